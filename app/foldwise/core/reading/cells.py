@@ -1,0 +1,99 @@
+"""What every format is reduced to: cells of text, so that one set of rules types them all."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from foldwise.core.reading.limits import ReadLimits
+from foldwise.schemas.common import Finding
+from foldwise.schemas.reading import ColumnType, ReadAs, ReadOptions
+
+CHUNK_CELLS = 500_000
+CHUNK_BYTES = 8 << 20
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One file being read: what the caller asked for, and the record of what was decided."""
+
+    options: ReadOptions
+    limits: ReadLimits
+    scratch: Path
+    read_as: ReadAs
+    findings: list[Finding] = field(default_factory=list)
+
+    def spell(self, value: object) -> str:
+        """A typed value as the text that reads back as it."""
+        if value is None:
+            return ""
+        if isinstance(value, bool):
+            return "true" if value else "false"
+        if isinstance(value, float):
+            return repr(value).removesuffix(".0").replace(".", self.options.decimal or ".")
+        return str(value)
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> list[str]:
+        return [text for cell in self.cells if (text := cell.strip())]
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Consecutive rows, as one string array per column, and the line on which each row starts."""
+
+    columns: list[pa.Array]
+    lines: NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Source:
+    names: list[str]
+    """Empty where a column has none. JSON adds to the list as its chunks are read."""
+    chunks: Iterator[Chunk]
+    declared: dict[int, ColumnType] = field(default_factory=dict)
+    """Types that the file itself states, by column position."""
+    place: str = "line"
+    """What the chunks' line numbers are called in a message."""
+
+
+class ChunkBuilder:
+    """Gathers rows into chunks. Short rows are filled out with blanks."""
+
+    def __init__(self) -> None:
+        self._rows: list[Row] = []
+        self._width = self._size = 0
+
+    def add(self, row: Row) -> Iterator[Chunk]:
+        self._rows.append(row)
+        self._width = max(self._width, len(row.cells))
+        self._size += len("".join(row.cells))
+        if len(self._rows) * self._width >= CHUNK_CELLS or self._size >= CHUNK_BYTES:
+            yield from self.flush()
+
+    def flush(self) -> Iterator[Chunk]:
+        rows, width = self._rows, self._width
+        self._rows, self._width, self._size = [], 0, 0
+        if rows:
+            columns = zip(*(_widened(row.cells, width) for row in rows), strict=True)
+            yield Chunk([pa.array(cells, pa.string()) for cells in columns], np.array([row.line for row in rows]))
+
+
+def _widened(cells: list[str], width: int) -> Sequence[str]:
+    return cells if len(cells) == width else cells + [""] * (width - len(cells))
+
+
+def chunked(rows: Iterator[Row]) -> Iterator[Chunk]:
+    builder = ChunkBuilder()
+    for row in rows:
+        yield from builder.add(row)
+    yield from builder.flush()

@@ -1,0 +1,61 @@
+"""Turns a column's cells into the values its plan calls for."""
+
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from foldwise.core.reading.columns.dates import TIMESTAMP, iso_dates, parse_dates
+from foldwise.core.reading.columns.gaps import blanked
+from foldwise.core.reading.columns.numbers import bare, is_number, matches, parse_numbers, plain_numbers
+from foldwise.core.reading.columns.plans import Plan
+
+ARROW_TYPES = {"number": pa.float64(), "category": pa.string(), "datetime": TIMESTAMP}
+
+_ODD_SPACE = r"[\x{a0}\x{2007}\x{202f}]"
+_INVISIBLE = r"[\x00\x{200b}\x{feff}]"
+
+
+def convert(cells: pa.Array, plan: Plan, markers: Sequence[str]) -> pa.Array:
+    if plan.type == "number":
+        return _numbers(cells, plan, markers)
+    coded = cells.dictionary_encode()
+    texts = blanked(coded.dictionary, markers)
+    if plan.type == "category":
+        return _labels(texts, plan, markers).take(coded.indices)
+    dates = iso_dates(texts)
+    return (parse_dates(texts, plan.order, stated=True) if dates is None else dates).take(coded.indices)
+
+
+def _numbers(cells: pa.Array, plan: Plan, markers: Sequence[str]) -> pa.Array:
+    values = plain_numbers(cells) if plan.decimal == "." else None
+    if values is None:
+        cells = blanked(cells, markers)
+        values = plain_numbers(cells if plan.decimal == "." else _with_points(cells))
+    if values is None:
+        values = parse_numbers(bare(cells), plan.decimal)
+    # Adding zero turns -0 into 0, which is the same value and must count as one.
+    numbers = values.to_numpy(zero_copy_only=False) + 0.0
+    gaps = np.isnan(numbers)
+    if stand_ins := [marker for marker in markers if is_number(marker, plan.decimal) and marker.lower() != "nan"]:
+        gaps |= np.isin(numbers, parse_numbers(pa.array(stand_ins), plan.decimal).to_numpy(zero_copy_only=False))
+    return pa.array(numbers, mask=gaps if gaps.any() else None)
+
+
+def _with_points(cells: pa.Array) -> pa.Array:
+    return pc.replace_substring(pc.replace_substring(cells, ".", ""), ",", ".")
+
+
+def _labels(texts: pa.Array, plan: Plan, markers: Sequence[str]) -> pa.Array:
+    if plan.numeric_labels:
+        texts = pc.replace_substring_regex(texts, r"^(-?\d+)\.0*$", r"\1")
+    if matches(texts, r"[^\x01-\x7f]"):
+        texts = pc.replace_substring_regex(pc.replace_substring_regex(texts, _INVISIBLE, ""), _ODD_SPACE, " ")
+        texts = blanked(texts, markers)
+        # Accents and Hangul as macOS stores them. Arrow can take characters apart, but does not join them.
+        apart = pc.match_substring_regex(texts, r"[\pM\x{1100}-\x{11ff}]").fill_null(False)
+        joined = [unicodedata.normalize("NFC", text) for text in texts.filter(apart).to_pylist()]
+        texts = pc.replace_with_mask(texts, apart, pa.array(joined, pa.string()))
+    return texts

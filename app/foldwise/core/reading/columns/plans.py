@@ -1,0 +1,121 @@
+"""Decides each column's type from its tally."""
+
+from dataclasses import dataclass
+
+from foldwise.core.finding_kinds import finding_kind
+from foldwise.core.reading.cells import Reading
+from foldwise.core.reading.columns.styles import choose_decimal, choose_orders
+from foldwise.core.reading.columns.survey import MARKS, ORDERS, Example, Tally
+from foldwise.errors import Invalid, quoted
+from foldwise.schemas.reading import ColumnType, DateOrder, DecimalMark
+
+MIXED = finding_kind("mixed_column", "warning", "A column of mostly numbers or dates was read as categories.")
+CODES = finding_kind("digits_read_as_category", "info", "Digits that a number would not keep were read as labels.")
+SYMBOL = finding_kind("symbol_removed", "info", "A currency or percent sign was taken off a column's numbers.")
+MARKER = finding_kind("marker_read_as_gap", "info", "A mark such as a dash among numbers or dates was read as a gap.")
+
+_MOSTLY = 0.8
+
+
+@dataclass(frozen=True)
+class Plan:
+    type: ColumnType
+    decimal: DecimalMark = "."
+    order: DateOrder = "dmy"
+    numeric_labels: bool = False
+
+
+def plan_columns(
+    columns: dict[str, Tally], stated: dict[str, ColumnType], reading: Reading, place: str
+) -> dict[str, Plan]:
+    undecided = {name: tally for name, tally in columns.items() if stated.get(name) != "category"}
+    mark = choose_decimal(undecided, reading, place)
+    orders = choose_orders(undecided, reading, place)
+    reading.read_as.decimal = mark
+    plans = {}
+    for name, tally in columns.items():
+        column = _Column(name, tally, mark, orders.get(name), reading, place)
+        plans[name] = column.confirm(stated[name]) if name in stated else column.infer()
+    return plans
+
+
+@dataclass(frozen=True)
+class _Column:
+    name: str
+    tally: Tally
+    mark: DecimalMark
+    order: DateOrder | None
+    reading: Reading
+    place: str
+
+    def infer(self) -> Plan:
+        tally = self.tally
+        if not tally.values:
+            return Plan("category" if "marker" in tally.seen else "number")
+        if tally.reads_as(self.mark) and len(tally.symbols) < 2:
+            code = tally.seen.get("leading_zero") or tally.seen.get("too_long")
+            if code is None or tally.fractional:
+                return self._noted(Plan("number", self.mark))
+            cause = "has a leading zero" if "leading_zero" in tally.seen else "has more digits than a number keeps"
+            message = f"Column {quoted(self.name)} was read as categories: {self._at(code)} {cause}."
+            remedy = f"If it holds amounts, set {self._setting('number')}."
+            self.reading.findings.append(CODES(message, remedy=remedy, column=self.name, line=code.line))
+        elif self.order:
+            return self._noted(Plan("datetime", order=self.order))
+        else:
+            self._warn_if_mixed()
+        return Plan("category")
+
+    def confirm(self, kind: ColumnType) -> Plan:
+        tally, options = self.tally, self.reading.options
+        if kind == "category":
+            return Plan(kind, numeric_labels=tally.reads_as("."))
+        if kind == "datetime" and (self.order or not tally.values):
+            return self._noted(Plan(kind, order=self.order or "dmy"))
+        marks = [self.mark] if options.decimal else [self.mark, *MARKS]
+        if kind == "number" and (mark := next(filter(tally.reads_as, marks), None)):
+            return self._noted(Plan(kind, mark))
+        style = self.mark if kind == "number" else options.date_order or max(ORDERS, key=tally.fits.__getitem__)
+        raise Invalid(
+            "wrong_type",
+            f"Column {quoted(self.name)} is to hold {kind}s, but {self._at(tally.misfit[style])} is not one.",
+            remedy=f"Correct it, list it in missing_values, or set {'decimal' if kind == 'number' else 'date_order'}.",
+            field="types",
+        )
+
+    def _warn_if_mixed(self) -> None:
+        tally, options = self.tally, self.reading.options
+        order = options.date_order or max(ORDERS, key=tally.fits.__getitem__)
+        numbers, dates = max(tally.fits[mark] for mark in MARKS), max(tally.fits[order] for order in ORDERS)
+        # Under the other mark or order, the values that this one rejects may be readable.
+        both_marks = tally.fits["."] + tally.fits[","] >= tally.values and tally.fractional
+        both_orders = tally.fits["dmy"] + tally.fits["mdy"] >= tally.values
+        if max(numbers, dates) < _MOSTLY * tally.values and not (both_marks or both_orders):
+            return
+        style, kind, option = (self.mark, "number", "decimal") if numbers >= dates else (order, "date", "date_order")
+        message = f"Column {quoted(self.name)} looks like {kind}s but was read as categories: "
+        if example := tally.misfit.get(style):
+            message += f"{self._at(example)} is not a {kind} in the style of the rest."
+            remedy = f"Correct the value, list it in missing_values if it is a gap, or set {option}."
+        else:
+            message += f"it mixes the signs {' and '.join(sorted(tally.symbols))}."
+            remedy = f"Use one unit, or set {self._setting('number')} to ignore the signs."
+        remedy += f" If they are labels, set {self._setting('category')}."
+        self.reading.findings.append(MIXED(message, remedy=remedy, column=self.name, line=example and example.line))
+
+    def _noted(self, plan: Plan) -> Plan:
+        remedy = f"To keep the text as it is, set {self._setting('category')}."
+        if marker := self.tally.seen.get("marker"):
+            message = f"In column {quoted(self.name)}, {self._at(marker)} and its like were read as gaps."
+            self.reading.findings.append(MARKER(message, remedy=remedy, column=self.name, line=marker.line))
+        if self.tally.symbols:
+            signs = " and ".join(sorted(self.tally.symbols))
+            message = f"Column {quoted(self.name)} was read as numbers, as written but without {signs}."
+            self.reading.findings.append(SYMBOL(message, remedy=remedy, column=self.name))
+        return plan
+
+    def _at(self, example: Example) -> str:
+        return f"{quoted(example.text)} on {self.place} {example.line}"
+
+    def _setting(self, kind: ColumnType) -> str:
+        return f"types={self.name}:{kind}"

@@ -1,0 +1,151 @@
+"""Counts, over every row, how a column's cells could be read. Nothing is decided from a sample."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from foldwise.core.reading.columns.dates import DATE_LIKE, iso_dates, parse_dates
+from foldwise.core.reading.columns.gaps import USUAL_MARKERS, VALUE_MARKERS, blanked
+from foldwise.core.reading.columns.numbers import SYMBOLS, bare, is_number, matches, parse_numbers, plain_numbers
+from foldwise.schemas.reading import DateOrder, DecimalMark
+
+MARKS: tuple[DecimalMark, ...] = (".", ",")
+ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
+
+_NUMBER_LIKE = r"(?i)^[-+($€£¥₹.,\x{2212}\x{2013}\x{ff0d} ]*(\p{Nd}|inf)"
+_LEADING_ZERO = r"^0\d+$"
+_LONG_WHOLE = r"^[-+]?\d{16,}$"
+
+
+class Example(NamedTuple):
+    line: int
+    text: str
+
+
+@dataclass
+class Tally:
+    """What is known of one column. A "style" is a decimal mark or a date order."""
+
+    values: int = 0
+    """Cells that are neither gaps nor markers such as `-`."""
+    fits: Counter[str] = field(default_factory=Counter)
+    misfit: dict[str, Example] = field(default_factory=dict)
+    """By style, the first value that it cannot read."""
+    seen: dict[str, Example] = field(default_factory=dict)
+    """The first `marker`, `leading_zero` and `too_long` cell, and the first whose `decimal` or `order` matters."""
+    symbols: set[str] = field(default_factory=set)
+    fractional: bool = False
+
+    def add(self, later: "Tally") -> None:
+        self.values += later.values
+        self.fits += later.fits
+        self.misfit = later.misfit | self.misfit
+        self.seen = later.seen | self.seen
+        self.symbols |= later.symbols
+        self.fractional |= later.fractional
+
+    def reads_as(self, style: str) -> bool:
+        return self.fits[style] == self.values
+
+
+def survey(cells: pa.Array, lines: NDArray[np.int64], markers: Sequence[str], *, order_stated: bool) -> Tally:
+    values = plain_numbers(cells)
+    if values is None or any(map(is_number, markers)):
+        cells = blanked(cells, markers)
+        values = plain_numbers(cells)
+    if cells.null_count == len(cells):
+        return Tally()
+    if values is not None and (tally := _survey_plain(cells, values, lines)):
+        return tally
+    return _Levels(cells, lines).survey(order_stated=order_stated)
+
+
+def _survey_plain(cells: pa.Array, values: pa.Array, lines: NDArray[np.int64]) -> Tally | None:
+    """The tally of ordinary numbers, or None if they need a closer look."""
+    numbers = values.to_numpy(zero_copy_only=False)
+    if (np.abs(numbers) >= 2.0**53).any():
+        return None
+    count = len(cells) - cells.null_count
+    present = np.flatnonzero(cells.is_valid())[:64] if cells.null_count else np.arange(min(64, count))
+    start = (Example(int(lines[row]), cells[row].as_py()) for row in present)
+    first = next(start)
+    tally = Tally(count, Counter({".": count}), dict.fromkeys(ORDERS, first))
+    tally.fractional = bool((np.floor(numbers) < numbers).any())
+    if not tally.fractional and matches(cells.filter(pc.starts_with(cells, "0")), _LEADING_ZERO):
+        return None
+    if not tally.fractional and not pc.match_substring(cells, ".").true_count:
+        tally.fits[","] = count
+    elif proof := next((cell for cell in (first, *start) if not is_number(cell.text, ",")), None):
+        tally.misfit[","] = proof
+    else:
+        return None
+    return tally
+
+
+class _Levels:
+    """A column's different texts, each examined once, in order of first appearance."""
+
+    def __init__(self, cells: pa.Array, lines: NDArray[np.int64]) -> None:
+        coded = cells.dictionary_encode()
+        self._codes = np.asarray(coded.indices.fill_null(-1))
+        self._lines = lines
+        self._texts = coded.dictionary
+        self._counts = np.bincount(self._codes + 1)[1:]
+        self._is_value = ~np.asarray(pc.is_in(self._texts, pa.array([*USUAL_MARKERS, *VALUE_MARKERS])))
+        self._tally = Tally(int(self._counts[self._is_value].sum()))
+
+    def survey(self, *, order_stated: bool) -> Tally:
+        self._note("marker", ~self._is_value)
+        if matches(self._texts, _NUMBER_LIKE):
+            self._survey_numbers()
+        if matches(self._texts, DATE_LIKE):
+            self._survey_dates(order_stated)
+        if first := self._first(self._is_value):
+            for style in (*MARKS, *ORDERS):
+                if not self._tally.fits[style]:
+                    self._tally.misfit[style] = first
+        return self._tally
+
+    def _survey_numbers(self) -> None:
+        texts, tally = bare(self._texts), self._tally
+        point, comma = (self._count(mark, parse_numbers(texts, mark)) for mark in MARKS)
+        if not (tally.fits["."] or tally.fits[","]):
+            return
+        self._note("decimal", pc.not_equal(point, comma))
+        values = pc.coalesce(point, comma).to_numpy(zero_copy_only=False)
+        tally.fractional = bool((np.floor(values) < values).any())
+        self._note("leading_zero", pc.match_substring_regex(texts, _LEADING_ZERO))
+        self._note("too_long", np.asarray(pc.match_substring_regex(texts, _LONG_WHOLE)) & (np.abs(values) >= 2.0**53))
+        if matches(self._texts, f"[{SYMBOLS}]"):
+            tally.symbols = {symbol for symbol in SYMBOLS if pc.match_substring(self._texts, symbol).true_count}
+
+    def _survey_dates(self, order_stated: bool) -> None:
+        if iso_dates(self._texts) is not None:
+            self._tally.fits.update(dict.fromkeys(ORDERS, self._tally.values))
+            return
+        dmy, mdy, ymd = (self._count(order, parse_dates(self._texts, order, stated=order_stated)) for order in ORDERS)
+        differ = [pc.not_equal(a, b).fill_null(False) for a, b in ((dmy, mdy), (dmy, ymd), (mdy, ymd))]
+        self._note("order", np.any([np.asarray(pair) for pair in differ], axis=0))
+
+    def _count(self, style: str, values: pa.Array) -> pa.Array:
+        fits = np.asarray(values.is_valid())
+        self._tally.fits[style] = int(self._counts[fits & self._is_value].sum())
+        if example := self._first(~fits & self._is_value):
+            self._tally.misfit[style] = example
+        return values
+
+    def _note(self, name: str, where: pa.Array | NDArray[np.bool_]) -> None:
+        if example := self._first(np.asarray(pa.array(where).fill_null(False))):
+            self._tally.seen[name] = example
+
+    def _first(self, where: NDArray[np.bool_]) -> Example | None:
+        if not where.any():
+            return None
+        level = int(where.argmax())
+        return Example(int(self._lines[(self._codes == level).argmax()]), self._texts[level].as_py()[:200])

@@ -1,0 +1,84 @@
+"""Counts gaps and distinct values in the written table, a column at a time so that memory stays bounded."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+# Past these, a column is counted by DuckDB, which can spill to disk.
+MOST_LEVELS = 200_000
+MOST_LEVEL_BYTES = 32 << 20
+MOST_SORTED_ROWS = 12_000_000
+
+
+@dataclass(frozen=True)
+class Counts:
+    missing: int
+    distinct: int
+    levels: pa.Table | None = None
+    """Each `label` with its number of `rows`, unless there are too many."""
+    ends_in_total: bool = False
+    """Whether the last value is the sum of those above it."""
+
+
+def count_column(path: Path, metadata: pq.FileMetaData, position: int, *, labels: bool, scratch: Path) -> Counts:
+    name = f"c{position}"
+    with pq.ParquetFile(path, metadata=metadata, pre_buffer=False) as file:
+        if labels:
+            counts = _count_labels(file, name)
+        else:
+            counts = _count_values(file, name) if metadata.num_rows <= MOST_SORTED_ROWS else None
+    return counts or _count_on_disk(path, name, scratch)
+
+
+def _count_values(file: pq.ParquetFile, name: str) -> Counts:
+    column = file.read([name], use_threads=False)[0]
+    missing, closed = column.null_count, column[-1].is_valid and column.type == pa.float64()
+    values = np.concatenate([chunk.drop_null().to_numpy() for chunk in column.chunks])
+    del column
+    if not len(values):
+        return Counts(missing, 0)
+    with np.errstate(all="ignore"):
+        total = (
+            closed and np.count_nonzero(values) > 4 and values[-1] and np.isclose(values[:-1].sum(), values[-1], atol=0)
+        )
+    values.sort()
+    return Counts(missing, 1 + int(np.count_nonzero(values[1:] != values[:-1])), ends_in_total=bool(total))
+
+
+def _count_labels(file: pq.ParquetFile, name: str) -> Counts | None:
+    levels = pa.table({"label": pa.array([], pa.string()), "rows": pa.array([], pa.int64())})
+    for group in range(file.num_row_groups):
+        found = pc.value_counts(file.read_row_group(group, [name], use_threads=False)[0].drop_null())
+        more = pa.table(found.flatten(), schema=levels.schema)
+        levels = _summed(pa.concat_tables([levels, more])) if len(levels) else more
+        if len(levels) > MOST_LEVELS or levels.nbytes > MOST_LEVEL_BYTES:
+            return None
+    return Counts(file.metadata.num_rows - (pc.sum(levels["rows"]).as_py() or 0), len(levels), levels)
+
+
+def _summed(levels: pa.Table) -> pa.Table:
+    coded = levels["label"].combine_chunks().dictionary_encode()
+    rows = np.bincount(np.asarray(coded.indices), weights=levels["rows"].to_numpy()).astype(np.int64)
+    return pa.table([coded.dictionary, rows], schema=levels.schema)
+
+
+def _count_on_disk(path: Path, name: str, scratch: Path) -> Counts:
+    import duckdb
+
+    settings: dict[str, str | bool | int | float | list[str]] = {
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "memory_limit": "256MB",
+        "preserve_insertion_order": False,
+        "temp_directory": str(scratch / f"spill-{name}"),
+        "threads": 1,
+    }
+    with duckdb.connect(config=settings) as connection:
+        levels = f"SELECT {name} AS level, count(*) AS size FROM read_parquet(?) GROUP BY level"
+        query = f"SELECT coalesce(sum(size) FILTER (level IS NULL), 0), count(level) FROM ({levels})"
+        [(missing, distinct)] = connection.execute(query, [str(path)]).fetchall()
+    return Counts(missing, distinct)

@@ -1,0 +1,150 @@
+"""Reads an uploaded file into typed Parquet and a profile."""
+
+import logging
+from collections import Counter
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from foldwise.core.finding_kinds import finding_kind
+from foldwise.core.reading.cells import Reading, Source
+from foldwise.core.reading.columns.gaps import USUAL_MARKERS
+from foldwise.core.reading.columns.labels import respellings, warn_of_amounts
+from foldwise.core.reading.columns.names import name_columns, stated_types
+from foldwise.core.reading.columns.plans import Plan, plan_columns
+from foldwise.core.reading.columns.selection import select_columns
+from foldwise.core.reading.formats.decoding import decoded
+from foldwise.core.reading.formats.delimited import read_delimited
+from foldwise.core.reading.formats.json_records import read_json
+from foldwise.core.reading.formats.layout import no_rows
+from foldwise.core.reading.formats.parquet import read_parquet
+from foldwise.core.reading.formats.recognition import SEND_A_TABLE, binary_format, text_format, unpacked
+from foldwise.core.reading.formats.weka import read_arff
+from foldwise.core.reading.formats.workbook import read_workbook
+from foldwise.core.reading.limits import ReadLimits
+from foldwise.core.reading.profiling import Counts, count_column
+from foldwise.core.reading.staging import in_parallel, respell, stage, write
+from foldwise.errors import FoldwiseError, Invalid
+from foldwise.schemas.common import Finding
+from foldwise.schemas.reading import Column, Profile, ReadAs, ReadOptions
+
+__all__ = ["ReadLimits", "read_table"]
+
+logger = logging.getLogger(__name__)
+
+POSSIBLE_TOTALS = finding_kind("possible_totals_row", "warning", "The last row holds the sums of the rows above it.")
+
+_READERS = {
+    "csv": read_delimited,
+    "parquet": read_parquet,
+    "xlsx": read_workbook,
+    "jsonl": read_json,
+    "json": read_json,
+    "arff": read_arff,
+}
+_FINDINGS_PER_CODE = 20
+
+
+def read_table(source: Path, destination: Path, *, options: ReadOptions, limits: ReadLimits) -> Profile:
+    """Writes the table to `destination`, with columns named c0, c1, ... in the order of the profile's.
+
+    A fault in the file raises `Invalid` or `TooLarge`, and nothing is written. A fault of the machine, such as a
+    full disk, stays an `OSError` or a `MemoryError`.
+    """
+    limits.check_bytes(source.stat().st_size, "The file has")
+    markers = options.gap_markers()
+    read_as = ReadAs(
+        format=options.format or "csv",
+        missing_values=list(USUAL_MARKERS) if markers is None else [marker for marker in markers if marker],
+        merge_labels=options.merge_labels is not False,
+    )
+    try:
+        with TemporaryDirectory(dir=destination.parent, prefix=".reading-") as scratch:
+            reading = Reading(options, limits, Path(scratch), read_as)
+            table = reading.scratch / "table.parquet"
+            profile = _read(source, table, reading)
+            table.replace(destination)
+            return profile
+    except (FoldwiseError, MemoryError, KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # A panic in the workbook parser is not an Exception.
+        if isinstance(error, OSError) and error.errno is not None:
+            raise
+        logger.warning("A %s file could not be read", read_as.format, exc_info=True)
+        message = f"The file could not be read as {read_as.format}: it is damaged or of another format."
+        raise Invalid("damaged_file", message, remedy=SEND_A_TABLE) from error
+    finally:
+        pa.default_memory_pool().release_unused()
+
+
+def _open(path: Path, reading: Reading) -> Source:
+    path = unpacked(path, reading)
+    stated = reading.options.format
+    if (kind := stated or binary_format(path)) not in ("parquet", "xlsx"):
+        path = decoded(path, reading)
+        found = text_format(path)
+        kind = stated or found
+    reading.read_as.format = kind
+    return _READERS[kind](path, reading)
+
+
+def _read(path: Path, table: Path, reading: Reading) -> Profile:
+    source = _open(path, reading)
+    staged = stage(source, reading)
+    kept = select_columns(source.names, staged.tallies, staged.first, reading)
+    if not kept:
+        raise no_rows(reading)
+    reading.limits.check_columns(len(kept))
+    positions = dict(zip(name_columns([source.names[position] for position in kept], reading), kept, strict=True))
+    stated = {name: source.declared[position] for name, position in positions.items() if position in source.declared}
+    stated |= stated_types(list(positions), reading)
+    tallies = {name: staged.tallies[position] for name, position in positions.items()}
+    plans = plan_columns(tallies, stated, reading, source.place)
+    write(staged, {positions[name]: plan for name, plan in plans.items()}, table, reading)
+    columns = _profile_columns(table, plans, set(stated), reading)
+    return Profile(rows=staged.rows, columns=columns, read_as=reading.read_as, findings=_capped(reading.findings))
+
+
+def _profile_columns(table: Path, plans: dict[str, Plan], stated: set[str], reading: Reading) -> list[Column]:
+    metadata, names = pq.read_metadata(table), list(plans)
+
+    def count(position: int) -> Counts:
+        labels = plans[names[position]].type == "category"
+        return count_column(table, metadata, position, labels=labels, scratch=reading.scratch)
+
+    settled = stated | {finding.evidence.get("column") for finding in reading.findings}
+    columns, changes, summed = [], {}, []
+    for position, counts in enumerate(in_parallel(count, range(len(names)))):
+        name, merged = names[position], {}
+        if counts.levels is not None:
+            if merged := respellings(name, counts.levels, reading):
+                changes[position] = merged
+            if name not in settled:
+                warn_of_amounts(name, counts.levels, reading)
+        if counts.ends_in_total:
+            summed.append(name)
+        distinct = counts.distinct - len(merged)
+        columns.append(Column(name=name, type=plans[name].type, missing=counts.missing, distinct=distinct))
+    if changes:
+        respell(table, changes, reading)
+    if summed and reading.options.skip_footer is None:
+        message = f"In the last row, {summed[0]!r} is the sum of the values above it. The row was kept."
+        remedy = "If it is a totals row, remove it or set skip_footer=1."
+        reading.findings.append(POSSIBLE_TOTALS(message, remedy=remedy, columns=summed[:20]))
+    return columns
+
+
+def _capped(findings: list[Finding]) -> list[Finding]:
+    """A wide table can raise one finding thousands of times. The last one kept says how many more there were."""
+    totals = Counter(finding.code for finding in findings)
+    seen: Counter[str] = Counter()
+    kept = []
+    for finding in findings:
+        seen[finding.code] += 1
+        if seen[finding.code] == _FINDINGS_PER_CODE and (more := totals[finding.code] - _FINDINGS_PER_CODE):
+            finding.message += f" The same goes for {more} more columns."
+        if seen[finding.code] <= _FINDINGS_PER_CODE:
+            kept.append(finding)
+    return kept
