@@ -7,11 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
 # Past these, a column is counted by DuckDB, which can spill to disk.
 MOST_LEVELS = 200_000
 MOST_LEVEL_BYTES = 32 << 20
-MOST_SORTED_ROWS = 12_000_000
+MOST_SORTED_ROWS = 25_000_000
 
 
 @dataclass(frozen=True)
@@ -35,18 +36,25 @@ def count_column(path: Path, metadata: pq.FileMetaData, position: int, *, labels
 
 
 def _count_values(file: pq.ParquetFile, name: str) -> Counts:
-    column = file.read([name], use_threads=False)[0]
-    missing, closed = column.null_count, column[-1].is_valid and column.type == pa.float64()
-    values = np.concatenate([chunk.drop_null().to_numpy() for chunk in column.chunks])
-    del column
-    if not len(values):
-        return Counts(missing, 0)
-    with np.errstate(all="ignore"):
-        total = (
-            closed and np.count_nonzero(values) > 4 and values[-1] and np.isclose(values[:-1].sum(), values[-1], atol=0)
-        )
+    rows, numeric = file.metadata.num_rows, file.schema_arrow.field(name).type == pa.float64()
+    values, present = np.empty(rows, np.float64 if numeric else np.int64), 0
+    for batch in file.iter_batches(1 << 18, columns=[name], use_threads=False):
+        part = batch[0].drop_null().to_numpy()
+        values[present : present + len(part)] = part
+        present += len(part)
+    if not present:
+        return Counts(rows, 0)
+    values = values[:present]
+    total = numeric and batch[0][-1].is_valid and _ends_in_total(values)
     values.sort()
-    return Counts(missing, 1 + int(np.count_nonzero(values[1:] != values[:-1])), ends_in_total=bool(total))
+    return Counts(rows - present, 1 + int(np.count_nonzero(values[1:] != values[:-1])), ends_in_total=total)
+
+
+def _ends_in_total(values: NDArray[np.float64]) -> bool:
+    with np.errstate(all="ignore"):
+        matches = np.isfinite(values[-1]) and values[-1] and np.isclose(values[:-1].sum(), values[-1], atol=0)
+    # Small numbers of both signs can match by chance, but not as the largest of several.
+    return bool(matches and np.count_nonzero(values) > 4 and abs(values[-1]) > np.abs(values[:-1]).max())
 
 
 def _count_labels(file: pq.ParquetFile, name: str) -> Counts | None:

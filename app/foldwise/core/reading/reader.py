@@ -26,7 +26,7 @@ from foldwise.core.reading.formats.workbook import read_workbook
 from foldwise.core.reading.limits import ReadLimits
 from foldwise.core.reading.profiling import Counts, count_column
 from foldwise.core.reading.staging import in_parallel, respell, stage, write
-from foldwise.errors import FoldwiseError, Invalid
+from foldwise.errors import FoldwiseError, Invalid, quoted
 from foldwise.schemas.common import Finding
 from foldwise.schemas.reading import Column, Profile, ReadAs, ReadOptions
 
@@ -93,9 +93,11 @@ def _open(path: Path, reading: Reading) -> Source:
 def _read(path: Path, table: Path, reading: Reading) -> Profile:
     source = _open(path, reading)
     staged = stage(source, reading)
+    for copy in set(reading.scratch.iterdir()).difference(staged.parts):
+        copy.unlink()  # The unpacked and decoded text, whose room the next pass can use.
     kept = select_columns(source.names, staged.tallies, staged.first, reading)
     if not kept:
-        raise no_rows(reading)
+        raise no_rows()
     reading.limits.check_columns(len(kept))
     positions = dict(zip(name_columns([source.names[position] for position in kept], reading), kept, strict=True))
     stated = {name: source.declared[position] for name, position in positions.items() if position in source.declared}
@@ -116,7 +118,7 @@ def _profile_columns(table: Path, plans: dict[str, Plan], stated: set[str], read
 
     settled = stated | {finding.evidence.get("column") for finding in reading.findings}
     columns, changes, summed = [], {}, []
-    for position, counts in enumerate(in_parallel(count, range(len(names)))):
+    for position, counts in enumerate(in_parallel(count, range(len(names)), threads=2)):
         name, merged = names[position], {}
         if counts.levels is not None:
             if merged := respellings(name, counts.levels, reading):
@@ -130,7 +132,7 @@ def _profile_columns(table: Path, plans: dict[str, Plan], stated: set[str], read
     if changes:
         respell(table, changes, reading)
     if summed and reading.options.skip_footer is None:
-        message = f"In the last row, {summed[0]!r} is the sum of the values above it. The row was kept."
+        message = f"In the last row, {quoted(summed[0])} is the sum of the values above it. The row was kept."
         remedy = "If it is a totals row, remove it or set skip_footer=1."
         reading.findings.append(POSSIBLE_TOTALS(message, remedy=remedy, columns=summed[:20]))
     return columns

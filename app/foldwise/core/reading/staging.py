@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import zip_longest
 from pathlib import Path
 from typing import TypeVar
 
@@ -33,13 +32,13 @@ class Staged:
     rows: int
 
 
-def in_parallel(work: Callable[[In], Out], items: Iterable[In]) -> Iterator[Out]:
+def in_parallel(work: Callable[[In], Out], items: Iterable[In], *, threads: int = _THREADS) -> Iterator[Out]:
     """Results in order, with only a few items in memory at a time."""
-    with ThreadPoolExecutor(_THREADS) as pool:
+    with ThreadPoolExecutor(threads) as pool:
         pending: deque[Future[Out]] = deque()
         for item in items:
             pending.append(pool.submit(work, item))
-            if len(pending) > _THREADS:
+            if len(pending) > threads:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
@@ -66,7 +65,7 @@ def stage(source: Source, reading: Reading) -> Staged:
         for tally, later in zip(tallies, found, strict=False):
             tally.add(later)
     if first is None:
-        raise no_rows(reading)
+        raise no_rows()
     return Staged(parts, tallies, first, rows)
 
 
@@ -91,7 +90,7 @@ def write(staged: Staged, plans: dict[int, Plan], destination: Path, reading: Re
             batch = pa.ipc.open_stream(file).read_next_batch()
         part.unlink()
         absent = pa.nulls(batch.num_rows, pa.string())
-        cells = [column for column, _ in zip_longest(batch.columns, staged.tallies, fillvalue=absent)]
+        cells = batch.columns + [absent] * (len(staged.tallies) - batch.num_columns)
         markers = reading.read_as.missing_values
         return pa.table([convert(cells[position], plan, markers) for position, plan in plans.items()], schema=schema)
 

@@ -51,7 +51,8 @@ def _with_points(cells: pa.Array) -> pa.Array:
 def _labels(texts: pa.Array, plan: Plan, markers: Sequence[str]) -> pa.Array:
     if plan.numeric_labels:
         texts = pc.replace_substring_regex(texts, r"^(-?\d+)\.0*$", r"\1")
-    if matches(texts, r"[^\x01-\x7f]"):
+    if matches(texts, r"[^\x01-\x7f]|\r"):
+        texts = pc.replace_substring_regex(texts, r"\r\n?", "\n")
         texts = pc.replace_substring_regex(pc.replace_substring_regex(texts, _INVISIBLE, ""), _ODD_SPACE, " ")
         texts = blanked(texts, markers)
         # Accents and Hangul as macOS stores them. Arrow can take characters apart, but does not join them.

@@ -22,6 +22,9 @@ def choose_decimal(columns: dict[str, Tally], reading: Reading, place: str) -> D
     if reading.options.decimal:
         return reading.options.decimal
     votes = _votes(columns, MARKS)
+    if reading.read_as.format != "csv":
+        # Typed numbers arrive spelled with a point, which no text column may outvote.
+        del votes[","]
     european = reading.read_as.delimiter == ";"
     open_columns = [
         (name, tally.seen["decimal"])
@@ -34,7 +37,10 @@ def choose_decimal(columns: dict[str, Tally], reading: Reading, place: str) -> D
         mark = "," if votes[","] > (votes["."] if european or not votes["."] else 2 * votes["."]) else "."
     else:
         mark = "," if european and any("," in example.text for _, example in open_columns) else "."
-    if len(votes) != 1:
+    if mark == reading.read_as.delimiter:
+        name = next(name for name, tally in columns.items() if tally.reads_as(",") and not tally.reads_as("."))
+        open_columns = [(name, columns[name].misfit["."])]
+    if len(votes) != 1 or mark == reading.read_as.delimiter:
         for name, example in open_columns:
             if european or "," in example.text or mark == ",":
                 role = "a decimal mark" if mark in example.text else "a thousands mark"

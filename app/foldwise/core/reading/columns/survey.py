@@ -20,7 +20,8 @@ ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
 
 _NUMBER_LIKE = r"(?i)^[-+($€£¥₹.,\x{2212}\x{2013}\x{ff0d} ]*(\p{Nd}|inf)"
 _LEADING_ZERO = r"^0\d+$"
-_LONG_WHOLE = r"^[-+]?\d{16,}$"
+# Trailing zeros do not count: 1e20 written out is an amount.
+_LONG_WHOLE = r"^[-+]?\d{15,}[1-9]0*$"
 
 
 class Example(NamedTuple):

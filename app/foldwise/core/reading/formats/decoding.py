@@ -2,22 +2,29 @@
 
 import codecs
 import io
+import math
 import re
 from pathlib import Path
 
 from charset_normalizer import from_bytes
 
+from foldwise.core.finding_kinds import finding_kind
 from foldwise.core.reading.cells import Reading
 from foldwise.core.reading.formats.recognition import SEND_A_TABLE
-from foldwise.errors import Invalid
+from foldwise.errors import Invalid, quoted
 
+UNSURE_ENCODING = finding_kind("ambiguous_encoding", "warning", "Text read as cp1252 looks garbled.")
+
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+# Western text has few accented letters in a row. UTF-8 and other scripts, read as cp1252, have many.
+_GARBLED = re.compile(r"[^\x00-\x7f\xa0]{4,20}|[\xc2\xc3][\x80-\xbf]|\xe2\u20ac.")
 _BLOCK = 1 << 18
 _CONTROLS = re.compile(r"[\x00-\x08\x0e-\x1a]")
 _NAME_THE_ENCODING = "Save it as UTF-8, or name its encoding, as in encoding=cp1252 or encoding=utf-16-le."
 
 
 def decoded(path: Path, reading: Reading) -> Path:
-    encoding = reading.read_as.encoding = reading.options.encoding or _encoding(path)
+    encoding = reading.read_as.encoding = reading.options.encoding or _encoding(path, reading)
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
     target = reading.scratch / "text"
     with path.open("rb") as file, target.open("wb") as out:
@@ -37,11 +44,17 @@ def decoded(path: Path, reading: Reading) -> Path:
     return target
 
 
-def _encoding(path: Path) -> str:
-    match = from_bytes(_telling_block(path), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
-    if match is None:
+def _encoding(path: Path, reading: Reading) -> str:
+    # Tables are not prose, so the library's score for messy text is no guide: the order of the list decides.
+    block = _telling_block(path)
+    matches = from_bytes(block, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    possible = {name for match in matches for name in match.could_be_from_charset}
+    if (name := next((name for name in _ENCODINGS if name in possible), None)) is None:
         raise _not_text()
-    return codecs.lookup(match.encoding).name
+    if name == "cp1252" and (garbled := _GARBLED.search(block.decode(name, errors="replace"))):
+        message = f"The file is not UTF-8 throughout. Read as cp1252, it has text such as {quoted(garbled[0])}."
+        reading.findings.append(UNSURE_ENCODING(message, remedy=_NAME_THE_ENCODING))
+    return codecs.lookup(name).name
 
 
 def _telling_block(path: Path) -> bytes:

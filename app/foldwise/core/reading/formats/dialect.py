@@ -64,8 +64,10 @@ def choose_dialect(sample: str, options: ReadOptions) -> Dialect:
         return spaced
     # A header over rows that do not match it: the ragged row is the better thing to report.
     best = max(dialects, key=lambda dialect: max(map(len, _rows(dialect, lines)[:1]), default=0))
-    if any(len(row) > 1 for row in _rows(best, lines)[:1]) or not _rows(best, lines):
+    if any(len(row) > 1 for row in _rows(best, lines)[:1]):
         return best
+    if blank := next((dialect for dialect in dialects if not _rows(dialect, lines)), None):
+        return blank
     raise Invalid(
         "no_delimiter",
         "No comma, semicolon, tab or pipe splits the lines into columns.",

@@ -19,6 +19,8 @@ UNSURE_HEADER = finding_kind("ambiguous_header", "warning", "The first row could
 _SAMPLE_ROWS = 200
 _SAMPLE_BYTES = 4 << 20
 _LONGEST_PREAMBLE = 100
+# A spreadsheet may save this many separators on every line, most of them spare.
+_WIDEST_SHEET = 16_384
 _GAPS = {"", *USUAL_MARKERS, *VALUE_MARKERS}
 # Loosely, a number or a date in any style.
 _VALUE = re.compile(r"[-+−(<>$€£¥ ]*[.,]?\d([-+−\d.,'’:/ \xa0\u202f%$€£)]|[eET](?=[-+\d]))*(Z|[AP]M)?|[-+]?(?i:inf)")  # noqa: RUF001
@@ -92,27 +94,28 @@ def _take_sample(stream: Iterator[Row], reading: Reading) -> _Sample:
         if not row.filled:
             reading.read_as.empty_rows += 1
             continue
-        reading.limits.check_columns(
-            len(row.filled) - 1 if len(row.filled) <= reading.limits.max_columns + 1 else len(row.filled)
-        )
+        if len(row.filled) > reading.limits.max_columns + 1:  # One of them may be an index.
+            reading.limits.check_columns(len(row.filled))
         rows.append(row)
         size += len("".join(row.cells)) + len(row.cells)
         if len(rows) == _SAMPLE_ROWS or (size > _SAMPLE_BYTES and len(rows) > 10):
             break
     if not rows:
-        raise no_rows(reading)
-    lower = rows[len(rows) // 2 :]
+        raise no_rows()
+    lower = rows[(len(rows) + 1) // 2 :]
     width = usual_width(row.cells for row in (lower if len(rows) > 20 else [row for row in rows if len(row.cells) > 1]))
     width = width or 1
+    if width > max(reading.limits.max_columns + 1, _WIDEST_SHEET):
+        reading.limits.check_columns(width)
     value_columns = []
     for position in range(width):
         present = [cell for row in lower[:30] if (cell := _cell(row, position)) not in _GAPS]
-        if present and len(rows) > 1 and sum(bool(_VALUE.fullmatch(cell)) for cell in present) >= 0.9 * len(present):
+        if present and sum(bool(_VALUE.fullmatch(cell)) for cell in present) >= 0.9 * len(present):
             value_columns.append(position)
     return _Sample(rows, width, value_columns)
 
 
-def no_rows(reading: Reading) -> Invalid:
+def no_rows() -> Invalid:
     remedy = "Send a table with at least one row, or check header, skip_rows and skip_footer."
     return Invalid("no_rows", "The table has no data rows.", remedy=remedy)
 
@@ -185,8 +188,12 @@ def _is_numbering(cells: list[str]) -> bool:
 
 def _is_units(row: Row, sample: _Sample) -> bool:
     words = sample.words(row)
-    if not words or words < len(sample.in_value_columns(row)) or sample.recurring(row):
+    if words < len(sample.in_value_columns(row)) or sample.recurring(row):
         return False
+    if not words:
+        # A dash for "no unit" under every number, in a table that has no other use for dashes.
+        dashed = [other for other in sample.rows if "-" in other.filled]
+        return dashed == [row] and sum(_cell(row, position) == "-" for position in sample.value_columns) > 1
     return _is_bracketed(row) or words == len(row.filled) > 1 or (words > 1 and len(sample.rows) > 5)
 
 

@@ -12,6 +12,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from foldwise.core.finding_kinds import finding_kind
 from foldwise.core.reading.cells import Reading, Row, Source
+from foldwise.core.reading.columns.names import tidy
 from foldwise.core.reading.formats.body import body_chunks
 from foldwise.core.reading.formats.layout import find_layout
 from foldwise.core.reading.formats.recognition import SEND_A_TABLE
@@ -34,7 +35,7 @@ def read_workbook(path: Path, reading: Reading) -> Source:
             "The file is not a whole xlsx workbook: it is truncated, damaged or of another format.",
             remedy="Save it again and send all of it.",
         ) from None
-    reading.read_as.sheet = sheet.name.replace("\x00", "")
+    reading.read_as.sheet = tidy(sheet.name)
     rows = _rows(sheet, reading)
     layout, first_rows = find_layout(rows, reading)
     return Source(layout.names, body_chunks(chain(first_rows, rows), layout, reading), place="sheet row")
@@ -77,18 +78,22 @@ def _choose_sheet(workbook: CalamineWorkbook, reading: Reading) -> CalamineSheet
     sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     names = [sheet.name for sheet in sheets]
     if (wanted := reading.options.sheet) is not None:
-        known = {str(position): name for position, name in enumerate(names)} | {name.casefold(): name for name in names}
-        if wanted.casefold() not in known:
+        known = {str(position): name for position, name in enumerate(names)} | {_key(name): name for name in names}
+        if _key(wanted) not in known:
             raise unknown("sheet", wanted, names, field="sheet")
-        return workbook.get_sheet_by_name(known[wanted.casefold()])
+        return workbook.get_sheet_by_name(known[_key(wanted)])
     visible = (workbook.get_sheet_by_name(sheet.name) for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible)
     filled = (sheet for sheet in visible if sheet.start is not None)
     if (first := next(filled, None)) is None:
         raise Invalid("empty_file", "No visible sheet has any data.", remedy="To read a hidden one, set sheet.")
-    if others := [sheet.name for sheet in filled]:
+    if others := [tidy(sheet.name) for sheet in filled]:
         message = f"Sheet {quoted(first.name)} was read, but {quoted(others[0])} has data too."
         reading.findings.append(OTHER_SHEETS(message, remedy="To read another, set sheet.", sheets=others[:20]))
     return first
+
+
+def _key(name: str) -> str:
+    return tidy(name).casefold()
 
 
 def _rows(sheet: CalamineSheet, reading: Reading) -> Iterator[Row]:
