@@ -15,7 +15,7 @@ from foldwise.errors import FoldwiseError
 from tests.core.reading.saving import as_csv, as_parquet, as_xlsx
 
 SEEDS = range(int(os.environ.get("FOLDWISE_TEST_SEEDS", "60")))
-LABELS = ["Yes", "None", "café", "a, b", "x;y", "p|q", 'say "hi"', "two\nlines", "#1", "it's", "=A1", "c:\\", "12b"]
+LABELS = ["Yes", "None", "café", "a, b", "x;y", "p|q", 'say "hi"', "two\nlines", "#1", "it's", "+A1", "c:\\", "12b"]
 
 
 @pytest.fixture(autouse=True)

@@ -1,6 +1,8 @@
 """Counts gaps and distinct values in the written table, a column at a time so that memory stays bounded."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
+
+from foldwise.core.reading.staging import in_parallel
 
 # Past these, a column is counted by DuckDB, which can spill to disk.
 MOST_LEVELS = 200_000
@@ -25,27 +29,40 @@ class Counts:
     """Whether the last value is the sum of those above it."""
 
 
-def count_column(path: Path, metadata: pq.FileMetaData, position: int, *, labels: bool, scratch: Path) -> Counts:
-    name = f"c{position}"
-    with pq.ParquetFile(path, metadata=metadata, pre_buffer=False) as file:
-        if labels:
-            counts = _count_labels(file, name)
-        else:
-            counts = _count_values(file, name) if metadata.num_rows <= MOST_SORTED_ROWS else None
-    return counts or _count_on_disk(path, name, scratch)
+def count_columns(path: Path, scratch: Path) -> Iterator[Counts]:
+    metadata = pq.read_metadata(path)
+    fields = list(metadata.schema.to_arrow_schema())
+
+    def count(group: list[pa.Field]) -> list[Counts]:
+        with pq.ParquetFile(path, metadata=metadata, pre_buffer=False) as file:
+            return [_count_in_memory(file, field) or _count_on_disk(path, field.name, scratch) for field in group]
+
+    # Opening a wide file is slow, so short columns share an opening.
+    size = max(1, min(64, 1_000_000 // metadata.num_rows))
+    groups = (fields[start : start + size] for start in range(0, len(fields), size))
+    return chain.from_iterable(in_parallel(count, groups, threads=2))
 
 
-def _count_values(file: pq.ParquetFile, name: str) -> Counts:
-    rows, numeric = file.metadata.num_rows, file.schema_arrow.field(name).type == pa.float64()
+def _count_in_memory(file: pq.ParquetFile, field: pa.Field) -> Counts | None:
+    if field.type == pa.string():
+        return _count_labels(file, field.name)
+    if file.metadata.num_rows > MOST_SORTED_ROWS:
+        return None
+    return _count_values(file, field.name, numeric=field.type == pa.float64())
+
+
+def _count_values(file: pq.ParquetFile, name: str, *, numeric: bool) -> Counts:
+    rows = file.metadata.num_rows
     values, present = np.empty(rows, np.float64 if numeric else np.int64), 0
-    for batch in file.iter_batches(1 << 18, columns=[name], use_threads=False):
-        part = batch[0].drop_null().to_numpy()
+    for group in range(file.num_row_groups):
+        column = file.read_row_group(group, [name], use_threads=False)[0]
+        part = column.drop_null().to_numpy()
         values[present : present + len(part)] = part
         present += len(part)
     if not present:
         return Counts(rows, 0)
     values = values[:present]
-    total = numeric and batch[0][-1].is_valid and _ends_in_total(values)
+    total = numeric and column[-1].is_valid and _ends_in_total(values)
     values.sort()
     return Counts(rows - present, 1 + int(np.count_nonzero(values[1:] != values[:-1])), ends_in_total=total)
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from foldwise.core.finding_kinds import finding_kind
 from foldwise.core.reading.cells import Reading, Source
@@ -24,8 +23,8 @@ from foldwise.core.reading.formats.recognition import SEND_A_TABLE, binary_forma
 from foldwise.core.reading.formats.weka import read_arff
 from foldwise.core.reading.formats.workbook import read_workbook
 from foldwise.core.reading.limits import ReadLimits
-from foldwise.core.reading.profiling import Counts, count_column
-from foldwise.core.reading.staging import in_parallel, respell, stage, write
+from foldwise.core.reading.profiling import count_columns
+from foldwise.core.reading.staging import respell, stage, write
 from foldwise.errors import FoldwiseError, Invalid, quoted
 from foldwise.schemas.common import Finding
 from foldwise.schemas.reading import Column, Profile, ReadAs, ReadOptions
@@ -110,15 +109,10 @@ def _read(path: Path, table: Path, reading: Reading) -> Profile:
 
 
 def _profile_columns(table: Path, plans: dict[str, Plan], stated: set[str], reading: Reading) -> list[Column]:
-    metadata, names = pq.read_metadata(table), list(plans)
-
-    def count(position: int) -> Counts:
-        labels = plans[names[position]].type == "category"
-        return count_column(table, metadata, position, labels=labels, scratch=reading.scratch)
-
+    names = list(plans)
     settled = stated | {finding.evidence.get("column") for finding in reading.findings}
     columns, changes, summed = [], {}, []
-    for position, counts in enumerate(in_parallel(count, range(len(names)), threads=2)):
+    for position, counts in enumerate(count_columns(table, reading.scratch)):
         name, merged = names[position], {}
         if counts.levels is not None:
             if merged := respellings(name, counts.levels, reading):

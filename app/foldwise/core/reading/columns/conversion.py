@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from foldwise.core.reading.columns.dates import TIMESTAMP, iso_dates, parse_dates
 from foldwise.core.reading.columns.gaps import blanked
-from foldwise.core.reading.columns.numbers import bare, is_number, matches, parse_numbers, plain_numbers
+from foldwise.core.reading.columns.numbers import bare, matches, numeric_markers, parse_numbers, plain_numbers
 from foldwise.core.reading.columns.plans import Plan
 
 ARROW_TYPES = {"number": pa.float64(), "category": pa.string(), "datetime": TIMESTAMP}
@@ -26,26 +26,22 @@ def convert(cells: pa.Array, plan: Plan, markers: Sequence[str]) -> pa.Array:
     if plan.type == "category":
         return _labels(texts, plan, markers).take(coded.indices)
     dates = iso_dates(texts)
-    return (parse_dates(texts, plan.order, stated=True) if dates is None else dates).take(coded.indices)
+    return (parse_dates(texts, [plan.order], stated=True)[0] if dates is None else dates).take(coded.indices)
 
 
 def _numbers(cells: pa.Array, plan: Plan, markers: Sequence[str]) -> pa.Array:
-    values = plain_numbers(cells) if plan.decimal == "." else None
+    values = plain_numbers(cells, plan.decimal)
     if values is None:
         cells = blanked(cells, markers)
-        values = plain_numbers(cells if plan.decimal == "." else _with_points(cells))
+        values = plain_numbers(cells, plan.decimal)
     if values is None:
         values = parse_numbers(bare(cells), plan.decimal)
     # Adding zero turns -0 into 0, which is the same value and must count as one.
     numbers = values.to_numpy(zero_copy_only=False) + 0.0
     gaps = np.isnan(numbers)
-    if stand_ins := [marker for marker in markers if is_number(marker, plan.decimal) and marker.lower() != "nan"]:
+    if stand_ins := numeric_markers(markers, plan.decimal):
         gaps |= np.isin(numbers, parse_numbers(pa.array(stand_ins), plan.decimal).to_numpy(zero_copy_only=False))
     return pa.array(numbers, mask=gaps if gaps.any() else None)
-
-
-def _with_points(cells: pa.Array) -> pa.Array:
-    return pc.replace_substring(pc.replace_substring(cells, ".", ""), ",", ".")
 
 
 def _labels(texts: pa.Array, plan: Plan, markers: Sequence[str]) -> pa.Array:

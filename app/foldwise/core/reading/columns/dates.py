@@ -1,5 +1,6 @@
 """Dates and times as people write them."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -32,43 +33,51 @@ def iso_dates(cells: pa.Array) -> pa.Array | None:
     return None
 
 
-def parse_dates(cells: pa.Array, order: DateOrder, *, stated: bool) -> pa.Array:
-    """The values in UTC, and null for what is not a date in this order.
+def parse_dates(cells: pa.Array, orders: Sequence[DateOrder], *, stated: bool) -> list[pa.Array]:
+    """For each order, the values in UTC, and null for what is not a date in that order.
 
     A leading four-digit year or a month's name settles a cell whatever the order. Unless the order was `stated`,
     forms that are more often codes or versions than dates, such as 1.2.10, do not count.
     """
     found = pc.extract_regex(pc.ascii_lower(cells), _PARTS)
     text = dict(zip(found.type.names, (part.fill_null("") for part in found.flatten()), strict=True))
-
-    def holds(name: str, value: str) -> NDArray[np.bool_]:
-        return np.asarray(pc.equal(text[name], value))
-
     (a, a_digits), (b, b_digits), (c, c_digits) = (_date_part(text[name]) for name in "abc")
-    named = (a_digits == 0) | (b_digits == 0)
-    year_first = (a_digits == 4) | ((order == "ymd") & ~named & (c_digits <= 2))
-    month_first = ~year_first & ((a_digits == 0) | ((order == "mdy") & ~named))
-    year, year_digits = np.where(year_first, a, c), np.where(year_first, a_digits, c_digits)
-    month, day = np.where(month_first, a, b), np.where(year_first, c, np.where(month_first, b, a))
-    valid = np.asarray(found.is_valid()) & np.isin(year_digits, (2, 4)) & (month >= 1) & (month <= 12)
-    valid &= (named | ~holds("mark", " ")) & (a_digits + b_digits > 0) & (year_first | named | (order != "ymd"))
-    if not stated:
-        padded = (a_digits == 2) & (b_digits == 2)
-        valid &= (
-            named | (year_digits == 4) | np.where(year_first, padded & holds("mark", "-"), padded | holds("mark", "/"))
-        )
-    # The same pivot as POSIX: 69 is 1969 and 68 is 2068.
-    year = np.where(year_digits == 2, year + np.where(year < 69, 2000, 1900), year)
-    months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
-    days = months.astype("datetime64[D]") + (day - 1).astype("timedelta64[D]")
-    valid &= (days.astype("datetime64[M]") == months) & (year >= 1)
+    dashes, slashes, spaces = (_equals(text["mark"], mark) for mark in "-/ ")
+    named, padded = (a_digits == 0) | (b_digits == 0), (a_digits == 2) & (b_digits == 2)
+    microseconds, real_time = _time_of_day(text)
+    well_formed = np.asarray(found.is_valid()) & real_time & (named | ~spaces) & (a_digits + b_digits > 0)
 
+    def in_order(order: DateOrder) -> pa.Array:
+        year_first = (a_digits == 4) | ((order == "ymd") & ~named & (c_digits <= 2))
+        month_first = ~year_first & ((a_digits == 0) | ((order == "mdy") & ~named))
+        year, year_digits = np.where(year_first, a, c), np.where(year_first, a_digits, c_digits)
+        month, day = np.where(month_first, a, b), np.where(year_first, c, np.where(month_first, b, a))
+        valid = well_formed & np.isin(year_digits, (2, 4)) & (year_first | named | (order != "ymd"))
+        if not stated:
+            valid &= named | (year_digits == 4) | np.where(year_first, padded & dashes, padded | slashes)
+        # The same pivot as POSIX: 69 is 1969 and 68 is 2068.
+        year = np.where(year_digits == 2, year + np.where(year < 69, 2000, 1900), year)
+        months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
+        days = months.astype("datetime64[D]") + (day - 1).astype("timedelta64[D]")
+        valid &= (year >= 1) & (month >= 1) & (month <= 12) & (days.astype("datetime64[M]") == months)
+        return pa.array(days.astype(np.int64) * 86_400_000_000 + microseconds, TIMESTAMP, mask=~valid)
+
+    return [in_order(order) for order in orders]
+
+
+def _time_of_day(text: dict[str, pa.Array]) -> tuple[Integers, NDArray[np.bool_]]:
+    """Microseconds after midnight UTC, and whether a clock can show that time."""
     hour, minute, second = (_integers(text[name]) for name in ("hour", "minute", "second"))
-    valid &= (hour < 24) & (minute < 60) & (second < 60) & (holds("half", "") | (hour <= 12))
-    hour = np.where(holds("half", ""), hour, hour % 12 + 12 * holds("half", "pm"))
-    offset = (_integers(text["zone_hour"]) * 60 + _integers(text["zone_minute"])) * np.where(holds("sign", "-"), -1, 1)
-    seconds = days.astype(np.int64) * 86_400 + (hour * 60 + minute - offset) * 60 + second
-    return pa.array(seconds * 1_000_000 + _integers(pc.ascii_rpad(text["fraction"], 6, "0")), TIMESTAMP, mask=~valid)
+    full_day = _equals(text["half"], "")
+    real = (hour < np.where(full_day, 24, 13)) & (minute < 60) & (second < 60)
+    hour = np.where(full_day, hour, hour % 12 + 12 * _equals(text["half"], "pm"))
+    offset = _integers(text["zone_hour"]) * 60 + _integers(text["zone_minute"])
+    seconds = (hour * 60 + minute - np.where(_equals(text["sign"], "-"), -offset, offset)) * 60 + second
+    return seconds * 1_000_000 + _integers(pc.ascii_rpad(text["fraction"], 6, "0")), real
+
+
+def _equals(text: pa.Array, value: str) -> NDArray[np.bool_]:
+    return np.asarray(pc.equal(text, value))
 
 
 def _date_part(text: pa.Array) -> tuple[Integers, Integers]:

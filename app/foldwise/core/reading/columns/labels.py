@@ -22,7 +22,7 @@ def respellings(name: str, levels: pa.Table, reading: Reading) -> dict[str, str]
     keys = pc.utf8_lower(pc.utf8_normalize(levels["label"], "NFKC"))
     # A space between two digits is kept, since "1 23" is not "12 3".
     keys = pc.replace_substring_regex(keys, r"(\d)\s+(\d)", "\\1\x01\\2")
-    keys = pc.replace_substring_regex(keys, r"\s+|(\pL)\.$", r"\1")
+    keys = pc.replace_substring_regex(keys, r"\s+|([^\d\s.])\.$", r"\1")
     counts = pc.value_counts(keys)
     shared = counts.field("values").filter(pc.greater(counts.field("counts"), 1))
     if not len(shared):

@@ -1,7 +1,9 @@
 """Numbers as people write them."""
 
 import re
+from collections.abc import Sequence
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -32,14 +34,28 @@ def is_number(text: str, marks: str = ".,") -> bool:
     return any(_PYTHON_GRAMMARS[mark].match(text) for mark in marks)
 
 
-def plain_numbers(cells: pa.Array) -> pa.Array | None:
+def numeric_markers(markers: Sequence[str], marks: str) -> list[str]:
+    """The gap markers that are numbers, such as -999."""
+    return [marker for marker in markers if marker[-1].isdigit() and is_number(marker, marks)]
+
+
+def may_contain(cells: pa.Array, character: str) -> bool:
+    """A fast look at the array's raw text, which may also hold what was in cells since made null."""
+    text = cells.buffers()[2]
+    return text is not None and bool((np.frombuffer(text, np.uint8) == ord(character)).any())
+
+
+def plain_numbers(cells: pa.Array, mark: DecimalMark) -> pa.Array | None:
     """The values, if every cell is a number as a program would write it. This is the fast case."""
+    if mark == "," and may_contain(cells, "."):
+        return None
     try:
         # A failing cast is slow in proportion to its failures, so text is turned away on a few cells.
-        cells.slice(0, 16).cast(pa.float64())
-        return cells.cast(pa.float64())
+        for part in (cells.slice(0, 16), cells):
+            values = (pc.replace_substring(part, ",", ".") if mark == "," else part).cast(pa.float64())
     except pa.ArrowInvalid:
         return None
+    return values
 
 
 def bare(cells: pa.Array) -> pa.Array:

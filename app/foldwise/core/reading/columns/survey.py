@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -12,13 +13,23 @@ from numpy.typing import NDArray
 
 from foldwise.core.reading.columns.dates import DATE_LIKE, iso_dates, parse_dates
 from foldwise.core.reading.columns.gaps import USUAL_MARKERS, VALUE_MARKERS, blanked
-from foldwise.core.reading.columns.numbers import SYMBOLS, bare, is_number, matches, parse_numbers, plain_numbers
+from foldwise.core.reading.columns.numbers import (
+    SYMBOLS,
+    bare,
+    is_number,
+    matches,
+    may_contain,
+    numeric_markers,
+    parse_numbers,
+    plain_numbers,
+)
 from foldwise.schemas.reading import DateOrder, DecimalMark
 
 MARKS: tuple[DecimalMark, ...] = (".", ",")
 ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
 
-_NUMBER_LIKE = r"(?i)^[-+($€£¥₹.,\x{2212}\x{2013}\x{ff0d} ]*(\p{Nd}|inf)"
+# A cheap test that spares most text the full grammar.
+_NUMBER_LIKE = rf"(?i)^([-+()\d.,'e {SYMBOLS}]|[^\x00-\x7f])*$|^[-+]?inf"
 _LEADING_ZERO = r"^0\d+$"
 # Trailing zeros do not count: 1e20 written out is an amount.
 _LONG_WHOLE = r"^[-+]?\d{15,}[1-9]0*$"
@@ -56,34 +67,37 @@ class Tally:
 
 
 def survey(cells: pa.Array, lines: NDArray[np.int64], markers: Sequence[str], *, order_stated: bool) -> Tally:
-    values = plain_numbers(cells)
-    if values is None or any(map(is_number, markers)):
+    values = plain_numbers(cells, ".")
+    if values is None or numeric_markers(markers, ".,"):
         cells = blanked(cells, markers)
-        values = plain_numbers(cells)
+        values = plain_numbers(cells, ".")
     if cells.null_count == len(cells):
         return Tally()
-    if values is not None and (tally := _survey_plain(cells, values, lines)):
+    mark: DecimalMark = "."
+    if values is None:
+        mark, values = ",", plain_numbers(cells, ",")
+    if values is not None and (tally := _survey_plain(cells, values, mark, lines)):
         return tally
     return _Levels(cells, lines).survey(order_stated=order_stated)
 
 
-def _survey_plain(cells: pa.Array, values: pa.Array, lines: NDArray[np.int64]) -> Tally | None:
+def _survey_plain(cells: pa.Array, values: pa.Array, mark: DecimalMark, lines: NDArray[np.int64]) -> Tally | None:
     """The tally of ordinary numbers, or None if they need a closer look."""
     numbers = values.to_numpy(zero_copy_only=False)
-    if (np.abs(numbers) >= 2.0**53).any():
-        return None
-    count = len(cells) - cells.null_count
+    fractional = bool((np.floor(numbers) < numbers).any())
+    if not fractional:
+        padded = pc.and_(pc.starts_with(cells, "0"), pc.greater(pc.binary_length(cells), 1))
+        if (np.abs(numbers) >= 2.0**53).any() or (padded.true_count and matches(cells.filter(padded), _LEADING_ZERO)):
+            return None
+    count, other = len(cells) - cells.null_count, "," if mark == "." else "."
     present = np.flatnonzero(cells.is_valid())[:64] if cells.null_count else np.arange(min(64, count))
     start = (Example(int(lines[row]), cells[row].as_py()) for row in present)
     first = next(start)
-    tally = Tally(count, Counter({".": count}), dict.fromkeys(ORDERS, first))
-    tally.fractional = bool((np.floor(numbers) < numbers).any())
-    if not tally.fractional and matches(cells.filter(pc.starts_with(cells, "0")), _LEADING_ZERO):
-        return None
-    if not tally.fractional and not pc.match_substring(cells, ".").true_count:
-        tally.fits[","] = count
-    elif proof := next((cell for cell in (first, *start) if not is_number(cell.text, ",")), None):
-        tally.misfit[","] = proof
+    tally = Tally(count, Counter({mark: count}), dict.fromkeys(ORDERS, first), fractional=fractional)
+    if not may_contain(cells, mark):
+        tally.fits[other] = count
+    elif proof := next((cell for cell in chain([first], start) if not is_number(cell.text, other)), None):
+        tally.misfit[other] = proof
     else:
         return None
     return tally
@@ -130,7 +144,8 @@ class _Levels:
         if iso_dates(self._texts) is not None:
             self._tally.fits.update(dict.fromkeys(ORDERS, self._tally.values))
             return
-        dmy, mdy, ymd = (self._count(order, parse_dates(self._texts, order, stated=order_stated)) for order in ORDERS)
+        readings = parse_dates(self._texts, ORDERS, stated=order_stated)
+        dmy, mdy, ymd = map(self._count, ORDERS, readings)
         differ = [pc.not_equal(a, b).fill_null(False) for a, b in ((dmy, mdy), (dmy, ymd), (mdy, ymd))]
         self._note("order", np.any([np.asarray(pair) for pair in differ], axis=0))
 

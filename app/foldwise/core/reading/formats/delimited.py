@@ -1,7 +1,7 @@
 """Splits delimited text into cells.
 
-The `csv` module reads the two ends of a file, where titles and totals are, and any stretch with a blank line, a line
-break in a cell or a fault, since it can tell the line. Arrow reads the even stretches between, many times faster.
+The `csv` module reads the two ends of a file, where titles and totals are, and any stretch with a fault, since it
+can tell the line. Arrow reads the sound stretches between, many times faster.
 """
 
 import csv
@@ -9,18 +9,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-from pyarrow import csv as arrow_csv
-
 from foldwise.core.reading.cells import CHUNK_BYTES, Chunk, Reading, Row, Source
+from foldwise.core.reading.formats.blocks import split_block
 from foldwise.core.reading.formats.body import body_chunks
 from foldwise.core.reading.formats.dialect import LONGEST_LINE, Dialect, choose_dialect
 from foldwise.core.reading.formats.layout import find_layout
 from foldwise.errors import Invalid
 
-_TAIL_BYTES = 1 << 14
+_TAIL_BYTES = 1 << 16
 _SAMPLE_BYTES = 1 << 20
 
 
@@ -77,12 +73,14 @@ class _Splitter:
     def rest(self, width: int, *, size: int) -> Iterator[Row | Chunk]:
         # Each column of a chunk has a fixed cost, so a wide table takes longer stretches.
         stretch = min(max(CHUNK_BYTES, width << 15), 4 * CHUNK_BYTES)
-        even = self.dialect.delimiter != " " and not self.reading.options.skip_footer
-        while even and (left := size - _TAIL_BYTES - (start := self.file.tell())) > 0:
+        in_bulk = self.dialect.delimiter != " " and not self.reading.options.skip_footer
+        while in_bulk and (left := size - _TAIL_BYTES - (start := self.file.tell())) > 0:
             block = self.file.read(min(stretch, left)) + self.file.readline(LONGEST_LINE)
-            if (columns := self._split_evenly(block, width)) is not None:
-                first, self.line = self.line + 1, self.line + len(columns[0])
-                yield Chunk(columns, np.arange(first, self.line + 1))
+            if found := split_block(block, width, self.dialect, self.reading.read_as.missing_values):
+                yield Chunk(found.columns, self.line + 1 + found.starts)
+                self.line += found.lines
+                self.reading.read_as.empty_rows += found.blank_lines
+                self.file.seek(start + found.size)
                 continue
             self.file.seek(start)
             for row in self.rows():
@@ -90,41 +88,6 @@ class _Splitter:
                 if self.file.tell() >= start + len(block):
                     break
         yield from self.rows()
-
-    def _split_evenly(self, block: bytes, width: int) -> list[pa.Array] | None:
-        """The columns, if each line of the block is plainly one full row."""
-        dialect, names = self.dialect, [str(position) for position in range(width)]
-        if not block.endswith(b"\n"):
-            return None
-        try:
-            table = arrow_csv.read_csv(
-                pa.BufferReader(block),
-                arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1),
-                arrow_csv.ParseOptions(
-                    delimiter=dialect.delimiter,
-                    quote_char=dialect.quote or False,
-                    escape_char=dialect.backslash_escapes and "\\",
-                    newlines_in_values=True,
-                ),
-                arrow_csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.string()),
-                    null_values=["", *self.reading.read_as.missing_values],
-                    strings_can_be_null=True,
-                    check_utf8=False,
-                ),
-            )
-        except pa.ArrowInvalid:
-            return None
-        if table.num_rows != np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")):
-            return None
-        columns = [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
-        if "\n" in (columns[-1][-1].as_py() or "") or _may_have_empty_row(columns):
-            return None
-        # Arrow takes a quote that follows padding for text.
-        padded = dialect.quote and dialect.quote.encode() in block and f" {dialect.quote}".encode() in block
-        if padded and any(pc.any(pc.match_substring_regex(cells, f"^ +{dialect.quote}")).as_py() for cells in columns):
-            return None
-        return columns
 
     def _next_line(self) -> str:
         line = self.file.readline(LONGEST_LINE)
@@ -136,15 +99,6 @@ class _Splitter:
                 remedy="Save the table with one row on each line.",
             )
         return line.decode().removesuffix("\n") + "\n" if line else ""
-
-
-def _may_have_empty_row(columns: list[pa.Array]) -> bool:
-    empty = np.ones(len(columns[0]), dtype=bool)
-    for cells in columns:
-        empty &= pc.utf8_is_space(cells).fill_null(True).to_numpy(zero_copy_only=False)
-        if not empty.any():
-            return False
-    return True
 
 
 def _unclosed_quote(line: int) -> Invalid:

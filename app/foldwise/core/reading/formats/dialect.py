@@ -4,14 +4,18 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from foldwise.core.reading.columns.numbers import is_number
 from foldwise.errors import Invalid
 from foldwise.schemas.reading import ReadOptions
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 LONGEST_LINE = 8 << 20
 # The default of 128 KB is less than a long document in one cell, and the module has no setting per reader.
@@ -27,7 +31,7 @@ class Dialect:
     quote: str | None
     backslash_escapes: bool
 
-    def split(self, lines: Iterable[str], *, strict: bool = False) -> Iterator[list[str]]:
+    def split(self, lines: Iterable[str], *, strict: bool = False) -> "Reader":
         return csv.reader(
             (line.strip(" \n") + "\n" for line in lines) if self.delimiter == " " else lines,
             delimiter=self.delimiter,
