@@ -3,6 +3,7 @@ import gzip
 import io
 import pickle
 import random
+import re
 import zipfile
 
 import pytest
@@ -89,6 +90,17 @@ def test_a_file_may_not_expand_past_the_limit(refusal):
     ):
         error = refusal(content, max_bytes=100_000)
         assert (error.status, error.code) == (413, "dataset_too_large")
+
+
+def test_shared_strings_are_measured_before_the_sheet_is_loaded(refusal):
+    content = as_xlsx(Data=[["x" * 1000]] * 1000)
+    out = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(content)) as book, zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED) as shared:
+        for name in set(book.namelist()) - {"xl/sharedStrings.xml"}:
+            shared.writestr(name, re.sub(rb't="inlineStr"><is>.*?</is>', b't="s"><v>0</v>', book.read(name)))
+        shared.writestr("xl/sharedStrings.xml", f"<sst><si><t>{'x' * 1000}</t></si></sst>")
+
+    assert refusal(out.getvalue(), max_bytes=200_000).message.startswith("The workbook expands")
 
 
 def test_a_stray_cell_far_away_is_refused_before_the_sheet_is_loaded(refusal):

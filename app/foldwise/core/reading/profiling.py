@@ -103,6 +103,7 @@ def _count_on_disk(path: Path, name: str, scratch: Path) -> Counts:
         "threads": 1,
     }
     with duckdb.connect(config=settings) as connection:
+        connection.execute("SET enable_progress_bar = false")
         levels = f"SELECT {name} AS level, count(*) AS size FROM read_parquet(?) GROUP BY level"
         query = f"SELECT coalesce(sum(size) FILTER (level IS NULL), 0), count(level) FROM ({levels})"
         [(missing, distinct)] = connection.execute(query, [str(path)]).fetchall()

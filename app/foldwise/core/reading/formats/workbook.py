@@ -1,12 +1,10 @@
 """Reads one sheet of an xlsx workbook."""
 
-import re
 import zipfile
 import zlib
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
-from typing import IO
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
@@ -15,18 +13,15 @@ from foldwise.core.reading.cells import Reading, Row, Source
 from foldwise.core.reading.columns.names import tidy
 from foldwise.core.reading.formats.body import body_chunks
 from foldwise.core.reading.formats.layout import find_layout
-from foldwise.core.reading.formats.recognition import SEND_A_TABLE
-from foldwise.errors import Invalid, TooLarge, quoted, unknown
+from foldwise.core.reading.formats.workbook_size import check_archive
+from foldwise.errors import Invalid, quoted, unknown
 
 OTHER_SHEETS = finding_kind("other_sheets", "info", "The workbook has data on sheets that were not read.")
-
-_MOST_CELLS = 20_000_000
-_FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Za-z]+)(\d{1,12})["'][^<>/]*>""")
 
 
 def read_workbook(path: Path, reading: Reading) -> Source:
     try:
-        _check_archive(path, reading)
+        check_archive(path, reading.limits)
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
             sheet = _choose_sheet(workbook, reading)
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, CalamineError):
@@ -39,39 +34,6 @@ def read_workbook(path: Path, reading: Reading) -> Source:
     rows = _rows(sheet, reading)
     layout, first_rows = find_layout(rows, reading)
     return Source(layout.names, body_chunks(chain(first_rows, rows), layout, reading), place="sheet row")
-
-
-def _check_archive(path: Path, reading: Reading) -> None:
-    with zipfile.ZipFile(path) as archive:
-        members = archive.infolist()
-        if any(member.flag_bits & 1 for member in members):
-            raise Invalid("unsupported_format", "The file is an encrypted archive.", remedy=SEND_A_TABLE)
-        if "xl/workbook.xml" not in archive.namelist():
-            raise Invalid("unsupported_format", "The file is a zip archive, but not xlsx.", remedy=SEND_A_TABLE)
-        reading.limits.check_bytes(sum(member.file_size for member in members), "The workbook expands to")
-        for member in members:
-            with archive.open(member) as content:
-                _check_extent(content)
-
-
-def _check_extent(content: IO[bytes]) -> None:
-    """A sheet is loaded as a full rectangle, so one stray cell far away could take all the memory there is."""
-    height, width, carried = 0, 0, b""
-    while block := content.read(1 << 18):
-        if cells := _FILLED_CELL.findall(carried + block):
-            height = max(height, *(int(row) for _, row in cells))
-            width = max(width, *map(_column_number, {letters for letters, _ in cells}))
-        carried = block[-200:]
-        if height * width > _MOST_CELLS:
-            raise TooLarge(
-                "dataset_too_large",
-                f"A sheet spans {height:,} rows and {width:,} columns, and the limit is {_MOST_CELLS:,} cells.",
-                remedy="Delete stray cells far from the table, or save it as CSV or Parquet.",
-            )
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters[:8].upper())))
 
 
 def _choose_sheet(workbook: CalamineWorkbook, reading: Reading) -> CalamineSheet:
