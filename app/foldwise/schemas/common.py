@@ -5,6 +5,7 @@ import re
 from typing import Any, Generic, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
+from pydantic_core import PydanticCustomError
 
 from foldwise.errors import quoted, suggest
 
@@ -25,7 +26,12 @@ class Request(BaseModel):
         if isinstance(data, dict):
             for name in data:
                 if name not in cls.model_fields:
-                    raise ValueError(f"There is no field {quoted(name)}. {suggest(str(name), cls.model_fields)}")
+                    details = {
+                        "name": ascii(name)[1:-1][:100],
+                        "shown": quoted(name),
+                        "remedy": suggest(str(name), cls.model_fields),
+                    }
+                    raise PydanticCustomError("unknown_field", "There is no field {shown}. {remedy}", details)
         return data
 
     @model_validator(mode="after")

@@ -1,0 +1,42 @@
+"""What one request may ask for. Each limit is also a setting: FOLDWISE_ and its name in capitals."""
+
+from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt
+
+
+class Limits(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+    max_upload_bytes: PositiveInt = 2 * 1024**3
+    """Size of an upload, before and after it is expanded."""
+    max_columns: PositiveInt = 10_000
+    """Columns in a table."""
+    max_classes: PositiveInt = 200
+    """Distinct labels in a classification target."""
+    max_models: PositiveInt = 50
+    """Models in an evaluation."""
+    max_fits: PositiveInt = 200_000
+    """Fits in an evaluation, counting tuning, analyses and every repeat that `cv.until` may add."""
+    max_predictions: PositiveInt = 200_000_000
+    """Rows times repeats times models: the out-of-fold predictions that an evaluation keeps."""
+    max_candidates: PositiveInt = 1000
+    """Candidates in one model's search."""
+    max_estimators: PositiveInt = 10_000
+    """Trees or boosting rounds in one model."""
+    max_iterations: PositiveInt = 1_000_000
+    """A solver's `max_iter`."""
+    max_hidden_units: PositiveInt = 10_000
+    """Units in all hidden layers of a neural network."""
+    max_json_bytes: PositiveInt = 1024**2
+    """Size of a JSON request."""
+    max_json_depth: PositiveInt = 20
+    """Nesting of a JSON request."""
+    max_queued_evaluations: PositiveInt = 1000
+    """Queued and running evaluations in one project."""
+    max_wait_seconds: PositiveInt = 300
+    """How long `Prefer: wait` or an event stream holds a connection."""
+    max_fit_seconds: PositiveFloat = 3600
+    """Time for one model on one fold, with its tuning."""
+    max_fit_memory_bytes: PositiveInt = 8 * 1024**3
+    """Resident memory of one fit process."""
+    max_awaiting_seconds: PositiveFloat = 7 * 24 * 3600
+    """How long an evaluation waits for an external model's predictions."""
