@@ -1,0 +1,75 @@
+"""Splits that train on the past and test on the future.
+
+They cut between distinct timestamps, never inside one. A group is tested in the block where it starts,
+and trains only the folds that begin after it has ended.
+"""
+
+import math
+
+import numpy as np
+
+from foldwise.core.arrays import Ints
+from foldwise.core.sample import Sample
+from foldwise.core.splitting.partitions import too_many_folds
+from foldwise.core.splitting.plan import UNTESTED, Plan
+from foldwise.errors import Invalid
+
+
+def time_series(sample: Sample, folds: int, *, gap: int = 0, window: int | None = None) -> Plan:
+    """With distinct timestamps and no groups, these are the folds of scikit-learn's TimeSeriesSplit."""
+    first, last = _spans(sample)
+    steps = np.unique(first)
+
+    def openings(k: int) -> Ints:
+        return steps[len(steps) - len(steps) // (k + 1) * np.arange(k, 0, -1)]
+
+    def works(k: int) -> bool:
+        return k < len(steps) and bool(steps[len(steps) - len(steps) // (k + 1) * k] - gap > earliest_end)
+
+    earliest_end = last.min()
+    if not works(folds):
+        largest = next((k for k in range(min(folds, len(steps)) - 1, 0, -1) if works(k)), 0)
+        if sample.group is not None and largest < 2:
+            raise _groups_span_the_period()
+        raise too_many_folds(folds, largest, f"{len(steps)} distinct times and a gap of {gap} leave too little past")
+    return _forward(first, last, openings(folds), gap, window)
+
+
+def last_rows(sample: Sample, test_fraction: float) -> Plan:
+    """One test set, from the end of the table or of the time order."""
+    first, last = _spans(sample)
+    opening = np.sort(first)[-math.ceil(round(sample.size * test_fraction, 9))]
+    if sample.time is None:
+        return Plan.of([np.where(first >= opening, 0, UNTESTED)], 1)
+    if sample.group is not None and last.min() >= opening:
+        raise _groups_span_the_period()
+    return _forward(first, last, np.array([opening]), 0, None)
+
+
+def _spans(sample: Sample) -> tuple[Ints, Ints]:
+    """For each row, the first and last time of its group."""
+    time = np.arange(sample.size) if sample.time is None else sample.time
+    if sample.group is None:
+        return time, time
+    first, last = np.full(sample.size, time.max()), np.zeros(sample.size, dtype=time.dtype)
+    np.minimum.at(first, sample.group, time)
+    np.maximum.at(last, sample.group, time)
+    return first[sample.group], last[sample.group]
+
+
+def _forward(first: Ints, last: Ints, openings: Ints, gap: int, window: int | None) -> Plan:
+    test_fold = np.searchsorted(openings, first, side="right") - 1
+    trains_from = np.searchsorted(openings - gap, last, side="right")
+    trains_until = np.full(len(first), len(openings))
+    if window is not None:
+        trains_until = np.searchsorted(openings - gap - window, first, side="right")
+    return Plan.of([test_fold], len(openings), np.array([trains_from, trains_until], dtype=np.int32))
+
+
+def _groups_span_the_period() -> Invalid:
+    return Invalid(
+        "groups_overlap_in_time",
+        "No group ends before the test period begins, so groups cannot stay whole in a forward split.",
+        remedy="Leave out `group` to score the future of known groups, or leave out `time` to score new groups.",
+        field="group",
+    )

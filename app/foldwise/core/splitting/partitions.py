@@ -1,0 +1,83 @@
+"""Streams of partitions. A stream depends on its seed alone, so asking for more repeats keeps the earlier ones."""
+
+import math
+import warnings
+from collections.abc import Iterator
+from itertools import count
+
+import numpy as np
+from sklearn.model_selection import KFold, StratifiedKFold
+
+from foldwise.core.arrays import Ints
+from foldwise.core.sample import Sample
+from foldwise.core.splitting.groups import deal_groups
+from foldwise.core.splitting.plan import UNTESTED
+from foldwise.errors import Invalid
+
+QUANTILES = 10
+
+
+def strata_of(sample: Sample, folds: int) -> Ints:
+    """The classes, or for regression up to ten quantiles of the target, each with a row for every fold."""
+    if sample.classes:
+        return sample.target
+    rank = np.argsort(np.argsort(sample.target, kind="stable"))
+    return rank * max(min(QUANTILES, sample.size // folds), 1) // sample.size
+
+
+def too_many_folds(folds: int, largest: int, cause: str) -> Invalid:
+    remedy = f"The largest number of folds that works is {largest}."
+    return Invalid(
+        "too_many_folds",
+        f"{folds} folds cannot be made: {cause}.",
+        remedy=remedy if largest >= 2 else "No number of folds works here. Choose another scheme or add data.",
+        field="cv.folds",
+    )
+
+
+def k_folds(sample: Sample, folds: int, *, stratify: bool, seed: int | None) -> Iterator[Ints]:
+    """Without groups these are scikit-learn's own (Repeated)(Stratified)KFold. A seed of None does not shuffle."""
+    if sample.groups is not None and folds > sample.groups:
+        raise too_many_folds(folds, sample.groups, f"there are only {sample.groups} groups")
+    if sample.group is None and stratify and sample.classes and folds > (most := np.bincount(sample.target).max()):
+        raise too_many_folds(folds, most, f"the largest class has only {most} rows")
+    if folds > sample.size:
+        raise too_many_folds(folds, sample.size, f"there are only {sample.size} rows")
+
+    strata = strata_of(sample, folds) if stratify else np.zeros(sample.size, dtype=np.int64)
+    state = None if seed is None else np.random.RandomState(seed)
+    for repeat in count():
+        if sample.group is not None:
+            rng = None if seed is None else np.random.default_rng([seed, repeat])
+            yield deal_groups(sample.group, strata, np.full(folds, 1 / folds), rng)
+            continue
+        splitter = (StratifiedKFold if stratify else KFold)(folds, shuffle=seed is not None, random_state=state)
+        with warnings.catch_warnings():
+            # A class rarer than k is reported as a finding.
+            warnings.simplefilter("ignore", UserWarning)
+            # The public `split` spends most of its time validating and building training indices.
+            partition = splitter._make_test_folds(None, strata) if stratify else _plain(splitter, strata)
+        yield partition
+
+
+def _plain(splitter: KFold, rows: Ints) -> Ints:
+    partition = np.empty(len(rows), dtype=np.int64)
+    for fold, tested in enumerate(splitter._iter_test_indices(rows)):
+        partition[tested] = fold
+    return partition
+
+
+def holdouts(sample: Sample, test_fraction: float, *, seed: int) -> Iterator[Ints]:
+    """Random test sets, stratified for classes."""
+    strata = sample.target if sample.classes else np.zeros(sample.size, dtype=np.int64)
+    wanted = math.ceil(round(sample.size * test_fraction, 9))
+    for repeat in count():
+        rng = np.random.default_rng([seed, repeat])
+        if sample.group is not None:
+            tested = deal_groups(sample.group, strata, np.array([1 - test_fraction, test_fraction]), rng) == 1
+        else:
+            # Evenly spaced picks from rows shuffled within strata give each stratum its share.
+            order = np.lexsort((rng.random(sample.size), strata))
+            tested = np.zeros(sample.size, dtype=bool)
+            tested[order[((np.arange(wanted) + rng.random()) * sample.size / wanted).astype(int)]] = True
+        yield np.where(tested, 0, UNTESTED)

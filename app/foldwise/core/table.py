@@ -1,0 +1,72 @@
+"""A stored table, decoded one column at a time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from foldwise.core.arrays import Array, Bools, Ints
+from foldwise.schemas.reading import Column, ColumnType
+from foldwise.schemas.requests import spell_label
+
+MICROSECONDS_PER_DAY = 86_400e6
+
+
+@dataclass(frozen=True)
+class Values:
+    """Numbers, with NaN for gaps; dates, as days since 1970; or codes into sorted `levels`, with -1 for gaps."""
+
+    type: ColumnType
+    data: Array
+    levels: tuple[str, ...] = ()
+
+    @property
+    def gaps(self) -> Bools:
+        gaps: Bools = self.data < 0 if self.type == "category" else np.isnan(self.data)
+        return gaps
+
+    def take(self, rows: Ints) -> "Values":
+        return self if len(rows) == len(self.data) else Values(self.type, self.data[rows], self.levels)
+
+    def codes(self) -> tuple[Ints, Array]:
+        """Dense codes in sorted order, and the value behind each. Gaps share one code."""
+        distinct, codes = np.unique(self.data, return_inverse=True)
+        return codes, distinct
+
+    def spell(self, value: float) -> str:
+        if self.type == "category":
+            return self.levels[int(value)]
+        if self.type == "datetime":
+            moment = np.datetime64(round(value * 86_400_000), "ms")
+            return str(np.datetime_as_string(moment, unit="auto"))
+        return str(spell_label(float(value)))
+
+
+class Table:
+    def __init__(self, source: pa.NativeFile | str, columns: Sequence[Column]) -> None:
+        self._file = pq.ParquetFile(source)
+        self._positions = {column.name: position for position, column in enumerate(columns)}
+        self.columns = {column.name: column for column in columns}
+        self.rows: int = self._file.metadata.num_rows
+
+    def values(self, name: str) -> Values:
+        kind = self.columns[name].type
+        cells = self._file.read([f"c{self._positions[name]}"], use_threads=False).column(0)
+        if kind == "category":
+            levels = pc.unique(cells).drop_null().sort()
+            codes = pc.index_in(cells, levels).fill_null(-1)
+            return Values(kind, codes.to_numpy(), tuple(levels.to_pylist()))
+        if kind == "datetime":
+            return Values(kind, cells.cast(pa.int64()).to_numpy().astype(float) / MICROSECONDS_PER_DAY)
+        return Values(kind, cells.to_numpy())
+
+    def may_exceed(self, name: str, size: float) -> bool:
+        """False when the file's own statistics show that no number is that large, which saves reading them."""
+        if self.columns[name].type != "number":
+            return False
+        metadata, position = self._file.metadata, self._positions[name]
+        chunks = (metadata.row_group(one).column(position).statistics for one in range(metadata.num_row_groups))
+        return not all(chunk and chunk.has_min_max and max(-chunk.min, chunk.max) < size for chunk in chunks)
