@@ -1,0 +1,105 @@
+"""Predictions laid end to end and cut into parts, so that one call scores every fold, repeat or segment."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from foldwise.core.arrays import Array, Floats, Ints
+from foldwise.core.sample import Sample
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """What a model said about some rows."""
+
+    prediction: Array
+    """Numbers, or class codes."""
+    probability: Floats | None = None
+    """Rows by all classes of the target."""
+    score: Floats | None = None
+    """Two classes only: the decision function, which rises toward the later label."""
+
+    def take(self, chosen: Ints | slice) -> "Outputs":
+        return Outputs(**{name: array[chosen] for name, array in self.arrays().items()})
+
+    def arrays(self) -> dict[str, Array]:
+        return {name: array for name, array in vars(self).items() if array is not None}
+
+    @staticmethod
+    def join(pieces: Sequence["Outputs"]) -> "Outputs":
+        """Keeps the kinds of output that every piece has."""
+        arrays = [piece.arrays() for piece in pieces]
+        shared = [name for name in arrays[0] if all(name in piece for piece in arrays)]
+        return Outputs(**{name: np.concatenate([piece[name] for piece in arrays]) for name in shared})
+
+
+@dataclass(frozen=True)
+class Batch:
+    truth: Array
+    outputs: Outputs
+    part: Ints
+    parts: int
+    weight: Floats | None = None
+    classes: int = 0
+    positive: int = 1
+    orders: dict[object, tuple[Ints, Ints]] = field(default_factory=dict)
+    """Sorts that metrics have done. They hold whatever the weights, so a bootstrap shares them."""
+
+    @classmethod
+    def of(cls, sample: Sample, rows: Ints, outputs: Outputs, part: Ints, parts: int) -> "Batch":
+        weight = None if sample.weight is None else sample.weight[rows]
+        return cls(sample.target[rows], outputs, part, parts, weight, sample.classes, sample.positive)
+
+    def regrouped(self, part: Ints, parts: int) -> "Batch":
+        return replace(self, part=part, parts=parts, orders={})
+
+    def reweighted(self, factor: Array) -> "Batch":
+        return replace(self, weight=self.weights * factor)
+
+    @cached_property
+    def weights(self) -> Floats:
+        return np.ones(len(self.truth)) if self.weight is None else self.weight
+
+    @cached_property
+    def total(self) -> Floats:
+        return np.bincount(self.part, self.weight, self.parts).astype(float)
+
+    def sum(self, values: Array) -> Floats:
+        if self.weight is not None:
+            # A row of weight zero must not pass on its NaN.
+            values = np.where(self.weight > 0, values * self.weight, 0)
+        return np.bincount(self.part, values, self.parts).astype(float)
+
+    def mean(self, values: Array) -> Floats:
+        return self.sum(values) / self.total
+
+    @cached_property
+    def actual(self) -> Floats:
+        """Parts by classes: the weight that truly is in each class."""
+        return self._by_class(self.truth, self.weight)
+
+    @cached_property
+    def predicted(self) -> Floats:
+        return self._by_class(self.outputs.prediction, self.weight)
+
+    @cached_property
+    def correct(self) -> Floats:
+        return self._by_class(self.truth, self.weights * (self.truth == self.outputs.prediction))
+
+    @property
+    def probability(self) -> Floats:
+        assert self.outputs.probability is not None
+        return self.outputs.probability
+
+    @property
+    def positive_score(self) -> Floats:
+        """What ranks rows toward the positive label. Like scikit-learn, it prefers the decision function."""
+        if self.outputs.score is None:
+            return self.probability[:, self.positive]
+        return self.outputs.score if self.positive else -self.outputs.score
+
+    def _by_class(self, codes: Ints, weight: Floats | None) -> Floats:
+        counts = np.bincount(self.part * self.classes + codes, weight, self.parts * self.classes)
+        return counts.reshape(self.parts, self.classes).astype(float)

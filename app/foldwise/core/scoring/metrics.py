@@ -1,0 +1,183 @@
+"""The catalogue of metrics. Each entry says what it needs, which way is better, and why it can be undefined."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+
+from foldwise.core.arrays import Floats
+from foldwise.core.scoring import labels, losses, ranks
+from foldwise.core.scoring.batch import Batch
+from foldwise.schemas.common import Reason
+
+Kind = Literal["binary", "multiclass", "regression"]
+Output = Literal["prediction", "ranking", "probability"]
+Scorer = Callable[[Batch], Floats]
+
+BINARY: tuple[Kind, ...] = ("binary",)
+CLASSES: tuple[Kind, ...] = ("binary", "multiclass")
+NUMBERS: tuple[Kind, ...] = ("regression",)
+
+OVERFLOW = ("overflow", "The values are too large for this metric to be computed.")
+ONE_CLASS = ("one_class", "The test rows hold only one class.")
+ABSENT_CLASS = ("class_absent", "A class is absent from the test rows.")
+CONSTANT_TARGET = ("constant_target", "The target does not vary among the test rows, or varies too much to square.")
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    description: str
+    kinds: tuple[Kind, ...]
+    compute: Scorer
+    bounds: Literal["unit", "loss", "other"] = "unit"
+    """Between 0 and 1, positive, or neither. It shapes the interval."""
+    higher_is_better: bool = True
+    needs: Output = "prediction"
+    per_row: Scorer | None = None
+    """Set when the metric is a mean over rows."""
+    undefined: tuple[str, str] = OVERFLOW
+    """A code and a message, in which {rows} counts the rows outside the metric's domain."""
+    domain: Scorer | None = None
+    orders_rows: bool = False
+
+    @property
+    def sign(self) -> int:
+        return 1 if self.higher_is_better else -1
+
+    def score(self, batch: Batch) -> Floats:
+        """One score per part, NaN where it is undefined."""
+        with np.errstate(all="ignore"):
+            scores = self.compute(batch)
+        return np.where(np.isfinite(scores) & (batch.total > 0), scores, np.nan)
+
+    def explain(self, batch: Batch, scores: Floats) -> dict[int, Reason]:
+        """Why each undefined part is undefined."""
+        if not (parts := np.flatnonzero(np.isnan(scores))).size:
+            return {}
+        with np.errstate(all="ignore"):
+            outside = batch.part[np.isnan(self.domain(batch))] if self.domain else batch.part[:0]
+        rows = np.bincount(outside, minlength=batch.parts)
+        reasons = {}
+        for part in parts.tolist():
+            code, message = OVERFLOW if self.domain and not rows[part] else self.undefined
+            if not batch.total[part]:
+                code, message = "no_weight", "No test row has any weight."
+            reasons[part] = Reason(code=code, message=message.format(rows=rows[part]))
+        return reasons
+
+
+def _loss(name: str, description: str, kinds: tuple[Kind, ...], compute: Scorer, **more: Any) -> Metric:
+    return Metric(name, description, kinds, compute, "loss", higher_is_better=False, **more)
+
+
+def _mean_loss(name: str, description: str, kinds: tuple[Kind, ...], loss: Scorer, **more: Any) -> Metric:
+    domain = loss if "undefined" in more else None
+    return _loss(name, description, kinds, lambda batch: batch.mean(loss(batch)), per_row=loss, domain=domain, **more)
+
+
+def _root_loss(name: str, description: str, loss: Scorer, **more: Any) -> Metric:
+    domain = loss if "undefined" in more else None
+    return _loss(name, description, NUMBERS, lambda batch: np.sqrt(batch.mean(loss(batch))), domain=domain, **more)
+
+
+def _ranking(name: str, description: str, kinds: tuple[Kind, ...], compute: Scorer) -> Metric:
+    if kinds == BINARY:
+        return Metric(name, description, kinds, compute, needs="ranking", undefined=ONE_CLASS, orders_rows=True)
+    return Metric(name, description, kinds, compute, needs="probability", undefined=ABSENT_CLASS, orders_rows=True)
+
+
+def _ratios(name: str, description: str, undefined: tuple[str, str]) -> list[Metric]:
+    ratio = labels.RATIOS[name]
+    forms = [
+        (name, f"{description} For the positive label.", BINARY, labels.of_positive),
+        (f"{name}_macro", f"`{name}` averaged over classes.", CLASSES, labels.macro),
+        (f"{name}_weighted", f"`{name}` averaged over classes, weighted by their size.", CLASSES, labels.weighted),
+        (f"{name}_micro", f"`{name}` from the counts of all classes together.", CLASSES, labels.micro),
+    ]
+    return [Metric(form, text, kinds, partial(over, ratio), undefined=undefined) for form, text, kinds, over in forms]
+
+
+_NEVER_PREDICTED = ("class_never_predicted", "No test row was predicted as a class that counts, so precision is 0/0.")
+_UNSEEN = ("class_absent", "The positive label neither occurs nor is predicted among the test rows.")
+_BELOW_LOG = ("outside_domain", "{rows} test rows have a target or prediction of -1 or less.")
+_NOT_POSITIVE = ("outside_domain", "{rows} test rows have a target or prediction that is too low for this deviance.")
+
+METRICS = {
+    metric.name: metric
+    for metric in [
+        Metric(
+            "accuracy",
+            "Share of rows classified correctly.",
+            CLASSES,
+            lambda batch: batch.mean(labels.hits(batch)),
+            per_row=labels.hits,
+        ),
+        Metric(
+            "balanced_accuracy",
+            "Recall averaged over the classes present.",
+            CLASSES,
+            labels.balanced_accuracy,
+            undefined=ONE_CLASS,
+        ),
+        Metric(
+            "mcc",
+            "Matthews correlation between predicted and true labels.",
+            CLASSES,
+            labels.mcc,
+            "other",
+            undefined=("one_class", "The test rows, or their predictions, hold only one class."),
+        ),
+        *_ratios("precision", "Share of predicted rows that are right.", _NEVER_PREDICTED),
+        *_ratios("recall", "Share of true rows that are found.", ABSENT_CLASS),
+        *_ratios("f1", "Harmonic mean of precision and recall.", _UNSEEN),
+        *_ratios("jaccard", "Overlap of predicted and true rows.", _UNSEEN),
+        _ranking("roc_auc", "Chance that a positive row outranks a negative one.", BINARY, ranks.roc_auc),
+        _ranking("average_precision", "Precision averaged over recall.", BINARY, ranks.average_precision),
+        *[
+            _ranking(f"roc_auc_{form}{suffix}", f"ROC AUC of {text}{how}.", CLASSES, partial(area, weighted=weighted))
+            for form, text, area in [
+                ("ovr", "each class against the rest", ranks.one_against_rest),
+                ("ovo", "each pair of classes", ranks.one_against_one),
+            ]
+            for suffix, how, weighted in [("", "", False), ("_weighted", ", weighted by size", True)]
+        ],
+        _mean_loss("log_loss", "Surprise at the true label.", CLASSES, losses.log_loss, needs="probability"),
+        _mean_loss("brier", "Squared error of the probabilities.", CLASSES, losses.brier, needs="probability"),
+        _mean_loss("mse", "Mean squared error.", NUMBERS, losses.squared_error),
+        _root_loss("rmse", "Root mean squared error.", losses.squared_error),
+        _mean_loss("mae", "Mean absolute error.", NUMBERS, losses.absolute_error),
+        _mean_loss(
+            "mape",
+            "Mean absolute error as a fraction of the target.",
+            NUMBERS,
+            losses.relative_error,
+            undefined=("zero_target", "{rows} test rows have a target of zero."),
+        ),
+        Metric("r2", "Share of variance explained.", NUMBERS, losses.r2, "other", undefined=CONSTANT_TARGET),
+        Metric(
+            "explained_variance",
+            "`r2` that forgives a constant offset.",
+            NUMBERS,
+            losses.explained_variance,
+            "other",
+            undefined=CONSTANT_TARGET,
+        ),
+        _loss("median_absolute_error", "Median absolute error.", NUMBERS, losses.median_absolute_error),
+        _loss("max_error", "Largest absolute error.", NUMBERS, losses.max_error),
+        _mean_loss(
+            "mean_squared_log_error", "`mse` of log(1 + y).", NUMBERS, losses.squared_log_error, undefined=_BELOW_LOG
+        ),
+        _root_loss(
+            "root_mean_squared_log_error", "`rmse` of log(1 + y).", losses.squared_log_error, undefined=_BELOW_LOG
+        ),
+        _mean_loss("mean_poisson_deviance", "For counts.", NUMBERS, losses.poisson_deviance, undefined=_NOT_POSITIVE),
+        _mean_loss("mean_gamma_deviance", "For amounts.", NUMBERS, losses.gamma_deviance, undefined=_NOT_POSITIVE),
+    ]
+}
+
+
+def kind_of(classes: int) -> Kind:
+    return "regression" if not classes else "binary" if classes == 2 else "multiclass"
