@@ -1,0 +1,52 @@
+"""Checks a model's `tune` before any candidate is drawn from it."""
+
+import math
+from typing import Any, get_args
+
+from foldwise.core.fitting.candidates import PREPROCESSING
+from foldwise.core.fitting.estimator import Estimator
+from foldwise.core.fitting.parameters import check_parameter, over_limit
+from foldwise.core.fitting.steps import STEPS
+from foldwise.errors import Invalid, quoted, suggest, unknown
+from foldwise.schemas.filled import FilledModel
+from foldwise.schemas.limits import Limits
+from foldwise.schemas.requests import Preprocessing, Range, Tune
+
+CANDIDATES = 20
+CHOICES = {
+    f"{PREPROCESSING}{name}": get_args(get_args(Preprocessing.model_fields[name].annotation)[0])
+    for name in ("impute", "scale", "encode")
+}
+
+
+def fill_search(tune: Tune, model: FilledModel, estimator: Estimator, limits: Limits, field: str) -> Tune:
+    if (tune.grid is None) == (tune.random is None) or (tune.grid and tune.candidates):
+        message = "A search is either a `grid`, or `random` with `candidates`."
+        raise Invalid("conflicting_fields", message, remedy="Give exactly one of the two.", field=field)
+    candidates = math.prod(map(len, tune.grid.values())) if tune.grid else tune.candidates or CANDIDATES
+    if candidates > limits.max_candidates:
+        raise over_limit(f"The search has {quoted(candidates)} candidates", "max_candidates", limits, field=field)
+
+    assert model.preprocessing is not None
+    owners = {name: (estimator, name) for name in estimator.parameters}
+    for step in (STEPS[step.transformer] for step in model.preprocessing.steps):
+        owners |= {f"{PREPROCESSING}{step.name}.{name}": (step, name) for name in step.parameters}
+    space: dict[str, Any] = tune.grid or tune.random or {}
+    for name, values in space.items():
+        if name not in owners and name not in CHOICES:
+            raise unknown("parameter", name, [*owners, *CHOICES], field=field)
+        for value in _ends(values, f"{field}.{name}") if isinstance(values, Range) else values:
+            if name in owners:
+                owner, parameter = owners[name]
+                check_parameter(owner.name, owner.parameters, parameter, value, field=f"{field}.{name}")
+            elif value not in CHOICES[name]:
+                message = f"{name} cannot be {quoted(value)}."
+                raise Invalid("invalid_parameter", message, remedy=suggest(str(value), CHOICES[name]), field=field)
+    return tune.model_copy(update={"candidates": None if tune.grid else candidates})
+
+
+def _ends(span: Range, field: str) -> list[float]:
+    if not 0 < span.high - span.low < math.inf or (span.log and span.low <= 0):
+        message = "A range needs low below high, and on a log scale low above zero."
+        raise Invalid("invalid_parameter", message, remedy="Correct its bounds.", field=field)
+    return [span.low, span.high]

@@ -1,0 +1,93 @@
+"""What the target and the feature columns show on their own."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from foldwise.core.finding_kinds import finding_kind
+from foldwise.core.fitting.features import EXTREME
+from foldwise.core.fitting.recipe import MAX_ONE_HOT_LEVELS
+from foldwise.core.setup import Setup
+from foldwise.core.table import Table, Values
+from foldwise.errors import quoted
+from foldwise.schemas.common import Finding
+
+NEARLY_EMPTY = 0.95
+# As a multiple of the 90th percentile of the nonzero sizes.
+FAR_OUT = 1e4
+
+no_target = finding_kind("rows_without_target", "warning", "Rows with a gap in the target were left out.")
+numbered = finding_kind("numbers_as_classes", "info", "A whole-number target with over two values is taken as classes.")
+constant = finding_kind("constant_column", "info", "A feature has one value.")
+nearly_empty = finding_kind("nearly_empty_column", "info", "A feature is at least 95% gaps.")
+many_levels = finding_kind("many_levels", "info", "A category has over 50 levels.")
+dated = finding_kind("date_feature", "info", "A date is a feature, as a number of days.")
+extreme = finding_kind("extreme_values", "warning", "A column holds values far beyond its usual range.")
+wide = finding_kind("more_columns_than_rows", "info", "There are more features than training rows.")
+
+NOTES = {
+    constant: ("have one value, so they carry no information", "Exclude them."),
+    nearly_empty: ("are almost all gaps", "Exclude them. A fold whose training rows are all gaps drops the column."),
+    many_levels: (
+        f"have over {MAX_ONE_HOT_LEVELS} levels, so one-hot encoding merges the rarest into one",
+        "Exclude them if they are names or codes, or use a boosting model with native categories.",
+    ),
+    dated: ("are dates, which models get as days since 1970", "Add columns such as the month if seasons matter."),
+}
+
+
+def listed(names: list[str]) -> str:
+    return ", ".join(map(quoted, names[:8])) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
+
+
+def target_findings(table: Table, setup: Setup) -> Iterator[Finding]:
+    sample, column = setup.sample, table.columns[setup.request.target]
+    if left_out := table.rows - sample.size:
+        yield no_target(
+            f"{left_out:,} of {table.rows:,} rows have no {quoted(column.name)} and are left out.",
+            remedy="Check that they are not missing for a reason tied to the outcome. Row numbers are unchanged.",
+            rows=left_out,
+            first_rows=np.setdiff1d(np.arange(table.rows), sample.rows, assume_unique=True)[:20].tolist(),
+        )
+    if column.type == "number" and sample.classes > 2:
+        message = f"{quoted(column.name)} holds {sample.classes} numbers, which are taken as unordered classes."
+        yield numbered(message, remedy="Set task to regression if they are amounts or grades.", classes=sample.classes)
+    if not sample.classes:
+        yield from extreme_values(column.name, Values("number", sample.target), setup)
+    if (features := len(setup.features)) > (rows := int(setup.plan.train_sizes.min())):
+        message = f"There are {features:,} features and as few as {rows:,} training rows."
+        yield wide(
+            message, remedy="Use a regularised model, or select features in a step.", features=features, rows=rows
+        )
+
+
+def shape_findings(table: Table, setup: Setup) -> Iterator[Finding]:
+    columns = [table.columns[name] for name in setup.features]
+    found: Mapping[object, list[str]] = {
+        constant: [one.name for one in columns if one.distinct == 1 and (one.type != "category" or not one.missing)],
+        nearly_empty: [one.name for one in columns if one.missing >= NEARLY_EMPTY * table.rows],
+        many_levels: [one.name for one in columns if one.type == "category" and one.distinct > MAX_ONE_HOT_LEVELS],
+        dated: [one.name for one in columns if one.type == "datetime"],
+    }
+    for kind, (message, remedy) in NOTES.items():
+        if names := found[kind]:
+            yield kind(f"These features {message}: {listed(names)}.", remedy=remedy, columns=names)
+
+
+def extreme_values(name: str, values: Values, setup: Setup) -> Iterator[Finding]:
+    if values.type != "number" or values.gaps.all():
+        return
+    row = int(np.nanargmax(np.abs(values.data)))
+    value = float(values.data[row])
+    usual = np.sort(np.abs(values.data[:: len(values.data) // 2000 + 1]))
+    usual = usual[usual > 0]
+    if abs(value) > EXTREME or (len(usual) >= 10 and abs(value) / FAR_OUT > usual[int(0.9 * (len(usual) - 1))]):
+        tamed = abs(value) > EXTREME and name != setup.request.target
+        yield extreme(
+            f"{quoted(name)} holds {value:g} in row {setup.sample.rows[row]}, which can dominate a fit or a score."
+            + (f" Models get this column rescaled or clipped to within {EXTREME:g}." if tamed else ""),
+            remedy="If it stands for a gap, upload the table again with it in missing_values.",
+            column=name,
+            row=int(setup.sample.rows[row]),
+            value=value,
+        )

@@ -1,0 +1,185 @@
+"""What the request and its folds show, before any fit."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from foldwise.core.finding_kinds import finding_kind
+from foldwise.core.fitting.catalog import estimators
+from foldwise.core.setup import Setup
+from foldwise.errors import quoted
+from foldwise.schemas.common import Finding
+from foldwise.schemas.filled import FilledModel
+
+IMBALANCED_BELOW = 0.2
+LOPSIDED_SHARE = 0.25
+LARGE_LEAVE_ONE_OUT = 1000
+FEW_GROUPS = 10
+
+rare_class = finding_kind("rare_class", "warning", "A class has fewer rows than there are folds.")
+class_not_trained = finding_kind(
+    "class_absent_from_training", "warning", "Some fold trains without one of the classes."
+)
+not_stratified = finding_kind(
+    "imbalance_not_stratified", "warning", "Classes are imbalanced and folds are not stratified."
+)
+lopsided = finding_kind("lopsided_folds", "warning", "Unshuffled folds differ widely in their targets.")
+uneven = finding_kind("uneven_folds", "warning", "The largest test fold is over twice the smallest.")
+few_groups = finding_kind("few_groups", "info", "There are fewer than ten groups.")
+few_partitions = finding_kind(
+    "few_partitions", "warning", "The table allows fewer distinct partitions than were asked for."
+)
+single_split = finding_kind("single_split", "warning", "One split gives no spread and no interval.")
+single_repeat = finding_kind("single_repeat", "info", "One repeat cannot show how far the mean moves.")
+five_by_two = finding_kind("five_by_two", "warning", "5x2 scores are pessimistic, and its tests can be liberal.")
+large_loo = finding_kind("leave_one_out_large", "info", "Leave-one-out on a large table costs much and gains little.")
+loo_test = finding_kind("leave_one_out_spread", "info", "With one row per fold, the spread is between rows.")
+forward_test = finding_kind("approximate_test", "info", "On forward splits, intervals and tests are approximate.")
+never_tested = finding_kind("rows_never_tested", "info", "Some rows are in no test fold.")
+liberal = finding_kind(
+    "liberal_test", "warning", "The default test is liberal for nearest neighbours and unpruned trees."
+)
+
+
+def plan_findings(setup: Setup) -> Iterator[Finding]:
+    for check in (_classes, _balance, _sizes, _repeats, _scheme, _test):
+        yield from check(setup)
+
+
+def is_unstable(model: FilledModel) -> bool:
+    """Learners whose predictions follow single training rows."""
+    family = estimators()[model.estimator].family if model.estimator else None
+    tuned = (model.tune.grid or model.tune.random or {}) if model.tune else {}
+    limits = {"max_depth": None, "max_leaf_nodes": None, "min_samples_leaf": 1, "min_samples_split": 2, "ccp_alpha": 0}
+    pruned = any(name in tuned or model.params.get(name, free) != free for name, free in limits.items())
+    return family == "neighbours" or (family == "tree" and not pruned)
+
+
+def _classes(setup: Setup) -> Iterator[Finding]:
+    sample, plan = setup.sample, setup.plan
+    if not sample.classes:
+        return
+    counts = np.bincount(sample.target)
+    rare = {sample.labels[code]: int(counts[code]) for code in np.flatnonzero(counts < plan.folds)}
+    if rare and setup.request.cv.scheme != "leave_one_out":
+        listed = ", ".join(f"{quoted(label)} ({rows})" for label, rows in list(rare.items())[:10])
+        most = min(rare.values())
+        yield rare_class(
+            f"These classes have fewer rows than the {plan.folds} folds, so some test folds lack them: {listed}.",
+            remedy=f"Use at most {most} folds to put them in every one, or merge them." if most > 1 else "Merge them.",
+            classes=rare,
+            folds=plan.folds,
+            largest_folds=most,
+        )
+    if plan.trains is None:
+        trained = counts - plan.class_counts(sample.target, sample.classes)
+    else:
+        splits = (plan.split(index)[0] for index in range(plan.size))
+        trained = np.array([np.bincount(sample.target[train], minlength=sample.classes) for train in splits])
+    if (absent := trained == 0).any():
+        labels = [sample.labels[code] for code in np.flatnonzero(absent.any(axis=0))]
+        folds = int(absent.any(axis=1).sum())
+        yield class_not_trained(
+            f"{folds} folds train without {', '.join(map(quoted, labels[:10]))}. "
+            "Such a class gets probability 0 there, which log loss clips to a penalty of about 36 per row.",
+            remedy="Merge the class with another, add rows of it, or do not rely on log loss.",
+            labels=labels,
+            folds=folds,
+        )
+
+
+def _balance(setup: Setup) -> Iterator[Finding]:
+    sample, plan, cv = setup.sample, setup.plan, setup.request.cv
+    if sample.classes and cv.scheme == "kfold":
+        shares = np.bincount(sample.target) / sample.size
+        if shares.min() * sample.classes / 2 < IMBALANCED_BELOW:
+            label = sample.labels[shares.argmin()]
+            yield not_stratified(
+                f"{quoted(label)} is {shares.min():.1%} of the rows, and plain folds spread it unevenly.",
+                remedy="Use stratified_kfold.",
+                label=label,
+                share=float(shares.min()),
+            )
+    if cv.shuffle or cv.scheme not in ("kfold", "predefined", "holdout") or plan.test_sizes.min() < 5:
+        return
+    # A number is judged by which side of the median it lies on.
+    side = sample.target if sample.classes else (sample.target > np.median(sample.target)).astype(int)
+    counts = plan.class_counts(side, int(side.max()) + 1)
+    gaps = np.abs(counts / plan.test_sizes[:, None] - np.bincount(side) / sample.size).max(axis=1)
+    if (gaps > np.maximum(LOPSIDED_SHARE, 1.5 / np.sqrt(plan.test_sizes))).any():
+        yield lopsided(
+            f"The targets of fold {gaps.argmax()} differ from the table's by {gaps.max():.0%} of its rows, "
+            "as they do when a file is sorted.",
+            remedy="Shuffle, unless the order is time: then use time_series.",
+            fold=int(gaps.argmax()),
+            share_gap=float(gaps.max()),
+        )
+
+
+def _sizes(setup: Setup) -> Iterator[Finding]:
+    smallest, largest = int(setup.plan.test_sizes.min()), int(setup.plan.test_sizes.max())
+    if largest > 2 * smallest:
+        yield uneven(
+            f"Test folds hold from {smallest} to {largest} rows. The mean counts them alike, and tests can be liberal.",
+            remedy="Compare `mean` with `weighted_mean`. Fewer folds even out large groups.",
+            smallest=smallest,
+            largest=largest,
+        )
+    if (groups := setup.sample.groups) and groups < FEW_GROUPS:
+        message = f"There are only {groups} groups, and they are what limits the intervals, not the rows."
+        yield few_groups(message, remedy="Add groups for a sharper answer.", groups=groups)
+    if untested := setup.sample.size - setup.plan.rows_tested:
+        message = f"{untested:,} of {setup.sample.size:,} rows are never tested, so they have no predictions."
+        yield never_tested(message, remedy="None is needed: this scheme uses them only to train.", rows=untested)
+
+
+def _repeats(setup: Setup) -> Iterator[Finding]:
+    plan, cv = setup.plan, setup.request.cv
+    if plan.repeats < cv.repeats:
+        yield few_partitions(
+            f"Only {plan.repeats} distinct partitions were found for {cv.repeats} repeats. Each runs once.",
+            remedy="Use fewer folds, or more rows or groups.",
+            asked=cv.repeats,
+            distinct=plan.repeats,
+        )
+    if plan.size == 1:
+        message = f"The score rests on one test set of {plan.test_sizes[0]} rows, so its luck cannot be measured."
+        yield single_split(message, remedy="Use more repeats or folds.", test_size=int(plan.test_sizes[0]))
+    elif plan.repeats == 1 and cv.scheme in ("kfold", "stratified_kfold"):
+        message = "With one repeat, it is unknown how far another partition would move the mean."
+        yield single_repeat(message, remedy="Shuffle, with 10 repeats.", repeats=1)
+
+
+def _scheme(setup: Setup) -> Iterator[Finding]:
+    plan, design = setup.plan, setup.design
+    if design.scheme == "5x2":
+        yield five_by_two(
+            f"Each fit trains on half the table ({plan.train_sizes.mean():.0f} rows), so scores are pessimistic. "
+            "In simulation the 5x2 tests called equal models different up to 22% of the time.",
+            remedy="Prefer 5 folds by 10 repeats with corrected_t or half_sample_t.",
+            train_size=float(plan.train_sizes.mean()),
+        )
+    if design.single_row_folds and plan.size > 1:
+        message = (
+            "Each fold is one row, so `fold_sd` is the spread between rows, and the corrected test is conservative."
+        )
+        yield loo_test(message, remedy="Read `pooled` for metrics that need several rows.", folds=plan.size)
+    if design.scheme == "leave_one_out" and plan.size > LARGE_LEAVE_ONE_OUT:
+        message = f"Leave-one-out needs {plan.size:,} fits per model, and cannot show how far the mean moves."
+        yield large_loo(message, remedy="10 folds train on 90% of the rows at a fraction of the cost.", folds=plan.size)
+    if design.forward and plan.size > 1:
+        message = "Intervals and tests on forward splits assume that the series does not drift."
+        yield forward_test(message, remedy="Look for a trend in the fold scores.", folds=plan.size)
+
+
+def _test(setup: Setup) -> Iterator[Finding]:
+    if len(setup.request.models) < 2 or setup.request.compare.test != "corrected_t" or not setup.design.shuffled:
+        return
+    for model in filter(is_unstable, setup.request.models):
+        yield liberal(
+            f"{model.name} follows single training rows. For such models, corrected_t called equal models different "
+            "up to 13% of the time at a nominal 5%.",
+            remedy="Set compare.test to half_sample_t.",
+            model=model.name,
+            estimator=model.estimator,
+        )

@@ -1,0 +1,142 @@
+"""Findings about the scores and the ranking."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from foldwise.core.finding_kinds import finding_kind
+from foldwise.core.inference.comparisons import Question, compare_all
+from foldwise.core.inference.design import Evidence
+from foldwise.core.inference.wording import figure
+from foldwise.core.scoring.metrics import METRICS
+from foldwise.core.setup import Setup
+from foldwise.core.summary.models import Summarised
+from foldwise.schemas.common import Finding
+from foldwise.schemas.comparisons import Comparison
+from foldwise.schemas.results import ModelResult
+
+TINY_FOLD = 10
+POOLED_GAP = 0.01
+POOLED_LOSS_GAP = 0.02
+
+failed = finding_kind("model_failed", "warning", "A model has a failed fit, and so no score or rank.")
+supplied = finding_kind("supplied_predictions", "info", "A model's predictions came from the caller.")
+undefined = finding_kind("undefined_scores", "warning", "A metric is undefined on some folds.")
+unconverged = finding_kind("not_converged", "warning", "A solver stopped at its iteration limit.")
+pooled_apart = finding_kind("pooled_differs", "info", "The pooled score and the mean over folds are apart.")
+pooled_ranks = finding_kind("pooled_ranks_biased", "warning", "A ranking metric is pooled over tiny folds.")
+heavy_tails = finding_kind("unbounded_loss", "info", "The interval of an unbounded loss can miss rare, large errors.")
+no_skill = finding_kind("no_better_than_baseline", "warning", "A model is not shown to beat guessing.")
+inside_resolution = finding_kind(
+    "gap_inside_resolution", "warning", "Another partition could reverse two models' order."
+)
+winners_curse = finding_kind("winner_inflated", "info", "The leaders are close, so the best score owes some to luck.")
+unsettled = finding_kind("tuning_unstable", "info", "Folds disagree on the best parameters.")
+
+
+def model_findings(setup: Setup, model: ModelResult) -> Iterator[Finding]:
+    name = model.name
+    if model.error:
+        remedy = "Correct the model and submit again. Fits of the other models are reused."
+        yield failed(f"{name} failed: {model.error.message}", remedy=remedy, model=name, cause=model.error.code)
+    if model.external and not model.error:
+        message = f"The predictions of {name} were supplied by the caller, so how it was trained is unknown."
+        remedy = "Make sure that each fold's model, with its preprocessing and tuning, saw only the training rows."
+        yield supplied(message, remedy=remedy, model=name, folds=setup.plan.size)
+    partial = {metric: one for metric, one in model.scores.items() if one.folds_scored < one.folds_total}
+    if partial:
+        counts = {metric: one.folds_total - one.folds_scored for metric, one in partial.items()}
+        told = ", ".join(f"{metric} on {count}" for metric, count in counts.items())
+        yield undefined(
+            f"Of {name}'s {setup.plan.size} folds, these scores are undefined: {told}. They get no verdict.",
+            remedy="Each fold gives its reason. Use fewer folds or another metric, or read `pooled`.",
+            model=name,
+            folds=counts,
+        )
+    if model.tuning and model.tuning.stability < 0.5 and model.tuning.candidates <= setup.plan.size:
+        message = f"At most {model.tuning.stability:.0%} of {name}'s folds chose the same parameters."
+        remedy = "The outer score allows for this. The choice probably matters little."
+        yield unsettled(message, remedy=remedy, model=name, stability=model.tuning.stability)
+
+
+def fit_findings(setup: Setup, model: Summarised, guessing: Evidence) -> Iterator[Finding]:
+    name, metric = model.result.name, setup.primary
+    if model.unconverged:
+        message = f"{name} stopped before converging in {model.unconverged} of {setup.plan.size} folds."
+        yield unconverged(message, remedy="Raise max_iter, or scale the numbers.", model=name, folds=model.unconverged)
+
+    for metric_name, score in model.result.scores.items():
+        if score.mean is None or score.pooled is None:
+            continue
+        floor = POOLED_LOSS_GAP * score.mean if METRICS[metric_name].bounds == "loss" else POOLED_GAP
+        if metric_name != "max_error" and abs(score.pooled - score.mean) > max(floor, (score.standard_error or 0) / 2):
+            yield pooled_apart(
+                f"{name}'s {metric_name} is {figure(score.mean)} as a mean but {figure(score.pooled)} pooled.",
+                remedy="Say which one you report. Small or uneven folds pull them apart; tests use the mean.",
+                model=name,
+                metric=metric_name,
+                mean=score.mean,
+                pooled=score.pooled,
+            )
+
+    own = model.evidence[metric.name]
+    (against,) = compare_all([(own, guessing)], Question(metric, setup.design, alpha=setup.request.compare.alpha))
+    if against.difference is None or against.verdict == "a_better":
+        return
+    if against.p_value is not None or against.difference * metric.sign <= 0:
+        yield no_skill(
+            f"{name} is not shown to beat a guess that ignores the features: "
+            f"{metric.name} {figure(own.scores.mean())} against {figure(guessing.scores.mean())}.",
+            remedy="Look for more telling features or more rows before relying on it.",
+            model=name,
+            baseline=float(np.mean(guessing.scores)),
+            difference=against.difference,
+            p_value=against.p_value,
+        )
+
+
+def metric_findings(setup: Setup) -> Iterator[Finding]:
+    ranks = [name for name in setup.request.metrics if METRICS[name].orders_rows]
+    if ranks and setup.plan.folds > 1 and (size := float(setup.plan.test_sizes.mean())) < TINY_FOLD:
+        yield pooled_ranks(
+            f"Pooled {', '.join(ranks)} ranks the outputs of different fits together. With {size:.3g} rows per fold, "
+            "holding a row out tilts training against its class, which biases the figure down.",
+            remedy="Use the mean over larger, stratified folds.",
+            metrics=list(ranks),
+            test_size=size,
+        )
+    if setup.primary.bounds == "loss" and setup.primary.name not in ("brier", "median_absolute_error"):
+        yield heavy_tails(
+            f"{setup.primary.name} has no upper bound. If rare, large errors exist that this table lacks, its interval "
+            "is too narrow: with heavy-tailed noise it covered 75 to 80% of the time.",
+            remedy="Treat the upper end as optimistic.",
+            metric=setup.primary.name,
+        )
+
+
+def ranking_findings(ranked: list[str], comparisons: list[Comparison]) -> Iterator[Finding]:
+    """`ranked` is best first, without dummies."""
+    led = [one for one in comparisons if ranked and ranked[0] in (one.a, one.b) and {one.a, one.b} <= set(ranked)]
+    for one in led:
+        if one.difference and one.resolution_single_run and abs(one.difference) < one.resolution_single_run:
+            lasts = abs(one.difference) > (one.resolution_this_run or 0)
+            yield inside_resolution(
+                f"The gap of {figure(abs(one.difference), 2)} between {one.a} and {one.b} is less than the "
+                f"{figure(one.resolution_single_run, 2)} by which single runs differ"
+                + (", though these repeats resolve it." if lasts else ", and another seed could reverse it even here."),
+                remedy="Do not pick between them on one run. More repeats settle the order on this table only.",
+                a=one.a,
+                b=one.b,
+                difference=one.difference,
+                resolution_single_run=one.resolution_single_run,
+                resolution_this_run=one.resolution_this_run,
+            )
+            break
+    close = [one for one in led if one.difference and one.verdict in ("inconclusive", "equivalent")]
+    if close:
+        yield winners_curse(
+            f"{ranked[0]} was picked from {len(close) + 1} models that are this close, so its score is a little high.",
+            remedy="Ask for analyses.selection_bias to get a corrected estimate.",
+            model=ranked[0],
+            close_models=len(close) + 1,
+        )

@@ -1,0 +1,20 @@
+"""The earlier attempts that bear on an evaluation."""
+
+from pydantic import BaseModel
+
+MANY_CHALLENGERS = 5
+
+
+class Rerun(BaseModel):
+    """An earlier evaluation under another seed."""
+
+    evaluation_id: str
+    seed: int
+    scores: dict[str, list[float]]
+    """Fold scores on the primary metric, by the name that each model has in the present evaluation."""
+
+
+class History(BaseModel):
+    reruns: list[Rerun] = []
+    rivals: list[list[float]] = []
+    """Fold scores of the other models tried on this very plan."""

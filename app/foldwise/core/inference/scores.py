@@ -1,0 +1,90 @@
+"""One model's fold scores, summarised. The three uncertainties stay apart: spread, resolution and interval."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from foldwise.core.arrays import Floats
+from foldwise.core.inference.design import Design, Evidence
+from foldwise.core.inference.errors_of_means import shaped_interval
+from foldwise.core.inference.resolution import FIELDS, resolution_of
+from foldwise.core.inference.significance import TESTS, estimate_of, withheld
+from foldwise.core.scoring.metrics import Metric
+from foldwise.schemas.common import Reason
+from foldwise.schemas.results import Score
+
+AGGREGATES = ("mean", "fold_sd", "weighted_mean")
+SAMPLING = ("interval", "standard_error", "standard_error_floor")
+# Squares of larger scores overflow.
+LARGEST = 1e150
+
+
+def summarise_scores(
+    evidence: Evidence,
+    metric: Metric,
+    design: Design,
+    *,
+    fold_weights: Floats,
+    pooled: float | Reason,
+    undefined: Reason | None = None,
+    test: str | None = None,
+    alpha: float = 0.05,
+    target: float | None = None,
+) -> Score:
+    """`undefined` is why the first undefined fold is. Aggregates cover the other folds; inference needs them all."""
+    scores = evidence.scores
+    scored = ~np.isnan(scores)
+    found: dict[str, Any] = {"folds_scored": int(scored.sum()), "folds_total": len(scores)}
+    reasons: dict[str, Reason] = {}
+    if isinstance(pooled, Reason):
+        reasons["pooled"] = pooled
+    else:
+        found["pooled"] = pooled
+
+    if scored.any() and np.abs(scores[scored]).max() > LARGEST:
+        reasons |= dict.fromkeys(AGGREGATES, Reason(code="overflow", message="The scores are too large to summarise."))
+    elif scored.any():
+        found["mean"], found["fold_sd"] = scores[scored].mean(), scores[scored].std(ddof=0)
+        found["weighted_mean"] = np.average(scores[scored], weights=fold_weights[scored])
+    elif undefined:
+        reasons |= dict.fromkeys(AGGREGATES, undefined)
+
+    if not scored.all() or "mean" not in found:
+        reason = reasons.get("mean") or incomplete(evidence, metric)
+        reasons |= dict.fromkeys((*SAMPLING, *FIELDS, "repeat_means"), reason)
+    else:
+        found["repeat_means"] = scores.reshape(design.repeats, design.folds).mean(axis=1).tolist()
+        resolution = resolution_of(scores, design, target=target, scale=np.abs(scores).max())
+        found |= resolution.model_dump(exclude={"reasons"})
+        sampling, why = _sampling(evidence, metric, design, test, alpha)
+        found |= sampling
+        reasons |= resolution.reasons | {name: why for name in SAMPLING if name not in sampling}
+    return Score(higher_is_better=metric.higher_is_better, reasons=reasons, **found)
+
+
+def incomplete(evidence: Evidence, metric: Metric) -> Reason:
+    missing = int(np.isnan(evidence.scores).sum())
+    message = f"{metric.name} is undefined for {evidence.name} on {missing} of {len(evidence.scores)} folds."
+    return Reason(code="undefined_folds", message=message)
+
+
+def _sampling(
+    evidence: Evidence, metric: Metric, design: Design, test: str | None, alpha: float
+) -> tuple[dict[str, Any], Reason]:
+    """The strict tests lend their error to the interval; every other test leaves it to the corrected one."""
+    test = test if test and TESTS[test].uses_halves else "corrected_t"
+    if reason := withheld(test, design, metric, evidence):
+        return {}, reason
+    estimate = estimate_of(test, evidence.scores, evidence.halves, design)
+    if estimate.error <= 1e-12 * np.abs(evidence.scores).max():
+        estimate = replace(estimate, error=0.0)
+    trials = design.rows_tested if metric.name == "accuracy" else None
+    interval = shaped_interval(estimate, metric.bounds, alpha, trials=trials)
+    found: dict[str, Any] = {"interval": interval} if interval and np.isfinite(interval).all() else {}
+    if estimate.error:
+        found["standard_error"] = estimate.error
+        share = design.test_to_train / (design.test_to_train + 1 / design.splits)
+        found["standard_error_floor"] = estimate.error * (math.sqrt(share) if test == "corrected_t" else 1)
+    return found, Reason(code="no_variance", message="The folds agree exactly, so there is no error to go by.")

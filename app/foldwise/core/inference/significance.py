@@ -1,0 +1,185 @@
+"""The catalogue of tests between two models. Each declares the plans it is valid on."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import bdtr, fdtrc
+from scipy.stats import rankdata
+
+from foldwise.core.arrays import Floats
+from foldwise.core.inference.design import Design, Evidence
+from foldwise.core.inference.errors_of_means import Estimate, conservative, corrected, half_sample
+from foldwise.core.scoring.labels import hits
+from foldwise.core.scoring.metrics import Metric
+from foldwise.schemas.common import Reason
+
+
+@dataclass(frozen=True)
+class Outcome:
+    statistic: float
+    p_value: float
+    estimate: Estimate | None = None
+    """Only tests with a standard error give an interval or can show equivalence."""
+
+
+@dataclass(frozen=True)
+class Test:
+    name: str
+    description: str
+    valid_on: str
+    is_valid: Callable[[Design, Metric], bool]
+    run: Callable[[Evidence, Evidence, Design], Outcome | None]
+    """None when the differences have no variance."""
+    uses_halves: bool = False
+    uses_rows: bool = False
+
+
+def estimate_of(test: str, scores: Floats, halves: Floats | None, design: Design) -> Estimate:
+    if halves is None or test == "corrected_t":
+        return corrected(scores, test_to_train=design.test_to_train, groups=design.groups)
+    return (half_sample if test == "half_sample_t" else conservative)(float(scores.mean()), halves)
+
+
+def _noise(a: Evidence, b: Evidence) -> float:
+    return 1e-12 * float(max(np.abs(a.scores).max(), np.abs(b.scores).max()))
+
+
+def _two_sided(estimate: Estimate) -> Outcome:
+    return Outcome(estimate.mean / estimate.error, 2 * min(estimate.below(0), estimate.above(0)), estimate)
+
+
+def _t_test(test: str) -> Callable[[Evidence, Evidence, Design], Outcome | None]:
+    def run(a: Evidence, b: Evidence, design: Design) -> Outcome | None:
+        halves = None if a.halves is None or b.halves is None else a.halves - b.halves
+        estimate = estimate_of(test, a.scores - b.scores, halves, design)
+        return _two_sided(estimate) if estimate.error > _noise(a, b) else None
+
+    return run
+
+
+def _five_by_two(form: str) -> Callable[[Evidence, Evidence, Design], Outcome | None]:
+    def run(a: Evidence, b: Evidence, design: Design) -> Outcome | None:
+        differences = (a.scores - b.scores).reshape(5, 2)
+        variance = float(np.sum(np.diff(differences) ** 2) / 2)
+        if math.sqrt(variance) <= _noise(a, b):
+            return None
+        if form == "t":
+            outcome = _two_sided(Estimate(differences[0, 0], math.sqrt(variance / 5), 5))
+            return Outcome(outcome.statistic, outcome.p_value)
+        statistic = float(np.sum(differences**2) / (2 * variance))
+        return Outcome(statistic, float(fdtrc(10, 5, statistic)))
+
+    return run
+
+
+def _mcnemar(a: Evidence, b: Evidence, design: Design) -> Outcome:
+    """Exact p-value. The statistic is the chi-squared form with continuity correction."""
+    assert a.batch and b.batch
+    gaps = hits(a.batch) - hits(b.batch)
+    only_a, only_b = int((gaps > 0).sum()), int((gaps < 0).sum())
+    statistic = max(abs(only_a - only_b) - 1, 0) ** 2 / max(only_a + only_b, 1)
+    return Outcome(statistic, min(1.0, 2 * float(bdtr(min(only_a, only_b), only_a + only_b, 0.5))))
+
+
+def _delong(a: Evidence, b: Evidence, design: Design) -> Outcome | None:
+    """By midranks (Sun and Xu, 2014), so that no positives-by-negatives matrix is built."""
+    assert a.batch and b.batch
+    positive = a.batch.truth == a.batch.positive
+    if min(positive.sum(), (~positive).sum()) < 2:
+        return None
+    variance = 0.0
+    for side in (positive, ~positive):
+        first, second = (
+            (rankdata(batch.positive_score)[side] - rankdata(batch.positive_score[side])) / (~side).sum()
+            for batch in (a.batch, b.batch)
+        )
+        variance += np.var(first - second, ddof=1) / side.sum()
+    estimate = Estimate(float(a.scores[0] - b.scores[0]), math.sqrt(variance), math.inf)
+    return _two_sided(estimate) if estimate.error > _noise(a, b) else None
+
+
+def _many_folds(design: Design, metric: Metric) -> bool:
+    return design.splits > 1 and (metric.per_row is not None or not design.single_row_folds)
+
+
+def _halvable(design: Design, metric: Metric) -> bool:
+    return design.shuffled and design.scheme in ("kfold", "stratified_kfold", "holdout")
+
+
+def _is_five_by_two(design: Design, metric: Metric) -> bool:
+    return design.scheme == "5x2" and design.repeats == 5
+
+
+def _single_holdout(metric_name: str) -> Callable[[Design, Metric], bool]:
+    def is_valid(design: Design, metric: Metric) -> bool:
+        independent = not (design.groups or design.forward or design.weighted)
+        return design.scheme == "holdout" and design.splits == 1 and independent and metric.name == metric_name
+
+    return is_valid
+
+
+_HALVABLE = "shuffled kfold, stratified_kfold or holdout"
+_FIVE_BY_TWO = "the 5x2 scheme, with five distinct partitions"
+_ONE_HOLDOUT = "a single holdout of independent, unweighted rows, scored by {}"
+
+TESTS = {
+    test.name: test
+    for test in [
+        Test(
+            "corrected_t",
+            "Nadeau and Bengio's t test, corrected for overlapping training sets.",
+            "two or more folds; with one row per fold, only for metrics that are a mean over rows",
+            _many_folds,
+            _t_test("corrected_t"),
+        ),
+        Test(
+            "half_sample_t",
+            "Strict mode, and our own adaptation of the conservative Z: the error comes from disjoint halves.",
+            _HALVABLE,
+            _halvable,
+            _t_test("half_sample_t"),
+            uses_halves=True,
+        ),
+        Test(
+            "conservative_z",
+            "Nadeau and Bengio's conservative Z. It is as published on repeated holdout, and has a k-fold form.",
+            _HALVABLE,
+            _halvable,
+            _t_test("conservative_z"),
+            uses_halves=True,
+        ),
+        Test("5x2_t", "Dietterich's t test. It can be liberal.", _FIVE_BY_TWO, _is_five_by_two, _five_by_two("t")),
+        Test(
+            "5x2_f", "Alpaydin's combined F test. It can be liberal.", _FIVE_BY_TWO, _is_five_by_two, _five_by_two("f")
+        ),
+        Test(
+            "mcnemar",
+            "McNemar's exact test of two fitted models. It ignores how training varies.",
+            _ONE_HOLDOUT.format("accuracy"),
+            _single_holdout("accuracy"),
+            _mcnemar,
+            uses_rows=True,
+        ),
+        Test(
+            "delong",
+            "DeLong's test of two fitted models. It ignores how training varies.",
+            _ONE_HOLDOUT.format("roc_auc"),
+            _single_holdout("roc_auc"),
+            _delong,
+            uses_rows=True,
+        ),
+    ]
+}
+
+
+def withheld(name: str, design: Design, metric: Metric, *evidence: Evidence) -> Reason | None:
+    """Why this test cannot speak here, if it cannot."""
+    test = TESTS[name]
+    if not test.is_valid(design, metric):
+        code = "single_split" if name == "corrected_t" and design.splits == 1 else "test_not_valid"
+        return Reason(code=code, message=f"The {name} test needs {test.valid_on}.")
+    if test.uses_halves and any(one.halves is None or np.isnan(one.halves).any() for one in evidence):
+        return Reason(code="undefined_halves", message=f"{metric.name} is undefined in some half of the table.")
+    return None

@@ -1,0 +1,56 @@
+"""Ranks the models, and says the outcome in a sentence or two."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from foldwise.core.inference.wording import figure
+from foldwise.core.scoring.metrics import Metric
+from foldwise.core.summary.models import Summarised
+from foldwise.schemas.common import Reason
+from foldwise.schemas.comparisons import Comparison
+from foldwise.schemas.results import GateResult, ModelResult
+
+
+def ranks_of(means: Sequence[float], metric: Metric) -> list[int]:
+    """Equal scores share a rank, and the next one is skipped."""
+    merit = metric.sign * np.array(means)
+    return [1 + int((merit > one + 1e-12 * abs(one)).sum()) for one in merit]
+
+
+def assign_ranks(models: Sequence[Summarised], metric: Metric) -> list[ModelResult]:
+    """Best first. A mean over fewer folds than another model's is no match for it, and gets no rank."""
+    scored = [~np.isnan(model.evidence[metric.name].scores) for model in models]
+    means = {}
+    for model, own in zip(models, scored, strict=True):
+        mean = model.result.scores[metric.name].mean
+        if mean is not None and np.array_equal(own, np.any(scored, axis=0)):
+            means[model.result.name] = mean
+        else:
+            message = f"{metric.name} is undefined on folds where it would be needed to rank this model."
+            model.result.reasons["rank"] = Reason(code="undefined_folds", message=message)
+    ranks = dict(zip(means, ranks_of(list(means.values()), metric), strict=True))
+    for model in models:
+        model.result.rank = ranks.get(model.result.name)
+    return sorted((model.result for model in models if model.result.rank), key=lambda result: result.rank or 0)
+
+
+def headline(ranked: list[ModelResult], comparisons: list[Comparison], gate: GateResult | None, metric: Metric) -> str:
+    sentences = [f"The gate {'passed' if gate.passed else 'failed'} for {gate.challenger}."] if gate else []
+    if not ranked:
+        return " ".join([*sentences, f"No model can be ranked, because {metric.name} is undefined on its folds."])
+    best, score = ranked[0], ranked[0].scores[metric.name]
+    assert score.mean is not None
+    text = f"{metric.name} {figure(score.mean)}"
+    if score.interval:
+        text += f" (on new data, {figure(score.interval[0])} to {figure(score.interval[1])})"
+    elif score.folds_scored < score.folds_total:
+        text += f" over the {score.folds_scored} of {score.folds_total} folds where it is defined"
+    tied = len(ranked) > 1 and ranked[1].rank == 1
+    verb = "scores" if len(ranked) == 1 else "shares first place with" if tied else "ranks first with"
+    sentences.append(f"{best.name} {verb} {text}.")
+    against = {one.b if one.a == best.name else one.a: one for one in comparisons if best.name in (one.a, one.b)}
+    nearest = next((against[other.name] for other in ranked if other.name in against), None)
+    if nearest and not gate:
+        sentences.append(nearest.summary)
+    return " ".join(sentences)
