@@ -1,0 +1,67 @@
+"""Assembles the HTTP application."""
+
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+
+from foldwise.auth.guard import SIGNED_LINKS, Guard
+from foldwise.comparisons import routes as comparisons
+from foldwise.datasets import routes as datasets
+from foldwise.evaluations import download_routes as downloads
+from foldwise.evaluations import routes as evaluations
+from foldwise.infra.services import Services
+from foldwise.operations import catalog, health
+from foldwise.report import routes as reports
+from foldwise.schemas.common import Problem
+from foldwise.web import problems
+from foldwise.web.bodies import BodyLimits
+from foldwise.web.envelope import Envelope
+
+DESCRIPTION = """Cross-validation as a service: the score, how far it moves, and whether A really beats B.
+
+The examples run in order. Upload the example table, put its `id` into the example evaluation, and use that
+evaluation's `id` in the routes that follow."""
+
+ROUTERS = (datasets, evaluations, downloads, reports, comparisons, catalog, health)
+
+
+def create_app(services: Services, *, schema_version: str, may_be_open: bool = False) -> FastAPI:
+    """`may_be_open` lets local callers in without a key until the first key is created."""
+    app = FastAPIOffline(
+        title="Foldwise",
+        version=version("foldwise"),
+        description=DESCRIPTION,
+        redoc_url=None,
+        responses=problems.DOCUMENTED,
+        generate_unique_id_function=lambda route: route.name,
+        swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True, "defaultModelsExpandDepth": 0},
+    )
+    app.state.services, app.state.schema_version = services, schema_version
+    for module in ROUTERS:
+        app.include_router(module.router)
+    problems.install(app)
+    app.add_middleware(BodyLimits, limits=services.settings)
+    app.add_middleware(Guard, services=services, may_be_open=may_be_open)
+    app.add_middleware(Envelope)
+    _complete_openapi(app)
+    return app
+
+
+def _complete_openapi(app: FastAPI) -> None:
+    """Keys and problems are handled outside the routes, where FastAPI cannot see them."""
+    generate = app.openapi
+
+    def openapi() -> dict[str, Any]:
+        document = generate()
+        problem = Problem.model_json_schema(ref_template="#/components/schemas/{model}", mode="serialization")
+        document["components"]["schemas"] |= problem.pop("$defs") | {"Problem": problem}
+        document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        for path, operations in document["paths"].items():
+            if path.startswith("/v1") and not path.startswith(SIGNED_LINKS):
+                for operation in operations.values():
+                    operation["security"] = [{"key": []}, {}]
+        return document
+
+    app.openapi = openapi  # type: ignore[method-assign]

@@ -1,0 +1,77 @@
+"""Ranks every model that was tried on a plan."""
+
+from collections import Counter
+
+import numpy as np
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from foldwise.core.inference.comparisons import holm
+from foldwise.core.inference.errors_of_means import corrected, is_flat
+from foldwise.core.scoring.metrics import METRICS
+from foldwise.core.summary.standings import ranks_of
+from foldwise.evaluations.stored import fold_scores
+from foldwise.evaluations.tables import EvaluationRow, ModelRow, ScoreRow
+from foldwise.evaluations.views import score_view
+from foldwise.schemas.evaluations import PlanSummary
+from foldwise.schemas.leaderboards import Entry, Leaderboard
+
+ALPHA = 0.05
+
+
+def leaderboard(db: Session, project: str, fingerprint: str, metric: str | None) -> Leaderboard:
+    """A model that was run several times appears once. Left out, the metric is the first evaluation's primary one."""
+    tried = db.execute(
+        select(ModelRow, EvaluationRow)
+        .join(EvaluationRow)
+        .where(EvaluationRow.project == project, EvaluationRow.fingerprint == fingerprint)
+        .where(EvaluationRow.status == "succeeded")
+        .order_by(EvaluationRow.id, ModelRow.position)
+    ).all()
+    first = tried[0][1]
+    name = metric or first.request["metrics"][0]
+    runs = Counter(model.fit_key for model, _ in tried)
+
+    entries, scores, listed = [], [], set()
+    for model, row in tried:
+        score = None if model.fit_key in listed else db.get(ScoreRow, (row.id, model.position, name))
+        if score and score.mean is not None and (own := fold_scores(db, row.id, model.position, name)):
+            listed.add(model.fit_key)
+            scores.append(own)
+            entries.append(
+                Entry(
+                    rank=0,
+                    model=model.name,
+                    estimator=row.request["models"][model.position]["estimator"],
+                    external=model.external,
+                    evaluation_id=row.id,
+                    runs=runs[model.fit_key],
+                    tied_with_best=True,
+                    **score_view(score).model_dump(include={"mean", "fold_sd", "interval"}),
+                )
+            )
+    for entry, rank in zip(entries, ranks_of([entry.mean for entry in entries], METRICS[name]), strict=True):
+        entry.rank = rank
+    # Without an interval, the corrected test is not valid on this plan, and no model is shown to be behind.
+    if len(entries) > 1 and any(entry.interval for entry in entries):
+        _mark_beaten(entries, np.array(scores), PlanSummary(**first.plan))
+    entries.sort(key=lambda entry: entry.rank)
+    return Leaderboard(
+        fingerprint=fingerprint,
+        target=first.request["target"],
+        metric=name,
+        entries=entries,
+        unranked=len(runs) - len(listed),
+    )
+
+
+def _mark_beaten(entries: list[Entry], scores: np.ndarray, plan: PlanSummary) -> None:
+    """The best was picked after the fact, so all pairs count. Those not tested stand in with a p-value of 1."""
+    best = scores[np.argmin([entry.rank for entry in entries])]
+    p_values = []
+    for own in scores:
+        gap = corrected(own - best, test_to_train=plan.test_size.mean / plan.train_size.mean, groups=plan.groups)
+        p_values.append(1.0 if is_flat(own - best, np.abs(scores).max()) else 2 * min(gap.below(0), gap.above(0)))
+    untested = max(len(entries) * (len(entries) - 1) // 2 - len(entries), 0)
+    for entry, adjusted in zip(entries, holm([*p_values, *[1.0] * untested]), strict=False):
+        entry.tied_with_best = adjusted >= ALPHA

@@ -1,0 +1,132 @@
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, Path, Query
+from sqlalchemy import select
+
+from foldwise.comparisons.leaderboards import leaderboard
+from foldwise.comparisons.pairs import compare_stored
+from foldwise.comparisons.rankings import rank, ranking_view
+from foldwise.comparisons.tables import RankingRow
+from foldwise.core.scoring.metrics import METRICS
+from foldwise.datasets.tables import DatasetRow
+from foldwise.errors import unknown
+from foldwise.evaluations.lifecycle import comparison_row
+from foldwise.evaluations.tables import ComparisonRow, EvaluationRow
+from foldwise.evaluations.views import comparison_view
+from foldwise.infra.database import new_id, now
+from foldwise.schemas.common import Page
+from foldwise.schemas.comparisons import Comparison, ComparisonRequest
+from foldwise.schemas.leaderboards import Leaderboard
+from foldwise.schemas.rankings import Ranking, RankingRequest
+from foldwise.web import examples
+from foldwise.web.context import Project, Service, owned
+from foldwise.web.examples import DatasetId
+from foldwise.web.idempotency import JSONAttempt
+from foldwise.web.paging import Paging
+
+router = APIRouter(prefix="/v1", tags=["Comparisons"])
+
+RankingId = Annotated[str, Path(examples=["rk_from_the_ranking"])]
+
+
+@router.post("/comparisons", status_code=201)
+def create_comparison(
+    body: Annotated[ComparisonRequest, Body(examples=[examples.COMPARISON])], services: Service, attempt: JSONAttempt
+) -> Comparison:
+    """Tests two stored models and fits nothing. Refused with 409 unless their plans' fingerprints match."""
+    found = compare_stored(services, attempt.project, body)
+    with services.database.write() as db:
+
+        def store() -> dict[str, Any]:
+            for evaluation_id in sorted({body.a.evaluation_id, body.b.evaluation_id}):
+                owned(db, EvaluationRow, attempt.project, evaluation_id, lock=True)
+            db.add(row := comparison_row(attempt.project, found, body.a.evaluation_id, body.b.evaluation_id))
+            db.flush()
+            return {"id": row.id}
+
+        return comparison_view(owned(db, ComparisonRow, attempt.project, attempt.once(db, store)["id"]))
+
+
+@router.get("/comparisons")
+def list_comparisons(
+    services: Service, project: Project, paging: Paging, evaluation_id: str | None = None
+) -> Page[Comparison]:
+    """Newest first, with those that evaluations made themselves."""
+    query = select(ComparisonRow).filter_by(project=project)
+    if evaluation_id is not None:
+        query = query.where(
+            (ComparisonRow.a_evaluation_id == evaluation_id) | (ComparisonRow.b_evaluation_id == evaluation_id)
+        )
+    with services.database.read() as db:
+        return paging.newest_first(db, query, ComparisonRow.id, comparison_view)
+
+
+@router.get("/comparisons/{comparison_id}")
+def get_comparison(
+    comparison_id: Annotated[str, Path(examples=["cmp_from_the_comparison"])], services: Service, project: Project
+) -> Comparison:
+    with services.database.read() as db:
+        return comparison_view(owned(db, ComparisonRow, project, comparison_id))
+
+
+@router.post("/rankings", status_code=201)
+def create_ranking(
+    body: Annotated[RankingRequest, Body(examples=[examples.RANKING])], services: Service, attempt: JSONAttempt
+) -> Ranking:
+    """Ranks models of the same name across datasets."""
+    with services.database.read() as db:
+        result = rank(db, attempt.project, body).model_dump(mode="json")
+    with services.database.write() as db:
+
+        def store() -> dict[str, Any]:
+            row = RankingRow(
+                id=new_id("rk"),
+                project=attempt.project,
+                evaluation_ids=body.evaluation_ids,
+                result=result,
+                created_at=now(db),
+            )
+            db.add(row)
+            db.flush()
+            return {"id": row.id}
+
+        return ranking_view(owned(db, RankingRow, attempt.project, attempt.once(db, store)["id"]))
+
+
+@router.get("/rankings")
+def list_rankings(services: Service, project: Project, paging: Paging) -> Page[Ranking]:
+    with services.database.read() as db:
+        return paging.newest_first(db, select(RankingRow).filter_by(project=project), RankingRow.id, ranking_view)
+
+
+@router.get("/rankings/{ranking_id}")
+def get_ranking(ranking_id: RankingId, services: Service, project: Project) -> Ranking:
+    with services.database.read() as db:
+        return ranking_view(owned(db, RankingRow, project, ranking_id))
+
+
+@router.delete("/rankings/{ranking_id}", status_code=204)
+def delete_ranking(ranking_id: RankingId, services: Service, project: Project) -> None:
+    with services.database.write() as db:
+        db.delete(owned(db, RankingRow, project, ranking_id, lock=True))
+
+
+@router.get("/datasets/{dataset_id}/leaderboard")
+def get_leaderboard(
+    dataset_id: DatasetId,
+    services: Service,
+    project: Project,
+    paging: Paging,
+    metric: str | None = None,
+    fingerprint: Annotated[str | None, Query(description="Only the plan with this fingerprint.")] = None,
+) -> Page[Leaderboard]:
+    """One board for each plan that was used on the dataset. Scores on different folds are never mixed."""
+    if metric is not None and metric not in METRICS:
+        raise unknown("metric", metric, METRICS, field="metric")
+    plans = select(EvaluationRow.fingerprint).filter_by(dataset_id=dataset_id, status="succeeded").distinct()
+    plans = plans.filter_by(fingerprint=fingerprint) if fingerprint else plans
+    plans = plans.where(EvaluationRow.fingerprint > (paging.after or "")).order_by(EvaluationRow.fingerprint)
+    with services.database.read() as db:
+        owned(db, DatasetRow, project, dataset_id)
+        found = db.scalars(plans.limit(paging.limit + 1)).all()
+        return paging.page(found, lambda plan: leaderboard(db, project, plan, metric), str)

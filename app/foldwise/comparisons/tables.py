@@ -1,0 +1,20 @@
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Index
+from sqlalchemy.orm import Mapped, mapped_column
+
+from foldwise.infra.database import Row
+
+
+class RankingRow(Row):
+    """It holds its own copy of the scores, and so outlives its evaluations."""
+
+    __tablename__ = "rankings"
+    __table_args__ = (Index(None, "project", "id"),)
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    project: Mapped[str]
+    evaluation_ids: Mapped[list[Any]]
+    result: Mapped[dict[str, Any]]
+    created_at: Mapped[datetime]

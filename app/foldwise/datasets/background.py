@@ -1,0 +1,84 @@
+"""Reads uploads after the reply has gone. A lease hands the work to another API process if this one dies."""
+
+import logging
+import shutil
+import threading
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import select, update
+from sqlalchemy.exc import SQLAlchemyError
+
+from foldwise.datasets.files import folder_key, upload_key
+from foldwise.datasets.service import read_and_store
+from foldwise.datasets.tables import DatasetRow
+from foldwise.errors import FoldwiseError
+from foldwise.infra.blobs import scratch
+from foldwise.infra.database import now
+from foldwise.infra.garbage import discard
+from foldwise.infra.outages import outage
+from foldwise.infra.services import Services
+from foldwise.schemas.reading import ReadOptions
+
+logger = logging.getLogger(__name__)
+
+MAX_ATTEMPTS = 3
+
+
+def start_waiting_reads(services: Services) -> None:
+    """Each upload that nobody is reading gets a thread."""
+    waiting = select(DatasetRow).where(DatasetRow.status == "reading")
+    with services.database.read() as db:
+        if db.scalar(waiting.where(DatasetRow.lease_until <= now(db)).limit(1)) is None:
+            return
+    with services.database.write() as db:
+        rows = db.scalars(waiting.where(DatasetRow.lease_until <= now(db)).with_for_update(skip_locked=True)).all()
+        for row in rows:
+            row.attempts, row.lease_until = (
+                row.attempts + 1,
+                now(db) + timedelta(seconds=services.settings.lease_seconds),
+            )
+    for row in rows:
+        threading.Thread(target=_read_under_lease, args=(services, row), daemon=True).start()
+
+
+def _read_under_lease(services: Services, row: DatasetRow) -> None:
+    done = threading.Event()
+    threading.Thread(target=_keep_lease, args=(services, row.id, done), daemon=True).start()
+    try:
+        fields = _read(services, row)
+        with services.database.write() as db:
+            db.execute(update(DatasetRow).filter_by(id=row.id, attempts=row.attempts, status="reading").values(fields))
+            kept = db.scalar(select(DatasetRow.status).filter_by(id=row.id)) in ("ready", "reading")
+            discard(services, db, upload_key(row.id) if kept else folder_key(row.id))
+    except Exception:
+        logger.exception("An upload will be read again when its lease lapses", extra={"dataset_id": row.id})
+    finally:
+        done.set()
+
+
+def _read(services: Services, row: DatasetRow) -> dict[str, Any]:
+    try:
+        if row.attempts > MAX_ATTEMPTS:
+            raise FoldwiseError("read_interrupted", "Reading was interrupted three times.", remedy="Upload it again.")
+        with scratch(services.settings) as folder, services.blobs.open(upload_key(row.id)) as stored:
+            with (source := Path(folder) / "upload").open("wb") as copy:
+                shutil.copyfileobj(stored, copy, 4 * 1024**2)
+            return read_and_store(services, row.id, source, ReadOptions.model_validate(row.options))
+    except (FoldwiseError, OSError) as error:
+        cause = error if isinstance(error, FoldwiseError) else outage(error)
+        if cause is None or cause.status == 503:
+            raise
+        return {"status": "failed", "error": {"code": cause.code, "message": cause.message, "remedy": cause.remedy}}
+
+
+def _keep_lease(services: Services, dataset_id: str, done: threading.Event) -> None:
+    seconds = services.settings.lease_seconds
+    while not done.wait(seconds / 3):
+        try:
+            with services.database.write() as db:
+                until = now(db) + timedelta(seconds=seconds)
+                db.execute(update(DatasetRow).filter_by(id=dataset_id).values(lease_until=until))
+        except SQLAlchemyError:
+            logger.warning("A lease could not be renewed", extra={"dataset_id": dataset_id})

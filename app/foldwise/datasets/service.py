@@ -1,0 +1,88 @@
+"""Stores tables, and opens them again."""
+
+import hashlib
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
+
+from foldwise.core.reading.reader import ReadLimits, read_table
+from foldwise.datasets.files import folder_key, table_key
+from foldwise.datasets.tables import DatasetRow
+from foldwise.errors import Conflict
+from foldwise.infra.blobs import Blobs
+from foldwise.infra.garbage import discard
+from foldwise.infra.services import Services
+from foldwise.schemas.datasets import Dataset
+from foldwise.schemas.reading import Profile, ReadOptions
+from foldwise.web.context import owned
+from foldwise.web.uploads import file_digest
+
+EXPORT_CELLS = 1_000_000
+# Reading a large file takes the better part of a gigabyte, so those take turns. Small ones need not queue behind them.
+LARGE_BYTES = 50 * 1024**2
+_TURNS = {True: threading.Semaphore(1), False: threading.Semaphore(4)}
+
+
+def parse(services: Services, source: Path, options: ReadOptions) -> tuple[Path, Profile]:
+    """The typed table is written beside `source`."""
+    parsed = source.with_name("table.parquet")
+    limits = ReadLimits(max_bytes=services.settings.max_upload_bytes, max_columns=services.settings.max_columns)
+    with _TURNS[source.stat().st_size > LARGE_BYTES]:
+        return parsed, read_table(source, parsed, options=options, limits=limits)
+
+
+def read_and_store(services: Services, dataset_id: str, source: Path, options: ReadOptions) -> dict[str, Any]:
+    """Returns the fields of a ready dataset."""
+    parsed, profile = parse(services, source, options)
+    names = ascii([column.name for column in profile.columns]).encode()
+    content = hashlib.sha256(file_digest(parsed) + names).hexdigest()
+    services.blobs.move_in(table_key(dataset_id), parsed)
+    return profile.model_dump(mode="json") | {"status": "ready", "content": content}
+
+
+def view(row: DatasetRow) -> Dataset:
+    return Dataset.model_validate(row, from_attributes=True)
+
+
+def ready(db: Session, project: str, dataset_id: str) -> DatasetRow:
+    row = owned(db, DatasetRow, project, dataset_id)
+    if row.status != "ready":
+        remedy = (
+            "Wait until its status is ready." if row.status == "reading" else "See its `error`, and upload it again."
+        )
+        raise Conflict("dataset_not_ready", f"The status of {row.id} is {row.status}.", remedy=remedy)
+    return row
+
+
+def delete(services: Services, db: Session, row: DatasetRow) -> None:
+    message = f"Evaluations depend on {row.id}."
+    remedy = f"Delete them first: GET /v1/evaluations?dataset_id={row.id} lists them."
+    discard(services, db, folder_key(row.id))
+    db.delete(row)
+    try:
+        db.flush()
+    except IntegrityError as error:
+        raise Conflict("dataset_in_use", message, remedy=remedy) from error
+
+
+def exported_names(columns: list[str]) -> list[str]:
+    """`row` comes first. A column of the same name makes way for it."""
+    spare = next(name for number in range(1, len(columns) + 2) if (name := f"row.{number}") not in columns)
+    return ["row", *(spare if name == "row" else name for name in columns)]
+
+
+def pieces(blobs: Blobs, row: DatasetRow, limit: int | None) -> Iterator[pa.Table]:
+    names = exported_names([column["name"] for column in row.columns])
+    done = 0
+    with blobs.open(table_key(row.id)) as stream:
+        for batch in pq.ParquetFile(stream).iter_batches(max(EXPORT_CELLS // len(names), 1)):
+            batch = batch.slice(0, None if limit is None else limit - done)
+            yield pa.table([pa.arange(done, done + len(batch)), *batch.columns], names)
+            if (done := done + len(batch)) == limit:
+                return

@@ -1,0 +1,29 @@
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import BigInteger, Index
+from sqlalchemy.orm import Mapped, mapped_column
+
+from foldwise.infra.database import Row
+
+
+class DatasetRow(Row):
+    __tablename__ = "datasets"
+    __table_args__ = (Index(None, "project", "id"),)
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    project: Mapped[str]
+    name: Mapped[str]
+    status: Mapped[str] = mapped_column(index=True)
+    error: Mapped[dict[str, Any] | None]
+    options: Mapped[dict[str, Any]]
+    rows: Mapped[int | None] = mapped_column(BigInteger)
+    columns: Mapped[list[Any]] = mapped_column(default=list)
+    read_as: Mapped[dict[str, Any] | None]
+    findings: Mapped[list[Any]] = mapped_column(default=list)
+    content: Mapped[str | None]
+    """A hash of the values and column names, the same for a table that is uploaded again."""
+    attempts: Mapped[int] = mapped_column(default=0)
+    lease_until: Mapped[datetime | None]
+    """While it is being read in the background."""
+    created_at: Mapped[datetime]

@@ -1,0 +1,103 @@
+import re
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+import pyarrow as pa
+from fastapi import APIRouter, Depends, Header, Query, Response
+from sqlalchemy import select, tuple_
+
+from foldwise.errors import Invalid
+from foldwise.evaluations import downloads
+from foldwise.evaluations.archive import archive_of
+from foldwise.evaluations.stored import model_named
+from foldwise.evaluations.tables import EvaluationRow, FoldRow
+from foldwise.evaluations.views import fold_view
+from foldwise.schemas.common import Page
+from foldwise.schemas.evaluations import Fold
+from foldwise.web import exports
+from foldwise.web.context import Project, Service, owned
+from foldwise.web.examples import EvaluationId
+from foldwise.web.paging import Window, window
+
+router = APIRouter(prefix="/v1/evaluations/{evaluation_id}", tags=["Evaluations"])
+
+OneModel = Annotated[str | None, Query(description="Only the model of this name.")]
+TableFormat = Annotated[exports.Format, Depends(exports.table_format)]
+FOLD_ORDER = (FoldRow.position, FoldRow.repeat, FoldRow.fold)
+
+
+@router.get("/folds", response_model=Page[Fold], responses=exports.documented("csv"))
+def list_folds(
+    evaluation_id: EvaluationId,
+    services: Service,
+    project: Project,
+    paging: Annotated[Window, Depends(window(1000))],
+    model: OneModel = None,
+    format: Literal["json", "csv"] | None = None,
+    accept: Annotated[str, Header(include_in_schema=False)] = "",
+) -> Page[Fold] | Response:
+    """The folds that are done so far, by model, repeat and fold. The CSV holds them all, whatever the limit."""
+    with services.database.read() as db:
+        row = owned(db, EvaluationRow, project, evaluation_id)
+        names = [one.name for one in row.models]
+        folds = select(FoldRow).filter_by(evaluation_id=row.id).order_by(*FOLD_ORDER)
+        if model is not None:
+            folds = folds.filter_by(position=model_named(row.models, model, field="model").position)
+
+    def page(at: Window) -> Page[Fold]:
+        query = folds.where(tuple_(*FOLD_ORDER) > _cursor(at.after)) if at.after else folds
+        with services.database.read() as db:
+            rows = db.scalars(query.limit(at.limit + 1)).all()
+        return at.page(
+            rows, lambda one: fold_view(one, names[one.position]), lambda one: f"{one.position}.{one.repeat}.{one.fold}"
+        )
+
+    def pieces() -> Iterator[pa.Table]:
+        after: str | None = ""
+        while after is not None:
+            found = page(Window(5000, after))
+            yield downloads.folds(found.data, row.request["metrics"], row.plan["labels"] or [])
+            after = found.next
+
+    as_csv = format == "csv" or (format is None and "text/csv" in accept)
+    return exports.export(pieces(), "csv", name=f"{row.id}-folds") if as_csv else page(paging)
+
+
+def _cursor(after: str) -> tuple[int, ...]:
+    if not re.fullmatch(r"([0-9]{1,9}\.){2}[0-9]{1,9}", after):
+        raise Invalid(
+            "invalid_cursor", "This is no cursor of this list.", remedy="Pass a page's `next`.", field="after"
+        )
+    return tuple(map(int, after.split(".")))
+
+
+@router.get("/splits", response_class=Response, responses=exports.documented("csv", "parquet"))
+def get_splits(
+    evaluation_id: EvaluationId,
+    services: Service,
+    project: Project,
+    format: TableFormat,
+    train: Annotated[bool, Query(description="Add the training rows.")] = False,
+    inner: Annotated[
+        bool, Query(description="Add the training rows with the `inner_fold` that tuning tests them in.")
+    ] = False,
+    model: Annotated[str | None, Query(description="Whose inner folds, where tuned models differ.")] = None,
+) -> Response:
+    """`row,repeat,fold,role` of the test rows. All models share these folds."""
+    with services.database.read() as db:
+        archive = archive_of(db, services.blobs, owned(db, EvaluationRow, project, evaluation_id))
+    inner_folds = downloads.inner_folds_of(archive.setup, model) if inner else None
+    pieces = downloads.splits(archive.setup, train=train or inner, inner_folds=inner_folds)
+    return exports.export(pieces, format, name=f"{evaluation_id}-splits")
+
+
+@router.get("/predictions", response_class=Response, responses=exports.documented("csv", "parquet"))
+def get_predictions(
+    evaluation_id: EvaluationId, services: Service, project: Project, format: TableFormat, model: OneModel = None
+) -> Response:
+    """Out-of-fold predictions so far, by model, repeat, fold and row. `score` rises toward the positive label."""
+    with services.database.read() as db:
+        row = owned(db, EvaluationRow, project, evaluation_id)
+        models = row.models if model is None else [model_named(row.models, model, field="model")]
+        archive = archive_of(db, services.blobs, row)
+    return exports.export(downloads.predictions(archive, models), format, name=f"{evaluation_id}-predictions")

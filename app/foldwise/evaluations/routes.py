@@ -1,0 +1,145 @@
+from collections.abc import AsyncIterator
+from pathlib import Path as FilePath
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, Depends, Path, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.sse import EventSourceResponse, ServerSentEvent
+from sqlalchemy import exists, select
+
+from foldwise.errors import Invalid, unknown
+from foldwise.evaluations import external, lifecycle, submission
+from foldwise.evaluations.tables import EvaluationRow, TagRow
+from foldwise.evaluations.views import evaluation_view
+from foldwise.evaluations.waiting import updates, wait_for
+from foldwise.infra.blobs import scratch
+from foldwise.schemas.common import Page
+from foldwise.schemas.evaluations import BUSY, Evaluation, Preview, Status
+from foldwise.schemas.requests import EvaluationRequest
+from foldwise.web import examples
+from foldwise.web.context import Prefer, Project, Service, owned
+from foldwise.web.examples import EvaluationId
+from foldwise.web.idempotency import JSONAttempt
+from foldwise.web.paging import Paging
+from foldwise.web.uploads import file_body, receive_file
+
+router = APIRouter(prefix="/v1/evaluations", tags=["Evaluations"])
+
+Submitted = Annotated[EvaluationRequest, Body(examples=[examples.EVALUATION])]
+FILTERS = ("status", "dataset_id", "metadata", "limit", "after")
+
+
+def _existing(evaluation_id: EvaluationId, services: Service, project: Project) -> str:
+    """Answers 404 before a stream starts or an upload is read."""
+    with services.database.read() as db:
+        return owned(db, EvaluationRow, project, evaluation_id).id
+
+
+ExistingId = Annotated[str, Depends(_existing)]
+
+
+@router.post("", status_code=202, responses={201: {"model": Evaluation, "description": "Finished within the wait."}})
+async def create_evaluation(
+    body: Submitted, response: Response, services: Service, attempt: JSONAttempt, prefer: Prefer
+) -> Evaluation:
+    """Only `dataset_id` and `target` are required. The reply's `request` shows every default that was filled in."""
+    evaluation_id = await run_in_threadpool(submission.submit, services, attempt, body)
+    evaluation = await wait_for(services, attempt.project, evaluation_id, prefer.wait)
+    response.headers["Location"] = f"{router.prefix}/{evaluation.id}"
+    if prefer.wait and evaluation.status not in (*BUSY, "awaiting_predictions"):
+        response.status_code = 201
+    return evaluation
+
+
+@router.post("/preview")
+def preview_evaluation(body: Submitted, services: Service, project: Project) -> Preview:
+    """The filled-in request, its folds, its cost and the findings that need no fit. Nothing is stored."""
+    return submission.preview(services, project, body)
+
+
+@router.get("")
+def list_evaluations(
+    request: Request,
+    services: Service,
+    project: Project,
+    paging: Paging,
+    status: Status | None = None,
+    dataset_id: str | None = None,
+    metadata: Annotated[
+        list[str] | None, Query(description="`name:value`, repeated to require several. Also `metadata.name=value`.")
+    ] = None,
+) -> Page[Evaluation]:
+    """Newest first."""
+    given = {"project": project, "status": status, "dataset_id": dataset_id}
+    query = select(EvaluationRow).filter_by(**{name: value for name, value in given.items() if value is not None})
+    for name, value in _tags(request, metadata or []):
+        query = query.where(
+            exists().where(TagRow.evaluation_id == EvaluationRow.id, TagRow.name == name, TagRow.value == value)
+        )
+    with services.database.read() as db:
+        return paging.newest_first(db, query, EvaluationRow.id, lambda row: evaluation_view(db, row))
+
+
+def _tags(request: Request, pairs: list[str]) -> list[tuple[str, str]]:
+    """A misspelt filter is refused: ignoring it would list everything."""
+    if len(request.query_params.multi_items()) > 50 or not all(":" in pair for pair in pairs):
+        message = "A metadata filter is name:value, and there may be up to 50."
+        raise Invalid("invalid_request", message, remedy="Write metadata=pipeline_run:8812.", field="metadata")
+    tags = [pair.partition(":")[::2] for pair in pairs]
+    for name, value in request.query_params.multi_items():
+        if name.startswith("metadata."):
+            tags.append((name.removeprefix("metadata."), value))
+        elif name not in FILTERS:
+            raise unknown("field", name, FILTERS, field=name)
+    return tags
+
+
+@router.get("/{evaluation_id}")
+async def get_evaluation(
+    evaluation_id: EvaluationId, services: Service, project: Project, prefer: Prefer
+) -> Evaluation:
+    return await wait_for(services, project, evaluation_id, prefer.wait)
+
+
+@router.get("/{evaluation_id}/events", response_class=EventSourceResponse)
+async def stream_evaluation_events(
+    evaluation_id: ExistingId, services: Service, project: Project
+) -> AsyncIterator[ServerSentEvent]:
+    """`progress` events, then one named after the status. A stream that ends without that one may be opened again."""
+    async for event in updates(services, project, evaluation_id):
+        yield event
+
+
+@router.post("/{evaluation_id}/cancel")
+def cancel_evaluation(evaluation_id: EvaluationId, services: Service, attempt: JSONAttempt) -> Evaluation:
+    """Stops its running fits. Finished folds stay readable."""
+    with services.database.write() as db:
+
+        def cancel() -> dict[str, Any]:
+            lifecycle.cancel(services, db, owned(db, EvaluationRow, attempt.project, evaluation_id, lock=True))
+            return {"id": evaluation_id}
+
+        return evaluation_view(db, owned(db, EvaluationRow, attempt.project, attempt.once(db, cancel)["id"]))
+
+
+@router.delete("/{evaluation_id}", status_code=204)
+def delete_evaluation(evaluation_id: EvaluationId, services: Service, project: Project) -> None:
+    """Cancels it if need be, and frees its storage. Comparisons that name it go with it."""
+    with services.database.write() as db:
+        lifecycle.remove(services, db, owned(db, EvaluationRow, project, evaluation_id, lock=True))
+
+
+@router.put("/{evaluation_id}/models/{name:path}/predictions", openapi_extra=file_body(examples.PREDICTIONS))
+async def put_predictions(
+    evaluation_id: ExistingId,
+    name: Annotated[str, Path(examples=["production"])],
+    request: Request,
+    services: Service,
+    project: Project,
+    prefer: Prefer,
+) -> Evaluation:
+    """An external model's out-of-fold predictions, as CSV or Parquet: one line for each line of the splits."""
+    with scratch(services.settings) as folder:
+        await receive_file(request, source := FilePath(folder) / "upload")
+        await run_in_threadpool(external.supply, services, project, evaluation_id, name, source)
+    return await wait_for(services, project, evaluation_id, prefer.wait)

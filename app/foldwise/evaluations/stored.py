@@ -1,0 +1,42 @@
+"""Finds what an evaluation has stored."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from foldwise.datasets.tables import DatasetRow
+from foldwise.errors import Conflict, unknown
+from foldwise.evaluations.job import Job, Piece
+from foldwise.evaluations.tables import EvaluationRow, FoldRow, ModelRow, UnitRow
+
+
+def job_of(db: Session, row: EvaluationRow) -> Job:
+    columns, content = db.execute(select(DatasetRow.columns, DatasetRow.content).filter_by(id=row.dataset_id)).one()
+    return Job(evaluation_id=row.id, request=row.request, columns=columns, content=content or "", plan_key=row.plan_key)
+
+
+def pieces_of(db: Session, evaluation_id: str, *conditions: Any) -> list[Piece]:
+    columns = [getattr(UnitRow, name) for name in Piece.model_fields]
+    stored = select(*columns).where(UnitRow.evaluation_id == evaluation_id, UnitRow.key.is_not(None), *conditions)
+    return [Piece(**row) for row in db.execute(stored).mappings()]
+
+
+def fold_scores(db: Session, evaluation_id: str, position: int, metric: str) -> list[float] | None:
+    """In split order; None unless every fold has one."""
+    folds = select(FoldRow.scores).filter_by(evaluation_id=evaluation_id, position=position)
+    scores = [one.get(metric) for one in db.scalars(folds.order_by(FoldRow.repeat, FoldRow.fold))]
+    return scores if scores and None not in scores else None
+
+
+def model_named(models: Sequence[ModelRow], name: str, *, field: str) -> ModelRow:
+    if model := next((model for model in models if model.name == name), None):
+        return model
+    raise unknown("model", name, [model.name for model in models], field=field)
+
+
+def require_succeeded(row: EvaluationRow) -> None:
+    if row.status != "succeeded":
+        message = f"The status of {row.id} is {row.status}."
+        raise Conflict("evaluation_not_succeeded", message, remedy="Use an evaluation that has succeeded.")

@@ -1,0 +1,58 @@
+"""Rows to replies."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from foldwise.evaluations.tables import ComparisonRow, EvaluationRow, FoldRow, ModelRow, ScoreRow, gathered
+from foldwise.infra.database import now
+from foldwise.schemas.comparisons import Comparison
+from foldwise.schemas.evaluations import OPEN, Evaluation, Fold, Progress
+from foldwise.schemas.results import ModelResult, Result, Score
+
+
+def evaluation_view(db: Session, row: EvaluationRow) -> Evaluation:
+    external = row.status in OPEN and any(model["external"] for model in row.request["models"])
+    return Evaluation.model_validate(
+        {name: getattr(row, name) for name in Evaluation.model_fields if name in row.__table__.columns}
+        | {
+            "progress": progress_view(db, row),
+            "awaiting": [model.name for model in row.models if model.status == "awaiting"] if external else [],
+            "result": row.result and _result(db, row),
+        }
+    )
+
+
+def progress_view(db: Session, row: EvaluationRow) -> Progress:
+    seconds_left, fitted = None, row.fits_done - row.fits_reused
+    if row.status == "running" and row.started_at and fitted:
+        seconds_left = round((now(db) - row.started_at).total_seconds() * (row.fits_total - row.fits_done) / fitted, 1)
+    return Progress(
+        fits_total=row.fits_total, fits_done=row.fits_done, fits_reused=row.fits_reused, seconds_left=seconds_left
+    )
+
+
+def comparison_view(row: ComparisonRow) -> Comparison:
+    return Comparison.model_validate(gathered(row, Comparison.model_fields))
+
+
+def score_view(row: ScoreRow) -> Score:
+    return Score.model_validate(gathered(row, Score.model_fields))
+
+
+def fold_view(row: FoldRow, model: str) -> Fold:
+    fields = {name: getattr(row, name) for name in Fold.model_fields if name != "model"}
+    return Fold.model_validate(fields | {"model": model, "reasons": row.reasons or {}})
+
+
+def _result(db: Session, row: EvaluationRow) -> Result:
+    scores = {(one.position, one.metric): one for one in db.scalars(select(ScoreRow).filter_by(evaluation_id=row.id))}
+
+    def model_view(model: ModelRow) -> ModelResult:
+        own = {name: score_view(one) for name in row.request["metrics"] if (one := scores.get((model.position, name)))}
+        return ModelResult.model_validate(gathered(model, ModelResult.model_fields) | {"scores": own})
+
+    compared = select(ComparisonRow).where(
+        ComparisonRow.a_evaluation_id == row.id, ComparisonRow.in_result.is_not(None)
+    )
+    comparisons = map(comparison_view, db.scalars(compared.order_by(ComparisonRow.in_result)))
+    return Result(**(row.result or {}), models=list(map(model_view, row.models)), comparisons=list(comparisons))

@@ -1,0 +1,106 @@
+"""Wakes fit workers.
+
+A message says only "there may be work". The worker then claims from the database, so a lost message costs a
+delay until the next sweep, and a doubled one costs a query.
+"""
+
+import logging
+import threading
+import time
+from typing import TYPE_CHECKING, Any, Protocol
+
+if TYPE_CHECKING:
+    from celery import Celery
+
+logger = logging.getLogger(__name__)
+
+FIT_TASK = "foldwise.fit"
+QUEUE = "foldwise"
+# After a failed publish, so that a frozen broker does not stall every request.
+PAUSE_SECONDS = 2
+
+
+class Dispatch(Protocol):
+    def wake(self) -> None:
+        """Never raises."""
+
+    def waiting(self) -> int:
+        """Wake-ups that no worker has taken yet. Raises if the broker cannot be reached."""
+
+
+class LocalDispatch:
+    """For slots that are threads of this process."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._calls = 0
+
+    def wake(self) -> None:
+        with self._changed:
+            self._calls += 1
+            self._changed.notify_all()
+
+    def waiting(self) -> int:
+        return 0
+
+    def wait(self, seen: int) -> int:
+        """Returns once there has been a call since `seen`, with the value to pass next time."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._calls != seen)
+            return self._calls
+
+
+def celery_app(broker_url: str) -> "Celery":
+    """With these settings the broker never redelivers, and a worker outlives a Redis restart. Leases recover work."""
+    from celery import Celery
+
+    app = Celery("foldwise")
+    app.conf.update(
+        # These two win over CELERY_BROKER_URL, which the host may have set for something else.
+        broker_read_url=broker_url,
+        broker_write_url=broker_url,
+        broker_url=broker_url,
+        broker_connection_max_retries=None,
+        broker_connection_retry_on_startup=True,
+        broker_transport_options={
+            "ack_emulation": False,
+            "max_retries": 0,
+            "socket_timeout": 2,
+            "socket_connect_timeout": 2,
+            "socket_keepalive": True,
+        },
+        accept_content=["json"],
+        task_default_queue=QUEUE,
+        task_acks_late=False,
+        task_ignore_result=True,
+        task_publish_retry=False,
+        worker_prefetch_multiplier=1,
+        worker_disable_prefetch=True,
+        worker_enable_prefetch_count_reduction=False,
+        worker_enable_remote_control=False,
+        worker_hijack_root_logger=False,
+        worker_pool_start_method="spawn",
+        worker_proc_alive_timeout=60,
+    )
+    return app
+
+
+class CeleryDispatch:
+    def __init__(self, app: Any) -> None:
+        self._app = app
+        self._paused_until = 0.0
+
+    def wake(self) -> None:
+        if time.monotonic() < self._paused_until:
+            return
+        try:
+            self._app.send_task(FIT_TASK, ignore_result=True)
+        except Exception as error:
+            self._paused_until = time.monotonic() + PAUSE_SECONDS
+            logger.warning(
+                "The broker took no message; the sweeper will try again", extra={"error": type(error).__name__}
+            )
+
+    def waiting(self) -> int:
+        with self._app.connection_for_write() as connection:
+            return int(connection.default_channel.client.llen(QUEUE))

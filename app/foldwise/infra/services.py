@@ -1,0 +1,28 @@
+"""The adapters that routes and handlers share. The embedded mode and a cluster differ only in these."""
+
+import threading
+from dataclasses import dataclass, field
+
+from foldwise.infra.blobs import Blobs, open_blobs
+from foldwise.infra.database import Database
+from foldwise.infra.dispatch import CeleryDispatch, Dispatch, LocalDispatch, celery_app
+from foldwise.infra.notices import Notices
+from foldwise.infra.settings import Settings
+
+
+@dataclass(frozen=True)
+class Services:
+    settings: Settings
+    database: Database
+    blobs: Blobs
+    dispatch: Dispatch
+    notices: Notices
+    stopping: threading.Event = field(default_factory=threading.Event)
+    """Set when the process begins to shut down."""
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Services":
+        database = Database(settings)
+        dispatch = CeleryDispatch(celery_app(settings.broker_url)) if settings.broker_url else LocalDispatch()
+        notices = Notices(database, other_processes=settings.broker_url is not None)
+        return cls(settings, database, open_blobs(settings), dispatch, notices)

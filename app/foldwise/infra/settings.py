@@ -1,0 +1,34 @@
+"""Settings, read from FOLDWISE_* variables once at an entry point and passed down."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, PositiveFloat
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from foldwise.schemas.limits import Limits
+
+
+class Settings(BaseSettings, Limits):
+    model_config = SettingsConfigDict(env_prefix="FOLDWISE_", env_ignore_empty=True, use_attribute_docstrings=True)
+
+    data_dir: Path = Path("foldwise-data")
+    """Holds the SQLite database and stored files, unless the URLs below say otherwise, and uploads in progress."""
+    database_url: str | None = Field(None, repr=False)
+    """A postgresql:// URL. Left out, SQLite in the data folder."""
+    broker_url: str | None = Field(None, repr=False)
+    """A redis:// URL. Left out, `foldwise serve` runs the fits itself."""
+    storage_url: str | None = Field(None, repr=False)
+    """An s3://bucket/prefix URL. Left out, files in the data folder."""
+    webhook_allow: str = ""
+    """Comma-separated hosts and networks that webhooks may reach although they are private."""
+    shortcuts: bool = True
+    """False runs every fit through the plain scikit-learn pipeline."""
+    lease_seconds: PositiveFloat = 20
+    """How long a silent worker keeps its work before another takes over."""
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    """The least severe log line that is written."""
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(**self.model_dump(include=set(Limits.model_fields)))

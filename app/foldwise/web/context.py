@@ -1,0 +1,58 @@
+"""What a route knows about its request: the services, the caller's project, and what the caller prefers."""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated, TypeVar
+
+from fastapi import Depends, Header, Request
+from sqlalchemy.orm import Session
+
+from foldwise.errors import NotFound, quoted
+from foldwise.infra.database import Row
+from foldwise.infra.services import Services
+
+OwnedRow = TypeVar("OwnedRow", bound=Row)
+
+
+async def _services(request: Request) -> Services:
+    services: Services = request.app.state.services
+    return services
+
+
+async def _project(request: Request) -> str:
+    """Set by the guard, which has checked the key before any route runs."""
+    return str(request.state.project)
+
+
+@dataclass(frozen=True)
+class Preferences:
+    wait: float
+    respond_async: bool
+
+
+async def _preferences(
+    request: Request,
+    prefer: Annotated[
+        str, Header(description="`wait=SECONDS` holds the reply until the work ends; `respond-async` does not wait.")
+    ] = "",
+) -> Preferences:
+    wait = re.search(r'\bwait\s*=\s*"?(\d+(?:\.\d+)?)', prefer, re.IGNORECASE | re.ASCII)
+    longest = (await _services(request)).settings.max_wait_seconds
+    return Preferences(min(float(wait[1]), longest) if wait else 0, "respond-async" in prefer.lower())
+
+
+Service = Annotated[Services, Depends(_services)]
+Project = Annotated[str, Depends(_project)]
+Prefer = Annotated[Preferences, Depends(_preferences)]
+
+
+def owned(db: Session, table: type[OwnedRow], project: str, row_id: str, *, lock: bool = False) -> OwnedRow:
+    """Another project's object is as missing as one that never was."""
+    row = db.get(table, row_id, with_for_update=lock or None)
+    if row is None or getattr(row, "project") != project:  # noqa: B009
+        plural = str(table.__tablename__)
+        noun = plural.removesuffix("s").replace("deliverie", "delivery")
+        raise NotFound(
+            f"{noun}_not_found", f"There is no {noun} {quoted(row_id)}.", remedy=f"List the {plural} for their ids."
+        )
+    return row

@@ -1,0 +1,63 @@
+"""The process that fits. It reads its settings and then tasks from standard input, one JSON line each."""
+
+import gc
+import logging
+import os
+import signal
+import sys
+import warnings
+from importlib import import_module
+
+from foldwise.core.fitting.catalog import BUILT_IN
+from foldwise.infra.logs import configure_logging, log_context
+from foldwise.infra.outages import outage
+from foldwise.infra.settings import Settings
+from foldwise.schemas.common import Reason
+from foldwise_workers.board import Board
+from foldwise_workers.computing import Computer
+from foldwise_workers.tasks import TASK, Broken, FitTask, Outcome, Task
+
+logger = logging.getLogger("foldwise_workers.fit_process")
+
+PR_SET_PDEATHSIG = 1
+
+
+def main() -> None:
+    # Libraries print. Replies keep the pipe to themselves.
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    if sys.platform == "linux":
+        import ctypes
+
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+    if not (first := sys.stdin.buffer.readline()):
+        return
+    settings = Settings.model_validate_json(first)
+    configure_logging(settings.log_level)
+    computer = Computer(settings, Board(int(sys.argv[1])))
+    for module in {estimator.module for estimator in BUILT_IN}:
+        import_module(module)
+    # A warning can quote a cell.
+    warnings.simplefilter("ignore")
+    # Otherwise each full collection walks every object that the imports made.
+    gc.freeze()
+    for line in sys.stdin.buffer:
+        replies.write(_do(computer, TASK.validate_json(line)).model_dump_json().encode() + b"\n")
+        replies.flush()
+
+
+def _do(computer: Computer, task: Task) -> Outcome:
+    with log_context(evaluation_id=task.job.evaluation_id):
+        try:
+            return computer.fit(task) if isinstance(task, FitTask) else computer.summarise(task)
+        except MemoryError:
+            return Broken(reason=Reason(code="out_of_memory", message="The machine ran out of memory."))
+        except Exception as error:
+            logger.exception("A unit failed")
+            if known := outage(error):
+                return Broken(reason=Reason(code=known.code, message=known.message.split(". ")[0].rstrip(".") + "."))
+            return Broken(reason=Reason(code="internal_error", message=f"The service met a {type(error).__name__}."))
+
+
+if __name__ == "__main__":
+    main()

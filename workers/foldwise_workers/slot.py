@@ -1,0 +1,125 @@
+"""One worker slot: claims a unit, has its fit process do it, records the outcome, and goes on while there is work."""
+
+import logging
+import time
+from dataclasses import dataclass
+
+from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy.orm import Session
+
+from foldwise.evaluations import queue
+from foldwise.evaluations.queue import Lease
+from foldwise.evaluations.tables import EvaluationRow, UnitRow
+from foldwise.infra.database import after_commit
+from foldwise.infra.garbage import delete_quietly
+from foldwise.infra.logs import log_context
+from foldwise.infra.services import Services
+from foldwise_workers import handlers
+from foldwise_workers.supervisor import Supervisor
+from foldwise_workers.tasks import Broken, Outcome, Task
+
+logger = logging.getLogger(__name__)
+
+# Bounds how long a canceled fit runs on.
+CHECK_SECONDS = 0.5
+# After trouble with storage, so that a short outage does not use up a unit's attempts.
+BACK_OFF_SECONDS = 3
+
+
+@dataclass
+class Work:
+    lease: Lease
+    task: Task
+    checked_at: float
+    renewed_at: float
+
+
+class Slot:
+    def __init__(self, services: Services, *, worker: str, slots: int) -> None:
+        """`worker` names the process or pool whose `slots` share this machine's cores."""
+        self._services = services
+        self._worker = worker
+        self._slots = slots
+        self.supervisor = Supervisor(services.settings)
+
+    def drain(self) -> None:
+        """Never raises: whatever is left undone comes back when its lease lapses."""
+        try:
+            with self._services.database.write() as db:
+                work = self._claim(db)
+            while work:
+                with log_context(evaluation_id=work.lease.evaluation_id):
+                    work = self._finish(work, self._run(work))
+        except Exception:
+            logger.exception("A slot dropped its work")
+            self.supervisor.kill()
+
+    def _claim(self, db: Session) -> Work | None:
+        services = self._services
+        if services.stopping.is_set():
+            return None
+        if (claimed := queue.claim(db, worker=self._worker, seconds=services.settings.lease_seconds)) is None:
+            return None
+        row, unit = claimed
+        task, more = handlers.task_for(db, row, unit), queue.has_work(db)
+        if more:
+            after_commit(db, services.dispatch.wake)
+        self.supervisor.board.threads = 1 if more else self._slots // queue.busy_slots(db, self._worker)
+        return Work(Lease(row.id, unit.id, unit.attempt), task, time.monotonic(), time.monotonic())
+
+    def _run(self, work: Work) -> Outcome | None:
+        outcome = self.supervisor.run(work.task, lambda: self._still_wanted(work))
+        if isinstance(outcome, Broken):
+            logger.warning("A unit broke", extra={"cause": outcome.reason.code})
+            if outcome.reason.code.startswith("storage"):
+                self._services.stopping.wait(min(BACK_OFF_SECONDS, self._services.settings.lease_seconds / 4))
+        return outcome
+
+    def _still_wanted(self, work: Work) -> bool:
+        services, moment = self._services, time.monotonic()
+        if services.stopping.is_set():
+            return False
+        if moment - work.checked_at < CHECK_SECONDS:
+            return True
+        work.checked_at, seconds = moment, services.settings.lease_seconds
+        try:
+            if moment - work.renewed_at > seconds / 4:
+                with services.database.write() as db:
+                    queue.renew(db, work.lease, seconds)
+                work.renewed_at = moment
+            with services.database.read() as db:
+                self.supervisor.board.threads = self._slots // max(queue.busy_slots(db, self._worker), 1)
+                return queue.is_held(db, work.lease)
+        except SQLAlchemyError:
+            # The fit goes on. If the lease lapses meanwhile, its outcome is simply not recorded.
+            return True
+
+    def _finish(self, work: Work, outcome: Outcome | None) -> Work | None:
+        """Records the outcome, or hands the unit back uncharged if there is none. Then claims the next unit."""
+        services = self._services
+        deadline = time.monotonic() + services.settings.lease_seconds
+        doubt = False
+        while True:
+            try:
+                with services.database.write() as db:
+                    if held := queue.hold(db, work.lease):
+                        self._record(db, work, outcome, *held)
+                break
+            except SQLAlchemyError:
+                if time.monotonic() > deadline or services.stopping.wait(0.5):
+                    raise
+                # The commit may have gone through, and then the file is in use.
+                doubt = True
+        if not held and not doubt:
+            delete_quietly(services, work.task.key)
+        with services.database.write() as db:
+            return self._claim(db)
+
+    def _record(self, db: Session, work: Work, outcome: Outcome | None, row: EvaluationRow, unit: UnitRow) -> None:
+        if outcome is None:
+            queue.hand_back(db, unit)
+            after_commit(db, self._services.dispatch.wake)
+        else:
+            handlers.record(self._services, db, row, unit, work.task, outcome)
+        facts = {"worker": self._worker, "kind": unit.kind, "splits": unit.stop - unit.start, "state": unit.state}
+        after_commit(db, lambda: logger.info("Unit recorded", extra=facts))
