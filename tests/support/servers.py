@@ -1,0 +1,152 @@
+"""Postgres and Redis, started on free loopback ports with their own folders."""
+
+import os
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import psycopg
+import redis
+
+
+class MissingProgram(Exception):
+    pass
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def wait_until(condition, seconds=60, *, what="a condition", ignoring=()):
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        with suppress(*ignoring):
+            if found := condition():
+                return found
+        time.sleep(0.05)
+    raise TimeoutError(f"Waited {seconds} s for {what}")
+
+
+def program(name):
+    # Debian keeps the Postgres server off the PATH.
+    debian = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"))
+    if found := (debian[-1] if debian else shutil.which(name)):
+        return str(found)
+    raise MissingProgram(f"{name} is not installed")
+
+
+class Process:
+    """A child that can be stopped, killed and started again. Its output gathers in `log`."""
+
+    def __init__(self, command, log, **options):
+        self.command, self.log, self.options, self.process = command, Path(log), options, None
+
+    def start(self):
+        with self.log.open("ab") as log:
+            self.process = subprocess.Popen(
+                self.command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True, **self.options
+            )
+        return self
+
+    @property
+    def running(self):
+        return self.process is not None and self.process.poll() is None
+
+    def family(self):
+        """The process and its descendants."""
+        with suppress(psutil.Error):
+            if self.running:
+                root = psutil.Process(self.process.pid)
+                return [root, *root.children(recursive=True)]
+        return []
+
+    def kill(self):
+        self._end(self.family())
+
+    def stop(self, how=signal.SIGTERM, seconds=30):
+        """Returns the exit code."""
+        family = self.family()
+        if not family:
+            return None
+        self.process.send_signal(how)
+        try:
+            return self.process.wait(seconds)
+        finally:
+            self._end(family)
+
+    def _end(self, family):
+        for member in family:
+            with suppress(psutil.Error):
+                member.kill()
+        if self.process:
+            self.process.wait()
+
+
+class Postgres(Process):
+    def __init__(self):
+        initdb, postgres = program("initdb"), program("postgres")
+        self.folder, self.port = Path(tempfile.mkdtemp(prefix="foldwise-postgres-")), free_port()
+        # Postgres refuses to run as root.
+        options = {"cwd": self.folder, "user": "nobody" if os.geteuid() == 0 else None}
+        if options["user"]:
+            shutil.chown(self.folder, "nobody")
+        data = self.folder / "data"
+        create = [initdb, "-D", data, "-U", "foldwise", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]
+        subprocess.run(create, check=True, capture_output=True, **options)
+        command = [postgres, "-D", data, "-h", "127.0.0.1", "-p", str(self.port), "-k", self.folder, "-N", "200"]
+        super().__init__(command, self.folder / "log", **options)
+
+    def url(self, name="postgres"):
+        return f"postgresql://foldwise@127.0.0.1:{self.port}/{name}"
+
+    def start(self):
+        def answers():
+            # After a kill, the old processes can hold the folder for a moment.
+            if not self.running:
+                Process.start(self)
+            return psycopg.connect(self.url()).close() is None
+
+        wait_until(answers, what="Postgres", ignoring=[psycopg.Error])
+        return self
+
+    def new_database(self):
+        name = f"test_{secrets.token_hex(4)}"
+        with psycopg.connect(self.url(), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    def close(self):
+        self.stop(signal.SIGINT)
+        shutil.rmtree(self.folder)
+
+
+class Redis(Process):
+    def __init__(self):
+        server = program("redis-server")
+        self.folder, self.port, self._used = Path(tempfile.mkdtemp(prefix="foldwise-redis-")), free_port(), 0
+        command = [server, "--bind", "127.0.0.1", "--port", str(self.port), "--save", "", "--databases", "256"]
+        super().__init__(command, self.folder / "log", cwd=self.folder)
+
+    def client(self):
+        return redis.Redis("127.0.0.1", self.port)
+
+    def start(self):
+        super().start()
+        wait_until(lambda: socket.create_connection(("127.0.0.1", self.port)).close() is None, ignoring=[OSError])
+        return self
+
+    def new_database(self):
+        self._used += 1
+        return f"redis://127.0.0.1:{self.port}/{self._used}"
+
+    def close(self):
+        self.kill()
+        shutil.rmtree(self.folder)

@@ -1,0 +1,24 @@
+"""Seeded tables with a known signal."""
+
+import numpy as np
+import pandas as pd
+
+
+def mixed_table(seed=0, rows=120, *, classes=2, gaps=True):
+    """Numbers and categories that explain `y` in part. With no classes, `y` is a number."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {
+            "a": rng.normal(size=rows).round(4),
+            "colour": rng.choice(["red", "green", "blue"], rows).astype(object),
+            "b": (rng.normal(size=rows) * 20 + 100).round(3),
+            "count": rng.poisson(3, rows),
+        }
+    )
+    signal = frame.a + (frame.b - 100) / 30 + (frame.colour == "red") + rng.normal(size=rows)
+    names = ["no", "yes"] if classes == 2 else [f"class {one}" for one in range(classes)]
+    frame["y"] = pd.qcut(signal, classes, labels=names).astype(str) if classes else signal.round(4)
+    if gaps:
+        frame.loc[rng.random(rows) < 0.1, "b"] = np.nan
+        frame.loc[rng.random(rows) < 0.1, "colour"] = np.nan
+    return frame
