@@ -12,19 +12,20 @@ from foldwise.datasets import routes as datasets
 from foldwise.evaluations import download_routes as downloads
 from foldwise.evaluations import routes as evaluations
 from foldwise.infra.services import Services
-from foldwise.operations import catalog, health
+from foldwise.operations import catalog, health, metrics
 from foldwise.report import routes as reports
 from foldwise.schemas.common import Problem
 from foldwise.web import problems
 from foldwise.web.bodies import BodyLimits
 from foldwise.web.envelope import Envelope
+from foldwise.webhooks import routes as webhooks
 
 DESCRIPTION = """Cross-validation as a service: the score, how far it moves, and whether A really beats B.
 
 The examples run in order. Upload the example table, put its `id` into the example evaluation, and use that
 evaluation's `id` in the routes that follow."""
 
-ROUTERS = (datasets, evaluations, downloads, reports, comparisons, catalog, health)
+ROUTERS = (datasets, evaluations, downloads, reports, comparisons, webhooks, catalog, health, metrics)
 
 
 def create_app(services: Services, *, schema_version: str, may_be_open: bool = False) -> FastAPI:
@@ -39,12 +40,13 @@ def create_app(services: Services, *, schema_version: str, may_be_open: bool = F
         swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True, "defaultModelsExpandDepth": 0},
     )
     app.state.services, app.state.schema_version = services, schema_version
+    app.state.metrics = metrics.registry(services.database)
     for module in ROUTERS:
         app.include_router(module.router)
     problems.install(app)
     app.add_middleware(BodyLimits, limits=services.settings)
     app.add_middleware(Guard, services=services, may_be_open=may_be_open)
-    app.add_middleware(Envelope)
+    app.add_middleware(Envelope, metrics=app.state.metrics)
     _complete_openapi(app)
     return app
 

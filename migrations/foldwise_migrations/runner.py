@@ -22,8 +22,10 @@ TABLES = (
     "datasets.tables",
     "evaluations.tables",
     "infra.garbage",
+    "infra.tallies",
     "report.tables",
     "web.idempotency",
+    "webhooks.tables",
 )
 
 

@@ -11,6 +11,7 @@ from foldwise.evaluations.job import folder_key
 from foldwise.evaluations.reuse import gift_for
 from foldwise.evaluations.stored import job_of, pieces_of
 from foldwise.evaluations.tables import EvaluationRow, FoldRow, UnitRow
+from foldwise.infra import tallies
 from foldwise.infra.database import new_id, now
 from foldwise.infra.services import Services
 from foldwise.schemas.common import Reason
@@ -55,8 +56,10 @@ def _record_fits(db: Session, row: EvaluationRow, unit: UnitRow, key: str, fitte
     unit.state, unit.key, unit.positions, unit.seconds = "done", key, fitted.positions, fitted.seconds
     if fitted.folds:
         db.connection().execute(insert(FoldRow).values(evaluation_id=row.id), fitted.folds)
+        timed = [fold["fit_seconds"] for fold in fitted.folds if not fold["reused"] and fold["fit_seconds"] is not None]
+        tallies.observe(db, "fit_seconds", timed)
     for position, reason in fitted.failures.items():
-        _fail_model(row, position, reason)
+        _fail_model(db, row, position, reason)
     splits = unit.stop - unit.start
     row.fits_done += splits * len(fitted.positions)
     row.fits_reused += fitted.reused
@@ -84,15 +87,18 @@ def _extend(db: Session, row: EvaluationRow, unit: UnitRow, extended: Extended) 
 
 
 def _record_broken(services: Services, db: Session, row: EvaluationRow, unit: UnitRow, broken: Broken) -> None:
+    tallies.count(db, "units_broken", broken.reason.code)
     if broken.position is None:
         return queue.set_back(services, db, row, unit, broken.reason)
     model, fit = row.models[broken.position], f"{unit.study} {unit.round} {broken.split}"
     model.crashes = model.crashes | {fit: model.crashes.get(fit, 0) + 1}
     if model.crashes[fit] >= ATTEMPTS[broken.reason.code]:
-        _fail_model(row, model.position, broken.reason)
+        _fail_model(db, row, model.position, broken.reason)
     return queue.hand_back(db, unit)
 
 
-def _fail_model(row: EvaluationRow, position: int, reason: Reason) -> None:
+def _fail_model(db: Session, row: EvaluationRow, position: int, reason: Reason) -> None:
     model = row.models[position]
+    if not model.error:
+        tallies.count(db, "model_failures", reason.code)
     model.status, model.error = "failed", model.error or reason.model_dump()

@@ -27,6 +27,7 @@ def add_commands(commands: Any) -> None:
 
     worker = commands.add_parser("worker", parents=[stored], help="run a Celery worker")
     worker.add_argument("--concurrency", type=_count, metavar="N", help="fits at once (default: one per core)")
+    worker.add_argument("--only", choices=["fits", "deliveries"], help="default: both fits and webhook deliveries")
     worker.set_defaults(run=_worker)
 
     commands.add_parser("migrate", parents=[stored], help="bring the database to the current schema").set_defaults(
@@ -108,7 +109,7 @@ def _worker(arguments: argparse.Namespace) -> None:
         raise Invalid("no_broker", "A worker needs FOLDWISE_BROKER_URL.", remedy=remedy)
     from foldwise.cli.worker import work
 
-    work(settings, slots=arguments.concurrency)
+    work(settings, slots=arguments.concurrency, only=arguments.only)
 
 
 def _migrate(arguments: argparse.Namespace) -> None:

@@ -13,9 +13,11 @@ import uvicorn
 from foldwise.api import create_app
 from foldwise.auth.guard import is_loopback
 from foldwise.errors import Unavailable
+from foldwise.infra.network import Network
 from foldwise.infra.services import Services
 from foldwise.infra.settings import Settings
 from foldwise.operations.sweeper import sweep_until_stopped
+from foldwise.webhooks.courier import delivering
 from foldwise_migrations.runner import latest_version, migrate
 from foldwise_workers.local import default_slots, local_pool
 
@@ -38,16 +40,19 @@ class Server(uvicorn.Server):
 
 
 @contextmanager
-def running(settings: Settings, *, host: str, port: int, workers: int | None) -> Iterator[tuple[Server, socket.socket]]:
+def running(
+    settings: Settings, *, host: str, port: int, workers: int | None, network: Network | None = None
+) -> Iterator[tuple[Server, socket.socket]]:
     """Everything but the HTTP loop, which the caller runs on the socket."""
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(host, port))
-        services = Services.of(settings)
+        services = Services.of(settings, network=network)
         stack.callback(services.database.engine.dispose)
         if services.database.is_sqlite:
             settings.data_dir.mkdir(parents=True, exist_ok=True)
             migrate(services.database)
         if settings.broker_url is None:
+            stack.enter_context(delivering(services))
             stack.enter_context(local_pool(services, default_slots() if workers is None else workers))
         server = Server(services, may_be_open=is_loopback(host))
         threading.Thread(target=sweep_until_stopped, args=(services,), daemon=True).start()
@@ -65,9 +70,9 @@ def serve(settings: Settings, *, host: str, port: int, workers: int | None) -> N
 
 
 @contextmanager
-def embedded(settings: Settings, *, workers: int | None = None) -> Iterator[str]:
+def embedded(settings: Settings, *, workers: int | None = None, network: Network | None = None) -> Iterator[str]:
     """A service on a free loopback port, in a thread of this process. Gives its URL."""
-    with running(settings, host="127.0.0.1", port=0, workers=workers) as (server, listener):
+    with running(settings, host="127.0.0.1", port=0, workers=workers, network=network) as (server, listener):
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         url = _url(listener)
         thread.start()

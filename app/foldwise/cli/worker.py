@@ -1,13 +1,30 @@
-"""Runs a Celery worker."""
+"""Runs a worker: Celery for fits, and a courier for webhook deliveries."""
 
 import os
+import signal
+import threading
+from contextlib import nullcontext
 
+from foldwise.infra.services import Services
 from foldwise.infra.settings import Settings
-from foldwise_workers.local import default_slots
+from foldwise.webhooks.courier import delivering
 
 
-def work(settings: Settings, *, slots: int | None) -> None:
+def work(settings: Settings, *, slots: int | None, only: str | None) -> None:
+    services = Services.of(settings)
+    if only != "fits":
+        threading.Thread(target=services.notices.relay, args=(services.stopping,), daemon=True).start()
+    with nullcontext() if only == "fits" else delivering(services):
+        if only == "deliveries":
+            signal.signal(signal.SIGTERM, lambda *_: services.stopping.set())
+            services.stopping.wait()
+        else:
+            _serve_fits(slots)
+
+
+def _serve_fits(slots: int | None) -> None:
     from foldwise_workers.celery_app import SLOTS_VARIABLE, app
+    from foldwise_workers.local import default_slots
 
     os.environ[SLOTS_VARIABLE] = str(slots := slots or default_slots())
     quiet = ["--without-gossip", "--without-mingle", "--without-heartbeat"]

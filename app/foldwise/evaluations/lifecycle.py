@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from foldwise.errors import Conflict
 from foldwise.evaluations.job import folder_key
 from foldwise.evaluations.tables import ComparisonRow, EvaluationRow, ScoreRow, UnitRow, spread
+from foldwise.infra import tallies
 from foldwise.infra.database import after_commit, new_id, now
 from foldwise.infra.garbage import discard
 from foldwise.infra.services import Services
@@ -68,6 +69,8 @@ def end(services: Services, db: Session, row: EvaluationRow, status: Status, err
     """Workers stop when they find their units gone."""
     db.execute(delete(UnitRow).where(UnitRow.evaluation_id == row.id, UNFINISHED))
     row.error, row.finished_at, row.expires_at = error.model_dump() if error else None, now(db), None
+    tallies.count(db, "evaluations_finished", status)
+    tallies.observe(db, "evaluation_seconds", [(row.finished_at - row.created_at).total_seconds()])
     _become(services, db, row, status)
 
 

@@ -25,7 +25,7 @@ class Notices:
         if is_postgres(db):
             db.execute(select(func.pg_notify(CHANNEL, topic)))
         else:
-            after_commit(db, lambda: self._deliver(topic))
+            after_commit(db, lambda: self.deliver(topic))
 
     @contextmanager
     def watching(self, topic: str) -> Iterator["Watch"]:
@@ -57,10 +57,11 @@ class Notices:
                 connection.execute(f"LISTEN {CHANNEL}")
                 while not stopping.is_set():
                     for notice in connection.notifies(timeout=0.5):
-                        self._deliver(notice.payload)
+                        self.deliver(notice.payload)
             stopping.wait(1)
 
-    def _deliver(self, topic: str) -> None:
+    def deliver(self, topic: str) -> None:
+        """At once, and only to this process."""
         with self._guard:
             for notify in self._listeners.get(topic, ()):
                 notify()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from foldwise.infra.blobs import Blobs, open_blobs
 from foldwise.infra.database import Database
 from foldwise.infra.dispatch import CeleryDispatch, Dispatch, LocalDispatch, celery_app
+from foldwise.infra.network import Network
 from foldwise.infra.notices import Notices
 from foldwise.infra.settings import Settings
 
@@ -17,12 +18,13 @@ class Services:
     blobs: Blobs
     dispatch: Dispatch
     notices: Notices
+    network: Network
     stopping: threading.Event = field(default_factory=threading.Event)
     """Set when the process begins to shut down."""
 
     @classmethod
-    def of(cls, settings: Settings) -> "Services":
+    def of(cls, settings: Settings, *, network: Network | None = None) -> "Services":
         database = Database(settings)
         dispatch = CeleryDispatch(celery_app(settings.broker_url)) if settings.broker_url else LocalDispatch()
         notices = Notices(database, other_processes=settings.broker_url is not None)
-        return cls(settings, database, open_blobs(settings), dispatch, notices)
+        return cls(settings, database, open_blobs(settings), dispatch, notices, network or Network())

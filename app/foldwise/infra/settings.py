@@ -22,6 +22,10 @@ class Settings(BaseSettings, Limits):
     """An s3://bucket/prefix URL. Left out, files in the data folder."""
     webhook_allow: str = ""
     """Comma-separated hosts and networks that webhooks may reach although they are private."""
+    webhook_timeout_seconds: PositiveFloat = 15
+    """How long a receiver has to answer."""
+    webhook_retry_seconds: PositiveFloat = 5
+    """The gap before a delivery's first retry. Later gaps grow in proportion: from 5, they add up to three days."""
     shortcuts: bool = True
     """False runs every fit through the plain scikit-learn pipeline."""
     lease_seconds: PositiveFloat = 20

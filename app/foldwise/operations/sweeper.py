@@ -10,10 +10,11 @@ import time
 
 from foldwise.datasets.background import start_waiting_reads
 from foldwise.evaluations import lifecycle, queue
-from foldwise.infra import garbage
+from foldwise.infra import garbage, tallies
 from foldwise.infra.database import lock
 from foldwise.infra.services import Services
 from foldwise.web.idempotency import forget_old_keys
+from foldwise.webhooks.outbox import forget_old_deliveries
 
 logger = logging.getLogger(__name__)
 
@@ -38,6 +39,8 @@ def _recover(services: Services) -> None:
             queue.recover_lapsed(services, db)
             lifecycle.expire_overdue(services, db)
             forget_old_keys(db)
+            forget_old_deliveries(db)
+            tallies.merge(db)
 
 
 def _wake(services: Services) -> None:

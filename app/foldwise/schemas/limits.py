@@ -32,6 +32,8 @@ class Limits(BaseModel):
     """Nesting of a JSON request."""
     max_queued_evaluations: PositiveInt = 1000
     """Queued and running evaluations in one project."""
+    max_webhooks: PositiveInt = 100
+    """Webhooks in one project."""
     max_wait_seconds: PositiveInt = 300
     """How long `Prefer: wait` or an event stream holds a connection."""
     max_fit_seconds: PositiveFloat = 3600

@@ -5,6 +5,7 @@ import re
 import secrets
 import time
 
+from prometheus_client import CollectorRegistry, Histogram
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -17,11 +18,14 @@ logger = logging.getLogger(__name__)
 SAFE_ID = re.compile(r"[\w.-]{1,100}", re.ASCII)
 EVALUATION_ID = re.compile(r"\bev_[0-9a-f]+")
 QUIET_PATHS = ("/healthz", "/readyz", "/metrics")
+BUCKETS = (0.005, 0.025, 0.1, 0.5, 2.5, 10, 60)
 
 
 class Envelope:
-    def __init__(self, app: ASGIApp) -> None:
+    def __init__(self, app: ASGIApp, metrics: CollectorRegistry) -> None:
         self._app = app
+        text, labels = "Requests to this process, waits included.", ["route", "status"]
+        self._seconds = Histogram("foldwise_request_seconds", text, labels, registry=metrics, buckets=BUCKETS)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -51,8 +55,10 @@ class Envelope:
                     raise
                 await response_to(error)(scope, receive, send_with_id)
             finally:
+                seconds = time.perf_counter() - started
+                self._seconds.labels(getattr(scope.get("route"), "name", "none"), status or "none").observe(seconds)
                 # The query is left out: it can hold a signed link or cell values.
                 facts = {"method": scope["method"], "path": scope["path"][:200], "status": status}
                 level = logging.DEBUG if scope["path"] in QUIET_PATHS else logging.INFO
-                logger.log(level, "Request", extra=facts | {"seconds": round(time.perf_counter() - started, 4)})
+                logger.log(level, "Request", extra=facts | {"seconds": round(seconds, 4)})
         return None

@@ -1,0 +1,35 @@
+"""The way out to other hosts. Only webhooks use it."""
+
+import asyncio
+import socket
+import ssl
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import cache
+
+import httpx
+
+
+async def look_up(host: str) -> list[str]:
+    # RFC 6761 reserves these names and asks that they never be sent to a name server.
+    if host.rstrip(".").endswith(".invalid"):
+        raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+    found = await asyncio.get_running_loop().getaddrinfo(host.encode(), None, type=socket.SOCK_STREAM)
+    return list(dict.fromkeys(str(address[0]) for *_, address in found))
+
+
+@cache
+def _trusted() -> ssl.SSLContext:
+    """Slow to load, so it is shared. SSL_CERT_FILE names a private authority."""
+    return httpx.create_ssl_context()
+
+
+def fresh_transport() -> httpx.AsyncBaseTransport:
+    """A pooled connection would serve another name on the same address without checking its certificate."""
+    return httpx.AsyncHTTPTransport(verify=_trusted())
+
+
+@dataclass(frozen=True)
+class Network:
+    resolve: Callable[[str], Awaitable[list[str]]] = look_up
+    transport: Callable[[], httpx.AsyncBaseTransport] = fresh_transport

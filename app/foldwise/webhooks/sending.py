@@ -1,0 +1,102 @@
+"""One attempt at one delivery."""
+
+import asyncio
+import socket
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+
+import httpx
+
+from foldwise.errors import Invalid
+from foldwise.infra.services import Services
+from foldwise.schemas.common import Reason
+from foldwise.webhooks.addresses import checked_addresses, parse
+from foldwise.webhooks.signing import signed_headers
+
+LONGEST_RETRY_AFTER = 24 * 3600
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """A claimed delivery, with all that sending it takes."""
+
+    delivery_id: str
+    claim: int
+    webhook_id: str
+    event_id: str
+    url: str = field(repr=False)
+    body: str = field(repr=False)
+    secrets: list[str] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Answer:
+    status_code: int | None
+    error: Reason | None
+    retry_after: float = 0
+
+
+async def send(services: Services, parcel: Parcel) -> Answer:
+    seconds = services.settings.webhook_timeout_seconds
+    try:
+        # httpx has no deadline for a whole request, so a trickling reply could hold it for ever.
+        async with asyncio.timeout(seconds):
+            return await _post(services, parcel)
+    except Invalid as refusal:
+        code, message = refusal.code, refusal.message
+    except (TimeoutError, httpx.TimeoutException):
+        code, message = "timeout", f"No reply came within {seconds:g} seconds."
+    except socket.gaierror:
+        code, message = "unknown_host", "The host name has no address."
+    except Exception as error:
+        # Only the kind: an error's text can quote the reply.
+        certificate = "CERTIFICATE_VERIFY_FAILED" in str(error)
+        code = "untrusted_certificate" if certificate else "connection_failed"
+        message = "The certificate is not valid for this host." if certificate else f"{type(error).__name__}."
+    return Answer(None, Reason(code=code, message=message))
+
+
+async def _post(services: Services, parcel: Parcel) -> Answer:
+    url = parse(parcel.url)
+    *earlier, last = addresses = await checked_addresses(services, url)
+    for address in earlier:
+        with suppress(httpx.ConnectError, httpx.ConnectTimeout):
+            share = services.settings.webhook_timeout_seconds / len(addresses)
+            return await _post_to(services, parcel, url, address, connect_seconds=share)
+    return await _post_to(services, parcel, url, last, connect_seconds=None)
+
+
+async def _post_to(
+    services: Services, parcel: Parcel, url: httpx.URL, address: str, *, connect_seconds: float | None
+) -> Answer:
+    """Straight on the transport, which knows no proxies and follows no redirects. The reply's body is never read."""
+    headers = {"Host": url.netloc.decode(), "Content-Type": "application/json", "User-Agent": "Foldwise"}
+    request = httpx.Request(
+        "POST",
+        url.copy_with(host=address),
+        content=parcel.body,
+        headers=headers | signed_headers(parcel.secrets, parcel.event_id, int(time.time()), parcel.body),
+        extensions={"sni_hostname": url.raw_host.decode(), "timeout": {"connect": connect_seconds}},
+    )
+    async with services.network.transport() as transport:
+        reply = await transport.handle_async_request(request)
+        await reply.aclose()
+    if reply.is_success:
+        return Answer(reply.status_code, None)
+    note = " Redirects are not followed." if reply.is_redirect else ""
+    error = Reason(code="rejected", message=f"The receiver answered {reply.status_code}.{note}")
+    return Answer(reply.status_code, error, _retry_after(reply.headers.get("retry-after", "")))
+
+
+def _retry_after(header: str) -> float:
+    """Seconds, or an HTTP date."""
+    try:
+        seconds = (
+            int(header) if header.isdecimal() else (parsedate_to_datetime(header) - datetime.now(UTC)).total_seconds()
+        )
+    except (ValueError, TypeError, OverflowError):
+        return 0
+    return min(max(seconds, 0), LONGEST_RETRY_AFTER)

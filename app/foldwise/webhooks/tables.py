@@ -1,0 +1,47 @@
+"""Whoever changes both a webhook and its deliveries locks the webhook's row first."""
+
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import ForeignKey, Index
+from sqlalchemy.orm import Mapped, mapped_column
+
+from foldwise.infra.database import Row
+
+
+class WebhookRow(Row):
+    __tablename__ = "webhooks"
+    __table_args__ = (Index(None, "project", "id"),)
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    project: Mapped[str]
+    url: Mapped[str]
+    events: Mapped[list[Any]]
+    status: Mapped[str] = mapped_column(default="enabled")
+    secret: Mapped[str]
+    """Not hashed, since signing needs it."""
+    old_secret: Mapped[str | None]
+    old_secret_until: Mapped[datetime | None]
+    paused_until: Mapped[datetime | None]
+    """The receiver has asked for quiet."""
+    created_at: Mapped[datetime]
+
+
+class DeliveryRow(Row):
+    __tablename__ = "deliveries"
+    __table_args__ = (Index(None, "webhook_id", "id"), Index(None, "status", "next_attempt_at"))
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    project: Mapped[str]
+    webhook_id: Mapped[str] = mapped_column(ForeignKey("webhooks.id", ondelete="CASCADE"))
+    event_id: Mapped[str]
+    type: Mapped[str]
+    body: Mapped[str]
+    """Exactly what is signed and sent."""
+    status: Mapped[str] = mapped_column(default="pending")
+    attempts: Mapped[list[Any]] = mapped_column(default=list)
+    claim: Mapped[int] = mapped_column(default=0)
+    """Rises with every claim. Only the holder of the current number may record."""
+    next_attempt_at: Mapped[datetime | None]
+    """A claim moves it past the attempt's deadline, so it is also the lease."""
+    created_at: Mapped[datetime] = mapped_column(index=True)

@@ -1,0 +1,41 @@
+"""The embedded service in a thread of the test process: quick to start, and its network is a fake."""
+
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from foldwise.auth.service import create_key
+from foldwise.cli.server import embedded
+from foldwise.infra.database import Database
+from foldwise.infra.settings import Settings
+from foldwise_migrations.runner import migrate
+from tests.support.api import Api
+from tests.support.receiver import FakeNetwork
+
+
+@dataclass
+class Service:
+    url: str
+    api: Api
+    settings: Settings
+    database: Database
+    fake: FakeNetwork
+
+    def key(self, project, **options):
+        with self.database.write() as db:
+            return create_key(db, project, **options)
+
+    def caller(self, project, **options):
+        return Api(self.url, self.key(project, **options))
+
+
+@contextmanager
+def in_process(folder, *, workers=0, network=None, **settings):
+    """With no workers, evaluations stay queued."""
+    urls = dict.fromkeys(("database_url", "broker_url", "storage_url"))
+    settings, fake = Settings(data_dir=folder, **urls | settings), FakeNetwork()
+    database = Database(settings)
+    if not database.is_sqlite:
+        migrate(database)
+    with embedded(settings, workers=workers, network=network or fake.network) as url, Api(url) as api:
+        yield Service(url, api, settings, database, fake)
+    database.engine.dispose()
