@@ -1,0 +1,97 @@
+"""The flags of `foldwise evaluate`, and the request they spell. Nothing heavy is imported until it runs."""
+
+import argparse
+import json
+from pathlib import Path
+from typing import Any
+
+from foldwise.errors import Invalid, quoted
+
+EXIT_CODES = "Exits with 0 on success, 1 when the gate fails, and 2 on an error."
+TOP_LEVEL = ("target", "task", "positive_label", "features", "exclude", "group", "time", "weight", "metrics")
+NESTED = {"cv": ("scheme", "folds", "repeats", "seed", "shuffle"), "compare": ("test", "baseline", "margin")}
+
+
+def add_command(commands: Any) -> None:
+    parser = commands.add_parser(
+        "evaluate",
+        help="cross-validate models on a table, and print the result",
+        description="Uploads a table, cross-validates models on it and prints the result.",
+        epilog=EXIT_CODES,
+        allow_abbrev=False,
+    )
+    parser.set_defaults(run=_run)
+    parser.add_argument("file", type=Path, metavar="FILE", help="CSV, Parquet, Excel, JSON or ARFF")
+    parser.add_argument("--spec", type=Path, metavar="FILE", help="any request fields, as JSON; flags override them")
+    parser.add_argument("--url", help="default: FOLDWISE_URL, or else a private service for this call")
+
+    add = parser.add_argument_group("the table").add_argument
+    add("--target", metavar="COLUMN", help="what to predict; required unless the spec names it")
+    add("--task", choices=("classification", "regression"), help="default: inferred from the target")
+    add("--positive-label", metavar="LABEL", help="default: the later of two labels")
+    add("--feature", dest="features", action="append", metavar="COLUMN", help="use only these; may be repeated")
+    add("--exclude", action="append", metavar="COLUMN", help="not a feature; may be repeated")
+    add("--group", action="append", metavar="COLUMN", help="rows that share its value stay in one fold")
+    add("--time", action="append", metavar="COLUMN", help="train on the past and test on the future")
+    add("--weight", metavar="COLUMN", help="sample weights")
+    add("--read", action="append", type=_pair, metavar="NAME=VALUE", help="how to read the file, as in decimal=comma")
+
+    add = parser.add_argument_group("models and folds").add_argument
+    add("--model", dest="models", action="append", metavar="[NAME=]ESTIMATOR", help="may be repeated")
+    add("--metric", dest="metrics", action="append", metavar="METRIC", help="may be repeated; the first one ranks")
+    add("--scheme", help="default: stratified_kfold for classes, kfold for numbers, time_series with --time")
+    add("--folds", type=int, metavar="K", help="default: 5")
+    add("--repeats", type=int, metavar="N", help="default: 10")
+    add("--seed", type=int, metavar="N", help="default: 0")
+    add("--no-shuffle", dest="shuffle", action="store_const", const=False, help="one repeat, in table order")
+    add("--test", help="the significance test; default: corrected_t")
+    add("--baseline", metavar="NAME", help="compare each model with this one only")
+    add("--margin", type=float, metavar="GAP", help="differences smaller than this do not matter")
+
+    add = parser.add_argument_group("output").add_argument
+    add("--report", type=Path, metavar="FILE", help="also write the HTML report")
+    add("--json", action="store_true", help="print the evaluation object in place of the table")
+
+
+def request_of(arguments: argparse.Namespace) -> dict[str, Any]:
+    def given(names: tuple[str, ...]) -> dict[str, Any]:
+        return {name: value for name in names if (value := getattr(arguments, name)) is not None}
+
+    request = (_read_spec(arguments.spec) if arguments.spec else {}) | given(TOP_LEVEL)
+    # A request echoed by an earlier evaluation is a valid spec, and FILE replaces its dataset.
+    request.pop("dataset_id", None)
+    for part, names in NESTED.items():
+        if given(names) and isinstance(own := request.get(part) or {}, dict):
+            request[part] = own | given(names)
+    if arguments.models:
+        named = (text.rpartition("=") for text in arguments.models)
+        request["models"] = [{"name": name or None, "estimator": estimator} for name, _, estimator in named]
+    if not request.get("target"):
+        raise Invalid("missing_field", "There is no target.", remedy="Name the column to predict with --target.")
+    return request
+
+
+def _read_spec(path: Path) -> dict[str, Any]:
+    remedy = 'A spec is a JSON object of request fields, such as {"cv": {"folds": 10}}.'
+    try:
+        spec = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        message = f"Cannot read {quoted(str(path))}: {getattr(error, 'strerror', error)}."
+        raise Invalid("invalid_spec", message, remedy=remedy) from None
+    if not isinstance(spec, dict):
+        raise Invalid("invalid_spec", f"{quoted(str(path))} holds no JSON object.", remedy=remedy)
+    return spec
+
+
+def _pair(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError("must be NAME=VALUE")
+    return name, value
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    request = request_of(arguments)
+    from foldwise.cli.evaluation import evaluate
+
+    return evaluate(arguments, request)

@@ -1,0 +1,86 @@
+"""Runs `foldwise evaluate`: finds or starts a service, waits for the result, and prints it."""
+
+import argparse
+import os
+import signal
+import sys
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+
+from foldwise.client.client import Client
+from foldwise.client.display import Evaluation
+from foldwise.client.frames import open_file
+from foldwise.errors import Conflict, FoldwiseError, Invalid, quoted, unknown
+from foldwise.schemas.reading import ReadOptions
+from foldwise.schemas.requests import EvaluationRequest
+from foldwise.schemas.terminal import printable
+
+GATE_FAILED = 1
+PIPED_WIDTH = 120
+
+
+def evaluate(arguments: argparse.Namespace, request: dict[str, Any]) -> int:
+    url = arguments.url or os.environ.get("FOLDWISE_URL")
+    _check_first(arguments, request)
+    # A CI runner ends a job with SIGTERM, which would otherwise leave the private service's folder behind.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with ExitStack() as stack:
+        if not url:
+            from foldwise.cli.private import private_service
+
+            client = Client(stack.enter_context(private_service()), api_key="")
+        else:
+            client = Client(url)
+        stack.enter_context(client)
+        dataset = client.upload(arguments.file, **dict(arguments.read or []))
+        for finding in dataset.findings:
+            if finding.severity == "warning":
+                print(printable(f"warning: {finding.message} {finding.remedy}"), file=sys.stderr)
+        evaluation = _wait(client, client.submit(dataset, **request))
+        if arguments.json:
+            print(evaluation.model_dump_json(indent=2, ensure_ascii=True))
+        elif evaluation.result:
+            Console(width=None if sys.stdout.isatty() else PIPED_WIDTH).print(evaluation)
+        if arguments.report:
+            _write(arguments.report, client.report(evaluation))
+    if evaluation.status != "succeeded":
+        raise Conflict(
+            f"evaluation_{evaluation.status}", evaluation.summary, remedy="Mend the cause, and run it again."
+        )
+    return GATE_FAILED if evaluation.result and evaluation.result.gate and not evaluation.passed else 0
+
+
+def _check_first(arguments: argparse.Namespace, request: dict[str, Any]) -> None:
+    """What can be refused before a service is started or a long job is run."""
+    open_file(arguments.file).close()
+    for given, known in ((request, EvaluationRequest), (dict(arguments.read or []), ReadOptions)):
+        for name in given:
+            if name not in known.model_fields:
+                raise unknown("field", name, known.model_fields, field=name)
+    models = request.get("models")
+    if isinstance(models, list) and any(isinstance(model, dict) and model.get("external") for model in models):
+        message = "An external model needs predictions, which this command cannot make."
+        raise Invalid("not_applicable", message, remedy="Use the Python client or the HTTP API for it.")
+    if (report := arguments.report) and (report.is_dir() or not report.parent.is_dir()):
+        message = f"Cannot write {quoted(str(report))}."
+        raise Invalid("unwritable_file", message, remedy="Give --report a file name in a folder that exists.")
+
+
+def _wait(client: Client, evaluation: Evaluation) -> Evaluation:
+    try:
+        return client.wait(evaluation)
+    except KeyboardInterrupt:
+        with suppress(FoldwiseError):
+            client.cancel(evaluation)
+        raise
+
+
+def _write(path: Path, page: str) -> None:
+    try:
+        path.write_text(page, encoding="utf-8")
+    except OSError as error:
+        message = f"Cannot write {quoted(str(path))}: {error.strerror}."
+        raise Invalid("unwritable_file", message, remedy="Give --report another path.") from None

@@ -1,0 +1,18 @@
+"""A service for one call, which leaves nothing behind."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from foldwise.cli.server import embedded
+from foldwise.infra.settings import Settings
+
+
+@contextmanager
+def private_service() -> Iterator[str]:
+    """Gives its URL. Limits come from the environment; a database, broker or bucket named there is never used."""
+    with TemporaryDirectory(prefix="foldwise-") as folder:
+        settings = Settings(data_dir=Path(folder), database_url=None, broker_url=None, storage_url=None)
+        with embedded(settings) as url:
+            yield url
