@@ -1,3 +1,106 @@
-from fastapi import APIRouter
+import math
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, Path, Query, Request
+from fastapi.responses import HTMLResponse, PlainTextResponse
+
+from foldwise.comparisons.routes import RankingId
+from foldwise.comparisons.tables import RankingRow
+from foldwise.evaluations.tables import EvaluationRow
+from foldwise.infra.database import now
+from foldwise.infra.services import Services
+from foldwise.report import links
+from foldwise.report.material import evaluation_material, ranking_material
+from foldwise.report.script import script_of
+from foldwise.schemas.links import Link, LinkRequest
+from foldwise.web.context import Project, Service, owned
+from foldwise.web.examples import EvaluationId
+from foldwise.web.idempotency import Attempt, JSONAttempt
 
 router = APIRouter(prefix="/v1", tags=["Reports"])
+
+Lifetime = Annotated[LinkRequest | None, Body(examples=[{"expires_in": 3600}])]
+FromLink = Query(description="As the link gives it.")
+PAGE_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-store",
+}
+
+
+@router.get("/evaluations/{evaluation_id}/report", response_class=HTMLResponse)
+def get_evaluation_report(evaluation_id: EvaluationId, services: Service, project: Project) -> HTMLResponse:
+    """One self-contained page. Until there is a result, it shows the progress."""
+    # Imported here, so that an API that draws nothing never loads matplotlib.
+    from foldwise.report.pages import evaluation_page
+
+    return HTMLResponse(evaluation_page(evaluation_material(services, project, evaluation_id)), headers=PAGE_HEADERS)
+
+
+@router.get("/rankings/{ranking_id}/report", response_class=HTMLResponse)
+def get_ranking_report(ranking_id: RankingId, services: Service, project: Project) -> HTMLResponse:
+    """One self-contained page, with the critical-difference diagram."""
+    from foldwise.report.pages import ranking_page
+
+    return HTMLResponse(ranking_page(*ranking_material(services, project, ranking_id)), headers=PAGE_HEADERS)
+
+
+@router.get("/evaluations/{evaluation_id}/script", response_class=PlainTextResponse)
+def get_script(evaluation_id: EvaluationId, services: Service, project: Project) -> PlainTextResponse:
+    """Plain scikit-learn that reproduces the fold scores: `python script.py DATA.csv SPLITS.csv`."""
+    headers = {"Content-Disposition": 'attachment; filename="script.py"'}
+    return PlainTextResponse(script_of(services, project, evaluation_id), headers=headers)
+
+
+@router.post("/evaluations/{evaluation_id}/report/link", status_code=201)
+def create_evaluation_report_link(
+    evaluation_id: EvaluationId, request: Request, services: Service, attempt: JSONAttempt, body: Lifetime = None
+) -> Link:
+    """A link that opens the report without a key until it expires, by default in a day."""
+    return _link(request, services, attempt, EvaluationRow, evaluation_id, body or LinkRequest())
+
+
+@router.post("/rankings/{ranking_id}/report/link", status_code=201)
+def create_ranking_report_link(
+    ranking_id: RankingId, request: Request, services: Service, attempt: JSONAttempt, body: Lifetime = None
+) -> Link:
+    """A link that opens the report without a key until it expires, by default in a day."""
+    return _link(request, services, attempt, RankingRow, ranking_id, body or LinkRequest())
+
+
+@router.get("/shared/reports/{subject_id}", response_class=HTMLResponse)
+def get_shared_report(
+    subject_id: Annotated[str, Path(description="An evaluation or a ranking.", examples=["ev_from_the_link"])],
+    expires: Annotated[int, FromLink],
+    signature: Annotated[str, FromLink],
+    services: Service,
+) -> HTMLResponse:
+    """What a link opens. It needs no key."""
+    with services.database.read() as db:
+        row = db.get(EvaluationRow, subject_id) or db.get(RankingRow, subject_id)
+        project = links.require_signed(db, row.project if row else None, subject_id, expires, signature)
+    return (get_ranking_report if isinstance(row, RankingRow) else get_evaluation_report)(subject_id, services, project)
+
+
+def _link(
+    request: Request,
+    services: Services,
+    attempt: Attempt,
+    table: type[EvaluationRow | RankingRow],
+    subject_id: str,
+    asked: LinkRequest,
+) -> Link:
+    with services.database.write() as db:
+
+        def choose_expiry() -> dict[str, Any]:
+            return {"expires": math.ceil(now(db).timestamp()) + asked.expires_in}
+
+        expires = attempt.once(db, choose_expiry)["expires"]
+        owned(db, table, attempt.project, subject_id)
+        signature = links.sign(db, attempt.project, subject_id, expires)
+    # The signature goes in the query, which is never logged.
+    path = f"{router.prefix}/shared/reports/{subject_id}?expires={expires}&signature={signature}"
+    return Link(
+        url=str(request.base_url).rstrip("/") + path, path=path, expires_at=datetime.fromtimestamp(expires, UTC)
+    )

@@ -1,0 +1,102 @@
+"""What all figures share. Each is about as wide as a phone, so that its text stays readable on one."""
+
+import io
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib as mpl
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from foldwise.schemas.terminal import printable
+
+INK, MUTED, FAINT = "#1c2530", "#5b6775", "#e3e7ec"
+# The first six are Okabe and Ito's, which colour-blind readers can tell apart.
+COLOURS = (
+    *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"),
+    *("#6a4c9c", "#8c6239", "#708090", "#a3a500", "#b2183d", "#00666b"),
+)
+WIDE, SMALL = 4.6, 3.4
+STYLE: dict[Any, Any] = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "foldwise",
+    "text.parse_math": False,
+    "font.size": 9.5,
+    "font.sans-serif": ["DejaVu Sans"],
+    "text.color": INK,
+    "axes.edgecolor": "#b8c0ca",
+    "axes.labelcolor": MUTED,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "grid.color": FAINT,
+    "xtick.color": MUTED,
+    "ytick.color": MUTED,
+}
+
+# matplotlib's settings and font cache belong to the whole process.
+_DRAWING = threading.Lock()
+# The browser sets the text, with fonts that matplotlib need not have.
+warnings.filterwarnings("ignore", r"Glyph \d+ .*missing from font", UserWarning)
+
+
+@contextmanager
+def drawing() -> Iterator[None]:
+    with _DRAWING, mpl.rc_context(STYLE):
+        yield
+
+
+def colour(place: int) -> str:
+    return COLOURS[place % len(COLOURS)]
+
+
+def short(text: str, most: int = 32) -> str:
+    text = printable(text)
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most // 2 - 1) :]}"
+
+
+def plot(width: float, height: float, x_label: str, y_label: str = "", *, left: float = 0.68) -> Axes:
+    """Sizes are inches. Margins are fixed, since measuring every label would double the time."""
+    axes = Figure((width, height)).add_axes(
+        (left / width, 0.46 / height, 1 - (left + 0.2) / width, 1 - 0.54 / height), xlabel=x_label, ylabel=y_label
+    )
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_formatter(FuncFormatter(lambda value, _: _tick(value)))
+    axes.grid(axis="y")
+    return axes
+
+
+def rows_plot(rows: int, x_label: str, *, height: float = 0.42) -> Axes:
+    """Row 0 is at the top. Names go above their rows, which leaves the whole width to the scale."""
+    axes = plot(WIDE, 0.6 + height * rows, x_label, left=0.2)
+    axes.set(ylim=(rows - 0.55, -0.75), yticks=[])
+    axes.spines["left"].set_visible(False)
+    axes.grid(axis="x")
+    return axes
+
+
+def name_row(axes: Axes, row: int, text: str, *, right: bool = False) -> None:
+    options: dict[str, Any] = {"ha": "right", "color": MUTED} if right else {}
+    backing = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
+    axes.text(int(right), row - 0.3, text, transform=axes.get_yaxis_transform(), bbox=backing, **options)
+
+
+def svg(axes: Axes, description: str) -> Markup:
+    """matplotlib escapes the text inside."""
+    assert isinstance(axes.figure, Figure)
+    stream = io.StringIO()
+    axes.figure.savefig(stream, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    return Markup('<svg role="img" aria-label="{}"').format(description) + Markup(stream.getvalue().split("<svg", 1)[1])
+
+
+def _tick(value: float) -> str:
+    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if size <= abs(value) < 1000 * size:
+            return f"{value / size:.6g}{suffix}"
+    return f"{value + 0:.6g}"

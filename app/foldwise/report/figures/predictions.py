@@ -1,0 +1,108 @@
+"""Pictures of predictions, from the stored excerpt: ROC, calibration, confusion and residuals."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from sklearn.metrics import roc_curve
+
+from foldwise.core.arrays import Array, Floats
+from foldwise.report.figures.canvas import INK, MUTED, SMALL, WIDE, colour, plot, svg
+from foldwise.report.material import Excerpt
+
+CURVE_POINTS, CALIBRATION_BINS, MOST_DOTS = 300, 10, 600
+MOST_CLASSES = 8
+
+
+@dataclass(frozen=True)
+class Confusion:
+    labels: list[str]
+    counts: list[list[float]]
+    """True classes by predicted classes."""
+
+
+def roc(excerpt: Excerpt, names: list[str], positive: int) -> Markup | None:
+    curves = {}
+    for place, outputs in enumerate(excerpt.outputs[name] for name in names):
+        if outputs.score is not None:
+            curves[place] = excerpt.truth == positive, outputs.score * (1 if positive else -1)
+        elif outputs.probability is not None:
+            curves[place] = excerpt.truth == positive, outputs.probability[:, positive]
+    return _roc(curves, excerpt.weight)
+
+
+def roc_by_class(excerpt: Excerpt, name: str, classes: list[int]) -> Markup | None:
+    if (probability := excerpt.outputs[name].probability) is None:
+        return None
+    curves = {place: (excerpt.truth == code, probability[:, code]) for place, code in enumerate(classes)}
+    return _roc(curves, excerpt.weight)
+
+
+def calibration(excerpt: Excerpt, names: list[str], positive: int | None) -> Markup | None:
+    """Of the positive label; or, with none, of the class that each row was given."""
+    axes = _square("predicted probability", "share that was right" if positive is None else "share that was positive")
+    weight = np.ones(len(excerpt.truth)) if excerpt.weight is None else excerpt.weight
+    drawn = False
+    for place, name in enumerate(names):
+        if (probability := excerpt.outputs[name].probability) is None:
+            continue
+        asked = probability.argmax(axis=1) if positive is None else np.full(len(probability), positive)
+        given = probability[np.arange(len(asked)), asked]
+        bins = np.minimum((given * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
+        total, said, seen = (np.bincount(bins, weight * values) for values in (1, given, excerpt.truth == asked))
+        x, y = said[total > 0] / total[total > 0], seen[total > 0] / total[total > 0]
+        axes.plot(x, y, color=colour(place), lw=1, alpha=0.55)
+        axes.scatter(x, y, 6 + 130 * np.sqrt(total[total > 0] / total.sum()), colour(place), lw=0, clip_on=False)
+        drawn = True
+    return svg(axes, "Calibration curves") if drawn else None
+
+
+def largest_classes(excerpt: Excerpt) -> list[int]:
+    sizes = np.bincount(excerpt.truth)
+    return sorted(int(code) for code in np.argsort(-sizes, kind="stable")[:MOST_CLASSES] if sizes[code])
+
+
+def confusion(excerpt: Excerpt, name: str, labels: list[str]) -> Confusion:
+    shown = list(range(len(labels))) if len(labels) <= MOST_CLASSES else largest_classes(excerpt)
+    names = [labels[code] for code in shown] + [f"{len(labels) - len(shown)} more"] * (len(shown) < len(labels))
+    place = np.full(len(labels), len(shown))
+    place[shown] = np.arange(len(shown))
+    cells = place[excerpt.truth] * len(names) + place[excerpt.outputs[name].prediction]
+    counts = np.bincount(cells, excerpt.weight, len(names) ** 2).astype(float)
+    return Confusion(names, counts.reshape(len(names), -1).tolist())
+
+
+def residuals(excerpt: Excerpt, names: list[str]) -> dict[str, Markup]:
+    shown = np.random.default_rng(0).permutation(len(excerpt.truth))[:MOST_DOTS]
+    predicted = {name: excerpt.outputs[name].prediction[shown] for name in names}
+    reach = 1.06 * max(np.abs(excerpt.truth[shown] - one).max() for one in predicted.values())
+    panels = {}
+    for place, (name, one) in enumerate(predicted.items()):
+        axes = plot(SMALL, 2.5, "predicted", "actual \N{MINUS SIGN} predicted")
+        axes.axhline(0, color=INK, lw=0.9)
+        axes.plot(one, excerpt.truth[shown] - one, "o", color=colour(place), ms=3, mew=0, alpha=0.5)
+        if 0 < reach < np.inf:
+            axes.set_ylim(-reach, reach)
+        panels[name] = svg(axes, f"Residuals of {name}")
+    return panels
+
+
+def _roc(curves: dict[int, tuple[Array, Floats]], weight: Floats | None) -> Markup | None:
+    counted = slice(None) if weight is None else weight > 0
+    curves = {place: curve for place, curve in curves.items() if len(np.unique(curve[0][counted])) == 2}
+    if not curves:
+        return None
+    axes = _square("false positive rate", "true positive rate")
+    for place, (truth, score) in reversed(curves.items()):
+        false, true, _ = roc_curve(truth, score, sample_weight=weight)
+        kept = np.unique(np.linspace(0, len(false) - 1, CURVE_POINTS).round().astype(int))
+        axes.plot(false[kept], true[kept], color=colour(place), lw=1.6, clip_on=False)
+    return svg(axes, "ROC curves")
+
+
+def _square(x_label: str, y_label: str) -> Axes:
+    axes = plot(WIDE, 3.5, x_label, y_label)
+    axes.plot([0, 1], [0, 1], color=MUTED, lw=0.8, ls=(0, (4, 3)))
+    axes.set(xlim=(0, 1), ylim=(0, 1))
+    return axes

@@ -1,0 +1,29 @@
+"""The templates. Pages escape every value; the script takes values only through `literal`."""
+
+from functools import partial
+from pprint import pformat
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
+
+from foldwise.core.inference.wording import figure, p_text
+from foldwise.schemas.digits import Digits
+
+TEMPLATES = Environment(
+    loader=PackageLoader("foldwise.report"),
+    autoescape=select_autoescape(["html"]),
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+TEMPLATES.globals["Digits"] = Digits
+TEMPLATES.filters |= {
+    "literal": partial(pformat, width=110, compact=True, sort_dicts=False),
+    "figure": figure,
+    "p_text": p_text,
+    "thousands": "{:,.0f}".format,
+    "percent": "{:.0%}".format,
+    "settings": lambda params: ", ".join(
+        f"{name}={value:.4g}" if isinstance(value, float) else f"{name}={value}" for name, value in params.items()
+    ),
+}
