@@ -25,9 +25,9 @@ PIPED_WIDTH = 120
 def evaluate(arguments: argparse.Namespace, request: dict[str, Any]) -> int:
     url = arguments.url or os.environ.get("FOLDWISE_URL")
     _check_first(arguments, request)
-    # A CI runner ends a job with SIGTERM, which would otherwise leave the private service's folder behind.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with ExitStack() as stack:
+        # A CI runner ends a job with SIGTERM, which would otherwise leave the private service's folder behind.
+        stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
         if not url:
             from foldwise.cli.private import private_service
 

@@ -200,7 +200,7 @@ class Client:
         if name not in external:
             raise unknown("model", name, external, field="name")
         if found.status not in OPEN:
-            raise Conflict("not_awaiting", f"The status of {found.id} is {found.status}.", remedy="Submit it again.")
+            raise Conflict("not_awaiting_predictions", f"{found.id} has ended.", remedy="Submit it again.")
         # The download renames a column called `row`, to make way for its own.
         dataset = self.dataset(found.request["dataset_id"])
         table = self.data(dataset)

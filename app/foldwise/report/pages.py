@@ -22,7 +22,7 @@ def evaluation_page(material: Material) -> str:
     names.sort(key=lambda name: name not in material.scores)
     with drawing():
         figures = _score_figures(material, names) | _prediction_figures(material, names) if names else {}
-    headline, rest = _first_sentence(material)
+    headline, rest = _first_sentence(evaluation.result.summary if evaluation.result else "", names)
     return TEMPLATES.get_template("evaluation.html").render(
         material=material,
         evaluation=evaluation,
@@ -48,7 +48,10 @@ def ranking_page(ranking: Ranking, datasets: list[str]) -> str:
     with drawing():
         diagram = ranks.critical_difference(ranking)
     models = sorted(ranking.models, key=lambda model: model.mean_rank)
+    headline, rest = _first_sentence(ranking.summary, [model.name for model in models])
     return TEMPLATES.get_template("ranking.html").render(
+        headline=headline,
+        rest=rest,
         ranking=ranking,
         models=models,
         datasets=datasets,
@@ -58,12 +61,11 @@ def ranking_page(ranking: Ranking, datasets: list[str]) -> str:
     )
 
 
-def _first_sentence(material: Material) -> tuple[str, str]:
+def _first_sentence(summary: str, names: list[str]) -> tuple[str, str]:
     """And the rest of the summary. A full stop inside a model's name ends no sentence."""
-    summary = material.evaluation.result.summary if material.evaluation.result else ""
     masked = summary
-    for model in material.request.models:
-        masked = masked.replace(model.name, model.name.replace(". ", "  "))
+    for name in names:
+        masked = masked.replace(name, name.replace(". ", "  "))
     end = masked.find(". ") + 1 or len(summary)
     return summary[:end], summary[end + 1 :]
 

@@ -26,9 +26,9 @@ class Digits:
 
     @classmethod
     def of(cls, found: Score | Comparison) -> Self:
-        """A single partition has no resolution, so a tenth of its standard error stands in."""
+        """No finer than a tenth of the standard error, which also serves a single partition, with no resolution."""
         value = found.mean if isinstance(found, Score) else found.difference
-        return cls.at(value, found.resolution_this_run or (found.standard_error or 0) / 10)
+        return cls.at(value, max(found.resolution_this_run or 0, (found.standard_error or 0) / 10))
 
     def __call__(self, value: float | None, *, signed: bool = False) -> str:
         if value is None:

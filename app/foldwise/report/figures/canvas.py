@@ -26,7 +26,7 @@ STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "foldwise",
     "text.parse_math": False,
-    "font.size": 9.5,
+    "font.size": 10,
     "font.sans-serif": ["DejaVu Sans"],
     "text.color": INK,
     "axes.edgecolor": "#b8c0ca",
@@ -60,10 +60,10 @@ def short(text: str, most: int = 32) -> str:
     return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most // 2 - 1) :]}"
 
 
-def plot(width: float, height: float, x_label: str, y_label: str = "", *, left: float = 0.68) -> Axes:
+def plot(width: float, height: float, x_label: str, y_label: str = "", *, left: float = 0.74) -> Axes:
     """Sizes are inches. Margins are fixed, since measuring every label would double the time."""
     axes = Figure((width, height)).add_axes(
-        (left / width, 0.46 / height, 1 - (left + 0.2) / width, 1 - 0.54 / height), xlabel=x_label, ylabel=y_label
+        (left / width, 0.48 / height, 1 - (left + 0.2) / width, 1 - 0.56 / height), xlabel=x_label, ylabel=y_label
     )
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))

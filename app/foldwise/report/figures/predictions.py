@@ -12,7 +12,7 @@ from foldwise.report.figures.canvas import INK, MUTED, SMALL, WIDE, colour, plot
 from foldwise.report.material import Excerpt
 
 CURVE_POINTS, CALIBRATION_BINS, MOST_DOTS = 300, 10, 600
-MOST_CLASSES = 8
+MOST_CLASSES, FEWEST_IN_BIN = 8, 20
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def calibration(excerpt: Excerpt, names: list[str], positive: int | None) -> Mar
             continue
         asked = probability.argmax(axis=1) if positive is None else np.full(len(probability), positive)
         given = probability[np.arange(len(asked)), asked]
-        bins = np.minimum((given * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
+        bins = _bins(given)
         total, said, seen = (np.bincount(bins, weight * values) for values in (1, given, excerpt.truth == asked))
         x, y = said[total > 0] / total[total > 0], seen[total > 0] / total[total > 0]
         axes.plot(x, y, color=colour(place), lw=1, alpha=0.55)
@@ -86,6 +86,18 @@ def residuals(excerpt: Excerpt, names: list[str]) -> dict[str, Markup]:
             axes.set_ylim(-reach, reach)
         panels[name] = svg(axes, f"Residuals of {name}")
     return panels
+
+
+def _bins(probability: Floats) -> Array:
+    """Tenths, each joined to the next until it holds enough rows to be more than noise."""
+    tenth = np.minimum((probability * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
+    joined, current, held, left = [], 0, 0, len(tenth)
+    for size in np.bincount(tenth):
+        if min(held, left) >= FEWEST_IN_BIN:
+            current, held = current + 1, 0
+        joined.append(current)
+        held, left = held + size, left - size
+    return np.array(joined)[tenth]
 
 
 def _roc(curves: dict[int, tuple[Array, Floats]], weight: Floats | None) -> Markup | None:

@@ -4,6 +4,7 @@ import numpy as np
 from markupsafe import Markup
 from matplotlib.ticker import MaxNLocator
 
+from foldwise.core.scoring.metrics import METRICS
 from foldwise.report.figures.canvas import INK, MUTED, SMALL, WIDE, colour, name_row, plot, rows_plot, short, svg
 from foldwise.report.material import MOST_FOLDS, Material
 from foldwise.schemas.digits import Digits
@@ -46,6 +47,8 @@ def folds(material: Material) -> dict[str, Markup]:
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
         if reach > 1e-9 * abs(mean):
             middle = (values.min() + values.max()) / 2
+            if METRICS[material.metric].bounds == "unit":
+                middle = min(middle, 1 - 0.88 * reach)
             axes.set_ylim(middle - reach, middle + reach)
         panels[name] = svg(axes, f"Fold scores of {name}")
     return panels
@@ -73,7 +76,7 @@ def differences(material: Material) -> Markup | None:
     if not pairs:
         return None
     order = [model.name for model in material.standing]
-    axes = rows_plot(len(pairs), f"difference in {material.metric}", height=0.46)
+    axes = rows_plot(len(pairs), f"difference in {_scale(material)}", height=0.46)
     if margin := material.request.compare.margin:
         axes.axvspan(-margin, margin, color="#009e73", alpha=0.13, lw=0)
     axes.axvline(0, color=INK, lw=0.9)
@@ -86,7 +89,7 @@ def differences(material: Material) -> Markup | None:
         if one.interval:
             axes.plot(sign * np.array(one.interval), [row, row], color=shade, lw=2)
         axes.plot([difference], [row], "o", color=shade, mfc="white" if one.verdict == "inconclusive" else shade)
-        name_row(axes, row, f"{short(first, 20)} \N{MINUS SIGN} {short(second, 20)}")
+        name_row(axes, row, f"{short(first, 22)} \N{MINUS SIGN} {short(second, 22)}")
         name_row(axes, row, Digits.of(one)(difference, signed=True), right=True)
     return svg(axes, "Paired differences against zero, the margin and the resolution")
 
@@ -128,5 +131,5 @@ def learning_curve(material: Material, names: list[str]) -> Markup | None:
 
 
 def _scale(material: Material) -> str:
-    higher = next(iter(material.scores.values())).higher_is_better
+    higher = METRICS[material.metric].higher_is_better
     return f"{material.metric} ({'higher' if higher else 'lower'} is better)"
