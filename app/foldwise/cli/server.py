@@ -13,6 +13,7 @@ import uvicorn
 from foldwise.api import create_app
 from foldwise.auth.guard import is_loopback
 from foldwise.errors import Unavailable
+from foldwise.infra.memory import use_one_heap
 from foldwise.infra.network import Network
 from foldwise.infra.services import Services
 from foldwise.infra.settings import Settings
@@ -62,6 +63,7 @@ def running(
 
 
 def serve(settings: Settings, *, host: str, port: int, workers: int | None) -> None:
+    use_one_heap()
     with running(settings, host=host, port=port, workers=workers) as (server, listener):
         logger.info("Foldwise is listening", extra={"url": _url(listener), "docs": f"{_url(listener)}/docs"})
         # Otherwise each full collection walks every object that the imports made, and stalls a request.

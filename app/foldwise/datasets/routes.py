@@ -10,7 +10,7 @@ from foldwise.datasets import background, files, service
 from foldwise.datasets.tables import DatasetRow
 from foldwise.infra.blobs import scratch
 from foldwise.infra.database import new_id, now
-from foldwise.infra.garbage import delete_quietly
+from foldwise.infra.garbage import abandon
 from foldwise.infra.services import Services
 from foldwise.schemas.common import UNSTORABLE, Page
 from foldwise.schemas.datasets import Dataset
@@ -81,7 +81,7 @@ def _store(services: Services, attempt: Attempt, source: Path, name: str, option
         stored = dataset.id
     finally:
         if stored != row.id:
-            delete_quietly(services, files.folder_key(row.id))
+            abandon(services, files.folder_key(row.id))
     if later:
         background.start_waiting_reads(services)
     return dataset

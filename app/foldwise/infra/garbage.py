@@ -1,9 +1,11 @@
 """Frees stored files. The intent commits with the deletion of their rows, so that a crash cannot leak them."""
 
 import logging
+import sys
 from datetime import datetime, timedelta
 
 from sqlalchemy import delete, select
+from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from foldwise.infra.database import Row, after_commit, now
@@ -31,6 +33,16 @@ def collect(services: Services) -> None:
     if freed := [key for key in due if delete_quietly(services, key)]:
         with services.database.write() as db:
             db.execute(delete(GarbageRow).where(GarbageRow.key.in_(freed)))
+
+
+def abandon(services: Services, key: str) -> None:
+    """For a `finally` block: deletes files whose rows were not stored.
+
+    A commit that lost its connection may have gone through, and a retry would then find rows without files.
+    """
+    error = sys.exception()
+    if not (isinstance(error, DBAPIError) and error.connection_invalidated and error.statement is None):
+        delete_quietly(services, key)
 
 
 def delete_quietly(services: Services, key: str) -> bool:

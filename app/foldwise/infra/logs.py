@@ -42,6 +42,7 @@ def configure_logging(level: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(JSONFormatter())
     logging.basicConfig(level=level.upper(), handlers=[handler], force=True)
+    logging.captureWarnings(True)
     # httpx logs whole URLs, and a webhook's can hold a secret.
     for chatty in ("httpx", "httpcore", "alembic", "celery.app.trace", "celery.worker.strategy", "matplotlib"):
         logging.getLogger(chatty).setLevel(logging.WARNING)

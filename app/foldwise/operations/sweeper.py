@@ -10,7 +10,7 @@ import time
 
 from foldwise.datasets.background import start_waiting_reads
 from foldwise.evaluations import lifecycle, queue
-from foldwise.infra import garbage, tallies
+from foldwise.infra import garbage, memory, tallies
 from foldwise.infra.database import lock
 from foldwise.infra.services import Services
 from foldwise.web.idempotency import forget_old_keys
@@ -24,7 +24,7 @@ ABANDONED_SECONDS = 24 * 3600
 
 def sweep_until_stopped(services: Services) -> None:
     while True:
-        for chore in (_recover, _wake, start_waiting_reads, garbage.collect, _clear_scratch):
+        for chore in (_recover, _wake, start_waiting_reads, garbage.collect, _clear_scratch, _trim):
             try:
                 chore(services)
             except Exception as error:
@@ -49,6 +49,10 @@ def _wake(services: Services) -> None:
         work = queue.has_work(db)
     if work and not services.dispatch.waiting():
         services.dispatch.wake()
+
+
+def _trim(_: Services) -> None:
+    memory.release_unused()
 
 
 def _clear_scratch(services: Services) -> None:
