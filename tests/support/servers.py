@@ -1,5 +1,6 @@
-"""Postgres and Redis, started on free loopback ports with their own folders."""
+"""Postgres, Redis and an S3 server, started on free loopback ports with their own folders."""
 
+import json
 import os
 import secrets
 import shutil
@@ -13,6 +14,7 @@ from pathlib import Path
 
 import psutil
 import psycopg
+import pytest
 import redis
 
 
@@ -150,3 +152,42 @@ class Redis(Process):
     def close(self):
         self.kill()
         shutil.rmtree(self.folder)
+
+
+class Seaweed(Process):
+    """An S3-compatible server."""
+
+    def __init__(self):
+        weed = program("weed")
+        self.folder = Path(tempfile.mkdtemp(prefix="foldwise-s3-"))
+        self.access_key, self.secret_key = secrets.token_hex(8), secrets.token_hex(16)
+        credentials = [{"accessKey": self.access_key, "secretKey": self.secret_key}]
+        identity = {"name": "test", "credentials": credentials, "actions": ["Admin", "Read", "Write", "List"]}
+        (self.folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+        parts = ("master", "volume", "filer", "s3")
+        options = {f"{part}.{kind}": free_port() for part in parts for kind in ("port", "port.grpc")}
+        options |= dict.fromkeys(("ip", "ip.bind", "s3.ip.bind"), "127.0.0.1")
+        options |= {f"{part}.localSocket": self.folder / f"{part}.sock" for part in ("filer", "s3")}
+        options |= {"master.telemetry": "false", "master.peers": "none", "master.volumeSizeLimitMB": 16}
+        options |= {"dir": self.folder, "volume.max": 50, "volume.minFreeSpace": 0}
+        options |= {"s3": "true", "s3.config": self.folder / "s3.json", "s3.port.iceberg": 0}
+        self.port = options["s3.port"]
+        command = [weed, "server", *(f"-{name}={value}" for name, value in options.items())]
+        super().__init__(command, self.folder / "log", cwd=self.folder)
+
+    def start(self):
+        super().start()
+        wait_until(lambda: socket.create_connection(("127.0.0.1", self.port)).close() is None, ignoring=[OSError])
+        return self
+
+    def close(self):
+        self.kill()
+        shutil.rmtree(self.folder)
+
+
+def required(name):
+    """A program's path, or a skipped test."""
+    try:
+        return program(name)
+    except MissingProgram as missing:
+        pytest.skip(str(missing))
