@@ -1,9 +1,12 @@
 """Deliveries to a real receiver on loopback, verified by the Standard Webhooks library."""
 
+import ssl
+import subprocess
 import time
 from datetime import datetime
 from email.utils import formatdate
 
+import httpx
 import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 
@@ -11,7 +14,7 @@ from foldwise.infra.network import Network
 from tests.support.api import model, ok, refused
 from tests.support.inprocess import in_process
 from tests.support.receiver import HANG, Receiver
-from tests.support.servers import wait_until
+from tests.support.servers import required, wait_until
 from tests.support.tables import mixed_table
 
 SMALL = {"models": [model("GaussianNB", "bayes")], "cv": {"repeats": 1}}
@@ -187,3 +190,36 @@ def test_a_shutdown_hands_an_attempt_back_for_the_next_start(tmp_path, receiver)
         receiver.at("/")
     with in_process(tmp_path, **settings) as service:
         assert [attempt["status_code"] for attempt in settled(service.api, delivery)["attempts"]] == [204]
+
+
+def test_a_pinned_https_connection_checks_the_certificate_against_the_name(tmp_path):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    options = [
+        "req",
+        "-x509",
+        "-nodes",
+        "-newkey",
+        "rsa:2048",
+        "-subj",
+        "/CN=right.test",
+        "-addext",
+        "subjectAltName=DNS:right.test",
+    ]
+    subprocess.run(
+        [required("openssl"), *options, "-keyout", key, "-out", certificate], check=True, capture_output=True
+    )
+    served, trusted = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ssl.create_default_context(cafile=certificate)
+    served.load_cert_chain(certificate, key)
+
+    async def resolve(_):
+        return ["127.0.0.1"]
+
+    network = Network(resolve, lambda: httpx.AsyncHTTPTransport(verify=trusted))
+    settings = {"webhook_allow": "127.0.0.1", "webhook_retry_seconds": 1e-6}
+    with Receiver(served) as receiver, in_process(tmp_path, network=network, **settings) as service:
+        urls = [f"https://{name}:{receiver.server_port}/" for name in ("right.test", "wrong.test")]
+        webhooks = [ok(service.api.post("/v1/webhooks", json={"url": url}), 201) for url in urls]
+        right, wrong = (settled(service.api, send_test(service.api, webhook)) for webhook in webhooks)
+
+    assert (right["status"], wrong["attempts"][0]["error"]["code"]) == ("succeeded", "untrusted_certificate")
+    assert [one.headers["host"] for one in receiver.received] == [f"right.test:{receiver.server_port}"]
