@@ -64,6 +64,9 @@ def _complete_openapi(app: FastAPI) -> None:
             if path.startswith("/v1") and not path.startswith(SIGNED_LINKS):
                 for operation in operations.values():
                     operation["security"] = [{"key": []}, {}]
+        # FastAPI describes events with `itemSchema`, which OpenAPI 3.1 lacks and generators refuse.
+        events = document["paths"]["/v1/evaluations/{evaluation_id}/events"]["get"]["responses"]["200"]
+        events["content"] = {"text/event-stream": {"schema": {"type": "string"}}}
         return document
 
     app.openapi = openapi  # type: ignore[method-assign]

@@ -23,7 +23,7 @@ EVALUATION: dict[str, Any] = {
     ],
     "metrics": ["roc_auc", "accuracy"],
 }
-PREDICTIONS = "row,repeat,fold,prediction,probability_no,probability_yes\n0,0,3,no,0.8,0.2\n1,0,0,yes,0.4,0.6\n"
+PREDICTIONS = "row,repeat,fold,prediction,probability_no,probability_yes\n0,0,0,no,0.8,0.2\n1,0,3,yes,0.4,0.6\n"
 COMPARISON = {side: {"evaluation_id": EVALUATION_ID, "model": name} for side, name in [("a", "linear"), ("b", "tree")]}
 RANKING = {"evaluation_ids": [EVALUATION_ID, "ev_on_another_dataset"], "metric": "roc_auc"}
 
