@@ -1,0 +1,69 @@
+"""The examples in the pages about the client, the command line, the report and promotion, run as they are written."""
+
+import re
+import runpy
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from sklearn.datasets import load_wine
+
+from foldwise.cli.main import main
+from tests.support.deployment import clean_environment
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def blocks(page, language):
+    return re.findall(
+        rf"^```{language}\n(.*?)^```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE
+    )
+
+
+@pytest.fixture
+def as_a_reader(embedded, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("FOLDWISE_URL", embedded.url)
+
+
+@pytest.mark.parametrize(
+    ("page", "printed"),
+    [("client.md", "Did you mean 'target'?"), ("report.md", "/v1/shared/"), ("promotion.md", "3 production")],
+)
+def test_a_pages_python_runs_from_top_to_bottom(as_a_reader, capsys, page, printed):
+    exec(compile("\n".join(blocks(page, "python")), page, "exec"), {})
+
+    assert printed in capsys.readouterr().out
+
+
+def test_the_first_client_example_takes_at_most_five_lines():
+    assert len([line for line in blocks("client.md", "python")[0].splitlines() if line]) <= 5
+
+
+def test_the_command_line_examples_succeed(as_a_reader):
+    load_wine(as_frame=True).frame.to_csv("wine.csv", index=False)
+    Path("spec.json").write_text(blocks("command-line.md", "json")[0])
+
+    assert [main(shlex.split(command)[1:]) for command in blocks("command-line.md", "sh")] == [0, 0]
+
+
+def test_an_outside_model_is_promoted_on_a_verified_webhook(as_a_reader, capsys):
+    runpy.run_path(str(DOCS / "examples" / "promotion.py"))
+
+    out = capsys.readouterr().out
+    assert "The gate passed for candidate." in out and "Promote candidate from pipeline run 8812." in out
+
+
+def test_the_demo_needs_no_frame_library(tmp_path):
+    for name in ("pandas", "polars"):
+        (tmp_path / f"{name}.py").write_text(f"raise ModuleNotFoundError(name={name!r})")
+    environment = clean_environment(PYTHONPATH=str(tmp_path))
+
+    done = subprocess.run(
+        [sys.executable, DOCS / "examples" / "demo.py"], env=environment, capture_output=True, text=True
+    )
+
+    assert done.returncode == 0, done.stderr
+    assert "linear beats tree" in done.stdout
