@@ -11,9 +11,9 @@ import sklearn
 from sklearn.exceptions import ConvergenceWarning
 
 from foldwise.core.fitting.candidates import Candidate
-from foldwise.core.fitting.fit import fit_and_predict
 from foldwise.core.fitting.fits import RECORD, Fits
 from foldwise.core.fitting.fold import Fold, Problem
+from foldwise.core.fitting.grids import fit_candidates
 from foldwise.core.fitting.shortcuts.ridge_folds import across_folds
 from foldwise.core.fitting.tuning import choose
 from foldwise.core.scoring.batch import Outputs
@@ -92,7 +92,7 @@ def _fit(fold: Fold, learner: Learner, metric: Metric, plan: Plan, splits: range
         if learner.inner_folds is not None:
             choice, inner_score = choose(fold, learner.candidates, learner.inner_folds, metric)
             caught.clear()
-        outputs = fit_and_predict(fold, learner.candidates[choice])
+        (outputs,) = fit_candidates(fold, [learner.candidates[choice]])
     if not all(np.isfinite(array).all() for array in outputs.arrays().values()):
         raise ValueError("The model's predictions hold NaN or infinity.")
     record = (len(fold.test), perf_counter() - started, choice, inner_score, bool(caught), False)

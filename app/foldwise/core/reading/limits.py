@@ -16,7 +16,7 @@ class ReadLimits:
             raise TooLarge(
                 "dataset_too_large",
                 f"{what} more than the limit of {self.max_bytes:,} bytes.",
-                remedy="Send fewer rows or columns, or ask the operator to raise the limit.",
+                remedy="Send fewer rows or columns, or have the operator raise FOLDWISE_MAX_UPLOAD_BYTES.",
             )
 
     def check_columns(self, count: int) -> None:
@@ -24,5 +24,5 @@ class ReadLimits:
             raise TooLarge(
                 "too_many_columns",
                 f"The table has {count:,} columns, and the limit is {self.max_columns:,}.",
-                remedy="Send fewer columns, or ask the operator to raise the limit.",
+                remedy="Send fewer columns, or have the operator raise FOLDWISE_MAX_COLUMNS.",
             )

@@ -1,12 +1,10 @@
 """Streams of partitions. A stream depends on its seed alone, so asking for more repeats keeps the earlier ones."""
 
 import math
-import warnings
 from collections.abc import Iterator
 from itertools import count
 
 import numpy as np
-from sklearn.model_selection import KFold, StratifiedKFold
 
 from foldwise.core.arrays import Ints
 from foldwise.core.sample import Sample
@@ -36,7 +34,7 @@ def too_many_folds(folds: int, largest: int, cause: str) -> Invalid:
 
 
 def k_folds(sample: Sample, folds: int, *, stratify: bool, seed: int | None) -> Iterator[Ints]:
-    """Without groups these are scikit-learn's own (Repeated)(Stratified)KFold. A seed of None does not shuffle."""
+    """Without groups these equal scikit-learn's (Repeated)(Stratified)KFold. A seed of None does not shuffle."""
     if sample.groups is not None and folds > sample.groups:
         raise too_many_folds(folds, sample.groups, f"there are only {sample.groups} groups")
     if sample.group is None and stratify and sample.classes and folds > (most := np.bincount(sample.target).max()):
@@ -45,26 +43,31 @@ def k_folds(sample: Sample, folds: int, *, stratify: bool, seed: int | None) -> 
         raise too_many_folds(folds, sample.size, f"there are only {sample.size} rows")
 
     strata = strata_of(sample, folds) if stratify else np.zeros(sample.size, dtype=np.int64)
+    if sample.group is None:
+        return _rows_dealt(strata, folds, seed, stratify=stratify)
+    rngs = (None if seed is None else np.random.default_rng([seed, repeat]) for repeat in count())
+    return (deal_groups(sample.clusters, strata, np.full(folds, 1 / folds), rng) for rng in rngs)
+
+
+def _rows_dealt(strata: Ints, folds: int, seed: int | None, *, stratify: bool) -> Iterator[Ints]:
+    """Draws the same random numbers as scikit-learn's splitters, which spend most of their time validating."""
     state = None if seed is None else np.random.RandomState(seed)
-    for repeat in count():
-        if sample.group is not None:
-            rng = None if seed is None else np.random.default_rng([seed, repeat])
-            yield deal_groups(sample.group, strata, np.full(folds, 1 / folds), rng)
-            continue
-        splitter = (StratifiedKFold if stratify else KFold)(folds, shuffle=seed is not None, random_state=state)
-        with warnings.catch_warnings():
-            # A class rarer than k is reported as a finding.
-            warnings.simplefilter("ignore", UserWarning)
-            # The public `split` spends most of its time validating and building training indices.
-            partition = splitter._make_test_folds(None, strata) if stratify else _plain(splitter, strata)
+    # Strata take their turn in the order they first appear, and the folds are dealt round them like cards.
+    members = sorted(
+        (np.flatnonzero(strata == one) for one in np.flatnonzero(np.bincount(strata))), key=lambda rows: rows[0]
+    )
+    hands = np.split(np.arange(len(strata)) % folds, np.cumsum([len(rows) for rows in members[:-1]], dtype=int))
+    hands = [np.sort(hand) for hand in hands]
+    while True:
+        partition = np.empty(len(strata), dtype=np.int64)
+        for rows, hand in zip(members, hands, strict=True):
+            if state is None:
+                partition[rows] = hand
+            elif stratify:
+                partition[rows] = state.permutation(hand)
+            else:
+                partition[state.permutation(rows)] = hand
         yield partition
-
-
-def _plain(splitter: KFold, rows: Ints) -> Ints:
-    partition = np.empty(len(rows), dtype=np.int64)
-    for fold, tested in enumerate(splitter._iter_test_indices(rows)):
-        partition[tested] = fold
-    return partition
 
 
 def holdouts(sample: Sample, test_fraction: float, *, seed: int) -> Iterator[Ints]:

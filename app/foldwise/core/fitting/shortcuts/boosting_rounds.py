@@ -30,7 +30,13 @@ def boosting_rounds(fold: Fold, candidates: list[Candidate]) -> list[Outputs | N
             {"num_iteration": n} if estimator.family == "lightgbm" else {"iteration_range": (0, n)} for n in sizes
         ]
         if classes:
-            return [classified(fold, model.predict_proba(matrix, **limit)) for limit in limits]
+            scored = classes == 2 and hasattr(model, "decision_function")
+            return [
+                classified(
+                    fold, model.predict_proba(matrix, **one), model.decision_function(matrix, **one) if scored else None
+                )
+                for one in limits
+            ]
         return [Outputs(model.predict(matrix, **limit).astype(float)) for limit in limits]
 
     if not classes:

@@ -57,8 +57,9 @@ def solve(products: Floats, units: Floats, alphas: Floats) -> tuple[Floats, Bool
 def alpha_grid(fold: Fold, candidates: list[Candidate]) -> list[Outputs | None]:
     """Every alpha from one pass over the prepared fold."""
     alphas = [penalty_of(candidate) for candidate in candidates]
-    prepared = fold.prepared(candidates[0].recipe)
-    if None in alphas or prepared.train.shape[1] > min(MAX_COLUMNS, len(fold.train)):
+    if None in alphas or (prepared := fold.prepared(candidates[0].recipe)).train.shape[1] > min(
+        MAX_COLUMNS, len(fold.train)
+    ):
         return [None] * len(candidates)
     joined = np.column_stack([prepared.train, fold.target])
     mean = np.average(joined, axis=0, weights=fold.weight)
