@@ -17,9 +17,10 @@ from foldwise.core.rounds import MAIN, Round
 from foldwise.core.setup import Setup, digest
 from foldwise.core.splitting.schemes import make_plan
 from foldwise.core.splitting.studies import build_round
+from foldwise.core.summary.excerpt import draw_excerpt
 from foldwise.core.summary.result import repeats_wanted, summarise
 from foldwise.evaluations.archive import Archive, plan_fields
-from foldwise.evaluations.job import Job
+from foldwise.evaluations.job import Job, excerpt_key
 from foldwise.evaluations.queue import LONGEST_UNIT_SECONDS
 from foldwise.evaluations.scoring import failed_fold, score_fits
 from foldwise.infra.blobs import open_blobs
@@ -96,6 +97,8 @@ class Computer:
                 self._blobs.write(task.key, plan.to_bytes())
                 fields = plan_fields(replace(setup, plan=plan), task.job.content, task.key)
                 return Extended(fields=fields, start=setup.plan.size, stop=plan.size)
+        living = [position for position in range(len(setup.request.models)) if position not in task.failures]
+        self._blobs.write(excerpt_key(task.job.evaluation_id), pack(draw_excerpt(archive.record, living)))
         return Summarised(result=summarise(archive.record, archive.table, task.failures, task.history))
 
     def _gifts(self, task: FitTask, position: int) -> Iterator[tuple[int, Fits]]:

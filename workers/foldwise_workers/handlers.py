@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from sqlalchemy import insert
 from sqlalchemy.orm import Session
 
 from foldwise.evaluations import lifecycle, queue
+from foldwise.evaluations.fold_rows import fit_times, insert_folds
 from foldwise.evaluations.history import history_of
 from foldwise.evaluations.job import folder_key
 from foldwise.evaluations.reuse import gift_for
 from foldwise.evaluations.stored import job_of, pieces_of
-from foldwise.evaluations.tables import EvaluationRow, FoldRow, UnitRow
+from foldwise.evaluations.tables import EvaluationRow, UnitRow
 from foldwise.infra import tallies
 from foldwise.infra.database import new_id, now
 from foldwise.infra.services import Services
@@ -55,9 +55,8 @@ def _record_fits(db: Session, row: EvaluationRow, unit: UnitRow, key: str, fitte
     queue.split_off(db, unit, fitted.stop)
     unit.state, unit.key, unit.positions, unit.seconds = "done", key, fitted.positions, fitted.seconds
     if fitted.folds:
-        db.connection().execute(insert(FoldRow).values(evaluation_id=row.id), fitted.folds)
-        timed = [fold["fit_seconds"] for fold in fitted.folds if not fold["reused"] and fold["fit_seconds"] is not None]
-        tallies.observe(db, "fit_seconds", timed)
+        insert_folds(db, row.id, fitted.folds)
+        tallies.observe(db, "fit_seconds", fit_times(fitted.folds))
     for position, reason in fitted.failures.items():
         _fail_model(db, row, position, reason)
     splits = unit.stop - unit.start

@@ -31,11 +31,12 @@ def leaderboard(db: Session, project: str, fingerprint: str, metric: str | None)
     first = tried[0][1]
     name = metric or first.request["metrics"][0]
     runs = Counter(model.fit_key for model, _ in tried)
+    by_model = fold_scores(db, [(row.id, model.position) for model, row in tried], name)
 
     entries, scores, listed = [], [], set()
     for model, row in tried:
         score = None if model.fit_key in listed else db.get(ScoreRow, (row.id, model.position, name))
-        if score and score.mean is not None and (own := fold_scores(db, row.id, model.position, name)):
+        if score and score.mean is not None and (own := by_model.get((row.id, model.position))):
             listed.add(model.fit_key)
             scores.append(own)
             entries.append(

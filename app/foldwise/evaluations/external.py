@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import delete, select
 
 from foldwise.core.arrays import pack
 from foldwise.core.fitting.fits import Fits
@@ -12,13 +12,14 @@ from foldwise.core.table import Table
 from foldwise.datasets.service import parse
 from foldwise.errors import Conflict, Invalid
 from foldwise.evaluations.archive import archive_of
+from foldwise.evaluations.fold_rows import insert_folds
 from foldwise.evaluations.job import folder_key
 from foldwise.evaluations.lifecycle import advance
 from foldwise.evaluations.scoring import Scored, score_fits
 from foldwise.evaluations.stored import model_named
 from foldwise.evaluations.tables import EvaluationRow, FoldRow, ModelRow, UnitRow
 from foldwise.infra.database import after_commit, new_id, now
-from foldwise.infra.garbage import delete_quietly, discard
+from foldwise.infra.garbage import abandon, discard
 from foldwise.infra.services import Services
 from foldwise.schemas.evaluations import OPEN
 from foldwise.schemas.reading import ReadOptions
@@ -43,7 +44,7 @@ def supply(services: Services, project: str, evaluation_id: str, name: str, sour
         services.blobs.write(key, pack(scored.arrays))
         _record(services, project, unit, scored, content)
     except BaseException:
-        delete_quietly(services, key)
+        abandon(services, key)
         raise
 
 
@@ -76,7 +77,7 @@ def _record(services: Services, project: str, unit: UnitRow, scored: Scored, con
             discard(services, db, replaced.key or "")
             db.delete(replaced)
         db.execute(delete(FoldRow).filter_by(evaluation_id=row.id, position=model.position))
-        db.execute(insert(FoldRow).values(evaluation_id=row.id), scored.folds)
+        insert_folds(db, row.id, scored.folds)
         unit.queued_at, model.status, model.fit_key = now(db), "pending", content
         db.add(unit)
         if advance(services, db, row):

@@ -11,6 +11,10 @@ def folder_key(evaluation_id: str) -> str:
     return f"evaluations/{evaluation_id}"
 
 
+def excerpt_key(evaluation_id: str) -> str:
+    return f"{folder_key(evaluation_id)}/excerpt.npz"
+
+
 class Job(BaseModel):
     evaluation_id: str
     request: dict[str, Any]

@@ -10,13 +10,14 @@ from sqlalchemy.orm import Session
 
 from foldwise.evaluations.lifecycle import end
 from foldwise.evaluations.tables import EvaluationRow, UnitRow
+from foldwise.infra import tallies
 from foldwise.infra.database import new_id, now
 from foldwise.infra.services import Services
 from foldwise.schemas.common import Reason
 from foldwise.schemas.evaluations import BUSY
 
 # Shorter units drown in bookkeeping. Longer ones delay other jobs, and lose more when a worker dies.
-SHORTEST_UNIT_SECONDS = 0.08
+SHORTEST_UNIT_SECONDS = 0.12
 LONGEST_UNIT_SECONDS = 1.0
 MAX_SETBACKS = 8
 
@@ -62,7 +63,7 @@ def _size(unit: UnitRow, cost: float | None, running: int) -> int:
     """One split until the cost is known. Then a share of what is left, so that all workers finish together."""
     if cost is None or unit.setbacks:
         return 1
-    share = math.ceil((unit.stop - unit.start) / (running + 2))
+    share = math.ceil((unit.stop - unit.start) / max(running + 1, 2))
     return max(min(share, int(LONGEST_UNIT_SECONDS / cost)), round(SHORTEST_UNIT_SECONDS / cost), 1)
 
 
@@ -131,4 +132,5 @@ def recover_lapsed(services: Services, db: Session) -> None:
     lapsed = select(UnitRow.evaluation_id, UnitRow.id, UnitRow.attempt).where(RUNNING, UnitRow.lease_until < now(db))
     for lease in db.execute(lapsed.order_by(UnitRow.evaluation_id)).all():
         if held := hold(db, Lease(*lease)):
+            tallies.count(db, "units_broken", "worker_lost")
             set_back(services, db, *held, Reason(code="worker_lost", message="The worker stopped answering."))

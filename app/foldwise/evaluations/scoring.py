@@ -12,13 +12,14 @@ from foldwise.core.fitting.fits import Fits
 from foldwise.core.scoring.batch import Batch
 from foldwise.core.scoring.metrics import METRICS
 from foldwise.core.setup import Setup
+from foldwise.evaluations.fold_rows import fold_row
 from foldwise.schemas.common import Reason
 
 
 @dataclass(frozen=True)
 class Scored:
     arrays: dict[str, Array]
-    folds: list[dict[str, Any]]
+    folds: list[list[Any]]
 
 
 def score_fits(
@@ -44,28 +45,33 @@ def score_fits(
         values = np.where(np.isnan(scores), None, scores).tolist()  # type: ignore[call-overload]
         records = own.records[["choice", "seconds", "reused"]].tolist()
         scored.folds.extend(
-            {
-                **sizes,
-                "position": position,
-                "status": "succeeded",
-                "scores": dict(zip(setup.request.metrics, row, strict=True)),
-                "reasons": why or None,
-                "best_params": points[choice],
-                "fit_seconds": None if model.external else seconds,
-                "reused": reused,
-            }
+            fold_row(
+                {
+                    **sizes,
+                    "position": position,
+                    "status": "succeeded",
+                    "scores": dict(zip(setup.request.metrics, row, strict=True)),
+                    "reasons": why or None,
+                    "best_params": points[choice],
+                    "fit_seconds": None if model.external else seconds,
+                    "reused": reused,
+                }
+            )
             for sizes, row, why, (choice, seconds, reused) in zip(balance, values, reasons, records, strict=True)
         )
     return scored
 
 
-def failed_fold(setup: Setup, position: int, split: int, reason: Reason) -> dict[str, Any]:
-    return setup.balance(split, split + 1)[0] | {
-        "position": position,
-        "status": "failed",
-        "scores": dict.fromkeys(setup.request.metrics),
-        "reasons": dict.fromkeys(setup.request.metrics, reason.model_dump()),
-        "best_params": None,
-        "fit_seconds": None,
-        "reused": False,
-    }
+def failed_fold(setup: Setup, position: int, split: int, reason: Reason) -> list[Any]:
+    return fold_row(
+        setup.balance(split, split + 1)[0]
+        | {
+            "position": position,
+            "status": "failed",
+            "scores": dict.fromkeys(setup.request.metrics),
+            "reasons": dict.fromkeys(setup.request.metrics, reason.model_dump()),
+            "best_params": None,
+            "fit_seconds": None,
+            "reused": False,
+        }
+    )

@@ -1,6 +1,6 @@
 """Finds what an evaluation has stored."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from sqlalchemy import select
@@ -23,11 +23,15 @@ def pieces_of(db: Session, evaluation_id: str, *conditions: Any) -> list[Piece]:
     return [Piece(**row) for row in db.execute(stored).mappings()]
 
 
-def fold_scores(db: Session, evaluation_id: str, position: int, metric: str) -> list[float] | None:
-    """In split order; None unless every fold has one."""
-    folds = select(FoldRow.scores).filter_by(evaluation_id=evaluation_id, position=position)
-    scores = [one.get(metric) for one in db.scalars(folds.order_by(FoldRow.repeat, FoldRow.fold))]
-    return scores if scores and None not in scores else None
+def fold_scores(db: Session, models: Collection[tuple[str, int]], metric: str) -> dict[tuple[str, int], list[float]]:
+    """In split order, by evaluation id and position. A model that lacks a score on some fold is left out."""
+    folds = select(FoldRow.evaluation_id, FoldRow.position, FoldRow.scores).where(
+        FoldRow.evaluation_id.in_({one for one, _ in models})
+    )
+    found: dict[tuple[str, int], list[Any]] = {one: [] for one in models}
+    for evaluation_id, position, scores in db.execute(folds.order_by(FoldRow.repeat, FoldRow.fold)) if models else []:
+        found.get((evaluation_id, position), []).append(scores.get(metric))
+    return {one: scores for one, scores in found.items() if scores and None not in scores}
 
 
 def model_named(models: Sequence[ModelRow], name: str, *, field: str) -> ModelRow:

@@ -22,7 +22,7 @@ from foldwise.evaluations.lifecycle import advance
 from foldwise.evaluations.reuse import find_donor
 from foldwise.evaluations.tables import EvaluationRow, ModelRow, TagRow, UnitRow
 from foldwise.infra.database import after_commit, lock, new_id, now
-from foldwise.infra.garbage import delete_quietly
+from foldwise.infra.garbage import abandon
 from foldwise.infra.services import Services
 from foldwise.schemas.evaluations import BUSY, FoldBalance, Preview
 from foldwise.schemas.requests import EvaluationRequest
@@ -31,6 +31,7 @@ from foldwise.web.idempotency import Attempt
 
 # Places a job in the queue until its first unit has been timed.
 GUESSED_SECONDS_PER_FIT = 0.01
+COPYING_SECONDS_PER_ROW = 1e-6
 PREVIEWED_FOLDS = 1000
 
 
@@ -64,7 +65,7 @@ def submit(services: Services, attempt: Attempt, request: EvaluationRequest) -> 
         return stored
     finally:
         if stored != evaluation_id:
-            delete_quietly(services, folder_key(evaluation_id))
+            abandon(services, folder_key(evaluation_id))
 
 
 def tag_value(value: Any) -> str:
@@ -108,6 +109,9 @@ def _insert(services: Services, db: Session, row: EvaluationRow, setup: Setup, c
                 donor=find_donor(db, key, row) if request.reuse and not model.external else None,
             )
         )
+    if all(model.donor and model.donor["splits"] == setup.plan.size for model in row.models if not model.external):
+        # All is copied, so there is no need to start small. Should that prove wrong, a unit's own time limit ends it.
+        row.seconds_per_split = COPYING_SECONDS_PER_ROW * setup.plan.test_sizes.max().item()
     db.add(row)
     db.flush()
     db.add_all(
