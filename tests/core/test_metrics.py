@@ -1,0 +1,123 @@
+"""Every metric against scikit-learn's own scorer."""
+
+import numpy as np
+import pytest
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import get_scorer, get_scorer_names
+
+from foldwise.core.scoring.batch import Batch, Outputs
+from foldwise.core.scoring.metrics import METRICS
+
+RENAMED = {
+    "brier": "brier_score",
+    "mcc": "matthews_corrcoef",
+    "mse": "mean_squared_error",
+    "rmse": "root_mean_squared_error",
+    "mae": "mean_absolute_error",
+    "mape": "mean_absolute_percentage_error",
+}
+CLASSES = {"binary": 2, "multiclass": 4, "regression": 0}
+
+
+class Replayed(BaseEstimator):
+    """Answers a scorer with the given outputs, looked up by row."""
+
+    def __init__(self, outputs):
+        self.outputs = outputs
+
+    def predict(self, rows):
+        return self.outputs.prediction[rows]
+
+
+class ReplayedNumbers(RegressorMixin, Replayed):
+    pass
+
+
+class ReplayedClasses(ClassifierMixin, Replayed):
+    @property
+    def classes_(self):
+        return np.arange(self.outputs.probability.shape[1])
+
+    def predict_proba(self, rows):
+        return self.outputs.probability[rows]
+
+
+def random_batch(seed, classes, *, weighted, rows=300, parts=3):
+    """Coarse values, so that there are ties and probabilities of exactly zero."""
+    rng = np.random.default_rng(seed)
+    if classes:
+        truth = rng.integers(classes, size=rows)
+        votes = rng.integers(0, 5, (rows, classes)) + 2 * (truth[:, None] == np.arange(classes)) * rng.integers(
+            2, size=(rows, 1)
+        )
+        votes[votes.sum(axis=1) == 0] = 1
+        outputs = Outputs(votes.argmax(axis=1), votes / votes.sum(axis=1, keepdims=True))
+    else:
+        truth = rng.integers(1, 30, rows) + 1e4 * (seed % 2)
+        outputs = Outputs(np.abs(truth + rng.integers(-4, 5, rows)) + 0.5)
+    weight = rng.integers(0, 4, rows) * 0.25 if weighted else None
+    return Batch(truth, outputs, rng.integers(parts, size=rows), parts, weight, classes)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(
+    ("name", "kind"), [(metric.name, kind) for metric in METRICS.values() for kind in metric.kinds]
+)
+def test_each_metric_equals_scikit_learns_scorer(name, kind, weighted):
+    theirs = RENAMED.get(name, name)
+    sign = -1 if f"neg_{theirs}" in get_scorer_names() else 1
+    scorer = get_scorer(theirs if sign > 0 else f"neg_{theirs}")
+    assert METRICS[name].sign == sign
+    for seed in range(2):
+        batch = random_batch(seed, CLASSES[kind], weighted=weighted)
+        estimator = (ReplayedClasses if batch.classes else ReplayedNumbers)(batch.outputs)
+        expected = []
+        for part in range(batch.parts):
+            rows = np.flatnonzero(batch.part == part)
+            if weighted and name.startswith(("max_error", "roc_auc_ovo")):
+                # These scorers take no weights, so each row is written as many times as it weighs.
+                rows, weights = np.repeat(rows, (4 * batch.weight[rows]).astype(int)), {}
+            else:
+                weights = {"sample_weight": batch.weight[rows]} if weighted else {}
+            expected.append(sign * scorer(estimator, rows, batch.truth[rows], **weights))
+
+        assert METRICS[name].score(batch).tolist() == pytest.approx(expected, rel=1e-9, abs=1e-9)
+
+
+@pytest.mark.parametrize("name", ["f1", "precision", "recall", "average_precision", "roc_auc", "brier"])
+def test_the_earlier_label_as_positive_is_the_mirror_image(name):
+    batch = random_batch(0, 2, weighted=False)
+    mirrored = Outputs(1 - batch.outputs.prediction, batch.outputs.probability[:, ::-1])
+
+    scores = METRICS[name].score(Batch(1 - batch.truth, mirrored, batch.part, batch.parts, None, 2, positive=0))
+
+    assert scores == pytest.approx(METRICS[name].score(batch), abs=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("name", "truth", "prediction", "code"),
+    [
+        ("roc_auc", [1, 1], [1, 0], "one_class"),
+        ("average_precision", [0, 0], [1, 0], "one_class"),
+        ("balanced_accuracy", [1, 1], [1, 0], "one_class"),
+        ("mcc", [0, 1], [1, 1], "one_class"),
+        ("precision", [0, 1], [0, 0], "class_never_predicted"),
+        ("recall", [0, 0], [0, 1], "class_absent"),
+        ("f1", [0, 0], [0, 0], "class_absent"),
+        ("r2", [0.1, 0.1, 0.1], [1, 2, 3], "constant_target"),
+        ("mape", [0, 1], [1, 1], "zero_target"),
+        ("mean_poisson_deviance", [1, 2], [0, 1], "outside_domain"),
+        ("mean_squared_log_error", [-3, 2], [1, 1], "outside_domain"),
+        ("mse", [1e200, 0], [0, 0], "overflow"),
+    ],
+)
+def test_an_undefined_score_has_its_reason_and_is_never_zero(name, truth, prediction, code):
+    metric, truth, prediction = METRICS[name], np.array(truth), np.array(prediction)
+    classes = CLASSES[metric.kinds[0]]
+    outputs = Outputs(prediction, np.eye(2)[prediction] if classes else None)
+    batch = Batch(truth, outputs, np.zeros(len(truth), dtype=int), 1, None, classes)
+
+    scores = metric.score(batch)
+
+    assert np.isnan(scores[0])
+    assert metric.explain(batch, scores)[0].code == code

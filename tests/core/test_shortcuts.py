@@ -1,0 +1,163 @@
+"""Each fast path against the plain scikit-learn pipeline, on awkward random tables."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from foldwise.core.fitting import fit
+from foldwise.core.fitting.features import load_features
+from foldwise.core.fitting.recipe import Recipe, prepare
+from foldwise.core.fitting.shortcuts.fast_recipe import prepare_fast
+from tests.support.api import model
+from tests.support.offline import fitted, table_of
+
+CV = {"folds": 3, "repeats": 1, "seed": 5}
+
+
+def numbers_table(seed, *, classes=0, rows=90):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.normal(size=(rows, 3)) * [1, 30, 0.1] + [0, 1e4, 0], columns=["a", "offset", "small"])
+    signal = frame.a + frame.small * 5 + rng.normal(size=rows)
+    target = pd.qcut(signal, classes, labels=False) if classes else signal + 100
+    return frame.assign(ties=rng.integers(3, size=rows), constant=7.0, w=rng.uniform(0, 3, rows).round(1), y=target)
+
+
+def awkward_table(seed, **options):
+    frame, rng = numbers_table(seed, **options), np.random.default_rng(seed)
+    rows = len(frame)
+    return frame.assign(
+        gaps=np.where(rng.random(rows) < 0.3, np.nan, rng.normal(size=rows)),
+        nearly_empty=[2.5] + [np.nan] * (rows - 1),
+        colour=rng.choice(np.array(["red", "green", "blue", None]), rows),
+        rare=rng.choice(np.array(["usual", "odd", "odder", None]), rows, p=[0.94, 0.02, 0.02, 0.02]),
+    )
+
+
+@pytest.fixture
+def estimator_fits(monkeypatch):
+    """Counts real estimator fits, to tell a shortcut that was taken from one that stepped aside."""
+    count, original = Counter(), fit.fit_arguments
+    monkeypatch.setattr(fit, "fit_arguments", lambda *given: count.update(["fits"]) or original(*given))
+    return count
+
+
+def agree(frame, spec, estimator_fits, tolerance=1e-9, **request):
+    """Returns how many estimator fits the fast run made."""
+    request = {"cv": CV, "exclude": [] if "weight" in request else ["w"]} | request
+    _, plain = fitted(frame, spec, shortcuts=False, **request)
+    estimator_fits.clear()
+    _, fast = fitted(frame, spec, **request)
+    assert fast.outputs.arrays().keys() == plain.outputs.arrays().keys()
+    for name, expected in plain.outputs.arrays().items():
+        np.testing.assert_allclose(fast.outputs.arrays()[name], expected, rtol=1e-12, atol=tolerance)
+    assert fast.records["choice"].tolist() == plain.records["choice"].tolist()
+    np.testing.assert_allclose(fast.records["inner_score"], plain.records["inner_score"], rtol=0, atol=tolerance)
+    return estimator_fits["fits"]
+
+
+def tuned(spec, **grid):
+    return spec | {"tune": {"grid": grid, "folds": 3}}
+
+
+@pytest.mark.parametrize("scale", ["standard", "none"])
+@pytest.mark.parametrize("levels", [3, 49, 50, 51, 200])
+def test_the_numpy_recipe_gives_scikit_learns_matrices(scale, levels):
+    for seed in range(4):
+        rng, frame = np.random.default_rng(seed), awkward_table(seed, rows=500).drop(columns="y")
+        frame["many"] = [None if rng.random() < 0.02 * seed else f"level {rng.integers(levels)}" for _ in frame.index]
+        frame["after"] = frame.colour
+        features = load_features(table_of(frame), list(frame), np.arange(len(frame)))
+        test = np.arange(seed, len(frame), 3)
+        arguments = features, Recipe(tuple(frame), "median", scale, "one_hot"), np.delete(frame.index, test), test
+
+        fast, plain = prepare_fast(*arguments), prepare(*arguments)
+
+        np.testing.assert_allclose(fast.train, plain.train, rtol=0, atol=1e-9)
+        np.testing.assert_allclose(fast.test, plain.test, rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize("weight", [{}, {"weight": "w"}])
+@pytest.mark.parametrize("scale", ["standard", "none"])
+@pytest.mark.parametrize("cv", [CV, {"scheme": "leave_one_out"}, {"scheme": "holdout", "repeats": 2}])
+@pytest.mark.parametrize("spec", [model("Ridge", alpha=3), model("LinearRegression")], ids=["ridge", "least squares"])
+def test_linear_models_across_folds_need_no_fit(spec, cv, scale, weight, estimator_fits):
+    spec = spec | {"preprocessing": {"scale": scale}}
+
+    assert agree(numbers_table(1, rows=24), spec, estimator_fits, cv=cv, **weight) == 0
+
+
+@pytest.mark.parametrize("weight", [{}, {"weight": "w"}])
+@pytest.mark.parametrize("table", [numbers_table, awkward_table])
+def test_a_grid_of_alphas_needs_no_fit(table, weight, estimator_fits):
+    for seed in range(2):
+        assert agree(table(seed), tuned(model("Ridge"), alpha=[0.1, 3, 30, 1000]), estimator_fits, **weight) == 0
+
+
+def test_least_squares_steps_aside_for_collinear_columns(estimator_fits):
+    frame = numbers_table(0).assign(twin=lambda frame: frame.a + 1e-9 * frame.small)
+
+    assert agree(frame, model("LinearRegression"), estimator_fits) == 3
+
+
+def test_ridge_stays_exact_when_one_row_holds_a_columns_variance(estimator_fits):
+    frame = numbers_table(0, rows=24).assign(spike=[1e9] + [0.0, 1.0] * 11 + [0.0])
+
+    fits = agree(frame, model("Ridge"), estimator_fits, cv={"scheme": "leave_one_out"})
+
+    assert fits == 0
+
+
+@pytest.mark.parametrize(
+    ("estimator", "classes", "params"),
+    [
+        ("RandomForestClassifier", 2, {}),
+        ("RandomForestClassifier", 3, {"criterion": "entropy", "max_depth": 3, "max_features": 0.6, "random_state": 9}),
+        ("ExtraTreesClassifier", 2, {"min_samples_leaf": 3, "max_features": "log2"}),
+        ("RandomForestRegressor", 0, {"min_samples_split": 7, "min_impurity_decrease": 0.01, "max_features": 2}),
+        ("ExtraTreesRegressor", 0, {"bootstrap": True}),
+    ],
+)
+def test_bare_trees_make_the_same_forests(estimator, classes, params, estimator_fits):
+    spec = tuned(model(estimator, **params), n_estimators=[2, 7, 4])
+
+    assert agree(awkward_table(0, classes=classes), spec, estimator_fits) == 0
+
+
+@pytest.mark.parametrize(
+    ("spec", "classes", "grid", "roles"),
+    [
+        (model("RandomForestClassifier"), 2, {"n_estimators": [2, 6]}, {"weight": "w"}),
+        (model("RandomForestRegressor", ccp_alpha=0.01), 0, {"n_estimators": [2, 6]}, {}),
+        (model("GradientBoostingClassifier", subsample=0.7), 2, {"n_estimators": [2, 6]}, {}),
+        (model("GradientBoostingRegressor", n_iter_no_change=1), 0, {"n_estimators": [2, 40]}, {"weight": "w"}),
+        (model("HistGradientBoostingClassifier", min_samples_leaf=3), 3, {"max_iter": [2, 6]}, {}),
+        (model("HistGradientBoostingClassifier", min_samples_leaf=3), 2, {"max_iter": [2, 6]}, {"weight": "w"}),
+        (model("LGBMClassifier", min_child_samples=3), 2, {"n_estimators": [2, 6]}, {}),
+        (model("XGBRegressor", subsample=0.8), 0, {"n_estimators": [2, 6]}, {"weight": "w"}),
+        (model("KNeighborsClassifier"), 3, {"n_neighbors": [1, 4, 9]}, {}),
+        (model("KNeighborsRegressor", p=1), 0, {"n_neighbors": [1, 4, 9]}, {}),
+    ],
+)
+def test_one_fit_serves_a_whole_grid(spec, classes, grid, roles, estimator_fits):
+    fits = agree(awkward_table(2, classes=classes), tuned(spec, **grid), estimator_fits, **roles)
+
+    assert fits == 3 * (3 + 1)
+
+
+def test_neighbours_step_aside_for_ties(estimator_fits):
+    spec = tuned(model("KNeighborsClassifier"), n_neighbors=[1, 4]) | {"features": ["ties", "colour"]}
+
+    assert agree(awkward_table(0, classes=2), spec, estimator_fits) > 3 * (3 + 1)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize(
+    "estimator",
+    ["LogisticRegression", "LinearDiscriminantAnalysis", "GaussianNB", "DecisionTreeClassifier", "MLPClassifier"],
+)
+def test_one_prediction_gives_what_three_would(estimator, classes, estimator_fits):
+    spec = model(estimator, **({"max_iter": 5} if estimator == "MLPClassifier" else {}))
+
+    assert agree(awkward_table(3, classes=classes), spec, estimator_fits, tolerance=1e-6) == 3
