@@ -12,7 +12,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
 from tests.support import referee
-from tests.support.api import findings, model, score
+from tests.support.api import findings, model, ok, score
 
 TREE = [model("DecisionTreeClassifier", max_depth=3)]
 
@@ -89,6 +89,27 @@ def test_scikit_learns_four_kernel_example_comes_out(both):
     )
     expected = {"a_better": 0.5, "equivalent": 0.432, "b_better": 0.068}
     assert comparisons[0]["probabilities"] == pytest.approx(expected, abs=5e-4)
+    first = comparisons[0]
+    assert (first["standard_error"], first["p_value"]) == pytest.approx(
+        (0.013327776619887861, 0.45484594202673223), abs=1e-9
+    )
+    assert first["interval"] == pytest.approx([-0.016445200296138617, 0.036445200296138625], abs=1e-9)
+    assert (first["p_a_not_worse"], first["p_equivalent"]) == pytest.approx((0.06831754175730033, 0.5), abs=1e-9)
+    resolution = [
+        first[name] for name in ("partition_sd", "resolution_single_run", "resolution_this_run", "partition_margin")
+    ]
+    assert resolution == pytest.approx([0.0084852813742, 0.0271458859536, 0.0085842828716, 0.0060700046302], abs=1e-9)
+    holm = [0.5381355589603, 0.3019857267495, 0.0000860998910, 0.5381355589603, 0.0002195508649, 0.0008340799904]
+    assert [one["p_adjusted"] for one in comparisons] == pytest.approx(holm, abs=1e-9)
+    spreads = [score(evaluation, position=one)["fold_sd"] for one in range(4)]
+    assert spreads == pytest.approx([0.079297, 0.077846, 0.098776, 0.169106], abs=5e-7)
+    sides = [{"evaluation_id": evaluation["id"], "model": name} for name in ("rbf", "linear")]
+    wider = ok(both.post("/v1/comparisons", json={"a": sides[0], "b": sides[1], "margin": 0.04, "alpha": 0.25}), 201)
+    assert (wider["p_a_not_worse"], wider["p_equivalent"]) == pytest.approx(
+        (0.0001481229762, 0.0133003781826), abs=1e-9
+    )
+    assert wider["interval"] == pytest.approx([-0.005422, 0.025422], abs=5e-7)
+    assert wider["verdict"] == "equivalent"
     assert [one["verdict"] == "a_better" for one in comparisons] == [False, False, True, False, True, True]
 
 

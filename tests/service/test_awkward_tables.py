@@ -1,0 +1,123 @@
+"""Whatever a valid table holds, each fold runs and no number is false."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.support.api import findings, model, refused, score
+from tests.support.tables import mixed_table
+
+ROW = np.arange(120)
+TABLE = mixed_table()
+CV = {"folds": 3, "repeats": 1}
+NAMES = ["LogisticRegression", "DecisionTreeClassifier", "GaussianNB", "KNeighborsClassifier"]
+MODELS = [*map(model, NAMES), *(model(name, n_estimators=5) for name in ("RandomForestClassifier", "XGBClassifier"))]
+MODELS.append(model("HistGradientBoostingClassifier", max_iter=5))
+
+AWKWARD = {
+    "a class with one row": TABLE.assign(y=np.where(ROW == 5, "maybe", TABLE.y)),
+    "a training fold with one class": TABLE.assign(y=np.where(ROW == 5, "yes", "no")),
+    "an empty column": TABLE.assign(empty=np.nan),
+    "one value in a column": TABLE.assign(lone=np.where(ROW == 5, 1.5, np.nan), word=np.where(ROW == 6, "x", None)),
+    "a constant": TABLE.assign(constant=0.1, same="same"),
+    "a level for every row": TABLE.assign(name=[f"person {row}" for row in ROW]),
+    "extreme values": TABLE.assign(spike=np.where(ROW == 5, 1e308, TABLE.a), dip=np.where(ROW < 3, -1e39, ROW)),
+    "a huge unit": TABLE.assign(a=TABLE.a * 1e200, tiny=TABLE.b * 1e-300),
+    "dates with gaps": TABLE.assign(day=pd.Series(pd.date_range("2024-02-27", periods=120)).where(ROW % 9 > 0)),
+    "odd names": TABLE.rename(columns={"a": '"; DROP TABLE x; --', "b": "row", "colour": "c0", "count": "温度 [°C]"}),
+    "more columns than rows": pd.concat(
+        [pd.DataFrame(np.sin(np.outer(ROW, ROW))[:30]).add_prefix("x"), TABLE[:30]], axis=1
+    ),
+}
+
+
+@pytest.mark.parametrize("case", AWKWARD)
+def test_every_model_scores_every_fold(api, case):
+    evaluation = api.evaluate(AWKWARD[case], "y", cv=CV, models=MODELS, metrics=["accuracy", "log_loss"])
+
+    assert [one["error"] for one in evaluation["result"]["models"]] == [None] * len(MODELS)
+    assert all(
+        0 <= fold["scores"]["accuracy"] <= 1 and fold["scores"]["log_loss"] > 0 for fold in api.folds(evaluation)
+    )
+
+
+def test_a_huge_unit_changes_no_score(api):
+    plain, huge = (
+        api.evaluate(table, "y", cv=CV, models=MODELS[:2]) for table in (TABLE, TABLE.assign(a=TABLE.a * 1e200))
+    )
+
+    for name in NAMES[:2]:
+        assert api.scores(huge, model=name) == pytest.approx(api.scores(plain, model=name))
+    assert findings(huge, "extreme_values")
+
+
+def test_a_class_that_training_lacks_gets_probability_zero(api):
+    evaluation = api.evaluate(AWKWARD["a class with one row"], "y", cv=CV, models=MODELS[:1], metrics=["log_loss"])
+
+    predictions = api.frame(evaluation, "predictions").set_index("row")
+    assert predictions.probability_maybe[5] == 0
+    assert api.scores(evaluation)[predictions.fold[5]] > -np.log(np.finfo(float).eps) / 40
+    assert findings(evaluation, "class_absent_from_training")
+
+
+@pytest.mark.parametrize("size", [1e100, 1e200, 1.7e308])
+def test_a_target_too_large_to_square_gives_nulls_with_reasons_never_false_numbers(api, size):
+    table = mixed_table(classes=0).assign(y=lambda table: np.where(ROW == 5, size, table.y))
+
+    evaluation = api.evaluate(
+        table, "y", models=[model("DummyRegressor"), model("KNeighborsRegressor")], cv={"repeats": 2}
+    )
+
+    for found in (*evaluation["result"]["models"][0]["scores"].values(), *evaluation["result"]["comparisons"]):
+        assert {name for name, value in found.items() if value is None} - {"margin"} <= found["reasons"].keys()
+    assert score(evaluation, "rmse")["mean"] is None or score(evaluation, "rmse")["mean"] > size / 1000
+
+
+def test_infinity_is_refused_with_its_column_and_row(api):
+    table = TABLE.assign(b=np.where(ROW == 17, -np.inf, TABLE.b))
+
+    problem = refused(api.submit(table, "y"))
+
+    assert "'b'" in problem["detail"] and "row 17" in problem["detail"]
+    assert api.submit(table, "y", exclude=["b"], cv=CV, models=MODELS[:1]).status_code == 202
+
+
+def test_exports_hold_no_spreadsheet_formula(api):
+    table = {"=cmd|x": ["@SUM(A1)", "-5", "'quoted", 'say "a;b"'] * 5, "y": ["=1+1", "+x"] * 10}
+    dataset = api.upload(table)
+    evaluation = api.evaluate(dataset, "y", cv=CV, models=[model("GaussianNB", "=HYPERLINK(1)")])
+
+    paths = [
+        f"/v1/datasets/{dataset['id']}/data",
+        *(f"/v1/evaluations/{evaluation['id']}/{one}" for one in ("predictions", "folds")),
+    ]
+    data, predictions, folds = (
+        pd.read_csv(io.StringIO(api.get(path, params={"format": "csv"}).text), dtype=str) for path in paths
+    )
+
+    assert list(data) == ["row", "'=cmd|x", "y"]
+    assert list(data.iloc[:4, 1]) == ["'@SUM(A1)", "-5", "''quoted", 'say "a;b"']
+    assert set(predictions.prediction) == {"'=1+1", "'+x"}
+    assert {*predictions.model, *folds.model} == {"'=HYPERLINK(1)"}
+    assert set(api.frame(evaluation, "predictions").prediction) == {"=1+1", "+x"}
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda frame: frame.to_csv(sep=";", decimal=",", index=False).encode("utf-16"),
+        lambda frame: ("Passengers\r\n\r\n" + frame.to_csv(sep="\t", na_rep="#N/A", lineterminator="\r\n")).encode(
+            "utf-8-sig"
+        ),
+        lambda frame: frame.to_parquet(),
+    ],
+)
+def test_a_resaved_table_gives_the_same_scores(api, shared_data, save):
+    request = {"cv": CV, "models": MODELS[:2], "reuse": False}
+
+    clean = api.evaluate(shared_data / "titanic.csv", "survived", **request)
+    resaved = api.evaluate(save(pd.read_csv(shared_data / "titanic.csv")), "survived", **request)
+
+    assert [fold["scores"] for fold in api.folds(resaved)] == [fold["scores"] for fold in api.folds(clean)]
