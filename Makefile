@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo serve test lint bench lock
+.PHONY: demo serve test lint bench docs lock
 
 demo: .venv/.runtime
 	$(BIN)/python docs/examples/demo.py
@@ -20,6 +20,10 @@ lint: .venv/.dev
 
 bench: .venv/.dev
 	$(BIN)/python -m benchmarks.speed
+
+docs: .venv/.dev
+	$(BIN)/python -m docs.write_reference
+	$(BIN)/python -m tests.support.openapi
 
 # Needs uv. The result holds versions only, so it works with any package index.
 lock:

@@ -1,0 +1,115 @@
+"""Ratios that should hold as jobs grow. Name parts to run only those: summary, reuse, workers, rows."""
+
+import subprocess
+import sys
+from statistics import median
+from tempfile import NamedTemporaryFile
+
+from sqlalchemy import create_engine, text
+
+from benchmarks.measuring import MEGABYTE, deployed, peak_memory, print_table, real_table, timed
+from benchmarks.speed import RUNS, warm_up
+from benchmarks.workloads import numbers, telco
+from tests.support.api import model
+
+PEER = """
+import resource, sys, pandas
+from sklearn.model_selection import RepeatedStratifiedKFold, cross_validate
+from sklearn.naive_bayes import GaussianNB
+frame = pandas.read_parquet(sys.argv[1])
+target = frame.pop("y")
+cross_validate(GaussianNB(), frame, target, cv=RepeatedStratifiedKFold(n_repeats=2), scoring="roc_auc")
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)
+"""
+
+
+def summary_seconds(deployment, evaluation):
+    """From the end of the last fit to the commit of the result."""
+    engine = create_engine(f"sqlite:///{deployment.data_dir}/foldwise.db")
+    query = """SELECT (julianday(finished_at) - julianday(queued_at)) * 86400 FROM units
+               JOIN evaluations ON evaluations.id = evaluation_id WHERE kind = 'summary' AND evaluation_id = :id"""
+    with engine.connect() as db:
+        return db.scalar(text(query), {"id": evaluation["id"]})
+
+
+def summary(deployment):
+    workload, shares = telco(), []
+    for _ in range(RUNS):
+        dataset = deployment.api.upload(workload.table)
+        seconds, evaluation = timed(
+            lambda dataset=dataset: deployment.api.evaluate(dataset, **workload.request, reuse=False)
+        )
+        shares.append((added := summary_seconds(deployment, evaluation)) / (seconds - added))
+    yield [
+        "Summaries, tests and findings, as a share of the rest of the Telco job",
+        f"{median(shares):.1%}",
+        "at most 15%",
+    ]
+
+
+def reuse(deployment):
+    api, shares = deployment.api, []
+    dataset = api.upload(real_table("pima_diabetes.csv"))
+    for seed in range(RUNS):
+        request = {"models": [model("RandomForestClassifier", random_state=seed)]}
+        first, second = (
+            timed(
+                lambda metrics=metrics, request=request: api.evaluate(dataset, "Outcome", metrics=metrics, **request)
+            )[0]
+            for metrics in (["roc_auc"], ["roc_auc", "brier"])
+        )
+        shares.append(second / first)
+    yield [
+        "A forest job on Pima sent again with a new metric, against its first run",
+        f"{median(shares):.1%}",
+        "at most 5%",
+    ]
+
+
+def workers(_):
+    request = {"models": [model("RandomForestClassifier", n_estimators=25)], "cv": {"repeats": 4}, "reuse": False}
+    with deployed(cluster=True, workers=2, slots=1) as cluster:
+        warm_up(cluster.api)
+        dataset = cluster.api.upload(numbers(3000).to_parquet())
+        two = timed(lambda: cluster.api.evaluate(dataset, "y", **request))[0]
+        cluster.workers[1].stop()
+        one = timed(lambda: cluster.api.evaluate(dataset, "y", **request))[0]
+    yield ["Two single-slot Celery workers against one, on 20 forest fits", f"{one / two:.2f}x", "at least 1.8x"]
+
+
+def rows(_):
+    """On one slot, so that the fits' own times add up to a part of the wall time."""
+    request, found = {"models": [model("GaussianNB")], "cv": {"repeats": 2}, "metrics": ["roc_auc"]}, []
+    with deployed(slots=1) as deployment, NamedTemporaryFile() as file:
+        api = deployment.api
+        warm_up(api)
+        fitter = deployment.server.family()[1]
+        idle = fitter.memory_info().rss
+        for size in (100_000, 1_000_000):
+            numbers(size).to_parquet(file.name)
+            dataset = api.upload(file.read())
+            file.seek(0)
+            with peak_memory([fitter]) as peak:
+                seconds, evaluation = timed(lambda dataset=dataset: api.evaluate(dataset, "y", **request))
+            found.append((seconds - sum(fold["fit_seconds"] for fold in api.folds(evaluation)), peak[0]))
+        peer = int(subprocess.run([sys.executable, "-c", PEER, file.name], capture_output=True, check=True).stdout)
+    (small, small_peak), (large, peak) = found
+    yield ["Time outside fitting, from 100,000 to 1,000,000 rows", f"{large / small:.1f}x", "at most 12x"]
+    yield [
+        "Growth of a fit process's memory above idle, the same step",
+        f"{(peak - idle) / (small_peak - idle):.1f}x",
+        "linear: 10x",
+    ]
+    shown = f"{peak / MEGABYTE:.0f} MB against {peer / MEGABYTE:.0f} MB"
+    yield ["Its peak at 1,000,000 by 30, against scikit-learn's", shown, "at most 1.5x, plus 200 MB"]
+
+
+def main(names):
+    parts = {part.__name__: part for part in (summary, reuse, workers, rows)}
+    with deployed() as deployment:
+        warm_up(deployment.api)
+        print_table(["Measure", "Result", "Goal"], (row for name in names or parts for row in parts[name](deployment)))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,138 @@
+"""Each job twice: as a request, and as a scikit-learn user would write it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import (
+    GridSearchCV,
+    KFold,
+    LeaveOneOut,
+    RepeatedKFold,
+    RepeatedStratifiedKFold,
+    StratifiedKFold,
+    cross_validate,
+)
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+
+from benchmarks.measuring import real_table
+from tests.support import referee
+from tests.support.api import model
+
+
+@dataclass
+class Workload:
+    title: str
+    goal: float
+    table: object
+    request: dict
+    peer: Callable
+    """From `outer` and `inner` n_jobs to fold scores by model and metric."""
+    settings: tuple = ({"outer": 1}, {"outer": 2})
+
+
+def _scores(estimator, features, target, cv, metrics, outer):
+    results = cross_validate(estimator, features, target, cv=cv, scoring=referee.scoring(metrics), n_jobs=outer)
+    return {metric: referee.fold_scores(results, metric) for metric in metrics}
+
+
+def _three_models(title, goal, file, target, positive, exclude):
+    metrics = ["roc_auc", "accuracy", "balanced_accuracy", "f1", "log_loss", "brier"]
+    peers = {
+        "linear": (LogisticRegression, {"max_iter": 1000}, True),
+        "tree": (DecisionTreeClassifier, {"max_depth": 4, "random_state": 0}, False),
+        "bayes": (GaussianNB, {}, False),
+    }
+    frame = pd.read_csv(real_table(file), na_values=[" "]).drop(columns=exclude)
+    truth, cv = (frame.pop(target) == positive).astype(int), RepeatedStratifiedKFold(n_repeats=10, random_state=0)
+
+    def peer(outer):
+        return {
+            name: _scores(referee.pipeline(frame, cls(**params), scale=scale), frame, truth, cv, metrics, outer)
+            for name, (cls, params, scale) in peers.items()
+        }
+
+    models = [model(cls.__name__, name, **params) for name, (cls, params, _) in peers.items()]
+    request = {"target": target, "exclude": exclude, "models": models, "metrics": metrics}
+    return Workload(title, goal, real_table(file), request, peer)
+
+
+def titanic():
+    exclude = ["name", "ticket", "cabin"]
+    return _three_models("Titanic, three models, 5 by 10", 6, "titanic.csv", "survived", 1, exclude)
+
+
+def telco():
+    return _three_models("Telco, three models, 5 by 10", 5, "telco_churn.csv", "Churn", "Yes", ["customerID"])
+
+
+def _one_model(title, goal, table, frame, target, estimator, cv, request, **more):
+    features, truth = frame.drop(columns=target).to_numpy(), frame[target].to_numpy()
+
+    def peer(outer, **inner):
+        return {"model": _scores(estimator(**inner), features, truth, cv, request["metrics"], outer)}
+
+    return Workload(title, goal, table, {"target": target, **request}, peer, **more)
+
+
+def _wine(title, estimator, cv, request, **more):
+    file = real_table("winequality_white.csv")
+    request |= {"task": "regression", "metrics": ["mse"]}
+    return _one_model(title, 20, file, pd.read_csv(file, sep=";"), "quality", estimator, cv, request, **more)
+
+
+def ridge_grid():
+    alphas = np.logspace(-3, 3, 20).tolist()
+
+    def search():
+        scaled, inner = make_pipeline(StandardScaler(), Ridge()), KFold(5, shuffle=True, random_state=0)
+        return GridSearchCV(scaled, {"ridge__alpha": alphas}, cv=inner, scoring="neg_mean_squared_error")
+
+    request = {"models": [model("Ridge", "model") | {"tune": {"grid": {"alpha": alphas}}}]}
+    cv = RepeatedKFold(n_repeats=10, random_state=0)
+    return _wine("White wine, ridge tuned over 20 alphas, 5 by 10", search, cv, request)
+
+
+def ridge_leave_one_out():
+    request = {"models": [model("Ridge", "model")], "cv": {"scheme": "leave_one_out"}}
+    title = "White wine, ridge, leave-one-out"
+    return _wine(title, lambda: make_pipeline(StandardScaler(), Ridge()), LeaveOneOut(), request)
+
+
+def forest_grid():
+    grid, file = {"n_estimators": [25, 50, 100, 150, 200]}, real_table("pima_diabetes.csv")
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+
+    def search(inner=1):
+        return GridSearchCV(RandomForestClassifier(random_state=0), grid, cv=folds, scoring="roc_auc", n_jobs=inner)
+
+    forest = model("RandomForestClassifier", "model", random_state=0) | {"tune": {"grid": grid}}
+    request = {"models": [forest], "cv": {"repeats": 1}, "metrics": ["roc_auc"]}
+    title, settings = "Pima, forest tuned over five sizes, 5 by 1", ({"outer": 2}, {"outer": 1, "inner": 2})
+    return _one_model(title, 2, file, pd.read_csv(file), "Outcome", search, folds, request, settings=settings)
+
+
+def numbers(rows):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(rows, 30)), columns=[f"x{one}" for one in range(30)])
+    frame["y"] = (frame.x0 * frame.x1 + np.sin(frame.x2) + frame.x3 + rng.normal(size=rows) > 0).astype(int)
+    return frame
+
+
+def boosting():
+    frame, cv = numbers(100_000), RepeatedStratifiedKFold(n_repeats=2, random_state=0)
+    boosted = model("HistGradientBoostingClassifier", "model", random_state=0)
+    request = {"models": [boosted], "cv": {"repeats": 2}, "metrics": ["roc_auc"]}
+    title, table = "100,000 by 30, histogram boosting, 5 by 2", frame.to_parquet()
+    return _one_model(
+        title, 0.95, table, frame, "y", lambda: HistGradientBoostingClassifier(random_state=0), cv, request
+    )
+
+
+WORKLOADS = {one.__name__: one for one in (titanic, telco, ridge_grid, ridge_leave_one_out, forest_grid, boosting)}
