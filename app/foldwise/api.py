@@ -66,7 +66,9 @@ def _complete_openapi(app: FastAPI) -> None:
                     operation["security"] = [{"key": []}, {}]
         # FastAPI describes events with `itemSchema`, which OpenAPI 3.1 lacks and generators refuse.
         events = document["paths"]["/v1/evaluations/{evaluation_id}/events"]["get"]["responses"]["200"]
-        events["content"] = {"text/event-stream": {"schema": {"type": "string"}}}
+        stream = events["content"]["text/event-stream"]
+        if "itemSchema" in stream:
+            stream["schema"] = stream.pop("itemSchema")
         return document
 
     app.openapi = openapi  # type: ignore[method-assign]
