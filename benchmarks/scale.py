@@ -1,4 +1,4 @@
-"""Ratios that should hold as jobs grow. Name parts to run only those: summary, reuse, workers, rows."""
+"""Ratios that should hold as jobs grow. Name parts to run only those: summary, reuse, cores, workers, rows."""
 
 import subprocess
 import sys
@@ -66,6 +66,15 @@ def reuse(deployment):
     ]
 
 
+def cores(deployment):
+    dataset, fitters = deployment.api.upload(numbers(100_000).to_parquet()), deployment.server.family()[1:]
+    request = {"models": [model("HistGradientBoostingClassifier")], "cv": {"scheme": "holdout", "repeats": 1}}
+    before = sum(process.cpu_times().user for process in fitters)
+    seconds, _ = timed(lambda: deployment.api.evaluate(dataset, "y", **request))
+    used = (sum(process.cpu_times().user for process in fitters) - before) / seconds
+    yield ["Cores that a lone boosting fit keeps busy, of two", f"{used:.1f}", "above 1"]
+
+
 def workers(_):
     request = {"models": [model("RandomForestClassifier", n_estimators=25)], "cv": {"repeats": 4}, "reuse": False}
     with deployed(cluster=True, workers=2, slots=1) as cluster:
@@ -105,7 +114,7 @@ def rows(_):
 
 
 def main(names):
-    parts = {part.__name__: part for part in (summary, reuse, workers, rows)}
+    parts = {part.__name__: part for part in (summary, reuse, cores, workers, rows)}
     with deployed() as deployment:
         warm_up(deployment.api)
         print_table(["Measure", "Result", "Goal"], (row for name in names or parts for row in parts[name](deployment)))

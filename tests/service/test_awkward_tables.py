@@ -121,3 +121,12 @@ def test_a_resaved_table_gives_the_same_scores(api, shared_data, save):
     resaved = api.evaluate(save(pd.read_csv(shared_data / "titanic.csv")), "survived", **request)
 
     assert [fold["scores"] for fold in api.folds(resaved)] == [fold["scores"] for fold in api.folds(clean)]
+
+
+def test_a_warning_from_the_upload_follows_its_column_into_the_result(api):
+    dataset = api.upload(TABLE.assign(a=TABLE.a.astype(str).mask(ROW == 3, "about 2")))
+
+    used, unused = (api.evaluate(dataset, "y", cv=CV, models=MODELS[:1], exclude=names) for names in ([], ["a"]))
+
+    assert findings(used, "mixed_column") == [one for one in dataset["findings"] if one["code"] == "mixed_column"] != []
+    assert not findings(unused, "mixed_column")

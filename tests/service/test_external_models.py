@@ -7,6 +7,8 @@ from sklearn.linear_model import LogisticRegression
 
 from tests.support import referee
 from tests.support.api import WAIT, findings, model, ok, refused
+from tests.support.inprocess import in_process
+from tests.support.servers import wait_until
 from tests.support.tables import mixed_table
 
 TABLE = mixed_table(rows=200)
@@ -175,3 +177,13 @@ def test_a_win_inside_the_margin_is_not_better(api):
     ]
 
     assert result["comparisons"][0]["significant"] and not result["gate"]["passed"]
+
+
+def test_waiting_for_predictions_ends_when_it_expires(tmp_path):
+    with in_process(tmp_path, max_awaiting_seconds=0.2, lease_seconds=0.4) as service:
+        path = f"/v1/evaluations/{ok(service.api.submit(TABLE, 'y', models=[OUTSIDE]), 202)['id']}"
+
+        ended = wait_until(lambda: (found := ok(service.api.get(path)))["status"] == "failed" and found)
+
+        assert ended["error"]["code"] == "predictions_expired" and "out/side" in ended["error"]["message"]
+        assert refused(put(service.api, ended, b"row,repeat,fold,prediction\n"), 409)

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from foldwise.core.arrays import Array, Bools, Ints
+from foldwise.schemas.common import Finding
 from foldwise.schemas.reading import Column, ColumnType
 from foldwise.schemas.requests import spell_label
 
@@ -46,10 +47,14 @@ class Values:
 
 
 class Table:
-    def __init__(self, source: pa.NativeFile | str, columns: Sequence[Column]) -> None:
+    def __init__(
+        self, source: pa.NativeFile | str, columns: Sequence[Column], findings: Sequence[Finding] = ()
+    ) -> None:
         self._file = pq.ParquetFile(source)
         self._positions = {column.name: position for position, column in enumerate(columns)}
         self.columns = {column.name: column for column in columns}
+        self.findings = findings
+        """What the reader found."""
         self.rows: int = self._file.metadata.num_rows
 
     def values(self, name: str) -> Values:

@@ -15,15 +15,22 @@ from foldwise.core.setup import Setup
 from foldwise.core.splitting.plan import Plan
 from foldwise.core.summary.record import Record
 from foldwise.core.table import Table
-from foldwise.datasets.files import open_table
+from foldwise.datasets.files import table_key
 from foldwise.evaluations.job import Job, Piece
 from foldwise.evaluations.stored import job_of, pieces_of
 from foldwise.evaluations.tables import EvaluationRow
 from foldwise.infra.blobs import Blobs, read
+from foldwise.schemas.common import Finding
 from foldwise.schemas.filled import FilledRequest
+from foldwise.schemas.reading import Column
 
 # Small stored files are kept while one archive is in use, since each model reads them in turn.
 KEPT_BYTES = 64 * 1024**2
+
+
+def open_table(blobs: Blobs, dataset_id: str, columns: list[Any], findings: list[Any]) -> Table:
+    profile = [Column(**column) for column in columns], [Finding(**finding) for finding in findings]
+    return Table(blobs.open(table_key(dataset_id)), *profile)
 
 
 class Archive:
@@ -41,7 +48,7 @@ class Archive:
 
     @cached_property
     def table(self) -> Table:
-        return open_table(self._blobs, self.job.request["dataset_id"], self.job.columns)
+        return open_table(self._blobs, self.job.request["dataset_id"], self.job.columns, self.job.findings)
 
     @cached_property
     def setup(self) -> Setup:

@@ -19,6 +19,7 @@ class Job(BaseModel):
     evaluation_id: str
     request: dict[str, Any]
     columns: list[Any]
+    findings: list[Any]
     content: str
     plan_key: str
 

@@ -13,8 +13,8 @@ from foldwise.evaluations.tables import EvaluationRow, FoldRow, ModelRow, UnitRo
 
 
 def job_of(db: Session, row: EvaluationRow) -> Job:
-    columns, content = db.execute(select(DatasetRow.columns, DatasetRow.content).filter_by(id=row.dataset_id)).one()
-    return Job(evaluation_id=row.id, request=row.request, columns=columns, content=content or "", plan_key=row.plan_key)
+    profile = select(DatasetRow.columns, DatasetRow.findings, DatasetRow.content).filter_by(id=row.dataset_id)
+    return Job(evaluation_id=row.id, request=row.request, plan_key=row.plan_key, **db.execute(profile).mappings().one())
 
 
 def pieces_of(db: Session, evaluation_id: str, *conditions: Any) -> list[Piece]:

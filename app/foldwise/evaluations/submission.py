@@ -13,10 +13,9 @@ from foldwise.core.findings.inspection import inspect
 from foldwise.core.setup import Setup
 from foldwise.core.table import Table
 from foldwise.datasets import service as datasets
-from foldwise.datasets.files import open_table
 from foldwise.datasets.tables import DatasetRow
 from foldwise.errors import TooMany
-from foldwise.evaluations.archive import plan_fields
+from foldwise.evaluations.archive import open_table, plan_fields
 from foldwise.evaluations.job import folder_key
 from foldwise.evaluations.lifecycle import advance
 from foldwise.evaluations.reuse import find_donor
@@ -75,7 +74,7 @@ def tag_value(value: Any) -> str:
 def _set_up(services: Services, project: str, request: EvaluationRequest) -> tuple[str, Table, Setup]:
     with services.database.read() as db:
         dataset = datasets.ready(db, project, request.dataset_id)
-    table = open_table(services.blobs, dataset.id, dataset.columns)
+    table = open_table(services.blobs, dataset.id, dataset.columns, dataset.findings)
     return dataset.content or "", table, set_up(table, request, services.settings)
 
 

@@ -11,6 +11,7 @@ from foldwise.core.setup import Setup
 from foldwise.core.table import Table, Values
 from foldwise.errors import quoted
 from foldwise.schemas.common import Finding
+from foldwise.schemas.requests import as_list
 
 NEARLY_EMPTY = 0.95
 # As a multiple of the 90th percentile of the nonzero sizes.
@@ -38,6 +39,16 @@ NOTES = {
 
 def listed(names: list[str]) -> str:
     return ", ".join(map(quoted, names[:8])) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
+
+
+def reading_findings(table: Table, setup: Setup) -> Iterator[Finding]:
+    """The upload's warnings, except about unused columns. Whoever reads a result may never have seen them."""
+    request = setup.request
+    roles = (request.target, request.weight, request.group, request.time, request.cv.column)
+    used = {*setup.features, *(name for role in roles for name in as_list(role))}
+    for finding in table.findings:
+        if finding.severity == "warning" and finding.evidence.get("column", request.target) in used:
+            yield finding
 
 
 def target_findings(table: Table, setup: Setup) -> Iterator[Finding]:

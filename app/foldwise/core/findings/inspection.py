@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foldwise.core.findings.columns import extreme_values, shape_findings, target_findings
+from foldwise.core.findings.columns import extreme_values, reading_findings, shape_findings, target_findings
 from foldwise.core.findings.leaks import Suspect, duplicate_rows, mixed_in, serial_order
 from foldwise.core.findings.plans import plan_findings
 from foldwise.core.setup import Setup
@@ -16,7 +16,7 @@ MOST_PER_CODE = 5
 def inspect(table: Table, setup: Setup) -> list[Finding]:
     with np.errstate(all="ignore"):
         found = [*plan_findings(setup), *target_findings(table, setup), *shape_findings(table, setup)]
-        return found + _column_findings(table, setup)
+        return [*reading_findings(table, setup), *found, *_column_findings(table, setup)]
 
 
 def _column_findings(table: Table, setup: Setup) -> list[Finding]:

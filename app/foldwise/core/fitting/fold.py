@@ -17,6 +17,8 @@ from foldwise.schemas.filled import FilledCV
 
 # Prepared matrices are kept for the next model only while they are this small in all.
 KEPT_CELLS = 20_000_000
+# Up to here, scaled and unscaled models share one encoding. Beyond, a spare copy costs too much memory.
+SHARED_ROWS = 50_000
 
 
 @dataclass(frozen=True)
@@ -83,5 +85,8 @@ class Fold:
             plain = self.prepared(replace(recipe, steps="[]"))
             return apply_steps(plain, recipe, self.problem.sample, self.train, self.seed)
         features = self.problem.features.only(recipe.features)
-        fast = self.problem.shortcuts and fast_recipe.applies(features, recipe)
-        return (fast_recipe.prepare_fast if fast else prepare)(features, recipe, self.train, self.test)
+        if not (self.problem.shortcuts and fast_recipe.applies(features, recipe)):
+            return prepare(features, recipe, self.train, self.test)
+        if recipe.scale == "standard" and features.category_names and len(self.train) <= SHARED_ROWS:
+            return fast_recipe.standardised(self.prepared(replace(recipe, scale="none")))
+        return fast_recipe.prepare_fast(features, recipe, self.train, self.test)

@@ -46,6 +46,8 @@ class Prepared:
     test: Floats
     native_categories: int = 0
     """How many of the last columns are category codes that the model handles itself."""
+    numbers: int = 0
+    """How many of the first columns are numbers, where `fast_recipe` may yet standardise them."""
 
     def usable(self) -> "Prepared":
         """When every feature is empty in the training rows, one constant column lets the model fit all the same."""

@@ -76,4 +76,6 @@ def shaped_interval(estimate: Estimate, bounds: str, alpha: float, *, trials: in
     if bounds == "loss":
         factor = math.exp(min(quantile * error / mean, 700))
         return [mean / factor, mean * factor]
-    return estimate.interval(alpha)
+    low, high = estimate.interval(alpha)
+    # The metrics that are left, such as R² and MCC, are at best 1.
+    return [low, min(high, 1)]

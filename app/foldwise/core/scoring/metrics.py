@@ -33,7 +33,7 @@ class Metric:
     kinds: tuple[Kind, ...]
     compute: Scorer
     bounds: Literal["unit", "loss", "other"] = "unit"
-    """Between 0 and 1, positive, or neither. It shapes the interval."""
+    """Between 0 and 1, positive, or else at most 1. It shapes the interval."""
     higher_is_better: bool = True
     needs: Output = "prediction"
     per_row: Scorer | None = None

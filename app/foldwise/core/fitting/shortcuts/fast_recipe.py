@@ -31,7 +31,16 @@ def prepare_fast(features: Features, recipe: Recipe, train: Ints, test: Ints) ->
     fit_levels, held_levels = (features.categories.take(rows, axis=0) + starts for rows in (train, test))
     counts = np.bincount(fit_levels.ravel(), minlength=starts[-1] + features.levels[-1] + 1)
     column = _level_columns(counts, starts)
-    return Prepared(_with_one_hot(fit, fit_levels, column), _with_one_hot(held, held_levels, column))
+    return Prepared(
+        _with_one_hot(fit, fit_levels, column), _with_one_hot(held, held_levels, column), numbers=fit.shape[1]
+    )
+
+
+def standardised(unscaled: Prepared) -> Prepared:
+    """Copying the one-hot columns is quicker than encoding them again."""
+    scaled = Prepared(unscaled.train.copy(), unscaled.test.copy())
+    _standardise(scaled.train[:, : unscaled.numbers], scaled.test[:, : unscaled.numbers])
+    return scaled
 
 
 def _imputed(features: Features, train: Ints, test: Ints) -> tuple[Floats, Floats]:
