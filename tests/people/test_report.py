@@ -147,9 +147,10 @@ def test_bars_join_only_the_longest_runs_within_the_critical_difference():
     assert cliques([1, 1.5, 1.9, 2.7, 5], 1) == [(0, 2), (2, 3)]
 
 
-def test_the_docs_page_works_offline(visit):
-    page = visit("/docs")
+def test_the_docs_page_lists_every_route_offline(api, visit):
+    routes = ok(api.get("/openapi.json"))["paths"]
 
-    page.locator(".opblock-summary", has_text="/v1/evaluations/preview").click()
+    shown = visit("/docs").locator(".opblock-summary-path")
+    shown.first.wait_for()
 
-    assert '"target": "passed"' in page.locator("textarea").input_value()
+    assert set(shown.evaluate_all("all => all.map(one => one.dataset.path)")) == set(routes)

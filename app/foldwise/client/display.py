@@ -4,8 +4,7 @@ from html import escape
 
 from rich import box
 from rich.console import Console, Group, RenderableType
-from rich.padding import Padding
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from foldwise.schemas import evaluations
@@ -47,15 +46,17 @@ class Evaluation(evaluations.Evaluation):
     def __rich__(self) -> RenderableType:
         parts: list[RenderableType] = [Text(printable(self.summary), "bold")]
         if rows := self._rows():
-            table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=False)
+            table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
             for position, heading in enumerate(self._headings()):
                 table.add_column(heading, justify="left" if position == 1 else "right", overflow="fold")
             for row in rows:
                 table.add_row(*(Text(printable(cell)) for cell in row))
             parts += [table, Text(LEGEND, "dim")]
         for heading, lines in self._notes().items():
-            parts += [Text(), Text(heading, "bold")]
-            parts += [Padding(Text(printable(line)), (0, 0, 0, 2), expand=False) for line in lines]
+            items = Table.grid(Column(), Column(overflow="fold"), padding=(0, 1))
+            for line in lines:
+                items.add_row("-", Text(printable(line)))
+            parts += [Text(), Text(heading, "bold"), items]
         return Group(*parts)
 
     def _repr_html_(self) -> str:

@@ -26,7 +26,8 @@ from foldwise.schemas.rankings import Ranking
 from foldwise.schemas.results import ModelResult, Score
 from foldwise.web.context import owned
 
-MOST_FOLDS = 200
+# Dots in one model's panel, and in all panels together.
+MOST_FOLDS, MOST_DOTS = 200, 2500
 MOST_PAIRS = 10
 
 
@@ -45,7 +46,8 @@ class Material:
     evaluation: Evaluation
     dataset: Dataset
     folds: dict[str, list[Fold]]
-    """The first MOST_FOLDS of each model that succeeded."""
+    """The first `most_folds` of each model that succeeded."""
+    most_folds: int
     excerpt: Excerpt | None
 
     @cached_property
@@ -89,9 +91,10 @@ def evaluation_material(services: Services, project: str, evaluation_id: str) ->
         evaluation = evaluation_view(db, row)
         dataset = datasets.view(owned(db, DatasetRow, project, row.dataset_id))
         models = [model for model in row.models if model.status == "succeeded" and row.status == "succeeded"]
-        folds = {model.name: _first_folds(db, model) for model in models}
+        most = min(MOST_FOLDS, MOST_DOTS // len(row.models))
+        folds = {model.name: _first_folds(db, model, most) for model in models}
     excerpt = _excerpt(unpack(read(services.blobs, excerpt_key(row.id))), models) if models else None
-    return Material(evaluation, dataset, folds, excerpt)
+    return Material(evaluation, dataset, folds, most, excerpt)
 
 
 def ranking_material(services: Services, project: str, ranking_id: str) -> tuple[Ranking, list[str]]:
@@ -103,9 +106,9 @@ def ranking_material(services: Services, project: str, ranking_id: str) -> tuple
     return ranking, [names.get(one, one) for one in ranking.evaluation_ids]
 
 
-def _first_folds(db: Session, model: ModelRow) -> list[Fold]:
+def _first_folds(db: Session, model: ModelRow, most: int) -> list[Fold]:
     own = select(FoldRow).filter_by(evaluation_id=model.evaluation_id, position=model.position)
-    rows = db.scalars(own.order_by(FoldRow.repeat, FoldRow.fold).limit(MOST_FOLDS))
+    rows = db.scalars(own.order_by(FoldRow.repeat, FoldRow.fold).limit(most))
     return [fold_view(row, model.name) for row in rows]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from foldwise.core.scoring.metrics import METRICS
 from foldwise.report.figures import predictions, ranks, scores
 from foldwise.report.figures.canvas import colour, drawing
-from foldwise.report.material import MOST_FOLDS, Material
+from foldwise.report.material import Material
 from foldwise.report.rendering import TEMPLATES
 from foldwise.schemas.evaluations import BUSY
 from foldwise.schemas.rankings import Ranking
@@ -37,7 +37,7 @@ def evaluation_page(material: Material) -> str:
         colour=colour,
         colours={name: colour(place) for place, name in enumerate(names)},
         leaders=names[:MOST_LINES],
-        most_folds=MOST_FOLDS,
+        most_folds=material.most_folds,
         most_bars=scores.MOST_BARS,
         most_dots=predictions.MOST_DOTS,
         request_json=json.dumps(evaluation.request, indent=2, ensure_ascii=False),

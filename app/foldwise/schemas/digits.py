@@ -34,10 +34,10 @@ class Digits:
         if value is None:
             return MISSING
         rounded, sign = round(value, self.places) + 0.0, "+" if signed else ""
-        if abs(rounded) >= 1e12 or self.places > 9:
-            digits = self.places + math.floor(math.log10(abs(rounded))) if rounded else 0
+        if rounded and (abs(rounded) >= 1e12 or self.places > 9):
+            digits = self.places + math.floor(math.log10(abs(rounded)))
             return f"{rounded:{sign}.{min(max(digits, 0), MOST_DIGITS)}e}"
-        return f"{rounded:{sign},.{max(self.places, 0)}f}"
+        return f"{rounded:{sign},.{self.places if 0 < self.places <= 9 else 0}f}"
 
     def span(self, interval: list[float] | None) -> str:
         return MISSING if interval is None else f"{self(interval[0])} to {self(interval[1])}"

@@ -72,19 +72,22 @@ def plot(width: float, height: float, x_label: str, y_label: str = "", *, left: 
     return axes
 
 
-def rows_plot(rows: int, x_label: str, *, height: float = 0.42) -> Axes:
+def rows_plot(rows: int, x_label: str, *, height: float = 0.45) -> Axes:
     """Row 0 is at the top. Names go above their rows, which leaves the whole width to the scale."""
     axes = plot(WIDE, 0.6 + height * rows, x_label, left=0.2)
     axes.set(ylim=(rows - 0.55, -0.75), yticks=[])
     axes.spines["left"].set_visible(False)
-    axes.grid(axis="x")
+    axes.grid(axis="x", ls=":")
+    axes.hlines(
+        [row + 0.27 for row in range(rows - 1)], 0, 1, color=FAINT, transform=axes.get_yaxis_transform(), lw=0.8
+    )
     return axes
 
 
 def name_row(axes: Axes, row: int, text: str, *, right: bool = False) -> None:
     options: dict[str, Any] = {"ha": "right", "color": MUTED} if right else {}
     backing = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
-    axes.text(int(right), row - 0.3, text, transform=axes.get_yaxis_transform(), bbox=backing, **options)
+    axes.text(int(right), row - 0.27, text, transform=axes.get_yaxis_transform(), bbox=backing, **options)
 
 
 def svg(axes: Axes, description: str) -> Markup:

@@ -97,7 +97,7 @@ def _bins(probability: Floats) -> Array:
             current, held = current + 1, 0
         joined.append(current)
         held, left = held + size, left - size
-    return np.array(joined)[tenth]
+    return np.asarray(np.take(joined, tenth))
 
 
 def _roc(curves: dict[int, tuple[Array, Floats]], weight: Floats | None) -> Markup | None:

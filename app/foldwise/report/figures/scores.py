@@ -6,7 +6,7 @@ from matplotlib.ticker import MaxNLocator
 
 from foldwise.core.scoring.metrics import METRICS
 from foldwise.report.figures.canvas import INK, MUTED, SMALL, WIDE, colour, name_row, plot, rows_plot, short, svg
-from foldwise.report.material import MOST_FOLDS, Material
+from foldwise.report.material import Material
 from foldwise.schemas.digits import Digits
 
 VERDICT_COLOURS = {"a_better": "#0072b2", "b_better": "#0072b2", "equivalent": "#009e73", "inconclusive": "#7b8794"}
@@ -61,7 +61,7 @@ def repeats(material: Material) -> Markup | None:
     axes = rows_plot(len(material.scores), f"one repeat's {material.metric}, less the model's mean")
     axes.axvline(0, color=MUTED, lw=0.8)
     for row, (name, score) in enumerate(material.scores.items()):
-        means = np.array(score.repeat_means or [])[:MOST_FOLDS]
+        means = np.array(score.repeat_means or [])[: material.most_folds]
         gaps = np.where(np.isclose(means, score.mean or 0, rtol=1e-12, atol=0), 0, means - (score.mean or 0))
         axes.plot(gaps, np.full(len(gaps), row), "o", color=colour(row), ms=6, mew=0, alpha=0.55)
         name_row(axes, row, short(name, 26))
@@ -76,7 +76,7 @@ def differences(material: Material) -> Markup | None:
     if not pairs:
         return None
     order = [model.name for model in material.standing]
-    axes = rows_plot(len(pairs), f"difference in {_scale(material)}", height=0.46)
+    axes = rows_plot(len(pairs), f"difference in {_scale(material)}", height=0.5)
     if margin := material.request.compare.margin:
         axes.axvspan(-margin, margin, color="#009e73", alpha=0.13, lw=0)
     axes.axvline(0, color=INK, lw=0.9)
@@ -85,7 +85,7 @@ def differences(material: Material) -> Markup | None:
         first, second = (one.a, one.b)[::sign]
         difference, shade = sign * (one.difference or 0), VERDICT_COLOURS[one.verdict]
         if step := one.resolution_single_run:
-            axes.fill_between([-step, step], row - 0.17, row + 0.17, color="#e69f00", alpha=0.55, lw=0)
+            axes.fill_between([-step, step], row - 0.14, row + 0.14, color="#e69f00", alpha=0.55, lw=0)
         if one.interval:
             axes.plot(sign * np.array(one.interval), [row, row], color=shade, lw=2)
         axes.plot([difference], [row], "o", color=shade, mfc="white" if one.verdict == "inconclusive" else shade)
