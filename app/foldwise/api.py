@@ -25,7 +25,7 @@ DESCRIPTION = """Cross-validation as a service: the score, how far it moves, and
 The examples run in order. Upload the example table, put its `id` into the example evaluation, and use that
 evaluation's `id` in the routes that follow."""
 
-ROUTERS = (datasets, evaluations, downloads, reports, comparisons, webhooks, catalog, health, metrics)
+ROUTERS = (datasets, evaluations, downloads, comparisons, reports, webhooks, catalog, health, metrics)
 
 
 def create_app(services: Services, *, schema_version: str, may_be_open: bool = False) -> FastAPI:

@@ -7,7 +7,7 @@ from contextlib import closing
 import psycopg
 import pytest
 
-from foldwise.infra.dispatch import CeleryDispatch, celery_app
+from foldwise.infra.dispatch import FIT_TASK, CeleryDispatch, celery_app
 from tests.support.api import ok, refused
 from tests.support.servers import Postgres, Redis, wait_until
 from tests.support.trials import proving_ground
@@ -43,9 +43,9 @@ def units(ground, trial, columns):
 
 def test_doubled_messages_fit_no_fold_twice(ground):
     trial = ground.midway()
-    dispatch = CeleryDispatch(celery_app(ground.deployment.settings["broker_url"]))
+    dispatch = CeleryDispatch(app := celery_app(ground.deployment.settings["broker_url"]))
     for _ in range(30):
-        dispatch.wake()
+        app.send_task(FIT_TASK)
 
     assert dispatch.waiting() > 0
     trial.assert_undisturbed()

@@ -94,7 +94,9 @@ class CeleryDispatch:
         if time.monotonic() < self._paused_until:
             return
         try:
-            self._app.send_task(FIT_TASK, ignore_result=True)
+            # One is enough: whoever takes it wakes the next. A long job would otherwise leave one for each unit.
+            if not self.waiting():
+                self._app.send_task(FIT_TASK, ignore_result=True)
         except Exception as error:
             self._paused_until = time.monotonic() + PAUSE_SECONDS
             logger.warning(
@@ -102,5 +104,5 @@ class CeleryDispatch:
             )
 
     def waiting(self) -> int:
-        with self._app.connection_for_write() as connection:
+        with self._app.pool.acquire(block=True) as connection:
             return int(connection.default_channel.client.llen(QUEUE))
