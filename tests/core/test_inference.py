@@ -270,3 +270,23 @@ def test_the_bootstrap_removes_the_luck_of_picking_among_equal_models():
 
     assert np.mean(best) > 0.76
     assert np.mean(corrected) == pytest.approx(0.7, abs=0.025)
+
+
+def test_a_dataset_on_a_huge_scale_hides_no_difference_on_the_others():
+    losses = np.array([[1e10, 1.1e10], *([0.15 + one / 100, 0.16 + one / 50] for one in range(9))])
+
+    (pair,) = rank_models(["a", "b"], losses, METRICS["mse"], 0.05).comparisons
+
+    assert (pair.rank_sum_a, pair.p_value) == (55, stats.wilcoxon(*losses.T).pvalue)
+
+
+@pytest.mark.parametrize(("metric", "perfect"), [("roc_auc", 1.0), ("f1", 0.0), ("mse", 0.0)])
+def test_a_perfect_mean_takes_its_interval_from_imperfect_halves(metric, perfect):
+    evidence = Evidence("A", np.full(10, perfect), np.abs(perfect - np.tile([0, 0.04], (10, 1))))
+
+    score = summarise_scores(
+        evidence, METRICS[metric], k_fold(range(10)), fold_weights=np.ones(10), pooled=0.0, test="half_sample_t"
+    )
+
+    reach = stats.t.ppf(0.975, 10) * 0.02
+    assert score.interval == pytest.approx([1 - reach, 1] if perfect else [0, reach])

@@ -109,6 +109,7 @@ def test_the_earlier_label_as_positive_is_the_mirror_image(name):
         ("mean_poisson_deviance", [1, 2], [0, 1], "outside_domain"),
         ("mean_squared_log_error", [-3, 2], [1, 1], "outside_domain"),
         ("mse", [1e200, 0], [0, 0], "overflow"),
+        ("rmse", [1e-200, 0], [0, 0], "overflow"),
     ],
 )
 def test_an_undefined_score_has_its_reason_and_is_never_zero(name, truth, prediction, code):
@@ -121,3 +122,12 @@ def test_an_undefined_score_has_its_reason_and_is_never_zero(name, truth, predic
 
     assert np.isnan(scores[0])
     assert metric.explain(batch, scores)[0].code == code
+
+
+@pytest.mark.parametrize("name", ["roc_auc", "average_precision", "median_absolute_error"])
+def test_a_huge_weight_in_one_fold_leaves_the_others_alone(name):
+    batch = random_batch(0, CLASSES[METRICS[name].kinds[0]], weighted=True)
+
+    heavy = batch.reweighted(np.where(batch.part == 0, 1e17, 1))
+
+    assert METRICS[name].score(heavy) == pytest.approx(METRICS[name].score(batch), abs=1e-9)

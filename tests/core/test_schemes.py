@@ -189,3 +189,13 @@ def test_the_two_halves_share_no_group_and_each_trains_only_on_itself():
     assert all(rows == half[0] for half in halves for rows in half)
     assert len(halves[0][0]) + len(halves[1][0]) == len(frame)
     assert not set(frame.g[list(halves[0][0])]) & set(frame.g[list(halves[1][0])])
+
+
+def test_inner_folds_are_checked_where_the_fewest_groups_train():
+    frame = pd.DataFrame({"x": range(120), "y": np.sin(range(120)), "g": np.maximum(np.arange(120) // 10, 5)})
+    tuned = model("Ridge") | {"tune": {"grid": {"alpha": [1, 2]}}}
+
+    with pytest.raises(Invalid) as refusal:
+        setup_of(frame, group="g", cv={"folds": 3}, models=[tuned])
+
+    assert (refusal.value.field, refusal.value.remedy[-2]) == ("models.0.tune.folds", "4")

@@ -154,3 +154,26 @@ def test_models_are_ranked_across_datasets(both):
     ]
     assert ok(both.get(f"/v1/rankings/{ranking['id']}")) == ranking
     assert refused(both.post("/v1/rankings", json={"evaluation_ids": [ids[0], *ids]}))["code"] == "same_dataset"
+
+
+def test_a_model_without_scores_in_a_segment_does_not_silence_the_others(api):
+    models, asked = [STRONG, model("LogisticRegression"), model("DummyClassifier")], {"segments": {"columns": ["half"]}}
+
+    evaluation = api.evaluate(
+        TABLE.assign(half=TABLE.index % 2), "y", **PAIR | {"models": models}, metrics=["mcc"], analyses=asked
+    )
+
+    for segment in evaluation["result"]["analyses"]["segments"]["segments"]:
+        assert [one["p_value"] is not None for one in segment["comparisons"]] == [True, False, False]
+
+
+@pytest.mark.parametrize("roles", [{"group": "g"}, {"weight": "w"}])
+def test_a_perfect_score_on_few_independent_rows_has_a_wide_interval(api, roles):
+    row = np.arange(1800)
+    frame = pd.DataFrame({"x": row // 150 % 2, "y": row // 150 % 2, "g": row // 150, "w": 1.0 * (row % 50 == 0)})
+    request = {"features": ["x"], "models": [model("DecisionTreeClassifier")], "metrics": ["accuracy"]}
+
+    low, high = score(api.evaluate(frame, "y", cv={"folds": 2}, **request, **roles))["interval"]
+
+    size, freedom = (12, 11) if "group" in roles else (36, 19)
+    assert (low, high) == pytest.approx((size / (size + stats.t.ppf(0.975, freedom) ** 2), 1))

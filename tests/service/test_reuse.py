@@ -171,3 +171,12 @@ def test_many_challengers_are_counted_and_ranked_with_their_ties(both):
         False,
         True,
     )
+
+
+def test_repeats_that_until_added_are_reused_and_a_role_may_be_spelled_as_a_list(api):
+    table = mixed_table(108).assign(g=np.arange(120) // 3)
+    request = {"models": [BAYES], "cv": {"folds": 2, "until": {"margin": 1e-9, "max_repeats": 13}}}
+
+    first, second = (api.evaluate(table, "y", group=group, **request) for group in ("g", ["g"]))
+
+    assert reused(second) == (26, 26) and first["plan"] == second["plan"]

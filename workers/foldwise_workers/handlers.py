@@ -8,7 +8,7 @@ from foldwise.evaluations import lifecycle, queue
 from foldwise.evaluations.fold_rows import fit_times, insert_folds
 from foldwise.evaluations.history import history_of
 from foldwise.evaluations.job import folder_key
-from foldwise.evaluations.reuse import gift_for
+from foldwise.evaluations.reuse import find_donor, gift_for
 from foldwise.evaluations.stored import job_of, pieces_of
 from foldwise.evaluations.tables import EvaluationRow, UnitRow
 from foldwise.infra import tallies
@@ -72,6 +72,8 @@ def _extend(db: Session, row: EvaluationRow, unit: UnitRow, extended: Extended) 
     for name, value in fields.items():
         setattr(row, name, value)
     row.fits_total += (extended.stop - extended.start) * _fitted_models(row)
+    for model in row.models if row.request["reuse"] else []:
+        model.donor = find_donor(db, model.fit_key, row)
     db.delete(unit)
     db.add(
         UnitRow(

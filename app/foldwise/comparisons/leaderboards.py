@@ -68,11 +68,11 @@ def leaderboard(db: Session, project: str, fingerprint: str, metric: str | None)
 
 def _mark_beaten(entries: list[Entry], scores: np.ndarray, plan: PlanSummary) -> None:
     """The best was picked after the fact, so all pairs count. Those not tested stand in with a p-value of 1."""
-    best = scores[np.argmin([entry.rank for entry in entries])]
-    p_values = []
-    for own in scores:
-        gap = corrected(own - best, test_to_train=plan.test_size.mean / plan.train_size.mean, groups=plan.groups)
-        p_values.append(1.0 if is_flat(own - best, np.abs(scores).max()) else 2 * min(gap.below(0), gap.above(0)))
-    untested = max(len(entries) * (len(entries) - 1) // 2 - len(entries), 0)
-    for entry, adjusted in zip(entries, holm([*p_values, *[1.0] * untested]), strict=False):
+    first = int(np.argmin([entry.rank for entry in entries]))
+    others, p_values = [entry for place, entry in enumerate(entries) if place != first], []
+    for gaps in np.delete(scores, first, axis=0) - scores[first]:
+        gap = corrected(gaps, test_to_train=plan.test_size.mean / plan.train_size.mean, groups=plan.groups)
+        p_values.append(1.0 if is_flat(gaps, np.abs(scores).max()) else 2 * min(gap.below(0), gap.above(0)))
+    untested = len(others) * (len(others) - 1) // 2
+    for entry, adjusted in zip(others, holm([*p_values, *[1.0] * untested]), strict=False):
         entry.tied_with_best = adjusted >= ALPHA

@@ -6,7 +6,7 @@ from importlib.metadata import version
 from typing import Any
 
 from foldwise.core.fitting.catalog import estimators
-from foldwise.core.setup import digest
+from foldwise.core.setup import digest, roles_of
 from foldwise.schemas.filled import FilledModel, FilledRequest
 
 ALWAYS = ("foldwise", "scikit-learn", "numpy", "scipy")
@@ -31,14 +31,13 @@ def versions(request: FilledRequest) -> dict[str, str]:
 
 def lineage(content: str, request: FilledRequest, model: FilledModel) -> str:
     """Equal for the same model on the same data and kind of folds, whatever the seed and number of repeats."""
-    roles = request.model_dump(include={"target", "task", "group", "time", "weight"})
     folds = request.cv.model_dump(exclude={"seed", "repeats", "until"})
     own: dict[str, Any] = model.model_dump(exclude={"features"} if model.external else {"name", "features"})
     if not model.external:
         own["features"] = model.features or request.features
     if model.tune:
         own["tuned_for"] = [request.metrics[0], request.positive_label]
-    return digest(content, roles, folds, own)
+    return digest(content, roles_of(request), folds, own)
 
 
 def fit_key(content: str, request: FilledRequest, model: FilledModel) -> str:

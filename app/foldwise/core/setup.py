@@ -2,12 +2,13 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from foldwise.core.arrays import Ints
-from foldwise.core.fitting.candidates import search_points
+from foldwise.core.fitting.candidates import count_candidates
 from foldwise.core.inference.design import Design
 from foldwise.core.rounds import MAIN, Round
 from foldwise.core.sample import Sample
@@ -16,6 +17,7 @@ from foldwise.core.splitting.plan import Plan
 from foldwise.core.splitting.studies import extra_rounds
 from foldwise.schemas.evaluations import FoldBalance, PlanSummary, Sizes
 from foldwise.schemas.filled import FilledModel, FilledRequest
+from foldwise.schemas.requests import Model, as_list
 
 
 def digest(*parts: Any) -> str:
@@ -56,7 +58,7 @@ class Setup:
 
     @property
     def fits_with_tuning(self) -> int:
-        return sum(self.rounds.values()) * fits_per_split(self.request)
+        return sum(self.rounds.values()) * fits_per_split(self.request.models)
 
     @cached_property
     def partitions(self) -> list[str]:
@@ -67,9 +69,8 @@ class Setup:
     def summary(self, content: str) -> PlanSummary:
         """`content` is the dataset's hash."""
         request, plan = self.request, self.plan
-        target = [request.target, request.task, request.positive_label, request.weight, request.group, request.time]
         return PlanSummary(
-            fingerprint=digest(content, target, self.partitions),
+            fingerprint=digest(content, roles_of(request), request.positive_label, self.partitions),
             rows_used=self.sample.size,
             rows_never_tested=self.sample.size - plan.rows_tested,
             folds=plan.folds,
@@ -94,12 +95,13 @@ class Setup:
         ]
 
 
-def fits_per_split(request: FilledRequest) -> int:
-    return sum(
-        1 + (len(search_points(model, request.cv.seed)) * model.tune.folds if model.tune else 0)
-        for model in request.models
-        if not model.external
-    )
+def fits_per_split(models: Sequence[Model]) -> int:
+    tuning = sum(count_candidates(model.tune) * model.tune.folds for model in models if model.tune)
+    return tuning + sum(not model.external for model in models)
+
+
+def roles_of(request: FilledRequest) -> list[Any]:
+    return [request.target, request.task, request.weight, as_list(request.group), as_list(request.time)]
 
 
 def _sizes(sizes: Ints) -> Sizes:

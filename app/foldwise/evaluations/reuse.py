@@ -27,6 +27,7 @@ def find_donor(db: Session, fit_key: str, row: EvaluationRow) -> dict[str, Any] 
         select(ModelRow.position, EvaluationRow)
         .join(EvaluationRow)
         .where(ModelRow.fit_key == fit_key, ModelRow.status != "failed", EvaluationRow.project == row.project)
+        .where(EvaluationRow.id != row.id)
         .order_by((EvaluationRow.status == "succeeded").desc(), EvaluationRow.id.desc())
         .limit(CONSIDERED)
     )

@@ -18,6 +18,8 @@ class Limits(BaseModel):
     """Fits in an evaluation, counting tuning, analyses and every repeat that `cv.until` may add."""
     max_predictions: PositiveInt = 200_000_000
     """Rows times repeats times models: the out-of-fold predictions that an evaluation keeps."""
+    max_grouped_repeats: PositiveInt = 500
+    """Repeats when `group` is set, since each takes a search to balance."""
     max_candidates: PositiveInt = 1000
     """Candidates in one model's search."""
     max_estimators: PositiveInt = 10_000

@@ -11,7 +11,7 @@ Name = Annotated[str, Field(min_length=1, max_length=100)]
 Columns = str | Annotated[list[str], Field(min_length=1)]
 Margin = Annotated[StrictFloat, Field(gt=0, le=1e100)]
 Alpha = Annotated[StrictFloat, Field(ge=1e-6, lt=0.5)]
-Count = Annotated[StrictInt, Field(le=10**9)]
+Count = Annotated[StrictInt, Field(ge=-(10**9), le=10**9)]
 
 
 def spell_label(value: Any) -> Any:
@@ -141,7 +141,7 @@ class EvaluationRequest(Request):
     target: str
     task: Task | None = None
     positive_label: Label | None = None
-    features: list[str] | None = Field(None, min_length=1)
+    features: list[str] | None = None
     exclude: list[str] = Field(default_factory=list)
     group: Columns | None = None
     """Rows that share these values stay on one side of every fold."""

@@ -3,7 +3,7 @@
 from typing import Any
 
 from foldwise.core.filling.roles import in_table_order
-from foldwise.core.filling.searches import fill_search
+from foldwise.core.filling.searches import check_search_size, fill_search
 from foldwise.core.fitting.boosting import LIBRARY_ESTIMATORS
 from foldwise.core.fitting.candidates import search_points, settings_at
 from foldwise.core.fitting.catalog import BUILT_IN, estimators
@@ -35,13 +35,21 @@ LINE_UPS = {
 }
 
 
-def fill_models(
-    table: Table, request: EvaluationRequest, sample: Sample, cv: FilledCV, limits: Limits
-) -> list[FilledModel]:
+def models_of(request: EvaluationRequest, limits: Limits) -> list[Model]:
     assert request.task is not None
     models = request.models or LINE_UPS[request.task]
     if len(models) > limits.max_models:
         raise over_limit(f"There are {len(models)} models", "max_models", limits, field="models")
+    for position, model in enumerate(models):
+        if model.tune:
+            check_search_size(model.tune, limits, f"models.{position}.tune")
+    return models
+
+
+def fill_models(
+    table: Table, request: EvaluationRequest, sample: Sample, cv: FilledCV, limits: Limits
+) -> list[FilledModel]:
+    models = models_of(request, limits)
     filled = []
     for position, (model, name) in enumerate(zip(models, _names(models), strict=True)):
         field = f"models.{position}"
@@ -57,7 +65,7 @@ def fill_models(
             preprocessing=_preprocessing(model.preprocessing or Preprocessing(), estimator, field),
         )
         _check_values(estimator, one.params, one.preprocessing, limits, f"{field}.params")
-        one.tune = model.tune and fill_search(model.tune, one, estimator, limits, f"{field}.tune")
+        one.tune = model.tune and fill_search(model.tune, one, estimator, f"{field}.tune")
         for point in search_points(one, cv.seed):
             params, preprocessing = settings_at(one, point)
             _check_values(estimator, params, preprocessing, limits, f"{field}.tune")

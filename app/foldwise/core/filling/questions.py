@@ -9,7 +9,7 @@ from foldwise.core.summary.segments import MAX_SEGMENTS
 from foldwise.core.table import Table
 from foldwise.errors import Invalid, quoted, unknown
 from foldwise.schemas.filled import FilledRequest
-from foldwise.schemas.requests import Rule
+from foldwise.schemas.requests import Analyses, Rule
 
 
 def choose_test(name: str | None, design: Design, metric: Metric, *, field: str) -> str | None:
@@ -31,8 +31,10 @@ def choose_test(name: str | None, design: Design, metric: Metric, *, field: str)
     return name
 
 
-def check_questions(table: Table, setup: Setup) -> None:
-    request = setup.request
+def check_names(table: Table, request: FilledRequest) -> None:
+    """What needs no folds to check."""
+    if request.compare.test not in (None, *TESTS):
+        raise unknown("test", str(request.compare.test), TESTS, field="compare.test")
     named = {"compare.baseline": request.compare.baseline}
     if gate := request.gate:
         named |= {"gate.champion": gate.champion, "gate.challenger": gate.challenger}
@@ -40,10 +42,14 @@ def check_questions(table: Table, setup: Setup) -> None:
     for field, name in named.items():
         if name is not None and name not in names:
             raise unknown("model", name, names, field=field)
-    for position, rule in enumerate(gate.rules if gate else []):
-        _check_rule(rule, setup, f"gate.rules.{position}")
     _check_refits(request)
-    _check_analyses(table, setup)
+    _check_segments(table, request.analyses)
+
+
+def check_questions(setup: Setup) -> None:
+    for position, rule in enumerate(setup.request.gate.rules if setup.request.gate else []):
+        _check_rule(rule, setup, f"gate.rules.{position}")
+    _check_analyses(setup)
 
 
 def _check_rule(rule: Rule, setup: Setup, field: str) -> None:
@@ -81,7 +87,7 @@ def _check_refits(request: FilledRequest) -> None:
             raise Invalid("conflicting_fields", message, remedy=f"Leave out {field}.", field=field)
 
 
-def _check_analyses(table: Table, setup: Setup) -> None:
+def _check_analyses(setup: Setup) -> None:
     analyses = setup.request.analyses
     if analyses.permutation_test and setup.design.forward:
         message = "Shuffling the target destroys its order in time, so the test would find signal where there is none."
@@ -94,6 +100,9 @@ def _check_analyses(table: Table, setup: Setup) -> None:
     if (analyses.learning_curve or analyses.permutation_test) and not setup.fitted_models:
         message = "These analyses refit the models, and all of these are external."
         raise Invalid("not_applicable", message, remedy="Leave them out.", field="analyses")
+
+
+def _check_segments(table: Table, analyses: Analyses) -> None:
     field = "analyses.segments.columns"
     for name in analyses.segments.columns if analyses.segments else []:
         require_columns(table, [name], field=field)

@@ -49,9 +49,7 @@ def features_of(table: Table, request: EvaluationRequest) -> list[str]:
             raise Invalid("conflicting_fields", message, remedy="Use one of the two fields.", field="exclude")
         return in_table_order(table, request, request.features, field="features")
     taken = {request.target, *request.exclude, *(name for names in _roles(request).values() for name in names)}
-    if features := [name for name in table.columns if name not in taken]:
-        return features
-    raise Invalid("no_features", "No column is left to be a feature.", remedy="Exclude fewer columns.", field="exclude")
+    return [name for name in table.columns if name not in taken]
 
 
 def task_of(table: Table, request: EvaluationRequest, limits: Limits) -> Task:

@@ -3,7 +3,7 @@
 import math
 from typing import Any, get_args
 
-from foldwise.core.fitting.candidates import PREPROCESSING
+from foldwise.core.fitting.candidates import PREPROCESSING, count_candidates, space_size
 from foldwise.core.fitting.estimator import Estimator
 from foldwise.core.fitting.parameters import check_parameter, over_limit
 from foldwise.core.fitting.steps import STEPS
@@ -12,21 +12,25 @@ from foldwise.schemas.filled import FilledModel
 from foldwise.schemas.limits import Limits
 from foldwise.schemas.requests import Preprocessing, Range, Tune
 
-CANDIDATES = 20
 CHOICES = {
     f"{PREPROCESSING}{name}": get_args(get_args(Preprocessing.model_fields[name].annotation)[0])
     for name in ("impute", "scale", "encode")
 }
 
 
-def fill_search(tune: Tune, model: FilledModel, estimator: Estimator, limits: Limits, field: str) -> Tune:
+def check_search_size(tune: Tune, limits: Limits, field: str) -> None:
     if (tune.grid is None) == (tune.random is None) or (tune.grid and tune.candidates):
         message = "A search is either a `grid`, or `random` with `candidates`."
         raise Invalid("conflicting_fields", message, remedy="Give exactly one of the two.", field=field)
-    candidates = math.prod(map(len, tune.grid.values())) if tune.grid else tune.candidates or CANDIDATES
+    if tune.random and 2**31 < space_size(tune) < math.inf:
+        message = "These lists have too many combinations to draw from."
+        raise Invalid("over_limit", message, remedy="Give a range in place of a long list.", field=field)
+    candidates = count_candidates(tune)
     if candidates > limits.max_candidates:
         raise over_limit(f"The search has {quoted(candidates)} candidates", "max_candidates", limits, field=field)
 
+
+def fill_search(tune: Tune, model: FilledModel, estimator: Estimator, field: str) -> Tune:
     assert model.preprocessing is not None
     owners = {name: (estimator, name) for name in estimator.parameters}
     for step in (STEPS[step.transformer] for step in model.preprocessing.steps):
@@ -42,7 +46,7 @@ def fill_search(tune: Tune, model: FilledModel, estimator: Estimator, limits: Li
             elif value not in CHOICES[name]:
                 message = f"{name} cannot be {quoted(value)}."
                 raise Invalid("invalid_parameter", message, remedy=suggest(str(value), CHOICES[name]), field=field)
-    return tune.model_copy(update={"candidates": None if tune.grid else candidates})
+    return tune.model_copy(update={"candidates": None if tune.grid else count_candidates(tune)})
 
 
 def _ends(span: Range, field: str) -> list[float]:

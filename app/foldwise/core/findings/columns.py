@@ -86,7 +86,7 @@ def shape_findings(table: Table, setup: Setup) -> Iterator[Finding]:
 
 
 def extreme_values(name: str, values: Values, setup: Setup) -> Iterator[Finding]:
-    if values.type != "number" or values.gaps.all():
+    if values.type != "number" or values.gaps.all() or name not in (setup.request.target, *setup.features):
         return
     row = int(np.nanargmax(np.abs(values.data)))
     value = float(values.data[row])

@@ -41,4 +41,4 @@ def _column_findings(table: Table, setup: Setup) -> list[Finding]:
     found = [finding for findings in by_code.values() for finding in findings[:MOST_PER_CODE]]
     group = max(filter(None, groups), key=lambda scored: scored[0], default=(0, None))[1]
     time = next(filter(None, times), None) or (serial_order(setup) if free_rows and not group else None)
-    return [*found, *filter(None, (group, time)), *duplicate_rows(hashes, setup)]
+    return [*found, *filter(None, (group, time)), *(duplicate_rows(hashes, setup) if features else ())]

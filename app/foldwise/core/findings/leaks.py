@@ -166,16 +166,22 @@ def _as_number(setup: Setup) -> Floats:
     return (target == np.bincount(target).argmax()).astype(float) if setup.sample.classes else target
 
 
+def _centred(values: Floats) -> Floats:
+    """Scaled too, so that squares neither overflow nor vanish."""
+    values = values / np.abs(values).max()
+    return np.asarray(values - values.mean())
+
+
 def _correlation(one: Floats, other: Floats) -> float:
     if len(one) < 3:
         return 0.0
-    one, other = one - one.mean(), other - other.mean()
+    one, other = _centred(one), _centred(other)
     return float(np.nan_to_num(one @ other / np.sqrt((one @ one) * (other @ other))))
 
 
 def _effect(codes: Ints, target: Floats) -> float:
     """The share of variance between the sets, less what chance would give."""
-    sizes, centred = np.bincount(codes), target - target.mean()
+    sizes, centred = np.bincount(codes), _centred(target)
     sets = np.count_nonzero(sizes)
     if sets > len(target) / 2:
         return 0.0

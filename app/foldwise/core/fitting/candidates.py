@@ -1,6 +1,6 @@
 """A model's settings spelled out: one candidate, or one for each point of its search."""
 
-import warnings
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,9 +13,10 @@ from foldwise.core.fitting.parameters import accepts
 from foldwise.core.fitting.recipe import Recipe
 from foldwise.core.fitting.steps import STEPS
 from foldwise.schemas.filled import FilledModel, FilledRequest
-from foldwise.schemas.requests import Preprocessing, Range
+from foldwise.schemas.requests import Preprocessing, Range, Tune
 
 PREPROCESSING = "preprocessing."
+CANDIDATES = 20
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,18 @@ class Candidate:
     estimator: Estimator
     params: dict[str, Any]
     recipe: Recipe
+
+
+def space_size(tune: Tune) -> float:
+    """Infinite if any parameter has a range."""
+    space = tune.grid or tune.random or {}
+    sizes = [len(values) for values in space.values() if not isinstance(values, Range)]
+    return math.prod(sizes) if len(sizes) == len(space) else math.inf
+
+
+def count_candidates(tune: Tune) -> int:
+    """Without drawing any, so that an oversized search costs nothing to refuse."""
+    return int(space_size(tune) if tune.grid else min(space_size(tune), tune.candidates or CANDIDATES))
 
 
 def search_points(model: FilledModel, seed: int) -> list[dict[str, Any]]:
@@ -36,10 +49,7 @@ def search_points(model: FilledModel, seed: int) -> list[dict[str, Any]]:
         name: _distribution(values, _constraints(model, name)) if isinstance(values, Range) else values
         for name, values in model.tune.random.items()
     }
-    with warnings.catch_warnings():
-        # Lists with fewer points than candidates are simply searched in full.
-        warnings.simplefilter("ignore", UserWarning)
-        drawn = list(ParameterSampler(space, model.tune.candidates, random_state=seed))
+    drawn = ParameterSampler(space, count_candidates(model.tune), random_state=seed)
     return [{name: value.item() if hasattr(value, "item") else value for name, value in one.items()} for one in drawn]
 
 

@@ -41,7 +41,7 @@ def accepts(constraints: list[Any] | None, value: Any) -> bool:
 
 def _is_flat(value: Any) -> bool:
     items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else []
-    return all(isinstance(item, int | float) for item in items)
+    return all(isinstance(item, int | float) and abs(item) < 1e300 for item in items)
 
 
 def check_parameter(owner: str, allowed: Constraints, name: str, value: Any, *, field: str) -> None:

@@ -1,5 +1,6 @@
 """From two models' scores on the same folds to a verdict and a sentence."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -118,4 +119,4 @@ def _decide(found: Comparison, metric: Metric) -> None:
         found.verdict = "equivalent"
     elif found.significant and found.difference and not opposed:
         found.verdict = "a_better" if found.difference * metric.sign > 0 else "b_better"
-    found.summary = describe(found)
+    found.summary = describe(found, largest_gap=1 if metric.bounds == "unit" else math.inf)

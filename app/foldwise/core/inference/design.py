@@ -16,7 +16,8 @@ class Design:
     folds: int
     repeats: int
     test_to_train: float
-    rows_tested: int
+    rows_tested: float
+    """With weights, Kish's effective number."""
     groups: int | None = None
     shuffled: bool = True
     forward: bool = False
@@ -30,7 +31,7 @@ class Design:
             plan.folds,
             plan.repeats,
             plan.test_to_train,
-            plan.rows_tested,
+            plan.rows_tested if sample.weight is None else _effective(sample.weight[(plan.test_fold >= 0).any(axis=0)]),
             sample.groups,
             cv.shuffle,
             is_forward(sample, cv),
@@ -41,6 +42,11 @@ class Design:
     @property
     def splits(self) -> int:
         return self.folds * self.repeats
+
+
+def _effective(weights: Floats) -> float:
+    shares = weights / (weights.sum() or 1)
+    return 1 / float(shares @ shares or 1)
 
 
 @dataclass(frozen=True)

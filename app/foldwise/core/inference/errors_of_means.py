@@ -60,22 +60,26 @@ def is_flat(values: Floats, scale: float) -> bool:
     return bool(np.ptp(values) <= 1e-12 * scale)
 
 
-def shaped_interval(estimate: Estimate, bounds: str, alpha: float, *, trials: int | None = None) -> list[float] | None:
+def shaped_interval(
+    estimate: Estimate, bounds: str, alpha: float, *, trials: float | None = None
+) -> list[float] | None:
     """Wilson on an effective size for scores in [0, 1], and the log scale for losses.
 
     `trials` caps that size, for a score that is a plain share of rows. None if there is no error to go by.
     """
     mean, error, quantile = estimate.mean, estimate.error, estimate.quantile(1 - alpha / 2)
     if bounds == "unit" and (error or trials):
-        size = min(mean * (1 - mean) / error**2 if error else math.inf, trials or math.inf)
+        # A perfect mean can have an error, from the halves. The size is then the one that reaches as far.
+        spread = max(mean * (1 - mean), 0) or error * quantile * max(1 - error * quantile, 1e-9)
+        size = min(spread / error**2 if error else math.inf, trials or math.inf)
         pull = quantile**2 / size
-        reach = math.sqrt(pull * mean * (1 - mean) + pull**2 / 4)
+        reach = math.sqrt(pull * max(mean * (1 - mean), 0) + pull**2 / 4)
         return [max((mean + pull / 2 - reach) / (1 + pull), 0), min((mean + pull / 2 + reach) / (1 + pull), 1)]
     if not error:
         return None
-    if bounds == "loss":
-        factor = math.exp(min(quantile * error / mean, 700))
-        return [mean / factor, mean * factor]
     low, high = estimate.interval(alpha)
+    if bounds == "loss":
+        factor = math.exp(min(quantile * error / mean, 700)) if mean > 0 else 0
+        return [mean / factor, mean * factor] if factor else [0, high]
     # The metrics that are left, such as R² and MCC, are at best 1.
     return [low, min(high, 1)]

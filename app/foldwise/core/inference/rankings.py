@@ -26,7 +26,13 @@ models_left_out = finding_kind("models_left_out", "info", "A ranking skips model
 def _denoised(values: Floats, scale: Floats | float) -> Floats:
     """Rounded at ten digits of `scale`, so that floating-point noise breaks no tie."""
     step = 10.0 ** (np.floor(np.log10(np.maximum(scale, 1e-290))) - 10)
-    return np.asarray(np.round(values / step))
+    return np.asarray(np.round(values / step) * step)
+
+
+def _gaps(a: Floats, b: Floats) -> Floats:
+    """Each at its own dataset's scale. Rounding again makes equal gaps from different scales equal to the bit."""
+    gaps = _denoised(a - b, np.maximum(np.abs(a), np.abs(b)))
+    return np.array([float(f"{gap:.12g}") for gap in gaps])
 
 
 def wilcoxon(differences: Floats) -> tuple[float, float, float]:
@@ -85,7 +91,7 @@ def rank_models(names: list[str], scores: Floats, metric: Metric, alpha: float) 
     overall = friedman(ranks, alpha) if models > 2 else None
 
     pairs = list(combinations(range(models), 2))
-    tests = [wilcoxon(_denoised(merit[:, a] - merit[:, b], np.abs(merit[:, [a, b]]).max())) for a, b in pairs]
+    tests = [wilcoxon(_gaps(merit[:, a], merit[:, b])) for a, b in pairs]
     comparisons = []
     for (a, b), (plus, minus, p_value), adjusted in zip(pairs, tests, holm([test[2] for test in tests]), strict=True):
         decided = adjusted < alpha and (overall is None or overall.significant)

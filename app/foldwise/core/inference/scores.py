@@ -80,7 +80,9 @@ def _sampling(
     estimate = estimate_of(test, evidence.scores, evidence.halves, design)
     if estimate.error <= 1e-12 * np.abs(evidence.scores).max():
         estimate = replace(estimate, error=0.0)
-    trials = design.rows_tested if metric.name == "accuracy" else None
+    # Where the folds show no error, a group's rows may all be one observation.
+    independent = design.rows_tested if estimate.error else min(design.rows_tested, design.groups or math.inf)
+    trials = independent if metric.name == "accuracy" else None
     interval = shaped_interval(estimate, metric.bounds, alpha, trials=trials)
     found: dict[str, Any] = {"interval": interval} if interval and np.isfinite(interval).all() else {}
     if estimate.error:

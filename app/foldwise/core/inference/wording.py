@@ -16,7 +16,7 @@ def p_text(p_value: float) -> str:
     return "p < 0.001" if p_value < 0.001 else f"p = {figure(p_value, 2)}"
 
 
-def describe(found: Comparison) -> str:
+def describe(found: Comparison, *, largest_gap: float = math.inf) -> str:
     pair = f"{found.a} and {found.b}"
     reason = found.reasons.get("statistic")
     if reason and reason.code == "identical_scores":
@@ -33,4 +33,6 @@ def describe(found: Comparison) -> str:
     sentence = f"{pair} cannot be told apart: their {found.metric} differs by {gap} ({p_value})"
     if found.detectable_difference is None:
         return f"{sentence}."
+    if found.detectable_difference >= largest_gap:
+        return f"{sentence}, and these folds are too few to show any gap reliably."
     return f"{sentence}, and this table reliably shows only gaps of {figure(found.detectable_difference, 2)} or more."

@@ -34,6 +34,12 @@ def squared_error(batch: Batch) -> Floats:
     return error(batch) ** 2
 
 
+def mean_squared_error(batch: Batch) -> Floats:
+    """Undefined, not zero, where real errors are too small to square."""
+    mean = batch.mean(squared_error(batch))
+    return mean if mean.all() else np.where((mean == 0) & (batch.sum(absolute_error(batch)) > 0), np.nan, mean)
+
+
 def absolute_error(batch: Batch) -> Floats:
     return np.abs(error(batch))
 

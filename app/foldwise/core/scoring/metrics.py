@@ -20,7 +20,7 @@ BINARY: tuple[Kind, ...] = ("binary",)
 CLASSES: tuple[Kind, ...] = ("binary", "multiclass")
 NUMBERS: tuple[Kind, ...] = ("regression",)
 
-OVERFLOW = ("overflow", "The values are too large for this metric to be computed.")
+OVERFLOW = ("overflow", "The values are too large or too small for this metric to be computed.")
 ONE_CLASS = ("one_class", "The test rows hold only one class.")
 ABSENT_CLASS = ("class_absent", "A class is absent from the test rows.")
 CONSTANT_TARGET = ("constant_target", "The target does not vary among the test rows, or varies too much to square.")
@@ -76,11 +76,6 @@ def _loss(name: str, description: str, kinds: tuple[Kind, ...], compute: Scorer,
 def _mean_loss(name: str, description: str, kinds: tuple[Kind, ...], loss: Scorer, **more: Any) -> Metric:
     domain = loss if "undefined" in more else None
     return _loss(name, description, kinds, lambda batch: batch.mean(loss(batch)), per_row=loss, domain=domain, **more)
-
-
-def _root_loss(name: str, description: str, loss: Scorer, **more: Any) -> Metric:
-    domain = loss if "undefined" in more else None
-    return _loss(name, description, NUMBERS, lambda batch: np.sqrt(batch.mean(loss(batch))), domain=domain, **more)
 
 
 def _ranking(name: str, description: str, kinds: tuple[Kind, ...], compute: Scorer) -> Metric:
@@ -146,8 +141,8 @@ METRICS = {
         ],
         _mean_loss("log_loss", "Surprise at the true label.", CLASSES, losses.log_loss, needs="probability"),
         _mean_loss("brier", "Squared error of the probabilities.", CLASSES, losses.brier, needs="probability"),
-        _mean_loss("mse", "Mean squared error.", NUMBERS, losses.squared_error),
-        _root_loss("rmse", "Root mean squared error.", losses.squared_error),
+        _loss("mse", "Mean squared error.", NUMBERS, losses.mean_squared_error, per_row=losses.squared_error),
+        _loss("rmse", "Root mean squared error.", NUMBERS, lambda batch: np.sqrt(losses.mean_squared_error(batch))),
         _mean_loss("mae", "Mean absolute error.", NUMBERS, losses.absolute_error),
         _mean_loss(
             "mape",
@@ -170,8 +165,13 @@ METRICS = {
         _mean_loss(
             "mean_squared_log_error", "`mse` of log(1 + y).", NUMBERS, losses.squared_log_error, undefined=_BELOW_LOG
         ),
-        _root_loss(
-            "root_mean_squared_log_error", "`rmse` of log(1 + y).", losses.squared_log_error, undefined=_BELOW_LOG
+        _loss(
+            "root_mean_squared_log_error",
+            "`rmse` of log(1 + y).",
+            NUMBERS,
+            lambda batch: np.sqrt(batch.mean(losses.squared_log_error(batch))),
+            undefined=_BELOW_LOG,
+            domain=losses.squared_log_error,
         ),
         _mean_loss("mean_poisson_deviance", "For counts.", NUMBERS, losses.poisson_deviance, undefined=_NOT_POSITIVE),
         _mean_loss("mean_gamma_deviance", "For amounts.", NUMBERS, losses.gamma_deviance, undefined=_NOT_POSITIVE),

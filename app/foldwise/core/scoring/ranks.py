@@ -22,8 +22,10 @@ def sort_within_parts(batch: Batch, values: Floats, key: object) -> tuple[Ints, 
 
 def weight_before(weights: Floats, part: Ints, parts: int) -> Floats:
     """For entries sorted by part: the weight of the earlier entries in the same part."""
-    before = np.cumsum(weights) - weights
-    return np.asarray(before - before[np.searchsorted(part, np.arange(parts)).clip(max=len(part) - 1)][part])
+    # One sum runs through all parts, so each is first brought to the same size, exactly, by a power of two.
+    size = np.ldexp(1.0, np.frexp(np.bincount(part, weights, parts))[1])[part]
+    before = np.concatenate([[0], np.cumsum(weights / size)])
+    return np.asarray((before[:-1] - before[np.searchsorted(part, np.arange(parts))][part]) * size)
 
 
 def _ties(batch: Batch, values: Floats, key: object, positive: Array, negative: Array) -> tuple[Floats, Floats, Ints]:

@@ -32,7 +32,7 @@ def deal_groups(group: Ints, strata: Ints, shares: Floats, rng: np.random.Genera
         if (held == 0).sum() >= min(groups, placed) - position:
             cost[held > 0] = np.inf
         best = np.flatnonzero(cost == cost.min())
-        fold[one] = best[0] if rng is None else rng.choice(best)
+        fold[one] = best[0 if rng is None or len(best) == 1 else rng.integers(len(best))]
         load[fold[one]] += counts[one]
 
     rest = order[placed:] if rng is None else rng.permutation(order[placed:])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldwise.core.arrays import Array
+from foldwise.core.arrays import Array, finite
 from foldwise.core.fitting.candidates import search_points
 from foldwise.core.inference.design import Evidence
 from foldwise.core.inference.scores import summarise_scores
@@ -73,12 +73,12 @@ def _tuning(setup: Setup, model: FilledModel, records: Array, outer: Score) -> T
         candidates=len(points),
         choices=[Choice(params=json.loads(params), folds=folds) for params, folds in counts],
         stability=counts[0][1] / len(records),
-        inner_score=float(np.mean(records["inner_score"])),
+        inner_score=finite(np.mean(records["inner_score"])),
         outer_score=outer.mean,
     )
     if tuning.inner_score is not None and outer.mean is not None:
         tuning.optimism = setup.primary.sign * (tuning.inner_score - outer.mean)
     else:
-        reason: Reason = outer.reasons["mean"]
-        tuning.reasons = dict.fromkeys(("outer_score", "optimism"), reason)
+        reason = outer.reasons.get("mean") or Reason(code="overflow", message="The inner scores are too large.")
+        tuning.reasons = {name: reason for name, value in tuning if value is None}
     return tuning

@@ -73,7 +73,8 @@ def summarise(record: Record, table: Table, failures: Mapping[int, Reason], hist
     gate = judge(request.gate, results, partial(_for_rule, setup, living, pairs, question)) if request.gate else None
     analyses = _analyses(record, table, list(living), pairs, ranked[0].name if ranked else None)
 
-    findings = [*inspect(table, setup), *_findings(record, living, results, ranked, comparisons, history)]
+    early = [finding for finding in inspect(table, setup) if finding.model in (None, *living)]
+    findings = [*early, *_findings(record, living, results, ranked, comparisons, history)]
     if analyses.segments:
         findings += segment_findings(analyses.segments, comparisons)
     return Result(

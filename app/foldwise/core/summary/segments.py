@@ -51,7 +51,7 @@ def score_segments(
                 continue
             groups = None if setup.sample.group is None else len(np.unique(setup.sample.group[members]))
             evidence = {name: Evidence(name, scores[code]) for name, scores in by_fold.items()}
-            holes = any(np.isnan(one.scores).any() for one in evidence.values())
+            holes = all(np.isnan(one.scores).any() for one in evidence.values())
             segment = Segment(
                 column=column,
                 value=value,
