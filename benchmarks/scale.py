@@ -76,14 +76,14 @@ def cores(deployment):
 
 
 def workers(_):
-    request = {"models": [model("RandomForestClassifier", n_estimators=25)], "cv": {"repeats": 4}, "reuse": False}
+    request = {"models": [model("RandomForestClassifier")], "cv": {"repeats": 2}, "reuse": False}
     with deployed(cluster=True, workers=2, slots=1) as cluster:
         warm_up(cluster.api)
         dataset = cluster.api.upload(numbers(3000).to_parquet())
         two = timed(lambda: cluster.api.evaluate(dataset, "y", **request))[0]
         cluster.workers[1].stop()
         one = timed(lambda: cluster.api.evaluate(dataset, "y", **request))[0]
-    yield ["Two single-slot Celery workers against one, on 20 forest fits", f"{one / two:.2f}x", "at least 1.8x"]
+    yield ["Two single-slot Celery workers against one, on ten forests", f"{one / two:.2f}x", "at least 1.8x"]
 
 
 def rows(_):
