@@ -55,7 +55,7 @@ def test_every_summary_follows_from_the_downloaded_predictions(both):
     evaluation = both.evaluate(frame, "y", **TWO)
 
     path = f"/v1/evaluations/{evaluation['id']}"
-    rows = pd.read_csv(io.StringIO(both.get(f"{path}/predictions?model=bayes").text), float_precision="round_trip")
+    rows = pd.read_csv(io.StringIO(both.get(f"{path}/predictions?model=bayes").text))
     assert list(rows.actual) == list(frame.y[rows.row])
 
     def areas(by):

@@ -69,8 +69,9 @@ def settings_at(model: FilledModel, point: dict[str, Any]) -> tuple[dict[str, An
 
 def candidates_of(model: FilledModel, request: FilledRequest) -> list[Candidate]:
     assert model.estimator is not None
+    estimator, features = estimators()[model.estimator], model.features or request.features
     return [
-        Candidate(estimators()[model.estimator], params, Recipe.of(model.features or request.features, preprocessing))
+        Candidate(estimator, params, Recipe.of(features, preprocessing, to_the_bit=estimator.family == "neighbours"))
         for params, preprocessing in (settings_at(model, point) for point in search_points(model, request.cv.seed))
     ]
 

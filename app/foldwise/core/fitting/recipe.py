@@ -28,12 +28,14 @@ class Recipe:
     scale: str
     encode: str
     steps: str = "[]"
+    to_the_bit: bool = False
+    """For neighbours, where the last bit of a scaled value decides between rows at equal distances."""
 
     @classmethod
-    def of(cls, features: list[str], wanted: Preprocessing) -> "Recipe":
+    def of(cls, features: list[str], wanted: Preprocessing, *, to_the_bit: bool) -> "Recipe":
         assert wanted.impute and wanted.scale and wanted.encode
         steps = json.dumps([[step.transformer, step.params] for step in wanted.steps], sort_keys=True)
-        return cls(tuple(features), wanted.impute, wanted.scale, wanted.encode, steps)
+        return cls(tuple(features), wanted.impute, wanted.scale, wanted.encode, steps, to_the_bit)
 
     @property
     def has_steps(self) -> bool:

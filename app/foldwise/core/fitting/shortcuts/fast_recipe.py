@@ -1,6 +1,7 @@
 """The default preprocessing in numpy: median, optional standardising, one-hot.
 
-It applies to any recipe made of those, and gives the matrices that `recipe.prepare` gives.
+It applies to any recipe made of those, and gives the matrices that `recipe.prepare` gives, up to rounding
+in the scaled columns.
 """
 
 import numpy as np
@@ -15,7 +16,7 @@ EPSILON = np.finfo(float).eps
 def applies(features: Features, recipe: Recipe) -> bool:
     return (
         (recipe.impute == "median" or not features.has_gaps.any())
-        and recipe.scale in ("standard", "none")
+        and (recipe.scale == "none" or (recipe.scale == "standard" and not recipe.to_the_bit))
         and (recipe.encode == "one_hot" or not features.category_names)
     )
 
