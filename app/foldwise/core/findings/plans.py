@@ -178,7 +178,7 @@ def _test(setup: Setup) -> Iterator[Finding]:
     for model in filter(is_unstable, setup.request.models):
         yield liberal(
             f"{model.name} follows single training rows. For such models, corrected_t called equal models different "
-            "up to 13% of the time at a nominal 5%.",
+            "7 to 11% of the time in simulation, at a nominal 5%.",
             remedy="Set compare.test to half_sample_t.",
             model=model.name,
             estimator=model.estimator,
