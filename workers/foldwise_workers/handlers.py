@@ -47,10 +47,6 @@ def record(services: Services, db: Session, row: EvaluationRow, unit: UnitRow, t
         lifecycle.finish(services, db, row, outcome.result)
 
 
-def _fitted_models(row: EvaluationRow) -> int:
-    return sum(not model.external for model in row.models)
-
-
 def _record_fits(db: Session, row: EvaluationRow, unit: UnitRow, key: str, fitted: Fitted) -> None:
     queue.split_off(db, unit, fitted.stop)
     unit.state, unit.key, unit.positions, unit.seconds = "done", key, fitted.positions, fitted.seconds
@@ -63,7 +59,7 @@ def _record_fits(db: Session, row: EvaluationRow, unit: UnitRow, key: str, fitte
     row.fits_done += splits * len(fitted.positions)
     row.fits_reused += fitted.reused
     # Fits that a failure makes pointless leave the total.
-    row.fits_total -= splits * (_fitted_models(row) - len(fitted.positions))
+    row.fits_total -= splits * (row.fitted_models - len(fitted.positions))
     queue.reschedule(db, row, fitted.seconds / splits)
 
 
@@ -71,7 +67,7 @@ def _extend(db: Session, row: EvaluationRow, unit: UnitRow, extended: Extended) 
     fields: dict[str, Any] = extended.fields
     for name, value in fields.items():
         setattr(row, name, value)
-    row.fits_total += (extended.stop - extended.start) * _fitted_models(row)
+    row.fits_total += (extended.stop - extended.start) * row.fitted_models
     for model in row.models if row.request["reuse"] else []:
         model.donor = find_donor(db, model.fit_key, row)
     db.delete(unit)

@@ -80,8 +80,7 @@ def split_off(db: Session, unit: UnitRow, stop: int) -> None:
 def reschedule(db: Session, row: EvaluationRow, seconds_per_split: float) -> None:
     """A job is due when it would end if it ran alone from now. So short jobs pass long ones, and none starves."""
     row.seconds_per_split = max(seconds_per_split, 1e-6)
-    fitted = max(sum(not model.external for model in row.models), 1)
-    left = (row.fits_total - row.fits_done) / fitted * seconds_per_split
+    left = (row.fits_total - row.fits_done) / max(row.fitted_models, 1) * seconds_per_split
     due = now(db) + timedelta(seconds=left)
     row.due_at = due if left > LONGEST_UNIT_SECONDS else min(row.due_at, due)
 

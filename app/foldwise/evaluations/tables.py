@@ -52,6 +52,10 @@ class EvaluationRow(Row):
 
     models: Mapped[list["ModelRow"]] = relationship(order_by="ModelRow.position", passive_deletes="all")
 
+    @property
+    def fitted_models(self) -> int:
+        return sum(not model.external for model in self.models)
+
 
 class TagRow(Row):
     """A request's `metadata`, spelled as text so that lists can filter on it."""

@@ -42,7 +42,7 @@ def set_up(table: Table, given: EvaluationRequest, limits: Limits) -> Setup:
             f"There are {repeats:,} repeats with groups", "max_grouped_repeats", limits, field="cv.repeats"
         )
 
-    models = fill_models(table, given, sample, cv, limits)
+    models = fill_models(table, given, wanted, sample, cv, limits)
     filled = {
         "positive_label": positive_label_of(given, sample),
         "features": features_of(table, given),

@@ -47,9 +47,8 @@ def models_of(request: EvaluationRequest, limits: Limits) -> list[Model]:
 
 
 def fill_models(
-    table: Table, request: EvaluationRequest, sample: Sample, cv: FilledCV, limits: Limits
+    table: Table, request: EvaluationRequest, models: list[Model], sample: Sample, cv: FilledCV, limits: Limits
 ) -> list[FilledModel]:
-    models = models_of(request, limits)
     filled = []
     for position, (model, name) in enumerate(zip(models, _names(models), strict=True)):
         field = f"models.{position}"
