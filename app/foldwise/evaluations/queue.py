@@ -45,12 +45,11 @@ def has_work(db: Session) -> bool:
 
 def claim(db: Session, *, worker: str, seconds: float) -> tuple[EvaluationRow, UnitRow] | None:
     while row := db.scalar(_NEXT_EVALUATION):
-        open_units = select(UnitRow).where(UnitRow.evaluation_id == row.id, UnitRow.state != "done")
-        units = db.scalars(open_units.order_by(UnitRow.state.desc(), UnitRow.round, UnitRow.start).limit(200)).all()
+        own = UnitRow.evaluation_id == row.id
         # Another worker may have taken the last unit while this one waited for the row.
-        if unit := next((unit for unit in units if unit.state == "queued"), None):
+        if unit := db.scalar(select(UnitRow).where(own, QUEUED).order_by(UnitRow.round, UnitRow.start).limit(1)):
             moment = now(db)
-            running = sum(unit.state == "running" for unit in units)
+            running = db.execute(select(func.count()).where(own, RUNNING)).scalar_one()
             split_off(db, unit, unit.start + _size(unit, row.seconds_per_split, running))
             unit.state, unit.attempt, unit.worker = "running", unit.attempt + 1, worker
             unit.lease_until = moment + timedelta(seconds=seconds)
