@@ -1,8 +1,9 @@
 """Every refusal the service can give: a stable code, the cause, and what to do next."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
-from typing import ClassVar
+from functools import partial
+from typing import Any, ClassVar
 
 
 class FoldwiseError(Exception):
@@ -14,6 +15,10 @@ class FoldwiseError(Exception):
         self.message = message
         self.remedy = remedy
         self.field = field
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Lets the error cross from one process to another, as in a process pool."""
+        return partial(type(self), remedy=self.remedy), (self.code, self.message), self.__dict__
 
 
 class Unauthorized(FoldwiseError):
@@ -58,15 +63,25 @@ def quoted(value: object) -> str:
     return text if len(text) <= 80 else f"{text[:77]}..."
 
 
-def suggest(name: str, valid: Iterable[str]) -> str:
+def listed(values: Sequence[object], most: int = 8) -> str:
+    """The first few of a caller's values, for use in a message."""
+    return ", ".join(map(quoted, values[:most])) + (f" and {len(values) - most:,} more" if len(values) > most else "")
+
+
+def nearest(name: str, valid: Iterable[str], *, likeness: float = 0.7) -> str | None:
+    """The valid name that this one misspells or is a part of, if there is one."""
+    by_spelling, name = {candidate.casefold(): candidate for candidate in valid}, name[:200].casefold()
+    longer = [spelling for spelling in by_spelling if len(name) > 2 and name in spelling]
+    found = get_close_matches(name, by_spelling, n=1, cutoff=likeness) or (longer if len(longer) == 1 else [])
+    return by_spelling[found[0]] if found else None
+
+
+def suggest(name: str, valid: Iterable[str], *, likeness: float = 0.7) -> str:
     """A remedy that offers the nearest valid name, or else a few of them."""
-    by_spelling = {candidate.casefold(): candidate for candidate in valid}
-    if nearest := get_close_matches(name[:200].casefold(), by_spelling, n=1, cutoff=0.5):
-        return f"Did you mean {quoted(by_spelling[nearest[0]])}?"
-    if not by_spelling:
-        return "Leave it out."
-    shown = ", ".join(quoted(candidate) for candidate in list(by_spelling.values())[:12])
-    return f"Choose from {shown}{', ...' if len(by_spelling) > 12 else '.'}"
+    names = list(dict.fromkeys(valid))
+    if found := nearest(name, names, likeness=likeness):
+        return f"Did you mean {quoted(found)}?"
+    return f"Choose from {listed(names, 12)}." if names else "Leave it out."
 
 
 def unknown(kind: str, name: str, valid: Iterable[str], *, field: str) -> Invalid:

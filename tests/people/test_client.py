@@ -22,7 +22,6 @@ from sklearn.preprocessing import StandardScaler
 
 import foldwise
 from foldwise.client import connection
-from foldwise.schemas.digits import Digits
 from tests.support import referee
 from tests.support.inprocess import in_process
 from tests.support.tables import mixed_table
@@ -180,20 +179,6 @@ def test_markup_in_a_name_stays_text_in_a_notebook_and_a_terminal(client):
 
     assert "&lt;i&gt;[red]" in evaluation._repr_html_() and "<i>" not in evaluation._repr_html_()
     assert "<i>[red]\\x1b[2J" in str(evaluation) and "\x1b" not in str(evaluation) + repr(evaluation)
-
-
-@pytest.mark.parametrize(
-    ("value", "step", "shown"),
-    [
-        (0.85349, 0.002, "0.853"),
-        (0.85349, 0.02, "0.85"),
-        (25431.7, 300, "25,400"),
-        (-0.001, 0.02, "0.00"),
-        (0.5, 0, "0.500"),
-    ],
-)
-def test_numbers_end_at_the_first_digit_that_the_resolution_moves(value, step, shown):
-    assert Digits.at(value, step)(value) == shown
 
 
 def signed(secret=SECRET, age=0):

@@ -51,7 +51,7 @@ def test_overrides_travel_in_the_query(api):
 
 
 @pytest.mark.parametrize(
-    "content", [b"", b"a,b\n", b"a,b\n1,2\n3,4,5\n6,7\n", bytes(range(256)) * 9, gzip.compress(CSV * 50)[:-20]]
+    "content", [b"", b"a,b\n", b"a,b\n1,2\n3,4,5\n6,7\n", bytes(range(256)) * 9, gzip.compress(CSV * 50, mtime=0)[:-20]]
 )
 def test_a_bad_file_is_refused_and_nothing_is_stored(deployment, content):
     def stored():

@@ -24,9 +24,12 @@ class Api(httpx.Client):
 
     def submit(self, table, target, *, wait=False, **request):
         """The raw reply. `table` is a dataset, or anything that `upload` takes."""
-        dataset = table if isinstance(table, dict) and "read_as" in table else self.upload(table)
-        body = {"dataset_id": dataset["id"], "target": target, **request}
+        body = self._body(table, target, request)
         return self.post("/v1/evaluations", json=body, headers=WAIT if wait else {})
+
+    def _body(self, table, target, request):
+        dataset = table if isinstance(table, dict) and "read_as" in table else self.upload(table)
+        return {"dataset_id": dataset["id"], "target": target, **request}
 
     def evaluate(self, table, target, *, status="succeeded", **request):
         evaluation = ok(self.submit(table, target, wait=True, **request), 201, 202)
@@ -34,8 +37,7 @@ class Api(httpx.Client):
         return evaluation
 
     def preview(self, table, target, **request):
-        body = {"dataset_id": self.upload(table)["id"], "target": target, **request}
-        return ok(self.post("/v1/evaluations/preview", json=body))
+        return ok(self.post("/v1/evaluations/preview", json=self._body(table, target, request)))
 
     def wait(self, evaluation):
         return ok(self.get(f"/v1/evaluations/{evaluation['id']}", headers=WAIT))

@@ -8,7 +8,19 @@ from typing import Any
 from foldwise.errors import Invalid, quoted
 
 EXIT_CODES = "Exits with 0 on success, 1 when the gate fails, and 2 on an error."
-TOP_LEVEL = ("target", "task", "positive_label", "features", "exclude", "group", "time", "weight", "metrics")
+TOP_LEVEL = (
+    "target",
+    "task",
+    "positive_label",
+    "features",
+    "exclude",
+    "group",
+    "group_pattern",
+    "group_duplicates",
+    "time",
+    "weight",
+    "metrics",
+)
 NESTED = {"cv": ("scheme", "folds", "repeats", "seed", "shuffle"), "compare": ("test", "baseline", "margin")}
 
 
@@ -28,10 +40,12 @@ def add_command(commands: Any) -> None:
     add = parser.add_argument_group("the table").add_argument
     add("--target", metavar="COLUMN", help="what to predict; required unless the spec names it")
     add("--task", choices=("classification", "regression"), help="default: inferred from the target")
-    add("--positive-label", metavar="LABEL", help="default: the later of two labels")
+    add("--positive-label", metavar="LABEL", help="default: yes, true or 1, or else the later of two labels")
     add("--feature", dest="features", action="append", metavar="COLUMN", help="use only these; may be repeated")
     add("--exclude", action="append", metavar="COLUMN", help="not a feature; may be repeated")
     add("--group", action="append", metavar="COLUMN", help="rows that share its value stay in one fold")
+    add("--group-pattern", metavar="REGEX", help="the part of the group column that names the group")
+    add("--group-duplicates", action="store_const", const=True, help="rows with equal features stay in one fold")
     add("--time", action="append", metavar="COLUMN", help="train on the past and test on the future")
     add("--weight", metavar="COLUMN", help="sample weights")
     add("--read", action="append", type=_pair, metavar="NAME=VALUE", help="how to read the file, as in decimal=comma")
@@ -71,6 +85,17 @@ def request_of(arguments: argparse.Namespace) -> dict[str, Any]:
     return request
 
 
+def read_options_of(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Repeated lists add up. Any other option may be given once."""
+    options: dict[str, Any] = {}
+    for name, value in arguments.read or []:
+        if name in ("types", "missing_values"):
+            options[name] = (*options.get(name, ()), value)
+        elif options.setdefault(name, value) != value:
+            raise Invalid("conflicting_fields", f"--read gives {quoted(name)} twice.", remedy="Give it once.")
+    return options
+
+
 def _read_spec(path: Path) -> dict[str, Any]:
     remedy = 'A spec is a JSON object of request fields, such as {"cv": {"folds": 10}}.'
     try:
@@ -94,4 +119,4 @@ def _run(arguments: argparse.Namespace) -> int:
     request = request_of(arguments)
     from foldwise.cli.evaluation import evaluate
 
-    return evaluate(arguments, request)
+    return evaluate(arguments, request, read_options_of(arguments))

@@ -22,9 +22,9 @@ GATE_FAILED = 1
 PIPED_WIDTH = 120
 
 
-def evaluate(arguments: argparse.Namespace, request: dict[str, Any]) -> int:
+def evaluate(arguments: argparse.Namespace, request: dict[str, Any], read_options: dict[str, Any]) -> int:
     url = arguments.url or os.environ.get("FOLDWISE_URL")
-    _check_first(arguments, request)
+    _check_first(arguments, request, read_options)
     with ExitStack() as stack:
         # A CI runner ends a job with SIGTERM, which would otherwise leave the private service's folder behind.
         stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
@@ -35,7 +35,7 @@ def evaluate(arguments: argparse.Namespace, request: dict[str, Any]) -> int:
         else:
             client = Client(url)
         stack.enter_context(client)
-        dataset = client.upload(arguments.file, **dict(arguments.read or []))
+        dataset = client.upload(arguments.file, **read_options)
         for finding in dataset.findings:
             if finding.severity == "warning":
                 print(printable(f"warning: {finding.message} {finding.remedy}"), file=sys.stderr)
@@ -53,10 +53,10 @@ def evaluate(arguments: argparse.Namespace, request: dict[str, Any]) -> int:
     return GATE_FAILED if evaluation.result and evaluation.result.gate and not evaluation.passed else 0
 
 
-def _check_first(arguments: argparse.Namespace, request: dict[str, Any]) -> None:
+def _check_first(arguments: argparse.Namespace, request: dict[str, Any], read_options: dict[str, Any]) -> None:
     """What can be refused before a service is started or a long job is run."""
     open_file(arguments.file).close()
-    for given, known in ((request, EvaluationRequest), (dict(arguments.read or []), ReadOptions)):
+    for given, known in ((request, EvaluationRequest), (read_options, ReadOptions)):
         for name in given:
             if name not in known.model_fields:
                 raise unknown("field", name, known.model_fields, field=name)

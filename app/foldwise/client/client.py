@@ -2,22 +2,21 @@
 
 import math
 import time
+from contextlib import suppress
 from functools import cache
-from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Unpack
 
 from foldwise.client.display import Evaluation
-from foldwise.client.estimators import describe, named, plain
-from foldwise.client.external import External, Learner, write_predictions
+from foldwise.client.estimators import describe, external_of, named, plain
+from foldwise.client.external import Learner, fold_predictions
 from foldwise.client.frames import Table, name_of, opened
 from foldwise.client.options import Options
 from foldwise.client.progress import progress_bar
 from foldwise.client.resources import Resources
 from foldwise.client.results import Results
 from foldwise.client.session import id_of
-from foldwise.errors import Conflict, Unavailable, unknown
+from foldwise.errors import Conflict, FoldwiseError, Unavailable, unknown
 from foldwise.schemas.datasets import Dataset
 from foldwise.schemas.evaluations import BUSY, OPEN, Preview
 
@@ -39,13 +38,20 @@ class Client(Resources, Results):
     ) -> Evaluation:
         """Uploads, submits, trains any `External` models and waits. It raises if the work fails or is canceled."""
         evaluation = self.submit(data, target, idempotency_key=idempotency_key, **options)
-        for (_, model), filled in zip(named(options.get("models") or []), evaluation.request["models"], strict=False):
-            if isinstance(model, External) and filled["name"] in evaluation.awaiting:
-                self.run_external(evaluation, filled["name"], model.model, progress=progress)
+        models = zip(named(options.get("models") or []), evaluation.request["models"], strict=False)
+        try:
+            for (_, model), filled in models:
+                if (external := external_of(model)) and filled["name"] in evaluation.awaiting:
+                    self.run_external(evaluation, filled["name"], external.model, progress=progress)
+        except BaseException:
+            # Nobody else will send these predictions, and the service would wait a week for them.
+            with suppress(FoldwiseError):
+                self.cancel(evaluation)
+            raise
         evaluation = self.wait(evaluation, progress=progress, timeout=timeout)
         if evaluation.status in ("failed", "canceled"):
-            models = evaluation.result.models if evaluation.result else []
-            causes = [f"{model.name}: {model.error.message}" for model in models if model.error]
+            results = evaluation.result.models if evaluation.result else []
+            causes = [f"{model.name}: {model.error.message}" for model in results if model.error]
             message, remedy = " ".join([evaluation.summary, *causes[:3]]), "Mend the cause, and submit it again."
             raise Conflict(f"evaluation_{evaluation.status}", message, remedy=remedy)
         return evaluation
@@ -102,18 +108,14 @@ class Client(Resources, Results):
         table = self.data(dataset)
         table = table[list(table.columns)[1:]]
         table.columns = [column.name for column in dataset.columns]
-        done, total = count(1), found.plan.folds * found.plan.distinct_partitions
-        with TemporaryDirectory() as folder, progress_bar(progress) as show:
-            write_predictions(
-                path := Path(folder, "predictions.csv"),
-                model,
-                found,
-                table=table,
-                splits=self.splits(found, train=True),
-                frames=self._frames,
-                on_fold=lambda: show("training here", next(done), total),
-            )
-            return self.upload_predictions(found, name, path)
+        total = found.plan.folds * found.plan.distinct_partitions
+        with progress_bar(progress) as show:
+            splits = self._frame("evaluations", found.id, "splits", train=True, groups=True)
+            parts = []
+            for predictions in fold_predictions(model, found, table=table, splits=splits, frames=self._frames):
+                parts.append(predictions)
+                show("training here", len(parts), total)
+        return self.upload_predictions(found, name, self._frames.joined(parts))
 
     def _request(self, data: Table | Dataset, target: str, options: Options, key: str | None) -> dict[str, Any]:
         body: dict[str, Any] = dict(options)

@@ -10,7 +10,6 @@ from rich.text import Text
 from foldwise.schemas import evaluations
 from foldwise.schemas.common import Finding
 from foldwise.schemas.digits import Digits
-from foldwise.schemas.results import ModelResult
 from foldwise.schemas.terminal import printable
 
 MOST_COMPARISONS = 6
@@ -77,13 +76,16 @@ class Evaluation(evaluations.Evaluation):
 
     def _rows(self) -> list[list[str]]:
         models = [model for model in self.result.models if model.scores] if self.result else []
-        return [self._row(model) for model in sorted(models, key=lambda model: model.rank or len(models) + 1)]
-
-    def _row(self, model: ModelResult) -> list[str]:
-        primary, *others = (model.scores[name] for name in self.request["metrics"])
-        digits = Digits.of(primary)
-        own = [digits(primary.mean), digits(primary.fold_sd), digits.span(primary.interval)]
-        return [str(model.rank or "-"), model.name, *own, *(Digits.of(score)(score.mean) for score in others)]
+        models.sort(key=lambda model: model.rank or len(models) + 1)
+        primary, *others = self.request["metrics"]
+        digits = {name: Digits.of_scores(model.scores[name] for model in models) for name in self.request["metrics"]}
+        own = digits[primary]
+        return [
+            [str(model.rank or "-"), model.name, own(score.mean), own(score.fold_sd), own.span(score.interval)]
+            + [digits[name](model.scores[name].mean) for name in others]
+            for model in models
+            for score in [model.scores[primary]]
+        ]
 
     def _notes(self) -> dict[str, list[str]]:
         if (result := self.result) is None:

@@ -32,6 +32,11 @@ def named(models: Models) -> list[tuple[str | None, OneModel]]:
     return [(None, model) for model in models]
 
 
+def external_of(model: OneModel) -> External | None:
+    inner = model.get("estimator") if isinstance(model, Mapping) else model
+    return inner if isinstance(inner, External) else None
+
+
 def describe(name: str | None, model: OneModel, catalog: Callable[[], Catalog]) -> dict[str, Any]:
     spec: dict[str, Any]
     if isinstance(model, External):
@@ -40,6 +45,8 @@ def describe(name: str | None, model: OneModel, catalog: Callable[[], Catalog]) 
         spec = model.model_dump(exclude_unset=True) if isinstance(model, Model) else dict(model)
     else:
         spec = {"estimator": model}
+    if isinstance(spec.get("estimator"), External):
+        spec = {key: value for key, value in spec.items() if key != "estimator"} | {"external": True}
     if not isinstance(estimator := spec.get("estimator"), str | None):
         spec |= {"estimator": _listed(estimator, catalog()), "params": _changed(estimator) | spec.get("params", {})}
     return spec if name is None else spec | {"name": name}

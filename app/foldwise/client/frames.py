@@ -11,6 +11,7 @@ from tempfile import TemporaryFile
 from typing import IO, Any, Literal, Protocol
 
 from foldwise.errors import Invalid, quoted
+from foldwise.schemas.frames import to_arrow, to_pandas
 
 Library = Literal["pandas", "polars"]
 
@@ -41,9 +42,7 @@ def opened(table: Table) -> Iterator[IO[bytes]]:
         if hasattr(frame, "write_parquet"):
             frame.write_parquet(file)
         elif hasattr(frame, "to_parquet"):
-            # Parquet takes neither a name that is a number nor a column of mixed objects.
-            mixed = {name: "string" for name, kind in frame.dtypes.items() if kind.name == "object"}
-            file.write(frame.astype(mixed).rename(columns=str).to_parquet(index=False))
+            import_module("pyarrow.parquet").write_table(to_arrow(frame), file)
         else:
             message = f"A {type(table).__name__} is not a table."
             raise Invalid("not_a_table", message, remedy="Give a path, or a pandas or polars DataFrame.")
@@ -68,7 +67,10 @@ class Frames:
     library: Library
 
     def from_parquet(self, content: bytes) -> Any:
-        return self._module().read_parquet(io.BytesIO(content))
+        module = self._module()
+        if self.library == "polars":
+            return module.read_parquet(io.BytesIO(content))
+        return to_pandas(import_module("pyarrow.parquet").read_table(io.BytesIO(content)))
 
     def from_records(self, records: list[dict[str, Any]]) -> Any:
         options = {"infer_schema_length": None} if self.library == "polars" else {}
@@ -77,8 +79,11 @@ class Frames:
     def take(self, frame: Any, rows: list[int]) -> Any:
         return frame[rows] if self.library == "polars" else frame.iloc[rows]
 
-    def series(self, values: list[Any]) -> Any:
-        return self._module().Series(values)
+    def joined(self, parts: list[Any]) -> Any:
+        return self._module().concat(parts)
+
+    def from_columns(self, columns: dict[str, list[Any]]) -> Any:
+        return self._module().DataFrame(columns)
 
     def _module(self) -> Any:
         try:

@@ -15,6 +15,8 @@ class Options(TypedDict, total=False):
     features: Sequence[str]
     exclude: Sequence[str]
     group: str | Sequence[str]
+    group_pattern: str
+    group_duplicates: bool
     time: str | Sequence[str]
     weight: str
     cv: CV | Mapping[str, Any]

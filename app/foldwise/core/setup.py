@@ -29,6 +29,8 @@ class Setup:
     request: FilledRequest
     sample: Sample
     plan: Plan
+    inferred: tuple[str, ...] = ()
+    """The fields that the caller left out and that were chosen from the table."""
 
     @cached_property
     def design(self) -> Design:
@@ -77,6 +79,7 @@ class Setup:
             distinct_partitions=plan.repeats,
             groups=self.sample.groups,
             labels=list(self.sample.labels) or None,
+            inferred=list(self.inferred),
             train_size=_sizes(plan.train_sizes),
             test_size=_sizes(plan.test_sizes),
         )
@@ -101,7 +104,9 @@ def fits_per_split(models: Sequence[Model]) -> int:
 
 
 def roles_of(request: FilledRequest) -> list[Any]:
-    return [request.target, request.task, request.weight, as_list(request.group), as_list(request.time)]
+    refined = [request.group_pattern, request.features if request.group_duplicates else None]
+    refined = refined if any(refined) else []
+    return [request.target, request.task, request.weight, as_list(request.group), as_list(request.time), *refined]
 
 
 def _sizes(sizes: Ints) -> Sizes:

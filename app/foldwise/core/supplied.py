@@ -5,6 +5,7 @@ from contextlib import suppress
 import numpy as np
 
 from foldwise.core.arrays import Array, Floats, Ints
+from foldwise.core.reading.columns.names import unique_names
 from foldwise.core.scoring.batch import Outputs
 from foldwise.core.scoring.metrics import METRICS
 from foldwise.core.setup import Setup
@@ -52,7 +53,7 @@ def supplied_outputs(table: Table, setup: Setup) -> Outputs:
     probability = None
     if probabilities:
         rest = 1 - numbers[probabilities[0]]
-        probability = np.column_stack([numbers.get(f"probability_{label}", rest) for label in sample.labels])
+        probability = np.column_stack([numbers.get(name, rest) for name in _probability_columns(sample.labels)])
         with np.errstate(invalid="ignore"):
             outside = (probability < 0).any(axis=1) | (probability > 1).any(axis=1)
             wrong = outside | (np.abs(probability.sum(axis=1) - 1) > SUM_TOLERANCE)
@@ -70,6 +71,11 @@ def _invalid(message: str, remedy: str) -> Invalid:
     return Invalid("invalid_predictions", message, remedy=remedy)
 
 
+def _probability_columns(labels: tuple[str, ...]) -> list[str]:
+    """As the reader names them: it trims a label's spaces, and numbers the names that then repeat."""
+    return unique_names([f"probability_{label}" for label in labels])
+
+
 def _filled(table: Table) -> set[str]:
     return {name for name, column in table.columns.items() if column.missing < table.rows}
 
@@ -77,7 +83,7 @@ def _filled(table: Table) -> set[str]:
 def _check_columns(table: Table, setup: Setup) -> list[str]:
     """Returns the probability columns. Of two classes, one is enough."""
     labels = setup.sample.labels
-    possible = [f"probability_{label}" for label in labels]
+    possible = _probability_columns(labels)
     allowed = [*PLACE, "prediction", *possible, *(["score"] if len(labels) == 2 else []), *IGNORED]
     if stray := next((name for name in table.columns if name not in allowed), None):
         raise _invalid(f"The column {quoted(stray)} is not expected.", suggest(stray, allowed))

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from foldwise.core.arrays import Array, Bools, Ints
+from foldwise.core.plain import plain
 from foldwise.schemas.common import Finding
 from foldwise.schemas.reading import Column, ColumnType
 from foldwise.schemas.requests import spell_label
@@ -59,19 +60,19 @@ class Table:
 
     def values(self, name: str) -> Values:
         kind = self.columns[name].type
-        cells = self._file.read([f"c{self._positions[name]}"], use_threads=False).column(0)
+        cells = plain(self._file.read([f"c{self._positions[name]}"], use_threads=False).column(0), kind)
         if kind == "category":
             levels = pc.unique(cells).drop_null().sort()
             codes = pc.index_in(cells, levels).fill_null(-1)
             return Values(kind, codes.to_numpy(), tuple(levels.to_pylist()))
         if kind == "datetime":
-            return Values(kind, cells.cast(pa.int64()).to_numpy().astype(float) / MICROSECONDS_PER_DAY)
-        return Values(kind, cells.to_numpy())
+            return Values(
+                kind, cells.cast(pa.int64()).to_numpy(zero_copy_only=False).astype(float) / MICROSECONDS_PER_DAY
+            )
+        return Values(kind, cells.to_numpy(zero_copy_only=False))
 
-    def may_exceed(self, name: str, size: float) -> bool:
-        """False when the file's own statistics show that no number is that large, which saves reading them."""
-        if self.columns[name].type != "number":
-            return False
-        metadata, position = self._file.metadata, self._positions[name]
-        chunks = (metadata.row_group(one).column(position).statistics for one in range(metadata.num_row_groups))
-        return not all(chunk and chunk.has_min_max and max(-chunk.min, chunk.max) < size for chunk in chunks)
+
+def with_column(hashes: Array, data: Array) -> Array:
+    """Mixes one more column into each row's 64-bit hash."""
+    hashes = (hashes ^ (data + 0.0).astype(float, copy=False).view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
+    return np.asarray(hashes ^ (hashes >> np.uint64(32)))

@@ -65,7 +65,7 @@ def _read(services: Services, row: DatasetRow) -> dict[str, Any]:
         with scratch(services.settings) as folder, services.blobs.open(upload_key(row.id)) as stored:
             with (source := Path(folder) / "upload").open("wb") as copy:
                 shutil.copyfileobj(stored, copy, 4 * 1024**2)
-            return read_and_store(services, row.id, source, ReadOptions.model_validate(row.options))
+            return read_and_store(services, row, source, ReadOptions.model_validate(row.options))
     except (FoldwiseError, OSError) as error:
         cause = error if isinstance(error, FoldwiseError) else outage(error)
         if cause is None or cause.status == 503:

@@ -67,7 +67,7 @@ def _store(services: Services, attempt: Attempt, source: Path, name: str, option
     try:
         if later:
             services.blobs.move_in(files.upload_key(row.id), source)
-        fields = {"status": "reading"} if later else service.read_and_store(services, row.id, source, options)
+        fields = {"status": "reading"} if later else service.read_and_store(services, row, source, options)
         with services.database.write() as db:
 
             def insert() -> dict[str, Any]:
@@ -111,7 +111,7 @@ def get_dataset_data(
     """The table as it was read, with its `row` numbers."""
     with services.database.read() as db:
         row = service.ready(db, project, dataset_id)
-    return exports.export(service.pieces(services.blobs, row, limit), format, name=row.id)
+    return exports.export(service.pieces(services.blobs, row, limit, typed=format == "parquet"), format, name=row.id)
 
 
 @router.delete("/{dataset_id}", status_code=204)

@@ -1,16 +1,18 @@
 """Stores tables, and opens them again."""
 
-import hashlib
 import threading
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
+from foldwise.core.plain import HASH_VERSION, hash_of_values, plain
 from foldwise.core.reading.reader import ReadLimits, read_table
 from foldwise.datasets.files import folder_key, table_key
 from foldwise.datasets.tables import DatasetRow
@@ -19,9 +21,9 @@ from foldwise.infra.blobs import Blobs
 from foldwise.infra.garbage import discard
 from foldwise.infra.services import Services
 from foldwise.schemas.datasets import Dataset
+from foldwise.schemas.frames import frame_schema
 from foldwise.schemas.reading import Profile, ReadOptions
 from foldwise.web.context import owned
-from foldwise.web.uploads import file_digest
 
 EXPORT_CELLS = 1_000_000
 # Reading a large file takes the better part of a gigabyte, so those take turns. Small ones need not queue behind them.
@@ -37,13 +39,28 @@ def parse(services: Services, source: Path, options: ReadOptions) -> tuple[Path,
         return parsed, read_table(source, parsed, options=options, limits=limits)
 
 
-def read_and_store(services: Services, dataset_id: str, source: Path, options: ReadOptions) -> dict[str, Any]:
+def read_and_store(services: Services, row: DatasetRow, source: Path, options: ReadOptions) -> dict[str, Any]:
     """Returns the fields of a ready dataset."""
     parsed, profile = parse(services, source, options)
-    names = ascii([column.name for column in profile.columns]).encode()
-    content = hashlib.sha256(file_digest(parsed) + names).hexdigest()
-    services.blobs.move_in(table_key(dataset_id), parsed)
+    content = _earlier_hash(services, row.project, profile) or profile.content
+    services.blobs.move_in(table_key(row.id), parsed)
     return profile.model_dump(mode="json") | {"status": "ready", "content": content}
+
+
+def _earlier_hash(services: Services, project: str, profile: Profile) -> str | None:
+    """The first release hashed a table's bytes. The same values keep that hash, so that their fits are still found."""
+    earlier = select(DatasetRow.id, DatasetRow.content, DatasetRow.columns).filter_by(
+        project=project, rows=profile.rows
+    )
+    with services.database.read() as db:
+        rows = db.execute(earlier.where(~DatasetRow.content.startswith(HASH_VERSION)).order_by(DatasetRow.id)).all()
+    columns = [column.model_dump() for column in profile.columns]
+    for content, dataset_id in {row.content: row.id for row in rows if row.columns == columns}.items():
+        # It may have been deleted meanwhile.
+        with suppress(FileNotFoundError), services.blobs.open(table_key(dataset_id)) as stream:
+            if hash_of_values(pq.ParquetFile(stream), profile.columns) == profile.content:
+                return str(content)
+    return None
 
 
 def view(row: DatasetRow) -> Dataset:
@@ -77,12 +94,19 @@ def exported_names(columns: list[str]) -> list[str]:
     return ["row", *(spare if name == "row" else name for name in columns)]
 
 
-def pieces(blobs: Blobs, row: DatasetRow, limit: int | None) -> Iterator[pa.Table]:
-    names = exported_names([column["name"] for column in row.columns])
+def pieces(blobs: Blobs, row: DatasetRow, limit: int | None, *, typed: bool) -> Iterator[pa.Table]:
+    """With `typed`, columns keep the types that they came with, which only Parquet can carry."""
+    names, types = exported_names([one["name"] for one in row.columns]), [one["type"] for one in row.columns]
     done = 0
     with blobs.open(table_key(row.id)) as stream:
-        for batch in pq.ParquetFile(stream).iter_batches(max(EXPORT_CELLS // len(names), 1)):
+        file = pq.ParquetFile(stream)
+        schema = frame_schema([pa.field("row", pa.int64()), *file.schema_arrow], names)
+        for batch in file.iter_batches(max(EXPORT_CELLS // len(names), 1)):
             batch = batch.slice(0, None if limit is None else limit - done)
-            yield pa.table([pa.arange(done, done + len(batch)), *batch.columns], names)
+            columns = [
+                pa.arange(done, done + len(batch)),
+                *(batch.columns if typed else map(plain, batch.columns, types)),
+            ]
+            yield pa.table(columns, schema=schema) if typed else pa.table(columns, names)
             if (done := done + len(batch)) == limit:
                 return

@@ -55,7 +55,12 @@ class Archive:
         if self._setup is not None:
             return self._setup
         request = FilledRequest.model_validate(self.job.request)
-        return Setup(request, load_sample(self.table, request), Plan.from_bytes(read(self._blobs, self.job.plan_key)))
+        return Setup(
+            request,
+            load_sample(self.table, request),
+            Plan.from_bytes(read(self._blobs, self.job.plan_key)),
+            tuple(self.job.inferred),
+        )
 
     @cached_property
     def record(self) -> Record:

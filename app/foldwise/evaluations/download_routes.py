@@ -78,6 +78,7 @@ def get_splits(
     project: Project,
     format: TableFormat,
     train: Annotated[bool, Query(description="Add the training rows.")] = False,
+    groups: Annotated[bool, Query(description="Add the training rows, and a number for each row's `group`.")] = False,
     inner: Annotated[
         bool, Query(description="Add the training rows with the `inner_fold` that tuning tests them in.")
     ] = False,
@@ -87,7 +88,7 @@ def get_splits(
     with services.database.read() as db:
         archive = archive_of(db, services.blobs, owned(db, EvaluationRow, project, evaluation_id))
     inner_folds = downloads.inner_folds_of(archive.setup, model) if inner else None
-    pieces = downloads.splits(archive.setup, train=train or inner, inner_folds=inner_folds)
+    pieces = downloads.splits(archive.setup, train=train or inner or groups, groups=groups, inner_folds=inner_folds)
     return exports.export(pieces, format, name=f"{evaluation_id}-splits")
 
 

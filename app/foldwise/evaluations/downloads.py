@@ -32,7 +32,7 @@ def inner_folds_of(setup: Setup, model: str | None) -> int:
     return next(iter(tuned.values()))
 
 
-def splits(setup: Setup, *, train: bool, inner_folds: int | None) -> Iterator[pa.Table]:
+def splits(setup: Setup, *, train: bool, groups: bool, inner_folds: int | None) -> Iterator[pa.Table]:
     plan, sample = setup.plan, setup.sample
     if not train:
         step = max(ROWS_AT_ONCE // int(plan.test_sizes.max()), 1)
@@ -45,6 +45,8 @@ def splits(setup: Setup, *, train: bool, inner_folds: int | None) -> Iterator[pa
         rows = np.concatenate([tested, trained])
         roles = pa.concat_arrays([pa.repeat("test", len(tested)), pa.repeat("train", len(trained))])
         columns = _place(setup, rows, np.full(len(rows), index)) | {"role": roles}
+        if groups and sample.group is not None:
+            columns["group"] = sample.group[rows]
         if inner_folds:
             inner = inner_plan(sample.take(trained), setup.request.cv, inner_folds)
             fold = np.concatenate([np.full(len(tested), -1), inner.test_fold[0]])
@@ -101,7 +103,8 @@ def folds(found: Sequence[Fold], metrics: list[str], labels: list[str]) -> pa.Ta
         "best_params": pa.array([one.best_params and json.dumps(one.best_params) for one in found], pa.string()),
         "fit_seconds": pa.array([one.fit_seconds for one in found], pa.float64()),
         "reasons": pa.array(
-            ["; ".join(f"{name}: {why.message}" for name, why in one.reasons.items()) for one in found], pa.string()
+            ["; ".join(f"{name}: {why.message}" for name, why in one.reasons.items()) or None for one in found],
+            pa.string(),
         ),
     }
     return pa.table(plain | scores | shares | notes)

@@ -52,7 +52,13 @@ def _score(services: Services, source: Path, setup: Setup, position: int) -> Sco
     # No guessing: `row` looks like an exported index, and a label may look like a gap or a number.
     labels = ["prediction:category"] if setup.sample.classes else None
     options = ReadOptions(
-        header=True, index_column=False, skip_footer=0, missing_values=[""], merge_labels=False, types=labels
+        header=True,
+        index_column=False,
+        skip_footer=0,
+        skip_totals=False,
+        missing_values=[],
+        merge_labels=False,
+        types=labels,
     )
     try:
         parsed, profile = parse(services, source, options)

@@ -22,6 +22,7 @@ class Job(BaseModel):
     findings: list[Any]
     content: str
     plan_key: str
+    inferred: list[str]
 
 
 class Piece(BaseModel):

@@ -14,7 +14,13 @@ from foldwise.evaluations.tables import EvaluationRow, FoldRow, ModelRow, UnitRo
 
 def job_of(db: Session, row: EvaluationRow) -> Job:
     profile = select(DatasetRow.columns, DatasetRow.findings, DatasetRow.content).filter_by(id=row.dataset_id)
-    return Job(evaluation_id=row.id, request=row.request, plan_key=row.plan_key, **db.execute(profile).mappings().one())
+    return Job(
+        evaluation_id=row.id,
+        request=row.request,
+        plan_key=row.plan_key,
+        inferred=row.plan.get("inferred", []),
+        **db.execute(profile).mappings().one(),
+    )
 
 
 def pieces_of(db: Session, evaluation_id: str, *conditions: Any) -> list[Piece]:

@@ -1,5 +1,6 @@
 """Gathers what a report shows. Nothing read here grows with the number of rows."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,6 +21,7 @@ from foldwise.infra.blobs import read
 from foldwise.infra.services import Services
 from foldwise.schemas.comparisons import Comparison
 from foldwise.schemas.datasets import Dataset
+from foldwise.schemas.digits import Digits
 from foldwise.schemas.evaluations import Evaluation, Fold
 from foldwise.schemas.filled import FilledRequest
 from foldwise.schemas.rankings import Ranking
@@ -74,6 +76,16 @@ class Material:
         """On the primary metric, best first, for the models that have a mean."""
         scores = {model.name: model.scores[self.metric] for model in self.standing}
         return {name: score for name, score in scores.items() if score.mean is not None}
+
+    @cached_property
+    def digits(self) -> dict[str, Digits]:
+        """By metric."""
+        return {name: Digits.of_scores(one.scores[name] for one in self.standing) for name in self.request.metrics}
+
+    @cached_property
+    def difference_digits(self) -> Digits:
+        pairs = self.evaluation.result.comparisons if self.evaluation.result else []
+        return Digits.of((size for one in pairs for size in (one.difference, *(one.interval or ()))), noise=math.inf)
 
     @cached_property
     def pairs(self) -> list[Comparison]:

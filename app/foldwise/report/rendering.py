@@ -5,8 +5,7 @@ from pprint import pformat
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
-from foldwise.core.inference.wording import figure, p_text
-from foldwise.schemas.digits import Digits
+from foldwise.schemas.digits import Digits, figure, p_text
 
 TEMPLATES = Environment(
     loader=PackageLoader("foldwise.report"),

@@ -44,7 +44,7 @@ def script_of(services: Services, project: str, evaluation_id: str) -> str:
         steps=[STEPS[name] for name in sorted(steps)],
         tuned=any(model.tune for model in models),
         native=any(one.takes_categories for one in used.values()),
-        extreme=EXTREME if any(archive.table.may_exceed(name, EXTREME) for name in features) else None,
+        extreme=EXTREME if any((abs(archive.table.values(name).data) > EXTREME).any() for name in features) else None,
         formulas={name: FORMULAS[name] for name in request.metrics},
         sign=METRICS[request.metrics[0]].sign,
         one_hot_levels=MAX_ONE_HOT_LEVELS,

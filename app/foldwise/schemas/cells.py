@@ -3,7 +3,8 @@
 import re
 
 # Text that starts with an apostrophe gets one too, so that removing the first is always right.
-RISKY = r"^[=+\-@\t\r']"
+# So does the empty string, which would otherwise read as a missing value.
+RISKY = r"^([=+\-@\t\r']|$)"
 PLAIN_NUMBER = r"^[+-]?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?$"
 
 

@@ -56,6 +56,8 @@ class ReadOptions(Request):
     """Whether the row under the header holds units or descriptions, and is to be left out."""
     skip_footer: int | None = Field(default=None, ge=0, le=10_000)
     """How many non-empty rows at the end are totals or notes. With 0, a totals row is kept."""
+    skip_totals: bool | None = None
+    """Whether rows labelled as a subtotal, total or average are left out, wherever they stand."""
     index_column: bool | None = None
     """Whether the first column is an exported index or row names, and is to be left out."""
     sheet: str | None = Field(default=None, max_length=200)
@@ -67,10 +69,12 @@ class ReadOptions(Request):
     """
     date_order: DateOrder | None = None
     """The order of day, month and year in dates such as 01/02/2024."""
+    latest_year: int | None = Field(default=None, ge=100, le=9999)
+    """The latest year that a year of two digits can mean. By default 2068."""
     types: list[str] | None = None
     """Column types, as `column:type` pairs (repeated or comma-separated) or a JSON object."""
     merge_labels: bool | None = None
-    """Whether labels that differ only in case or spacing become one. By default they do."""
+    """Whether labels that differ only in case or spacing become one. By default they do, except in Parquet and ARFF."""
 
     @model_validator(mode="before")
     @classmethod
@@ -138,6 +142,8 @@ def _json(text: str) -> object:
 def _type_pairs(entry: str) -> list[tuple[str, str]]:
     if isinstance(mapping := _json(entry), dict):
         return [(name, str(kind)) for name, kind in mapping.items()]
+    if isinstance(mapping, list):
+        return [pair for item in mapping for pair in _type_pairs(str(item).strip())]
     pairs, position = [], 0
     while match := _TYPE_PAIR.match(entry, position):
         pairs.append((match[1], match[2]))
@@ -176,6 +182,10 @@ class ReadAs(Reply):
     merge_labels: bool = True
     empty_rows: int = 0
     """Rows with nothing in them, which were left out."""
+    repeated_headers: int = 0
+    """Rows that repeat the header, which were left out."""
+    totals_rows: int = 0
+    """Rows that `skip_totals` left out."""
     empty_columns: int = 0
     """Columns with neither a name nor a value, which were left out."""
 
@@ -193,3 +203,5 @@ class Profile(Reply):
     columns: list[Column]
     read_as: ReadAs
     findings: list[Finding]
+    content: str
+    """A hash of the column names and values."""

@@ -145,6 +145,10 @@ class EvaluationRequest(Request):
     exclude: list[str] = Field(default_factory=list)
     group: Columns | None = None
     """Rows that share these values stay on one side of every fold."""
+    group_pattern: str | None = Field(None, min_length=1, max_length=200)
+    """A regular expression for the part of the `group` column that names the group: `^[^_]+` gives 309 of 309_1."""
+    group_duplicates: StrictBool = False
+    """Rows with equal features stay on one side of every fold."""
     time: Columns | None = None
     """Orders the rows, so that no model trains on the future."""
     weight: str | None = None

@@ -105,3 +105,5 @@ class Result(Reply):
     gate: GateResult | None = None
     analyses: AnalysisResults = Field(default_factory=AnalysisResults)
     findings: list[Finding]
+    reasons: dict[str, Reason] = Field(default_factory=dict)
+    """Why `comparisons` is empty, when models were to be compared."""

@@ -3,6 +3,7 @@ from dataclasses import dataclass
 import pyarrow.parquet as pq
 import pytest
 
+from foldwise.core.plain import plain
 from foldwise.core.reading.reader import ReadLimits, read_table
 from foldwise.errors import FoldwiseError
 from foldwise.schemas.reading import Profile, ReadOptions
@@ -38,7 +39,9 @@ def read(tmp_path):
         assert table.column_names == [f"c{position}" for position in range(len(profile.columns))]
         assert table.num_rows == profile.rows
         assert sorted(tmp_path.iterdir()) == [destination, source]
-        return Result(profile, {column.name: table[n].to_pylist() for n, column in enumerate(profile.columns)})
+        return Result(
+            profile, {column.name: plain(table[n], column.type).to_pylist() for n, column in enumerate(profile.columns)}
+        )
 
     return read
 

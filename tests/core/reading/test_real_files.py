@@ -54,7 +54,7 @@ FORMS = {
     "R row names": lambda rows: as_csv([rows[0], *([n, *row] for n, row in enumerate(rows[1:], 1))]),
     "pandas index": lambda rows: frame(rows).to_csv(na_rep="#N/A"),
     "gzipped JSON Lines": lambda rows: gzip.compress(frame(rows).to_json(orient="records", lines=True).encode()),
-    "Parquet": lambda rows: frame(rows).to_parquet(index=True),
+    "Parquet": lambda rows: frame([[cell.strip() for cell in row] for row in rows]).to_parquet(index=True),
     "xlsx": lambda rows: as_xlsx(Data=[rows[0], *frame(rows).astype(object).fillna("").to_numpy().tolist()]),
 }
 

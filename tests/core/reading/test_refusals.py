@@ -20,6 +20,7 @@ def as_zip():
     out = io.BytesIO()
     with zipfile.ZipFile(out, "w") as archive:
         archive.writestr("table.csv", TABLE)
+        archive.writestr("notes.txt", "About the table")
     return out.getvalue()
 
 
@@ -47,7 +48,7 @@ CASES = {
     "pickle": (pickle.dumps([1]), "unsupported_format", "pickle"),
     "web page": ("<!DOCTYPE html><p>a,b", "unsupported_format", "HTML"),
     "locked workbook": (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(600), "unsupported_format", "encrypted"),
-    "zip": (as_zip(), "unsupported_format", "zip"),
+    "two files in a zip": (as_zip(), "unsupported_format", "'table.csv', 'notes.txt'"),
     "cut gzip": (gzip.compress(TABLE.encode())[:-9], "damaged_file", "truncated"),
     "cut Parquet": (as_parquet({"a": [1]})[:-9], "damaged_file", "truncated"),
     "cut xlsx": (as_xlsx(Data=[["a"], [1]])[:-99], "damaged_file", "truncated"),

@@ -104,7 +104,6 @@ def test_typed_formats_read_back(read, seed):
 
 def test_columns_too_large_for_memory_are_counted_exactly(read, monkeypatch):
     monkeypatch.setattr(profiling, "MOST_LEVELS", 1)
-    monkeypatch.setattr(profiling, "MOST_SORTED_ROWS", 1)
     table = {"x": [1.5, None, 1.5, 2], "label": ["a", "b", None, None], "day": [datetime(2020, 1, 1)] * 4}
 
     assert_holds(read(as_parquet(table)), table)

@@ -59,7 +59,7 @@ def _implied(name: str, cv: CV, sample: Sample) -> dict[str, Any]:
 
 
 def _check(cv: FilledCV) -> None:
-    if cv.folds < 2 and cv.scheme not in ("holdout", "time_series"):
+    if cv.folds < 2 and cv.scheme not in ("holdout", "time_series") and (cv.scheme, cv.folds) != ("predefined", 1):
         message = f"The {cv.scheme} scheme needs at least two folds."
         raise Invalid("too_few_folds", message, remedy="Use two or more, or the holdout scheme.", field="cv.folds")
     if not cv.shuffle and (cv.repeats > 1 or cv.until):

@@ -1,6 +1,5 @@
 """From a caller's request to a checked setup. Whatever can be refused is refused here."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -26,7 +25,8 @@ from foldwise.schemas.requests import EvaluationRequest, Model
 
 def set_up(table: Table, given: EvaluationRequest, limits: Limits) -> Setup:
     check_roles(table, given)
-    given = given.model_copy(update={"task": task_of(table, given, limits)})
+    inferred = tuple(name for name in ("task", "positive_label", "features") if getattr(given, name) is None)
+    given = given.model_copy(update={"task": task_of(table, given, limits), "features": features_of(table, given)})
     sample = load_sample(table, given)
     cv = fill_cv(given.cv, sample)
     wanted = models_of(given, limits)
@@ -45,7 +45,6 @@ def set_up(table: Table, given: EvaluationRequest, limits: Limits) -> Setup:
     models = fill_models(table, given, wanted, sample, cv, limits)
     filled = {
         "positive_label": positive_label_of(given, sample),
-        "features": features_of(table, given),
         "cv": cv,
         "models": models,
         "metrics": fill_metrics(given, sample, cv, models),
@@ -57,13 +56,13 @@ def set_up(table: Table, given: EvaluationRequest, limits: Limits) -> Setup:
         raise Invalid("no_features", message, remedy="Exclude fewer columns, or name some.", field="features")
     check_names(table, request)
 
-    setup = Setup(request, sample, make_plan(sample, cv))
+    setup = Setup(request, sample, make_plan(sample, cv), inferred)
     request.compare.test = choose_test(request.compare.test, setup.design, setup.primary, field="compare.test")
     check_questions(setup)
     _check_size(models, sum(setup.rounds.values()) + (repeats - setup.plan.repeats) * cv.folds, limits)
     _check_derived_plans(setup)
     for name in setup.features:
-        if table.may_exceed(name, math.inf):
+        if table.columns[name].type == "number":
             require_finite(name, table.values(name).take(sample.rows), sample.rows, field="features")
     return setup
 

@@ -4,7 +4,7 @@ from foldwise.core.fitting.candidates import search_points, settings_at
 from foldwise.core.fitting.catalog import estimators
 from foldwise.core.sample import Sample
 from foldwise.core.scoring.metrics import METRICS, Kind, Metric, kind_of
-from foldwise.errors import Invalid, suggest, unknown
+from foldwise.errors import Invalid, listed, quoted, suggest
 from foldwise.schemas.filled import FilledCV, FilledModel
 from foldwise.schemas.requests import EvaluationRequest
 
@@ -13,7 +13,7 @@ DEFAULTS: dict[Kind, list[str]] = {
     "multiclass": ["accuracy", "balanced_accuracy", "log_loss"],
     "regression": ["rmse", "mae", "r2"],
 }
-# scikit-learn's longer names, which are too far from ours for spelling alone to find.
+# Other names for our metrics, which spelling alone would match with the wrong one or with none.
 LONG_NAMES = {
     "brier_score": "brier",
     "matthews_corrcoef": "mcc",
@@ -21,7 +21,12 @@ LONG_NAMES = {
     "root_mean_squared_error": "rmse",
     "mean_absolute_error": "mae",
     "mean_absolute_percentage_error": "mape",
-    "auc": "roc_auc",
+    "rmsle": "root_mean_squared_log_error",
+    "msle": "mean_squared_log_error",
+    "sensitivity": "recall",
+    **dict.fromkeys(("auc", "auroc", "auc_roc", "roc"), "roc_auc"),
+    **dict.fromkeys(("pr_auc", "prauc", "auc_pr", "aucpr", "auprc", "ap"), "average_precision"),
+    **dict.fromkeys(("cross_entropy", "binary_logloss", "mlogloss"), "log_loss"),
 }
 METHODS = {
     "prediction": ["predict"],
@@ -64,12 +69,17 @@ def fill_metrics(request: EvaluationRequest, sample: Sample, cv: FilledCV, model
 def require_metric(name: str, kind: Kind, *, field: str) -> Metric:
     suited = [metric.name for metric in METRICS.values() if kind in metric.kinds]
     if name not in METRICS:
-        error = unknown("metric", name, suited, field=field)
-        plain = name.removeprefix("neg_")
-        if (ours := LONG_NAMES.get(plain, plain)) in METRICS:
-            error.remedy = f"Did you mean {ours!r}?"
-        raise error
+        plain = name.lower().replace("-", "_").removeprefix("neg_")
+        ours = LONG_NAMES.get(plain) or LONG_NAMES.get(plain := plain.removesuffix("_score"), plain)
+        # Metrics' names are short, and a letter's difference is another metric.
+        remedy = suggest(ours, suited, likeness=0.88)
+        raise Invalid("unknown_metric", f"There is no metric {quoted(name)}.", remedy=remedy, field=field)
     if name not in suited:
         message = f"{name} does not suit a {kind} target."
-        raise Invalid("metric_not_suited", message, remedy=suggest(name, suited), field=field)
+        raise Invalid(
+            "metric_not_suited",
+            message,
+            remedy=f"Choose from {listed([one for one in suited if one.startswith(name)] or suited, 12)}.",
+            field=field,
+        )
     return METRICS[name]

@@ -11,9 +11,9 @@ from foldwise.core.history import MANY_CHALLENGERS, History, Rerun
 from foldwise.core.inference.comparisons import Question, compare_all, pairs_of
 from foldwise.core.inference.design import Evidence
 from foldwise.core.inference.errors_of_means import corrected
-from foldwise.core.inference.wording import figure
 from foldwise.core.setup import Setup
 from foldwise.schemas.common import Finding
+from foldwise.schemas.digits import figure
 
 other_seeds = finding_kind("other_seeds", "warning", "The same models were already run on this data under other seeds.")
 many_challengers = finding_kind(

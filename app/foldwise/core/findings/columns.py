@@ -1,5 +1,6 @@
 """What the target and the feature columns show on their own."""
 
+import json
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -7,23 +8,26 @@ import numpy as np
 from foldwise.core.finding_kinds import finding_kind
 from foldwise.core.fitting.features import EXTREME
 from foldwise.core.fitting.recipe import MAX_ONE_HOT_LEVELS
+from foldwise.core.reading.columns.gaps import USUAL_MARKERS
 from foldwise.core.setup import Setup
 from foldwise.core.table import Table, Values
-from foldwise.errors import quoted
+from foldwise.errors import listed, quoted
 from foldwise.schemas.common import Finding
 from foldwise.schemas.requests import as_list
 
 NEARLY_EMPTY = 0.95
 # As a multiple of the 90th percentile of the nonzero sizes.
 FAR_OUT = 1e4
+SMALLEST_SPAN, SMALLEST_RELATIVE_SPAN = 2e-5, 2e-6
 
 no_target = finding_kind("rows_without_target", "warning", "Rows with a gap in the target were left out.")
-numbered = finding_kind("numbers_as_classes", "info", "A whole-number target with over two values is taken as classes.")
 constant = finding_kind("constant_column", "info", "A feature has one value.")
 nearly_empty = finding_kind("nearly_empty_column", "info", "A feature is at least 95% gaps.")
 many_levels = finding_kind("many_levels", "info", "A category has over 50 levels.")
 dated = finding_kind("date_feature", "info", "A date is a feature, as a number of days.")
 extreme = finding_kind("extreme_values", "warning", "A column holds values far beyond its usual range.")
+tiny = finding_kind("tiny_differences", "warning", "A column's values are too close together for unscaled models.")
+blank_class = finding_kind("missing_value_as_class", "warning", "A label such as NA or the empty string is a class.")
 wide = finding_kind("more_columns_than_rows", "info", "There are more features than training rows.")
 
 NOTES = {
@@ -35,10 +39,6 @@ NOTES = {
     ),
     dated: ("are dates, which models get as days since 1970", "Add columns such as the month if seasons matter."),
 }
-
-
-def listed(names: list[str]) -> str:
-    return ", ".join(map(quoted, names[:8])) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
 
 
 def reading_findings(table: Table, setup: Setup) -> Iterator[Finding]:
@@ -60,9 +60,12 @@ def target_findings(table: Table, setup: Setup) -> Iterator[Finding]:
             rows=left_out,
             first_rows=np.setdiff1d(np.arange(table.rows), sample.rows, assume_unique=True)[:20].tolist(),
         )
-    if column.type == "number" and sample.classes > 2:
-        message = f"{quoted(column.name)} holds {sample.classes} numbers, which are taken as unordered classes."
-        yield numbered(message, remedy="Set task to regression if they are amounts or grades.", classes=sample.classes)
+    if blanks := [label for label in sample.labels if label.strip() in ("", *USUAL_MARKERS)]:
+        yield blank_class(
+            f"{quoted(column.name)} has labels that may mean a missing value, and each is a class: {listed(blanks)}.",
+            remedy=f"If they do, upload the table again with missing_values={json.dumps(blanks)}.",
+            labels=blanks,
+        )
     if not sample.classes:
         yield from extreme_values(column.name, Values("number", sample.target), setup)
     if (features := len(setup.features)) > (rows := int(setup.plan.train_sizes.min())):
@@ -85,6 +88,28 @@ def shape_findings(table: Table, setup: Setup) -> Iterator[Finding]:
             yield kind(f"These features {message}: {listed(names)}.", remedy=remedy, columns=names)
 
 
+def scale_findings(name: str, values: Values, setup: Setup) -> Iterator[Finding]:
+    yield from extreme_values(name, values, setup)
+    known = values.data[~values.gaps]
+    if values.type == "category" or not known.size or not (span := float(np.ptp(known))):
+        return
+    unscaled = [
+        model.name
+        for model in setup.fitted_models
+        if model.preprocessing and model.preprocessing.scale == "none" and not str(model.estimator).startswith("Dummy")
+        if name in (model.features or setup.request.features)
+    ]
+    if unscaled and span < max(SMALLEST_SPAN, SMALLEST_RELATIVE_SPAN * abs(known[0])):
+        yield tiny(
+            f"The values of {quoted(name)} all lie within {span:.1g}. Trees work in single precision and ignore steps "
+            f"below 1e-07, so these models may see a constant: {', '.join(unscaled)}.",
+            remedy="Set their preprocessing.scale to standard.",
+            column=name,
+            span=span,
+            models=unscaled,
+        )
+
+
 def extreme_values(name: str, values: Values, setup: Setup) -> Iterator[Finding]:
     if values.type != "number" or values.gaps.all() or name not in (setup.request.target, *setup.features):
         return
@@ -97,7 +122,7 @@ def extreme_values(name: str, values: Values, setup: Setup) -> Iterator[Finding]
         yield extreme(
             f"{quoted(name)} holds {value:g} in row {setup.sample.rows[row]}, which can dominate a fit or a score."
             + (f" Models get this column rescaled or clipped to within {EXTREME:g}." if tamed else ""),
-            remedy="If it stands for a gap, upload the table again with it in missing_values.",
+            remedy=f"If it means a missing value, upload the table again with missing_values={value!r}.",
             column=name,
             row=int(setup.sample.rows[row]),
             value=value,

@@ -1,12 +1,29 @@
 """Every finding that needs no fit. Columns are read one at a time, so memory does not grow with their number."""
 
+import warnings
+
 import numpy as np
 
-from foldwise.core.findings.columns import extreme_values, reading_findings, shape_findings, target_findings
-from foldwise.core.findings.leaks import Suspect, duplicate_rows, mixed_in, serial_order
+from foldwise.core.findings.columns import (
+    reading_findings,
+    scale_findings,
+    shape_findings,
+    target_findings,
+)
+from foldwise.core.findings.dependence import (
+    as_group,
+    as_identifier,
+    direction_in_time,
+    duplicate_rows,
+    serial_order,
+    time_order,
+)
+from foldwise.core.findings.determination import FEWEST_ROWS
+from foldwise.core.findings.guesses import guess_findings
+from foldwise.core.findings.leaks import leak_findings, rows_to_examine
 from foldwise.core.findings.plans import plan_findings
 from foldwise.core.setup import Setup
-from foldwise.core.table import Table
+from foldwise.core.table import Table, with_column
 from foldwise.schemas.common import Finding
 
 # Of each kind, so that a table of a thousand odd columns stays readable.
@@ -14,31 +31,44 @@ MOST_PER_CODE = 5
 
 
 def inspect(table: Table, setup: Setup) -> list[Finding]:
-    with np.errstate(all="ignore"):
-        found = [*plan_findings(setup), *target_findings(table, setup), *shape_findings(table, setup)]
-        return [*reading_findings(table, setup), *found, *_column_findings(table, setup)]
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        found = [*reading_findings(table, setup), *guess_findings(table, setup), *plan_findings(setup)]
+        return [*found, *target_findings(table, setup), *shape_findings(table, setup), *_column_findings(table, setup)]
 
 
 def _column_findings(table: Table, setup: Setup) -> list[Finding]:
     request, sample = setup.request, setup.sample
     features = set(setup.features or request.features)
-    free_rows = sample.group is None and not setup.design.forward and request.cv.scheme != "predefined"
-    hashes = mixed_in(np.zeros(sample.size, dtype=np.uint64), sample.target)
-    by_code: dict[str, list[Finding]] = {}
-    groups, times = [], []
+    shuffles_rows = sample.group is None and not setup.design.forward and request.cv.scheme != "predefined"
+    in_table_order = setup.design.forward and sample.time is None
+    examined = rows_to_examine(sample, len(features))
+    hashes = with_column(np.zeros(sample.size, dtype=np.uint64), sample.target)
+    found: list[Finding] = []
+    groups: list[tuple[float, Finding]] = []
+    sampled, directions = {}, {}
     for name, column in table.columns.items():
-        if name in (request.target, request.weight) or not (free_rows or name in features):
+        if name in (request.target, request.weight) or not (shuffles_rows or in_table_order or name in features):
             continue
-        suspect = Suspect(column, table.values(name).take(sample.rows), setup)
+        values = table.values(name).take(sample.rows)
         if name in features:
-            hashes = mixed_in(hashes, suspect.values.data)
-            for finding in (*suspect.as_identifier(), *suspect.as_leak(), *extreme_values(name, suspect.values, setup)):
-                by_code.setdefault(finding.code, []).append(finding)
-        if free_rows:
-            groups.append(suspect.as_group())
-            times.append(suspect.as_time())
-
-    found = [finding for findings in by_code.values() for finding in findings[:MOST_PER_CODE]]
-    group = max(filter(None, groups), key=lambda scored: scored[0], default=(0, None))[1]
-    time = next(filter(None, times), None) or (serial_order(setup) if free_rows and not group else None)
-    return [*found, *filter(None, (group, time)), *(duplicate_rows(hashes, setup) if features else ())]
+            hashes, sampled[name] = with_column(hashes, values.data), values.take(examined)
+            found += [*as_identifier(column, values), *scale_findings(name, values, setup)]
+        if shuffles_rows:
+            groups += as_group(column, values, setup)
+        if (shuffles_rows or in_table_order) and (direction := direction_in_time(column, values)) is not None:
+            directions[name] = direction
+    distinct = np.sort(np.unique(hashes[examined], return_index=True)[1])
+    distinct = distinct if len(distinct) >= FEWEST_ROWS else np.arange(len(examined))
+    leaks = list(leak_findings(sampled, sample.target[examined], sample.classes, distinct))
+    leaked = {
+        finding.evidence["column"] for finding in leaks if finding.evidence["columns"] == [finding.evidence["column"]]
+    }
+    groups = [one for one in groups if one[1].evidence["column"] not in leaked]
+    group = max(groups, key=lambda scored: scored[0], default=(0, None))[1]
+    time = time_order(directions, in_table_order=in_table_order)
+    time = time or (serial_order(setup) if shuffles_rows and not group else None)
+    found += [*leaks, *filter(None, (group, time)), *(duplicate_rows(hashes, setup) if features else ())]
+    by_code: dict[str, list[Finding]] = {}
+    for finding in found:
+        by_code.setdefault(finding.code, []).append(finding)
+    return [finding for findings in by_code.values() for finding in findings[:MOST_PER_CODE]]

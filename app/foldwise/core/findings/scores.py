@@ -7,12 +7,12 @@ import numpy as np
 from foldwise.core.finding_kinds import finding_kind
 from foldwise.core.inference.comparisons import Question, compare_all
 from foldwise.core.inference.design import Evidence
-from foldwise.core.inference.wording import figure
 from foldwise.core.scoring.metrics import METRICS
 from foldwise.core.setup import Setup
 from foldwise.core.summary.models import Summarised
 from foldwise.schemas.common import Finding
 from foldwise.schemas.comparisons import Comparison
+from foldwise.schemas.digits import Digits, figure
 from foldwise.schemas.results import ModelResult
 
 TINY_FOLD = 10
@@ -20,6 +20,7 @@ POOLED_GAP = 0.01
 POOLED_LOSS_GAP = 0.02
 
 failed = finding_kind("model_failed", "warning", "A model has a failed fit, and so no score or rank.")
+baseline_failed = finding_kind("baseline_failed", "warning", "The baseline failed, so no models were compared.")
 supplied = finding_kind("supplied_predictions", "info", "A model's predictions came from the caller.")
 undefined = finding_kind("undefined_scores", "warning", "A metric is undefined on some folds.")
 unconverged = finding_kind("not_converged", "warning", "A solver stopped at its iteration limit.")
@@ -49,7 +50,12 @@ def model_findings(setup: Setup, model: ModelResult) -> Iterator[Finding]:
         told = ", ".join(f"{metric} on {count}" for metric, count in counts.items())
         yield undefined(
             f"Of {name}'s {setup.plan.size} folds, these scores are undefined: {told}. They get no verdict.",
-            remedy="Each fold gives its reason. Use fewer folds or another metric, or read `pooled`.",
+            remedy="Each fold gives its reason. "
+            + (
+                "Read `pooled`, or set cv.folds lower so that each fold holds more rows."
+                if all(one.pooled is not None for one in partial.values())
+                else "No choice of folds helps here, so name others in `metrics`."
+            ),
             model=name,
             folds=counts,
         )
@@ -70,8 +76,9 @@ def fit_findings(setup: Setup, model: Summarised, guessing: Evidence) -> Iterato
             continue
         floor = POOLED_LOSS_GAP * score.mean if METRICS[metric_name].bounds == "loss" else POOLED_GAP
         if metric_name != "max_error" and abs(score.pooled - score.mean) > max(floor, (score.standard_error or 0) / 2):
+            digits = Digits.of([score.mean, score.pooled])
             yield pooled_apart(
-                f"{name}'s {metric_name} is {figure(score.mean)} as a mean but {figure(score.pooled)} pooled.",
+                f"{name}'s {metric_name} is {digits(score.mean)} as a mean but {digits(score.pooled)} pooled.",
                 remedy="Say which one you report. Small or uneven folds pull them apart; tests use the mean.",
                 model=name,
                 metric=metric_name,
@@ -84,9 +91,10 @@ def fit_findings(setup: Setup, model: Summarised, guessing: Evidence) -> Iterato
     if against.difference is None or against.verdict == "a_better":
         return
     if against.p_value is not None or against.difference * metric.sign <= 0:
+        means = [own.scores.mean(), guessing.scores.mean()]
         yield no_skill(
             f"{name} is not shown to beat a guess that ignores the features: "
-            f"{metric.name} {figure(own.scores.mean())} against {figure(guessing.scores.mean())}.",
+            f"{metric.name} {' against '.join(map(Digits.of(means), means))}.",
             remedy="Look for more telling features or more rows before relying on it.",
             model=name,
             baseline=float(np.mean(guessing.scores)),
@@ -114,7 +122,7 @@ def metric_findings(setup: Setup) -> Iterator[Finding]:
         )
 
 
-def ranking_findings(ranked: list[str], comparisons: list[Comparison]) -> Iterator[Finding]:
+def ranking_findings(ranked: list[str], comparisons: list[Comparison], *, corrected: bool) -> Iterator[Finding]:
     """`ranked` is best first, without dummies."""
     led = [one for one in comparisons if ranked and ranked[0] in (one.a, one.b) and {one.a, one.b} <= set(ranked)]
     for one in led:
@@ -133,7 +141,7 @@ def ranking_findings(ranked: list[str], comparisons: list[Comparison]) -> Iterat
             )
             break
     close = [one for one in led if one.difference and one.verdict in ("inconclusive", "equivalent")]
-    if close:
+    if close and not corrected:
         yield winners_curse(
             f"{ranked[0]} was picked from {len(close) + 1} models that are this close, so its score is a little high.",
             remedy="Ask for analyses.selection_bias to get a corrected estimate.",

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from foldwise.core.finding_kinds import finding_kind
 from foldwise.core.findings.plans import is_unstable
-from foldwise.core.inference.wording import figure
 from foldwise.core.setup import Setup
 from foldwise.core.summary.models import Summarised
 from foldwise.schemas.common import Finding
+from foldwise.schemas.digits import figure
 from foldwise.schemas.results import RowShare
 
 # Between two single runs: in the metric's units, or for a loss as a share of it.

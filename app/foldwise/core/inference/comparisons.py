@@ -1,6 +1,5 @@
 """From two models' scores on the same folds to a verdict and a sentence."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -77,7 +76,7 @@ def _measure(a: Evidence, b: Evidence, question: Question) -> tuple[Comparison, 
 
     differences = a.scores - b.scores
     found.difference = float(differences.mean())
-    for name, value in resolution_of(differences, design, target=question.target, scale=scale):
+    for name, value in resolution_of(differences, design, target=question.target, scale=scale, widest=metric.width):
         setattr(found, name, value)
     if reason := withheld(test.name, design, metric, a, b):
         return without(TESTED, reason)
@@ -119,4 +118,4 @@ def _decide(found: Comparison, metric: Metric) -> None:
         found.verdict = "equivalent"
     elif found.significant and found.difference and not opposed:
         found.verdict = "a_better" if found.difference * metric.sign > 0 else "b_better"
-    found.summary = describe(found, largest_gap=1 if metric.bounds == "unit" else math.inf)
+    found.summary = describe(found, largest_gap=metric.width)

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Mapping
 
-from foldwise.core.inference.wording import figure, p_text
 from foldwise.schemas.comparisons import Comparison
+from foldwise.schemas.digits import Digits, p_text
 from foldwise.schemas.requests import Gate, Rule
 from foldwise.schemas.results import GateResult, ModelResult, RuleResult, Score
 
@@ -37,7 +37,7 @@ def _not_worse(found: Comparison, challenger: str) -> tuple[bool, str]:
         return False, f"There is no evidence. {found.reasons['p_a_not_worse'].message}"
     passed = p_value < found.alpha
     claim = f"no more than {found.margin:g} worse than {champion} in {found.metric}"
-    return passed, f"{challenger} is {'' if passed else 'not '}shown to be {claim} ({p_text(p_value)})."
+    return passed, f"{challenger} is {'' if passed else 'not '}shown to be {claim} ({p_text(p_value, found.alpha)})."
 
 
 def _bounded(rule: Rule, score: Score, challenger: str) -> tuple[bool, str]:
@@ -46,5 +46,5 @@ def _bounded(rule: Rule, score: Score, challenger: str) -> tuple[bool, str]:
         return False, f"There is no evidence. {score.reasons['interval'].message}"
     low, high = score.interval
     passed, side = (low >= rule.value, "above") if rule.require == "at_least" else (high <= rule.value, "below")
-    span = f"The {rule.metric} interval of {challenger}, {figure(low)} to {figure(high)},"
+    span = f"The {rule.metric} interval of {challenger}, {Digits.of([low, high, rule.value]).span(score.interval)},"
     return passed, f"{span} is {'' if passed else 'not '}wholly at or {side} {rule.value:g}."

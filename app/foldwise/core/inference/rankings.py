@@ -9,10 +9,10 @@ from scipy import stats
 from foldwise.core.arrays import Floats
 from foldwise.core.finding_kinds import finding_kind
 from foldwise.core.inference.comparisons import holm
-from foldwise.core.inference.wording import p_text
 from foldwise.core.scoring.metrics import Metric
 from foldwise.schemas.common import Reason
 from foldwise.schemas.comparisons import Verdict
+from foldwise.schemas.digits import p_text
 from foldwise.schemas.rankings import Friedman, RankedModel, RankingResult, SignedRanks
 
 EXACT_WILCOXON_DATASETS = 25

@@ -33,8 +33,13 @@ def repeats_needed(partition_sd: float, margin: float) -> int:
     return repeats
 
 
-def resolution_of(scores: Floats, design: Design, *, target: float | None, scale: float) -> Resolution:
-    """`scores` are one model's, or a pair's differences; `scale` is the size of the scores behind them."""
+def resolution_of(
+    scores: Floats, design: Design, *, target: float | None, scale: float, widest: float = math.inf
+) -> Resolution:
+    """`scores` are one model's, or a pair's differences; `scale` is the size of the scores behind them.
+
+    A bound of `widest` or more spans all that the metric can be, and so says nothing.
+    """
     if design.repeats == 1:
         cause = "There is only one repeat" if design.shuffled else "The folds are not random"
         return unresolved(Reason(code="single_repeat", message=f"{cause}, so movement between partitions is unknown."))
@@ -47,10 +52,13 @@ def resolution_of(scores: Floats, design: Design, *, target: float | None, scale
         "resolution_this_run": margin * math.sqrt(2),
         "partition_margin": margin,
     }
+    too_few = Reason(code="too_few_repeats", message=f"{design.repeats} repeats are too few to bound this movement.")
+    reasons = {name: too_few for name, value in found.items() if value >= widest}
+    found = {name: value for name, value in found.items() if name not in reasons}
     if target is not None:
-        return Resolution(**found, repeats_needed=repeats_needed(spread, target))
+        return Resolution(**found, repeats_needed=repeats_needed(spread, target), reasons=reasons)
     no_target = Reason(code="no_margin", message="Set cv.until.margin or compare.margin for the primary metric.")
-    return Resolution(**found, reasons={"repeats_needed": no_target})
+    return Resolution(**found, reasons=reasons | {"repeats_needed": no_target})
 
 
 def next_repeats(series: list[Floats], folds: int, *, margin: float, most: int) -> int:

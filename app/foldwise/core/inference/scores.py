@@ -56,7 +56,7 @@ def summarise_scores(
         reasons |= dict.fromkeys((*SAMPLING, *FIELDS, "repeat_means"), reason)
     else:
         found["repeat_means"] = scores.reshape(design.repeats, design.folds).mean(axis=1).tolist()
-        resolution = resolution_of(scores, design, target=target, scale=np.abs(scores).max())
+        resolution = resolution_of(scores, design, target=target, scale=np.abs(scores).max(), widest=metric.width)
         found |= resolution.model_dump(exclude={"reasons"})
         sampling, why = _sampling(evidence, metric, design, test, alpha)
         found |= sampling

@@ -3,17 +3,7 @@
 import math
 
 from foldwise.schemas.comparisons import Comparison
-
-
-def figure(value: float, digits: int = 3) -> str:
-    """A few significant digits, without an exponent for everyday sizes."""
-    if not 1e-4 <= abs(value) < 1e12:
-        return f"{value:.{digits}g}"
-    return f"{value:,.{max(digits - 1 - math.floor(math.log10(abs(value))), 0)}f}"
-
-
-def p_text(p_value: float) -> str:
-    return "p < 0.001" if p_value < 0.001 else f"p = {figure(p_value, 2)}"
+from foldwise.schemas.digits import figure, p_text
 
 
 def describe(found: Comparison, *, largest_gap: float = math.inf) -> str:
@@ -24,7 +14,10 @@ def describe(found: Comparison, *, largest_gap: float = math.inf) -> str:
     if reason:
         return f"No verdict on {pair}. {reason.message}"
     assert found.difference is not None and found.p_adjusted is not None
-    gap, p_value = figure(abs(found.difference), 2), p_text(found.p_adjusted)
+    gap, p_value = (
+        figure(abs(found.difference), 2, beside=[found.margin] if found.equivalent and found.margin else []),
+        p_text(found.p_adjusted, found.alpha),
+    )
     if found.verdict == "equivalent":
         return f"{pair} are equivalent: their {found.metric} differs by {gap}, within the margin of {found.margin:g}."
     if found.verdict != "inconclusive":

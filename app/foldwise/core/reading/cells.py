@@ -1,4 +1,4 @@
-"""What every format is reduced to: cells of text, so that one set of rules types them all."""
+"""What every format is reduced to: chunks of columns. A column is text, unless its file declares a type."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -11,10 +11,12 @@ from numpy.typing import NDArray
 
 from foldwise.core.reading.limits import ReadLimits
 from foldwise.schemas.common import Finding
-from foldwise.schemas.reading import ColumnType, ReadAs, ReadOptions
+from foldwise.schemas.reading import ReadAs, ReadOptions
 
 CHUNK_CELLS = 500_000
 CHUNK_BYTES = 8 << 20
+# A spreadsheet can leave these in a row that holds nothing else.
+SEPARATORS = ",;|\t "
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,17 @@ class Reading:
     scratch: Path
     read_as: ReadAs
     findings: list[Finding] = field(default_factory=list)
+    separator_lines: list[int] = field(default_factory=list)
+
+    def skip_empty(self, row: "Row") -> None:
+        self.read_as.empty_rows += 1
+        if row.filled:
+            self.separator_lines.append(row.line)
+
+    @property
+    def has_types(self) -> bool:
+        """Whether the format declares types. Its labels are then kept exactly as they are."""
+        return self.read_as.format in ("parquet", "arff")
 
     def spell(self, value: object) -> str:
         """A typed value as the text that reads back as it."""
@@ -46,10 +59,14 @@ class Row(NamedTuple):
     def filled(self) -> list[str]:
         return [text for cell in self.cells if (text := cell.strip())]
 
+    @property
+    def is_empty(self) -> bool:
+        return not "".join(self.cells).strip().strip(SEPARATORS)
+
 
 @dataclass(frozen=True)
 class Chunk:
-    """Consecutive rows, as one string array per column, and the line on which each row starts."""
+    """Consecutive rows, as one array per column, and the line on which each row starts."""
 
     columns: list[pa.Array]
     lines: NDArray[np.int64]
@@ -60,8 +77,8 @@ class Source:
     names: list[str]
     """Empty where a column has none. JSON adds to the list as its chunks are read."""
     chunks: Iterator[Chunk]
-    declared: dict[int, ColumnType] = field(default_factory=dict)
-    """Types that the file itself states, by column position."""
+    declared: dict[int, pa.Field] = field(default_factory=dict)
+    """The types that the file states, by column position. A plain string may yet spell a number or a date."""
     place: str = "line"
     """What the chunks' line numbers are called in a message."""
 

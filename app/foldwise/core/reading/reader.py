@@ -6,20 +6,24 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
-from foldwise.core.finding_kinds import finding_kind
+from foldwise.core.plain import hash_of_values
 from foldwise.core.reading.cells import Reading, Source
+from foldwise.core.reading.columns.declared import type_of
 from foldwise.core.reading.columns.gaps import USUAL_MARKERS
 from foldwise.core.reading.columns.labels import respellings, warn_of_amounts
 from foldwise.core.reading.columns.names import name_columns, stated_types
 from foldwise.core.reading.columns.plans import Plan, plan_columns
 from foldwise.core.reading.columns.selection import select_columns
+from foldwise.core.reading.columns.stand_ins import warn_of_stand_ins
 from foldwise.core.reading.formats.decoding import decoded
 from foldwise.core.reading.formats.delimited import read_delimited
 from foldwise.core.reading.formats.json_records import read_json
 from foldwise.core.reading.formats.layout import no_rows
 from foldwise.core.reading.formats.parquet import read_parquet
 from foldwise.core.reading.formats.recognition import SEND_A_TABLE, binary_format, text_format, unpacked
+from foldwise.core.reading.formats.stray_rows import POSSIBLE_TOTALS
 from foldwise.core.reading.formats.weka import read_arff
 from foldwise.core.reading.formats.workbook import read_workbook
 from foldwise.core.reading.limits import ReadLimits
@@ -32,8 +36,6 @@ from foldwise.schemas.reading import Column, Profile, ReadAs, ReadOptions
 __all__ = ["ReadLimits", "read_table"]
 
 logger = logging.getLogger(__name__)
-
-POSSIBLE_TOTALS = finding_kind("possible_totals_row", "warning", "The last row holds the sums of the rows above it.")
 
 _READERS = {
     "csv": read_delimited,
@@ -53,12 +55,7 @@ def read_table(source: Path, destination: Path, *, options: ReadOptions, limits:
     full disk, stays an `OSError` or a `MemoryError`.
     """
     limits.check_bytes(source.stat().st_size, "The file has")
-    markers = options.gap_markers()
-    read_as = ReadAs(
-        format=options.format or "csv",
-        missing_values=list(USUAL_MARKERS) if markers is None else [marker for marker in markers if marker],
-        merge_labels=options.merge_labels is not False,
-    )
+    read_as = ReadAs(format=options.format or "csv")
     try:
         with TemporaryDirectory(dir=destination.parent, prefix=".reading-") as scratch:
             reading = Reading(options, limits, Path(scratch), read_as)
@@ -85,7 +82,12 @@ def _open(path: Path, reading: Reading) -> Source:
         path = decoded(path, reading)
         found = text_format(path)
         kind = stated or found
-    reading.read_as.format = kind
+    options, read_as = reading.options, reading.read_as
+    read_as.format = kind
+    if (markers := options.gap_markers()) is None:
+        markers = [] if reading.has_types else list(USUAL_MARKERS)
+    read_as.missing_values = [marker for marker in markers if marker]
+    read_as.merge_labels = not reading.has_types if options.merge_labels is None else options.merge_labels
     return _READERS[kind](path, reading)
 
 
@@ -99,35 +101,41 @@ def _read(path: Path, table: Path, reading: Reading) -> Profile:
         raise no_rows()
     reading.limits.check_columns(len(kept))
     positions = dict(zip(name_columns([source.names[position] for position in kept], reading), kept, strict=True))
-    stated = {name: source.declared[position] for name, position in positions.items() if position in source.declared}
-    stated |= stated_types(list(positions), reading)
+    declared = {name: source.declared[position] for name, position in positions.items() if position in source.declared}
     tallies = {name: staged.tallies[position] for name, position in positions.items()}
-    plans = plan_columns(tallies, stated, reading, source.place)
+    plans = plan_columns(tallies, declared, reading, source.place)
     write(staged, {positions[name]: plan for name, plan in plans.items()}, table, reading)
-    columns = _profile_columns(table, plans, set(stated), reading)
-    return Profile(rows=staged.rows, columns=columns, read_as=reading.read_as, findings=_capped(reading.findings))
+    stated = {*stated_types(list(positions), reading), *(name for name, field in declared.items() if type_of(field))}
+    columns = _profile_columns(table, plans, stated, reading)
+    with pq.ParquetFile(table, pre_buffer=False) as file:
+        content = hash_of_values(file, columns)
+    findings = _capped(reading.findings)
+    return Profile(rows=staged.rows, columns=columns, read_as=reading.read_as, findings=findings, content=content)
 
 
 def _profile_columns(table: Path, plans: dict[str, Plan], stated: set[str], reading: Reading) -> list[Column]:
     names = list(plans)
     settled = stated | {finding.evidence.get("column") for finding in reading.findings}
     columns, changes, summed = [], {}, []
-    for position, counts in enumerate(count_columns(table, reading.scratch)):
+    for position, counts in enumerate(count_columns(table, [plan.type for plan in plans.values()])):
         name, merged = names[position], {}
         if counts.levels is not None:
             if merged := respellings(name, counts.levels, reading):
                 changes[position] = merged
             if name not in settled:
                 warn_of_amounts(name, counts.levels, reading)
+        if counts.stand_ins:
+            warn_of_stand_ins(name, counts.stand_ins, reading)
         if counts.ends_in_total:
             summed.append(name)
         distinct = counts.distinct - len(merged)
         columns.append(Column(name=name, type=plans[name].type, missing=counts.missing, distinct=distinct))
     if changes:
         respell(table, changes, reading)
-    if summed and reading.options.skip_footer is None:
+    warned = any(finding.code == POSSIBLE_TOTALS.code for finding in reading.findings)
+    if summed and reading.options.skip_footer is None and not warned:
         message = f"In the last row, {quoted(summed[0])} is the sum of the values above it. The row was kept."
-        remedy = "If it is a totals row, remove it or set skip_footer=1."
+        remedy = f"If it is a totals row, remove it{' or set skip_footer=1' * (reading.read_as.header is not None)}."
         reading.findings.append(POSSIBLE_TOTALS(message, remedy=remedy, columns=summed[:20]))
     return columns
 

@@ -12,8 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from foldwise.core.plain import plain
 from foldwise.core.reading.cells import Chunk, Reading, Source
-from foldwise.core.reading.columns.conversion import ARROW_TYPES, convert
+from foldwise.core.reading.columns.conversion import convert
 from foldwise.core.reading.columns.plans import Plan
 from foldwise.core.reading.columns.survey import Tally, survey
 from foldwise.core.reading.formats.layout import no_rows
@@ -21,6 +22,7 @@ from foldwise.core.reading.formats.layout import no_rows
 In = TypeVar("In")
 Out = TypeVar("Out")
 
+MOST_SPELLINGS = 20_000
 _THREADS = min(4, os.cpu_count() or 1)
 
 
@@ -62,8 +64,10 @@ def stage(source: Source, reading: Reading) -> Staged:
         parts.append(path)
         first, rows = first or chunk, rows + len(chunk.lines)
         tallies += [Tally() for _ in range(len(source.names) - len(tallies))]
-        for tally, later in zip(tallies, found, strict=False):
+        for tally, later, cells in zip(tallies, found, chunk.columns, strict=False):
             tally.add(later)
+            if cells.type == pa.string():
+                tally.collect(cells, min(MOST_SPELLINGS, 100 * MOST_SPELLINGS // len(tallies)))
     if first is None:
         raise no_rows()
     return Staged(parts, tallies, first, rows)
@@ -76,14 +80,19 @@ def _within_limit(chunks: Iterator[Chunk], reading: Reading) -> Iterator[Chunk]:
         if not chunk.columns:
             chunk = Chunk([pa.nulls(len(chunk.lines), pa.string())], chunk.lines)
         if reading.read_as.format != "csv":
-            size += sum(len(cells) + (pc.sum(pc.binary_length(cells)).as_py() or 0) for cells in chunk.columns)
+            size += sum(len(cells) + _text_bytes(cells) for cells in chunk.columns)
             reading.limits.check_bytes(size, "As text, the table expands to")
         yield chunk
 
 
+def _text_bytes(cells: pa.Array) -> int:
+    text = cells.dictionary if pa.types.is_dictionary(cells.type) else cells
+    return int(pc.sum(pc.binary_length(text)).as_py() or 0) if text.type == pa.string() else 0
+
+
 def write(staged: Staged, plans: dict[int, Plan], destination: Path, reading: Reading) -> None:
     """Writes the planned columns, given by their position in the source."""
-    schema = pa.schema([(f"c{number}", ARROW_TYPES[plan.type]) for number, plan in enumerate(plans.values())])
+    schema = pa.schema([plan.field.with_name(f"c{number}") for number, plan in enumerate(plans.values())])
 
     def converted(part: Path) -> pa.Table:
         with pa.OSFile(str(part)) as file:
@@ -91,8 +100,7 @@ def write(staged: Staged, plans: dict[int, Plan], destination: Path, reading: Re
         part.unlink()
         absent = pa.nulls(batch.num_rows, pa.string())
         cells = batch.columns + [absent] * (len(staged.tallies) - batch.num_columns)
-        markers = reading.read_as.missing_values
-        return pa.table([convert(cells[position], plan, markers) for position, plan in plans.items()], schema=schema)
+        return pa.table([convert(cells[position], plan, reading) for position, plan in plans.items()], schema=schema)
 
     _write_parquet(in_parallel(converted, staged.parts), schema, destination)
 
@@ -104,8 +112,9 @@ def respell(path: Path, changes: dict[int, dict[str, str]], reading: Reading) ->
 
     def respelled(table: pa.Table) -> pa.Table:
         for position, (old, new) in lookups.items():
-            labels = pc.coalesce(pc.take(new, pc.index_in(table[position], old)), table[position])
-            table = table.set_column(position, f"c{position}", labels)
+            labels, field = plain(table[position], "category"), table.field(position)
+            labels = pc.coalesce(pc.take(new, pc.index_in(labels, old)), labels)
+            table = table.set_column(position, field, labels.cast(field.type))
         return table
 
     with pq.ParquetFile(original) as file:
@@ -114,7 +123,7 @@ def respell(path: Path, changes: dict[int, dict[str, str]], reading: Reading) ->
 
 
 def _write_parquet(tables: Iterable[pa.Table], schema: pa.Schema, path: Path) -> None:
-    labels = [field.name for field in schema if field.type == pa.string()]
+    labels = [field.name for field in schema if field.type == pa.string() or pa.types.is_dictionary(field.type)]
     with pq.ParquetWriter(path, schema, use_dictionary=labels, write_statistics=False) as writer:
         for table in tables:
             writer.write_table(table)

@@ -1,5 +1,6 @@
 """The catalogue of metrics. Each entry says what it needs, which way is better, and why it can be undefined."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -42,10 +43,16 @@ class Metric:
     """A code and a message, in which {rows} counts the rows outside the metric's domain."""
     domain: Scorer | None = None
     orders_rows: bool = False
+    uses_positive_label: bool = False
 
     @property
     def sign(self) -> int:
         return 1 if self.higher_is_better else -1
+
+    @property
+    def width(self) -> float:
+        """How far apart two scores can be."""
+        return 1 if self.bounds == "unit" or self.name == "brier" else 2 if self.name == "mcc" else math.inf
 
     def score(self, batch: Batch) -> Floats:
         """One score per part, NaN where it is undefined."""
@@ -80,7 +87,16 @@ def _mean_loss(name: str, description: str, kinds: tuple[Kind, ...], loss: Score
 
 def _ranking(name: str, description: str, kinds: tuple[Kind, ...], compute: Scorer) -> Metric:
     if kinds == BINARY:
-        return Metric(name, description, kinds, compute, needs="ranking", undefined=ONE_CLASS, orders_rows=True)
+        return Metric(
+            name,
+            description,
+            kinds,
+            compute,
+            needs="ranking",
+            undefined=ONE_CLASS,
+            orders_rows=True,
+            uses_positive_label=name != "roc_auc",
+        )
     return Metric(name, description, kinds, compute, needs="probability", undefined=ABSENT_CLASS, orders_rows=True)
 
 
@@ -92,7 +108,10 @@ def _ratios(name: str, description: str, undefined: tuple[str, str]) -> list[Met
         (f"{name}_weighted", f"`{name}` averaged over classes, weighted by their size.", CLASSES, labels.weighted),
         (f"{name}_micro", f"`{name}` from the counts of all classes together.", CLASSES, labels.micro),
     ]
-    return [Metric(form, text, kinds, partial(over, ratio), undefined=undefined) for form, text, kinds, over in forms]
+    return [
+        Metric(form, text, kinds, partial(over, ratio), undefined=undefined, uses_positive_label=form == name)
+        for form, text, kinds, over in forms
+    ]
 
 
 _NEVER_PREDICTED = ("class_never_predicted", "No test row was predicted as a class that counts, so precision is 0/0.")

@@ -7,8 +7,15 @@ from functools import partial
 import numpy as np
 
 from foldwise.core.findings.attempts import attempt_findings
+from foldwise.core.findings.guesses import positive_class_note, task_note
 from foldwise.core.findings.inspection import inspect
-from foldwise.core.findings.scores import fit_findings, metric_findings, model_findings, ranking_findings
+from foldwise.core.findings.scores import (
+    baseline_failed,
+    fit_findings,
+    metric_findings,
+    model_findings,
+    ranking_findings,
+)
 from foldwise.core.findings.swing import swing_findings, until_findings
 from foldwise.core.history import History
 from foldwise.core.inference.comparisons import Question, compare_all, pairs_of
@@ -77,8 +84,19 @@ def summarise(record: Record, table: Table, failures: Mapping[int, Reason], hist
     findings = [*early, *_findings(record, living, results, ranked, comparisons, history)]
     if analyses.segments:
         findings += segment_findings(analyses.segments, comparisons)
+    for rule in gate.rules if gate else []:
+        rule.summary = f"{rule.summary} {positive_class_note(setup, [rule.metric])}".strip()
+    reasons = {}
+    if living and (baseline := request.compare.baseline) is not None and baseline not in living:
+        message = f"No models were compared, because the baseline {baseline} failed."
+        reasons["comparisons"] = Reason(code="baseline_failed", message=message)
+        findings.append(baseline_failed(message, remedy="Correct that model, or set compare.baseline to another."))
+    deciding = [metric.name, *(rule.metric for rule in (gate.rules if gate else []))]
+    notes = [*(one.message for one in reasons.values()), positive_class_note(setup, deciding), task_note(table, setup)]
+    sentences = [headline(ranked, comparisons, gate, metric), *notes] if living else ["Every model failed."]
     return Result(
-        summary=headline(ranked, comparisons, gate, metric) if living else "Every model failed.",
+        summary=" ".join(filter(None, sentences)),
+        reasons=reasons,
         models=list(results.values()),
         comparisons=comparisons,
         gate=gate,
@@ -154,7 +172,11 @@ def _findings(
     }
     return [
         *found,
-        *ranking_findings([model.name for model in ranked if model.name not in dummies], comparisons),
+        *ranking_findings(
+            [model.name for model in ranked if model.name not in dummies],
+            comparisons,
+            corrected=bool(setup.request.analyses.selection_bias),
+        ),
         *until_findings(setup, [margin for margin in margins if margin is not None]),
         *attempt_findings(setup, complete, history),
         *metric_findings(setup),

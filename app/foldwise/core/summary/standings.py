@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from foldwise.core.inference.wording import figure
 from foldwise.core.scoring.metrics import Metric
 from foldwise.core.summary.models import Summarised
 from foldwise.schemas.common import Reason
 from foldwise.schemas.comparisons import Comparison
+from foldwise.schemas.digits import Digits
 from foldwise.schemas.results import GateResult, ModelResult
 
 
@@ -41,9 +41,10 @@ def headline(ranked: list[ModelResult], comparisons: list[Comparison], gate: Gat
         return " ".join([*sentences, f"No model can be ranked, because {metric.name} is undefined on its folds."])
     best, score = ranked[0], ranked[0].scores[metric.name]
     assert score.mean is not None
-    text = f"{metric.name} {figure(score.mean)}"
+    digits = Digits.of_scores(model.scores[metric.name] for model in ranked)
+    text = f"{metric.name} {digits(score.mean)}"
     if score.interval:
-        text += f" (on new data, {figure(score.interval[0])} to {figure(score.interval[1])})"
+        text += f" (on new data, {digits.span(score.interval)})"
     elif score.folds_scored < score.folds_total:
         text += f" over the {score.folds_scored} of {score.folds_total} folds where it is defined"
     tied = len(ranked) > 1 and ranked[1].rank == 1

@@ -7,7 +7,6 @@ from matplotlib.ticker import MaxNLocator
 from foldwise.core.scoring.metrics import METRICS
 from foldwise.report.figures.canvas import INK, MUTED, SMALL, WIDE, colour, name_row, plot, rows_plot, short, svg
 from foldwise.report.material import Material
-from foldwise.schemas.digits import Digits
 
 VERDICT_COLOURS = {"a_better": "#0072b2", "b_better": "#0072b2", "equivalent": "#009e73", "inconclusive": "#7b8794"}
 MOST_CLASSES, MOST_BARS = 8, 50
@@ -22,7 +21,7 @@ def ranking(material: Material) -> Markup | None:
             axes.plot(score.interval, [row, row], color=colour(row), lw=5, alpha=0.35, solid_capstyle="round")
         axes.plot([score.mean or 0], [row], "o", color=colour(row), ms=7)
         name_row(axes, row, short(name))
-        name_row(axes, row, Digits.of(score)(score.mean), right=True)
+        name_row(axes, row, material.digits[material.metric](score.mean), right=True)
     return svg(axes, "Each model's mean score and interval")
 
 
@@ -66,7 +65,7 @@ def repeats(material: Material) -> Markup | None:
         axes.plot(gaps, np.full(len(gaps), row), "o", color=colour(row), ms=6, mew=0, alpha=0.55)
         name_row(axes, row, short(name, 26))
         if len(means):
-            name_row(axes, row, Digits.of(score).span([means.min(), means.max()]), right=True)
+            name_row(axes, row, material.digits[material.metric].span([means.min(), means.max()]), right=True)
     return svg(axes, "The mean score of each repeat")
 
 
@@ -90,7 +89,7 @@ def differences(material: Material) -> Markup | None:
             axes.plot(sign * np.array(one.interval), [row, row], color=shade, lw=2)
         axes.plot([difference], [row], "o", color=shade, mfc="white" if one.verdict == "inconclusive" else shade)
         name_row(axes, row, f"{short(first, 22)} \N{MINUS SIGN} {short(second, 22)}")
-        name_row(axes, row, Digits.of(one)(difference, signed=True), right=True)
+        name_row(axes, row, material.difference_digits(difference, signed=True), right=True)
     return svg(axes, "Paired differences against zero, the margin and the resolution")
 
 

@@ -1,4 +1,4 @@
-"""Turns a column's cells into the values its plan calls for."""
+"""Turns a column's cells into the values that are stored."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -7,26 +7,33 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from foldwise.core.reading.columns.dates import TIMESTAMP, iso_dates, parse_dates
+from foldwise.core.reading.cells import Reading
+from foldwise.core.reading.columns.dates import LATEST_YEAR, iso_dates, parse_dates
+from foldwise.core.reading.columns.declared import without_markers
 from foldwise.core.reading.columns.gaps import blanked
 from foldwise.core.reading.columns.numbers import bare, matches, numeric_markers, parse_numbers, plain_numbers
 from foldwise.core.reading.columns.plans import Plan
-
-ARROW_TYPES = {"number": pa.float64(), "category": pa.string(), "datetime": TIMESTAMP}
+from foldwise.core.reading.columns.spellings import as_digits
 
 _ODD_SPACE = r"[\x{a0}\x{2007}\x{202f}]"
 _INVISIBLE = r"[\x00\x{200b}\x{feff}]"
 
 
-def convert(cells: pa.Array, plan: Plan, markers: Sequence[str]) -> pa.Array:
+def convert(cells: pa.Array, plan: Plan, reading: Reading) -> pa.Array:
+    markers = reading.read_as.missing_values
+    if plan.declared is not None:
+        return without_markers(cells, reading.options.gap_markers() or [])
+    if plan.booleans:
+        cells = as_digits(blanked(cells, markers))
     if plan.type == "number":
-        return _numbers(cells, plan, markers)
+        return _numbers(cells, plan, markers).cast(plan.field.type)
     coded = cells.dictionary_encode()
     texts = blanked(coded.dictionary, markers)
     if plan.type == "category":
         return _labels(texts, plan, markers).take(coded.indices)
-    dates = iso_dates(texts)
-    return (parse_dates(texts, [plan.order], stated=True)[0] if dates is None else dates).take(coded.indices)
+    if (dates := iso_dates(texts)) is None:
+        (dates,) = parse_dates(texts, [plan.order], stated=True, latest_year=reading.options.latest_year or LATEST_YEAR)
+    return dates.take(coded.indices)
 
 
 def _numbers(cells: pa.Array, plan: Plan, markers: Sequence[str]) -> pa.Array:

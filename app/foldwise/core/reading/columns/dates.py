@@ -8,9 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from foldwise.core.plain import TIMESTAMP
 from foldwise.schemas.reading import DateOrder
 
-TIMESTAMP = pa.timestamp("us")
+# As in POSIX, where 69 is 1969 and 68 is 2068.
+LATEST_YEAR = 2068
 DATE_LIKE = r"^(\d{1,4}[-/. ]+(\d{1,2}|[A-Za-z]{3,9})|[A-Za-z]{3,9}\.? \d{1,2})[-/., ]+\d"
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
@@ -33,7 +35,9 @@ def iso_dates(cells: pa.Array) -> pa.Array | None:
     return None
 
 
-def parse_dates(cells: pa.Array, orders: Sequence[DateOrder], *, stated: bool) -> list[pa.Array]:
+def parse_dates(
+    cells: pa.Array, orders: Sequence[DateOrder], *, stated: bool, latest_year: int = LATEST_YEAR
+) -> list[pa.Array]:
     """For each order, the values in UTC, and null for what is not a date in that order.
 
     A leading four-digit year or a month's name settles a cell whatever the order. Unless the order was `stated`,
@@ -55,8 +59,7 @@ def parse_dates(cells: pa.Array, orders: Sequence[DateOrder], *, stated: bool) -
         valid = well_formed & np.isin(year_digits, (2, 4)) & (year_first | named | (order != "ymd"))
         if not stated:
             valid &= named | (year_digits == 4) | np.where(year_first, padded & dashes, padded | slashes)
-        # The same pivot as POSIX: 69 is 1969 and 68 is 2068.
-        year = np.where(year_digits == 2, year + np.where(year < 69, 2000, 1900), year)
+        year = np.where(year_digits == 2, latest_year - (latest_year - year) % 100, year)
         months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
         days = months.astype("datetime64[D]") + (day - 1).astype("timedelta64[D]")
         valid &= (year >= 1) & (month >= 1) & (month <= 12) & (days.astype("datetime64[M]") == months)

@@ -7,9 +7,10 @@ from foldwise.core.finding_kinds import finding_kind
 from foldwise.core.reading.cells import Reading
 from foldwise.core.reading.columns.numbers import matches
 from foldwise.core.reading.columns.plans import MIXED
-from foldwise.errors import quoted
+from foldwise.errors import listed, quoted
 
 MERGED = finding_kind("labels_merged", "warning", "Labels that differ only in case or spacing were read as one.")
+APART = finding_kind("similar_labels", "warning", "Labels that differ only in case or spacing were kept apart.")
 
 _MANY_AMOUNTS = 10
 _AMOUNT = r"^[-+]?\d[\d.,]*(?P<unit> ?[^\d\s.,][^\d]{0,11})?$"
@@ -17,7 +18,7 @@ _AMOUNT = r"^[-+]?\d[\d.,]*(?P<unit> ?[^\d\s.,][^\d]{0,11})?$"
 
 def respellings(name: str, levels: pa.Table, reading: Reading) -> dict[str, str]:
     """Each rarer spelling of a label, with the commonest. `levels` has the columns `label` and `rows`."""
-    if not reading.read_as.merge_labels:
+    if reading.options.merge_labels is False:
         return {}
     keys = pc.utf8_lower(pc.utf8_normalize(levels["label"], "NFKC"))
     # A space between two digits is kept, since "1 23" is not "12 3".
@@ -34,6 +35,15 @@ def respellings(name: str, levels: pa.Table, reading: Reading) -> dict[str, str]
         if (kept := commonest.setdefault(level["key"], level["label"])) != level["label"]:
             changes[level["label"]] = kept
             rows += level["rows"]
+    if not reading.read_as.merge_labels:
+        message = (
+            f"In column {quoted(name)}, labels such as {listed(next(iter(changes.items())))} differ only in case, "
+        )
+        remedy = "If they are one thing, set merge_labels=true. If not, set merge_labels=false."
+        reading.findings.append(
+            APART(f"{message}spacing or a final period. All were kept.", remedy=remedy, column=name)
+        )
+        return {}
     shown = "; ".join(f"{quoted(old)} as {quoted(new)}" for old, new in list(changes.items())[:3])
     message = f"In column {quoted(name)}, labels that differ only in case, spacing or a final period were merged: "
     message += f"{shown}{'; and more' if len(changes) > 3 else ''}."

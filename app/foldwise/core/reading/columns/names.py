@@ -20,11 +20,10 @@ def tidy(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", visible).split())
 
 
-def name_columns(given: Sequence[str], reading: Reading) -> list[str]:
+def unique_names(given: Sequence[str]) -> list[str]:
     written = [tidy(name) for name in given]
     reserved = set(written)
     names: dict[str, None] = {}
-    by_key: dict[str, str] = {}
     for number, original in enumerate(written, start=1):
         name = stem = original[:_LONGEST_NAME].rstrip() or f"column_{number}"
         copy = 1
@@ -32,6 +31,13 @@ def name_columns(given: Sequence[str], reading: Reading) -> list[str]:
             copy += 1
             name = f"{stem}_{copy}"
         names[name] = None
+    return list(names)
+
+
+def name_columns(given: Sequence[str], reading: Reading) -> list[str]:
+    names = unique_names(given)
+    by_key: dict[str, str] = {}
+    for number, (name, original) in enumerate(zip(names, map(tidy, given), strict=True), start=1):
         if name != original and reading.read_as.header is not False:
             cause = "has no name" if not original else f"has a repeated or overlong name, {quoted(original)},"
             message = f"Column {number} {cause} and is called {quoted(name)}."
@@ -41,7 +47,7 @@ def name_columns(given: Sequence[str], reading: Reading) -> list[str]:
             message = f"Columns {quoted(twin)} and {quoted(name)} differ only in case or spacing. Both were kept."
             remedy = "If they are one column, spell it one way."
             reading.findings.append(SIMILAR(message, remedy=remedy, column=name, other=twin))
-    return list(names)
+    return names
 
 
 def stated_types(names: Sequence[str], reading: Reading) -> dict[str, ColumnType]:

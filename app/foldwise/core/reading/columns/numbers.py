@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from foldwise.core.plain import may_contain
 from foldwise.schemas.reading import DecimalMark
 
 SYMBOLS = "$€£¥₹%"
@@ -37,12 +37,6 @@ def is_number(text: str, marks: str = ".,") -> bool:
 def numeric_markers(markers: Sequence[str], marks: str) -> list[str]:
     """The gap markers that are numbers, such as -999."""
     return [marker for marker in markers if marker[-1].isdigit() and is_number(marker, marks)]
-
-
-def may_contain(cells: pa.Array, character: str) -> bool:
-    """A fast look at the array's raw text, which may also hold what was in cells since made null."""
-    text = cells.buffers()[2]
-    return text is not None and bool((np.frombuffer(text, np.uint8) == ord(character)).any())
 
 
 def plain_numbers(cells: pa.Array, mark: DecimalMark) -> pa.Array | None:

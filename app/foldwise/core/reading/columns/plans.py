@@ -1,9 +1,16 @@
 """Decides each column's type from its tally."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import date
+
+import pyarrow as pa
 
 from foldwise.core.finding_kinds import finding_kind
+from foldwise.core.plain import TIMESTAMP
 from foldwise.core.reading.cells import Reading
+from foldwise.core.reading.columns.declared import type_of
+from foldwise.core.reading.columns.names import stated_types
+from foldwise.core.reading.columns.spellings import mixes_booleans_and_digits, spelled_twice
 from foldwise.core.reading.columns.styles import choose_decimal, choose_orders
 from foldwise.core.reading.columns.survey import MARKS, ORDERS, Example, Tally
 from foldwise.errors import Invalid, quoted
@@ -13,6 +20,8 @@ MIXED = finding_kind("mixed_column", "warning", "A column of mostly numbers or d
 CODES = finding_kind("digits_read_as_category", "info", "Digits that a number would not keep were read as labels.")
 SYMBOL = finding_kind("symbol_removed", "info", "A currency or percent sign was taken off a column's numbers.")
 MARKER = finding_kind("marker_read_as_gap", "info", "A mark such as a dash among numbers or dates was read as a gap.")
+RESPELLED = finding_kind("spellings_merged", "warning", "Different spellings in a column became one number.")
+FUTURE = finding_kind("year_in_future", "warning", "A year of two digits was read as one in the future.")
 
 _MOSTLY = 0.8
 
@@ -23,11 +32,26 @@ class Plan:
     decimal: DecimalMark = "."
     order: DateOrder = "dmy"
     numeric_labels: bool = False
+    integers: bool = False
+    booleans: bool = False
+    """Whether true and false stand among ones and zeros."""
+    declared: pa.Field | None = None
+    """Set when the cells are stored as they came."""
+
+    @property
+    def field(self) -> pa.Field:
+        kinds = {
+            "number": pa.int64() if self.integers else pa.float64(),
+            "category": pa.string(),
+            "datetime": TIMESTAMP,
+        }
+        return pa.field("", kinds[self.type]) if self.declared is None else self.declared
 
 
 def plan_columns(
-    columns: dict[str, Tally], stated: dict[str, ColumnType], reading: Reading, place: str
+    columns: dict[str, Tally], declared: dict[str, pa.Field], reading: Reading, place: str
 ) -> dict[str, Plan]:
+    stated = stated_types(list(columns), reading)
     undecided = {name: tally for name, tally in columns.items() if stated.get(name) != "category"}
     mark = choose_decimal(undecided, reading, place)
     orders = choose_orders(undecided, reading, place)
@@ -35,7 +59,7 @@ def plan_columns(
     plans = {}
     for name, tally in columns.items():
         column = _Column(name, tally, mark, orders.get(name), reading, place)
-        plans[name] = column.confirm(stated[name]) if name in stated else column.infer()
+        plans[name] = column.plan(declared.get(name), stated.get(name))
     return plans
 
 
@@ -48,23 +72,59 @@ class _Column:
     reading: Reading
     place: str
 
+    def plan(self, declared: pa.Field | None, stated: ColumnType | None) -> Plan:
+        if declared is not None and (kind := type_of(declared)):
+            codes = kind == "number" and not stated and self._holds_codes()
+            return Plan("category" if codes else kind, declared=declared)
+        plan = self.confirm(stated) if stated else self.infer()
+        return replace(plan, declared=declared) if plan.type == "category" else plan
+
     def infer(self) -> Plan:
-        tally = self.tally
+        tally, reading = self.tally, self.reading
         if not tally.values:
-            return Plan("category" if "marker" in tally.seen else "number")
+            return Plan("category" if "marker" in tally.seen or reading.has_types else "number")
+        spellings = pa.array([], pa.string()) if tally.spellings is None else tally.spellings
         if tally.reads_as(self.mark) and len(tally.symbols) < 2:
-            code = tally.seen.get("leading_zero") or tally.seen.get("too_long")
-            if code is None or tally.fractional:
-                return self._noted(Plan("number", self.mark))
-            cause = "has a leading zero" if "leading_zero" in tally.seen else "has more digits than a number keeps"
-            message = f"Column {quoted(self.name)} was read as categories: {self._at(code)} {cause}."
-            remedy = f"If it holds amounts, set {self._setting('number')}."
-            self.reading.findings.append(CODES(message, remedy=remedy, column=self.name, line=code.line))
+            # Programs that write text differ over 8 and 8.0, but none adds a zero to a fraction by itself.
+            twins = spelled_twice(spellings, self.mark, fractions_only=not reading.has_types)
+            if not self._holds_codes() and not self._keeps_spellings(twins):
+                return self._noted(Plan("number", self.mark, integers=tally.integers))
+        elif mixes_booleans_and_digits(spellings, reading.read_as.missing_values):
+            self._warn_of_spellings("true and false were read as the 1 and 0 that stand beside them")
+            return Plan("number", integers=True, booleans=True)
         elif self.order:
             return self._noted(Plan("datetime", order=self.order))
         else:
             self._warn_if_mixed()
         return Plan("category")
+
+    def _holds_codes(self) -> bool:
+        code = self.tally.seen.get("leading_zero") or self.tally.seen.get("too_long")
+        if code is None or self.tally.fractional:
+            return False
+        cause = "has a leading zero" if "leading_zero" in self.tally.seen else "has more digits than a number keeps"
+        self._note_codes(f"{self._at(code)} {cause}", code.line)
+        return True
+
+    def _keeps_spellings(self, twins: list[str]) -> bool:
+        """Strings that a file declares are never merged. In untyped text they may be sloppy amounts, and are."""
+        both = " and ".join(map(quoted, twins))
+        if twins and self.reading.has_types:
+            self._note_codes(f"{both} would become one number", None)
+        elif twins:
+            self._warn_of_spellings(f"{both} were read as one number")
+        return bool(twins) and self.reading.has_types
+
+    def _note_codes(self, cause: str, line: int | None) -> None:
+        message = f"Column {quoted(self.name)} was read as categories: {cause}."
+        remedy = f"If it holds amounts, set {self._setting('number')}."
+        self.reading.findings.append(CODES(message, remedy=remedy, column=self.name, line=line))
+
+    def _warn_of_spellings(self, what: str) -> None:
+        remedy = f"If they are different codes, set {self._setting('category')}."
+        self.reading.findings.append(
+            RESPELLED(f"In column {quoted(self.name)}, {what}.", remedy=remedy, column=self.name)
+        )
 
     def confirm(self, kind: ColumnType) -> Plan:
         tally, options = self.tally, self.reading.options
@@ -74,7 +134,7 @@ class _Column:
             return self._noted(Plan(kind, order=self.order or "dmy"))
         marks = [self.mark] if options.decimal else [self.mark, *MARKS]
         if kind == "number" and (mark := next(filter(tally.reads_as, marks), None)):
-            return self._noted(Plan(kind, mark))
+            return self._noted(Plan(kind, mark, integers=tally.integers and tally.values > 0))
         style = self.mark if kind == "number" else options.date_order or max(ORDERS, key=tally.fits.__getitem__)
         raise Invalid(
             "wrong_type",
@@ -108,6 +168,11 @@ class _Column:
         if marker := self.tally.seen.get("marker"):
             message = f"In column {quoted(self.name)}, {self._at(marker)} and its like were read as gaps."
             self.reading.findings.append(MARKER(message, remedy=remedy, column=self.name, line=marker.line))
+        future = self.tally.seen.get(f"future {plan.order}")
+        if future and plan.type == "datetime" and not self.reading.options.latest_year:
+            message = f"In column {quoted(self.name)}, the two-digit year of {self._at(future)} was put in the future."
+            advice = f"If such dates are in the past, set latest_year={date.today().year}."
+            self.reading.findings.append(FUTURE(message, remedy=advice, column=self.name, line=future.line))
         if self.tally.symbols:
             signs = " and ".join(sorted(self.tally.symbols))
             message = f"Column {quoted(self.name)} was read as numbers, as written but without {signs}."

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from foldwise.core.finding_kinds import finding_kind
+from foldwise.core.plain import plain
 from foldwise.core.reading.cells import Chunk, Reading
 from foldwise.core.reading.columns.names import tidy
 from foldwise.core.reading.columns.survey import ORDERS, Tally
@@ -23,7 +24,11 @@ _STORED_INDEX = re.compile(r"__index_level_\d+__")
 def select_columns(names: Sequence[str], tallies: Sequence[Tally], first: Chunk, reading: Reading) -> list[int]:
     """The positions of the columns to keep."""
     names = [tidy(name) for name in names]
-    used = [position for position, tally in enumerate(tallies) if names[position] or tally.values or tally.seen]
+    used = [
+        position
+        for position, tally in enumerate(tallies)
+        if names[position] or tally.values or tally.seen or reading.has_types
+    ]
     # Without a header, an empty column between others keeps its place so that the numbering follows the file.
     kept = list(range(used[-1] + 1)) if used and reading.read_as.header is False else used
     reading.read_as.empty_columns = len(names) - len(kept)
@@ -56,7 +61,7 @@ def _may_be_index(tally: Tally) -> bool:
 
 
 def _is_index(name: str, tally: Tally, cells: pa.Array, reading: Reading) -> bool:
-    start = [(cell or "").strip() for cell in cells.slice(0, 1000).to_pylist()]
+    start = [(cell or "").strip() for cell in plain(cells.slice(0, 1000), "category").to_pylist()]
     counts = any(start == [str(first + row) for row in range(len(start))] for first in (0, 1))
     if reading.read_as.header is False:
         if counts and len(start) >= 10:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from itertools import chain
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from foldwise.core.plain import may_contain, plain
 from foldwise.core.reading.columns.dates import DATE_LIKE, iso_dates, parse_dates
 from foldwise.core.reading.columns.gaps import USUAL_MARKERS, VALUE_MARKERS, blanked
 from foldwise.core.reading.columns.numbers import (
@@ -18,7 +20,6 @@ from foldwise.core.reading.columns.numbers import (
     bare,
     is_number,
     matches,
-    may_contain,
     numeric_markers,
     parse_numbers,
     plain_numbers,
@@ -50,9 +51,20 @@ class Tally:
     misfit: dict[str, Example] = field(default_factory=dict)
     """By style, the first value that it cannot read."""
     seen: dict[str, Example] = field(default_factory=dict)
-    """The first `marker`, `leading_zero` and `too_long` cell, and the first whose `decimal` or `order` matters."""
+    """The first `marker`, `leading_zero` and `too_long` cell, the first whose `decimal` or `order` matters, and
+    the first whose two-digit year is in the `future`.
+    """
     symbols: set[str] = field(default_factory=set)
     fractional: bool = False
+    integers: bool = True
+    """Whether every number is written as an integer."""
+    spellings: pa.Array | None = field(default_factory=lambda: pa.array([], pa.string()))
+    """The different texts, or None once there are too many for the column to hold codes."""
+
+    def collect(self, cells: pa.Array, most: int) -> None:
+        if self.spellings is not None:
+            found = pc.unique(pa.concat_arrays([self.spellings, pc.unique(cells).drop_null()]))
+            self.spellings = found if len(found) <= most and found.nbytes <= 50 * most else None
 
     def add(self, later: "Tally") -> None:
         self.values += later.values
@@ -61,12 +73,15 @@ class Tally:
         self.seen = later.seen | self.seen
         self.symbols |= later.symbols
         self.fractional |= later.fractional
+        self.integers &= later.integers
 
     def reads_as(self, style: str) -> bool:
         return self.fits[style] == self.values
 
 
 def survey(cells: pa.Array, lines: NDArray[np.int64], markers: Sequence[str], *, order_stated: bool) -> Tally:
+    if cells.type != pa.string():
+        return _survey_typed(cells, lines)
     values = plain_numbers(cells, ".")
     if values is None or numeric_markers(markers, ".,"):
         cells = blanked(cells, markers)
@@ -79,6 +94,16 @@ def survey(cells: pa.Array, lines: NDArray[np.int64], markers: Sequence[str], *,
     if values is not None and (tally := _survey_plain(cells, values, mark, lines)):
         return tally
     return _Levels(cells, lines).survey(order_stated=order_stated)
+
+
+def _survey_typed(cells: pa.Array, lines: NDArray[np.int64]) -> Tally:
+    """The type is declared, so only an integer that a float cannot hold is worth noting."""
+    tally = Tally(len(cells), fractional=pa.types.is_floating(cells.type) or pa.types.is_temporal(cells.type))
+    if pa.types.is_integer(cells.type) or (pa.types.is_decimal(cells.type) and not cells.type.scale):
+        too_long = np.abs(plain(cells, "number").to_numpy(zero_copy_only=False)) >= 2.0**53
+        if too_long.any():
+            tally.seen["too_long"] = Example(int(lines[too_long.argmax()]), str(cells[too_long.argmax()]))
+    return tally
 
 
 def _survey_plain(cells: pa.Array, values: pa.Array, mark: DecimalMark, lines: NDArray[np.int64]) -> Tally | None:
@@ -94,6 +119,7 @@ def _survey_plain(cells: pa.Array, values: pa.Array, mark: DecimalMark, lines: N
     start = (Example(int(lines[row]), cells[row].as_py()) for row in present)
     first = next(start)
     tally = Tally(count, Counter({mark: count}), dict.fromkeys(ORDERS, first), fractional=fractional)
+    tally.integers = not (fractional or may_contain(cells, mark))
     if not may_contain(cells, mark):
         tally.fits[other] = count
     elif proof := next((cell for cell in chain([first], start) if not is_number(cell.text, other)), None):
@@ -135,6 +161,7 @@ class _Levels:
         self._note("decimal", pc.not_equal(point, comma))
         values = pc.coalesce(point, comma).to_numpy(zero_copy_only=False)
         tally.fractional = bool((np.floor(values) < values).any())
+        tally.integers = not (tally.fractional or matches(texts, "[.,]") or (abs(values) >= 2.0**53).any())
         self._note("leading_zero", pc.match_substring_regex(texts, _LEADING_ZERO))
         self._note("too_long", np.asarray(pc.match_substring_regex(texts, _LONG_WHOLE)) & (np.abs(values) >= 2.0**53))
         if matches(self._texts, f"[{SYMBOLS}]"):
@@ -147,6 +174,9 @@ class _Levels:
         readings = parse_dates(self._texts, ORDERS, stated=order_stated)
         dmy, mdy, ymd = map(self._count, ORDERS, readings)
         differ = [pc.not_equal(a, b).fill_null(False) for a, b in ((dmy, mdy), (dmy, ymd), (mdy, ymd))]
+        short_year = pc.invert(pc.match_substring_regex(self._texts, r"^[^:]*\b\d{4}\b"))
+        for order, dates in zip(ORDERS, readings, strict=True):
+            self._note(f"future {order}", pc.and_(short_year, pc.greater(pc.year(dates), date.today().year)))
         self._note("order", np.any([np.asarray(pair) for pair in differ], axis=0))
 
     def _count(self, style: str, values: pa.Array) -> pa.Array:

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pyarrow import csv as arrow_csv
 
+from foldwise.core.reading.cells import SEPARATORS
 from foldwise.core.reading.formats.dialect import Dialect
 
 
@@ -87,7 +88,11 @@ def _columns(block: bytes, width: int, dialect: Dialect, markers: list[str]) -> 
 def _may_have_empty_row(columns: list[pa.Array]) -> bool:
     empty = np.ones(len(columns[0]), dtype=bool)
     for cells in columns:
-        empty &= pc.utf8_is_space(cells).fill_null(True).to_numpy(zero_copy_only=False)
+        empty &= (
+            pc.equal(pc.utf8_trim(pc.utf8_trim_whitespace(cells), SEPARATORS), "")
+            .fill_null(True)
+            .to_numpy(zero_copy_only=False)
+        )
         if not empty.any():
             return False
     return True

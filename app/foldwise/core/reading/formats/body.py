@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from foldwise.core.finding_kinds import finding_kind
 from foldwise.core.reading.cells import Chunk, ChunkBuilder, Reading, Row
 from foldwise.core.reading.formats.layout import Layout
-from foldwise.errors import Invalid, quoted
+from foldwise.core.reading.formats.stray_rows import without_repeated_headers, without_totals
+from foldwise.errors import Invalid, listed, quoted
 
+SEPARATORS_SKIPPED = finding_kind("separators_skipped", "info", "Rows that hold only separators were left out.")
 FOOTER_SKIPPED = finding_kind("footer_skipped", "warning", "A totals row at the end was left out.")
 
 _TOTAL = re.compile(r"(grand |overall )?(totals?|totale|totaal|sum|summe|gesamt|合计|合計|итого) ?:?", re.IGNORECASE)
@@ -16,6 +18,11 @@ _ROWS_COMPARED = 50
 
 
 def body_chunks(pieces: Iterator[Row | Chunk], layout: Layout, reading: Reading) -> Iterator[Chunk]:
+    chunks = _whole_rows(pieces, layout, reading)
+    return without_totals(without_repeated_headers(chunks, layout.names, reading), reading)
+
+
+def _whole_rows(pieces: Iterator[Row | Chunk], layout: Layout, reading: Reading) -> Iterator[Chunk]:
     builder = ChunkBuilder()
     held: deque[Row] = deque()
 
@@ -29,11 +36,14 @@ def body_chunks(pieces: Iterator[Row | Chunk], layout: Layout, reading: Reading)
             yield from release(0)
             yield from builder.flush()
             yield piece
-        elif "".join(piece.cells).strip():
+        elif not piece.is_empty:
             held.append(piece)
             yield from release(footer or _ROWS_COMPARED)
         else:
-            reading.read_as.empty_rows += 1
+            reading.skip_empty(piece)
+    if stray := reading.separator_lines:
+        message = f"These lines hold only separators, and were left out: {listed(stray)}."
+        reading.findings.append(SEPARATORS_SKIPPED(message, remedy="None is needed.", lines=stray[:100]))
     reading.read_as.skip_footer = _footer_length(list(held), reading) if footer is None else footer
     for _ in range(min(reading.read_as.skip_footer, len(held))):
         held.pop()

@@ -23,6 +23,8 @@ csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
 
 # On a tie the earlier wins: commas turn up inside cells far more often than the others do.
 _DELIMITERS = "\t;|,"
+# Numbers that are lined up with spaces, whatever other delimiter comes later in the line.
+_ALIGNED = re.compile(r"\s*$| *([-+.\d?]+ +)*[-+.\d?]+ {2,}[-+.\d?]")
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Dialect:
 
     def split(self, lines: Iterable[str], *, strict: bool = False) -> "Reader":
         return csv.reader(
-            (line.strip(" \n") + "\n" for line in lines) if self.delimiter == " " else lines,
+            (line.replace("\t", " ").strip(" \n") + "\n" for line in lines) if self.delimiter == " " else lines,
             delimiter=self.delimiter,
             quotechar=self.quote,
             quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
@@ -62,10 +64,12 @@ def choose_dialect(sample: str, options: ReadOptions) -> Dialect:
     if len(dialects) == 1:
         return dialects[0]
     best = max(dialects, key=lambda dialect: _regular_rows(dialect, lines))
-    if _regular_rows(best, lines):
-        return best
-    if _is_numeric_grid(spaced := replace(best, delimiter=" "), lines):
+    splits = _regular_rows(best, lines)
+    aligned = not splits or all(_ALIGNED.match(line) for line in lines[1:-1])
+    if aligned and _is_numeric_grid(spaced := replace(best, delimiter=" "), lines):
         return spaced
+    if splits:
+        return best
     # A header over rows that do not match it: the ragged row is the better thing to report.
     best = max(dialects, key=lambda dialect: max(map(len, _rows(dialect, lines)[:1]), default=0))
     if any(len(row) > 1 for row in _rows(best, lines)[:1]):

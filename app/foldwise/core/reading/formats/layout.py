@@ -91,8 +91,8 @@ def _take_sample(stream: Iterator[Row], reading: Reading) -> _Sample:
     rows: list[Row] = []
     size = 0
     for row in stream:
-        if not row.filled:
-            reading.read_as.empty_rows += 1
+        if row.is_empty:
+            reading.skip_empty(row)
             continue
         if len(row.filled) > reading.limits.max_columns + 1:  # One of them may be an index.
             reading.limits.check_columns(len(row.filled))

@@ -1,7 +1,10 @@
-"""Reads Parquet."""
+"""Reads Parquet, keeping the types that it declares."""
 
+import json
+from base64 import b64decode
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -9,8 +12,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from foldwise.core.reading.cells import CHUNK_BYTES, CHUNK_CELLS, Chunk, Reading, Source
+from foldwise.core.reading.columns.declared import as_categorical, with_stated_types
 from foldwise.errors import Invalid, quoted
-from foldwise.schemas.reading import ColumnType
+from foldwise.schemas.frames import PANDAS
 
 _EXPANDS = "The Parquet file expands to"
 
@@ -18,35 +22,53 @@ _EXPANDS = "The Parquet file expands to"
 def read_parquet(path: Path, reading: Reading) -> Source:
     try:
         metadata = pq.read_metadata(path)
-        schema = metadata.schema.to_arrow_schema()
+        schema = _open(path, metadata).schema_arrow
     except (pa.ArrowException, OSError):
         raise _damaged() from None
     reading.limits.check_columns(len(schema) - sum(name.startswith("__index_level_") for name in schema.names))
     stored = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
     reading.limits.check_bytes(max(stored, metadata.num_rows * len(schema)), _EXPANDS)
+    fields = with_stated_types(_fields(schema, metadata), reading)
+    return Source(list(schema.names), _chunks(path, fields, stored, reading), dict(enumerate(fields)), place="row")
+
+
+def _open(path: Path, metadata: pq.FileMetaData | None = None, **options: Any) -> pq.ParquetFile:
+    # Spark's timestamps reach the year 9999, which nanoseconds cannot hold.
+    return pq.ParquetFile(path, metadata=metadata, coerce_int96_timestamp_unit="us", pre_buffer=False, **options)
+
+
+def _fields(schema: pa.Schema, metadata: pq.FileMetaData) -> list[pa.Field]:
+    """The type in which each column is stored, with what its frame library needs to restore it."""
+    # Arrow forgets that a column of numbers was categorical, but the schema that the writer left says so.
+    written = (metadata.metadata or {}).get(b"ARROW:schema")
+    original = pa.ipc.read_schema(pa.py_buffer(b64decode(written))) if written else schema
+    categorical = {field.name for field in original if pa.types.is_dictionary(field.type)}
+    of_pandas = {one.get("field_name"): one for one in (schema.pandas_metadata or {}).get("columns", [])}
+    fields = []
     for field in schema:
-        if pa.types.is_nested(field.type):
+        kind = field.type
+        if pa.types.is_nested(kind) or (isinstance(kind, pa.BaseExtensionType) and kind.storage_type.num_fields):
             raise _unsupported(field)
-    declared = {position: kind for position, field in enumerate(schema) if (kind := _declared_type(field.type))}
-    return Source(list(schema.names), _chunks(path, schema, stored, reading), declared, place="row")
+        notes, entry = dict(field.metadata or {}), of_pandas.get(field.name, {})
+        if pa.types.is_dictionary(kind):
+            kind = pa.dictionary(pa.int32(), pa.string(), field.type.ordered)
+        elif isinstance(kind, pa.BaseExtensionType):
+            kind, notes, entry = pa.string(), {}, {}
+        elif not (pa.types.is_primitive(kind) or pa.types.is_decimal(kind) or pa.types.is_null(kind)):
+            kind = pa.string()
+        stored = pa.field(field.name, kind, metadata=notes | ({PANDAS: json.dumps(entry)} if entry else {}))
+        is_categorical = field.name in categorical or entry.get("pandas_type") == "categorical"
+        fields.append(as_categorical(stored) if is_categorical else stored)
+    return fields
 
 
-def _declared_type(kind: pa.DataType) -> ColumnType | None:
-    """Integers and strings are left open, since either may hold identifiers or amounts."""
-    if pa.types.is_floating(kind):
-        return "number"
-    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-        return "datetime"
-    return "category" if pa.types.is_dictionary(kind) or pa.types.is_boolean(kind) else None
-
-
-def _chunks(path: Path, schema: pa.Schema, stored: int, reading: Reading) -> Iterator[Chunk]:
+def _chunks(path: Path, fields: list[pa.Field], stored: int, reading: Reading) -> Iterator[Chunk]:
     row = size = 0
     try:
         # Text stays dictionary-coded until it is measured: one long value can stand for millions of rows.
-        with pq.ParquetFile(path, read_dictionary=list(range(len(schema))), pre_buffer=False) as file:
+        with _open(path, read_dictionary=list(range(len(fields)))) as file:
             by_size = file.metadata.num_rows * CHUNK_BYTES // max(stored, 1)
-            rows = max(1, min(by_size, 4 * CHUNK_CELLS // max(len(schema), 1)))
+            rows = max(1, min(by_size, 4 * CHUNK_CELLS // max(len(fields), 1)))
             for batch in file.iter_batches(rows, use_threads=False):
                 text = sum(map(_coded_text_size, batch.columns))
                 size += text
@@ -54,7 +76,7 @@ def _chunks(path: Path, schema: pa.Schema, stored: int, reading: Reading) -> Ite
                 step = max(1, batch.num_rows // (1 + text // (4 * CHUNK_BYTES)))
                 for start in range(0, batch.num_rows, step):
                     part = batch.slice(start, step)
-                    columns = [_as_text(*pair, reading) for pair in zip(part.columns, schema, strict=True)]
+                    columns = list(map(_stored, part.columns, fields))
                     yield Chunk(columns, np.arange(row, row + part.num_rows))
                     row += part.num_rows
     except (pa.ArrowException, OSError):
@@ -67,30 +89,24 @@ def _coded_text_size(values: pa.Array) -> int:
     return int(pc.sum(pc.binary_length(values.dictionary).take(values.indices)).as_py() or 0)
 
 
-def _as_text(values: pa.Array, field: pa.Field, reading: Reading) -> pa.Array:
-    kind = values.type
-    if isinstance(kind, pa.UuidType):
+def _stored(values: pa.Array, field: pa.Field) -> pa.Array:
+    if isinstance(values.type, pa.UuidType):
         return pa.array([value and str(value) for value in values.to_pylist()], pa.string())
     try:
-        if pa.types.is_timestamp(kind):
-            # Arrow stores a zoned time as UTC, so dropping the zone converts it.
-            values = values.cast(pa.timestamp("us"), safe=False)
-        elif pa.types.is_duration(kind):
-            values = pc.divide(values.cast(pa.duration("us"), safe=False).cast(pa.int64()).cast("float64", False), 1e6)
-        text = values.cast(pa.string())
-        text.validate(full=True)
+        cells = values.cast(field.type)
+        cells.validate(full=True)
     except pa.ArrowException:
-        raise _unsupported(field) from None
-    if reading.options.decimal == "," and (pa.types.is_floating(values.type) or pa.types.is_decimal(kind)):
-        return pc.replace_substring(text, ".", ",")
-    return text
+        raise _unsupported(field.with_type(values.type)) from None
+    return cells
 
 
 def _unsupported(field: pa.Field) -> Invalid:
+    nested = pa.types.is_nested(field.type)
+    flatten = "Spread it over plain columns, as pandas.json_normalize or DataFrame.explode does, or drop it."
     return Invalid(
         "unsupported_column",
-        f"Column {quoted(field.name)} holds {quoted(str(field.type))}, not numbers, text or dates.",
-        remedy="Drop the column, or spread it over plain ones.",
+        f"Column {quoted(field.name)} {'is nested: it ' * nested}holds {quoted(str(field.type))}, not plain values.",
+        remedy=flatten if nested else "Convert it to numbers, text or dates, or drop it.",
     )
 
 

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
@@ -61,6 +62,15 @@ def _key(name: str) -> str:
 def _rows(sheet: CalamineSheet, reading: Reading) -> Iterator[Row]:
     if sheet.start is None:
         return
+    # Only downward: a title that is merged across the columns must not become a row of names.
+    merged_down: dict[int, list[tuple[int, int]]] = {}
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:
+        merged_down.setdefault(top + 1, []).append((left - sheet.start[1], bottom + 1))
+    carried: dict[int, tuple[Any, int]] = {}
     for line, values in enumerate(sheet.iter_rows(), start=1):
+        carried = {column: (value, last) for column, (value, last) in carried.items() if last >= line}
+        for column, (value, _) in carried.items():
+            values[column] = value
+        carried |= {at: (values[at], last) for at, last in merged_down.get(line, []) if 0 <= at < len(values)}
         if line > (reading.options.skip_rows or 0):
             yield Row(line, [reading.spell(value) for value in values])

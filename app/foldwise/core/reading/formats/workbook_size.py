@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
-from foldwise.core.reading.formats.recognition import SEND_A_TABLE
 from foldwise.core.reading.limits import ReadLimits
-from foldwise.errors import Invalid, TooLarge
+from foldwise.errors import TooLarge
 
 _MOST_CELLS = 10_000_000
 _EXPANDS = "The workbook expands to"
@@ -20,10 +19,6 @@ _SHARED_START = re.compile(rb"<(?:\w+:)?si[ />]")
 def check_archive(path: Path, limits: ReadLimits) -> None:
     with zipfile.ZipFile(path) as archive:
         members = archive.infolist()
-        if any(member.flag_bits & 1 for member in members):
-            raise Invalid("unsupported_format", "The file is an encrypted archive.", remedy=SEND_A_TABLE)
-        if "xl/workbook.xml" not in archive.namelist():
-            raise Invalid("unsupported_format", "The file is a zip archive, but not xlsx.", remedy=SEND_A_TABLE)
         limits.check_bytes(sum(member.file_size for member in members), _EXPANDS)
         shared: list[int] = []
         for member in sorted(members, key=lambda member: not _is_shared(member)):
