@@ -5,6 +5,7 @@ ARG EXTRAS="[boosting]"
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md ./
 COPY app app
+COPY client client
 COPY workers workers
 COPY migrations migrations
 RUN python -m venv /opt/foldwise \

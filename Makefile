@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo serve test lint bench docs lock
+.PHONY: demo serve test test-all test-previous-sklearn lint bench docs lock
 
 demo: .venv/.runtime
 	$(BIN)/python docs/examples/demo.py
@@ -9,8 +9,18 @@ demo: .venv/.runtime
 serve: .venv/.runtime
 	$(BIN)/foldwise serve
 
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+
 test: .venv/.dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(PYTEST) -m "not full"
+
+test-all: .venv/.dev
+	$(PYTEST)
+
+# The core's tests again, on the oldest scikit-learn that pyproject.toml allows.
+test-previous-sklearn: .venv/.dev
+	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target .venv/previous scikit-learn==1.8.0
+	PYTHONPATH=.venv/previous $(PYTEST) -m "not full" tests/core
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

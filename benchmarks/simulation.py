@@ -12,16 +12,16 @@ from scipy import stats
 
 from benchmarks import learners
 from benchmarks.learners import Splits
-from foldwise.core.inference.comparisons import Question, compare_all
-from foldwise.core.inference.design import Design, Evidence
+from foldwise.core.data.request import ResolvedCV
+from foldwise.core.data.targets import Targets
+from foldwise.core.inference.comparisons import TestOptions, compare_all
+from foldwise.core.inference.design import Design, FoldScores
 from foldwise.core.inference.resolution import next_repeats
 from foldwise.core.inference.scores import summarise_scores
-from foldwise.core.sample import Sample
 from foldwise.core.scoring.batch import Batch, Outputs
 from foldwise.core.scoring.metrics import METRICS
+from foldwise.core.splitting.halves import HALVINGS, half_plan
 from foldwise.core.splitting.schemes import make_plan
-from foldwise.core.splitting.studies import HALVINGS, half_plan
-from foldwise.schemas.filled import FilledCV
 
 FOLDS, REPEATS, MOST_REPEATS = 5, 10, 30
 
@@ -95,21 +95,21 @@ class Folds:
     def __init__(self, rng, rows, positives, *, group=None, halves=False, repeats=REPEATS):
         self.labels = None if positives is None else (rng.random(rows) < positives).astype(int)
         classes = () if positives is None else ("0", "1")
-        sample = Sample(np.arange(rows), self.labels if classes else np.zeros(rows), classes, group=group)
+        targets = Targets(np.arange(rows), self.labels if classes else np.zeros(rows), classes, group=group)
         scheme, seed = "stratified_kfold" if classes else "kfold", int(rng.integers(2**32))
-        cv = FilledCV(scheme=scheme, folds=FOLDS, repeats=repeats, shuffle=True, seed=seed)
-        self.long_plan = make_plan(sample, cv)
+        cv = ResolvedCV(scheme=scheme, folds=FOLDS, repeats=repeats, shuffle=True, seed=seed)
+        self.long_plan = make_plan(targets, cv)
         plan = replace(self.long_plan, test_fold=self.long_plan.test_fold[:REPEATS])
-        self.design = Design.of(cv, sample, plan)
-        self.splits = Splits.of([plan, *(half_plan(sample, cv, number) for number in range(2 * HALVINGS * halves))])
+        self.design = Design.of(cv, targets, plan)
+        self.splits = Splits.of([plan, *(half_plan(targets, cv, number) for number in range(2 * HALVINGS * halves))])
 
     def evidence(self, scenario, features, target):
         scores, halves = np.split(fold_scores(scenario, features, target, self.splits), [FOLDS * REPEATS])
-        return Evidence("", scores, halves.reshape(HALVINGS, 2, FOLDS).mean(axis=2) if halves.size else None)
+        return FoldScores("", scores, halves.reshape(HALVINGS, 2, FOLDS).mean(axis=2) if halves.size else None)
 
 
 def differ(a, b, scenario, design, test="corrected_t"):
-    return compare_all([(a, b)], Question(METRICS[scenario.metric], design, test))[0].verdict in (
+    return compare_all([(a, b)], TestOptions(METRICS[scenario.metric], design, test))[0].verdict in (
         "a_better",
         "b_better",
     )
@@ -163,7 +163,7 @@ def more_repeats(scenario, own, blocks, target, first):
         "single run": np.mean(np.abs(later[0] - later[1]) <= first.resolution_single_run),
         "this run": abs(later[0].mean() - later[1].mean()) <= first.resolution_this_run,
         "adaptive": differ(
-            Evidence("", a[used]), Evidence("", b[used]), scenario, replace(own.design, repeats=repeats)
+            FoldScores("", a[used]), FoldScores("", b[used]), scenario, replace(own.design, repeats=repeats)
         ),
         "repeats": repeats,
     }

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from foldwise.infra.settings import Settings
 from foldwise.operations.catalog import build_catalog
-from foldwise.schemas.limits import Limits
+from foldwise_client.schemas.limits import Limits
 
 PAGE = Path(__file__).with_name("reference.md")
 INTRODUCTION = """# Reference

@@ -9,6 +9,8 @@ from tests.support.deployment import Deployment  # noqa: E402
 from tests.support.servers import MissingProgram, Postgres, Redis  # noqa: E402
 
 ROOT = Path(__file__).parent.parent
+# The fixtures that need another program or the real tables. Only `make test-all` runs their tests.
+OUTSIDE = {"postgres", "redis", "cluster", "shared_data", "browser"}
 
 
 @pytest.fixture(scope="session")
@@ -54,7 +56,7 @@ def cluster(tmp_path_factory, postgres, redis):
         yield deployment
 
 
-@pytest.fixture(params=["embedded", "cluster"])
+@pytest.fixture(params=["embedded", pytest.param("cluster", marks=pytest.mark.full)])
 def deployment(request):
     return request.getfixturevalue(request.param)
 
@@ -69,6 +71,15 @@ def both(deployment):
 def api(embedded):
     """For what `core` decides, which is the same in both modes."""
     return embedded.api
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        parameters = getattr(item, "callspec", None) and item.callspec.params.values()
+        names = {*item.fixturenames, *(one for one in parameters or () if isinstance(one, str))}
+        if names & OUTSIDE or item.path.parent.name == "acceptance":
+            item.add_marker(pytest.mark.full)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -14,11 +14,11 @@ from foldwise.evaluations import routes as evaluations
 from foldwise.infra.services import Services
 from foldwise.operations import catalog, health, metrics
 from foldwise.report import routes as reports
-from foldwise.schemas.common import Problem
 from foldwise.web import problems
 from foldwise.web.bodies import BodyLimits
-from foldwise.web.envelope import Envelope
+from foldwise.web.request_log import RequestLog
 from foldwise.webhooks import routes as webhooks
+from foldwise_client.schemas.common import Problem
 
 DESCRIPTION = """Cross-validation as a service: the score, how far it moves, and whether A really beats B.
 
@@ -29,7 +29,7 @@ ROUTERS = (datasets, evaluations, downloads, comparisons, reports, webhooks, cat
 
 
 def create_app(services: Services, *, schema_version: str, may_be_open: bool = False) -> FastAPI:
-    """`may_be_open` lets local callers in without a key until the first key is created."""
+    """Builds the application. With `may_be_open`, local callers need no key until the first key is created."""
     app = FastAPIOffline(
         title="Foldwise",
         version=version("foldwise"),
@@ -46,13 +46,13 @@ def create_app(services: Services, *, schema_version: str, may_be_open: bool = F
     problems.install(app)
     app.add_middleware(BodyLimits, limits=services.settings)
     app.add_middleware(Guard, services=services, may_be_open=may_be_open)
-    app.add_middleware(Envelope, metrics=app.state.metrics)
+    app.add_middleware(RequestLog, metrics=app.state.metrics)
     _complete_openapi(app)
     return app
 
 
 def _complete_openapi(app: FastAPI) -> None:
-    """Keys and problems are handled outside the routes, where FastAPI cannot see them."""
+    """Adds keys and errors to the OpenAPI document. FastAPI cannot see them, since no route handles them."""
     generate = app.openapi
 
     def openapi() -> dict[str, Any]:

@@ -6,7 +6,7 @@ from foldwise.infra.database import UTCDateTime
 
 
 def _render(kind: str, item: object, _: object) -> str | Literal[False]:
-    """A migration must not import application code, which will change."""
+    """Writes a column type without importing application code, which will change."""
     return "sa.DateTime(timezone=True)" if kind == "type" and isinstance(item, UTCDateTime) else False
 
 

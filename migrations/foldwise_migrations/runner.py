@@ -12,17 +12,17 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import MetaData
 
-from foldwise.errors import Conflict
 from foldwise.infra.database import Database, Row, lock
 from foldwise.infra.settings import Settings
+from foldwise_client.errors import Conflict
 
 TABLES = (
     "auth.tables",
     "comparisons.tables",
     "datasets.tables",
-    "evaluations.tables",
+    "work.tables",
     "infra.garbage",
-    "infra.tallies",
+    "infra.counters",
     "report.tables",
     "web.idempotency",
     "webhooks.tables",
@@ -46,7 +46,7 @@ def latest_version() -> str:
 
 
 def migrate(database: Database, version: str = "head") -> None:
-    """In one transaction, and one process at a time."""
+    """Brings the schema up to date, in one transaction and one process at a time."""
     with database.write() as db:
         lock(db, "migrate")
         found = MigrationContext.configure(db.connection()).get_current_revision()

@@ -14,13 +14,13 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
-from foldwise.core.fitting.candidates import search_points
-from foldwise.core.fitting.catalog import estimators
-from foldwise.core.fitting.parameters import accepts, json_schema
-from foldwise.core.fitting.steps import STEPS
+from foldwise.core.libraries.catalog import estimators
+from foldwise.core.libraries.parameters import accepts, json_schema
+from foldwise.core.models.candidates import search_points
+from foldwise.core.models.preprocessing import STEPS
 from tests.support import referee
 from tests.support.api import model
-from tests.support.offline import fitted, setup_of
+from tests.support.offline import experiment_of, fitted
 from tests.support.tables import mixed_table
 
 CV = {"folds": 2, "repeats": 1}
@@ -29,12 +29,12 @@ QUICK = {"n_estimators": 5, "max_iter": 20, "reg_param": 0.1}
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
 
-def in_table_order(setup, fits):
-    return fits.outputs.take(np.argsort(setup.plan.tested()[0]))
+def in_table_order(experiment, fits):
+    return fits.outputs.take(np.argsort(experiment.plan.tested()[0]))
 
 
-def folds_of(setup):
-    return [setup.plan.split(index) for index in range(setup.plan.size)]
+def folds_of(experiment):
+    return [experiment.plan.split(index) for index in range(experiment.plan.size)]
 
 
 @pytest.mark.parametrize("name", [name for name, one in estimators().items() if not one.native])
@@ -44,12 +44,12 @@ def test_each_estimator_predicts_as_it_does_in_a_plain_pipeline(name):
     frame = frame.assign(a=frame.a + 5, y=frame.y if entry.task == "classification" else frame.y + 10)
     params = {key: value for key, value in QUICK.items() if key in entry.parameters}
 
-    setup, fits = fitted(frame, model(name, **params), cv=CV)
+    experiment, fits = fitted(frame, model(name, **params), cv=CV)
 
     seeded = params | ({"random_state": 0} if "random_state" in entry.parameters else {})
     peer = referee.pipeline(frame.drop(columns="y"), entry.cls(**seeded), scale=entry.scaled)
-    expected = cross_val_predict(peer, frame.drop(columns="y"), setup.sample.target, cv=folds_of(setup))
-    np.testing.assert_allclose(in_table_order(setup, fits).prediction, expected.ravel(), rtol=0, atol=1e-6)
+    expected = cross_val_predict(peer, frame.drop(columns="y"), experiment.targets.y, cv=folds_of(experiment))
+    np.testing.assert_allclose(in_table_order(experiment, fits).prediction, expected.ravel(), rtol=0, atol=1e-6)
 
 
 @pytest.mark.parametrize("entry", [*estimators().values(), *STEPS.values()], ids=lambda entry: entry.name)
@@ -71,25 +71,25 @@ def test_each_entry_describes_its_parameters_and_withholds_the_dangerous_ones(en
 def test_boosting_libraries_get_gaps_and_categories_natively(library, params):
     frame = mixed_table(rows=300)
 
-    setup, fits = fitted(frame, model(library.__name__, **params), cv=CV)
+    experiment, fits = fitted(frame, model(library.__name__, **params), cv=CV)
 
     native = frame[["a", "b", "count", "colour"]].astype({"colour": "category"})
     own = {"verbose": -1} if library is LGBMClassifier else {"enable_categorical": True}
     peer = library(**params, **own, random_state=0, n_jobs=1)
-    expected = cross_val_predict(peer, native, setup.sample.target, cv=folds_of(setup), method="predict_proba")
-    np.testing.assert_allclose(in_table_order(setup, fits).probability, expected, atol=1e-6)
+    expected = cross_val_predict(peer, native, experiment.targets.y, cv=folds_of(experiment), method="predict_proba")
+    np.testing.assert_allclose(in_table_order(experiment, fits).probability, expected, atol=1e-6)
 
 
 def assert_nested_like(frame, spec, search, names, **request):
-    setup, fits = fitted(frame, spec, cv={"folds": 3, "repeats": 1, "seed": 4}, **request)
-    features, points = frame.drop(columns="y"), search_points(setup.request.models[0], 4)
-    for index, (train, test) in enumerate(folds_of(setup)):
-        search.fit(features.iloc[train], setup.sample.target[train])
-        (record,), outputs = fits.cut(index, index + 1).records, fits.cut(index, index + 1).outputs
-        assert {ours: points[record["choice"]][ours] for ours in names} == {
+    experiment, fits = fitted(frame, spec, cv={"folds": 3, "repeats": 1, "seed": 4}, **request)
+    features, points = frame.drop(columns="y"), search_points(experiment.request.models[0], 4)
+    for index, (train, test) in enumerate(folds_of(experiment)):
+        search.fit(features.iloc[train], experiment.targets.y[train])
+        (predictions,), outputs = fits.cut(index, index + 1).records, fits.cut(index, index + 1).outputs
+        assert {ours: points[predictions["choice"]][ours] for ours in names} == {
             ours: search.best_params_[theirs] for ours, theirs in names.items()
         }
-        assert abs(record["inner_score"]) == pytest.approx(abs(search.best_score_), abs=1e-6)
+        assert abs(predictions["inner_score"]) == pytest.approx(abs(search.best_score_), abs=1e-6)
         np.testing.assert_allclose(outputs.prediction, search.predict(features.iloc[test]), atol=1e-6)
 
 
@@ -137,9 +137,9 @@ def test_steps_are_fitted_and_tuned_inside_the_folds():
 def test_whole_bounds_draw_whole_numbers_only_where_the_parameter_wants_them():
     space = {"max_depth": {"low": 2, "high": 64, "log": True}, "min_samples_leaf": {"low": 1, "high": 5}}
     space["ccp_alpha"] = {"low": 0, "high": 1}
-    _, setup = setup_of(mixed_table(), models=[model("DecisionTreeClassifier") | {"tune": {"random": space}}])
+    _, experiment = experiment_of(mixed_table(), models=[model("DecisionTreeClassifier") | {"tune": {"random": space}}])
 
-    drawn = pd.DataFrame(search_points(setup.request.models[0], 0))
+    drawn = pd.DataFrame(search_points(experiment.request.models[0], 0))
 
     assert len(drawn) == 20 and list(drawn.dtypes[list(space)]) == [int, int, float]
     assert all(drawn[name].between(span["low"], span["high"]).all() for name, span in space.items())
@@ -155,9 +155,11 @@ def test_early_stopping_watches_whole_groups_of_the_training_rows_or_their_end(r
         return original(self, rows, target, **more)
 
     monkeypatch.setattr(HistGradientBoostingRegressor, "fit", spying)
-    setup, _ = fitted(frame, model("HistGradientBoostingRegressor", early_stopping=True, max_iter=3), cv=CV, **roles)
+    experiment, _ = fitted(
+        frame, model("HistGradientBoostingRegressor", early_stopping=True, max_iter=3), cv=CV, **roles
+    )
 
-    for (fit, watched), (train, _) in zip(seen, folds_of(setup), strict=True):
+    for (fit, watched), (train, _) in zip(seen, folds_of(experiment), strict=True):
         assert sorted([*fit, *watched]) == list(train)
         assert not set(frame.g[fit]) & set(frame.g[watched])
         assert "time" not in roles or fit.max() < watched.min()

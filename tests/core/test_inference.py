@@ -4,18 +4,19 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from foldwise.core.inference.comparisons import Question, compare_all, holm
-from foldwise.core.inference.design import Design, Evidence
-from foldwise.core.inference.errors_of_means import conservative, half_sample
+from foldwise.core.analyses.selection_bias import selection_bias
+from foldwise.core.inference.comparisons import TestOptions, compare_all, holm
+from foldwise.core.inference.design import Design, FoldScores
 from foldwise.core.inference.rankings import critical_difference, friedman, rank_models, wilcoxon
 from foldwise.core.inference.resolution import repeats_needed
 from foldwise.core.inference.scores import summarise_scores
-from foldwise.core.inference.selection import selection_bias
+from foldwise.core.inference.standard_errors import conservative, half_sample
 from foldwise.core.scoring.batch import Batch, Outputs
 from foldwise.core.scoring.metrics import METRICS
+from foldwise.core.splitting.schemes import SCHEMES
 
-FIVE_BY_TWO = Design("5x2", 2, 5, 1.0, 150)
-HOLDOUT = Design("holdout", 1, 1, 0.25, 200)
+FIVE_BY_TWO = Design(SCHEMES["5x2"], 2, 5, 1.0, 150)
+HOLDOUT = Design(SCHEMES["holdout"], 1, 1, 0.25, 200)
 
 # Demšar (2006): the AUC of four C4.5 variants on fourteen datasets, in thousandths.
 DEMSAR = np.array(
@@ -29,19 +30,21 @@ DEMSAR = np.array(
 
 
 def k_fold(scores):
-    return Design("kfold", 5, len(scores) // 5, 0.25, 100)
+    return Design(SCHEMES["kfold"], 5, len(scores) // 5, 0.25, 100)
 
 
-def compared(a, b, design=None, metric="accuracy", **question):
+def compared(a, b, design=None, metric="accuracy", **options):
     a, b = np.array(a, dtype=float), np.array(b, dtype=float)
-    asked = Question(METRICS[metric], design or k_fold(a), **question)
-    return compare_all([(Evidence("A", a), Evidence("B", b))], asked)[0]
+    asked = TestOptions(METRICS[metric], design or k_fold(a), **options)
+    return compare_all([(FoldScores("A", a), FoldScores("B", b))], asked)[0]
 
 
 def on_rows(truth, a, b, metric, test):
     batches = [Batch(np.array(truth), one, np.zeros(len(truth), dtype=int), 1, None, 2) for one in (a, b)]
-    pair = tuple(Evidence(name, METRICS[metric].score(one), batch=one) for name, one in zip("AB", batches, strict=True))
-    return compare_all([pair], Question(METRICS[metric], HOLDOUT, test))[0]
+    pair = tuple(
+        FoldScores(name, METRICS[metric].score(one), batch=one) for name, one in zip("AB", batches, strict=True)
+    )
+    return compare_all([pair], TestOptions(METRICS[metric], HOLDOUT, test))[0]
 
 
 @pytest.mark.parametrize(
@@ -60,7 +63,7 @@ def on_rows(truth, a, b, metric, test):
     ],
 )
 def test_intervals_are_shaped_to_the_metric(metric, scores, error, interval):
-    evidence = Evidence("A", np.array(scores))
+    evidence = FoldScores("A", np.array(scores))
 
     score = summarise_scores(evidence, METRICS[metric], k_fold(scores), fold_weights=np.ones(10), pooled=0.0)
 
@@ -95,7 +98,7 @@ def test_the_mean_the_weighted_mean_and_the_pooled_score_are_kept_apart(metric, 
     folds = Batch(truth, outputs, np.repeat([0, 1, 2], [8, 6, 4]), 3, None, 0 if numeric else 2)
     (pooled,) = metric.score(folds.regrouped(np.zeros(18, dtype=int), 1))
 
-    evidence, design = Evidence("A", metric.score(folds)), Design("predefined", 3, 1, 0.5, 18)
+    evidence, design = FoldScores("A", metric.score(folds)), Design(SCHEMES["predefined"], 3, 1, 0.5, 18)
     score = summarise_scores(evidence, metric, design, fold_weights=folds.total, pooled=pooled)
 
     assert (score.mean, score.weighted_mean, score.pooled) == pytest.approx(expected, abs=1e-12)
@@ -199,7 +202,7 @@ def test_a_significant_gap_inside_the_margin_is_equivalent():
 def test_few_groups_limit_the_degrees_of_freedom():
     differences = np.random.default_rng(0).normal(0.02, 0.03, 50)
 
-    found = compared(differences, np.zeros(50), Design("kfold", 5, 10, 0.25, 600, groups=10))
+    found = compared(differences, np.zeros(50), Design(SCHEMES["kfold"], 5, 10, 0.25, 600, groups=10))
 
     assert found.p_value == pytest.approx(2 * stats.t.sf(found.statistic, 9))
 
@@ -282,7 +285,7 @@ def test_a_dataset_on_a_huge_scale_hides_no_difference_on_the_others():
 
 @pytest.mark.parametrize(("metric", "perfect"), [("roc_auc", 1.0), ("f1", 0.0), ("mse", 0.0)])
 def test_a_perfect_mean_takes_its_interval_from_imperfect_halves(metric, perfect):
-    evidence = Evidence("A", np.full(10, perfect), np.abs(perfect - np.tile([0, 0.04], (10, 1))))
+    evidence = FoldScores("A", np.full(10, perfect), np.abs(perfect - np.tile([0, 0.04], (10, 1))))
 
     score = summarise_scores(
         evidence, METRICS[metric], k_fold(range(10)), fold_weights=np.ones(10), pooled=0.0, test="half_sample_t"

@@ -5,12 +5,12 @@ import pandas as pd
 import pytest
 from sklearn import model_selection as reference
 
+from foldwise.core.splitting.halves import half_plan
 from foldwise.core.splitting.inner import inner_plan, validation_split
 from foldwise.core.splitting.schemes import SCHEMES
-from foldwise.core.splitting.studies import half_plan
-from foldwise.errors import Invalid
+from foldwise_client.errors import Invalid
 from tests.support.api import model
-from tests.support.offline import setup_of
+from tests.support.offline import experiment_of
 
 PARTITIONING = {"kfold", "stratified_kfold", "5x2", "leave_one_out", "predefined"}
 
@@ -25,9 +25,9 @@ def random_table(seed, *, classes=True):
     return frame.sample(frac=1, random_state=seed).reset_index(drop=True)
 
 
-def setup(frame, cv, **request):
+def experiment(frame, cv, **request):
     dummy = "DummyClassifier" if frame.y.nunique() <= 10 else "DummyRegressor"
-    return setup_of(frame, cv=cv, models=[model(dummy)], **request)[1]
+    return experiment_of(frame, cv=cv, models=[model(dummy)], **request)[1]
 
 
 def splits(plan):
@@ -45,7 +45,7 @@ def test_every_scheme_keeps_its_promises(scheme, grouped):
         frame = random_table(seed, classes=seed % 2)
         cv = {"scheme": scheme, "seed": seed} | ({"column": "f"} if scheme == "predefined" else {})
         roles = {"group": "g" if grouped else None, "time": "t" if scheme == "time_series" else None}
-        plan = setup(frame, cv, **roles).plan
+        plan = experiment(frame, cv, **roles).plan
 
         for train, test in splits(plan):
             assert len(train) and len(test) and not set(train) & set(test)
@@ -63,7 +63,7 @@ def test_every_scheme_keeps_its_promises(scheme, grouped):
         assert len({frozenset(map(tuple, tests)) for tests in by_repeat}) == plan.repeats
         if "repeats" in SCHEMES[scheme].options:
             assert plan.repeats == 10
-            assert np.array_equal(setup(frame, cv | {"repeats": 14}, **roles).plan.test_fold[:10], plan.test_fold)
+            assert np.array_equal(experiment(frame, cv | {"repeats": 14}, **roles).plan.test_fold[:10], plan.test_fold)
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,7 @@ def test_every_scheme_keeps_its_promises(scheme, grouped):
 def test_ungrouped_folds_are_scikit_learns(cv, splitter):
     frame = random_table(1)
 
-    assert listed(splits(setup(frame, cv).plan)) == listed(splitter.split(frame, frame.y))
+    assert listed(splits(experiment(frame, cv).plan)) == listed(splitter.split(frame, frame.y))
 
 
 @pytest.mark.parametrize("groups", [40, 3000])
@@ -91,7 +91,7 @@ def test_grouped_stratified_folds_are_balanced_and_differ_between_repeats(groups
     group = np.repeat(np.arange(groups), rng.integers(5, 15, groups))
     frame = pd.DataFrame({"x": 1.0, "g": group, "y": (group % 4 == 0).astype(int)})
 
-    plan = setup(frame, {}, group="g").plan
+    plan = experiment(frame, {}, group="g").plan
 
     assert plan.repeats == 10
     assert plan.test_sizes.max() < 1.3 * plan.test_sizes.min()
@@ -102,7 +102,7 @@ def test_stratified_regression_evens_out_the_targets():
     frame = random_table(0, classes=False)
 
     def unevenness(scheme):
-        return np.std([frame.y[test].median() for _, test in splits(setup(frame, {"scheme": scheme}).plan)])
+        return np.std([frame.y[test].median() for _, test in splits(experiment(frame, {"scheme": scheme}).plan)])
 
     assert unevenness("stratified_kfold") < unevenness("kfold") / 2
 
@@ -110,7 +110,7 @@ def test_stratified_regression_evens_out_the_targets():
 def test_a_holdout_has_the_asked_size_and_each_classs_share():
     frame = random_table(2)
 
-    for _, test in splits(setup(frame, {"scheme": "holdout", "test_fraction": 0.3}).plan):
+    for _, test in splits(experiment(frame, {"scheme": "holdout", "test_fraction": 0.3}).plan):
         assert len(test) == np.ceil(0.3 * len(frame))
         assert np.abs(np.bincount(frame.y[test]) - np.bincount(frame.y) * len(test) / len(frame)).max() < 1
 
@@ -119,14 +119,14 @@ def test_equal_timestamps_are_never_cut():
     frame = random_table(3)
 
     for cv in ({}, {"scheme": "holdout"}, {"window": 5, "gap": 2}):
-        for side in (side for pair in splits(setup(frame, cv, time="t").plan) for side in pair):
+        for side in (side for pair in splits(experiment(frame, cv, time="t").plan) for side in pair):
             assert frame.t.isin(frame.t[side]).sum() == len(side)
 
 
 def test_five_groups_in_five_folds_are_one_partition_not_ten():
     frame = random_table(0).assign(g=lambda frame: frame.g % 5)
 
-    assert setup(frame, {}, group="g").plan.repeats == 1
+    assert experiment(frame, {}, group="g").plan.repeats == 1
 
 
 @pytest.mark.parametrize(
@@ -143,10 +143,10 @@ def test_an_impossible_plan_names_the_largest_k_that_works(cv, roles, largest):
     frame = pd.DataFrame({"x": range(12), "y": [0, 0, 1] * 4, "g": np.arange(12) // 3})
 
     with pytest.raises(Invalid) as refusal:
-        setup(frame, cv, **roles)
+        experiment(frame, cv, **roles)
 
     assert refusal.value.remedy == f"The largest number of folds that works is {largest}."
-    assert setup(frame, cv | {"folds": largest}, **roles).plan.folds == largest
+    assert experiment(frame, cv | {"folds": largest}, **roles).plan.folds == largest
 
 
 @pytest.mark.parametrize(
@@ -160,7 +160,7 @@ def test_an_impossible_plan_names_the_largest_k_that_works(cv, roles, largest):
 )
 def test_declared_time_or_groups_refuse_a_scheme_that_would_leak(cv, roles):
     with pytest.raises(Invalid) as refusal:
-        setup(random_table(0), cv, **roles)
+        experiment(random_table(0), cv, **roles)
 
     assert refusal.value.code == "scheme_leaks"
 
@@ -168,9 +168,9 @@ def test_declared_time_or_groups_refuse_a_scheme_that_would_leak(cv, roles):
 @pytest.mark.parametrize("roles", [{"group": "g"}, {"time": "t"}, {"group": "g", "time": "t"}])
 def test_splits_inside_a_fold_inherit_groups_and_time(roles):
     frame = random_table(4)
-    outer = setup(frame, {}, **roles)
+    outer = experiment(frame, {}, **roles)
     train, _ = outer.plan.split(outer.plan.size - 1)
-    training, cv = outer.sample.take(train), outer.request.cv
+    training, cv = outer.targets.take(train), outer.request.cv
 
     for fit, watched in [*splits(inner_plan(training, cv, 3)), validation_split(training, cv, 0.2)]:
         fit, watched = frame.loc[train[fit]], frame.loc[train[watched]]
@@ -180,10 +180,10 @@ def test_splits_inside_a_fold_inherit_groups_and_time(roles):
 
 def test_the_two_halves_share_no_group_and_each_trains_only_on_itself():
     frame = random_table(5)
-    whole = setup(frame, {}, group="g")
+    whole = experiment(frame, {}, group="g")
 
     halves = [
-        [{*train, *test} for train, test in splits(half_plan(whole.sample, whole.request.cv, side))] for side in (0, 1)
+        [{*train, *test} for train, test in splits(half_plan(whole.targets, whole.request.cv, side))] for side in (0, 1)
     ]
 
     assert all(rows == half[0] for half in halves for rows in half)
@@ -196,6 +196,6 @@ def test_inner_folds_are_checked_where_the_fewest_groups_train():
     tuned = model("Ridge") | {"tune": {"grid": {"alpha": [1, 2]}}}
 
     with pytest.raises(Invalid) as refusal:
-        setup_of(frame, group="g", cv={"folds": 3}, models=[tuned])
+        experiment_of(frame, group="g", cv={"folds": 3}, models=[tuned])
 
     assert (refusal.value.field, refusal.value.remedy[-2]) == ("models.0.tune.folds", "4")

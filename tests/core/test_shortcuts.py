@@ -1,5 +1,6 @@
 """Each fast path against the plain scikit-learn pipeline, on awkward random tables."""
 
+import sys
 from collections import Counter
 
 import numpy as np
@@ -8,8 +9,12 @@ import pytest
 
 from foldwise.core.fitting import fit
 from foldwise.core.fitting.features import load_features
-from foldwise.core.fitting.recipe import Recipe, prepare
-from foldwise.core.fitting.shortcuts.fast_recipe import prepare_fast
+from foldwise.core.fitting.numpy_preprocessing import prepare
+from foldwise.core.libraries import sklearn_private
+from foldwise.core.libraries.estimator import Estimator
+from foldwise.core.libraries.tree import build
+from foldwise.core.models.preprocessing import columns_step
+from foldwise.core.models.training import Training
 from tests.support.api import model
 from tests.support.offline import fitted, table_of
 
@@ -38,8 +43,8 @@ def awkward_table(seed, **options):
 @pytest.fixture
 def estimator_fits(monkeypatch):
     """Counts real estimator fits, to tell a shortcut that was taken from one that stepped aside."""
-    count, original = Counter(), fit.fit_arguments
-    monkeypatch.setattr(fit, "fit_arguments", lambda *given: count.update(["fits"]) or original(*given))
+    count, original = Counter(), fit.validation_rows
+    monkeypatch.setattr(fit, "validation_rows", lambda *given: count.update(["fits"]) or original(*given))
     return count
 
 
@@ -63,19 +68,19 @@ def tuned(spec, **grid):
 
 @pytest.mark.parametrize("scale", ["standard", "none"])
 @pytest.mark.parametrize("levels", [3, 49, 50, 51, 200])
-def test_the_numpy_recipe_gives_scikit_learns_matrices(scale, levels):
+def test_the_numpy_preprocessing_gives_scikit_learns_matrices(scale, levels):
     for seed in range(4):
         rng, frame = np.random.default_rng(seed), awkward_table(seed, rows=500).drop(columns="y")
         frame["many"] = [None if rng.random() < 0.02 * seed else f"level {rng.integers(levels)}" for _ in frame.index]
         frame["after"] = frame.colour
         features = load_features(table_of(frame), list(frame), np.arange(len(frame)))
-        test = np.arange(seed, len(frame), 3)
-        arguments = features, Recipe(tuple(frame), "median", scale, "one_hot"), np.delete(frame.index, test), test
+        train, test = np.delete(frame.index, slice(seed, None, 3)), np.arange(seed, len(frame), 3)
+        step = build(columns_step("median", scale, "one_hot"), Training(0, [], *features.positions(train)))
 
-        fast, plain = prepare_fast(*arguments), prepare(*arguments)
+        fast, raw = prepare(features, train, test, scale=scale == "standard"), features.prepared(train, test)
 
-        np.testing.assert_allclose(fast.train, plain.train, rtol=0, atol=1e-9)
-        np.testing.assert_allclose(fast.test, plain.test, rtol=0, atol=1e-9)
+        np.testing.assert_allclose(fast.train, step.fit_transform(raw.train), rtol=0, atol=1e-9)
+        np.testing.assert_allclose(fast.test, step.transform(raw.test), rtol=0, atol=1e-9)
 
 
 @pytest.mark.parametrize("weight", [{}, {"weight": "w"}])
@@ -161,3 +166,12 @@ def test_one_prediction_gives_what_three_would(estimator, classes, estimator_fit
     spec = model(estimator, **({"max_iter": 5} if estimator == "MLPClassifier" else {}))
 
     assert agree(awkward_table(3, classes=classes), spec, estimator_fits, tolerance=1e-6) == 3
+
+
+def test_on_an_unknown_version_of_scikit_learn_nothing_private_is_used(estimator_fits, monkeypatch):
+    monkeypatch.setattr(sklearn_private, "KNOWN_VERSION", False)
+    for module in ("sklearn.utils._param_validation", "sklearn.tree._classes"):
+        monkeypatch.setitem(sys.modules, module, None)
+
+    assert agree(awkward_table(0, classes=2), model("RandomForestClassifier", n_estimators=3), estimator_fits) == 3
+    assert Estimator("Ridge", "sklearn.linear_model", "linear").parameters["alpha"] is None

@@ -21,7 +21,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import foldwise
-from foldwise.client import connection
+from foldwise_client import connection
 from tests.support import referee
 from tests.support.inprocess import in_process
 from tests.support.tables import mixed_table
@@ -218,5 +218,5 @@ def test_the_client_and_the_help_load_no_server_library():
 
     words = set(subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split())
 
-    assert {"--target", "foldwise.client.client"} <= words
+    assert {"--target", "foldwise_client.client"} <= words
     assert not words & {"sklearn", "numpy", "pandas", "polars", "pyarrow", "fastapi", "sqlalchemy", "celery", "duckdb"}

@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from foldwise.cli.main import main
-from foldwise.client import connection
+from foldwise_client import connection
 from tests.support.inprocess import in_process
 from tests.support.tables import mixed_table
 

@@ -9,7 +9,7 @@ from xgboost import XGBClassifier
 
 import foldwise
 from foldwise.cli.main import main
-from foldwise.schemas.digits import Digits, p_text
+from foldwise_client.digits import Digits, p_text
 from tests.support.api import findings, model, ok, refused, score
 from tests.support.inprocess import in_process
 from tests.support.tables import mixed_table

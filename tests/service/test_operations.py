@@ -8,7 +8,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import func, select, text
 
-from foldwise.infra import tallies
+from foldwise.infra import counters
 from tests.support.api import model, ok, refused
 from tests.support.inprocess import in_process
 from tests.support.receiver import Receiver
@@ -122,11 +122,11 @@ def test_metrics_count_the_workers_fits_and_deliveries(both):
 def test_merging_tallies_keeps_their_totals(idle):
     with idle.database.write() as db:
         for _ in range(300):
-            tallies.observe(db, "fit_seconds", [0.5, 2])
+            counters.observe(db, "fit_seconds", [0.5, 2])
 
     def rows():
         with idle.database.read() as db:
-            return db.scalar(select(func.count(tallies.TallyRow.id)))
+            return db.scalar(select(func.count(counters.TallyRow.id)))
 
     wait_until(lambda: rows() == 3, what="the sweeper")
     found = scrape(idle.api)

@@ -1,4 +1,4 @@
-from foldwise.evaluations import queue
+from foldwise.work import queue
 from tests.support.api import model, ok
 from tests.support.inprocess import in_process
 from tests.support.tables import mixed_table

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from foldwise.operations.catalog import build_catalog
-from foldwise.schemas.limits import Limits
+from foldwise_client.schemas.limits import Limits
 from tests.core.reading.saving import as_csv, as_parquet, as_xlsx, one_column
 from tests.support.api import findings, model, refused
 

@@ -80,15 +80,15 @@ def test_a_finding_fires_when_it_should_and_only_then(api, code, firing, quiet):
     ],
 )
 def test_a_large_swing_names_its_likely_cause(api, frame, asked, cause):
-    (swing,) = findings(api.evaluate(frame, "y", **asked), "large_swing")
+    (variation,) = findings(api.evaluate(frame, "y", **asked), "large_swing")
 
-    assert swing["evidence"]["cause"] == cause
+    assert variation["evidence"]["cause"] == cause
 
 
 def test_the_rows_behind_a_swing_are_listed_by_their_number_in_the_file(api):
     with_a_gap_first = pd.concat([LINE[:1].assign(y=np.nan), FAR_OUT])
 
-    (swing,) = findings(api.evaluate(with_a_gap_first, "y", cv={"repeats": 20}, **RIDGE), "large_swing")
+    (variation,) = findings(api.evaluate(with_a_gap_first, "y", cv={"repeats": 20}, **RIDGE), "large_swing")
 
-    assert {4, 51, 121} <= set(swing["evidence"]["rows"])
-    assert swing["evidence"]["swing_left"] < 0.5
+    assert {4, 51, 121} <= set(variation["evidence"]["rows"])
+    assert variation["evidence"]["swing_left"] < 0.5

@@ -1,11 +1,14 @@
 """Reuse of fits, stored comparisons, and the record of attempts. Each test has a table of its own."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from foldwise.core import identity
+from foldwise.core.data.request import ResolvedCV
+from foldwise.core.experiment import identity
 from tests.support.api import findings, model, ok, refused, score
-from tests.support.offline import setup_of
+from tests.support.offline import experiment_of
 from tests.support.tables import mixed_table
 
 FOREST, BAYES = model("RandomForestClassifier", "forest", n_estimators=5), model("GaussianNB", "bayes")
@@ -78,13 +81,30 @@ def test_changing_an_ingredient_prevents_reuse(api, ingredient):
 
 
 def test_a_library_version_is_an_ingredient(monkeypatch):
-    request = setup_of(TABLE, **ROLES)[1].request
-    before = identity.fit_key("content", request, request.models[0])
-    upgraded = identity.model_versions(request.models[0]) | {"scikit-learn": "9.0"}
+    experiment = experiment_of(TABLE, **ROLES)[1]
+    before = identity.identity_of("content", experiment, experiment.request.models[0])
 
-    monkeypatch.setattr(identity, "model_versions", lambda model: upgraded)
+    monkeypatch.setattr(identity, "_version", lambda library: "9.0")
 
-    assert identity.fit_key("content", request, request.models[0]) != before
+    after = identity.identity_of("content", experiment, experiment.request.models[0])
+    assert after.fit_key != before.fit_key and after.lineage == before.lineage
+
+
+def test_an_identity_survives_a_new_field_and_a_default_that_is_spelled_out():
+    class Later(ResolvedCV):
+        novelty: bool = False
+
+    def identities(experiment, **more):
+        request = experiment.request.model_copy(
+            update={"cv": Later(**experiment.request.cv.model_dump(), **more)} if more else {}
+        )
+        return identity.identity_of("content", replace(experiment, request=request), request.models[0])
+
+    plain, spelled = (experiment_of(TABLE, models=[model("LogisticRegression", **one)])[1] for one in ({}, {"C": 1.0}))
+
+    assert (
+        identities(plain) == identities(spelled) == identities(plain, novelty=False) != identities(plain, novelty=True)
+    )
 
 
 def test_a_tuned_model_is_refitted_only_when_the_metric_that_selects_changes(api):

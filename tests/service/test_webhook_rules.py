@@ -9,12 +9,12 @@ import pytest
 from foldwise.infra.database import now
 from foldwise.infra.services import Services
 from foldwise.infra.settings import Settings
-from foldwise.schemas.common import Reason
-from foldwise.schemas.webhooks import WebhookRequest
 from foldwise.webhooks import deliveries, outbox
 from foldwise.webhooks import service as webhooks
 from foldwise.webhooks.sending import Answer
 from foldwise.webhooks.tables import DeliveryRow
+from foldwise_client.schemas.common import Reason
+from foldwise_client.schemas.webhooks import WebhookRequest
 from foldwise_migrations.runner import migrate
 from tests.support.api import ok, refused
 from tests.support.inprocess import in_process
@@ -150,8 +150,8 @@ def test_retries_back_off_with_jitter_from_five_seconds_over_three_days(idle):
         row = db.get(DeliveryRow, webhooks.send_test(services, db, webhook))
         while row.status == "pending":
             row.next_attempt_at = now(db)
-            [parcel] = deliveries.claim(db, services.settings, Counter({webhook.id: 1}))
-            deliveries.record(db, services.settings, parcel, failure, 0)
+            [outgoing] = deliveries.claim(db, services.settings, Counter({webhook.id: 1}))
+            deliveries.record(db, services.settings, outgoing, failure, 0)
             if row.next_attempt_at:
                 yield (row.next_attempt_at - now(db)).total_seconds()
 

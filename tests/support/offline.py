@@ -6,16 +6,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
-from foldwise.core.filling.fill import set_up
+from foldwise.core.analyses.catalog import EvaluationRequest
+from foldwise.core.data.table import Table
+from foldwise.core.engine.run import ModelToFit, run_splits
 from foldwise.core.findings.inspection import inspect
-from foldwise.core.fitting.candidates import candidates_of
-from foldwise.core.fitting.engine import Learner, run_splits
 from foldwise.core.fitting.features import load_features
-from foldwise.core.fitting.fold import Problem
-from foldwise.core.table import Table
-from foldwise.schemas.limits import Limits
-from foldwise.schemas.reading import Column
-from foldwise.schemas.requests import EvaluationRequest
+from foldwise.core.fitting.split import FitContext
+from foldwise.core.resolve.evaluation import resolve
+from foldwise_client.schemas.limits import Limits
+from foldwise_client.schemas.reading import Column
 
 
 def table_of(frame):
@@ -29,21 +28,22 @@ def table_of(frame):
     return Table(pa.BufferReader(stream.getvalue()), columns)
 
 
-def setup_of(frame, **request):
+def experiment_of(frame, **request):
     table = table_of(frame)
-    return table, set_up(table, EvaluationRequest(**{"dataset_id": "", "target": "y"} | request), Limits())
+    return table, resolve(table, EvaluationRequest(**{"dataset_id": "", "target": "y"} | request), Limits())
 
 
 def early_findings(frame, **request):
-    return inspect(*setup_of(frame, **request))
+    return inspect(*experiment_of(frame, **request))
 
 
 def fitted(frame, model, *, shortcuts=True, **request):
-    """The setup, and one model's fits or its failure."""
-    table, setup = setup_of(frame, models=[model], **request)
-    (filled,) = setup.request.models
-    problem = Problem(
-        load_features(table, setup.features, setup.sample.rows), setup.sample, setup.request.cv, shortcuts
-    )
-    learner = Learner(candidates_of(filled, setup.request), filled.tune and filled.tune.folds)
-    return setup, run_splits(problem, setup.plan, range(setup.plan.size), {0: learner}, setup.primary)[1][0]
+    """The experiment, and one model's fits or its failure."""
+    table, experiment = experiment_of(frame, models=[model], **request)
+    (resolved,) = experiment.request.models
+    features = load_features(table, experiment.features, experiment.targets.rows)
+    context = FitContext(features, experiment.targets, experiment.request.cv, shortcuts)
+    models = {0: ModelToFit(experiment.candidates[resolved.name], resolved.tune and resolved.tune.folds)}
+    return experiment, run_splits(context, experiment.plan, range(experiment.plan.size), models, experiment.primary)[1][
+        0
+    ]

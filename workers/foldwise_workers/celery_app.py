@@ -44,7 +44,7 @@ def _start_slot(**_: object) -> None:
 
 
 def _hand_back(**_: object) -> None:
-    """Celery would wait for running tasks, and a fit may take an hour."""
+    """Tells slots to hand their units back. Celery would wait for them, and a fit may take an hour."""
     for child in psutil.Process().children():
         with suppress(psutil.Error):
             child.send_signal(HAND_BACK)

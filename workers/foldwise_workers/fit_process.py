@@ -1,4 +1,4 @@
-"""The process that fits. It reads its settings and then tasks from standard input, one JSON line each."""
+"""The process that fits. It reads its settings and then assignments from standard input, one JSON line each."""
 
 import gc
 import logging
@@ -8,14 +8,15 @@ import sys
 import warnings
 from importlib import import_module
 
-from foldwise.core.fitting.catalog import BUILT_IN
+from foldwise.core.libraries.sklearn import ESTIMATORS
 from foldwise.infra.logs import configure_logging, log_context
 from foldwise.infra.outages import outage
 from foldwise.infra.settings import Settings
-from foldwise.schemas.common import Reason
-from foldwise_workers.board import Board
-from foldwise_workers.computing import Computer
-from foldwise_workers.tasks import TASK, Broken, FitTask, Outcome, Task
+from foldwise.work.records import Broken
+from foldwise_client.schemas.common import Reason
+from foldwise_workers.fit_status import FitStatus
+from foldwise_workers.messages import Assignment, Output
+from foldwise_workers.runner import Runner
 
 logger = logging.getLogger("foldwise_workers.fit_process")
 
@@ -34,22 +35,22 @@ def main() -> None:
         return
     settings = Settings.model_validate_json(first)
     configure_logging(settings.log_level)
-    computer = Computer(settings, Board(int(sys.argv[1])))
-    for module in {estimator.module for estimator in BUILT_IN}:
+    runner = Runner(settings, FitStatus(int(sys.argv[1])))
+    for module in {estimator.module for estimator in ESTIMATORS}:
         import_module(module)
     # A warning can quote a cell.
     warnings.simplefilter("ignore")
     # Otherwise each full collection walks every object that the imports made.
     gc.freeze()
     for line in sys.stdin.buffer:
-        replies.write(_do(computer, TASK.validate_json(line)).model_dump_json().encode() + b"\n")
+        replies.write(_do(runner, Assignment.model_validate_json(line)).model_dump_json().encode() + b"\n")
         replies.flush()
 
 
-def _do(computer: Computer, task: Task) -> Outcome:
-    with log_context(evaluation_id=task.job.evaluation_id):
+def _do(runner: Runner, assignment: Assignment) -> Output:
+    with log_context(evaluation_id=assignment.evaluation.id):
         try:
-            return computer.fit(task) if isinstance(task, FitTask) else computer.summarise(task)
+            return runner.fit(assignment) if assignment.unit.kind == "fit" else runner.summarise(assignment)
         except MemoryError:
             return Broken(reason=Reason(code="out_of_memory", message="The machine ran out of memory."))
         except Exception as error:

@@ -24,7 +24,7 @@ def worker_name(pid: int) -> str:
 
 @contextmanager
 def local_pool(services: Services, slots: int) -> Iterator[None]:
-    """On the way out, running units are handed back for the next start."""
+    """Runs slots as threads. On the way out, running units are handed back for the next start."""
     dispatch = services.dispatch
     assert isinstance(dispatch, LocalDispatch)
 

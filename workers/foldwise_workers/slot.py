@@ -7,16 +7,17 @@ from dataclasses import dataclass
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
-from foldwise.evaluations import queue
-from foldwise.evaluations.queue import Lease
-from foldwise.evaluations.tables import EvaluationRow, UnitRow
 from foldwise.infra.database import after_commit
 from foldwise.infra.garbage import delete_quietly
+from foldwise.infra.leases import Lease
 from foldwise.infra.logs import log_context
 from foldwise.infra.services import Services
+from foldwise.work import queue, states
+from foldwise.work.records import Broken
+from foldwise.work.tables import EvaluationRow, UnitRow
 from foldwise_workers import handlers
+from foldwise_workers.messages import Assignment, Output
 from foldwise_workers.supervisor import Supervisor
-from foldwise_workers.tasks import Broken, Outcome, Task
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +30,7 @@ BACK_OFF_SECONDS = 3
 @dataclass
 class Work:
     lease: Lease
-    task: Task
+    assignment: Assignment
     checked_at: float
     renewed_at: float
 
@@ -43,12 +44,12 @@ class Slot:
         self.supervisor = Supervisor(services.settings)
 
     def drain(self) -> None:
-        """Never raises: whatever is left undone comes back when its lease lapses."""
+        """Works until no unit is left. It never raises: what is left undone comes back when its lease lapses."""
         try:
             with self._services.database.write() as db:
                 work = self._claim(db)
             while work:
-                with log_context(evaluation_id=work.lease.evaluation_id):
+                with log_context(evaluation_id=work.assignment.evaluation.id):
                     work = self._finish(work, self._run(work))
         except Exception:
             logger.exception("A slot dropped its work")
@@ -61,19 +62,20 @@ class Slot:
         if (claimed := queue.claim(db, worker=self._worker, seconds=services.settings.lease_seconds)) is None:
             return None
         row, unit = claimed
-        task, more = handlers.task_for(db, row, unit), queue.has_work(db)
+        states.start(db, row)
+        assignment, more = handlers.assignment_for(db, row, unit), queue.has_work(db)
         if more:
             after_commit(db, services.dispatch.wake)
-        self.supervisor.board.threads = 1 if more else self._slots // queue.busy_slots(db, self._worker)
-        return Work(Lease(row.id, unit.id, unit.attempt), task, time.monotonic(), time.monotonic())
+        self.supervisor.fit_status.threads = 1 if more else self._slots // queue.busy_slots(db, self._worker)
+        return Work(Lease.of(unit), assignment, time.monotonic(), time.monotonic())
 
-    def _run(self, work: Work) -> Outcome | None:
-        outcome = self.supervisor.run(work.task, lambda: self._still_wanted(work))
-        if isinstance(outcome, Broken):
-            logger.warning("A unit broke", extra={"cause": outcome.reason.code})
-            if outcome.reason.code.startswith("storage"):
+    def _run(self, work: Work) -> Output | None:
+        output = self.supervisor.run(work.assignment, lambda: self._still_wanted(work))
+        if isinstance(output, Broken):
+            logger.warning("A unit broke", extra={"cause": output.reason.code})
+            if output.reason.code.startswith("storage"):
                 self._services.stopping.wait(min(BACK_OFF_SECONDS, self._services.settings.lease_seconds / 4))
-        return outcome
+        return output
 
     def _still_wanted(self, work: Work) -> bool:
         services, moment = self._services, time.monotonic()
@@ -85,16 +87,16 @@ class Slot:
         try:
             if moment - work.renewed_at > seconds / 4:
                 with services.database.write() as db:
-                    queue.renew(db, work.lease, seconds)
+                    work.lease.renew(db, seconds)
                 work.renewed_at = moment
             with services.database.read() as db:
-                self.supervisor.board.threads = self._slots // max(queue.busy_slots(db, self._worker), 1)
+                self.supervisor.fit_status.threads = self._slots // max(queue.busy_slots(db, self._worker), 1)
                 return queue.is_held(db, work.lease)
         except SQLAlchemyError:
             # The fit goes on. If the lease lapses meanwhile, its outcome is simply not recorded.
             return True
 
-    def _finish(self, work: Work, outcome: Outcome | None) -> Work | None:
+    def _finish(self, work: Work, output: Output | None) -> Work | None:
         """Records the outcome, or hands the unit back uncharged if there is none. Then claims the next unit."""
         services = self._services
         deadline = time.monotonic() + services.settings.lease_seconds
@@ -102,8 +104,8 @@ class Slot:
         while True:
             try:
                 with services.database.write() as db:
-                    if held := queue.hold(db, work.lease):
-                        self._record(db, work, outcome, *held)
+                    if held := queue.hold(db, work.assignment.evaluation.id, work.lease):
+                        self._record(db, work, output, *held)
                 break
             except SQLAlchemyError:
                 if time.monotonic() > deadline or services.stopping.wait(0.5):
@@ -111,15 +113,15 @@ class Slot:
                 # The commit may have gone through, and then the file is in use.
                 doubt = True
         if not held and not doubt:
-            delete_quietly(services, work.task.key)
+            delete_quietly(services, work.assignment.key)
         with services.database.write() as db:
             return self._claim(db)
 
-    def _record(self, db: Session, work: Work, outcome: Outcome | None, row: EvaluationRow, unit: UnitRow) -> None:
-        if outcome is None:
+    def _record(self, db: Session, work: Work, output: Output | None, row: EvaluationRow, unit: UnitRow) -> None:
+        if output is None:
             queue.hand_back(db, unit)
             after_commit(db, self._services.dispatch.wake)
         else:
-            handlers.record(self._services, db, row, unit, work.task, outcome)
+            handlers.record(self._services, db, row, unit, work.assignment.key, output)
         facts = {"worker": self._worker, "kind": unit.kind, "splits": unit.stop - unit.start, "state": unit.state}
         after_commit(db, lambda: logger.info("Unit recorded", extra=facts))

@@ -16,12 +16,13 @@ from tempfile import TemporaryFile
 import psutil
 
 from foldwise.infra.settings import Settings
-from foldwise.schemas.common import Reason
-from foldwise_workers.board import SIZE, Board
-from foldwise_workers.tasks import OUTCOME, Broken, Outcome, Task
+from foldwise.work.records import Broken
+from foldwise_client.schemas.common import Reason
+from foldwise_workers.fit_status import SIZE, FitStatus
+from foldwise_workers.messages import OUTPUT, Assignment, Output
 
 POLL_SECONDS = 0.1
-# Slots are the parallelism. A lone fit is given more threads through the board.
+# Slots are the parallelism. A lone fit is given more threads through `FitStatus`.
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
@@ -34,7 +35,7 @@ class Supervisor:
         self._settings = settings
         self._shared = TemporaryFile()  # noqa: SIM115
         self._shared.truncate(SIZE)
-        self.board = Board(self._shared.fileno())
+        self.fit_status = FitStatus(self._shared.fileno())
         self._process: subprocess.Popen[bytes] | None = None
 
     def warm(self) -> subprocess.Popen[bytes]:
@@ -62,12 +63,12 @@ class Supervisor:
                 os.killpg(process.pid, signal.SIGKILL)
         self._process = None
 
-    def run(self, task: Task, wanted: Callable[[], bool]) -> Outcome | None:
-        """None if `wanted`, which is asked ten times a second, says no."""
+    def run(self, assignment: Assignment, wanted: Callable[[], bool]) -> Output | None:
+        """Has the fit process do the work. None if `wanted`, which is asked ten times a second, says no."""
         process = self.warm()
         assert process.stdin and process.stdout
-        self.board.announce(None)
-        unsent, reply = memoryview(task.model_dump_json().encode() + b"\n"), bytearray()
+        self.fit_status.announce(None)
+        unsent, reply = memoryview(assignment.model_dump_json().encode() + b"\n"), bytearray()
         with selectors.DefaultSelector() as selector:
             selector.register(process.stdin, selectors.EVENT_WRITE)
             selector.register(process.stdout, selectors.EVENT_READ)
@@ -87,11 +88,11 @@ class Supervisor:
                     return None
                 elif reason := self._excess(process.pid):
                     return self._broken(reason)
-        return OUTCOME.validate_json(reply)
+        return OUTPUT.validate_json(reply)
 
     def _excess(self, pid: int) -> Reason | None:
         settings = self._settings
-        position, _, seconds = self.board.current()
+        position, _, seconds = self.fit_status.current()
         # Starting up, loading and summarising are not a fit, and must not fall to a limit set for small fits.
         if seconds > (
             limit := settings.max_fit_seconds if position is not None else max(settings.max_fit_seconds, 3600)
@@ -105,7 +106,7 @@ class Supervisor:
         return None
 
     def _broken(self, reason: Reason) -> Broken:
-        position, split, _ = self.board.current()
+        position, split, _ = self.fit_status.current()
         self.kill()
         return Broken(reason=reason, position=position, split=split)
 

@@ -9,8 +9,8 @@ from starlette.requests import Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from foldwise.auth.service import DEFAULT_PROJECT, any_key_exists, find_key
-from foldwise.errors import Forbidden, Unauthorized
 from foldwise.infra.services import Services
+from foldwise_client.errors import Forbidden, Unauthorized
 
 # Routes under here check a signature in the link, in place of a key.
 SIGNED_LINKS = "/v1/shared/"
@@ -58,7 +58,7 @@ class Guard:
 
 
 def _require_local_caller(request: Request) -> None:
-    """A web page can send requests to loopback, or rebind its own name to it. Host and Origin give it away."""
+    """Refuses web pages, which can reach loopback too. Their Host or Origin header shows what they are."""
     host, origin = request.headers.get("host", ""), request.headers.get("origin")
     try:
         local = is_loopback(urlsplit(f"//{host}").hostname) and (origin is None or urlsplit(origin).netloc == host)

@@ -8,8 +8,8 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from foldwise.auth.tables import KeyRow
-from foldwise.errors import Invalid, NotFound, quoted
 from foldwise.infra.database import new_id, now
+from foldwise_client.errors import Invalid, NotFound, quoted
 
 # Owns whatever is stored while the server is open.
 DEFAULT_PROJECT = "default"
@@ -46,7 +46,7 @@ def find_key(db: Session, key: str) -> KeyRow | None:
 
 
 def any_key_exists(db: Session) -> bool:
-    """Revoked ones count: revoking the last key must not open the server."""
+    """Whether a key was ever created. Revoked ones count, so that revoking the last does not open the server."""
     return db.scalar(select(KeyRow.id).limit(1)) is not None
 
 

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from foldwise.errors import Invalid, quoted
+from foldwise_client.errors import Invalid, quoted
 
 EXIT_CODES = "Exits with 0 on success, 1 when the gate fails, and 2 on an error."
 TOP_LEVEL = (
@@ -60,7 +60,7 @@ def add_command(commands: Any) -> None:
     add("--no-shuffle", dest="shuffle", action="store_const", const=False, help="one repeat, in table order")
     add("--test", help="the significance test; default: corrected_t")
     add("--baseline", metavar="NAME", help="compare each model with this one only")
-    add("--margin", type=float, metavar="GAP", help="differences smaller than this do not matter")
+    add("--margin", type=float, metavar="DIFFERENCE", help="differences smaller than this do not matter")
 
     add = parser.add_argument_group("output").add_argument
     add("--report", type=Path, metavar="FILE", help="also write the HTML report")

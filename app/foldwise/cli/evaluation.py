@@ -10,13 +10,13 @@ from typing import Any
 
 from rich.console import Console
 
-from foldwise.client.client import Client
-from foldwise.client.display import Evaluation
-from foldwise.client.frames import open_file
-from foldwise.errors import Conflict, FoldwiseError, Invalid, quoted, unknown
-from foldwise.schemas.reading import ReadOptions
-from foldwise.schemas.requests import EvaluationRequest
-from foldwise.schemas.terminal import printable
+from foldwise_client.client import Client
+from foldwise_client.display import Evaluation
+from foldwise_client.errors import Conflict, FoldwiseError, Invalid, quoted, unknown
+from foldwise_client.frames import open_file
+from foldwise_client.schemas.reading import ReadOptions
+from foldwise_client.schemas.requests import EvaluationRequest
+from foldwise_client.terminal import printable
 
 GATE_FAILED = 1
 PIPED_WIDTH = 120
@@ -48,13 +48,13 @@ def evaluate(arguments: argparse.Namespace, request: dict[str, Any], read_option
             _write(arguments.report, client.report(evaluation))
     if evaluation.status != "succeeded":
         raise Conflict(
-            f"evaluation_{evaluation.status}", evaluation.summary, remedy="Mend the cause, and run it again."
+            f"evaluation_{evaluation.status}", evaluation.summary, remedy="Correct the cause, and run it again."
         )
     return GATE_FAILED if evaluation.result and evaluation.result.gate and not evaluation.passed else 0
 
 
 def _check_first(arguments: argparse.Namespace, request: dict[str, Any], read_options: dict[str, Any]) -> None:
-    """What can be refused before a service is started or a long job is run."""
+    """Refuses what it can before a service is started or a long evaluation is run."""
     open_file(arguments.file).close()
     for given, known in ((request, EvaluationRequest), (read_options, ReadOptions)):
         for name in given:

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from foldwise.cli import evaluate, operator
-from foldwise.errors import FoldwiseError
-from foldwise.schemas.terminal import printable
+from foldwise_client.errors import FoldwiseError
+from foldwise_client.terminal import printable
 
 ERROR = 2
 INTERRUPTED = 130

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from foldwise.errors import Invalid, Unavailable
+from foldwise_client.errors import Invalid, Unavailable
 
 if TYPE_CHECKING:
     from foldwise.infra.database import Database

@@ -11,7 +11,7 @@ from foldwise.infra.settings import Settings
 
 @contextmanager
 def private_service() -> Iterator[str]:
-    """Gives its URL. Limits come from the environment; a database, broker or bucket named there is never used."""
+    """Starts the service and gives its URL. It uses no database, broker or bucket that the environment names."""
     with TemporaryDirectory(prefix="foldwise-") as folder:
         settings = Settings(data_dir=Path(folder), database_url=None, broker_url=None, storage_url=None)
         with embedded(settings) as url:

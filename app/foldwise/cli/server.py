@@ -12,13 +12,13 @@ import uvicorn
 
 from foldwise.api import create_app
 from foldwise.auth.guard import is_loopback
-from foldwise.errors import Unavailable
 from foldwise.infra.memory import use_one_heap
 from foldwise.infra.network import Network
 from foldwise.infra.services import Services
 from foldwise.infra.settings import Settings
 from foldwise.operations.sweeper import sweep_until_stopped
-from foldwise.webhooks.courier import delivering
+from foldwise.webhooks.sender import delivering
+from foldwise_client.errors import Unavailable
 from foldwise_migrations.runner import latest_version, migrate
 from foldwise_workers.local import default_slots, local_pool
 
@@ -35,7 +35,7 @@ class Server(uvicorn.Server):
         self._services = services
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        """Not uvicorn's own, which raises the signal again before units can be handed back."""
+        """Stops the service. uvicorn's own handler would end the process before units are handed back."""
         self._services.stopping.set()
         self.force_exit, self.should_exit = self.should_exit, True
 
@@ -44,7 +44,7 @@ class Server(uvicorn.Server):
 def running(
     settings: Settings, *, host: str, port: int, workers: int | None, network: Network | None = None
 ) -> Iterator[tuple[Server, socket.socket]]:
-    """Everything but the HTTP loop, which the caller runs on the socket."""
+    """Starts everything but the HTTP loop, which the caller runs on the socket."""
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(host, port))
         services = Services.of(settings, network=network)
@@ -57,7 +57,7 @@ def running(
             stack.enter_context(local_pool(services, default_slots() if workers is None else workers))
         server = Server(services, may_be_open=is_loopback(host))
         threading.Thread(target=sweep_until_stopped, args=(services,), daemon=True).start()
-        threading.Thread(target=services.notices.relay, args=(services.stopping,), daemon=True).start()
+        threading.Thread(target=services.notifications.relay, args=(services.stopping,), daemon=True).start()
         stack.callback(services.stopping.set)
         yield server, listener
 

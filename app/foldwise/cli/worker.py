@@ -1,4 +1,4 @@
-"""Runs a worker: Celery for fits, and a courier for webhook deliveries."""
+"""Runs a worker: Celery for fits, and a thread that sends webhook deliveries."""
 
 import os
 import signal
@@ -7,13 +7,13 @@ from contextlib import nullcontext
 
 from foldwise.infra.services import Services
 from foldwise.infra.settings import Settings
-from foldwise.webhooks.courier import delivering
+from foldwise.webhooks.sender import delivering
 
 
 def work(settings: Settings, *, slots: int | None, only: str | None) -> None:
     services = Services.of(settings)
     if only != "fits":
-        threading.Thread(target=services.notices.relay, args=(services.stopping,), daemon=True).start()
+        threading.Thread(target=services.notifications.relay, args=(services.stopping,), daemon=True).start()
     with nullcontext() if only == "fits" else delivering(services):
         if only == "deliveries":
             signal.signal(signal.SIGTERM, lambda *_: services.stopping.set())

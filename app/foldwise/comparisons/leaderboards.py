@@ -7,20 +7,20 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from foldwise.core.inference.comparisons import holm
-from foldwise.core.inference.errors_of_means import corrected, is_flat
+from foldwise.core.inference.standard_errors import corrected, is_flat
 from foldwise.core.scoring.metrics import METRICS
 from foldwise.core.summary.standings import ranks_of
-from foldwise.evaluations.stored import fold_scores
-from foldwise.evaluations.tables import EvaluationRow, ModelRow, ScoreRow
 from foldwise.evaluations.views import score_view
-from foldwise.schemas.evaluations import PlanSummary
-from foldwise.schemas.leaderboards import Entry, Leaderboard
+from foldwise.work.queries import fold_scores
+from foldwise.work.tables import EvaluationRow, ModelRow, ScoreRow
+from foldwise_client.schemas.evaluations import PlanSummary
+from foldwise_client.schemas.leaderboards import Entry, Leaderboard
 
 ALPHA = 0.05
 
 
 def leaderboard(db: Session, project: str, fingerprint: str, metric: str | None) -> Leaderboard:
-    """A model that was run several times appears once. Left out, the metric is the first evaluation's primary one."""
+    """Ranks the models, each once however often it ran. The default metric is the first evaluation's primary one."""
     tried = db.execute(
         select(ModelRow, EvaluationRow)
         .join(EvaluationRow)
@@ -67,12 +67,16 @@ def leaderboard(db: Session, project: str, fingerprint: str, metric: str | None)
 
 
 def _mark_beaten(entries: list[Entry], scores: np.ndarray, plan: PlanSummary) -> None:
-    """The best was picked after the fact, so all pairs count. Those not tested stand in with a p-value of 1."""
+    """Marks the models that the best one beats. It was picked after the fact, so Holm's method counts all pairs."""
     first = int(np.argmin([entry.rank for entry in entries]))
     others, p_values = [entry for place, entry in enumerate(entries) if place != first], []
-    for gaps in np.delete(scores, first, axis=0) - scores[first]:
-        gap = corrected(gaps, test_to_train=plan.test_size.mean / plan.train_size.mean, groups=plan.groups)
-        p_values.append(1.0 if is_flat(gaps, np.abs(scores).max()) else 2 * min(gap.below(0), gap.above(0)))
+    for differences in np.delete(scores, first, axis=0) - scores[first]:
+        difference = corrected(
+            differences, test_to_train=plan.test_size.mean / plan.train_size.mean, groups=plan.groups
+        )
+        p_values.append(
+            1.0 if is_flat(differences, np.abs(scores).max()) else 2 * min(difference.below(0), difference.above(0))
+        )
     untested = len(others) * (len(others) - 1) // 2
     for entry, adjusted in zip(others, holm([*p_values, *[1.0] * untested]), strict=False):
         entry.tied_with_best = adjusted >= ALPHA

@@ -4,40 +4,42 @@ from dataclasses import replace
 
 from sqlalchemy.orm import Session
 
-from foldwise.core.filling.metrics import require_metric
-from foldwise.core.filling.questions import choose_test
-from foldwise.core.inference.comparisons import Question, compare_all
-from foldwise.core.inference.design import Evidence
+from foldwise.core.experiment.variants import Variant
+from foldwise.core.inference.comparisons import TestOptions, compare_all
+from foldwise.core.inference.design import FoldScores
 from foldwise.core.inference.significance import TESTS
-from foldwise.core.rounds import Round
+from foldwise.core.resolve.comparisons import choose_test
+from foldwise.core.resolve.metrics import require_metric
 from foldwise.core.scoring.metrics import Metric, kind_of
-from foldwise.errors import Conflict, Invalid
-from foldwise.evaluations.archive import Archive, archive_of
-from foldwise.evaluations.stored import model_named, require_succeeded
-from foldwise.evaluations.tables import EvaluationRow, ModelRow
 from foldwise.infra.services import Services
-from foldwise.schemas.comparisons import Comparison, ComparisonRequest, ModelReference
+from foldwise.predictions.store import EvaluationStore, store_of
 from foldwise.web.context import owned
+from foldwise.work.queries import model_named, require_succeeded
+from foldwise.work.tables import EvaluationRow, ModelRow
+from foldwise_client.errors import Conflict, Invalid
+from foldwise_client.schemas.comparisons import Comparison, ComparisonRequest, ModelReference
 
 
 def compare_stored(services: Services, project: str, request: ComparisonRequest) -> Comparison:
     with services.database.read() as db:
         (row_a, a), (row_b, b) = _find(db, project, request.a, "a"), _find(db, project, request.b, "b")
-        archives = [archive_of(db, services.blobs, row) for row in (row_a, row_b)]
+        stores = [store_of(db, services.blobs, row) for row in (row_a, row_b)]
     if row_a.fingerprint != row_b.fingerprint:
         raise Conflict(
             "plans_differ",
             f"{row_a.id} and {row_b.id} differ in data, target or folds, so their scores cannot be paired.",
             remedy="Run both on the same dataset, target and `cv`, with the same seed.",
         )
-    setup = archives[0].setup
-    metric = require_metric(request.metric or setup.primary.name, kind_of(setup.sample.classes), field="metric")
-    test = choose_test(request.test, setup.design, metric, field="test") or "corrected_t"
-    evidence = [_evidence(archive, model, metric, test) for archive, model in zip(archives, (a, b), strict=True)]
+    experiment = stores[0].experiment
+    metric = require_metric(
+        request.metric or experiment.primary.name, kind_of(experiment.targets.classes), field="metric"
+    )
+    test = choose_test(request.test, experiment.design, metric, field="test") or "corrected_t"
+    fold_scores = [_fold_scores(store, model, metric, test) for store, model in zip(stores, (a, b), strict=True)]
     if a.name == b.name:
-        evidence = [replace(one, name=f"{one.name} ({side})") for one, side in zip(evidence, "ab", strict=True)]
-    question = Question(metric, setup.design, test, request.alpha, request.margin, request.margin)
-    (found,) = compare_all([(evidence[0], evidence[1])], question)
+        fold_scores = [replace(one, name=f"{one.name} ({side})") for one, side in zip(fold_scores, "ab", strict=True)]
+    options = TestOptions(metric, experiment.design, test, request.alpha, request.margin, request.margin)
+    (found,) = compare_all([(fold_scores[0], fold_scores[1])], options)
     found.a, found.b = a.name, b.name
     return found
 
@@ -51,18 +53,18 @@ def _find(db: Session, project: str, reference: ModelReference, side: str) -> tu
     return row, model
 
 
-def _evidence(archive: Archive, model: ModelRow, metric: Metric, test: str) -> Evidence:
-    """Scored from the stored predictions, so the metric need not be one that the evaluation asked for."""
+def _fold_scores(store: EvaluationStore, model: ModelRow, metric: Metric, test: str) -> FoldScores:
+    """Scores the stored predictions, so the metric need not be one that the evaluation asked for."""
     if TESTS[test].uses_halves:
-        if not archive.pieces(model.position, Round("halves")) or metric.name not in archive.setup.request.metrics:
+        if not store.files(model.position, Variant("halves")) or metric.name not in store.experiment.request.metrics:
             message = f"{model.name} has no {metric.name} on halves of the table, which {test} needs."
             raise Invalid("test_not_valid", message, remedy="Evaluate it with that test and metric.", field="test")
-        return archive.record.evidence(model.position, test)[metric.name]
-    outputs = archive.fits(model.position).outputs
+        return store.predictions.fold_scores(model.position, test)[metric.name]
+    outputs = store.fits(model.position).outputs
     if outputs.probability is None and (
         metric.needs == "probability" or (metric.needs == "ranking" and outputs.score is None)
     ):
         message = f"{metric.name} needs probabilities, which {model.name} did not give."
         raise Invalid("metric_not_available", message, remedy="Choose a metric of predicted labels.", field="metric")
-    batch = archive.record.by_split(outputs)
-    return Evidence(model.name, metric.score(batch), batch=batch)
+    batch = store.predictions.by_split(outputs)
+    return FoldScores(model.name, metric.score(batch), batch=batch)

@@ -8,11 +8,11 @@ from foldwise.comparisons.tables import RankingRow
 from foldwise.core.inference.rankings import models_left_out, rank_models
 from foldwise.core.scoring.metrics import METRICS
 from foldwise.datasets.tables import DatasetRow
-from foldwise.errors import Invalid, unknown
-from foldwise.evaluations.stored import require_succeeded
-from foldwise.evaluations.tables import EvaluationRow, ScoreRow
-from foldwise.schemas.rankings import Ranking, RankingRequest, RankingResult
 from foldwise.web.context import owned
+from foldwise.work.queries import require_succeeded
+from foldwise.work.tables import EvaluationRow, ScoreRow
+from foldwise_client.errors import Invalid, unknown
+from foldwise_client.schemas.rankings import Ranking, RankingRequest, RankingResult
 
 
 def rank(db: Session, project: str, request: RankingRequest) -> RankingResult:

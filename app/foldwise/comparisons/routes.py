@@ -9,20 +9,20 @@ from foldwise.comparisons.rankings import rank, ranking_view
 from foldwise.comparisons.tables import RankingRow
 from foldwise.core.scoring.metrics import METRICS
 from foldwise.datasets.tables import DatasetRow
-from foldwise.errors import unknown
-from foldwise.evaluations.lifecycle import comparison_row
-from foldwise.evaluations.tables import ComparisonRow, EvaluationRow
 from foldwise.evaluations.views import comparison_view
 from foldwise.infra.database import new_id, now
-from foldwise.schemas.common import Page
-from foldwise.schemas.comparisons import Comparison, ComparisonRequest
-from foldwise.schemas.leaderboards import Leaderboard
-from foldwise.schemas.rankings import Ranking, RankingRequest
 from foldwise.web import examples
 from foldwise.web.context import Project, Service, owned
 from foldwise.web.examples import DatasetId
-from foldwise.web.idempotency import JSONAttempt
+from foldwise.web.idempotency import IdempotentJSON
 from foldwise.web.paging import Paging
+from foldwise.work.states import comparison_row
+from foldwise.work.tables import ComparisonRow, EvaluationRow
+from foldwise_client.errors import unknown
+from foldwise_client.schemas.common import Page
+from foldwise_client.schemas.comparisons import Comparison, ComparisonRequest
+from foldwise_client.schemas.leaderboards import Leaderboard
+from foldwise_client.schemas.rankings import Ranking, RankingRequest
 
 router = APIRouter(prefix="/v1", tags=["Comparisons"])
 
@@ -31,20 +31,20 @@ RankingId = Annotated[str, Path(examples=["rk_from_the_ranking"])]
 
 @router.post("/comparisons", status_code=201)
 def create_comparison(
-    body: Annotated[ComparisonRequest, Body(examples=[examples.COMPARISON])], services: Service, attempt: JSONAttempt
+    body: Annotated[ComparisonRequest, Body(examples=[examples.COMPARISON])], services: Service, call: IdempotentJSON
 ) -> Comparison:
     """Tests two stored models and fits nothing. Refused with 409 unless their plans' fingerprints match."""
-    found = compare_stored(services, attempt.project, body)
+    found = compare_stored(services, call.project, body)
     with services.database.write() as db:
 
         def store() -> dict[str, Any]:
             for evaluation_id in sorted({body.a.evaluation_id, body.b.evaluation_id}):
-                owned(db, EvaluationRow, attempt.project, evaluation_id, lock=True)
-            db.add(row := comparison_row(attempt.project, found, body.a.evaluation_id, body.b.evaluation_id))
+                owned(db, EvaluationRow, call.project, evaluation_id, lock=True)
+            db.add(row := comparison_row(call.project, found, body.a.evaluation_id, body.b.evaluation_id))
             db.flush()
             return {"id": row.id}
 
-        return comparison_view(owned(db, ComparisonRow, attempt.project, attempt.once(db, store)["id"]))
+        return comparison_view(owned(db, ComparisonRow, call.project, call.once(db, store)["id"]))
 
 
 @router.get("/comparisons")
@@ -71,17 +71,17 @@ def get_comparison(
 
 @router.post("/rankings", status_code=201)
 def create_ranking(
-    body: Annotated[RankingRequest, Body(examples=[examples.RANKING])], services: Service, attempt: JSONAttempt
+    body: Annotated[RankingRequest, Body(examples=[examples.RANKING])], services: Service, call: IdempotentJSON
 ) -> Ranking:
     """Ranks models of the same name across datasets."""
     with services.database.read() as db:
-        result = rank(db, attempt.project, body).model_dump(mode="json")
+        result = rank(db, call.project, body).model_dump(mode="json")
     with services.database.write() as db:
 
         def store() -> dict[str, Any]:
             row = RankingRow(
                 id=new_id("rk"),
-                project=attempt.project,
+                project=call.project,
                 evaluation_ids=body.evaluation_ids,
                 result=result,
                 created_at=now(db),
@@ -90,7 +90,7 @@ def create_ranking(
             db.flush()
             return {"id": row.id}
 
-        return ranking_view(owned(db, RankingRow, attempt.project, attempt.once(db, store)["id"]))
+        return ranking_view(owned(db, RankingRow, call.project, call.once(db, store)["id"]))
 
 
 @router.get("/rankings")
@@ -120,7 +120,7 @@ def get_leaderboard(
     metric: str | None = None,
     fingerprint: Annotated[str | None, Query(description="Only the plan with this fingerprint.")] = None,
 ) -> Page[Leaderboard]:
-    """One board for each plan that was used on the dataset. Scores on different folds are never mixed."""
+    """One leaderboard for each plan that was used on the dataset. Scores on different folds are never mixed."""
     if metric is not None and metric not in METRICS:
         raise unknown("metric", metric, METRICS, field="metric")
     plans = select(EvaluationRow.fingerprint).filter_by(dataset_id=dataset_id, status="succeeded").distinct()

@@ -8,7 +8,7 @@ from foldwise.infra.database import Row
 
 
 class RankingRow(Row):
-    """It holds its own copy of the scores, and so outlives its evaluations."""
+    """A ranking. It holds its own copy of the scores, and so outlives its evaluations."""
 
     __tablename__ = "rankings"
     __table_args__ = (Index(None, "project", "id"),)

@@ -3,7 +3,6 @@
 import logging
 import shutil
 import threading
-from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +12,13 @@ from sqlalchemy.exc import SQLAlchemyError
 from foldwise.datasets.files import folder_key, upload_key
 from foldwise.datasets.service import read_and_store
 from foldwise.datasets.tables import DatasetRow
-from foldwise.errors import FoldwiseError
 from foldwise.infra.blobs import scratch
-from foldwise.infra.database import now
 from foldwise.infra.garbage import discard
+from foldwise.infra.leases import Lease, has_lapsed
 from foldwise.infra.outages import outage
 from foldwise.infra.services import Services
-from foldwise.schemas.reading import ReadOptions
+from foldwise_client.errors import FoldwiseError
+from foldwise_client.schemas.reading import ReadOptions
 
 logger = logging.getLogger(__name__)
 
@@ -27,31 +26,28 @@ MAX_ATTEMPTS = 3
 
 
 def start_waiting_reads(services: Services) -> None:
-    """Each upload that nobody is reading gets a thread."""
-    waiting = select(DatasetRow).where(DatasetRow.status == "reading")
+    """Starts a thread for each upload that nobody is reading."""
+    reading = select(DatasetRow).filter_by(status="reading")
     with services.database.read() as db:
-        if db.scalar(waiting.where(DatasetRow.lease_until <= now(db)).limit(1)) is None:
+        if db.scalar(reading.where(has_lapsed(db, DatasetRow)).limit(1)) is None:
             return
     with services.database.write() as db:
-        rows = db.scalars(waiting.where(DatasetRow.lease_until <= now(db)).with_for_update(skip_locked=True)).all()
-        for row in rows:
-            row.attempts, row.lease_until = (
-                row.attempts + 1,
-                now(db) + timedelta(seconds=services.settings.lease_seconds),
-            )
-    for row in rows:
-        threading.Thread(target=_read_under_lease, args=(services, row), daemon=True).start()
+        rows = db.scalars(reading.where(has_lapsed(db, DatasetRow)).with_for_update(skip_locked=True)).all()
+        leases = [Lease.take(db, row, services.settings.lease_seconds) for row in rows]
+    for row, lease in zip(rows, leases, strict=True):
+        threading.Thread(target=_read_under_lease, args=(services, row, lease), daemon=True).start()
 
 
-def _read_under_lease(services: Services, row: DatasetRow) -> None:
+def _read_under_lease(services: Services, row: DatasetRow, lease: Lease) -> None:
     done = threading.Event()
-    threading.Thread(target=_keep_lease, args=(services, row.id, done), daemon=True).start()
+    threading.Thread(target=_keep_lease, args=(services, lease, done), daemon=True).start()
     try:
         fields = _read(services, row)
         with services.database.write() as db:
-            db.execute(update(DatasetRow).filter_by(id=row.id, attempts=row.attempts, status="reading").values(fields))
-            kept = db.scalar(select(DatasetRow.status).filter_by(id=row.id)) in ("ready", "reading")
-            discard(services, db, upload_key(row.id) if kept else folder_key(row.id))
+            db.execute(update(DatasetRow).where(lease.is_current).filter_by(status="reading").values(fields))
+            # While it is still being read, its upload belongs to a later attempt.
+            if (status := db.scalar(select(DatasetRow.status).filter_by(id=row.id))) != "reading":
+                discard(services, db, upload_key(row.id) if status == "ready" else folder_key(row.id))
     except Exception:
         logger.exception("An upload will be read again when its lease lapses", extra={"dataset_id": row.id})
     finally:
@@ -60,7 +56,7 @@ def _read_under_lease(services: Services, row: DatasetRow) -> None:
 
 def _read(services: Services, row: DatasetRow) -> dict[str, Any]:
     try:
-        if row.attempts > MAX_ATTEMPTS:
+        if row.attempt > MAX_ATTEMPTS:
             raise FoldwiseError("read_interrupted", "Reading was interrupted three times.", remedy="Upload it again.")
         with scratch(services.settings) as folder, services.blobs.open(upload_key(row.id)) as stored:
             with (source := Path(folder) / "upload").open("wb") as copy:
@@ -73,12 +69,11 @@ def _read(services: Services, row: DatasetRow) -> dict[str, Any]:
         return {"status": "failed", "error": {"code": cause.code, "message": cause.message, "remedy": cause.remedy}}
 
 
-def _keep_lease(services: Services, dataset_id: str, done: threading.Event) -> None:
+def _keep_lease(services: Services, lease: Lease, done: threading.Event) -> None:
     seconds = services.settings.lease_seconds
     while not done.wait(seconds / 3):
         try:
             with services.database.write() as db:
-                until = now(db) + timedelta(seconds=seconds)
-                db.execute(update(DatasetRow).filter_by(id=dataset_id).values(lease_until=until))
+                lease.renew(db, seconds)
         except SQLAlchemyError:
-            logger.warning("A lease could not be renewed", extra={"dataset_id": dataset_id})
+            logger.warning("A lease could not be renewed", extra={"dataset_id": lease.id})

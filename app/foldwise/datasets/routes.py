@@ -12,15 +12,15 @@ from foldwise.infra.blobs import scratch
 from foldwise.infra.database import new_id, now
 from foldwise.infra.garbage import abandon
 from foldwise.infra.services import Services
-from foldwise.schemas.common import UNSTORABLE, Page
-from foldwise.schemas.datasets import Dataset
-from foldwise.schemas.reading import ReadOptions
 from foldwise.web import examples, exports
 from foldwise.web.context import Prefer, Project, Service, owned
 from foldwise.web.examples import DatasetId
-from foldwise.web.idempotency import Attempt, UploadAttempt
+from foldwise.web.idempotency import IdempotentCall, IdempotentUpload
 from foldwise.web.paging import Paging
 from foldwise.web.uploads import file_body, file_digest, receive_file
+from foldwise_client.schemas.common import UNSTORABLE, Page
+from foldwise_client.schemas.datasets import Dataset
+from foldwise_client.schemas.reading import ReadOptions
 
 router = APIRouter(prefix="/v1/datasets", tags=["Datasets"])
 
@@ -41,7 +41,7 @@ async def upload_dataset(
     response: Response,
     options: Annotated[UploadOptions, Query()],
     services: Service,
-    attempt: UploadAttempt,
+    call: IdempotentUpload,
     prefer: Prefer,
 ) -> Dataset:
     """Takes the file as the raw body, whatever the Content-Type, or as a multipart form."""
@@ -50,19 +50,21 @@ async def upload_dataset(
         filename = await receive_file(request, source)
         name = options.name or UNSTORABLE.sub("", filename or "table")[:255]
         overrides = ReadOptions.model_validate(options.model_dump(exclude={"name"}))
-        dataset = await run_in_threadpool(_store, services, attempt, source, name, overrides, prefer.respond_async)
+        dataset = await run_in_threadpool(_store, services, call, source, name, overrides, prefer.respond_async)
     response.headers["Location"] = f"{router.prefix}/{dataset.id}"
     response.status_code = 202 if dataset.status == "reading" else 201
     return dataset
 
 
-def _store(services: Services, attempt: Attempt, source: Path, name: str, options: ReadOptions, later: bool) -> Dataset:
-    attempt = attempt.with_body(file_digest(source)) if attempt.key else attempt
+def _store(
+    services: Services, call: IdempotentCall, source: Path, name: str, options: ReadOptions, later: bool
+) -> Dataset:
+    call = call.with_body(file_digest(source)) if call.key else call
     with services.database.read() as db:
-        if outcome := attempt.earlier(db):
-            return service.view(owned(db, DatasetRow, attempt.project, outcome["id"]))
+        if outcome := call.earlier(db):
+            return service.view(owned(db, DatasetRow, call.project, outcome["id"]))
 
-    row = DatasetRow(id=new_id("ds"), project=attempt.project, name=name, options=options.model_dump(exclude_none=True))
+    row = DatasetRow(id=new_id("ds"), project=call.project, name=name, options=options.model_dump(exclude_none=True))
     stored = None
     try:
         if later:
@@ -77,7 +79,7 @@ def _store(services: Services, attempt: Attempt, source: Path, name: str, option
                 db.flush()
                 return {"id": row.id}
 
-            dataset = service.view(owned(db, DatasetRow, attempt.project, attempt.once(db, insert)["id"]))
+            dataset = service.view(owned(db, DatasetRow, call.project, call.once(db, insert)["id"]))
         stored = dataset.id
     finally:
         if stored != row.id:
@@ -105,13 +107,13 @@ def get_dataset_data(
     dataset_id: DatasetId,
     services: Service,
     project: Project,
-    format: Annotated[exports.Format, Depends(exports.table_format)],
+    format: Annotated[exports.ExportFormat, Depends(exports.table_format)],
     limit: Annotated[int | None, Query(ge=0, le=2**62, description="Only the first rows.")] = None,
 ) -> Response:
     """The table as it was read, with its `row` numbers."""
     with services.database.read() as db:
         row = service.ready(db, project, dataset_id)
-    return exports.export(service.pieces(services.blobs, row, limit, typed=format == "parquet"), format, name=row.id)
+    return exports.export(service.parts(services.blobs, row, limit, typed=format == "parquet"), format, name=row.id)
 
 
 @router.delete("/{dataset_id}", status_code=204)

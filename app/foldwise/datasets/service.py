@@ -12,18 +12,18 @@ from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from foldwise.core.plain import HASH_VERSION, hash_of_values, plain
+from foldwise.core.data.plain import HASH_VERSION, hash_of_values, plain
 from foldwise.core.reading.reader import ReadLimits, read_table
 from foldwise.datasets.files import folder_key, table_key
 from foldwise.datasets.tables import DatasetRow
-from foldwise.errors import Conflict
 from foldwise.infra.blobs import Blobs
 from foldwise.infra.garbage import discard
 from foldwise.infra.services import Services
-from foldwise.schemas.datasets import Dataset
-from foldwise.schemas.frames import frame_schema
-from foldwise.schemas.reading import Profile, ReadOptions
 from foldwise.web.context import owned
+from foldwise_client.arrow import frame_schema
+from foldwise_client.errors import Conflict
+from foldwise_client.schemas.datasets import Dataset
+from foldwise_client.schemas.reading import Profile, ReadOptions
 
 EXPORT_CELLS = 1_000_000
 # Reading a large file takes the better part of a gigabyte, so those take turns. Small ones need not queue behind them.
@@ -32,7 +32,7 @@ _TURNS = {True: threading.Semaphore(1), False: threading.Semaphore(4)}
 
 
 def parse(services: Services, source: Path, options: ReadOptions) -> tuple[Path, Profile]:
-    """The typed table is written beside `source`."""
+    """Reads an upload, and writes the typed table beside it."""
     parsed = source.with_name("table.parquet")
     limits = ReadLimits(max_bytes=services.settings.max_upload_bytes, max_columns=services.settings.max_columns)
     with _TURNS[source.stat().st_size > LARGE_BYTES]:
@@ -40,7 +40,7 @@ def parse(services: Services, source: Path, options: ReadOptions) -> tuple[Path,
 
 
 def read_and_store(services: Services, row: DatasetRow, source: Path, options: ReadOptions) -> dict[str, Any]:
-    """Returns the fields of a ready dataset."""
+    """Reads an upload, stores its table, and returns the fields of the ready dataset."""
     parsed, profile = parse(services, source, options)
     content = _earlier_hash(services, row.project, profile) or profile.content
     services.blobs.move_in(table_key(row.id), parsed)
@@ -48,7 +48,7 @@ def read_and_store(services: Services, row: DatasetRow, source: Path, options: R
 
 
 def _earlier_hash(services: Services, project: str, profile: Profile) -> str | None:
-    """The first release hashed a table's bytes. The same values keep that hash, so that their fits are still found."""
+    """The hash that the first release gave a table with these values. Keeping it lets their fits be found."""
     earlier = select(DatasetRow.id, DatasetRow.content, DatasetRow.columns).filter_by(
         project=project, rows=profile.rows
     )
@@ -89,13 +89,13 @@ def delete(services: Services, db: Session, row: DatasetRow) -> None:
 
 
 def exported_names(columns: list[str]) -> list[str]:
-    """`row` comes first. A column of the same name makes way for it."""
+    """The names in a download: `row` first, and a column of that name renamed."""
     spare = next(name for number in range(1, len(columns) + 2) if (name := f"row.{number}") not in columns)
     return ["row", *(spare if name == "row" else name for name in columns)]
 
 
-def pieces(blobs: Blobs, row: DatasetRow, limit: int | None, *, typed: bool) -> Iterator[pa.Table]:
-    """With `typed`, columns keep the types that they came with, which only Parquet can carry."""
+def parts(blobs: Blobs, row: DatasetRow, limit: int | None, *, typed: bool) -> Iterator[pa.Table]:
+    """Reads the table in parts. With `typed`, columns keep their own types, which only Parquet can carry."""
     names, types = exported_names([one["name"] for one in row.columns]), [one["type"] for one in row.columns]
     done = 0
     with blobs.open(table_key(row.id)) as stream:

@@ -23,7 +23,7 @@ class DatasetRow(Row):
     findings: Mapped[list[Any]] = mapped_column(default=list)
     content: Mapped[str | None]
     """A hash of the values and column names, the same for a table that is uploaded again."""
-    attempts: Mapped[int] = mapped_column(default=0)
+    attempt: Mapped[int] = mapped_column("attempts", default=0)
     lease_until: Mapped[datetime | None]
     """While it is being read in the background."""
     created_at: Mapped[datetime]

@@ -6,23 +6,23 @@ import pyarrow as pa
 from fastapi import APIRouter, Depends, Header, Query, Response
 from sqlalchemy import select, tuple_
 
-from foldwise.errors import Invalid
-from foldwise.evaluations import downloads
-from foldwise.evaluations.archive import archive_of
-from foldwise.evaluations.stored import model_named
-from foldwise.evaluations.tables import EvaluationRow, FoldRow
 from foldwise.evaluations.views import fold_view
-from foldwise.schemas.common import Page
-from foldwise.schemas.evaluations import Fold
+from foldwise.predictions import downloads
+from foldwise.predictions.store import store_of
 from foldwise.web import exports
 from foldwise.web.context import Project, Service, owned
 from foldwise.web.examples import EvaluationId
 from foldwise.web.paging import Window, window
+from foldwise.work.queries import model_named
+from foldwise.work.tables import EvaluationRow, FoldRow
+from foldwise_client.errors import Invalid
+from foldwise_client.schemas.common import Page
+from foldwise_client.schemas.evaluations import Fold
 
 router = APIRouter(prefix="/v1/evaluations/{evaluation_id}", tags=["Evaluations"])
 
-OneModel = Annotated[str | None, Query(description="Only the model of this name.")]
-TableFormat = Annotated[exports.Format, Depends(exports.table_format)]
+ModelName = Annotated[str | None, Query(description="Only the model of this name.")]
+TableFormat = Annotated[exports.ExportFormat, Depends(exports.table_format)]
 FOLD_ORDER = (FoldRow.position, FoldRow.repeat, FoldRow.fold)
 
 
@@ -32,7 +32,7 @@ def list_folds(
     services: Service,
     project: Project,
     paging: Annotated[Window, Depends(window(1000))],
-    model: OneModel = None,
+    model: ModelName = None,
     format: Literal["json", "csv"] | None = None,
     accept: Annotated[str, Header(include_in_schema=False)] = "",
 ) -> Page[Fold] | Response:
@@ -52,7 +52,7 @@ def list_folds(
             rows, lambda one: fold_view(one, names[one.position]), lambda one: f"{one.position}.{one.repeat}.{one.fold}"
         )
 
-    def pieces() -> Iterator[pa.Table]:
+    def parts() -> Iterator[pa.Table]:
         after: str | None = ""
         while after is not None:
             found = page(Window(5000, after))
@@ -60,7 +60,7 @@ def list_folds(
             after = found.next
 
     as_csv = format == "csv" or (format is None and "text/csv" in accept)
-    return exports.export(pieces(), "csv", name=f"{row.id}-folds") if as_csv else page(paging)
+    return exports.export(parts(), "csv", name=f"{row.id}-folds") if as_csv else page(paging)
 
 
 def _cursor(after: str) -> tuple[int, ...]:
@@ -86,19 +86,19 @@ def get_splits(
 ) -> Response:
     """`row,repeat,fold,role` of the test rows. All models share these folds."""
     with services.database.read() as db:
-        archive = archive_of(db, services.blobs, owned(db, EvaluationRow, project, evaluation_id))
-    inner_folds = downloads.inner_folds_of(archive.setup, model) if inner else None
-    pieces = downloads.splits(archive.setup, train=train or inner or groups, groups=groups, inner_folds=inner_folds)
-    return exports.export(pieces, format, name=f"{evaluation_id}-splits")
+        store = store_of(db, services.blobs, owned(db, EvaluationRow, project, evaluation_id))
+    inner_folds = downloads.inner_folds_of(store.experiment, model) if inner else None
+    parts = downloads.splits(store.experiment, train=train or inner or groups, groups=groups, inner_folds=inner_folds)
+    return exports.export(parts, format, name=f"{evaluation_id}-splits")
 
 
 @router.get("/predictions", response_class=Response, responses=exports.documented("csv", "parquet"))
 def get_predictions(
-    evaluation_id: EvaluationId, services: Service, project: Project, format: TableFormat, model: OneModel = None
+    evaluation_id: EvaluationId, services: Service, project: Project, format: TableFormat, model: ModelName = None
 ) -> Response:
     """Out-of-fold predictions so far, by model, repeat, fold and row. `score` rises toward the positive label."""
     with services.database.read() as db:
         row = owned(db, EvaluationRow, project, evaluation_id)
         models = row.models if model is None else [model_named(row.models, model, field="model")]
-        archive = archive_of(db, services.blobs, row)
-    return exports.export(downloads.predictions(archive, models), format, name=f"{evaluation_id}-predictions")
+        store = store_of(db, services.blobs, row)
+    return exports.export(downloads.predictions(store, models), format, name=f"{evaluation_id}-predictions")

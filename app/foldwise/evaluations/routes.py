@@ -7,21 +7,23 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from sqlalchemy import exists, select
 
-from foldwise.errors import Invalid, unknown
-from foldwise.evaluations import external, lifecycle, submission
-from foldwise.evaluations.tables import EvaluationRow, TagRow
+from foldwise.core.analyses.catalog import EvaluationRequest
+from foldwise.evaluations import submission
 from foldwise.evaluations.views import evaluation_view
 from foldwise.evaluations.waiting import updates, wait_for
 from foldwise.infra.blobs import scratch
-from foldwise.schemas.common import Page
-from foldwise.schemas.evaluations import BUSY, Evaluation, Preview, Status
-from foldwise.schemas.requests import EvaluationRequest
+from foldwise.predictions import external
 from foldwise.web import examples
 from foldwise.web.context import Prefer, Project, Service, owned
 from foldwise.web.examples import EvaluationId
-from foldwise.web.idempotency import JSONAttempt
+from foldwise.web.idempotency import IdempotentJSON
 from foldwise.web.paging import Paging
 from foldwise.web.uploads import file_body, receive_file
+from foldwise.work import states
+from foldwise.work.tables import EvaluationRow, TagRow
+from foldwise_client.errors import Invalid, unknown
+from foldwise_client.schemas.common import Page
+from foldwise_client.schemas.evaluations import BUSY, Evaluation, Preview, Status
 
 router = APIRouter(prefix="/v1/evaluations", tags=["Evaluations"])
 
@@ -40,11 +42,11 @@ ExistingId = Annotated[str, Depends(_existing)]
 
 @router.post("", status_code=202, responses={201: {"model": Evaluation, "description": "Finished within the wait."}})
 async def create_evaluation(
-    body: Submitted, response: Response, services: Service, attempt: JSONAttempt, prefer: Prefer
+    body: Submitted, response: Response, services: Service, call: IdempotentJSON, prefer: Prefer
 ) -> Evaluation:
     """Only `dataset_id` and `target` are required. The reply's `request` shows every default that was filled in."""
-    evaluation_id = await run_in_threadpool(submission.submit, services, attempt, body)
-    evaluation = await wait_for(services, attempt.project, evaluation_id, prefer.wait)
+    evaluation_id = await run_in_threadpool(submission.submit, services, call, body)
+    evaluation = await wait_for(services, call.project, evaluation_id, prefer.wait)
     response.headers["Location"] = f"{router.prefix}/{evaluation.id}"
     if prefer.wait and evaluation.status not in (*BUSY, "awaiting_predictions"):
         response.status_code = 201
@@ -81,7 +83,7 @@ def list_evaluations(
 
 
 def _tags(request: Request, pairs: list[str]) -> list[tuple[str, str]]:
-    """A misspelt filter is refused: ignoring it would list everything."""
+    """Reads the metadata filters. A misspelt one is refused, since ignoring it would list everything."""
     if len(request.query_params.multi_items()) > 50 or not all(":" in pair for pair in pairs):
         message = "A metadata filter is name:value, and there may be up to 50."
         raise Invalid("invalid_request", message, remedy="Write metadata=pipeline_run:8812.", field="metadata")
@@ -111,22 +113,22 @@ async def stream_evaluation_events(
 
 
 @router.post("/{evaluation_id}/cancel")
-def cancel_evaluation(evaluation_id: EvaluationId, services: Service, attempt: JSONAttempt) -> Evaluation:
+def cancel_evaluation(evaluation_id: EvaluationId, services: Service, call: IdempotentJSON) -> Evaluation:
     """Stops its running fits. Finished folds stay readable."""
     with services.database.write() as db:
 
         def cancel() -> dict[str, Any]:
-            lifecycle.cancel(services, db, owned(db, EvaluationRow, attempt.project, evaluation_id, lock=True))
+            states.cancel(services, db, owned(db, EvaluationRow, call.project, evaluation_id, lock=True))
             return {"id": evaluation_id}
 
-        return evaluation_view(db, owned(db, EvaluationRow, attempt.project, attempt.once(db, cancel)["id"]))
+        return evaluation_view(db, owned(db, EvaluationRow, call.project, call.once(db, cancel)["id"]))
 
 
 @router.delete("/{evaluation_id}", status_code=204)
 def delete_evaluation(evaluation_id: EvaluationId, services: Service, project: Project) -> None:
     """Cancels it if need be, and frees its storage. Comparisons that name it go with it."""
     with services.database.write() as db:
-        lifecycle.remove(services, db, owned(db, EvaluationRow, project, evaluation_id, lock=True))
+        states.remove(services, db, owned(db, EvaluationRow, project, evaluation_id, lock=True))
 
 
 @router.put("/{evaluation_id}/models/{name:path}/predictions", openapi_extra=file_body(examples.PREDICTIONS))
@@ -141,5 +143,5 @@ async def put_predictions(
     """An external model's out-of-fold predictions, as CSV or Parquet: one line for each line of the splits."""
     with scratch(services.settings) as folder:
         await receive_file(request, source := FilePath(folder) / "upload")
-        await run_in_threadpool(external.supply, services, project, evaluation_id, name, source)
+        await run_in_threadpool(external.store_external, services, project, evaluation_id, name, source)
     return await wait_for(services, project, evaluation_id, prefer.wait)

@@ -7,59 +7,65 @@ from typing import Any
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from foldwise.core import identity
-from foldwise.core.filling.fill import set_up
+from foldwise.core import planner
+from foldwise.core.data.plain import HASH_VERSION
+from foldwise.core.data.request import ResolvedModel
+from foldwise.core.data.table import Table
+from foldwise.core.experiment.experiment import Experiment, fits_per_split
+from foldwise.core.experiment.identity import Identity, first_release_identity, identity_of, versions
 from foldwise.core.findings.inspection import inspect
-from foldwise.core.setup import Setup
-from foldwise.core.table import Table
+from foldwise.core.resolve.evaluation import resolve
 from foldwise.datasets import service as datasets
+from foldwise.datasets.files import table_key
 from foldwise.datasets.tables import DatasetRow
-from foldwise.errors import TooMany
-from foldwise.evaluations.archive import open_table, plan_fields
-from foldwise.evaluations.job import folder_key
-from foldwise.evaluations.lifecycle import advance
-from foldwise.evaluations.reuse import find_donor
-from foldwise.evaluations.tables import EvaluationRow, ModelRow, TagRow, UnitRow
-from foldwise.infra.database import after_commit, lock, new_id, now
+from foldwise.infra.database import lock, new_id, now
 from foldwise.infra.garbage import abandon
 from foldwise.infra.services import Services
-from foldwise.schemas.evaluations import BUSY, FoldBalance, Preview
-from foldwise.schemas.requests import EvaluationRequest
+from foldwise.predictions.reuse import find_reuse_source
+from foldwise.predictions.store import store_plan
 from foldwise.web.context import owned
-from foldwise.web.idempotency import Attempt
+from foldwise.web.idempotency import IdempotentCall
+from foldwise.work import states
+from foldwise.work.files import folder_key
+from foldwise.work.tables import EvaluationRow, ModelRow, TagRow
+from foldwise_client.errors import TooMany
+from foldwise_client.schemas.evaluations import BUSY, FoldBalance, Preview
+from foldwise_client.schemas.requests import EvaluationRequest
 
-# Places a job in the queue until its first unit has been timed.
+# Places an evaluation in the queue until its first unit has been timed.
 GUESSED_SECONDS_PER_FIT = 0.01
 COPYING_SECONDS_PER_ROW = 1e-6
 PREVIEWED_FOLDS = 1000
 
 
 def preview(services: Services, project: str, request: EvaluationRequest) -> Preview:
-    content, table, setup = _set_up(services, project, request)
+    content, table, experiment = _resolve(services, project, request)
+    splits = sum(planner.variants(experiment).values())
     return Preview(
-        request=setup.request.model_dump(mode="json"),
-        plan=setup.summary(content),
-        folds=[FoldBalance(**one) for one in setup.balance(0, min(setup.plan.size, PREVIEWED_FOLDS))],
-        fits_total=setup.fits_total,
-        fits_with_tuning=setup.fits_with_tuning,
-        findings=inspect(table, setup),
+        request=experiment.request.model_dump(mode="json"),
+        plan=experiment.summary(content),
+        folds=[
+            FoldBalance(**one._asdict()) for one in experiment.balance(0, min(experiment.plan.size, PREVIEWED_FOLDS))
+        ],
+        fits_total=splits * len(experiment.fitted_models),
+        fits_with_tuning=splits * fits_per_split(experiment.request.models),
+        findings=inspect(table, experiment),
     )
 
 
-def submit(services: Services, attempt: Attempt, request: EvaluationRequest) -> str:
+def submit(services: Services, call: IdempotentCall, request: EvaluationRequest) -> str:
     with services.database.read() as db:
-        if outcome := attempt.earlier(db):
+        if outcome := call.earlier(db):
             return str(outcome["id"])
-        _require_room(services, db, attempt.project)
-    content, _, setup = _set_up(services, attempt.project, request)
+        _require_room(services, db, call.project)
+    content, _, experiment = _resolve(services, call.project, request)
 
     evaluation_id, stored = new_id("ev"), None
     try:
-        plan = plan_fields(setup, content, f"{folder_key(evaluation_id)}/plan.npz")
-        services.blobs.write(plan["plan_key"], setup.plan.to_bytes())
+        row = EvaluationRow(id=evaluation_id, project=call.project)
+        states.set_plan(row, store_plan(services.blobs, experiment, content, f"{folder_key(evaluation_id)}/plan.npz"))
         with services.database.write() as db:
-            row = EvaluationRow(id=evaluation_id, project=attempt.project, **plan)
-            outcome = attempt.once(db, lambda: _insert(services, db, row, setup, content))
+            outcome = call.once(db, lambda: _insert(services, db, row, experiment, content))
         stored = str(outcome["id"])
         return stored
     finally:
@@ -71,11 +77,12 @@ def tag_value(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, sort_keys=True)
 
 
-def _set_up(services: Services, project: str, request: EvaluationRequest) -> tuple[str, Table, Setup]:
+def _resolve(services: Services, project: str, request: EvaluationRequest) -> tuple[str, Table, Experiment]:
     with services.database.read() as db:
         dataset = datasets.ready(db, project, request.dataset_id)
-    table = open_table(services.blobs, dataset.id, dataset.columns, dataset.findings)
-    return dataset.content or "", table, set_up(table, request, services.settings)
+    profile = datasets.view(dataset)
+    table = Table(services.blobs.open(table_key(dataset.id)), profile.columns, profile.findings)
+    return dataset.content or "", table, resolve(table, request, services.settings)
 
 
 def _require_room(services: Services, db: Session, project: str) -> None:
@@ -85,51 +92,43 @@ def _require_room(services: Services, db: Session, project: str) -> None:
         raise TooMany("queue_full", f"This project already has {limit} evaluations queued or running.", remedy=remedy)
 
 
-def _insert(services: Services, db: Session, row: EvaluationRow, setup: Setup, content: str) -> dict[str, Any]:
-    request, moment = setup.request, now(db)
+def _insert(
+    services: Services, db: Session, row: EvaluationRow, experiment: Experiment, content: str
+) -> dict[str, Any]:
+    request, moment = experiment.request, now(db)
     lock(db, f"queue {row.project}")
     _require_room(services, db, row.project)
     # The dataset may have been deleted while the plan was drawn.
     owned(db, DatasetRow, row.project, request.dataset_id, lock=True)
 
-    row.dataset_id, row.status, row.request = request.dataset_id, "queued", request.model_dump(mode="json")
-    row.versions, row.fits_total = identity.versions(request), setup.fits_total
-    row.created_at, row.due_at = moment, moment + timedelta(seconds=setup.fits_total * GUESSED_SECONDS_PER_FIT)
-    for position, model in enumerate(request.models):
-        key = identity.fit_key(content, request, model)
-        row.models.append(
-            ModelRow(
-                position=position,
-                name=model.name,
-                external=model.external,
-                status="awaiting" if model.external else "pending",
-                lineage=identity.lineage(content, request, model),
-                fit_key=key,
-                donor=find_donor(db, key, row) if request.reuse and not model.external else None,
-            )
-        )
-    if all(model.donor and model.donor["splits"] == setup.plan.size for model in row.models if not model.external):
-        # All is copied, so there is no need to start small. Should that prove wrong, a unit's own time limit ends it.
-        row.seconds_per_split = COPYING_SECONDS_PER_ROW * setup.plan.test_sizes.max().item()
-    db.add(row)
-    db.flush()
-    db.add_all(
-        TagRow(evaluation_id=row.id, name=name, value=tag_value(value)) for name, value in request.metadata.items()
+    units = planner.first_units(experiment)
+    row.dataset_id, row.request, row.versions = (
+        request.dataset_id,
+        request.model_dump(mode="json"),
+        versions(experiment),
     )
-    if setup.fitted_models:
-        db.add_all(
-            UnitRow(
-                id=new_id("un"),
-                evaluation_id=row.id,
-                kind="fit",
-                study=which.study,
-                round=which.number,
-                stop=size,
-                queued_at=moment,
-            )
-            for which, size in setup.rounds.items()
+    row.fits_total = sum(unit.stop for unit in units) * len(experiment.fitted_models)
+    row.created_at, row.due_at = moment, moment + timedelta(seconds=row.fits_total * GUESSED_SECONDS_PER_FIT)
+    reusable = {study: one.name for study, one in planner.STUDIES.items() if one.keeps_predictions}
+    for position, model in enumerate(request.models):
+        identity = _identity(db, row.project, content, experiment, model)
+        row.models.append(
+            own := ModelRow(position=position, name=model.name, external=model.external, **vars(identity))
         )
-        after_commit(db, services.dispatch.wake)
-    else:
-        advance(services, db, row)
+        if request.reuse and not model.external:
+            find_reuse_source(db, own, row, reusable)
+    if all((one.reuse_source or {}).get("splits") == experiment.plan.size for one in row.models if not one.external):
+        # All is copied, so there is no need to start small. Should that prove wrong, a unit's own time limit ends it.
+        row.seconds_per_split = COPYING_SECONDS_PER_ROW * experiment.plan.test_sizes.max().item()
+    states.begin(services, db, row, units)
+    db.add_all(TagRow(evaluation_id=row.id, name=name, value=tag_value(one)) for name, one in request.metadata.items())
     return {"id": row.id}
+
+
+def _identity(db: Session, project: str, content: str, experiment: Experiment, model: ResolvedModel) -> Identity:
+    """The model's hashes: those of the first release if it stored this model, so that its fits are still found."""
+    earlier = None if content.startswith(HASH_VERSION) else first_release_identity(content, experiment, model)
+    stored = select(ModelRow.lineage).join(EvaluationRow).where(EvaluationRow.project == project).limit(1)
+    if earlier and db.scalar(stored.where(ModelRow.lineage == earlier.lineage)):
+        return earlier
+    return identity_of(content, experiment, model)

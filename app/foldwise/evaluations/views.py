@@ -1,13 +1,13 @@
-"""Rows to replies."""
+"""Turns database rows into replies."""
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from foldwise.evaluations.tables import ComparisonRow, EvaluationRow, FoldRow, ModelRow, ScoreRow, gathered
 from foldwise.infra.database import now
-from foldwise.schemas.comparisons import Comparison
-from foldwise.schemas.evaluations import OPEN, Evaluation, Fold, Progress
-from foldwise.schemas.results import ModelResult, Result, Score
+from foldwise.work.tables import ComparisonRow, EvaluationRow, FoldRow, ModelRow, ScoreRow, from_columns
+from foldwise_client.schemas.comparisons import Comparison
+from foldwise_client.schemas.evaluations import OPEN, Evaluation, Fold, Progress
+from foldwise_client.schemas.results import ModelResult, Result, Score
 
 
 def evaluation_view(db: Session, row: EvaluationRow) -> Evaluation:
@@ -32,11 +32,11 @@ def progress_view(db: Session, row: EvaluationRow) -> Progress:
 
 
 def comparison_view(row: ComparisonRow) -> Comparison:
-    return Comparison.model_validate(gathered(row, Comparison.model_fields))
+    return Comparison.model_validate(from_columns(row, Comparison.model_fields))
 
 
 def score_view(row: ScoreRow) -> Score:
-    return Score.model_validate(gathered(row, Score.model_fields))
+    return Score.model_validate(from_columns(row, Score.model_fields))
 
 
 def fold_view(row: FoldRow, model: str) -> Fold:
@@ -49,7 +49,7 @@ def _result(db: Session, row: EvaluationRow) -> Result:
 
     def model_view(model: ModelRow) -> ModelResult:
         own = {name: score_view(one) for name in row.request["metrics"] if (one := scores.get((model.position, name)))}
-        return ModelResult.model_validate(gathered(model, ModelResult.model_fields) | {"scores": own})
+        return ModelResult.model_validate(from_columns(model, ModelResult.model_fields) | {"scores": own})
 
     compared = select(ComparisonRow).where(
         ComparisonRow.a_evaluation_id == row.id, ComparisonRow.in_result.is_not(None)

@@ -7,11 +7,11 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import ServerSentEvent
 from sqlalchemy import select
 
-from foldwise.evaluations.tables import EvaluationRow
 from foldwise.evaluations.views import evaluation_view, progress_view
 from foldwise.infra.services import Services
-from foldwise.schemas.evaluations import BUSY, Evaluation, Update
 from foldwise.web.context import owned
+from foldwise.work.tables import EvaluationRow
+from foldwise_client.schemas.evaluations import BUSY, Evaluation, Update
 
 PROGRESS_SECONDS = 0.25
 
@@ -26,7 +26,7 @@ async def wait_for(services: Services, project: str, evaluation_id: str, seconds
                 return None
             return evaluation_view(db, owned(db, EvaluationRow, project, evaluation_id))
 
-    with services.notices.watching(evaluation_id) as watch:
+    with services.notifications.watching(evaluation_id) as watch:
         while not (found := await run_in_threadpool(look, time.monotonic() >= deadline or services.stopping.is_set())):
             await watch.wait(deadline - time.monotonic())
     return found
@@ -43,7 +43,7 @@ async def updates(services: Services, project: str, evaluation_id: str) -> Async
                 return None
             return Update.model_validate({"id": row.id, "status": row.status, "progress": progress_view(db, row)})
 
-    with services.notices.watching(evaluation_id) as watch:
+    with services.notifications.watching(evaluation_id) as watch:
         while (
             time.monotonic() < deadline and not services.stopping.is_set() and (update := await run_in_threadpool(look))
         ):

@@ -86,7 +86,7 @@ def open_blobs(settings: Settings) -> Blobs:
 
 
 def scratch(settings: Settings) -> TemporaryDirectory[str]:
-    """In the data folder, where there is room and a finished file moves without a copy."""
+    """A temporary folder inside the data folder, from which a finished file moves without a copy."""
     folder = settings.data_dir.resolve() / "scratch"
     folder.mkdir(parents=True, exist_ok=True)
     return TemporaryDirectory(dir=folder, ignore_cleanup_errors=True)

@@ -21,7 +21,7 @@ IDLE_TRANSACTION_MILLISECONDS = 10_000
 
 
 class UTCDateTime(TypeDecorator[datetime]):
-    """SQLite forgets time zones."""
+    """A time that is always read as UTC, since SQLite forgets time zones."""
 
     impl = DateTime(timezone=True)
     cache_ok = True
@@ -52,7 +52,7 @@ class Row(DeclarativeBase):
 
 
 def new_id(prefix: str) -> str:
-    """Ids sort by age, so an id is also a page cursor."""
+    """A new id. Ids sort by age, so an id is also a page cursor."""
     return f"{prefix}_{time.time_ns() // 1000:014x}{secrets.token_hex(6)}"
 
 
@@ -69,7 +69,7 @@ def now(db: Session) -> datetime:
 
 
 def lock(db: Session, name: str, *, wait: bool = True) -> bool:
-    """Held until the transaction ends. On SQLite every writer is already alone."""
+    """Takes a named lock until the transaction ends. On SQLite every writer is already alone."""
     if not is_postgres(db):
         return True
     take = func.pg_advisory_xact_lock if wait else func.pg_try_advisory_xact_lock
@@ -77,12 +77,12 @@ def lock(db: Session, name: str, *, wait: bool = True) -> bool:
 
 
 def after_commit(db: Session, action: Callable[[], object]) -> None:
-    """For wake-ups and clean-up, which must not run before the rows they refer to exist. It may be lost in a crash."""
+    """Runs an action once the transaction has committed. A crash may lose it."""
     db.info.setdefault("after_commit", []).append(action)
 
 
 class Database:
-    """Creating one connects to nothing."""
+    """Gives sessions for reading and writing. Creating one connects to nothing."""
 
     def __init__(self, settings: Settings) -> None:
         default = URL.create("sqlite", database=str(settings.data_dir.resolve() / "foldwise.db"))

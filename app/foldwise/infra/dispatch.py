@@ -22,14 +22,14 @@ PAUSE_SECONDS = 2
 
 class Dispatch(Protocol):
     def wake(self) -> None:
-        """Never raises."""
+        """Tells workers that there may be work. It never raises."""
 
     def waiting(self) -> int:
         """Wake-ups that no worker has taken yet. Raises if the broker cannot be reached."""
 
 
 class LocalDispatch:
-    """For slots that are threads of this process."""
+    """Wakes slots that are threads of this process."""
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
@@ -94,7 +94,7 @@ class CeleryDispatch:
         if time.monotonic() < self._paused_until:
             return
         try:
-            # One is enough: whoever takes it wakes the next. A long job would otherwise leave one for each unit.
+            # One is enough: whoever takes it wakes the next. A long evaluation would otherwise leave one for each unit.
             if not self.waiting():
                 self._app.send_task(FIT_TASK, ignore_result=True)
         except Exception as error:

@@ -22,7 +22,7 @@ class GarbageRow(Row):
 
 
 def discard(services: Services, db: Session, key: str) -> None:
-    """Now, and again once any worker that was still writing there has noticed."""
+    """Deletes files after the commit, and again once any worker that was still writing there has stopped."""
     db.merge(GarbageRow(key=key, due_at=now(db) + timedelta(seconds=services.settings.lease_seconds)))
     after_commit(db, lambda: delete_quietly(services, key))
 

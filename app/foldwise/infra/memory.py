@@ -10,7 +10,7 @@ _glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 def use_one_heap() -> None:
-    """glibc gives each thread a heap of its own, and Arrow brings a second allocator; neither trims as well."""
+    """Makes all threads and Arrow share one heap, since separate ones give less memory back."""
     if _glibc is not None:
         _glibc.mallopt(M_ARENA_MAX, 1)
         pa.set_memory_pool(pa.system_memory_pool())

@@ -20,12 +20,12 @@ async def look_up(host: str) -> list[str]:
 
 @cache
 def _trusted() -> ssl.SSLContext:
-    """Slow to load, so it is shared. SSL_CERT_FILE names a private authority."""
+    """The trusted certificate authorities, loaded once. SSL_CERT_FILE names a private one."""
     return httpx.create_ssl_context()
 
 
 def fresh_transport() -> httpx.AsyncBaseTransport:
-    """A pooled connection would serve another name on the same address without checking its certificate."""
+    """A transport without pooling. A pooled connection could serve another name unchecked."""
     return httpx.AsyncHTTPTransport(verify=_trusted())
 
 

@@ -4,7 +4,7 @@ import errno
 
 from sqlalchemy import exc
 
-from foldwise.errors import FoldwiseError, StorageFull, Unavailable
+from foldwise_client.errors import FoldwiseError, StorageFull, Unavailable
 
 
 def outage(error: Exception) -> FoldwiseError | None:

@@ -7,7 +7,7 @@ from foldwise.infra.blobs import Blobs, open_blobs
 from foldwise.infra.database import Database
 from foldwise.infra.dispatch import CeleryDispatch, Dispatch, LocalDispatch, celery_app
 from foldwise.infra.network import Network
-from foldwise.infra.notices import Notices
+from foldwise.infra.notifications import Notifications
 from foldwise.infra.settings import Settings
 
 
@@ -17,7 +17,7 @@ class Services:
     database: Database
     blobs: Blobs
     dispatch: Dispatch
-    notices: Notices
+    notifications: Notifications
     network: Network
     stopping: threading.Event = field(default_factory=threading.Event)
     """Set when the process begins to shut down."""
@@ -26,5 +26,5 @@ class Services:
     def of(cls, settings: Settings, *, network: Network | None = None) -> "Services":
         database = Database(settings)
         dispatch = CeleryDispatch(celery_app(settings.broker_url)) if settings.broker_url else LocalDispatch()
-        notices = Notices(database, other_processes=settings.broker_url is not None)
-        return cls(settings, database, open_blobs(settings), dispatch, notices, network or Network())
+        notifications = Notifications(database, other_processes=settings.broker_url is not None)
+        return cls(settings, database, open_blobs(settings), dispatch, notifications, network or Network())

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field, PositiveFloat
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from foldwise.schemas.limits import Limits
+from foldwise_client.schemas.limits import Limits
 
 
 class Settings(BaseSettings, Limits):
@@ -25,7 +25,7 @@ class Settings(BaseSettings, Limits):
     webhook_timeout_seconds: PositiveFloat = 15
     """How long a receiver has to answer."""
     webhook_retry_seconds: PositiveFloat = 5
-    """The gap before a delivery's first retry. Later gaps grow in proportion: from 5, they add up to three days."""
+    """The delay before a delivery's first retry. Later ones grow in proportion: from 5, they add up to three days."""
     shortcuts: bool = True
     """False runs every fit through the plain scikit-learn pipeline."""
     lease_seconds: PositiveFloat = 20

@@ -4,16 +4,16 @@ from importlib import import_module
 
 from fastapi import APIRouter
 
-from foldwise.core.finding_kinds import FINDING_KINDS
-from foldwise.core.fitting.catalog import estimators
-from foldwise.core.fitting.parameters import json_schema
-from foldwise.core.fitting.steps import STEPS
+from foldwise.core.data.finding_kinds import FINDING_KINDS
 from foldwise.core.inference.significance import TESTS
+from foldwise.core.libraries.catalog import estimators
+from foldwise.core.libraries.parameters import json_schema
+from foldwise.core.models.preprocessing import OPTIONS, STEPS
 from foldwise.core.scoring.metrics import METRICS
 from foldwise.core.splitting.schemes import SCHEMES
-from foldwise.schemas import catalog as entries
-from foldwise.schemas.limits import Limits
 from foldwise.web.context import Service
+from foldwise_client.schemas import catalog as entries
+from foldwise_client.schemas.limits import Limits
 
 router = APIRouter(prefix="/v1", tags=["Service"])
 
@@ -30,7 +30,7 @@ def build_catalog(limits: Limits) -> entries.Catalog:
                 name=one.name,
                 task=one.task,
                 family=one.family,
-                library=one.module.partition(".")[0],
+                library=one.library,
                 scaled=one.scaled,
                 takes_weights=one.takes_weights,
                 parameters=json_schema(one.parameters, one.defaults),
@@ -41,6 +41,7 @@ def build_catalog(limits: Limits) -> entries.Catalog:
             entries.TransformerEntry(name=one.name, parameters=json_schema(one.parameters, one.defaults))
             for one in STEPS.values()
         ],
+        preprocessing={name: list(options) for name, options in OPTIONS.items()},
         metrics=[
             entries.MetricEntry(
                 name=one.name,

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from fastapi import APIRouter, Request
 from sqlalchemy import inspect, text
 
-from foldwise.errors import Unavailable
 from foldwise.infra.services import Services
-from foldwise.schemas.common import Reply
 from foldwise.web.context import Service
+from foldwise_client.errors import Unavailable
+from foldwise_client.schemas.common import Reply
 
 router = APIRouter(tags=["Service"])
 

@@ -14,13 +14,13 @@ from sqlalchemy import func, select
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
-from foldwise.evaluations.queue import QUEUED, RUNNING
-from foldwise.evaluations.tables import EvaluationRow, UnitRow
-from foldwise.infra import tallies
+from foldwise.infra import counters
 from foldwise.infra.database import Database, now
-from foldwise.schemas.evaluations import BUSY, OPEN
 from foldwise.webhooks.deliveries import PENDING
 from foldwise.webhooks.tables import DeliveryRow
+from foldwise.work.queue import QUEUED, RUNNING
+from foldwise.work.tables import EvaluationRow, UnitRow
+from foldwise_client.schemas.evaluations import BUSY, OPEN
 
 router = APIRouter(tags=["Service"])
 
@@ -87,13 +87,13 @@ def _backlog(db: Session) -> Iterator[Metric]:
 
 
 def _history(db: Session) -> Iterator[Metric]:
-    totals = tallies.totals(db)
+    totals = counters.totals(db)
     for name, (label, always, text) in COUNTERS.items():
         counter = CounterMetricFamily(f"foldwise_{name}", text, labels=[label])
         for value, amount in (dict.fromkeys(always, 0.0) | totals[name]).items():
             counter.add_metric([value], amount)
         yield counter
     for name, text in HISTOGRAMS.items():
-        counts = accumulate(totals[name].get(str(bound), 0) for bound in tallies.BUCKETS)
-        buckets = list(zip(map(floatToGoString, tallies.BUCKETS), counts, strict=True))
+        counts = accumulate(totals[name].get(str(bound), 0) for bound in counters.BUCKETS)
+        buckets = list(zip(map(floatToGoString, counters.BUCKETS), counts, strict=True))
         yield HistogramMetricFamily(f"foldwise_{name}", text, buckets=buckets, sum_value=totals[name].get("sum", 0))

@@ -9,12 +9,12 @@ import shutil
 import time
 
 from foldwise.datasets.background import start_waiting_reads
-from foldwise.evaluations import lifecycle, queue
-from foldwise.infra import garbage, memory, tallies
+from foldwise.infra import counters, garbage, memory
 from foldwise.infra.database import lock
 from foldwise.infra.services import Services
 from foldwise.web.idempotency import forget_old_keys
 from foldwise.webhooks.outbox import forget_old_deliveries
+from foldwise.work import queue, states
 
 logger = logging.getLogger(__name__)
 
@@ -36,15 +36,15 @@ def sweep_until_stopped(services: Services) -> None:
 def _recover(services: Services) -> None:
     with services.database.write() as db:
         if lock(db, "sweep", wait=False):
-            queue.recover_lapsed(services, db)
-            lifecycle.expire_overdue(services, db)
+            states.recover_lapsed(services, db)
+            states.expire_overdue(services, db)
             forget_old_keys(db)
             forget_old_deliveries(db)
-            tallies.merge(db)
+            counters.merge(db)
 
 
 def _wake(services: Services) -> None:
-    """One wake-up is enough: a worker that finds more than it can take wakes the next."""
+    """Wakes a worker if work is waiting. One is enough: a worker that finds more wakes the next."""
     with services.database.read() as db:
         work = queue.has_work(db)
     if work and not services.dispatch.waiting():
@@ -56,7 +56,7 @@ def _trim(_: Services) -> None:
 
 
 def _clear_scratch(services: Services) -> None:
-    """Of uploads whose process was killed."""
+    """Deletes the temporary files of uploads whose process was killed."""
     for folder in (services.settings.data_dir / "scratch").glob("*"):
         if time.time() - folder.stat().st_mtime > ABANDONED_SECONDS:
             shutil.rmtree(folder, ignore_errors=True)

@@ -5,15 +5,15 @@ import secrets
 
 from sqlalchemy.orm import Session
 
-from foldwise.errors import Forbidden
 from foldwise.infra.database import lock, now
 from foldwise.report.tables import SigningKeyRow
+from foldwise_client.errors import Forbidden
 
 ASK_AGAIN = "Ask whoever shared it for a new link."
 
 
 def sign(db: Session, project: str, subject_id: str, expires: int) -> str:
-    """Needs a write transaction, since a project's secret is made on first use."""
+    """Signs a link. It needs a write transaction, since a project's secret is made on first use."""
     lock(db, f"signing key {project}")
     if (key := db.get(SigningKeyRow, project)) is None:
         db.add(key := SigningKeyRow(project=project, secret=secrets.token_hex(32)))
@@ -21,7 +21,7 @@ def sign(db: Session, project: str, subject_id: str, expires: int) -> str:
 
 
 def require_signed(db: Session, project: str | None, subject_id: str, expires: int, signature: str) -> str:
-    """Returns the project. A subject that does not exist is refused just as a wrong signature is."""
+    """Checks a link and returns its project. A missing report is refused just as a wrong signature is."""
     key = db.get(SigningKeyRow, project) if project else None
     if key is None or not hmac.compare_digest(_signature(key, subject_id, expires).encode(), signature.encode()):
         raise Forbidden("invalid_link", "This link is incomplete, or its report was deleted.", remedy=ASK_AGAIN)

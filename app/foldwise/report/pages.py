@@ -3,41 +3,47 @@
 import json
 from typing import Any
 
+from foldwise.core.analyses.analysis import Section
+from foldwise.core.analyses.catalog import ANALYSES
 from foldwise.core.scoring.metrics import METRICS
 from foldwise.report.figures import predictions, ranks, scores
 from foldwise.report.figures.canvas import colour, drawing
-from foldwise.report.material import Material
+from foldwise.report.figures.data import ReportData
 from foldwise.report.rendering import TEMPLATES
-from foldwise.schemas.evaluations import BUSY
-from foldwise.schemas.rankings import Ranking
+from foldwise_client.schemas.evaluations import BUSY
+from foldwise_client.schemas.rankings import Ranking
 
 # More lines than this in one picture cannot be followed.
 MOST_LINES = 6
 MOST_PANELS = 3
 
 
-def evaluation_page(material: Material) -> str:
-    evaluation, names = material.evaluation, [model.name for model in material.standing]
+def evaluation_page(data: ReportData) -> str:
+    evaluation, names = data.evaluation, [model.name for model in data.standing]
     # Models with a mean come first, so that each keeps one colour throughout.
-    names.sort(key=lambda name: name not in material.scores)
+    names.sort(key=lambda name: name not in data.scores)
     with drawing():
-        figures = _score_figures(material, names) | _prediction_figures(material, names) if names else {}
+        figures = _score_figures(data) | _prediction_figures(data, names) if names else {}
+        sections = [
+            (one, one.curves and scores.curves(data, one, names[:MOST_LINES])) for one in _sections(data, names)
+        ]
     headline, rest = _first_sentence(evaluation.result.summary if evaluation.result else "", names)
     return TEMPLATES.get_template("evaluation.html").render(
-        material=material,
+        data=data,
         evaluation=evaluation,
-        request=material.request,
+        request=data.request,
         result=evaluation.result,
-        metric=METRICS[material.metric],
+        metric=METRICS[data.metric],
         headline=headline,
         rest=rest,
-        gaps=_gaps(material),
+        missing=_missing(data),
         busy=evaluation.status in BUSY,
         figures=figures,
+        sections=sections,
         colour=colour,
         colours={name: colour(place) for place, name in enumerate(names)},
         leaders=names[:MOST_LINES],
-        most_folds=material.most_folds,
+        most_folds=data.most_folds,
         most_bars=scores.MOST_BARS,
         most_dots=predictions.MOST_DOTS,
         request_json=json.dumps(evaluation.request, indent=2, ensure_ascii=False),
@@ -61,8 +67,14 @@ def ranking_page(ranking: Ranking, datasets: list[str]) -> str:
     )
 
 
+def _sections(data: ReportData, names: list[str]) -> list[Section]:
+    answers = data.evaluation.result.analyses if data.evaluation.result and names else ()
+    asked = [(ANALYSES[name], answer) for name, answer in answers if answer is not None]
+    return [one.section(one.answer_type.model_validate(answer), names[:MOST_LINES]) for one, answer in asked]
+
+
 def _first_sentence(summary: str, names: list[str]) -> tuple[str, str]:
-    """And the rest of the summary. A full stop inside a model's name ends no sentence."""
+    """Splits a summary after its first sentence. A full stop inside a model's name ends none."""
     masked = summary
     for name in names:
         masked = masked.replace(name, name.replace(". ", "  "))
@@ -70,44 +82,43 @@ def _first_sentence(summary: str, names: list[str]) -> tuple[str, str]:
     return summary[:end], summary[end + 1 :]
 
 
-def _gaps(material: Material) -> dict[str, list[str]]:
+def _missing(data: ReportData) -> dict[str, list[str]]:
     """Why numbers in the ranking are missing, and for which models."""
-    gaps: dict[str, list[str]] = {}
-    for model in material.standing:
+    missing: dict[str, list[str]] = {}
+    for model in data.standing:
         reasons = [score.reasons.get("mean") for score in model.scores.values()]
-        reasons.append(model.scores[material.metric].reasons.get("interval"))
+        reasons.append(model.scores[data.metric].reasons.get("interval"))
         for message in dict.fromkeys(reason.message for reason in reasons if reason):
-            gaps.setdefault(message, []).append(model.name)
-    return gaps
+            missing.setdefault(message, []).append(model.name)
+    return missing
 
 
-def _score_figures(material: Material, names: list[str]) -> dict[str, Any]:
+def _score_figures(data: ReportData) -> dict[str, Any]:
     return {
-        "ranking": scores.ranking(material),
-        "folds": scores.folds(material),
-        "repeats": scores.repeats(material),
-        "differences": scores.differences(material),
-        "balance": scores.balance(material),
-        "learning_curve": scores.learning_curve(material, names[:MOST_LINES]),
+        "ranking": scores.ranking(data),
+        "folds": scores.folds(data),
+        "repeats": scores.repeats(data),
+        "differences": scores.differences(data),
+        "balance": scores.balance(data),
     }
 
 
-def _prediction_figures(material: Material, names: list[str]) -> dict[str, Any]:
-    excerpt, labels = material.excerpt, material.labels
-    assert excerpt is not None
+def _prediction_figures(data: ReportData, names: list[str]) -> dict[str, Any]:
+    prediction_sample, labels = data.prediction_sample, data.labels
+    assert prediction_sample is not None
     if not labels:
-        return {"residuals": predictions.residuals(excerpt, names[:MOST_PANELS])}
+        return {"residuals": predictions.residuals(prediction_sample, names[:MOST_PANELS])}
     if len(labels) == 2:
-        positive = labels.index(material.request.positive_label or labels[1])
+        positive = labels.index(data.request.positive_label or labels[1])
         return {
-            "roc": predictions.roc(excerpt, names[:MOST_LINES], positive),
-            "calibration": predictions.calibration(excerpt, names[:MOST_LINES], positive),
-            "confusion": {name: predictions.confusion(excerpt, name, labels) for name in names[:MOST_PANELS]},
+            "roc": predictions.roc(prediction_sample, names[:MOST_LINES], positive),
+            "calibration": predictions.calibration(prediction_sample, names[:MOST_LINES], positive),
+            "confusion": {name: predictions.confusion(prediction_sample, name, labels) for name in names[:MOST_PANELS]},
         }
-    classes = predictions.largest_classes(excerpt)
+    classes = predictions.largest_classes(prediction_sample)
     return {
-        "roc": predictions.roc_by_class(excerpt, names[0], classes),
+        "roc": predictions.roc_by_class(prediction_sample, names[0], classes),
         "roc_classes": [labels[code] for code in classes],
-        "calibration": predictions.calibration(excerpt, names[:MOST_LINES], None),
-        "confusion": {name: predictions.confusion(excerpt, name, labels) for name in names[:2]},
+        "calibration": predictions.calibration(prediction_sample, names[:MOST_LINES], None),
+        "confusion": {name: predictions.confusion(prediction_sample, name, labels) for name in names[:2]},
     }

@@ -5,7 +5,7 @@ from pprint import pformat
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
-from foldwise.schemas.digits import Digits, figure, p_text
+from foldwise_client.digits import Digits, figure, p_text
 
 TEMPLATES = Environment(
     loader=PackageLoader("foldwise.report"),

@@ -7,16 +7,16 @@ from fastapi.responses import HTMLResponse, PlainTextResponse
 
 from foldwise.comparisons.routes import RankingId
 from foldwise.comparisons.tables import RankingRow
-from foldwise.evaluations.tables import EvaluationRow
 from foldwise.infra.database import now
 from foldwise.infra.services import Services
 from foldwise.report import links
-from foldwise.report.material import evaluation_material, ranking_material
+from foldwise.report.figures.data import evaluation_data, ranking_data
 from foldwise.report.script import script_of
-from foldwise.schemas.links import Link, LinkRequest
 from foldwise.web.context import Project, Service, owned
 from foldwise.web.examples import EvaluationId
-from foldwise.web.idempotency import Attempt, JSONAttempt
+from foldwise.web.idempotency import IdempotentCall, IdempotentJSON
+from foldwise.work.tables import EvaluationRow
+from foldwise_client.schemas.links import Link, LinkRequest
 
 router = APIRouter(prefix="/v1", tags=["Reports"])
 
@@ -35,7 +35,7 @@ def get_evaluation_report(evaluation_id: EvaluationId, services: Service, projec
     # Imported here, so that an API that draws nothing never loads matplotlib.
     from foldwise.report.pages import evaluation_page
 
-    return HTMLResponse(evaluation_page(evaluation_material(services, project, evaluation_id)), headers=PAGE_HEADERS)
+    return HTMLResponse(evaluation_page(evaluation_data(services, project, evaluation_id)), headers=PAGE_HEADERS)
 
 
 @router.get("/rankings/{ranking_id}/report", response_class=HTMLResponse)
@@ -43,7 +43,7 @@ def get_ranking_report(ranking_id: RankingId, services: Service, project: Projec
     """One self-contained page, with the critical-difference diagram."""
     from foldwise.report.pages import ranking_page
 
-    return HTMLResponse(ranking_page(*ranking_material(services, project, ranking_id)), headers=PAGE_HEADERS)
+    return HTMLResponse(ranking_page(*ranking_data(services, project, ranking_id)), headers=PAGE_HEADERS)
 
 
 @router.get("/evaluations/{evaluation_id}/script", response_class=PlainTextResponse)
@@ -55,18 +55,18 @@ def get_script(evaluation_id: EvaluationId, services: Service, project: Project)
 
 @router.post("/evaluations/{evaluation_id}/report/link", status_code=201)
 def create_evaluation_report_link(
-    evaluation_id: EvaluationId, request: Request, services: Service, attempt: JSONAttempt, body: Lifetime = None
+    evaluation_id: EvaluationId, request: Request, services: Service, call: IdempotentJSON, body: Lifetime = None
 ) -> Link:
     """A link that opens the report without a key until it expires, by default in a day."""
-    return _link(request, services, attempt, EvaluationRow, evaluation_id, body or LinkRequest())
+    return _link(request, services, call, EvaluationRow, evaluation_id, body or LinkRequest())
 
 
 @router.post("/rankings/{ranking_id}/report/link", status_code=201)
 def create_ranking_report_link(
-    ranking_id: RankingId, request: Request, services: Service, attempt: JSONAttempt, body: Lifetime = None
+    ranking_id: RankingId, request: Request, services: Service, call: IdempotentJSON, body: Lifetime = None
 ) -> Link:
     """A link that opens the report without a key until it expires, by default in a day."""
-    return _link(request, services, attempt, RankingRow, ranking_id, body or LinkRequest())
+    return _link(request, services, call, RankingRow, ranking_id, body or LinkRequest())
 
 
 @router.get("/shared/reports/{subject_id}", response_class=HTMLResponse)
@@ -86,7 +86,7 @@ def get_shared_report(
 def _link(
     request: Request,
     services: Services,
-    attempt: Attempt,
+    call: IdempotentCall,
     table: type[EvaluationRow | RankingRow],
     subject_id: str,
     asked: LinkRequest,
@@ -96,9 +96,9 @@ def _link(
         def choose_expiry() -> dict[str, Any]:
             return {"expires": math.ceil(now(db).timestamp()) + asked.expires_in}
 
-        expires = attempt.once(db, choose_expiry)["expires"]
-        owned(db, table, attempt.project, subject_id)
-        signature = links.sign(db, attempt.project, subject_id, expires)
+        expires = call.once(db, choose_expiry)["expires"]
+        owned(db, table, call.project, subject_id)
+        signature = links.sign(db, call.project, subject_id, expires)
     # The signature goes in the query, which is never logged.
     path = f"{router.prefix}/shared/reports/{subject_id}?expires={expires}&signature={signature}"
     return Link(

@@ -1,85 +1,76 @@
-"""Writes the scikit-learn script that reproduces an evaluation. Its template mirrors `core.fitting`."""
+"""Writes the scikit-learn script that reproduces an evaluation. Its pipelines are the specs' own source."""
 
-from typing import Any
+from inspect import getsource
 
-from foldwise.core.fitting.candidates import candidates_of, search_points
-from foldwise.core.fitting.catalog import estimators
-from foldwise.core.fitting.early_stopping import AUTOMATIC_ROWS
-from foldwise.core.fitting.features import EXTREME
-from foldwise.core.fitting.recipe import MAX_NATIVE_LEVELS, MAX_ONE_HOT_LEVELS
-from foldwise.core.fitting.steps import STEPS
-from foldwise.core.scoring.metrics import METRICS
-from foldwise.evaluations.archive import archive_of
-from foldwise.evaluations.tables import EvaluationRow, ModelRow
+from foldwise.core.experiment.experiment import Experiment
+from foldwise.core.fitting.features import EXTREME, within_range
+from foldwise.core.libraries.tree import Name, Node, source, walk
+from foldwise.core.models.spec import ModelSpec
+from foldwise.core.models.training import Training
+from foldwise.core.splitting.inner import rows_are_dependent
 from foldwise.infra.services import Services
+from foldwise.predictions.store import store_of
 from foldwise.report.formulas import FORMULAS
 from foldwise.report.rendering import TEMPLATES
-from foldwise.schemas.filled import FilledModel, FilledRequest
 from foldwise.web.context import owned
+from foldwise.work.tables import EvaluationRow, ModelRow
 
 
 def script_of(services: Services, project: str, evaluation_id: str) -> str:
     with services.database.read() as db:
         row = owned(db, EvaluationRow, project, evaluation_id)
-        archive, stored = archive_of(db, services.blobs, row), list(row.models)
-    request, labels = FilledRequest.model_validate(row.request), row.plan["labels"] or []
-    left_out = {
-        model.name: reason
-        for model, own in zip(request.models, stored, strict=True)
-        if (reason := _why_left_out(model, own, request, row.plan["train_size"]["max"]))
-    }
-    models = [model for model in request.models if model.name not in left_out]
-    used = {model.estimator: estimators()[model.estimator] for model in models if model.estimator}
-    steps = {step.transformer for model in models if model.preprocessing for step in model.preprocessing.steps}
-    features = {name for model in models for name in model.features or request.features}
+        store, stored = store_of(db, services.blobs, row), list(row.models)
+    experiment = store.experiment
+    request, targets = experiment.request, experiment.targets
+    left_out = {one.name: reason for one in stored if (reason := _why_left_out(one, experiment))}
+    models = {name: specs for name, specs in experiment.candidates.items() if name not in left_out}
+    trees = [(spec.pipeline, dict(spec.fit_params)) for specs in models.values() for spec in specs]
+    tuned = {model.name: model.tune.folds for model in request.models if model.tune and model.name in models}
+    features = {name for specs in models.values() for name in specs[0].features}
     return TEMPLATES.get_template("script.py.jinja").render(
         evaluation=row,
         request=request,
-        labels=labels,
-        positive=labels.index(request.positive_label) if request.positive_label in labels else 1,
-        columns={name: column.type for name, column in archive.table.columns.items()},
-        models={model.name: _described(model, request.cv.seed) for model in models},
+        labels=list(targets.labels),
+        positive=targets.positive,
+        columns={name: column.type for name, column in store.table.columns.items()},
+        imports=sorted({(one.module, one.name) for one in walk(trees) if isinstance(one, Name)}),
+        models={name: _source(specs, tuned.get(name)) for name, specs in models.items()},
         left_out=left_out,
-        estimators=list(used.values()),
-        steps=[STEPS[name] for name in sorted(steps)],
-        tuned=any(model.tune for model in models),
-        native=any(one.takes_categories for one in used.values()),
-        extreme=EXTREME if any((abs(archive.table.values(name).data) > EXTREME).any() for name in features) else None,
+        tuned=tuned,
+        training=getsource(Training),
+        within_range=getsource(within_range)
+        * any((abs(store.table.values(name).data) > EXTREME).any() for name in features),
+        extreme=EXTREME,
         formulas={name: FORMULAS[name] for name in request.metrics},
-        sign=METRICS[request.metrics[0]].sign,
-        one_hot_levels=MAX_ONE_HOT_LEVELS,
-        native_levels=MAX_NATIVE_LEVELS,
+        sign=experiment.primary.sign,
     )
 
 
-def _described(model: FilledModel, seed: int) -> dict[str, Any]:
-    assert model.estimator is not None and model.preprocessing is not None
-    described: dict[str, Any] = {
-        "estimator": model.estimator,
-        "params": {**estimators()[model.estimator].fixed, **model.params},
-        "preprocessing": model.preprocessing.model_dump(),
+def _source(specs: list[ModelSpec], inner_folds: int | None) -> dict[str, str]:
+    """Writes a model as source: its pipeline, and each candidate's changed steps and arguments of `fit`."""
+    first, indent = specs[0], " " * 8
+    candidates = [(_changes(first, spec), dict(spec.fit_params)) for spec in specs]
+    return {
+        "features": repr(list(first.features)),
+        "positive_is_one": repr(first.positive_is_one),
+        "inner_folds": repr(inner_folds),
+        "pipeline": f"lambda training: {source(first.pipeline, indent)}",
+        "candidates": f"lambda training: {source(candidates, indent)}",
     }
-    if model.features:
-        described["features"] = model.features
-    if model.tune:
-        described |= {"inner_folds": model.tune.folds, "candidates": search_points(model, seed)}
-    return described
 
 
-def _why_left_out(model: FilledModel, stored: ModelRow, request: FilledRequest, train_size: int) -> str | None:
+def _changes(first: ModelSpec, spec: ModelSpec) -> dict[str, Node]:
+    steps = zip(first.pipeline.args[0], spec.pipeline.args[0], strict=True)
+    return {name: step for (_, usual), (name, step) in steps if step.key != usual.key}
+
+
+def _why_left_out(model: ModelRow, experiment: Experiment) -> str | None:
     if model.external:
         return "It was trained outside the service, which has only its predictions."
-    if stored.status == "failed":
+    if model.status == "failed":
         return "It failed in the service."
-    ordered = bool(request.group or request.time or request.cv.scheme == "time_series")
-    for candidate in candidates_of(model, request):
-        estimator, params = candidate.estimator, candidate.params
-        if estimator.family == "histogram_boosting":
-            stops = params.get("early_stopping", "auto")
-            stops = train_size > AUTOMATIC_ROWS if stops == "auto" else stops
-            watched = ordered and stops and params.get("validation_fraction", 0.1) is not None
-        else:
-            watched = estimator.native and params.get("early_stopping_rounds") is not None
-        if watched:
-            return "It stops early on validation rows that the service draws, and the splits do not list them."
+    ours = ("given", "either") if rows_are_dependent(experiment.targets, experiment.request.cv) else ("given",)
+    rows = int(experiment.plan.train_sizes.max())
+    if any(spec.estimator.adapter.validation(spec.params, rows) in ours for spec in experiment.candidates[model.name]):
+        return "It stops early on validation rows that the service draws, and the splits do not list them."
     return None

@@ -6,8 +6,8 @@ from itertools import accumulate
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from foldwise.errors import Invalid, TooLarge
-from foldwise.schemas.limits import Limits
+from foldwise_client.errors import Invalid, TooLarge
+from foldwise_client.schemas.limits import Limits
 
 UPLOAD = re.compile(r"POST /v1/datasets|PUT /v1/evaluations/.+/predictions", re.DOTALL)
 # An unclosed string runs to the end, so that no input makes the search quadratic.

@@ -7,9 +7,9 @@ from typing import Annotated, TypeVar
 from fastapi import Depends, Header, Request
 from sqlalchemy.orm import Session
 
-from foldwise.errors import NotFound, quoted
 from foldwise.infra.database import Row
 from foldwise.infra.services import Services
+from foldwise_client.errors import NotFound, quoted
 
 OwnedRow = TypeVar("OwnedRow", bound=Row)
 
@@ -20,7 +20,7 @@ async def _services(request: Request) -> Services:
 
 
 async def _project(request: Request) -> str:
-    """Set by the guard, which has checked the key before any route runs."""
+    """The caller's project, which the guard has set after checking the key."""
     return str(request.state.project)
 
 
@@ -47,7 +47,7 @@ Prefer = Annotated[Preferences, Depends(_preferences)]
 
 
 def owned(db: Session, table: type[OwnedRow], project: str, row_id: str, *, lock: bool = False) -> OwnedRow:
-    """Another project's object is as missing as one that never was."""
+    """Loads one of the project's objects. Another project's is a 404, like one that does not exist."""
     row = db.get(table, row_id, with_for_update=lock or None)
     if row is None or getattr(row, "project") != project:  # noqa: B009
         plural = str(table.__tablename__)

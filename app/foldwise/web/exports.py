@@ -11,41 +11,43 @@ import pyarrow.parquet as pq
 from fastapi import Header, Query
 from fastapi.responses import StreamingResponse
 
-from foldwise.schemas.cells import PLAIN_NUMBER, RISKY
+from foldwise_client.schemas.csv_text import PLAIN_NUMBER, RISKY
 
-Format = Literal["csv", "parquet"]
+ExportFormat = Literal["csv", "parquet"]
 MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
 
 
-def documented(*formats: Format) -> dict[int | str, dict[str, Any]]:
+def documented(*formats: ExportFormat) -> dict[int | str, dict[str, Any]]:
     return {200: {"content": {MEDIA_TYPES[one]: {"schema": {"type": "string", "format": "binary"}} for one in formats}}}
 
 
 async def table_format(
-    format: Annotated[Format | None, Query(description="Left out, the Accept header decides, and then CSV.")] = None,
+    format: Annotated[
+        ExportFormat | None, Query(description="Left out, the Accept header decides, and then CSV.")
+    ] = None,
     accept: Annotated[str, Header(include_in_schema=False)] = "",
-) -> Format:
+) -> ExportFormat:
     return format or ("parquet" if "parquet" in accept else "csv")
 
 
-def export(pieces: Iterable[pa.Table], format: Format, *, name: str) -> StreamingResponse:
-    """There is at least one piece, and all share a schema. `name` is ours, never a caller's."""
-    chunks = _csv(pieces) if format == "csv" else _parquet(pieces)
+def export(parts: Iterable[pa.Table], format: ExportFormat, *, name: str) -> StreamingResponse:
+    """Streams parts that share a schema, of which there is at least one. `name` is ours, never a caller's."""
+    chunks = _csv(parts) if format == "csv" else _parquet(parts)
     # The first chunk is made now, while a failure can still be answered as one.
     first = next(chunks)
     headers = {"Content-Disposition": f'attachment; filename="{name}.{format}"'}
     return StreamingResponse(chain([first], chunks), media_type=MEDIA_TYPES[format], headers=headers)
 
 
-def _csv(pieces: Iterable[pa.Table]) -> Iterator[bytes]:
-    for number, piece in enumerate(pieces):
-        header = [",".join(_cells(pa.array(piece.column_names)).to_pylist())] if number == 0 else []
-        lines = pc.binary_join_element_wise(*map(_cells, piece.columns), ",").to_pylist() if len(piece) else []
+def _csv(parts: Iterable[pa.Table]) -> Iterator[bytes]:
+    for number, part in enumerate(parts):
+        header = [",".join(_cells(pa.array(part.column_names)).to_pylist())] if number == 0 else []
+        lines = pc.binary_join_element_wise(*map(_cells, part.columns), ",").to_pylist() if len(part) else []
         yield "".join(f"{line}\n" for line in header + lines).encode()
 
 
 def _cells(column: pa.Array) -> pa.Array:
-    """Arrow's own writer quotes every string or none, and guards none against spreadsheets."""
+    """Writes a column as CSV cells. Arrow's own writer does not keep a spreadsheet from running them."""
     text = column.cast(pa.string())
     if pa.types.is_timestamp(column.type):
         text = pc.replace_substring_regex(text, r"\.0+$", "")
@@ -73,11 +75,11 @@ class _Drain(io.RawIOBase):
         return b"".join(chunks)
 
 
-def _parquet(pieces: Iterable[pa.Table]) -> Iterator[bytes]:
+def _parquet(parts: Iterable[pa.Table]) -> Iterator[bytes]:
     drain, writer = _Drain(), None
-    for piece in pieces:
-        writer = writer or pq.ParquetWriter(drain, piece.schema)
-        writer.write_table(piece)
+    for part in parts:
+        writer = writer or pq.ParquetWriter(drain, part.schema)
+        writer.write_table(part)
         yield drain.take()
     if writer:
         writer.close()

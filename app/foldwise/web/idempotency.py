@@ -10,9 +10,9 @@ from fastapi import Depends, Header, Request
 from sqlalchemy import delete
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
-from foldwise.errors import Invalid
 from foldwise.infra.database import Row, lock, now
 from foldwise.web.context import Project
+from foldwise_client.errors import Invalid
 
 KEPT = timedelta(days=7)
 Outcome = dict[str, Any]
@@ -29,12 +29,12 @@ class IdempotencyRow(Row):
 
 
 @dataclass(frozen=True)
-class Attempt:
+class IdempotentCall:
     project: str
     key: str | None
     fingerprint: str
 
-    def with_body(self, body: bytes) -> "Attempt":
+    def with_body(self, body: bytes) -> "IdempotentCall":
         return replace(self, fingerprint=hashlib.sha256(self.fingerprint.encode() + body).hexdigest())
 
     def earlier(self, db: Session) -> Outcome | None:
@@ -47,7 +47,7 @@ class Attempt:
         return row.outcome
 
     def once(self, db: Session, act: Callable[[], Outcome]) -> Outcome:
-        """Call it first in a write transaction. A concurrent retry waits here, and then gets the same outcome."""
+        """Does the work unless this key has. Call it first in a write transaction, where a concurrent retry waits."""
         if self.key is None:
             return act()
         lock(db, f"idempotency {self.project} {self.key}")
@@ -63,20 +63,20 @@ async def _without_body(
     idempotency_key: Annotated[
         str | None, Header(max_length=255, description="A retry with the same key repeats nothing. Kept for 7 days.")
     ] = None,
-) -> Attempt:
-    return Attempt(
+) -> IdempotentCall:
+    return IdempotentCall(
         project, idempotency_key or None, ascii([request.url.path, sorted(request.query_params.multi_items())])
     )
 
 
-UploadAttempt = Annotated[Attempt, Depends(_without_body)]
+IdempotentUpload = Annotated[IdempotentCall, Depends(_without_body)]
 
 
-async def _with_body(request: Request, attempt: UploadAttempt) -> Attempt:
-    return attempt.with_body(await request.body())
+async def _with_body(request: Request, call: IdempotentUpload) -> IdempotentCall:
+    return call.with_body(await request.body())
 
 
-JSONAttempt = Annotated[Attempt, Depends(_with_body)]
+IdempotentJSON = Annotated[IdempotentCall, Depends(_with_body)]
 
 
 def forget_old_keys(db: Session) -> None:

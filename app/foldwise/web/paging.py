@@ -8,7 +8,7 @@ from fastapi import Depends, Query
 from sqlalchemy import Select
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
-from foldwise.schemas.common import Page
+from foldwise_client.schemas.common import Page
 
 Item = TypeVar("Item")
 
@@ -26,7 +26,7 @@ class Window:
         return self.page(rows, view, lambda row: row.id)
 
     def page(self, rows: Sequence[Any], view: Callable[[Any], Item], cursor: Callable[[Any], str]) -> Page[Item]:
-        """`rows` holds one more than the limit when there is a next page."""
+        """Makes a page. `rows` holds one more than the limit when there is a next page."""
         shown = rows[: self.limit]
         return Page(data=[view(row) for row in shown], next=cursor(shown[-1]) if len(rows) > self.limit else None)
 

@@ -8,9 +8,9 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from foldwise.errors import FoldwiseError
 from foldwise.infra.outages import outage
-from foldwise.schemas.common import UNSTORABLE, FieldError, Problem
+from foldwise_client.errors import FoldwiseError
+from foldwise_client.schemas.common import UNSTORABLE, FieldError, Problem
 
 logger = logging.getLogger(__name__)
 

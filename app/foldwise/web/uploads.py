@@ -9,7 +9,7 @@ from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
-from foldwise.errors import Invalid
+from foldwise_client.errors import Invalid
 
 WRITE_BYTES = 4 * 1024**2
 

@@ -5,8 +5,8 @@ from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 import httpx
 
-from foldwise.errors import Invalid, quoted
 from foldwise.infra.services import Services
+from foldwise_client.errors import Invalid, quoted
 
 # Some Python releases call these global. They are special, or they wrap an IPv4 address that may be private.
 NEVER_PUBLIC = [

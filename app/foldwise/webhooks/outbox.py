@@ -35,7 +35,7 @@ def enqueue(services: Services, db: Session, webhook: WebhookRow, *, event_id: s
     row = DeliveryRow(id=new_id("dl"), project=webhook.project, webhook_id=webhook.id, event_id=event_id, type=kind)
     row.body, row.next_attempt_at, row.created_at = body, moment, moment
     db.add(row)
-    services.notices.send(db, TOPIC)
+    services.notifications.send(db, TOPIC)
     return row.id
 
 

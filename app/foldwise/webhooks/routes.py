@@ -7,8 +7,13 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from foldwise.infra.services import Services
-from foldwise.schemas.common import Page
-from foldwise.schemas.webhooks import (
+from foldwise.web.context import Project, Service, owned
+from foldwise.web.idempotency import IdempotentCall, IdempotentJSON, Outcome
+from foldwise.web.paging import Paging
+from foldwise.webhooks import service
+from foldwise.webhooks.tables import DeliveryRow, WebhookRow
+from foldwise_client.schemas.common import Page
+from foldwise_client.schemas.webhooks import (
     Delivery,
     DeliveryStatus,
     RotationRequest,
@@ -16,11 +21,6 @@ from foldwise.schemas.webhooks import (
     WebhookRequest,
     WebhookWithSecret,
 )
-from foldwise.web.context import Project, Service, owned
-from foldwise.web.idempotency import Attempt, JSONAttempt, Outcome
-from foldwise.web.paging import Paging
-from foldwise.webhooks import service
-from foldwise.webhooks.tables import DeliveryRow, WebhookRow
 
 router = APIRouter(prefix="/v1/webhooks", tags=["Webhooks"])
 
@@ -35,16 +35,16 @@ async def create_webhook(
     body: Annotated[WebhookRequest, Body(examples=[EXAMPLE])],
     response: Response,
     services: Service,
-    attempt: JSONAttempt,
+    call: IdempotentJSON,
 ) -> WebhookWithSecret:
     """Receives the events of this project's evaluations from now on. Keep the `secret`: it is not shown again."""
     await service.check(services, body)
 
     def create(db: Session) -> Outcome:
-        row = service.create(services, db, attempt.project, body)
+        row = service.create(services, db, call.project, body)
         return {"id": row.id, "secret": row.secret}
 
-    webhook = await run_in_threadpool(_with_secret, services, attempt, create)
+    webhook = await run_in_threadpool(_with_secret, services, call, create)
     response.headers["Location"] = f"{router.prefix}/{webhook.id}"
     return webhook
 
@@ -66,35 +66,35 @@ def get_webhook(webhook_id: WebhookId, services: Service, project: Project) -> W
 def rotate_webhook_secret(
     webhook_id: WebhookId,
     services: Service,
-    attempt: JSONAttempt,
+    call: IdempotentJSON,
     body: Annotated[RotationRequest | None, Body(examples=[{"overlap_seconds": 3600}])] = None,
 ) -> WebhookWithSecret:
     """A new secret. For a day, unless the body says otherwise, deliveries also carry the old one's signature."""
     overlap = (body or RotationRequest.model_validate({})).overlap_seconds
 
     def rotate(db: Session) -> Outcome:
-        row = owned(db, WebhookRow, attempt.project, webhook_id, lock=True)
+        row = owned(db, WebhookRow, call.project, webhook_id, lock=True)
         return {"id": row.id, "secret": service.rotate(db, row, overlap)}
 
-    return _with_secret(services, attempt, rotate)
+    return _with_secret(services, call, rotate)
 
 
 @router.post("/{webhook_id}/enable")
-def enable_webhook(webhook_id: WebhookId, services: Service, attempt: JSONAttempt) -> Webhook:
+def enable_webhook(webhook_id: WebhookId, services: Service, call: IdempotentJSON) -> Webhook:
     """Undoes the disabling that a 410 from the receiver causes."""
     with services.database.write() as db:
 
         def enable() -> Outcome:
-            owned(db, WebhookRow, attempt.project, webhook_id, lock=True).status = "enabled"
+            owned(db, WebhookRow, call.project, webhook_id, lock=True).status = "enabled"
             return {"id": webhook_id}
 
-        return service.view(owned(db, WebhookRow, attempt.project, attempt.once(db, enable)["id"]))
+        return service.view(owned(db, WebhookRow, call.project, call.once(db, enable)["id"]))
 
 
 @router.post("/{webhook_id}/test", status_code=202)
-def test_webhook(webhook_id: WebhookId, services: Service, attempt: JSONAttempt) -> Delivery:
+def test_webhook(webhook_id: WebhookId, services: Service, call: IdempotentJSON) -> Delivery:
     """Queues a `webhook.test` event, signed and retried like any other."""
-    return _queued(services, attempt, webhook_id, lambda db, row: service.send_test(services, db, row))
+    return _queued(services, call, webhook_id, lambda db, row: service.send_test(services, db, row))
 
 
 @router.get("/{webhook_id}/deliveries")
@@ -116,10 +116,10 @@ def get_delivery(webhook_id: WebhookId, delivery_id: DeliveryId, services: Servi
 
 @router.post("/{webhook_id}/deliveries/{delivery_id}/replay", status_code=202)
 def replay_delivery(
-    webhook_id: WebhookId, delivery_id: DeliveryId, services: Service, attempt: JSONAttempt
+    webhook_id: WebhookId, delivery_id: DeliveryId, services: Service, call: IdempotentJSON
 ) -> Delivery:
     """Queues a new delivery of the same body, under the same event id."""
-    return _queued(services, attempt, webhook_id, lambda db, row: service.replay(services, db, row, delivery_id))
+    return _queued(services, call, webhook_id, lambda db, row: service.replay(services, db, row, delivery_id))
 
 
 @router.delete("/{webhook_id}", status_code=204)
@@ -129,21 +129,19 @@ def delete_webhook(webhook_id: WebhookId, services: Service, project: Project) -
         db.delete(owned(db, WebhookRow, project, webhook_id, lock=True))
 
 
-def _with_secret(services: Services, attempt: Attempt, act: Callable[[Session], Outcome]) -> WebhookWithSecret:
-    """A retry gets the secret too: its caller never saw the first reply."""
+def _with_secret(services: Services, call: IdempotentCall, act: Callable[[Session], Outcome]) -> WebhookWithSecret:
+    """The webhook with its secret. A retry gets that too, since its caller never saw the first reply."""
     with services.database.write() as db:
-        outcome = attempt.once(db, lambda: act(db))
+        outcome = call.once(db, lambda: act(db))
         db.flush()
-        webhook = service.view(owned(db, WebhookRow, attempt.project, outcome["id"]))
+        webhook = service.view(owned(db, WebhookRow, call.project, outcome["id"]))
         return WebhookWithSecret(**webhook.model_dump(), secret=outcome["secret"])
 
 
 def _queued(
-    services: Services, attempt: Attempt, webhook_id: str, act: Callable[[Session, WebhookRow], str]
+    services: Services, call: IdempotentCall, webhook_id: str, act: Callable[[Session, WebhookRow], str]
 ) -> Delivery:
     with services.database.write() as db:
-        outcome = attempt.once(
-            db, lambda: {"id": act(db, owned(db, WebhookRow, attempt.project, webhook_id, lock=True))}
-        )
+        outcome = call.once(db, lambda: {"id": act(db, owned(db, WebhookRow, call.project, webhook_id, lock=True))})
         db.flush()
-        return service.delivery_view(owned(db, DeliveryRow, attempt.project, outcome["id"]))
+        return service.delivery_view(owned(db, DeliveryRow, call.project, outcome["id"]))

@@ -10,21 +10,21 @@ from email.utils import parsedate_to_datetime
 
 import httpx
 
-from foldwise.errors import Invalid
+from foldwise.infra.leases import Lease
 from foldwise.infra.services import Services
-from foldwise.schemas.common import Reason
 from foldwise.webhooks.addresses import checked_addresses, parse
 from foldwise.webhooks.signing import signed_headers
+from foldwise_client.errors import Invalid
+from foldwise_client.schemas.common import Reason
 
 LONGEST_RETRY_AFTER = 24 * 3600
 
 
 @dataclass(frozen=True)
-class Parcel:
+class Outgoing:
     """A claimed delivery, with all that sending it takes."""
 
-    delivery_id: str
-    claim: int
+    lease: Lease
     webhook_id: str
     event_id: str
     url: str = field(repr=False)
@@ -39,12 +39,12 @@ class Answer:
     retry_after: float = 0
 
 
-async def send(services: Services, parcel: Parcel) -> Answer:
+async def send(services: Services, outgoing: Outgoing) -> Answer:
     seconds = services.settings.webhook_timeout_seconds
     try:
         # httpx has no deadline for a whole request, so a trickling reply could hold it for ever.
         async with asyncio.timeout(seconds):
-            return await _post(services, parcel)
+            return await _post(services, outgoing)
     except Invalid as refusal:
         code, message = refusal.code, refusal.message
     except (TimeoutError, httpx.TimeoutException):
@@ -59,26 +59,26 @@ async def send(services: Services, parcel: Parcel) -> Answer:
     return Answer(None, Reason(code=code, message=message))
 
 
-async def _post(services: Services, parcel: Parcel) -> Answer:
-    url = parse(parcel.url)
+async def _post(services: Services, outgoing: Outgoing) -> Answer:
+    url = parse(outgoing.url)
     *earlier, last = addresses = await checked_addresses(services, url)
     for address in earlier:
         with suppress(httpx.ConnectError, httpx.ConnectTimeout):
             share = services.settings.webhook_timeout_seconds / len(addresses)
-            return await _post_to(services, parcel, url, address, connect_seconds=share)
-    return await _post_to(services, parcel, url, last, connect_seconds=None)
+            return await _post_to(services, outgoing, url, address, connect_seconds=share)
+    return await _post_to(services, outgoing, url, last, connect_seconds=None)
 
 
 async def _post_to(
-    services: Services, parcel: Parcel, url: httpx.URL, address: str, *, connect_seconds: float | None
+    services: Services, outgoing: Outgoing, url: httpx.URL, address: str, *, connect_seconds: float | None
 ) -> Answer:
-    """Straight on the transport, which knows no proxies and follows no redirects. The reply's body is never read."""
+    """Posts straight on the transport, which knows no proxies or redirects. The reply's body is never read."""
     headers = {"Host": url.netloc.decode(), "Content-Type": "application/json", "User-Agent": "Foldwise"}
     request = httpx.Request(
         "POST",
         url.copy_with(host=address),
-        content=parcel.body,
-        headers=headers | signed_headers(parcel.secrets, parcel.event_id, int(time.time()), parcel.body),
+        content=outgoing.body,
+        headers=headers | signed_headers(outgoing.secrets, outgoing.event_id, int(time.time()), outgoing.body),
         extensions={"sni_hostname": url.raw_host.decode(), "timeout": {"connect": connect_seconds}},
     )
     async with services.network.transport() as transport:
@@ -92,7 +92,7 @@ async def _post_to(
 
 
 def _retry_after(header: str) -> float:
-    """Seconds, or an HTTP date."""
+    """Reads a Retry-After header, which is seconds or an HTTP date."""
     try:
         seconds = (
             int(header) if header.isdecimal() else (parsedate_to_datetime(header) - datetime.now(UTC)).total_seconds()

@@ -8,20 +8,20 @@ from datetime import timedelta
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from foldwise.errors import Conflict, NotFound, quoted, unknown
 from foldwise.infra.database import lock, new_id, now
 from foldwise.infra.services import Services
-from foldwise.schemas.webhooks import EVENT_TYPES, Delivery, Webhook, WebhookRequest
 from foldwise.webhooks import addresses, outbox
 from foldwise.webhooks.signing import new_secret
 from foldwise.webhooks.tables import DeliveryRow, WebhookRow
+from foldwise_client.errors import Conflict, NotFound, quoted, unknown
+from foldwise_client.schemas.webhooks import EVENT_TYPES, Delivery, Webhook, WebhookRequest
 
 LOOK_UP_SECONDS = 3
 TEST_EVENT = "webhook.test"
 
 
 async def check(services: Services, request: WebhookRequest) -> None:
-    """A name with no address yet passes, since every attempt checks again."""
+    """Checks a webhook's request. A name with no address yet passes, since every attempt checks again."""
     for event in request.events:
         if event not in EVENT_TYPES:
             raise unknown("event", event, EVENT_TYPES, field="events")

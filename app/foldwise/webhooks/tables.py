@@ -1,10 +1,10 @@
-"""Whoever changes both a webhook and its deliveries locks the webhook's row first."""
+"""Webhooks and their deliveries. Whoever changes both locks the webhook's row first."""
 
 from datetime import datetime
 from typing import Any
 
 from sqlalchemy import ForeignKey, Index
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy.orm import Mapped, mapped_column, synonym
 
 from foldwise.infra.database import Row
 
@@ -40,8 +40,8 @@ class DeliveryRow(Row):
     """Exactly what is signed and sent."""
     status: Mapped[str] = mapped_column(default="pending")
     attempts: Mapped[list[Any]] = mapped_column(default=list)
-    claim: Mapped[int] = mapped_column(default=0)
-    """Rises with every claim. Only the holder of the current number may record."""
+    attempt: Mapped[int] = mapped_column("claim", default=0)
     next_attempt_at: Mapped[datetime | None]
-    """A claim moves it past the attempt's deadline, so it is also the lease."""
+    lease_until = synonym("next_attempt_at")
+    """A delivery is not due while it is being sent."""
     created_at: Mapped[datetime] = mapped_column(index=True)

@@ -3,10 +3,10 @@ from dataclasses import dataclass
 import pyarrow.parquet as pq
 import pytest
 
-from foldwise.core.plain import plain
+from foldwise.core.data.plain import plain
 from foldwise.core.reading.reader import ReadLimits, read_table
-from foldwise.errors import FoldwiseError
-from foldwise.schemas.reading import Profile, ReadOptions
+from foldwise_client.errors import FoldwiseError
+from foldwise_client.schemas.reading import Profile, ReadOptions
 
 
 @dataclass

@@ -9,7 +9,7 @@ import zipfile
 import pytest
 from pydantic import ValidationError
 
-from foldwise.schemas.reading import ReadOptions
+from foldwise_client.schemas.reading import ReadOptions
 from tests.core.reading.saving import as_parquet, as_xlsx
 
 TABLE = "a,b,c\n" + "".join(f"{n * 7},{n % 3},x\n" for n in range(30))

@@ -9,9 +9,10 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from foldwise.core.reading import cells, profiling
+from foldwise.core.reading import profiling
+from foldwise.core.reading.cells import chunks
 from foldwise.core.reading.formats import delimited, json_records
-from foldwise.errors import FoldwiseError
+from foldwise_client.errors import FoldwiseError
 from tests.core.reading.saving import as_csv, as_parquet, as_xlsx
 
 SEEDS = range(int(os.environ.get("FOLDWISE_TEST_SEEDS", "60")))
@@ -24,7 +25,7 @@ def small_pieces(monkeypatch):
     monkeypatch.setattr("foldwise.core.reading.formats.layout._SAMPLE_ROWS", 30)
     monkeypatch.setattr(delimited, "_TAIL_BYTES", 100)
     monkeypatch.setattr(delimited, "CHUNK_BYTES", 200)
-    monkeypatch.setattr(cells, "CHUNK_CELLS", 150)
+    monkeypatch.setattr(chunks, "CHUNK_CELLS", 150)
     monkeypatch.setattr(json_records, "_WINDOW", 97)
 
 
@@ -41,8 +42,8 @@ def random_table(rng):
     table = {}
     for position, kind in enumerate(rng.sample(["amount", *rng.choices(list(kinds), k=rng.randint(1, 5))], 2) * 2):
         first, draw = kinds[kind]
-        gaps = rng.choice([0, 0, 0.3]) if position else 0
-        table[f"{kind} {position}é"] = [first, *(None if rng.random() < gaps else draw() for _ in range(rows - 1))]
+        missing = rng.choice([0, 0, 0.3]) if position else 0
+        table[f"{kind} {position}é"] = [first, *(None if rng.random() < missing else draw() for _ in range(rows - 1))]
     table["rate"] = [0.25, *(rng.randint(0, 99) / 4 for _ in range(rows - 1))]
     return table
 
@@ -99,7 +100,7 @@ def test_typed_formats_read_back(read, seed):
     assert_holds(read(as_parquet(table, row_group_size=7)), table)
     assert_holds(read(as_xlsx(Data=[list(table), *rows])), table)
     assert_holds(read(json.dumps(records, default=str, indent=seed % 3 or None)), table)
-    assert_holds(read("\n".join(json.dumps(record, default=str) for record in records)), table)
+    assert_holds(read("\n".join(json.dumps(predictions, default=str) for predictions in records)), table)
 
 
 def test_columns_too_large_for_memory_are_counted_exactly(read, monkeypatch):

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from foldwise.core.arrays import Array, Floats, Ints
+from foldwise.core.data.arrays import Array, Floats, Ints
 
 
 def _centred(values: Floats) -> Floats:
-    """Scaled too, so that squares neither overflow nor vanish."""
+    """Centres the values, and scales them so that their squares neither overflow nor vanish."""
     values = values / np.abs(values).max()
     return np.asarray(values - values.mean())
 

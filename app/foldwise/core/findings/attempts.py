@@ -1,4 +1,4 @@
-"""What earlier evaluations say about this one. Rerunning until a partition or a challenger looks good finds luck."""
+"""Warns when earlier evaluations tried other seeds or many other models, since the best of those owes much to luck."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtri
 
-from foldwise.core.finding_kinds import finding_kind
-from foldwise.core.history import MANY_CHALLENGERS, History, Rerun
-from foldwise.core.inference.comparisons import Question, compare_all, pairs_of
-from foldwise.core.inference.design import Evidence
-from foldwise.core.inference.errors_of_means import corrected
-from foldwise.core.setup import Setup
-from foldwise.schemas.common import Finding
-from foldwise.schemas.digits import figure
+from foldwise.core.data.finding_kinds import finding_kind
+from foldwise.core.experiment.experiment import Experiment
+from foldwise.core.experiment.history import MANY_CHALLENGERS, History, Rerun
+from foldwise.core.inference.comparisons import TestOptions, compare_all, pairs_of
+from foldwise.core.inference.design import FoldScores
+from foldwise.core.inference.standard_errors import corrected
+from foldwise_client.digits import figure
+from foldwise_client.schemas.common import Finding
 
 other_seeds = finding_kind("other_seeds", "warning", "The same models were already run on this data under other seeds.")
 many_challengers = finding_kind(
@@ -21,43 +21,45 @@ many_challengers = finding_kind(
 )
 
 
-def attempt_findings(setup: Setup, evidence: Mapping[str, Evidence], history: History) -> Iterator[Finding]:
-    """`evidence` holds the models that have a score on every fold."""
-    if evidence:
-        yield from _reruns(setup, evidence, history.reruns)
-        yield from _rivals(setup, evidence, history.rivals)
+def attempt_findings(
+    experiment: Experiment, fold_scores: Mapping[str, FoldScores], history: History
+) -> Iterator[Finding]:
+    """Compares with earlier attempts. `fold_scores` holds the models that have a score on every fold."""
+    if fold_scores:
+        yield from _reruns(experiment, fold_scores, history.reruns)
+        yield from _rivals(experiment, fold_scores, history.rivals)
 
 
-def _reruns(setup: Setup, evidence: Mapping[str, Evidence], reruns: list[Rerun]) -> Iterator[Finding]:
-    overlap = max((run.scores.keys() & evidence.keys() for run in reruns), key=len, default=set())
-    if len(overlap) < min(len(evidence), 2):
+def _reruns(experiment: Experiment, fold_scores: Mapping[str, FoldScores], reruns: list[Rerun]) -> Iterator[Finding]:
+    overlap = max((run.scores.keys() & fold_scores.keys() for run in reruns), key=len, default=set())
+    if len(overlap) < min(len(fold_scores), 2):
         return
-    metric, names = setup.primary, [name for name in evidence if name in overlap]
+    metric, names = experiment.primary, [name for name in fold_scores if name in overlap]
     runs = [run for run in reruns if overlap <= run.scores.keys()]
     pooled = {
-        name: Evidence(name, np.concatenate([evidence[name].scores, *(run.scores[name] for run in runs)]))
+        name: FoldScores(name, np.concatenate([fold_scores[name].scores, *(run.scores[name] for run in runs)]))
         for name in names
     }
-    design = replace(setup.design, repeats=len(pooled[names[0]].scores) // setup.plan.folds)
-    compare = setup.request.compare
+    design = replace(experiment.design, repeats=len(pooled[names[0]].scores) // experiment.plan.folds)
+    compare = experiment.request.compare
     pairs = [
         (pooled[a], pooled[b]) for a, b in pairs_of(names, compare.baseline if compare.baseline in names else None)
     ]
-    overall = compare_all(pairs, Question(metric, design, alpha=compare.alpha, margin=compare.margin))
+    overall = compare_all(pairs, TestOptions(metric, design, alpha=compare.alpha, margin=compare.margin))
 
-    leader, *others = sorted(names, key=lambda name: -metric.sign * evidence[name].scores.mean())
+    leader, *others = sorted(names, key=lambda name: -metric.sign * fold_scores[name].scores.mean())
     rival = others[0] if others else None
 
     def lead(scores: Mapping[str, object]) -> float:
         return metric.sign * float(np.mean(scores[leader]) - (np.mean(scores[rival]) if rival else 0))  # type: ignore[call-overload]
 
-    place = 1 + sum(lead(run.scores) > lead({name: evidence[name].scores for name in names}) for run in runs)
+    place = 1 + sum(lead(run.scores) > lead({name: fold_scores[name].scores for name in names}) for run in runs)
     top = next((one.summary for one in overall if {one.a, one.b} == {leader, rival}), None)
     yield other_seeds(
         f"These models were run on this data under {len(runs)} other seed{'s' * (len(runs) > 1)}. For {leader}"
         f"{f' against {rival}' if rival else ''}, this run ranks {place} of {len(runs) + 1}. Over all of them: "
         + (top or f"{metric.name} is {figure(pooled[leader].scores.mean())}."),
-        remedy="Report the result over all runs. Picking the best of 30 seeds gave up to 46% false wins in simulation.",
+        remedy="Report the result over all runs. Picking the best seed finds wins that are only luck.",
         runs=[
             {
                 "evaluation_id": run.evaluation_id,
@@ -75,14 +77,18 @@ def _reruns(setup: Setup, evidence: Mapping[str, Evidence], reruns: list[Rerun])
     )
 
 
-def _rivals(setup: Setup, evidence: Mapping[str, Evidence], rivals: list[list[float]]) -> Iterator[Finding]:
-    tried = np.array([*(one.scores for one in evidence.values()), *rivals])
-    if not rivals or len(tried) < MANY_CHALLENGERS or setup.plan.size < 2:
+def _rivals(
+    experiment: Experiment, fold_scores: Mapping[str, FoldScores], rivals: list[list[float]]
+) -> Iterator[Finding]:
+    tried = np.array([*(one.scores for one in fold_scores.values()), *rivals])
+    if not rivals or len(tried) < MANY_CHALLENGERS or experiment.plan.size < 2:
         return
-    metric = setup.primary
+    metric = experiment.primary
     best = tried[np.argmax(metric.sign * tried.mean(axis=1))]
     errors = [
-        corrected(one - best, test_to_train=setup.design.test_to_train).error for one in tried if (one != best).any()
+        corrected(one - best, test_to_train=experiment.design.test_to_train).error
+        for one in tried
+        if (one != best).any()
     ]
     # Blom's expected maximum of that many equal models, each with its share of a paired difference's error.
     inflation = float(ndtri((len(tried) - 0.375) / (len(tried) + 0.25)) * np.median(errors or [0]) / np.sqrt(2))

@@ -8,14 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from foldwise.core.arrays import Array, Floats, Ints
-from foldwise.core.finding_kinds import finding_kind
+from foldwise.core.data.arrays import Array, Floats, Ints
+from foldwise.core.data.finding_kinds import finding_kind
+from foldwise.core.data.table import Values
+from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.findings.association import correlation, variance_explained
-from foldwise.core.setup import Setup
-from foldwise.core.table import Values
-from foldwise.errors import quoted
-from foldwise.schemas.common import Finding
-from foldwise.schemas.reading import Column
+from foldwise_client.errors import quoted
+from foldwise_client.schemas.common import Finding
+from foldwise_client.schemas.reading import Column
 
 FEWEST_ROWS, FEWEST_GROUPS = 20, 8
 GROUP_EFFECT = 0.3
@@ -60,14 +60,14 @@ def as_identifier(column: Column, values: Values) -> Iterator[Finding]:
         )
 
 
-def as_group(column: Column, values: Values, setup: Setup) -> Iterator[tuple[float, Finding]]:
-    """With a strength, since a group's attributes look like groups too and only the best is reported."""
-    name, rows, is_category = quoted(column.name), setup.sample.size, column.type == "category"
+def as_group(column: Column, values: Values, experiment: Experiment) -> Iterator[tuple[float, Finding]]:
+    """Finds signs that the column is a group. Each has a strength, and only the strongest is reported."""
+    name, rows, is_category = quoted(column.name), experiment.targets.size, column.type == "category"
     named = bool(GROUP_NAME.search(" ".join(words(column.name))))
     if FEWEST_GROUPS <= column.distinct <= rows / 2 and (is_category or _is_whole(values)):
         codes = values.data + 1 if is_category else values.codes()[0]
-        yield from _judged(column, codes, setup, named=named, subject=name, setting=f"group to {name}")
-    elif is_category and rows / 2 < column.distinct <= MOST_IDS and not values.gaps.any():
+        yield from _judged(column, codes, experiment, named=named, subject=name, setting=f"group to {name}")
+    elif is_category and rows / 2 < column.distinct <= MOST_IDS and not values.missing.any():
         for pattern in ID_PARTS:
             parts = pc.extract_regex(pa.array(values.levels), f"(?P<part>{pattern})").flatten()[0]
             if (
@@ -77,13 +77,15 @@ def as_group(column: Column, values: Values, setup: Setup) -> Iterator[tuple[flo
                 subject = f"The start of {name}, such as {quoted(parts[0].as_py())} in {quoted(values.levels[0])},"
                 setting = f"group to {name} and group_pattern to `{pattern}`"
                 codes = coded.indices.to_numpy()[values.data]
-                yield from _judged(column, codes, setup, named=False, subject=subject, setting=setting, pattern=pattern)
+                yield from _judged(
+                    column, codes, experiment, named=False, subject=subject, setting=setting, pattern=pattern
+                )
 
 
 def _judged(
-    column: Column, codes: Ints, setup: Setup, *, named: bool, subject: str, setting: str, **evidence: str
+    column: Column, codes: Ints, experiment: Experiment, *, named: bool, subject: str, setting: str, **evidence: str
 ) -> Iterator[tuple[float, Finding]]:
-    target, sizes = _as_number(setup), np.bincount(codes)
+    target, sizes = _as_number(experiment), np.bincount(codes)
     effect, means = variance_explained(codes, target), np.bincount(codes, target)[sizes > 0] / sizes[sizes > 0]
     # An amount also predicts the target, but its neighbouring values predict alike.
     nominal = column.type == "category" or correlation(means[1:], means[:-1]) < 0.3
@@ -106,13 +108,13 @@ def direction_in_time(column: Column, values: Values) -> float | None:
     named = column.type == "number" and TIME_WORDS & set(words(column.name))
     if column.distinct < 5 or not (named or column.type == "datetime"):
         return None
-    steps = np.diff(values.data[~values.gaps])
+    steps = np.diff(values.data[~values.missing])
     forward = float((steps > 0).sum() / max(np.count_nonzero(steps), 1))
     return forward if column.type == "datetime" or forward in (0, 1) else None
 
 
 def time_order(directions: dict[str, float], *, in_table_order: bool) -> Finding | None:
-    """Folds that follow the table's order are sound if some column shows that order to be time."""
+    """Warns of a time column that the folds ignore, unless they follow the table's order and that is time."""
     if not directions or (in_table_order and 1 in directions.values()):
         return None
     name = max(directions, key=lambda name: abs(directions[name] - 0.5))
@@ -124,10 +126,10 @@ def time_order(directions: dict[str, float], *, in_table_order: bool) -> Finding
     )
 
 
-def serial_order(setup: Setup) -> Finding | None:
-    """A target that follows its previous row, other than by being sorted."""
-    target = setup.sample.target
-    if setup.sample.classes or len(target) < 50 or (np.diff(target) >= 0).all() or (np.diff(target) <= 0).all():
+def serial_order(experiment: Experiment) -> Finding | None:
+    """Warns of a target that resembles the previous row's, unless it is simply sorted."""
+    target = experiment.targets.y
+    if experiment.targets.classes or len(target) < 50 or (np.diff(target) >= 0).all() or (np.diff(target) <= 0).all():
         return None
     if (likeness := correlation(target[1:], target[:-1])) < AUTOCORRELATION:
         return None
@@ -138,11 +140,14 @@ def serial_order(setup: Setup) -> Finding | None:
     )
 
 
-def duplicate_rows(hashes: Array, setup: Setup) -> Iterator[Finding]:
+def duplicate_rows(hashes: Array, experiment: Experiment) -> Iterator[Finding]:
     order = np.argsort(hashes)
-    fold, same = setup.plan.test_fold[0][order], np.diff(hashes[order]) == 0
+    fold, same = experiment.plan.test_fold[0][order], np.diff(hashes[order]) == 0
     if (same & (np.diff(fold) != 0)).any():
-        copies, movable = int(same.sum()), not setup.design.forward and setup.request.cv.scheme != "predefined"
+        copies, movable = (
+            int(same.sum()),
+            not experiment.design.forward and not experiment.design.scheme.has_given_folds,
+        )
         yield duplicates(
             f"{copies:,} rows repeat another row's features and target, and copies fall on both sides of a fold.",
             remedy="If they are one observation recorded twice, remove them from the table"
@@ -152,6 +157,6 @@ def duplicate_rows(hashes: Array, setup: Setup) -> Iterator[Finding]:
         )
 
 
-def _as_number(setup: Setup) -> Floats:
-    target = setup.sample.target
-    return (target == np.bincount(target).argmax()).astype(float) if setup.sample.classes else target
+def _as_number(experiment: Experiment) -> Floats:
+    target = experiment.targets.y
+    return (target == np.bincount(target).argmax()).astype(float) if experiment.targets.classes else target

@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
 from sklearn.tree import DecisionTreeClassifier
 
-from foldwise.core.arrays import Array, Bools, Floats, Ints
+from foldwise.core.data.arrays import Array, Bools, Floats, Ints
 
 # The share of a guess's errors that must go: of its wrong classes, or of the variance in the target's ranks.
 CLASSES_DETERMINED, NUMBERS_DETERMINED = 0.97, 0.998

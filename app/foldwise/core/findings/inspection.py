@@ -4,6 +4,8 @@ import warnings
 
 import numpy as np
 
+from foldwise.core.data.table import Table, with_column
+from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.findings.columns import (
     reading_findings,
     scale_findings,
@@ -22,52 +24,57 @@ from foldwise.core.findings.determination import FEWEST_ROWS
 from foldwise.core.findings.guesses import guess_findings
 from foldwise.core.findings.leaks import leak_findings, rows_to_examine
 from foldwise.core.findings.plans import plan_findings
-from foldwise.core.setup import Setup
-from foldwise.core.table import Table, with_column
-from foldwise.schemas.common import Finding
+from foldwise_client.schemas.common import Finding
 
 # Of each kind, so that a table of a thousand odd columns stays readable.
 MOST_PER_CODE = 5
 
 
-def inspect(table: Table, setup: Setup) -> list[Finding]:
+def inspect(table: Table, experiment: Experiment) -> list[Finding]:
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-        found = [*reading_findings(table, setup), *guess_findings(table, setup), *plan_findings(setup)]
-        return [*found, *target_findings(table, setup), *shape_findings(table, setup), *_column_findings(table, setup)]
+        found = [*reading_findings(table, experiment), *guess_findings(table, experiment), *plan_findings(experiment)]
+        return [
+            *found,
+            *target_findings(table, experiment),
+            *shape_findings(table, experiment),
+            *_column_findings(table, experiment),
+        ]
 
 
-def _column_findings(table: Table, setup: Setup) -> list[Finding]:
-    request, sample = setup.request, setup.sample
-    features = set(setup.features or request.features)
-    shuffles_rows = sample.group is None and not setup.design.forward and request.cv.scheme != "predefined"
-    in_table_order = setup.design.forward and sample.time is None
-    examined = rows_to_examine(sample, len(features))
-    hashes = with_column(np.zeros(sample.size, dtype=np.uint64), sample.target)
+def _column_findings(table: Table, experiment: Experiment) -> list[Finding]:
+    request, targets = experiment.request, experiment.targets
+    features = set(experiment.features or request.features)
+    shuffles_rows = (
+        targets.group is None and not experiment.design.forward and not experiment.design.scheme.has_given_folds
+    )
+    in_table_order = experiment.design.forward and targets.time is None
+    examined = rows_to_examine(targets, len(features))
+    hashes = with_column(np.zeros(targets.size, dtype=np.uint64), targets.y)
     found: list[Finding] = []
     groups: list[tuple[float, Finding]] = []
     sampled, directions = {}, {}
     for name, column in table.columns.items():
         if name in (request.target, request.weight) or not (shuffles_rows or in_table_order or name in features):
             continue
-        values = table.values(name).take(sample.rows)
+        values = table.values(name).take(targets.rows)
         if name in features:
             hashes, sampled[name] = with_column(hashes, values.data), values.take(examined)
-            found += [*as_identifier(column, values), *scale_findings(name, values, setup)]
+            found += [*as_identifier(column, values), *scale_findings(name, values, experiment)]
         if shuffles_rows:
-            groups += as_group(column, values, setup)
+            groups += as_group(column, values, experiment)
         if (shuffles_rows or in_table_order) and (direction := direction_in_time(column, values)) is not None:
             directions[name] = direction
     distinct = np.sort(np.unique(hashes[examined], return_index=True)[1])
     distinct = distinct if len(distinct) >= FEWEST_ROWS else np.arange(len(examined))
-    leaks = list(leak_findings(sampled, sample.target[examined], sample.classes, distinct))
+    leaks = list(leak_findings(sampled, targets.y[examined], targets.classes, distinct))
     leaked = {
         finding.evidence["column"] for finding in leaks if finding.evidence["columns"] == [finding.evidence["column"]]
     }
     groups = [one for one in groups if one[1].evidence["column"] not in leaked]
     group = max(groups, key=lambda scored: scored[0], default=(0, None))[1]
     time = time_order(directions, in_table_order=in_table_order)
-    time = time or (serial_order(setup) if shuffles_rows and not group else None)
-    found += [*leaks, *filter(None, (group, time)), *(duplicate_rows(hashes, setup) if features else ())]
+    time = time or (serial_order(experiment) if shuffles_rows and not group else None)
+    found += [*leaks, *filter(None, (group, time)), *(duplicate_rows(hashes, experiment) if features else ())]
     by_code: dict[str, list[Finding]] = {}
     for finding in found:
         by_code.setdefault(finding.code, []).append(finding)

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from foldwise.core.arrays import Array, Bools, Ints
-from foldwise.core.finding_kinds import finding_kind
+from foldwise.core.data.arrays import Array, Bools, Ints
+from foldwise.core.data.finding_kinds import finding_kind
+from foldwise.core.data.table import Values
+from foldwise.core.data.targets import Targets
 from foldwise.core.findings.association import correlation, errors_removed, variance_explained
 from foldwise.core.findings.determination import CLASSES_DETERMINED, Predictor, determining_set
-from foldwise.core.sample import Sample
-from foldwise.core.table import Values
-from foldwise.errors import listed, quoted
-from foldwise.schemas.common import Finding
+from foldwise_client.errors import listed, quoted
+from foldwise_client.schemas.common import Finding
 
 FEWEST_ROWS = 20
 MOST_ROWS, MOST_CELLS, ROWS_PER_CLASS = 2000, 2_000_000, 50
@@ -20,12 +20,12 @@ LEAK_CORRELATION, EXACT = 0.94, 0.9999
 leak = finding_kind("possible_leak", "warning", "One or a few features, or their missing values, give the target away.")
 
 
-def rows_to_examine(sample: Sample, features: int) -> Ints:
+def rows_to_examine(targets: Targets, features: int) -> Ints:
     """A random draw, with enough rows of a rare class added for it to be judged."""
-    order = np.random.default_rng(0).permutation(sample.size)
+    order = np.random.default_rng(0).permutation(targets.size)
     chosen = [order[: min(MOST_ROWS, MOST_CELLS // max(features, 1))]]
-    if 0 < sample.classes <= 10:
-        chosen += [order[sample.target[order] == label][:ROWS_PER_CLASS] for label in range(sample.classes)]
+    if 0 < targets.classes <= 10:
+        chosen += [order[targets.y[order] == label][:ROWS_PER_CLASS] for label in range(targets.classes)]
     return np.unique(np.concatenate(chosen))
 
 
@@ -56,11 +56,11 @@ def _leak(message: str, names: list[str], strength: float) -> Finding:
 
 
 def _predictors(name: str, values: Values) -> Iterator[Predictor]:
-    present = values.data[~values.gaps]
+    present = values.data[~values.missing]
     if present.size and present.min() < present.max():
         yield Predictor(name, values.data.astype(float), values.type == "category")
     if 0 < present.size < len(values.data):
-        yield Predictor(name, values.gaps.astype(float), is_category=True, is_missingness=True)
+        yield Predictor(name, values.missing.astype(float), is_category=True, is_missingness=True)
 
 
 def _alone(name: str, values: Values, target: Array, classes: int) -> Finding | None:
@@ -73,11 +73,11 @@ def _alone(name: str, values: Values, target: Array, classes: int) -> Finding | 
         strength = np.sqrt(max(variance_explained(data + 1, target), 0))
         strong, text = strength >= 0.99, f"alone explains {strength**2:.0%} of the target's variance"
     else:
-        strength = abs(correlation(data[~values.gaps], target[~values.gaps]))
+        strength = abs(correlation(data[~values.missing], target[~values.missing]))
         strong, text = strength >= LEAK_CORRELATION, f"has a correlation of {strength:.3f} with the target"
     if strong:
         return _leak(f"{quoted(name)} {text}.", [name], strength)
-    blank = values.gaps | (data == 0 if values.levels[:1] == ("",) else False)
+    blank = values.missing | (data == 0 if values.levels[:1] == ("",) else False)
     for rows, state in ((~blank, "filled"), (blank, "missing")) if blank.any() else ():
         if (share := _share_given_away(rows, target)) > (0.25 if state == "filled" else 0.9):
             return _leak(

@@ -4,12 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from foldwise.core.finding_kinds import finding_kind
-from foldwise.core.fitting.catalog import estimators
-from foldwise.core.setup import Setup
-from foldwise.errors import quoted
-from foldwise.schemas.common import Finding
-from foldwise.schemas.filled import FilledModel
+from foldwise.core.data.finding_kinds import finding_kind
+from foldwise.core.experiment.experiment import Experiment
+from foldwise_client.errors import quoted
+from foldwise_client.schemas.common import Finding
 
 IMBALANCED_BELOW = 0.2
 LOPSIDED_SHARE = 0.25
@@ -36,32 +34,24 @@ large_loo = finding_kind("leave_one_out_large", "info", "Leave-one-out on a larg
 loo_test = finding_kind("leave_one_out_spread", "info", "With one row per fold, the spread is between rows.")
 forward_test = finding_kind("approximate_test", "info", "On forward splits, intervals and tests are approximate.")
 never_tested = finding_kind("rows_never_tested", "info", "Some rows are in no test fold.")
+no_effect = finding_kind("parameter_ignored", "warning", "A parameter has no effect beside the others.")
 liberal = finding_kind(
     "liberal_test", "warning", "The default test is liberal for nearest neighbours and unpruned trees."
 )
 
 
-def plan_findings(setup: Setup) -> Iterator[Finding]:
-    for check in (_classes, _balance, _sizes, _repeats, _scheme, _test):
-        yield from check(setup)
+def plan_findings(experiment: Experiment) -> Iterator[Finding]:
+    for check in (_classes, _balance, _sizes, _repeats, _scheme, _test, _parameters):
+        yield from check(experiment)
 
 
-def is_unstable(model: FilledModel) -> bool:
-    """Learners whose predictions follow single training rows."""
-    family = estimators()[model.estimator].family if model.estimator else None
-    tuned = (model.tune.grid or model.tune.random or {}) if model.tune else {}
-    limits = {"max_depth": None, "max_leaf_nodes": None, "min_samples_leaf": 1, "min_samples_split": 2, "ccp_alpha": 0}
-    pruned = any(name in tuned or model.params.get(name, free) != free for name, free in limits.items())
-    return family == "neighbours" or (family == "tree" and not pruned)
-
-
-def _classes(setup: Setup) -> Iterator[Finding]:
-    sample, plan = setup.sample, setup.plan
-    if not sample.classes:
+def _classes(experiment: Experiment) -> Iterator[Finding]:
+    targets, plan = experiment.targets, experiment.plan
+    if not targets.classes:
         return
-    counts = np.bincount(sample.target)
-    rare = {sample.labels[code]: int(counts[code]) for code in np.flatnonzero(counts < plan.folds)}
-    if rare and setup.request.cv.scheme != "leave_one_out":
+    counts = np.bincount(targets.y)
+    rare = {targets.labels[code]: int(counts[code]) for code in np.flatnonzero(counts < plan.folds)}
+    if rare and not experiment.design.scheme.leaves_one_out:
         listed = ", ".join(f"{quoted(label)} ({rows})" for label, rows in list(rare.items())[:10])
         most = min(rare.values())
         yield rare_class(
@@ -72,12 +62,12 @@ def _classes(setup: Setup) -> Iterator[Finding]:
             largest_folds=most,
         )
     if plan.trains is None:
-        trained = counts - plan.class_counts(sample.target, sample.classes)
+        trained = counts - plan.class_counts(targets.y, targets.classes)
     else:
         splits = (plan.split(index)[0] for index in range(plan.size))
-        trained = np.array([np.bincount(sample.target[train], minlength=sample.classes) for train in splits])
+        trained = np.array([np.bincount(targets.y[train], minlength=targets.classes) for train in splits])
     if (absent := trained == 0).any():
-        labels = [sample.labels[code] for code in np.flatnonzero(absent.any(axis=0))]
+        labels = [targets.labels[code] for code in np.flatnonzero(absent.any(axis=0))]
         folds = int(absent.any(axis=1).sum())
         yield class_not_trained(
             f"{folds} folds train without {', '.join(map(quoted, labels[:10]))}. "
@@ -88,36 +78,43 @@ def _classes(setup: Setup) -> Iterator[Finding]:
         )
 
 
-def _balance(setup: Setup) -> Iterator[Finding]:
-    sample, plan, cv = setup.sample, setup.plan, setup.request.cv
-    if sample.classes and cv.scheme == "kfold":
-        shares = np.bincount(sample.target) / sample.size
-        if shares.min() * sample.classes / 2 < IMBALANCED_BELOW:
-            label = sample.labels[shares.argmin()]
+def _balance(experiment: Experiment) -> Iterator[Finding]:
+    targets, plan, cv = experiment.targets, experiment.plan, experiment.request.cv
+    scheme = experiment.design.scheme
+    if targets.classes and scheme.stratifies == "never":
+        shares = np.bincount(targets.y) / targets.size
+        if shares.min() * targets.classes / 2 < IMBALANCED_BELOW:
+            label = targets.labels[shares.argmin()]
             yield not_stratified(
                 f"{quoted(label)} is {shares.min():.1%} of the rows, and plain folds spread it unevenly.",
                 remedy="Use stratified_kfold.",
                 label=label,
                 share=float(shares.min()),
             )
-    if cv.shuffle or cv.scheme not in ("kfold", "predefined", "holdout") or plan.test_sizes.min() < 5:
+    if (
+        cv.shuffle
+        or scheme.time == "implied"
+        or scheme.leaves_one_out
+        or scheme.stratifies == "always"
+        or plan.test_sizes.min() < 5
+    ):
         return
     # A number is judged by which side of the median it lies on.
-    side = sample.target if sample.classes else (sample.target > np.median(sample.target)).astype(int)
+    side = targets.y if targets.classes else (targets.y > np.median(targets.y)).astype(int)
     counts = plan.class_counts(side, int(side.max()) + 1)
-    gaps = np.abs(counts / plan.test_sizes[:, None] - np.bincount(side) / sample.size).max(axis=1)
-    if (gaps > np.maximum(LOPSIDED_SHARE, 1.5 / np.sqrt(plan.test_sizes))).any():
+    differences = np.abs(counts / plan.test_sizes[:, None] - np.bincount(side) / targets.size).max(axis=1)
+    if (differences > np.maximum(LOPSIDED_SHARE, 1.5 / np.sqrt(plan.test_sizes))).any():
         yield lopsided(
-            f"The targets of fold {gaps.argmax()} differ from the table's by {gaps.max():.0%} of its rows, "
-            "as they do when a file is sorted.",
+            f"The targets of fold {differences.argmax()} differ from the table's by {differences.max():.0%} "
+            "of its rows, as they do when a file is sorted.",
             remedy="Shuffle, unless the order is time: then use time_series.",
-            fold=int(gaps.argmax()),
-            share_gap=float(gaps.max()),
+            fold=int(differences.argmax()),
+            share_gap=float(differences.max()),
         )
 
 
-def _sizes(setup: Setup) -> Iterator[Finding]:
-    smallest, largest = int(setup.plan.test_sizes.min()), int(setup.plan.test_sizes.max())
+def _sizes(experiment: Experiment) -> Iterator[Finding]:
+    smallest, largest = int(experiment.plan.test_sizes.min()), int(experiment.plan.test_sizes.max())
     if largest > 2 * smallest:
         yield uneven(
             f"Test folds hold from {smallest} to {largest} rows. The mean counts them alike, and tests can be liberal.",
@@ -125,16 +122,16 @@ def _sizes(setup: Setup) -> Iterator[Finding]:
             smallest=smallest,
             largest=largest,
         )
-    if (groups := setup.sample.groups) and groups < FEW_GROUPS:
+    if (groups := experiment.targets.groups) and groups < FEW_GROUPS:
         message = f"There are only {groups} groups, and they are what limits the intervals, not the rows."
         yield few_groups(message, remedy="Add groups for a sharper answer.", groups=groups)
-    if untested := setup.sample.size - setup.plan.rows_tested:
-        message = f"{untested:,} of {setup.sample.size:,} rows are never tested, so they have no predictions."
+    if untested := experiment.targets.size - experiment.plan.rows_tested:
+        message = f"{untested:,} of {experiment.targets.size:,} rows are never tested, so they have no predictions."
         yield never_tested(message, remedy="None is needed: this scheme uses them only to train.", rows=untested)
 
 
-def _repeats(setup: Setup) -> Iterator[Finding]:
-    plan, cv = setup.plan, setup.request.cv
+def _repeats(experiment: Experiment) -> Iterator[Finding]:
+    plan, cv = experiment.plan, experiment.request.cv
     if plan.repeats < cv.repeats:
         yield few_partitions(
             f"Only {plan.repeats} distinct partitions were found for {cv.repeats} repeats. Each runs once.",
@@ -145,17 +142,17 @@ def _repeats(setup: Setup) -> Iterator[Finding]:
     if plan.size == 1:
         message = f"The score rests on one test set of {plan.test_sizes[0]} rows, so its luck cannot be measured."
         yield single_split(message, remedy="Use more repeats or folds.", test_size=int(plan.test_sizes[0]))
-    elif plan.repeats == 1 and cv.scheme in ("kfold", "stratified_kfold"):
+    elif plan.repeats == 1 and experiment.design.scheme.is_k_fold:
         message = "With one repeat, it is unknown how far another partition would move the mean."
         yield single_repeat(message, remedy="Shuffle, with 10 repeats.", repeats=1)
 
 
-def _scheme(setup: Setup) -> Iterator[Finding]:
-    plan, design = setup.plan, setup.design
-    if design.scheme == "5x2":
+def _scheme(experiment: Experiment) -> Iterator[Finding]:
+    plan, design = experiment.plan, experiment.design
+    if "5x2_t" in design.scheme.tests:
         yield five_by_two(
             f"Each fit trains on half the table ({plan.train_sizes.mean():.0f} rows), so scores are pessimistic. "
-            "In simulation the 5x2 tests called equal models different up to 22% of the time.",
+            "The 5x2 tests can call equal models different too often.",
             remedy="Prefer 5 folds by 10 repeats with corrected_t or half_sample_t.",
             train_size=float(plan.train_sizes.mean()),
         )
@@ -164,7 +161,7 @@ def _scheme(setup: Setup) -> Iterator[Finding]:
             "Each fold is one row, so `fold_sd` is the spread between rows, and the corrected test is conservative."
         )
         yield loo_test(message, remedy="Read `pooled` for metrics that need several rows.", folds=plan.size)
-    if design.scheme == "leave_one_out" and plan.size > LARGE_LEAVE_ONE_OUT:
+    if design.scheme.leaves_one_out and plan.size > LARGE_LEAVE_ONE_OUT:
         message = f"Leave-one-out needs {plan.size:,} fits per model, and cannot show how far the mean moves."
         yield large_loo(message, remedy="10 folds train on 90% of the rows at a fraction of the cost.", folds=plan.size)
     if design.forward and plan.size > 1:
@@ -172,10 +169,14 @@ def _scheme(setup: Setup) -> Iterator[Finding]:
         yield forward_test(message, remedy="Look for a trend in the fold scores.", folds=plan.size)
 
 
-def _test(setup: Setup) -> Iterator[Finding]:
-    if len(setup.request.models) < 2 or setup.request.compare.test != "corrected_t" or not setup.design.shuffled:
+def _test(experiment: Experiment) -> Iterator[Finding]:
+    if (
+        len(experiment.request.models) < 2
+        or experiment.request.compare.test != "corrected_t"
+        or not experiment.design.shuffled
+    ):
         return
-    for model in filter(is_unstable, setup.request.models):
+    for model in (model for model in experiment.request.models if experiment.follows_single_rows(model.name)):
         yield liberal(
             f"{model.name} follows single training rows. For such models, corrected_t called equal models different "
             "7 to 11% of the time in simulation, at a nominal 5%.",
@@ -183,3 +184,10 @@ def _test(setup: Setup) -> Iterator[Finding]:
             model=model.name,
             estimator=model.estimator,
         )
+
+
+def _parameters(experiment: Experiment) -> Iterator[Finding]:
+    for model, specs in experiment.candidates.items():
+        for name, remedy in specs[0].ignored.items():
+            if all(name in spec.ignored for spec in specs):
+                yield no_effect(f"{name} has no effect in {model}.", remedy=remedy, model=model, parameter=name)

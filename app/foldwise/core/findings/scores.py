@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from foldwise.core.finding_kinds import finding_kind
-from foldwise.core.inference.comparisons import Question, compare_all
-from foldwise.core.inference.design import Evidence
+from foldwise.core.data.finding_kinds import finding_kind
+from foldwise.core.experiment.experiment import Experiment
+from foldwise.core.experiment.predictions import ModelSummary
+from foldwise.core.inference.comparisons import TestOptions, compare_all
+from foldwise.core.inference.design import FoldScores
 from foldwise.core.scoring.metrics import METRICS
-from foldwise.core.setup import Setup
-from foldwise.core.summary.models import Summarised
-from foldwise.schemas.common import Finding
-from foldwise.schemas.comparisons import Comparison
-from foldwise.schemas.digits import Digits, figure
-from foldwise.schemas.results import ModelResult
+from foldwise_client.digits import Digits, figure
+from foldwise_client.schemas.common import Finding
+from foldwise_client.schemas.comparisons import Comparison
+from foldwise_client.schemas.results import ModelResult
 
 TINY_FOLD = 10
 POOLED_GAP = 0.01
@@ -35,7 +35,7 @@ winners_curse = finding_kind("winner_inflated", "info", "The leaders are close, 
 unsettled = finding_kind("tuning_unstable", "info", "Folds disagree on the best parameters.")
 
 
-def model_findings(setup: Setup, model: ModelResult) -> Iterator[Finding]:
+def model_findings(experiment: Experiment, model: ModelResult) -> Iterator[Finding]:
     name = model.name
     if model.error:
         remedy = "Correct the model and submit again. Fits of the other models are reused."
@@ -43,13 +43,13 @@ def model_findings(setup: Setup, model: ModelResult) -> Iterator[Finding]:
     if model.external and not model.error:
         message = f"The predictions of {name} were supplied by the caller, so how it was trained is unknown."
         remedy = "Make sure that each fold's model, with its preprocessing and tuning, saw only the training rows."
-        yield supplied(message, remedy=remedy, model=name, folds=setup.plan.size)
+        yield supplied(message, remedy=remedy, model=name, folds=experiment.plan.size)
     partial = {metric: one for metric, one in model.scores.items() if one.folds_scored < one.folds_total}
     if partial:
         counts = {metric: one.folds_total - one.folds_scored for metric, one in partial.items()}
         told = ", ".join(f"{metric} on {count}" for metric, count in counts.items())
         yield undefined(
-            f"Of {name}'s {setup.plan.size} folds, these scores are undefined: {told}. They get no verdict.",
+            f"Of {name}'s {experiment.plan.size} folds, these scores are undefined: {told}. They get no verdict.",
             remedy="Each fold gives its reason. "
             + (
                 "Read `pooled`, or set cv.folds lower so that each fold holds more rows."
@@ -59,16 +59,16 @@ def model_findings(setup: Setup, model: ModelResult) -> Iterator[Finding]:
             model=name,
             folds=counts,
         )
-    if model.tuning and model.tuning.stability < 0.5 and model.tuning.candidates <= setup.plan.size:
+    if model.tuning and model.tuning.stability < 0.5 and model.tuning.candidates <= experiment.plan.size:
         message = f"At most {model.tuning.stability:.0%} of {name}'s folds chose the same parameters."
         remedy = "The outer score allows for this. The choice probably matters little."
         yield unsettled(message, remedy=remedy, model=name, stability=model.tuning.stability)
 
 
-def fit_findings(setup: Setup, model: Summarised, guessing: Evidence) -> Iterator[Finding]:
-    name, metric = model.result.name, setup.primary
+def fit_findings(experiment: Experiment, model: ModelSummary, guessing: FoldScores) -> Iterator[Finding]:
+    name, metric = model.result.name, experiment.primary
     if model.unconverged:
-        message = f"{name} stopped before converging in {model.unconverged} of {setup.plan.size} folds."
+        message = f"{name} stopped before converging in {model.unconverged} of {experiment.plan.size} folds."
         yield unconverged(message, remedy="Raise max_iter, or scale the numbers.", model=name, folds=model.unconverged)
 
     for metric_name, score in model.result.scores.items():
@@ -86,8 +86,10 @@ def fit_findings(setup: Setup, model: Summarised, guessing: Evidence) -> Iterato
                 pooled=score.pooled,
             )
 
-    own = model.evidence[metric.name]
-    (against,) = compare_all([(own, guessing)], Question(metric, setup.design, alpha=setup.request.compare.alpha))
+    own = model.fold_scores[metric.name]
+    (against,) = compare_all(
+        [(own, guessing)], TestOptions(metric, experiment.design, alpha=experiment.request.compare.alpha)
+    )
     if against.difference is None or against.verdict == "a_better":
         return
     if against.p_value is not None or against.difference * metric.sign <= 0:
@@ -103,9 +105,9 @@ def fit_findings(setup: Setup, model: Summarised, guessing: Evidence) -> Iterato
         )
 
 
-def metric_findings(setup: Setup) -> Iterator[Finding]:
-    ranks = [name for name in setup.request.metrics if METRICS[name].orders_rows]
-    if ranks and setup.plan.folds > 1 and (size := float(setup.plan.test_sizes.mean())) < TINY_FOLD:
+def metric_findings(experiment: Experiment) -> Iterator[Finding]:
+    ranks = [name for name in experiment.request.metrics if METRICS[name].orders_rows]
+    if ranks and experiment.plan.folds > 1 and (size := float(experiment.plan.test_sizes.mean())) < TINY_FOLD:
         yield pooled_ranks(
             f"Pooled {', '.join(ranks)} ranks the outputs of different fits together. With {size:.3g} rows per fold, "
             "holding a row out tilts training against its class, which biases the figure down.",
@@ -113,23 +115,23 @@ def metric_findings(setup: Setup) -> Iterator[Finding]:
             metrics=list(ranks),
             test_size=size,
         )
-    if setup.primary.bounds == "loss" and setup.primary.name not in ("brier", "median_absolute_error"):
+    if experiment.primary.bounds == "loss" and experiment.primary.name not in ("brier", "median_absolute_error"):
         yield heavy_tails(
-            f"{setup.primary.name} has no upper bound. If rare, large errors exist that this table lacks, its interval "
-            "is too narrow: with heavy-tailed noise it covered 75 to 80% of the time.",
+            f"{experiment.primary.name} has no upper bound. If rare, large errors exist that this table lacks, "
+            "its interval is too narrow.",
             remedy="Treat the upper end as optimistic.",
-            metric=setup.primary.name,
+            metric=experiment.primary.name,
         )
 
 
 def ranking_findings(ranked: list[str], comparisons: list[Comparison], *, corrected: bool) -> Iterator[Finding]:
-    """`ranked` is best first, without dummies."""
+    """Warns where the leader's place is in doubt. `ranked` is best first, without dummies."""
     led = [one for one in comparisons if ranked and ranked[0] in (one.a, one.b) and {one.a, one.b} <= set(ranked)]
     for one in led:
         if one.difference and one.resolution_single_run and abs(one.difference) < one.resolution_single_run:
             lasts = abs(one.difference) > (one.resolution_this_run or 0)
             yield inside_resolution(
-                f"The gap of {figure(abs(one.difference), 2)} between {one.a} and {one.b} is less than the "
+                f"The difference of {figure(abs(one.difference), 2)} between {one.a} and {one.b} is less than the "
                 f"{figure(one.resolution_single_run, 2)} by which single runs differ"
                 + (", though these repeats resolve it." if lasts else ", and another seed could reverse it even here."),
                 remedy="Do not pick between them on one run. More repeats settle the order on this table only.",

@@ -1,106 +1,81 @@
-"""Fits one candidate on one fold's training rows, and predicts its test rows."""
+"""Fits one model spec on a split's training rows, and predicts its test rows."""
 
 from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
-from foldwise.core.arrays import Array, Floats
-from foldwise.core.fitting.candidates import Candidate
-from foldwise.core.fitting.early_stopping import fit_arguments
-from foldwise.core.fitting.fold import Fold
-from foldwise.core.fitting.recipe import Prepared
+from foldwise.core.data.arrays import Array
+from foldwise.core.fitting.early_stopping import validation_rows
+from foldwise.core.fitting.split import Split
+from foldwise.core.libraries.tree import build
+from foldwise.core.models.spec import ModelSpec
 from foldwise.core.scoring.batch import Outputs
-from foldwise.schemas.requests import spell_label
 
 # On fewer rows, threads cost more than they save.
 THREADED_ROWS = 2000
 
 
-def fit_and_predict(fold: Fold, candidate: Candidate) -> Outputs:
-    if fold.problem.sample.classes and len(fold.present) == 1:
-        return _only_class(fold)
-    return predict(fold, candidate, fit(fold, candidate))
+def fit_and_predict(split: Split, spec: ModelSpec) -> Outputs:
+    if len(split.classes) == 1:
+        return _only_class(split)
+    return _predict(split, spec, fit(split, spec))
 
 
-def fit(fold: Fold, candidate: Candidate) -> Any:
-    prepared = fold.prepared(candidate.recipe)
-    params, arguments = _native(candidate, prepared)
-    model = candidate.estimator.build(_own_params(fold, candidate) | params)
-    matrix, target, more = fit_arguments(fold, candidate, model, prepared.train)
-    model.fit(matrix, target, **arguments, **more)
-    if candidate.estimator.family == "forest":
-        # Threads would add up the trees' votes in another order each time.
+def threads_for(split: Split, spec: ModelSpec) -> int:
+    return split.context.threads(spec.estimator.adapter.uses_threads and len(split.train) >= THREADED_ROWS)
+
+
+def fit(split: Split, spec: ModelSpec) -> Any:
+    matrix, y, weight = split.prepared(spec).train, split.y, split.weight
+    model, arguments = build((spec.model, dict(spec.fit_params)), split.training(spec))
+    if rows := validation_rows(split, spec):
+        kept, watched = rows
+        watched_weight, weight = (None, None) if weight is None else (weight[watched], weight[kept])
+        arguments |= spec.estimator.adapter.validation_arguments(model, matrix[watched], y[watched], watched_weight)
+        matrix, y = matrix[kept], y[kept]
+    threads = threads_for(split, spec)
+    takes_threads = spec.estimator.adapter.uses_threads and "n_jobs" in spec.params
+    if takes_threads:
+        model.n_jobs = threads
+    model.fit(matrix, y, **arguments, **{} if weight is None else {"sample_weight": weight})
+    if takes_threads:
+        # A forest's threads would add up the trees' votes in another order each time.
         model.n_jobs = 1
     return model
 
 
-def predict(fold: Fold, candidate: Candidate, model: Any) -> Outputs:
-    """Every kind of output that the model has is kept, so that a later metric needs no new fit."""
-    matrix = fold.prepared(candidate.recipe).test
-    classes = fold.problem.sample.classes
+def _predict(split: Split, spec: ModelSpec, model: Any) -> Outputs:
+    """Predicts the test rows. Every kind of output is kept, so that a later metric needs no new fit."""
+    matrix, classes = split.prepared(spec).test, split.context.targets.classes
     if not classes:
         return Outputs(np.asarray(model.predict(matrix), dtype=float).ravel())
-
-    derives = candidate.estimator.derives if fold.problem.shortcuts else "nothing"
+    derives = spec.estimator.derives if split.context.shortcuts else "nothing"
     score = model.decision_function(matrix) if classes == 2 and hasattr(model, "decision_function") else None
     if derives == "probability" and score is not None:
-        return from_score(fold, score)
+        return classified(split, np.column_stack([1 - (later := expit(score)), later]), score, (score > 0).astype(int))
     probability = model.predict_proba(matrix) if hasattr(model, "predict_proba") else None
-    return classified(fold, probability, score, None if derives != "nothing" else model.predict(matrix))
-
-
-def from_score(fold: Fold, score: Floats) -> Outputs:
-    later = expit(score)
-    return classified(fold, np.column_stack([1 - later, later]), score, (score > 0).astype(int))
+    return classified(split, probability, score, None if derives != "nothing" else model.predict(matrix))
 
 
 def classified(
-    fold: Fold, probability: Array | None, score: Array | None = None, label: Array | None = None
+    split: Split, probability: Array | None, score: Array | None = None, label: Array | None = None
 ) -> Outputs:
-    """From the fold's class numbers to the target's. A class that training never saw gets probability 0."""
+    """Turns the model's class numbers into the target's. A class that training never saw gets probability 0."""
     if label is None:
         assert probability is not None
         label = probability.argmax(axis=1)
     widened = None
     if probability is not None:
-        widened = np.zeros((len(probability), fold.problem.sample.classes))
-        widened[:, fold.present] = probability
-    return Outputs(fold.present[label].astype(np.int32), widened, None if score is None else score.astype(float))
+        widened = np.zeros((len(probability), split.context.targets.classes))
+        widened[:, split.classes] = probability
+    if score is not None:
+        score = score.ravel().astype(float) * (1 if split.classes[-1] else -1)
+    return Outputs(split.classes[np.ravel(label)].astype(np.int32), widened, score)
 
 
-def _only_class(fold: Fold) -> Outputs:
-    """Most estimators refuse a single class, and the rest predict it."""
-    rows = len(fold.test)
+def _only_class(split: Split) -> Outputs:
+    """Predicts the one class of the training rows, which most estimators would refuse to fit."""
     # The log-odds at which scikit-learn's log loss clips.
-    certain = (1 if fold.present[0] else -1) * -np.log(np.finfo(float).eps)
-    return classified(fold, np.ones((rows, 1)), np.full(rows, certain) if fold.problem.sample.classes == 2 else None)
-
-
-def _own_params(fold: Fold, candidate: Candidate) -> dict[str, Any]:
-    estimator, params = candidate.estimator, dict(candidate.params)
-    if "random_state" in estimator.parameters and params.get("random_state") is None:
-        params["random_state"] = fold.seed
-    threads = fold.problem.threads()
-    if estimator.family in ("forest", "lightgbm", "xgboost"):
-        params["n_jobs"] = threads if len(fold.train) >= THREADED_ROWS else 1
-    if fold.problem.sample.classes:
-        numbers = {fold.problem.sample.labels[code]: number for number, code in enumerate(fold.present)}
-        if isinstance(weights := params.get("class_weight"), dict):
-            params["class_weight"] = {number: weights.get(label, 1) for label, number in numbers.items()}
-        if estimator.family == "dummy" and params.get("constant") is not None:
-            params["constant"] = numbers.get(spell_label(params["constant"]), -1)
-    return params
-
-
-def _native(candidate: Candidate, prepared: Prepared) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Tells a boosting model which columns are categories: by parameter, or by argument to `fit`."""
-    if not prepared.native_categories:
-        return {}, {}
-    width = prepared.train.shape[1]
-    first = width - prepared.native_categories
-    if candidate.estimator.family == "xgboost":
-        return {"feature_types": ["q"] * first + ["c"] * (width - first), "enable_categorical": True}, {}
-    if candidate.estimator.family == "lightgbm":
-        return {}, {"categorical_feature": list(range(first, width))}
-    return {"categorical_features": list(range(first, width))}, {}
+    certain = np.full(len(split.test), -np.log(np.finfo(float).eps))
+    return classified(split, np.ones((len(certain), 1)), certain if split.context.targets.classes == 2 else None)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldwise.core.arrays import Array, Ints
+from foldwise.core.data.arrays import Array, Ints
 from foldwise.core.scoring.batch import Outputs
 
 RECORD = np.dtype(
@@ -34,8 +34,8 @@ class Fits:
         return cls(outputs, records)
 
     @staticmethod
-    def join(pieces: Sequence["Fits"]) -> "Fits":
-        return Fits(Outputs.join([one.outputs for one in pieces]), np.concatenate([one.records for one in pieces]))
+    def join(parts: Sequence["Fits"]) -> "Fits":
+        return Fits(Outputs.join([one.outputs for one in parts]), np.concatenate([one.records for one in parts]))
 
     def cut(self, start: int, stop: int) -> "Fits":
         sizes = self.records["rows"]

@@ -6,15 +6,15 @@ from itertools import combinations
 
 import numpy as np
 
-from foldwise.core.inference.design import Design, Evidence
-from foldwise.core.inference.errors_of_means import Estimate, is_flat
+from foldwise.core.inference.design import Design, FoldScores
 from foldwise.core.inference.resolution import FIELDS, resolution_of
 from foldwise.core.inference.scores import LARGEST, incomplete
 from foldwise.core.inference.significance import TESTS, withheld
+from foldwise.core.inference.standard_errors import Estimate, is_flat
 from foldwise.core.inference.wording import describe
 from foldwise.core.scoring.metrics import Metric
-from foldwise.schemas.common import Reason
-from foldwise.schemas.comparisons import Comparison, Probabilities
+from foldwise_client.schemas.common import Reason
+from foldwise_client.schemas.comparisons import Comparison, Probabilities
 
 POWER = 0.8
 MARGINAL = ("equivalent", "p_equivalent", "p_a_not_worse", "p_b_not_worse")
@@ -23,7 +23,7 @@ TESTED = ("statistic", "p_value", "p_adjusted", *FROM_ERROR)
 
 
 @dataclass(frozen=True)
-class Question:
+class TestOptions:
     metric: Metric
     design: Design
     test: str = "corrected_t"
@@ -44,24 +44,24 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return [min(value, 1.0) for value in adjusted.tolist()]
 
 
-def compare_all(pairs: Sequence[tuple[Evidence, Evidence]], question: Question) -> list[Comparison]:
-    """The pairs are one family: Holm's method holds the chance of any false win to alpha."""
-    measured = [_measure(a, b, question) for a, b in pairs]
+def compare_all(pairs: Sequence[tuple[FoldScores, FoldScores]], options: TestOptions) -> list[Comparison]:
+    """Tests each pair. Holm's method holds the chance of any false win among them to alpha."""
+    measured = [_measure(a, b, options) for a, b in pairs]
     tested = [comparison for comparison, _ in measured if comparison.p_value is not None]
     for comparison, adjusted in zip(tested, holm([one.p_value or 0.0 for one in tested]), strict=True):
-        comparison.p_adjusted, comparison.significant = adjusted, adjusted < question.alpha
+        comparison.p_adjusted, comparison.significant = adjusted, adjusted < options.alpha
     for comparison, estimate in measured:
         if estimate:
-            reach = estimate.quantile(1 - question.alpha / len(tested) / 2) + estimate.quantile(POWER)
+            reach = estimate.quantile(1 - options.alpha / len(tested) / 2) + estimate.quantile(POWER)
             comparison.detectable_difference = reach * estimate.error
-        _decide(comparison, question.metric)
+        _decide(comparison, options.metric)
     return [comparison for comparison, _ in measured]
 
 
-def _measure(a: Evidence, b: Evidence, question: Question) -> tuple[Comparison, Estimate | None]:
-    metric, design, test = question.metric, question.design, TESTS[question.test]
+def _measure(a: FoldScores, b: FoldScores, options: TestOptions) -> tuple[Comparison, Estimate | None]:
+    metric, design, test = options.metric, options.design, TESTS[options.test]
     found = Comparison(
-        a=a.name, b=b.name, metric=metric.name, test=test.name, alpha=question.alpha, margin=question.margin
+        a=a.name, b=b.name, metric=metric.name, test=test.name, alpha=options.alpha, margin=options.margin
     )
 
     def without(fields: Sequence[str], reason: Reason) -> tuple[Comparison, None]:
@@ -76,7 +76,7 @@ def _measure(a: Evidence, b: Evidence, question: Question) -> tuple[Comparison, 
 
     differences = a.scores - b.scores
     found.difference = float(differences.mean())
-    for name, value in resolution_of(differences, design, target=question.target, scale=scale, widest=metric.width):
+    for name, value in resolution_of(differences, design, target=options.target, scale=scale, widest=metric.width):
         setattr(found, name, value)
     if reason := withheld(test.name, design, metric, a, b):
         return without(TESTED, reason)
@@ -93,19 +93,19 @@ def _measure(a: Evidence, b: Evidence, question: Question) -> tuple[Comparison, 
     found.statistic, found.p_value = float(outcome.statistic), float(outcome.p_value)
     if outcome.estimate is None:
         return without(FROM_ERROR, Reason(code="no_standard_error", message=f"The {test.name} test has no interval."))
-    _add_error(found, outcome.estimate, question)
+    _add_error(found, outcome.estimate, options)
     return found, outcome.estimate
 
 
-def _add_error(found: Comparison, estimate: Estimate, question: Question) -> None:
-    found.interval, found.standard_error = estimate.interval(question.alpha), estimate.error
-    lead, margin = estimate.signed(question.metric.sign), question.margin or 0.0
+def _add_error(found: Comparison, estimate: Estimate, options: TestOptions) -> None:
+    found.interval, found.standard_error = estimate.interval(options.alpha), estimate.error
+    lead, margin = estimate.signed(options.metric.sign), options.margin or 0.0
     ahead, behind = lead.above(margin), lead.below(-margin)
     inside = max(1 - ahead - behind, 0.0) if margin else None
     found.probabilities = Probabilities(a_better=ahead, equivalent=inside, b_better=behind)
     if margin:
         found.p_a_not_worse, found.p_b_not_worse, found.p_equivalent = behind, ahead, max(ahead, behind)
-        found.equivalent = found.p_equivalent < question.alpha
+        found.equivalent = found.p_equivalent < options.alpha
     else:
         no_margin = Reason(code="no_margin", message="No margin was given, so equivalence has no meaning.")
         found.reasons |= dict.fromkeys((*MARGINAL, "probabilities.equivalent"), no_margin)
@@ -118,4 +118,4 @@ def _decide(found: Comparison, metric: Metric) -> None:
         found.verdict = "equivalent"
     elif found.significant and found.difference and not opposed:
         found.verdict = "a_better" if found.difference * metric.sign > 0 else "b_better"
-    found.summary = describe(found, largest_gap=metric.width)
+    found.summary = describe(found, widest=metric.width)

@@ -1,18 +1,19 @@
-"""What inference needs to know about a plan, and one model's evidence under it."""
+"""What inference needs to know about a plan, and one model's scores on it."""
 
 from dataclasses import dataclass
 
-from foldwise.core.arrays import Floats
-from foldwise.core.sample import Sample
+from foldwise.core.data.arrays import Floats
+from foldwise.core.data.request import ResolvedCV
+from foldwise.core.data.targets import Targets
 from foldwise.core.scoring.batch import Batch
 from foldwise.core.splitting.inner import is_forward
 from foldwise.core.splitting.plan import Plan
-from foldwise.schemas.filled import FilledCV
+from foldwise.core.splitting.schemes import SCHEMES, Scheme
 
 
 @dataclass(frozen=True)
 class Design:
-    scheme: str
+    scheme: Scheme
     folds: int
     repeats: int
     test_to_train: float
@@ -25,17 +26,19 @@ class Design:
     single_row_folds: bool = False
 
     @classmethod
-    def of(cls, cv: FilledCV, sample: Sample, plan: Plan) -> "Design":
+    def of(cls, cv: ResolvedCV, targets: Targets, plan: Plan) -> "Design":
         return cls(
-            cv.scheme,
+            SCHEMES[cv.scheme],
             plan.folds,
             plan.repeats,
             plan.test_to_train,
-            plan.rows_tested if sample.weight is None else _effective(sample.weight[(plan.test_fold >= 0).any(axis=0)]),
-            sample.groups,
+            plan.rows_tested
+            if targets.weight is None
+            else _effective(targets.weight[(plan.test_fold >= 0).any(axis=0)]),
+            targets.groups,
             cv.shuffle,
-            is_forward(sample, cv),
-            sample.weight is not None,
+            is_forward(targets, cv),
+            targets.weight is not None,
             bool(plan.test_sizes.max() == 1),
         )
 
@@ -50,7 +53,7 @@ def _effective(weights: Floats) -> float:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class FoldScores:
     """One model on one metric."""
 
     name: str

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Mapping
 
-from foldwise.schemas.comparisons import Comparison
-from foldwise.schemas.digits import Digits, p_text
-from foldwise.schemas.requests import Gate, Rule
-from foldwise.schemas.results import GateResult, ModelResult, RuleResult, Score
+from foldwise_client.digits import Digits, p_text
+from foldwise_client.schemas.comparisons import Comparison
+from foldwise_client.schemas.requests import Gate, Rule
+from foldwise_client.schemas.results import GateResult, ModelResult, RuleResult, Score
 
 
 def judge(gate: Gate, models: Mapping[str, ModelResult], compare: Callable[[Rule], Comparison]) -> GateResult:
-    """`compare` gives the comparison of champion and challenger, in either order, on a rule's metric and margin."""
+    """Applies each rule. `compare` compares champion and challenger, in either order, as a rule asks."""
     rules = []
     for rule in gate.rules:
         paired = rule.require in ("better", "not_worse")

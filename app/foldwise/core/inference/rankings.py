@@ -6,14 +6,14 @@ from itertools import combinations
 import numpy as np
 from scipy import stats
 
-from foldwise.core.arrays import Floats
-from foldwise.core.finding_kinds import finding_kind
+from foldwise.core.data.arrays import Floats
+from foldwise.core.data.finding_kinds import finding_kind
 from foldwise.core.inference.comparisons import holm
 from foldwise.core.scoring.metrics import Metric
-from foldwise.schemas.common import Reason
-from foldwise.schemas.comparisons import Verdict
-from foldwise.schemas.digits import p_text
-from foldwise.schemas.rankings import Friedman, RankedModel, RankingResult, SignedRanks
+from foldwise_client.digits import p_text
+from foldwise_client.schemas.common import Reason
+from foldwise_client.schemas.comparisons import Verdict
+from foldwise_client.schemas.rankings import Friedman, RankedModel, RankingResult, SignedRanks
 
 EXACT_WILCOXON_DATASETS = 25
 PERMUTED_FRIEDMAN_DATASETS = 10
@@ -29,10 +29,10 @@ def _denoised(values: Floats, scale: Floats | float) -> Floats:
     return np.asarray(np.round(values / step) * step)
 
 
-def _gaps(a: Floats, b: Floats) -> Floats:
-    """Each at its own dataset's scale. Rounding again makes equal gaps from different scales equal to the bit."""
-    gaps = _denoised(a - b, np.maximum(np.abs(a), np.abs(b)))
-    return np.array([float(f"{gap:.12g}") for gap in gaps])
+def _differences(a: Floats, b: Floats) -> Floats:
+    """Subtracts scores, and rounds so that equal differences on datasets of different scales tie exactly."""
+    differences = _denoised(a - b, np.maximum(np.abs(a), np.abs(b)))
+    return np.array([float(f"{difference:.12g}") for difference in differences])
 
 
 def wilcoxon(differences: Floats) -> tuple[float, float, float]:
@@ -84,14 +84,14 @@ def critical_difference(models: int, datasets: int, alpha: float) -> float:
 
 
 def rank_models(names: list[str], scores: Floats, metric: Metric, alpha: float) -> RankingResult:
-    """`scores` is datasets by models."""
+    """Ranks and tests the models. `scores` has a row for each dataset and a column for each model."""
     datasets, models = scores.shape
     merit = metric.sign * scores
     ranks = stats.rankdata(-_denoised(merit, np.abs(merit).max(axis=1, keepdims=True)), axis=1)
     overall = friedman(ranks, alpha) if models > 2 else None
 
     pairs = list(combinations(range(models), 2))
-    tests = [wilcoxon(_gaps(merit[:, a], merit[:, b])) for a, b in pairs]
+    tests = [wilcoxon(_differences(merit[:, a], merit[:, b])) for a, b in pairs]
     comparisons = []
     for (a, b), (plus, minus, p_value), adjusted in zip(pairs, tests, holm([test[2] for test in tests]), strict=True):
         decided = adjusted < alpha and (overall is None or overall.significant)

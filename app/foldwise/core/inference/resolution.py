@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
-from foldwise.core.arrays import Floats
+from foldwise.core.data.arrays import Floats
 from foldwise.core.inference.design import Design
-from foldwise.core.inference.errors_of_means import is_flat
-from foldwise.schemas.common import Reason
-from foldwise.schemas.comparisons import Resolution
+from foldwise.core.inference.standard_errors import is_flat
+from foldwise_client.schemas.common import Reason
+from foldwise_client.schemas.comparisons import Resolution
 
 FIELDS = ("partition_sd", "resolution_single_run", "resolution_this_run", "partition_margin", "repeats_needed")
 
@@ -36,7 +36,7 @@ def repeats_needed(partition_sd: float, margin: float) -> int:
 def resolution_of(
     scores: Floats, design: Design, *, target: float | None, scale: float, widest: float = math.inf
 ) -> Resolution:
-    """`scores` are one model's, or a pair's differences; `scale` is the size of the scores behind them.
+    """Measures how far the mean of fold scores, or of their differences, moves. `scale` is the scores' size.
 
     A bound of `widest` or more spans all that the metric can be, and so says nothing.
     """

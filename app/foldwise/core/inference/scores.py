@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.core.arrays import Floats
-from foldwise.core.inference.design import Design, Evidence
-from foldwise.core.inference.errors_of_means import shaped_interval
+from foldwise.core.data.arrays import Floats
+from foldwise.core.inference.design import Design, FoldScores
 from foldwise.core.inference.resolution import FIELDS, resolution_of
 from foldwise.core.inference.significance import TESTS, estimate_of, withheld
+from foldwise.core.inference.standard_errors import shaped_interval
 from foldwise.core.scoring.metrics import Metric
-from foldwise.schemas.common import Reason
-from foldwise.schemas.results import Score
+from foldwise_client.schemas.common import Reason
+from foldwise_client.schemas.results import Score
 
 AGGREGATES = ("mean", "fold_sd", "weighted_mean")
 SAMPLING = ("interval", "standard_error", "standard_error_floor")
@@ -22,7 +22,7 @@ LARGEST = 1e150
 
 
 def summarise_scores(
-    evidence: Evidence,
+    fold_scores: FoldScores,
     metric: Metric,
     design: Design,
     *,
@@ -33,8 +33,8 @@ def summarise_scores(
     alpha: float = 0.05,
     target: float | None = None,
 ) -> Score:
-    """`undefined` is why the first undefined fold is. Aggregates cover the other folds; inference needs them all."""
-    scores = evidence.scores
+    """Summarises fold scores. Means skip undefined folds, for the reason `undefined`; an interval needs them all."""
+    scores = fold_scores.scores
     scored = ~np.isnan(scores)
     found: dict[str, Any] = {"folds_scored": int(scored.sum()), "folds_total": len(scores)}
     reasons: dict[str, Reason] = {}
@@ -52,33 +52,33 @@ def summarise_scores(
         reasons |= dict.fromkeys(AGGREGATES, undefined)
 
     if not scored.all() or "mean" not in found:
-        reason = reasons.get("mean") or incomplete(evidence, metric)
+        reason = reasons.get("mean") or incomplete(fold_scores, metric)
         reasons |= dict.fromkeys((*SAMPLING, *FIELDS, "repeat_means"), reason)
     else:
         found["repeat_means"] = scores.reshape(design.repeats, design.folds).mean(axis=1).tolist()
         resolution = resolution_of(scores, design, target=target, scale=np.abs(scores).max(), widest=metric.width)
         found |= resolution.model_dump(exclude={"reasons"})
-        sampling, why = _sampling(evidence, metric, design, test, alpha)
+        sampling, why = _sampling(fold_scores, metric, design, test, alpha)
         found |= sampling
         reasons |= resolution.reasons | {name: why for name in SAMPLING if name not in sampling}
     return Score(higher_is_better=metric.higher_is_better, reasons=reasons, **found)
 
 
-def incomplete(evidence: Evidence, metric: Metric) -> Reason:
-    missing = int(np.isnan(evidence.scores).sum())
-    message = f"{metric.name} is undefined for {evidence.name} on {missing} of {len(evidence.scores)} folds."
+def incomplete(fold_scores: FoldScores, metric: Metric) -> Reason:
+    missing = int(np.isnan(fold_scores.scores).sum())
+    message = f"{metric.name} is undefined for {fold_scores.name} on {missing} of {len(fold_scores.scores)} folds."
     return Reason(code="undefined_folds", message=message)
 
 
 def _sampling(
-    evidence: Evidence, metric: Metric, design: Design, test: str | None, alpha: float
+    fold_scores: FoldScores, metric: Metric, design: Design, test: str | None, alpha: float
 ) -> tuple[dict[str, Any], Reason]:
-    """The strict tests lend their error to the interval; every other test leaves it to the corrected one."""
+    """The interval and standard error: from the halves under a strict test, and otherwise the corrected ones."""
     test = test if test and TESTS[test].uses_halves else "corrected_t"
-    if reason := withheld(test, design, metric, evidence):
+    if reason := withheld(test, design, metric, fold_scores):
         return {}, reason
-    estimate = estimate_of(test, evidence.scores, evidence.halves, design)
-    if estimate.error <= 1e-12 * np.abs(evidence.scores).max():
+    estimate = estimate_of(test, fold_scores.scores, fold_scores.halves, design)
+    if estimate.error <= 1e-12 * np.abs(fold_scores.scores).max():
         estimate = replace(estimate, error=0.0)
     # Where the folds show no error, a group's rows may all be one observation.
     independent = design.rows_tested if estimate.error else min(design.rows_tested, design.groups or math.inf)

@@ -8,16 +8,16 @@ import numpy as np
 from scipy.special import bdtr, fdtrc
 from scipy.stats import rankdata
 
-from foldwise.core.arrays import Floats
-from foldwise.core.inference.design import Design, Evidence
-from foldwise.core.inference.errors_of_means import Estimate, conservative, corrected, half_sample
+from foldwise.core.data.arrays import Floats
+from foldwise.core.inference.design import Design, FoldScores
+from foldwise.core.inference.standard_errors import Estimate, conservative, corrected, half_sample
 from foldwise.core.scoring.labels import hits
 from foldwise.core.scoring.metrics import Metric
-from foldwise.schemas.common import Reason
+from foldwise_client.schemas.common import Reason
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TestResult:
     statistic: float
     p_value: float
     estimate: Estimate | None = None
@@ -30,10 +30,11 @@ class Test:
     description: str
     valid_on: str
     is_valid: Callable[[Design, Metric], bool]
-    run: Callable[[Evidence, Evidence, Design], Outcome | None]
+    run: Callable[[FoldScores, FoldScores, Design], TestResult | None]
     """None when the differences have no variance."""
     uses_halves: bool = False
     uses_rows: bool = False
+    has_interval: bool = True
 
 
 def estimate_of(test: str, scores: Floats, halves: Floats | None, design: Design) -> Estimate:
@@ -42,16 +43,16 @@ def estimate_of(test: str, scores: Floats, halves: Floats | None, design: Design
     return (half_sample if test == "half_sample_t" else conservative)(float(scores.mean()), halves)
 
 
-def _noise(a: Evidence, b: Evidence) -> float:
+def _noise(a: FoldScores, b: FoldScores) -> float:
     return 1e-12 * float(max(np.abs(a.scores).max(), np.abs(b.scores).max()))
 
 
-def _two_sided(estimate: Estimate) -> Outcome:
-    return Outcome(estimate.mean / estimate.error, 2 * min(estimate.below(0), estimate.above(0)), estimate)
+def _two_sided(estimate: Estimate) -> TestResult:
+    return TestResult(estimate.mean / estimate.error, 2 * min(estimate.below(0), estimate.above(0)), estimate)
 
 
-def _t_test(test: str) -> Callable[[Evidence, Evidence, Design], Outcome | None]:
-    def run(a: Evidence, b: Evidence, design: Design) -> Outcome | None:
+def _t_test(test: str) -> Callable[[FoldScores, FoldScores, Design], TestResult | None]:
+    def run(a: FoldScores, b: FoldScores, design: Design) -> TestResult | None:
         halves = None if a.halves is None or b.halves is None else a.halves - b.halves
         estimate = estimate_of(test, a.scores - b.scores, halves, design)
         return _two_sided(estimate) if estimate.error > _noise(a, b) else None
@@ -59,31 +60,31 @@ def _t_test(test: str) -> Callable[[Evidence, Evidence, Design], Outcome | None]
     return run
 
 
-def _five_by_two(form: str) -> Callable[[Evidence, Evidence, Design], Outcome | None]:
-    def run(a: Evidence, b: Evidence, design: Design) -> Outcome | None:
+def _five_by_two(form: str) -> Callable[[FoldScores, FoldScores, Design], TestResult | None]:
+    def run(a: FoldScores, b: FoldScores, design: Design) -> TestResult | None:
         differences = (a.scores - b.scores).reshape(5, 2)
         variance = float(np.sum(np.diff(differences) ** 2) / 2)
         if math.sqrt(variance) <= _noise(a, b):
             return None
         if form == "t":
             outcome = _two_sided(Estimate(differences[0, 0], math.sqrt(variance / 5), 5))
-            return Outcome(outcome.statistic, outcome.p_value)
+            return TestResult(outcome.statistic, outcome.p_value)
         statistic = float(np.sum(differences**2) / (2 * variance))
-        return Outcome(statistic, float(fdtrc(10, 5, statistic)))
+        return TestResult(statistic, float(fdtrc(10, 5, statistic)))
 
     return run
 
 
-def _mcnemar(a: Evidence, b: Evidence, design: Design) -> Outcome:
+def _mcnemar(a: FoldScores, b: FoldScores, design: Design) -> TestResult:
     """Exact p-value. The statistic is the chi-squared form with continuity correction."""
     assert a.batch and b.batch
-    gaps = hits(a.batch) - hits(b.batch)
-    only_a, only_b = int((gaps > 0).sum()), int((gaps < 0).sum())
+    differences = hits(a.batch) - hits(b.batch)
+    only_a, only_b = int((differences > 0).sum()), int((differences < 0).sum())
     statistic = max(abs(only_a - only_b) - 1, 0) ** 2 / max(only_a + only_b, 1)
-    return Outcome(statistic, min(1.0, 2 * float(bdtr(min(only_a, only_b), only_a + only_b, 0.5))))
+    return TestResult(statistic, min(1.0, 2 * float(bdtr(min(only_a, only_b), only_a + only_b, 0.5))))
 
 
-def _delong(a: Evidence, b: Evidence, design: Design) -> Outcome | None:
+def _delong(a: FoldScores, b: FoldScores, design: Design) -> TestResult | None:
     """By midranks (Sun and Xu, 2014), so that no positives-by-negatives matrix is built."""
     assert a.batch and b.batch
     positive = a.batch.truth == a.batch.positive
@@ -105,17 +106,17 @@ def _many_folds(design: Design, metric: Metric) -> bool:
 
 
 def _halvable(design: Design, metric: Metric) -> bool:
-    return design.shuffled and design.scheme in ("kfold", "stratified_kfold", "holdout")
+    return design.shuffled and "half_sample_t" in design.scheme.tests
 
 
 def _is_five_by_two(design: Design, metric: Metric) -> bool:
-    return design.scheme == "5x2" and design.repeats == 5
+    return "5x2_t" in design.scheme.tests and design.repeats == 5
 
 
 def _single_holdout(metric_name: str) -> Callable[[Design, Metric], bool]:
     def is_valid(design: Design, metric: Metric) -> bool:
         independent = not (design.groups or design.forward or design.weighted)
-        return design.scheme == "holdout" and design.splits == 1 and independent and metric.name == metric_name
+        return "mcnemar" in design.scheme.tests and design.splits == 1 and independent and metric.name == metric_name
 
     return is_valid
 
@@ -150,9 +151,21 @@ TESTS = {
             _t_test("conservative_z"),
             uses_halves=True,
         ),
-        Test("5x2_t", "Dietterich's t test. It can be liberal.", _FIVE_BY_TWO, _is_five_by_two, _five_by_two("t")),
         Test(
-            "5x2_f", "Alpaydin's combined F test. It can be liberal.", _FIVE_BY_TWO, _is_five_by_two, _five_by_two("f")
+            "5x2_t",
+            "Dietterich's t test. It can be liberal.",
+            _FIVE_BY_TWO,
+            _is_five_by_two,
+            _five_by_two("t"),
+            has_interval=False,
+        ),
+        Test(
+            "5x2_f",
+            "Alpaydin's combined F test. It can be liberal.",
+            _FIVE_BY_TWO,
+            _is_five_by_two,
+            _five_by_two("f"),
+            has_interval=False,
         ),
         Test(
             "mcnemar",
@@ -160,6 +173,7 @@ TESTS = {
             _ONE_HOLDOUT.format("accuracy"),
             _single_holdout("accuracy"),
             _mcnemar,
+            has_interval=False,
             uses_rows=True,
         ),
         Test(
@@ -174,12 +188,12 @@ TESTS = {
 }
 
 
-def withheld(name: str, design: Design, metric: Metric, *evidence: Evidence) -> Reason | None:
-    """Why this test cannot speak here, if it cannot."""
+def withheld(name: str, design: Design, metric: Metric, *fold_scores: FoldScores) -> Reason | None:
+    """Why this test is not valid here, or None if it is."""
     test = TESTS[name]
     if not test.is_valid(design, metric):
         code = "single_split" if name == "corrected_t" and design.splits == 1 else "test_not_valid"
         return Reason(code=code, message=f"The {name} test needs {test.valid_on}.")
-    if test.uses_halves and any(one.halves is None or np.isnan(one.halves).any() for one in evidence):
+    if test.uses_halves and any(one.halves is None or np.isnan(one.halves).any() for one in fold_scores):
         return Reason(code="undefined_halves", message=f"{metric.name} is undefined in some half of the table.")
     return None

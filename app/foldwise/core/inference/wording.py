@@ -2,11 +2,11 @@
 
 import math
 
-from foldwise.schemas.comparisons import Comparison
-from foldwise.schemas.digits import figure, p_text
+from foldwise_client.digits import figure, p_text
+from foldwise_client.schemas.comparisons import Comparison
 
 
-def describe(found: Comparison, *, largest_gap: float = math.inf) -> str:
+def describe(found: Comparison, *, widest: float = math.inf) -> str:
     pair = f"{found.a} and {found.b}"
     reason = found.reasons.get("statistic")
     if reason and reason.code == "identical_scores":
@@ -14,18 +14,19 @@ def describe(found: Comparison, *, largest_gap: float = math.inf) -> str:
     if reason:
         return f"No verdict on {pair}. {reason.message}"
     assert found.difference is not None and found.p_adjusted is not None
-    gap, p_value = (
+    size, p_value = (
         figure(abs(found.difference), 2, beside=[found.margin] if found.equivalent and found.margin else []),
         p_text(found.p_adjusted, found.alpha),
     )
     if found.verdict == "equivalent":
-        return f"{pair} are equivalent: their {found.metric} differs by {gap}, within the margin of {found.margin:g}."
+        return f"{pair} are equivalent: their {found.metric} differs by {size}, within the margin of {found.margin:g}."
     if found.verdict != "inconclusive":
         winner, loser = (found.a, found.b) if found.verdict == "a_better" else (found.b, found.a)
-        return f"{winner} beats {loser} by {gap} in {found.metric} ({p_value})."
-    sentence = f"{pair} cannot be told apart: their {found.metric} differs by {gap} ({p_value})"
+        return f"{winner} beats {loser} by {size} in {found.metric} ({p_value})."
+    sentence = f"{pair} cannot be told apart: their {found.metric} differs by {size} ({p_value})"
     if found.detectable_difference is None:
         return f"{sentence}."
-    if found.detectable_difference >= largest_gap:
-        return f"{sentence}, and these folds are too few to show any gap reliably."
-    return f"{sentence}, and this table reliably shows only gaps of {figure(found.detectable_difference, 2)} or more."
+    if found.detectable_difference >= widest:
+        return f"{sentence}, and these folds are too few to show any difference reliably."
+    smallest = figure(found.detectable_difference, 2)
+    return f"{sentence}, and this table reliably shows only differences of {smallest} or more."

@@ -10,11 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from foldwise.core.arrays import Array, Floats
-from foldwise.core.plain import plain
+from foldwise.core.data.arrays import Array, Floats
+from foldwise.core.data.plain import plain
 from foldwise.core.reading.columns.stand_ins import stand_ins
 from foldwise.core.reading.staging import in_parallel
-from foldwise.schemas.reading import ColumnType
+from foldwise_client.schemas.reading import ColumnType
 
 # Past these, a column holds identifiers or free text, and its labels are counted by their 64-bit hashes.
 MOST_LEVELS = 200_000

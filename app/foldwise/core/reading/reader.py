@@ -8,13 +8,14 @@ from tempfile import TemporaryDirectory
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from foldwise.core.plain import hash_of_values
-from foldwise.core.reading.cells import Reading, Source
+from foldwise.core.data.plain import hash_of_values
+from foldwise.core.reading.cells.chunks import Reading, Source
+from foldwise.core.reading.cells.limits import ReadLimits
 from foldwise.core.reading.columns.declared import type_of
-from foldwise.core.reading.columns.gaps import USUAL_MARKERS
 from foldwise.core.reading.columns.labels import respellings, warn_of_amounts
+from foldwise.core.reading.columns.missing import USUAL_MARKERS
 from foldwise.core.reading.columns.names import name_columns, stated_types
-from foldwise.core.reading.columns.plans import Plan, plan_columns
+from foldwise.core.reading.columns.plans import ColumnPlan, plan_columns
 from foldwise.core.reading.columns.selection import select_columns
 from foldwise.core.reading.columns.stand_ins import warn_of_stand_ins
 from foldwise.core.reading.formats.decoding import decoded
@@ -26,12 +27,11 @@ from foldwise.core.reading.formats.recognition import SEND_A_TABLE, binary_forma
 from foldwise.core.reading.formats.stray_rows import POSSIBLE_TOTALS
 from foldwise.core.reading.formats.weka import read_arff
 from foldwise.core.reading.formats.workbook import read_workbook
-from foldwise.core.reading.limits import ReadLimits
 from foldwise.core.reading.profiling import count_columns
 from foldwise.core.reading.staging import respell, stage, write
-from foldwise.errors import FoldwiseError, Invalid, quoted
-from foldwise.schemas.common import Finding
-from foldwise.schemas.reading import Column, Profile, ReadAs, ReadOptions
+from foldwise_client.errors import FoldwiseError, Invalid, quoted
+from foldwise_client.schemas.common import Finding
+from foldwise_client.schemas.reading import Column, Profile, ReadAs, ReadOptions
 
 __all__ = ["ReadLimits", "read_table"]
 
@@ -84,7 +84,7 @@ def _open(path: Path, reading: Reading) -> Source:
         kind = stated or found
     options, read_as = reading.options, reading.read_as
     read_as.format = kind
-    if (markers := options.gap_markers()) is None:
+    if (markers := options.missing_markers()) is None:
         markers = [] if reading.has_types else list(USUAL_MARKERS)
     read_as.missing_values = [marker for marker in markers if marker]
     read_as.merge_labels = not reading.has_types if options.merge_labels is None else options.merge_labels
@@ -96,14 +96,14 @@ def _read(path: Path, table: Path, reading: Reading) -> Profile:
     staged = stage(source, reading)
     for copy in set(reading.scratch.iterdir()).difference(staged.parts):
         copy.unlink()  # The unpacked and decoded text, whose room the next pass can use.
-    kept = select_columns(source.names, staged.tallies, staged.first, reading)
+    kept = select_columns(source.names, staged.column_stats, staged.first, reading)
     if not kept:
         raise no_rows()
     reading.limits.check_columns(len(kept))
     positions = dict(zip(name_columns([source.names[position] for position in kept], reading), kept, strict=True))
     declared = {name: source.declared[position] for name, position in positions.items() if position in source.declared}
-    tallies = {name: staged.tallies[position] for name, position in positions.items()}
-    plans = plan_columns(tallies, declared, reading, source.place)
+    column_stats = {name: staged.column_stats[position] for name, position in positions.items()}
+    plans = plan_columns(column_stats, declared, reading, source.place)
     write(staged, {positions[name]: plan for name, plan in plans.items()}, table, reading)
     stated = {*stated_types(list(positions), reading), *(name for name, field in declared.items() if type_of(field))}
     columns = _profile_columns(table, plans, stated, reading)
@@ -113,7 +113,7 @@ def _read(path: Path, table: Path, reading: Reading) -> Profile:
     return Profile(rows=staged.rows, columns=columns, read_as=reading.read_as, findings=findings, content=content)
 
 
-def _profile_columns(table: Path, plans: dict[str, Plan], stated: set[str], reading: Reading) -> list[Column]:
+def _profile_columns(table: Path, plans: dict[str, ColumnPlan], stated: set[str], reading: Reading) -> list[Column]:
     names = list(plans)
     settled = stated | {finding.evidence.get("column") for finding in reading.findings}
     columns, changes, summed = [], {}, []
@@ -141,7 +141,7 @@ def _profile_columns(table: Path, plans: dict[str, Plan], stated: set[str], read
 
 
 def _capped(findings: list[Finding]) -> list[Finding]:
-    """A wide table can raise one finding thousands of times. The last one kept says how many more there were."""
+    """Keeps the first few findings of each code. The last one kept says how many more there were."""
     totals = Counter(finding.code for finding in findings)
     seen: Counter[str] = Counter()
     kept = []

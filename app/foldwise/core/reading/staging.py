@@ -12,11 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from foldwise.core.plain import plain
-from foldwise.core.reading.cells import Chunk, Reading, Source
+from foldwise.core.data.plain import plain
+from foldwise.core.reading.cells.chunks import Chunk, Reading, Source
 from foldwise.core.reading.columns.conversion import convert
-from foldwise.core.reading.columns.plans import Plan
-from foldwise.core.reading.columns.survey import Tally, survey
+from foldwise.core.reading.columns.plans import ColumnPlan
+from foldwise.core.reading.columns.survey import ColumnStats, survey
 from foldwise.core.reading.formats.layout import no_rows
 
 In = TypeVar("In")
@@ -29,13 +29,13 @@ _THREADS = min(4, os.cpu_count() or 1)
 @dataclass(frozen=True)
 class Staged:
     parts: list[Path]
-    tallies: list[Tally]
+    column_stats: list[ColumnStats]
     first: Chunk
     rows: int
 
 
 def in_parallel(work: Callable[[In], Out], items: Iterable[In], *, threads: int = _THREADS) -> Iterator[Out]:
-    """Results in order, with only a few items in memory at a time."""
+    """Maps in threads and in order, with only a few items in memory at a time."""
     with ThreadPoolExecutor(threads) as pool:
         pending: deque[Future[Out]] = deque()
         for item in items:
@@ -49,7 +49,7 @@ def in_parallel(work: Callable[[In], Out], items: Iterable[In], *, threads: int 
 def stage(source: Source, reading: Reading) -> Staged:
     markers, order_stated = reading.read_as.missing_values, reading.options.date_order is not None
 
-    def examine(numbered: tuple[int, Chunk]) -> tuple[Path, Chunk, list[Tally]]:
+    def examine(numbered: tuple[int, Chunk]) -> tuple[Path, Chunk, list[ColumnStats]]:
         number, chunk = numbered
         path = reading.scratch / f"part-{number}"
         batch = pa.record_batch(chunk.columns, names=[str(position) for position in range(len(chunk.columns))])
@@ -58,23 +58,23 @@ def stage(source: Source, reading: Reading) -> Staged:
         return path, chunk, [survey(cells, chunk.lines, markers, order_stated=order_stated) for cells in chunk.columns]
 
     parts: list[Path] = []
-    tallies: list[Tally] = []
+    column_stats: list[ColumnStats] = []
     first, rows = None, 0
     for path, chunk, found in in_parallel(examine, enumerate(_within_limit(source.chunks, reading))):
         parts.append(path)
         first, rows = first or chunk, rows + len(chunk.lines)
-        tallies += [Tally() for _ in range(len(source.names) - len(tallies))]
-        for tally, later, cells in zip(tallies, found, chunk.columns, strict=False):
-            tally.add(later)
+        column_stats += [ColumnStats() for _ in range(len(source.names) - len(column_stats))]
+        for stats, later, cells in zip(column_stats, found, chunk.columns, strict=False):
+            stats.add(later)
             if cells.type == pa.string():
-                tally.collect(cells, min(MOST_SPELLINGS, 100 * MOST_SPELLINGS // len(tallies)))
+                stats.collect(cells, min(MOST_SPELLINGS, 100 * MOST_SPELLINGS // len(column_stats)))
     if first is None:
         raise no_rows()
-    return Staged(parts, tallies, first, rows)
+    return Staged(parts, column_stats, first, rows)
 
 
 def _within_limit(chunks: Iterator[Chunk], reading: Reading) -> Iterator[Chunk]:
-    """Sparse rows and a workbook's shared strings stand for more text than the file holds."""
+    """Refuses a table that expands past the limit, as sparse rows and a workbook's shared strings can."""
     size = 0
     for chunk in chunks:
         if not chunk.columns:
@@ -90,7 +90,7 @@ def _text_bytes(cells: pa.Array) -> int:
     return int(pc.sum(pc.binary_length(text)).as_py() or 0) if text.type == pa.string() else 0
 
 
-def write(staged: Staged, plans: dict[int, Plan], destination: Path, reading: Reading) -> None:
+def write(staged: Staged, plans: dict[int, ColumnPlan], destination: Path, reading: Reading) -> None:
     """Writes the planned columns, given by their position in the source."""
     schema = pa.schema([plan.field.with_name(f"c{number}") for number, plan in enumerate(plans.values())])
 
@@ -99,7 +99,7 @@ def write(staged: Staged, plans: dict[int, Plan], destination: Path, reading: Re
             batch = pa.ipc.open_stream(file).read_next_batch()
         part.unlink()
         absent = pa.nulls(batch.num_rows, pa.string())
-        cells = batch.columns + [absent] * (len(staged.tallies) - batch.num_columns)
+        cells = batch.columns + [absent] * (len(staged.column_stats) - batch.num_columns)
         return pa.table([convert(cells[position], plan, reading) for position, plan in plans.items()], schema=schema)
 
     _write_parquet(in_parallel(converted, staged.parts), schema, destination)

@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from foldwise.core.arrays import Array, Floats, Ints
-from foldwise.core.sample import Sample
+from foldwise.core.data.arrays import Array, Floats, Ints
+from foldwise.core.data.targets import Targets
 
 
 @dataclass(frozen=True)
 class Outputs:
-    """What a model said about some rows."""
+    """A model's predictions for some rows."""
 
     prediction: Array
     """Numbers, or class codes."""
@@ -28,11 +28,11 @@ class Outputs:
         return {name: array for name, array in vars(self).items() if array is not None}
 
     @staticmethod
-    def join(pieces: Sequence["Outputs"]) -> "Outputs":
-        """Keeps the kinds of output that every piece has."""
-        arrays = [piece.arrays() for piece in pieces]
-        shared = [name for name in arrays[0] if all(name in piece for piece in arrays)]
-        return Outputs(**{name: np.concatenate([piece[name] for piece in arrays]) for name in shared})
+    def join(parts: Sequence["Outputs"]) -> "Outputs":
+        """Keeps the kinds of output that every part has."""
+        arrays = [part.arrays() for part in parts]
+        shared = [name for name in arrays[0] if all(name in part for part in arrays)]
+        return Outputs(**{name: np.concatenate([part[name] for part in arrays]) for name in shared})
 
 
 @dataclass(frozen=True)
@@ -48,9 +48,9 @@ class Batch:
     """Sorts that metrics have done. They hold whatever the weights, so a bootstrap shares them."""
 
     @classmethod
-    def of(cls, sample: Sample, rows: Ints, outputs: Outputs, part: Ints, parts: int) -> "Batch":
-        weight = None if sample.weight is None else sample.weight[rows]
-        return cls(sample.target[rows], outputs, part, parts, weight, sample.classes, sample.positive)
+    def of(cls, targets: Targets, rows: Ints, outputs: Outputs, part: Ints, parts: int) -> "Batch":
+        weight = None if targets.weight is None else targets.weight[rows]
+        return cls(targets.y[rows], outputs, part, parts, weight, targets.classes, targets.positive)
 
     def regrouped(self, part: Ints, parts: int) -> "Batch":
         return replace(self, part=part, parts=parts, orders={})
@@ -77,7 +77,7 @@ class Batch:
 
     @cached_property
     def actual(self) -> Floats:
-        """Parts by classes: the weight that truly is in each class."""
+        """The weight of each class's true rows (columns) in each part (rows)."""
         return self._by_class(self.truth, self.weight)
 
     @cached_property

@@ -1,10 +1,10 @@
-"""Metrics of predicted labels. One rule covers their gaps: a ratio of 0 to 0 is undefined, never zero."""
+"""Metrics of predicted labels. A ratio of 0 to 0 is undefined, never zero."""
 
 from collections.abc import Callable
 
 import numpy as np
 
-from foldwise.core.arrays import Floats
+from foldwise.core.data.arrays import Floats
 from foldwise.core.scoring.batch import Batch
 
 Ratio = Callable[[Floats, Floats, Floats], Floats]
@@ -31,7 +31,7 @@ def micro(ratio: Ratio, batch: Batch) -> Floats:
 
 
 def macro(ratio: Ratio, batch: Batch) -> Floats:
-    """Over the classes that occur or are predicted in the part, as in scikit-learn."""
+    """Averages over the classes that occur or are predicted in the part, as scikit-learn does."""
     return average(ratio(batch.correct, batch.actual, batch.predicted), np.sign(batch.actual + batch.predicted))
 
 
@@ -53,5 +53,5 @@ def mcc(batch: Batch) -> Floats:
 
 
 def average(values: Floats, weights: Floats) -> Floats:
-    """Across columns. A value without weight does not count, even if it is undefined."""
+    """Averages across columns. A value without weight does not count, even if it is undefined."""
     return np.asarray(np.where(weights > 0, values * weights, 0).sum(axis=1) / weights.sum(axis=1))

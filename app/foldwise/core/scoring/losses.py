@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import xlogy
 
-from foldwise.core.arrays import Floats
+from foldwise.core.data.arrays import Floats
 from foldwise.core.scoring.batch import Batch
 from foldwise.core.scoring.ranks import sort_within_parts, weight_before
 
@@ -35,7 +35,7 @@ def squared_error(batch: Batch) -> Floats:
 
 
 def mean_squared_error(batch: Batch) -> Floats:
-    """Undefined, not zero, where real errors are too small to square."""
+    """The mean squared error. It is undefined, not zero, where real errors are too small to square."""
     mean = batch.mean(squared_error(batch))
     return mean if mean.all() else np.where((mean == 0) & (batch.sum(absolute_error(batch)) > 0), np.nan, mean)
 

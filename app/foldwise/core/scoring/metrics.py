@@ -8,10 +8,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from foldwise.core.arrays import Floats
+from foldwise.core.data.arrays import Floats
 from foldwise.core.scoring import labels, losses, ranks
 from foldwise.core.scoring.batch import Batch
-from foldwise.schemas.common import Reason
+from foldwise_client.schemas.common import Reason
 
 Kind = Literal["binary", "multiclass", "regression"]
 Output = Literal["prediction", "ranking", "probability"]

@@ -4,7 +4,7 @@ from itertools import permutations
 
 import numpy as np
 
-from foldwise.core.arrays import Array, Floats, Ints
+from foldwise.core.data.arrays import Array, Floats, Ints
 from foldwise.core.scoring.batch import Batch
 from foldwise.core.scoring.labels import average
 

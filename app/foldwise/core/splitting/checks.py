@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from foldwise.core.sample import Sample
+from foldwise.core.data.targets import Targets
 from foldwise.core.splitting.plan import Plan
-from foldwise.errors import Invalid
+from foldwise_client.errors import Invalid
 
 
-def check_plan(plan: Plan, sample: Sample) -> None:
+def check_plan(plan: Plan, targets: Targets) -> None:
     for side, sizes in (("test", plan.test_sizes), ("training", plan.train_sizes)):
         if not sizes.all():
             raise Invalid(
@@ -16,12 +16,12 @@ def check_plan(plan: Plan, sample: Sample) -> None:
                 remedy="Use fewer folds, a more even test_fraction, a wider window, or more rows or groups.",
                 field="cv",
             )
-    if sample.group is not None:
-        _require_whole_groups(plan, sample)
-    if sample.time is not None:
+    if targets.group is not None:
+        _require_whole_groups(plan, targets)
+    if targets.time is not None:
         for index in range(plan.size):
             train, test = plan.split(index)
-            if sample.time[train].max() >= sample.time[test].min():
+            if targets.time[train].max() >= targets.time[test].min():
                 raise Invalid(
                     "scheme_leaks",
                     f"Fold {index % plan.folds} would train on rows that are no earlier than its test rows.",
@@ -30,13 +30,13 @@ def check_plan(plan: Plan, sample: Sample) -> None:
                 )
 
 
-def _require_whole_groups(plan: Plan, sample: Sample) -> None:
-    group = sample.clusters
+def _require_whole_groups(plan: Plan, targets: Targets) -> None:
+    group = targets.clusters
     member = np.empty(int(group.max()) + 1, dtype=np.int64)
-    member[group] = np.arange(sample.size)
+    member[group] = np.arange(targets.size)
     for partition in plan.test_fold:
         if (cut := np.flatnonzero(partition != partition[member[group]])).size:
-            one, other = sample.rows[cut[0]], sample.rows[member[group[cut[0]]]]
+            one, other = targets.rows[cut[0]], targets.rows[member[group[cut[0]]]]
             raise Invalid(
                 "scheme_leaks",
                 f"Rows {one} and {other} are in one group but in different folds.",

@@ -8,16 +8,16 @@ import math
 
 import numpy as np
 
-from foldwise.core.arrays import Ints
-from foldwise.core.sample import Sample
+from foldwise.core.data.arrays import Ints
+from foldwise.core.data.targets import Targets
 from foldwise.core.splitting.partitions import too_many_folds
 from foldwise.core.splitting.plan import UNTESTED, Plan
-from foldwise.errors import Invalid
+from foldwise_client.errors import Invalid
 
 
-def time_series(sample: Sample, folds: int, *, gap: int = 0, window: int | None = None) -> Plan:
+def time_series(targets: Targets, folds: int, *, gap: int = 0, window: int | None = None) -> Plan:
     """With distinct timestamps and no groups, these are the folds of scikit-learn's TimeSeriesSplit."""
-    first, last = _spans(sample)
+    first, last = _spans(targets)
     steps = np.unique(first)
 
     def openings(k: int) -> Ints:
@@ -29,32 +29,32 @@ def time_series(sample: Sample, folds: int, *, gap: int = 0, window: int | None 
     earliest_end = last.min()
     if not works(folds):
         largest = next((k for k in range(min(folds, len(steps)) - 1, 0, -1) if works(k)), 0)
-        if sample.group is not None and largest < 2:
+        if targets.group is not None and largest < 2:
             raise _groups_span_the_period()
         raise too_many_folds(folds, largest, f"{len(steps)} distinct times and a gap of {gap} leave too little past")
     return _forward(first, last, openings(folds), gap, window)
 
 
-def last_rows(sample: Sample, test_fraction: float) -> Plan:
+def last_rows(targets: Targets, test_fraction: float) -> Plan:
     """One test set, from the end of the table or of the time order."""
-    first, last = _spans(sample)
-    opening = np.sort(first)[-math.ceil(round(sample.size * test_fraction, 9))]
-    if sample.time is None:
+    first, last = _spans(targets)
+    opening = np.sort(first)[-math.ceil(round(targets.size * test_fraction, 9))]
+    if targets.time is None:
         return Plan.of([np.where(first >= opening, 0, UNTESTED)], 1)
-    if sample.group is not None and last.min() >= opening:
+    if targets.group is not None and last.min() >= opening:
         raise _groups_span_the_period()
     return _forward(first, last, np.array([opening]), 0, None)
 
 
-def _spans(sample: Sample) -> tuple[Ints, Ints]:
+def _spans(targets: Targets) -> tuple[Ints, Ints]:
     """For each row, the first and last time of its group."""
-    time = np.arange(sample.size) if sample.time is None else sample.time
-    if sample.group is None:
+    time = np.arange(targets.size) if targets.time is None else targets.time
+    if targets.group is None:
         return time, time
-    first, last = np.full(sample.size, time.max()), np.zeros(sample.size, dtype=time.dtype)
-    np.minimum.at(first, sample.group, time)
-    np.maximum.at(last, sample.group, time)
-    return first[sample.group], last[sample.group]
+    first, last = np.full(targets.size, time.max()), np.zeros(targets.size, dtype=time.dtype)
+    np.minimum.at(first, targets.group, time)
+    np.maximum.at(last, targets.group, time)
+    return first[targets.group], last[targets.group]
 
 
 def _forward(first: Ints, last: Ints, openings: Ints, gap: int, window: int | None) -> Plan:

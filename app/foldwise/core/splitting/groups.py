@@ -5,7 +5,7 @@ scikit-learn's StratifiedGroupKFold sorts groups after shuffling them, so many s
 
 import numpy as np
 
-from foldwise.core.arrays import Floats, Ints
+from foldwise.core.data.arrays import Floats, Ints
 
 # Groups beyond the largest few hundred are small beside a fold, so they can be poured in without a search.
 PLACED_ONE_BY_ONE = 400

@@ -6,21 +6,21 @@ from itertools import count
 
 import numpy as np
 
-from foldwise.core.arrays import Ints
-from foldwise.core.sample import Sample
+from foldwise.core.data.arrays import Ints
+from foldwise.core.data.targets import Targets
 from foldwise.core.splitting.groups import deal_groups
 from foldwise.core.splitting.plan import UNTESTED
-from foldwise.errors import Invalid
+from foldwise_client.errors import Invalid
 
 QUANTILES = 10
 
 
-def strata_of(sample: Sample, folds: int) -> Ints:
+def strata_of(targets: Targets, folds: int) -> Ints:
     """The classes, or for regression up to ten quantiles of the target, each with a row for every fold."""
-    if sample.classes:
-        return sample.target
-    rank = np.argsort(np.argsort(sample.target, kind="stable"))
-    return rank * max(min(QUANTILES, sample.size // folds), 1) // sample.size
+    if targets.classes:
+        return targets.y
+    rank = np.argsort(np.argsort(targets.y, kind="stable"))
+    return rank * max(min(QUANTILES, targets.size // folds), 1) // targets.size
 
 
 def too_many_folds(folds: int, largest: int, cause: str) -> Invalid:
@@ -33,20 +33,20 @@ def too_many_folds(folds: int, largest: int, cause: str) -> Invalid:
     )
 
 
-def k_folds(sample: Sample, folds: int, *, stratify: bool, seed: int | None) -> Iterator[Ints]:
-    """Without groups these equal scikit-learn's (Repeated)(Stratified)KFold. A seed of None does not shuffle."""
-    if sample.groups is not None and folds > sample.groups:
-        raise too_many_folds(folds, sample.groups, f"there are only {sample.groups} groups")
-    if sample.group is None and stratify and sample.classes and folds > (most := np.bincount(sample.target).max()):
+def k_folds(targets: Targets, folds: int, *, stratify: bool, seed: int | None) -> Iterator[Ints]:
+    """Draws k-fold partitions, without groups as scikit-learn does. A seed of None does not shuffle."""
+    if targets.groups is not None and folds > targets.groups:
+        raise too_many_folds(folds, targets.groups, f"there are only {targets.groups} groups")
+    if targets.group is None and stratify and targets.classes and folds > (most := np.bincount(targets.y).max()):
         raise too_many_folds(folds, most, f"the largest class has only {most} rows")
-    if folds > sample.size:
-        raise too_many_folds(folds, sample.size, f"there are only {sample.size} rows")
+    if folds > targets.size:
+        raise too_many_folds(folds, targets.size, f"there are only {targets.size} rows")
 
-    strata = strata_of(sample, folds) if stratify else np.zeros(sample.size, dtype=np.int64)
-    if sample.group is None:
+    strata = strata_of(targets, folds) if stratify else np.zeros(targets.size, dtype=np.int64)
+    if targets.group is None:
         return _rows_dealt(strata, folds, seed, stratify=stratify)
     rngs = (None if seed is None else np.random.default_rng([seed, repeat]) for repeat in count())
-    return (deal_groups(sample.clusters, strata, np.full(folds, 1 / folds), rng) for rng in rngs)
+    return (deal_groups(targets.clusters, strata, np.full(folds, 1 / folds), rng) for rng in rngs)
 
 
 def _rows_dealt(strata: Ints, folds: int, seed: int | None, *, stratify: bool) -> Iterator[Ints]:
@@ -70,17 +70,17 @@ def _rows_dealt(strata: Ints, folds: int, seed: int | None, *, stratify: bool) -
         yield partition
 
 
-def holdouts(sample: Sample, test_fraction: float, *, seed: int) -> Iterator[Ints]:
+def holdouts(targets: Targets, test_fraction: float, *, seed: int) -> Iterator[Ints]:
     """Random test sets, stratified for classes."""
-    strata = sample.target if sample.classes else np.zeros(sample.size, dtype=np.int64)
-    wanted = math.ceil(round(sample.size * test_fraction, 9))
+    strata = targets.y if targets.classes else np.zeros(targets.size, dtype=np.int64)
+    wanted = math.ceil(round(targets.size * test_fraction, 9))
     for repeat in count():
         rng = np.random.default_rng([seed, repeat])
-        if sample.group is not None:
-            tested = deal_groups(sample.group, strata, np.array([1 - test_fraction, test_fraction]), rng) == 1
+        if targets.group is not None:
+            tested = deal_groups(targets.group, strata, np.array([1 - test_fraction, test_fraction]), rng) == 1
         else:
             # Evenly spaced picks from rows shuffled within strata give each stratum its share.
-            order = np.lexsort((rng.random(sample.size), strata))
-            tested = np.zeros(sample.size, dtype=bool)
-            tested[order[((np.arange(wanted) + rng.random()) * sample.size / wanted).astype(int)]] = True
+            order = np.lexsort((rng.random(targets.size), strata))
+            tested = np.zeros(targets.size, dtype=bool)
+            tested[order[((np.arange(wanted) + rng.random()) * targets.size / wanted).astype(int)]] = True
         yield np.where(tested, 0, UNTESTED)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from foldwise.core.arrays import Ints, pack, unpack
+from foldwise.core.data.arrays import Ints, pack, unpack
 
 UNTESTED = -1
 
@@ -72,7 +72,7 @@ class Plan:
         return int((self.test_fold >= 0).any(axis=0).sum())
 
     def class_counts(self, target: Ints, classes: int, start: int = 0, stop: int | None = None) -> Ints:
-        """Splits by classes, among the test rows."""
+        """The number of test rows of each class (columns) in each split (rows)."""
         rows, split = self.tested(start, stop)
         return np.bincount(split * classes + target[rows], minlength=(split[-1] + 1) * classes).reshape(-1, classes)
 

@@ -2,39 +2,39 @@
 
 import numpy as np
 
-from foldwise.core.arrays import Array, Floats, Ints
-from foldwise.core.inference.design import Evidence
+from foldwise.core.data.arrays import Array, Floats, Ints
+from foldwise.core.experiment.predictions import Predictions
+from foldwise.core.inference.design import FoldScores
 from foldwise.core.scoring.batch import Outputs
-from foldwise.core.summary.record import Record
 
 
-def guessing(record: Record) -> Evidence:
-    sample, plan, metric = record.setup.sample, record.setup.plan, record.setup.primary
+def guessing(predictions: Predictions) -> FoldScores:
+    targets, plan, metric = predictions.experiment.targets, predictions.experiment.plan, predictions.experiment.primary
     if metric.orders_rows and metric.name != "average_precision":
-        return Evidence("guessing", np.full(plan.size, 0.5))
+        return FoldScores("guessing", np.full(plan.size, 0.5))
     if metric.name == "mcc":
-        return Evidence("guessing", np.zeros(plan.size))
+        return FoldScores("guessing", np.zeros(plan.size))
 
-    weight = np.ones(sample.size) if sample.weight is None else sample.weight
-    width = sample.classes or 2
+    weight = np.ones(targets.size) if targets.weight is None else targets.weight
+    width = targets.classes or 2
 
     def sums(rows: Ints, split: Array, splits: int) -> Floats:
         """Per split: the weight of each class; or the weighted sum of the target, and the weight."""
-        if sample.classes:
-            flat = np.bincount(split * width + sample.target[rows], weight[rows], splits * width)
+        if targets.classes:
+            flat = np.bincount(split * width + targets.y[rows], weight[rows], splits * width)
             return flat.reshape(splits, width).astype(float)
-        return np.column_stack([np.bincount(split, one[rows], splits) for one in (weight * sample.target, weight)])
+        return np.column_stack([np.bincount(split, one[rows], splits) for one in (weight * targets.y, weight)])
 
-    rows, split = record.tested
+    rows, split = predictions.tested
     if plan.trains is None:
-        trained = sums(np.arange(sample.size), np.zeros(sample.size, dtype=int), 1) - sums(rows, split, plan.size)
+        trained = sums(np.arange(targets.size), np.zeros(targets.size, dtype=int), 1) - sums(rows, split, plan.size)
     else:
         trains = (plan.split(index)[0] for index in range(plan.size))
         trained = np.vstack([sums(train, np.zeros_like(train), 1) for train in trains])
     with np.errstate(all="ignore"):
-        if sample.classes:
+        if targets.classes:
             shares = trained / trained.sum(axis=1, keepdims=True)
             outputs = Outputs(shares.argmax(axis=1)[split], None if metric.needs == "prediction" else shares[split])
         else:
             outputs = Outputs((trained[:, 0] / trained[:, 1])[split])
-    return Evidence("guessing", metric.score(record.by_split(outputs)))
+    return FoldScores("guessing", metric.score(predictions.by_split(outputs)))

@@ -1,39 +1,43 @@
-"""The rows behind a model's spread and swing. This shows whose predictions move, not which rows harm training."""
+"""Finds the rows behind a model's spread and variation: whose predictions move, not which rows harm training."""
 
 import numpy as np
 
-from foldwise.core.arrays import Bools, Floats, Ints
+from foldwise.core.data.arrays import Bools, Floats, Ints
+from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.scoring import labels, losses
 from foldwise.core.scoring.batch import Batch
-from foldwise.core.setup import Setup
-from foldwise.schemas.results import RowShare, UnusualRows
+from foldwise_client.schemas.results import RowShare, UnusualRows
 
 LISTED = 5
 # Ranking rows on half the repeats and judging on the rest needs this many.
 REPEATS_TO_SPLIT = 20
 
 
-def unusual_rows(setup: Setup, by_repeat: Batch, rows: Ints) -> tuple[UnusualRows | None, float | None]:
-    """Also the share of the swing that is left without the unstable rows, measured on other repeats."""
+def unusual_rows(experiment: Experiment, by_repeat: Batch, rows: Ints) -> tuple[UnusualRows | None, float | None]:
+    """Lists those rows, and the share of the variation between repeats that is left without the unstable ones."""
     with np.errstate(all="ignore"):
-        name, loss = _row_loss(setup, by_repeat)
+        name, loss = _row_loss(experiment, by_repeat)
         if by_repeat.weight is not None:
             loss = loss * by_repeat.weight / by_repeat.weight.mean()
-        mean, variance, tested = _moments(loss, rows, setup.sample.size)
+        mean, variance, tested = _moments(loss, rows, experiment.targets.size)
         heavy = np.where(tested, (mean - loss.mean()) ** 2, 0)
         if not np.isfinite(heavy.sum() + variance.sum()):
             return None, None
 
     def top(values: Floats) -> list[RowShare]:
         shares = [(row, values[row] / values.sum()) for row in _largest(values) if values[row] > 1e-20 * mean[row] ** 2]
-        return [RowShare(row=int(setup.sample.rows[row]), share=share, mean_loss=mean[row]) for row, share in shares]
+        return [
+            RowShare(row=int(experiment.targets.rows[row]), share=share, mean_loss=mean[row]) for row, share in shares
+        ]
 
     found = UnusualRows(loss=name, heavy=top(heavy), unstable=top(variance))
-    return found, _swing_left(loss, rows, by_repeat, setup.sample.size) if by_repeat.parts >= REPEATS_TO_SPLIT else None
+    return found, _variation_left(
+        loss, rows, by_repeat, experiment.targets.size
+    ) if by_repeat.parts >= REPEATS_TO_SPLIT else None
 
 
-def _row_loss(setup: Setup, batch: Batch) -> tuple[str, Floats]:
-    metric = setup.primary
+def _row_loss(experiment: Experiment, batch: Batch) -> tuple[str, Floats]:
+    metric = experiment.primary
     if metric.per_row and metric.bounds == "loss":
         return metric.name, metric.per_row(batch)
     if not batch.classes:
@@ -54,12 +58,12 @@ def _largest(values: Floats) -> Ints:
     return chosen[np.argsort(-values[chosen], kind="stable")]
 
 
-def _swing_left(loss: Floats, rows: Ints, by_repeat: Batch, size: int) -> float | None:
+def _variation_left(loss: Floats, rows: Ints, by_repeat: Batch, size: int) -> float | None:
     early = by_repeat.part < by_repeat.parts // 2
     kept = ~early & ~np.isin(rows, _largest(_moments(loss[early], rows[early], size)[1]))
 
-    def swing(chosen: Bools) -> float:
+    def variation(chosen: Bools) -> float:
         counts = np.bincount(by_repeat.part[chosen])
         return float(np.std(np.bincount(by_repeat.part[chosen], loss[chosen])[counts > 0] / counts[counts > 0]))
 
-    return swing(kept) / whole if kept.any() and (whole := swing(~early)) else None
+    return variation(kept) / whole if kept.any() and (whole := variation(~early)) else None

@@ -4,23 +4,23 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from foldwise.core.experiment.predictions import ModelSummary
 from foldwise.core.scoring.metrics import Metric
-from foldwise.core.summary.models import Summarised
-from foldwise.schemas.common import Reason
-from foldwise.schemas.comparisons import Comparison
-from foldwise.schemas.digits import Digits
-from foldwise.schemas.results import GateResult, ModelResult
+from foldwise_client.digits import Digits
+from foldwise_client.schemas.common import Reason
+from foldwise_client.schemas.comparisons import Comparison
+from foldwise_client.schemas.results import GateResult, ModelResult
 
 
 def ranks_of(means: Sequence[float], metric: Metric) -> list[int]:
-    """Equal scores share a rank, and the next one is skipped."""
+    """Ranks the means. Equal scores share a rank, and the next one is skipped."""
     merit = metric.sign * np.array(means)
     return [1 + int((merit > one + 1e-12 * abs(one)).sum()) for one in merit]
 
 
-def assign_ranks(models: Sequence[Summarised], metric: Metric) -> list[ModelResult]:
-    """Best first. A mean over fewer folds than another model's is no match for it, and gets no rank."""
-    scored = [~np.isnan(model.evidence[metric.name].scores) for model in models]
+def assign_ranks(models: Sequence[ModelSummary], metric: Metric) -> list[ModelResult]:
+    """Ranks the models, best first. One that is scored on fewer folds than the others gets no rank."""
+    scored = [~np.isnan(model.fold_scores[metric.name].scores) for model in models]
     means = {}
     for model, own in zip(models, scored, strict=True):
         mean = model.result.scores[metric.name].mean

@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from foldwise.schemas.terminal import printable
+from foldwise_client.terminal import printable
 
 INK, MUTED, FAINT = "#1c2530", "#5b6775", "#e3e7ec"
 # The first six are Okabe and Ito's, which colour-blind readers can tell apart.
@@ -61,7 +61,7 @@ def short(text: str, most: int = 32) -> str:
 
 
 def plot(width: float, height: float, x_label: str, y_label: str = "", *, left: float = 0.74) -> Axes:
-    """Sizes are inches. Margins are fixed, since measuring every label would double the time."""
+    """Makes axes, with sizes in inches. Margins are fixed, since measuring every label would double the time."""
     axes = Figure((width, height)).add_axes(
         (left / width, 0.48 / height, 1 - (left + 0.2) / width, 1 - 0.56 / height), xlabel=x_label, ylabel=y_label
     )
@@ -73,7 +73,7 @@ def plot(width: float, height: float, x_label: str, y_label: str = "", *, left: 
 
 
 def rows_plot(rows: int, x_label: str, *, height: float = 0.45) -> Axes:
-    """Row 0 is at the top. Names go above their rows, which leaves the whole width to the scale."""
+    """Makes axes with row 0 at the top. Names go above their rows, which leaves the whole width to the scale."""
     axes = plot(WIDE, 0.6 + height * rows, x_label, left=0.2)
     axes.set(ylim=(rows - 0.55, -0.75), yticks=[])
     axes.spines["left"].set_visible(False)
@@ -91,7 +91,7 @@ def name_row(axes: Axes, row: int, text: str, *, right: bool = False) -> None:
 
 
 def svg(axes: Axes, description: str) -> Markup:
-    """matplotlib escapes the text inside."""
+    """Renders the axes as SVG. matplotlib escapes the text inside."""
     assert isinstance(axes.figure, Figure)
     stream = io.StringIO()
     axes.figure.savefig(stream, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))

@@ -1,4 +1,4 @@
-"""Pictures of predictions, from the stored excerpt: ROC, calibration, confusion and residuals."""
+"""Pictures of predictions, from the stored sample of them: ROC, calibration, confusion and residuals."""
 
 from dataclasses import dataclass
 
@@ -7,9 +7,9 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 from sklearn.metrics import roc_curve
 
-from foldwise.core.arrays import Array, Floats
+from foldwise.core.data.arrays import Array, Floats
 from foldwise.report.figures.canvas import INK, MUTED, SMALL, WIDE, colour, plot, svg
-from foldwise.report.material import Excerpt
+from foldwise.report.figures.data import PredictionSample
 
 CURVE_POINTS, CALIBRATION_BINS, MOST_DOTS = 300, 10, 600
 MOST_CLASSES, FEWEST_IN_BIN = 8, 20
@@ -22,35 +22,37 @@ class Confusion:
     """True classes by predicted classes."""
 
 
-def roc(excerpt: Excerpt, names: list[str], positive: int) -> Markup | None:
+def roc(prediction_sample: PredictionSample, names: list[str], positive: int) -> Markup | None:
     curves = {}
-    for place, outputs in enumerate(excerpt.outputs[name] for name in names):
+    for place, outputs in enumerate(prediction_sample.outputs[name] for name in names):
         if outputs.score is not None:
-            curves[place] = excerpt.truth == positive, outputs.score * (1 if positive else -1)
+            curves[place] = prediction_sample.truth == positive, outputs.score * (1 if positive else -1)
         elif outputs.probability is not None:
-            curves[place] = excerpt.truth == positive, outputs.probability[:, positive]
-    return _roc(curves, excerpt.weight)
+            curves[place] = prediction_sample.truth == positive, outputs.probability[:, positive]
+    return _roc(curves, prediction_sample.weight)
 
 
-def roc_by_class(excerpt: Excerpt, name: str, classes: list[int]) -> Markup | None:
-    if (probability := excerpt.outputs[name].probability) is None:
+def roc_by_class(prediction_sample: PredictionSample, name: str, classes: list[int]) -> Markup | None:
+    if (probability := prediction_sample.outputs[name].probability) is None:
         return None
-    curves = {place: (excerpt.truth == code, probability[:, code]) for place, code in enumerate(classes)}
-    return _roc(curves, excerpt.weight)
+    curves = {place: (prediction_sample.truth == code, probability[:, code]) for place, code in enumerate(classes)}
+    return _roc(curves, prediction_sample.weight)
 
 
-def calibration(excerpt: Excerpt, names: list[str], positive: int | None) -> Markup | None:
-    """Of the positive label; or, with none, of the class that each row was given."""
+def calibration(prediction_sample: PredictionSample, names: list[str], positive: int | None) -> Markup | None:
+    """Plots the calibration of the positive label, or without one that of each row's predicted class."""
     axes = _square("predicted probability", "share that was right" if positive is None else "share that was positive")
-    weight = np.ones(len(excerpt.truth)) if excerpt.weight is None else excerpt.weight
+    weight = np.ones(len(prediction_sample.truth)) if prediction_sample.weight is None else prediction_sample.weight
     drawn = False
     for place, name in enumerate(names):
-        if (probability := excerpt.outputs[name].probability) is None:
+        if (probability := prediction_sample.outputs[name].probability) is None:
             continue
         asked = probability.argmax(axis=1) if positive is None else np.full(len(probability), positive)
         given = probability[np.arange(len(asked)), asked]
         bins = _bins(given)
-        total, said, seen = (np.bincount(bins, weight * values) for values in (1, given, excerpt.truth == asked))
+        total, said, seen = (
+            np.bincount(bins, weight * values) for values in (1, given, prediction_sample.truth == asked)
+        )
         x, y = said[total > 0] / total[total > 0], seen[total > 0] / total[total > 0]
         axes.plot(x, y, color=colour(place), lw=1, alpha=0.55)
         axes.scatter(x, y, 6 + 130 * np.sqrt(total[total > 0] / total.sum()), colour(place), lw=0, clip_on=False)
@@ -58,30 +60,30 @@ def calibration(excerpt: Excerpt, names: list[str], positive: int | None) -> Mar
     return svg(axes, "Calibration curves") if drawn else None
 
 
-def largest_classes(excerpt: Excerpt) -> list[int]:
-    sizes = np.bincount(excerpt.truth)
+def largest_classes(prediction_sample: PredictionSample) -> list[int]:
+    sizes = np.bincount(prediction_sample.truth)
     return sorted(int(code) for code in np.argsort(-sizes, kind="stable")[:MOST_CLASSES] if sizes[code])
 
 
-def confusion(excerpt: Excerpt, name: str, labels: list[str]) -> Confusion:
-    shown = list(range(len(labels))) if len(labels) <= MOST_CLASSES else largest_classes(excerpt)
+def confusion(prediction_sample: PredictionSample, name: str, labels: list[str]) -> Confusion:
+    shown = list(range(len(labels))) if len(labels) <= MOST_CLASSES else largest_classes(prediction_sample)
     names = [labels[code] for code in shown] + [f"{len(labels) - len(shown)} more"] * (len(shown) < len(labels))
     place = np.full(len(labels), len(shown))
     place[shown] = np.arange(len(shown))
-    cells = place[excerpt.truth] * len(names) + place[excerpt.outputs[name].prediction]
-    counts = np.bincount(cells, excerpt.weight, len(names) ** 2).astype(float)
+    cells = place[prediction_sample.truth] * len(names) + place[prediction_sample.outputs[name].prediction]
+    counts = np.bincount(cells, prediction_sample.weight, len(names) ** 2).astype(float)
     return Confusion(names, counts.reshape(len(names), -1).tolist())
 
 
-def residuals(excerpt: Excerpt, names: list[str]) -> dict[str, Markup]:
-    shown = np.random.default_rng(0).permutation(len(excerpt.truth))[:MOST_DOTS]
-    predicted = {name: excerpt.outputs[name].prediction[shown] for name in names}
-    reach = 1.06 * max(np.abs(excerpt.truth[shown] - one).max() for one in predicted.values())
+def residuals(prediction_sample: PredictionSample, names: list[str]) -> dict[str, Markup]:
+    shown = np.random.default_rng(0).permutation(len(prediction_sample.truth))[:MOST_DOTS]
+    predicted = {name: prediction_sample.outputs[name].prediction[shown] for name in names}
+    reach = 1.06 * max(np.abs(prediction_sample.truth[shown] - one).max() for one in predicted.values())
     panels = {}
     for place, (name, one) in enumerate(predicted.items()):
         axes = plot(SMALL, 2.5, "predicted", "actual \N{MINUS SIGN} predicted")
         axes.axhline(0, color=INK, lw=0.9)
-        axes.plot(one, excerpt.truth[shown] - one, "o", color=colour(place), ms=3, mew=0, alpha=0.5)
+        axes.plot(one, prediction_sample.truth[shown] - one, "o", color=colour(place), ms=3, mew=0, alpha=0.5)
         if 0 < reach < np.inf:
             axes.set_ylim(-reach, reach)
         panels[name] = svg(axes, f"Residuals of {name}")
@@ -89,7 +91,7 @@ def residuals(excerpt: Excerpt, names: list[str]) -> dict[str, Markup]:
 
 
 def _bins(probability: Floats) -> Array:
-    """Tenths, each joined to the next until it holds enough rows to be more than noise."""
+    """Cuts probabilities into tenths, and joins each to the next until it holds enough rows."""
     tenth = np.minimum((probability * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
     joined, current, held, left = [], 0, 0, len(tenth)
     for size in np.bincount(tenth):

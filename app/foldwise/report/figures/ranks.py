@@ -4,7 +4,7 @@ from markupsafe import Markup
 from matplotlib.ticker import MaxNLocator
 
 from foldwise.report.figures.canvas import INK, colour, plot, short, svg
-from foldwise.schemas.rankings import Ranking
+from foldwise_client.schemas.rankings import Ranking
 
 
 def cliques(ranks: list[float], critical: float) -> list[tuple[int, int]]:

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from foldwise.core.plain import TIMESTAMP
-from foldwise.schemas.reading import DateOrder
+from foldwise.core.data.plain import TIMESTAMP
+from foldwise_client.schemas.reading import DateOrder
 
 # As in POSIX, where 69 is 1969 and 68 is 2068.
 LATEST_YEAR = 2068

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from foldwise.core.plain import plain
-from foldwise.core.reading.cells import Reading
+from foldwise.core.data.plain import plain
+from foldwise.core.reading.cells.chunks import Reading
 from foldwise.core.reading.columns.names import tidy, unique_names
 from foldwise.core.reading.columns.numbers import numeric_markers, parse_numbers
-from foldwise.schemas.frames import CATEGORICAL
-from foldwise.schemas.reading import ColumnType
+from foldwise_client.arrow import CATEGORICAL
+from foldwise_client.schemas.reading import ColumnType
 
 
 def type_of(field: pa.Field) -> ColumnType | None:

@@ -3,11 +3,11 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from foldwise.core.finding_kinds import finding_kind
-from foldwise.core.reading.cells import Reading
+from foldwise.core.data.finding_kinds import finding_kind
+from foldwise.core.reading.cells.chunks import Reading
 from foldwise.core.reading.columns.numbers import matches
 from foldwise.core.reading.columns.plans import MIXED
-from foldwise.errors import listed, quoted
+from foldwise_client.errors import listed, quoted
 
 MERGED = finding_kind("labels_merged", "warning", "Labels that differ only in case or spacing were read as one.")
 APART = finding_kind("similar_labels", "warning", "Labels that differ only in case or spacing were kept apart.")
@@ -53,7 +53,7 @@ def respellings(name: str, levels: pa.Table, reading: Reading) -> dict[str, str]
 
 
 def warn_of_amounts(name: str, levels: pa.Table, reading: Reading) -> None:
-    """Notices "12 kg", and numbers among a few common words, neither of which a count of rows gives away."""
+    """Warns of a category column that holds amounts, such as "12 kg", or numbers among a few words."""
     labels = levels["label"].combine_chunks()
     if len(labels) < _MANY_AMOUNTS or (amounts := matches(labels, _AMOUNT)) < max(_MANY_AMOUNTS, 0.9 * len(labels)):
         return
@@ -63,5 +63,5 @@ def warn_of_amounts(name: str, levels: pa.Table, reading: Reading) -> None:
     odd = pc.is_null(units) if amounts < len(labels) else pc.not_equal(units, "")
     message = f"Column {quoted(name)} looks like numbers but was read as categories, "
     message += f"because of values such as {quoted(labels.filter(odd)[0].as_py())}."
-    remedy = f"Remove units, and list words for gaps in missing_values. If they are labels, set types={name}:category."
+    remedy = f"Remove units, and list markers in missing_values. If they are labels, set types={name}:category."
     reading.findings.append(MIXED(message, remedy=remedy, column=name, line=None))

@@ -3,11 +3,11 @@
 import unicodedata
 from collections.abc import Sequence
 
-from foldwise.core.finding_kinds import finding_kind
-from foldwise.core.reading.cells import Reading
-from foldwise.errors import quoted, unknown
-from foldwise.schemas.common import UNSTORABLE
-from foldwise.schemas.reading import ColumnType
+from foldwise.core.data.finding_kinds import finding_kind
+from foldwise.core.reading.cells.chunks import Reading
+from foldwise_client.errors import quoted, unknown
+from foldwise_client.schemas.common import UNSTORABLE
+from foldwise_client.schemas.reading import ColumnType
 
 RENAMED = finding_kind("column_renamed", "warning", "A column's name was missing, repeated or too long.")
 SIMILAR = finding_kind("similar_column_names", "warning", "Two column names differ only in case or spacing.")

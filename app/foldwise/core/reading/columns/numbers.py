@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from foldwise.core.plain import may_contain
-from foldwise.schemas.reading import DecimalMark
+from foldwise.core.data.plain import may_contain
+from foldwise_client.schemas.reading import DecimalMark
 
 SYMBOLS = "$€£¥₹%"
 
@@ -35,7 +35,7 @@ def is_number(text: str, marks: str = ".,") -> bool:
 
 
 def numeric_markers(markers: Sequence[str], marks: str) -> list[str]:
-    """The gap markers that are numbers, such as -999."""
+    """The markers of a missing value that are numbers, such as -999."""
     return [marker for marker in markers if marker[-1].isdigit() and is_number(marker, marks)]
 
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from foldwise.core.finding_kinds import finding_kind
-from foldwise.core.plain import plain
-from foldwise.core.reading.cells import Chunk, Reading
+from foldwise.core.data.finding_kinds import finding_kind
+from foldwise.core.data.plain import plain
+from foldwise.core.reading.cells.chunks import Chunk, Reading
 from foldwise.core.reading.columns.names import tidy
-from foldwise.core.reading.columns.survey import ORDERS, Tally
-from foldwise.errors import quoted
+from foldwise.core.reading.columns.survey import ORDERS, ColumnStats
+from foldwise_client.errors import quoted
 
 INDEX_DROPPED = finding_kind("index_column_dropped", "info", "An exported index or row names were left out.")
 INDEX_KEPT = finding_kind("possible_index_column", "warning", "The first column only numbers the rows.")
@@ -21,13 +21,15 @@ _COUNTER = re.compile(r"index|level_0|X")
 _STORED_INDEX = re.compile(r"__index_level_\d+__")
 
 
-def select_columns(names: Sequence[str], tallies: Sequence[Tally], first: Chunk, reading: Reading) -> list[int]:
+def select_columns(
+    names: Sequence[str], column_stats: Sequence[ColumnStats], first: Chunk, reading: Reading
+) -> list[int]:
     """The positions of the columns to keep."""
     names = [tidy(name) for name in names]
     used = [
         position
-        for position, tally in enumerate(tallies)
-        if names[position] or tally.values or tally.seen or reading.has_types
+        for position, stats in enumerate(column_stats)
+        if names[position] or stats.values or stats.seen or reading.has_types
     ]
     # Without a header, an empty column between others keeps its place so that the numbering follows the file.
     kept = list(range(used[-1] + 1)) if used and reading.read_as.header is False else used
@@ -36,14 +38,16 @@ def select_columns(names: Sequence[str], tallies: Sequence[Tally], first: Chunk,
         return kept
 
     index = [
-        position for position in kept if _STORED_INDEX.fullmatch(names[position]) and _may_be_index(tallies[position])
+        position
+        for position in kept
+        if _STORED_INDEX.fullmatch(names[position]) and _may_be_index(column_stats[position])
     ]
     if reading.options.index_column:
         index = index or kept[:1]
     else:
         for position in kept[:-1]:
             if position >= len(first.columns) or not _is_index(
-                names[position], tallies[position], first.columns[position], reading
+                names[position], column_stats[position], first.columns[position], reading
             ):
                 break
             index.append(position)
@@ -55,12 +59,12 @@ def select_columns(names: Sequence[str], tallies: Sequence[Tally], first: Chunk,
     return [position for position in kept if position not in index]
 
 
-def _may_be_index(tally: Tally) -> bool:
-    """Measurements and dates are data, even where a data frame had them as its index."""
-    return not tally.fractional and not any(map(tally.reads_as, ORDERS))
+def _may_be_index(stats: ColumnStats) -> bool:
+    """False for measurements and dates, which are data even where a frame had them as its index."""
+    return not stats.fractional and not any(map(stats.reads_as, ORDERS))
 
 
-def _is_index(name: str, tally: Tally, cells: pa.Array, reading: Reading) -> bool:
+def _is_index(name: str, stats: ColumnStats, cells: pa.Array, reading: Reading) -> bool:
     start = [(cell or "").strip() for cell in plain(cells.slice(0, 1000), "category").to_pylist()]
     counts = any(start == [str(first + row) for row in range(len(start))] for first in (0, 1))
     if reading.read_as.header is False:
@@ -72,4 +76,4 @@ def _is_index(name: str, tally: Tally, cells: pa.Array, reading: Reading) -> boo
     if _COUNTER.fullmatch(name):
         return counts and len(start) >= (50 if name == "X" else 3)
     # Frames that were stacked repeat their index, so it need not be unique.
-    return bool(_NAMELESS.fullmatch(name)) and _may_be_index(tally) and all(start) and 3 * len(set(start)) > len(start)
+    return bool(_NAMELESS.fullmatch(name)) and _may_be_index(stats) and all(start) and 3 * len(set(start)) > len(start)

@@ -4,7 +4,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from foldwise.core.reading.columns.numbers import bare, matches, parse_numbers
-from foldwise.schemas.reading import DecimalMark
+from foldwise_client.schemas.reading import DecimalMark
 
 
 def spelled_twice(spellings: pa.Array, mark: DecimalMark, *, fractions_only: bool) -> list[str]:

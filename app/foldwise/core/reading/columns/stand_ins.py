@@ -5,10 +5,10 @@ from itertools import product
 
 import numpy as np
 
-from foldwise.core.arrays import Floats
-from foldwise.core.finding_kinds import finding_kind
-from foldwise.core.reading.cells import Reading
-from foldwise.errors import quoted
+from foldwise.core.data.arrays import Floats
+from foldwise.core.data.finding_kinds import finding_kind
+from foldwise.core.reading.cells.chunks import Reading
+from foldwise_client.errors import quoted
 
 STAND_IN = finding_kind("possible_missing_value", "warning", "A number far from all others may mean a missing value.")
 
@@ -52,6 +52,6 @@ def warn_of_stand_ins(name: str, found: dict[float, int], reading: Reading) -> N
     message = f"In column {quoted(name)}, {' or '.join(values)} is far from all other values. It was read as a "
     message += f"measurement, in {rows:,} of the rows."
     # A stated list replaces the usual one, of which `NA` is the marker that matters.
-    markers = ",".join([*values, *(reading.options.gap_markers() or ([] if reading.has_types else ["NA"]))])
+    markers = ",".join([*values, *(reading.options.missing_markers() or ([] if reading.has_types else ["NA"]))])
     remedy = f"If it means that the value is missing, upload the table again with missing_values={markers}."
     reading.findings.append(STAND_IN(message, remedy=remedy, column=name, values=list(found), rows=rows))

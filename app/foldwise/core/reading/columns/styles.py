@@ -1,14 +1,14 @@
-"""Settles the decimal mark and the date order. One file has one of each, so clear columns speak for unclear ones."""
+"""Chooses the decimal mark and the date order. A file has one of each, so clear columns settle unclear ones."""
 
 from collections import Counter
 from collections.abc import Sequence
 from typing import TypeVar
 
-from foldwise.core.finding_kinds import finding_kind
-from foldwise.core.reading.cells import Reading
-from foldwise.core.reading.columns.survey import MARKS, ORDERS, Tally
-from foldwise.errors import quoted
-from foldwise.schemas.reading import DateOrder, DecimalMark
+from foldwise.core.data.finding_kinds import finding_kind
+from foldwise.core.reading.cells.chunks import Reading
+from foldwise.core.reading.columns.survey import MARKS, ORDERS, ColumnStats
+from foldwise_client.errors import quoted
+from foldwise_client.schemas.reading import DateOrder, DecimalMark
 
 UNSURE_DECIMAL = finding_kind("ambiguous_decimal", "warning", "A mark in numbers could be decimal or for thousands.")
 UNSURE_ORDER = finding_kind("ambiguous_date_order", "warning", "Dates could be day-first or month-first.")
@@ -18,7 +18,7 @@ Style = TypeVar("Style", bound=str)
 _ORDER_WORDS = {"dmy": "day-first", "mdy": "month-first", "ymd": "year-first"}
 
 
-def choose_decimal(columns: dict[str, Tally], reading: Reading, place: str) -> DecimalMark:
+def choose_decimal(columns: dict[str, ColumnStats], reading: Reading, place: str) -> DecimalMark:
     if reading.options.decimal:
         return reading.options.decimal
     votes = _votes(columns, MARKS)
@@ -27,9 +27,9 @@ def choose_decimal(columns: dict[str, Tally], reading: Reading, place: str) -> D
         del votes[","]
     european = reading.read_as.delimiter == ";"
     open_columns = [
-        (name, tally.seen["decimal"])
-        for name, tally in columns.items()
-        if "decimal" in tally.seen and all(map(tally.reads_as, MARKS))
+        (name, stats.seen["decimal"])
+        for name, stats in columns.items()
+        if "decimal" in stats.seen and all(map(stats.reads_as, MARKS))
     ]
     mark: DecimalMark
     if votes:
@@ -38,7 +38,7 @@ def choose_decimal(columns: dict[str, Tally], reading: Reading, place: str) -> D
     else:
         mark = "," if european and any("," in example.text for _, example in open_columns) else "."
     if mark == reading.read_as.delimiter:
-        name = next(name for name, tally in columns.items() if tally.reads_as(",") and not tally.reads_as("."))
+        name = next(name for name, stats in columns.items() if stats.reads_as(",") and not stats.reads_as("."))
         open_columns = [(name, columns[name].misfit["."])]
     if len(votes) != 1 or mark == reading.read_as.delimiter:
         for name, example in open_columns:
@@ -51,16 +51,16 @@ def choose_decimal(columns: dict[str, Tally], reading: Reading, place: str) -> D
     return mark
 
 
-def choose_orders(columns: dict[str, Tally], reading: Reading, place: str) -> dict[str, DateOrder]:
+def choose_orders(columns: dict[str, ColumnStats], reading: Reading, place: str) -> dict[str, DateOrder]:
     """The order of each column that holds only dates."""
     stated, votes = reading.options.date_order, _votes(columns, ORDERS)
     chosen: dict[str, DateOrder] = {}
-    for name, tally in columns.items():
-        possible = [order for order in ([stated] if stated else ORDERS) if tally.reads_as(order)]
-        if not possible or not tally.values:
+    for name, stats in columns.items():
+        possible = [order for order in ([stated] if stated else ORDERS) if stats.reads_as(order)]
+        if not possible or not stats.values:
             continue
         order = chosen[name] = max(possible, key=lambda order: votes[order])
-        example = tally.seen.get("order")
+        example = stats.seen.get("order")
         if len(possible) < len(ORDERS) or example:
             reading.read_as.date_order = reading.read_as.date_order or order
         if example and len(possible) > 1 and sum(votes[other] > 0 for other in possible) != 1:
@@ -71,7 +71,7 @@ def choose_orders(columns: dict[str, Tally], reading: Reading, place: str) -> di
     return chosen
 
 
-def _votes(columns: dict[str, Tally], styles: Sequence[Style]) -> Counter[Style]:
+def _votes(columns: dict[str, ColumnStats], styles: Sequence[Style]) -> Counter[Style]:
     """How many columns can be read in one style alone."""
-    possible = ([style for style in styles if tally.reads_as(style)] for tally in columns.values())
+    possible = ([style for style in styles if stats.reads_as(style)] for stats in columns.values())
     return Counter(fitting[0] for fitting in possible if len(fitting) == 1)

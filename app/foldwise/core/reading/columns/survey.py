@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from foldwise.core.plain import may_contain, plain
+from foldwise.core.data.plain import may_contain, plain
 from foldwise.core.reading.columns.dates import DATE_LIKE, iso_dates, parse_dates
-from foldwise.core.reading.columns.gaps import USUAL_MARKERS, VALUE_MARKERS, blanked
+from foldwise.core.reading.columns.missing import USUAL_MARKERS, VALUE_MARKERS, blanked
 from foldwise.core.reading.columns.numbers import (
     SYMBOLS,
     bare,
@@ -24,7 +24,7 @@ from foldwise.core.reading.columns.numbers import (
     parse_numbers,
     plain_numbers,
 )
-from foldwise.schemas.reading import DateOrder, DecimalMark
+from foldwise_client.schemas.reading import DateOrder, DecimalMark
 
 MARKS: tuple[DecimalMark, ...] = (".", ",")
 ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
@@ -42,11 +42,11 @@ class Example(NamedTuple):
 
 
 @dataclass
-class Tally:
+class ColumnStats:
     """What is known of one column. A "style" is a decimal mark or a date order."""
 
     values: int = 0
-    """Cells that are neither gaps nor markers such as `-`."""
+    """Cells that are neither missing nor markers such as `-`."""
     fits: Counter[str] = field(default_factory=Counter)
     misfit: dict[str, Example] = field(default_factory=dict)
     """By style, the first value that it cannot read."""
@@ -66,7 +66,7 @@ class Tally:
             found = pc.unique(pa.concat_arrays([self.spellings, pc.unique(cells).drop_null()]))
             self.spellings = found if len(found) <= most and found.nbytes <= 50 * most else None
 
-    def add(self, later: "Tally") -> None:
+    def add(self, later: "ColumnStats") -> None:
         self.values += later.values
         self.fits += later.fits
         self.misfit = later.misfit | self.misfit
@@ -79,7 +79,7 @@ class Tally:
         return self.fits[style] == self.values
 
 
-def survey(cells: pa.Array, lines: NDArray[np.int64], markers: Sequence[str], *, order_stated: bool) -> Tally:
+def survey(cells: pa.Array, lines: NDArray[np.int64], markers: Sequence[str], *, order_stated: bool) -> ColumnStats:
     if cells.type != pa.string():
         return _survey_typed(cells, lines)
     values = plain_numbers(cells, ".")
@@ -87,27 +87,27 @@ def survey(cells: pa.Array, lines: NDArray[np.int64], markers: Sequence[str], *,
         cells = blanked(cells, markers)
         values = plain_numbers(cells, ".")
     if cells.null_count == len(cells):
-        return Tally()
+        return ColumnStats()
     mark: DecimalMark = "."
     if values is None:
         mark, values = ",", plain_numbers(cells, ",")
-    if values is not None and (tally := _survey_plain(cells, values, mark, lines)):
-        return tally
+    if values is not None and (stats := _survey_plain(cells, values, mark, lines)):
+        return stats
     return _Levels(cells, lines).survey(order_stated=order_stated)
 
 
-def _survey_typed(cells: pa.Array, lines: NDArray[np.int64]) -> Tally:
-    """The type is declared, so only an integer that a float cannot hold is worth noting."""
-    tally = Tally(len(cells), fractional=pa.types.is_floating(cells.type) or pa.types.is_temporal(cells.type))
+def _survey_typed(cells: pa.Array, lines: NDArray[np.int64]) -> ColumnStats:
+    """Surveys a column of a declared type. Only an integer that a float cannot hold is worth noting."""
+    stats = ColumnStats(len(cells), fractional=pa.types.is_floating(cells.type) or pa.types.is_temporal(cells.type))
     if pa.types.is_integer(cells.type) or (pa.types.is_decimal(cells.type) and not cells.type.scale):
         too_long = np.abs(plain(cells, "number").to_numpy(zero_copy_only=False)) >= 2.0**53
         if too_long.any():
-            tally.seen["too_long"] = Example(int(lines[too_long.argmax()]), str(cells[too_long.argmax()]))
-    return tally
+            stats.seen["too_long"] = Example(int(lines[too_long.argmax()]), str(cells[too_long.argmax()]))
+    return stats
 
 
-def _survey_plain(cells: pa.Array, values: pa.Array, mark: DecimalMark, lines: NDArray[np.int64]) -> Tally | None:
-    """The tally of ordinary numbers, or None if they need a closer look."""
+def _survey_plain(cells: pa.Array, values: pa.Array, mark: DecimalMark, lines: NDArray[np.int64]) -> ColumnStats | None:
+    """Surveys ordinary numbers quickly, or gives None if they need a closer look."""
     numbers = values.to_numpy(zero_copy_only=False)
     fractional = bool((np.floor(numbers) < numbers).any())
     if not fractional:
@@ -118,15 +118,15 @@ def _survey_plain(cells: pa.Array, values: pa.Array, mark: DecimalMark, lines: N
     present = np.flatnonzero(cells.is_valid())[:64] if cells.null_count else np.arange(min(64, count))
     start = (Example(int(lines[row]), cells[row].as_py()) for row in present)
     first = next(start)
-    tally = Tally(count, Counter({mark: count}), dict.fromkeys(ORDERS, first), fractional=fractional)
-    tally.integers = not (fractional or may_contain(cells, mark))
+    stats = ColumnStats(count, Counter({mark: count}), dict.fromkeys(ORDERS, first), fractional=fractional)
+    stats.integers = not (fractional or may_contain(cells, mark))
     if not may_contain(cells, mark):
-        tally.fits[other] = count
+        stats.fits[other] = count
     elif proof := next((cell for cell in chain([first], start) if not is_number(cell.text, other)), None):
-        tally.misfit[other] = proof
+        stats.misfit[other] = proof
     else:
         return None
-    return tally
+    return stats
 
 
 class _Levels:
@@ -139,9 +139,9 @@ class _Levels:
         self._texts = coded.dictionary
         self._counts = np.bincount(self._codes + 1)[1:]
         self._is_value = ~np.asarray(pc.is_in(self._texts, pa.array([*USUAL_MARKERS, *VALUE_MARKERS])))
-        self._tally = Tally(int(self._counts[self._is_value].sum()))
+        self._tally = ColumnStats(int(self._counts[self._is_value].sum()))
 
-    def survey(self, *, order_stated: bool) -> Tally:
+    def survey(self, *, order_stated: bool) -> ColumnStats:
         self._note("marker", ~self._is_value)
         if matches(self._texts, _NUMBER_LIKE):
             self._survey_numbers()
@@ -154,18 +154,18 @@ class _Levels:
         return self._tally
 
     def _survey_numbers(self) -> None:
-        texts, tally = bare(self._texts), self._tally
+        texts, stats = bare(self._texts), self._tally
         point, comma = (self._count(mark, parse_numbers(texts, mark)) for mark in MARKS)
-        if not (tally.fits["."] or tally.fits[","]):
+        if not (stats.fits["."] or stats.fits[","]):
             return
         self._note("decimal", pc.not_equal(point, comma))
         values = pc.coalesce(point, comma).to_numpy(zero_copy_only=False)
-        tally.fractional = bool((np.floor(values) < values).any())
-        tally.integers = not (tally.fractional or matches(texts, "[.,]") or (abs(values) >= 2.0**53).any())
+        stats.fractional = bool((np.floor(values) < values).any())
+        stats.integers = not (stats.fractional or matches(texts, "[.,]") or (abs(values) >= 2.0**53).any())
         self._note("leading_zero", pc.match_substring_regex(texts, _LEADING_ZERO))
         self._note("too_long", np.asarray(pc.match_substring_regex(texts, _LONG_WHOLE)) & (np.abs(values) >= 2.0**53))
         if matches(self._texts, f"[{SYMBOLS}]"):
-            tally.symbols = {symbol for symbol in SYMBOLS if pc.match_substring(self._texts, symbol).true_count}
+            stats.symbols = {symbol for symbol in SYMBOLS if pc.match_substring(self._texts, symbol).true_count}
 
     def _survey_dates(self, order_stated: bool) -> None:
         if iso_dates(self._texts) is not None:

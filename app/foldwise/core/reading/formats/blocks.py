@@ -1,4 +1,4 @@
-"""Splits a long stretch of delimited text at once, where that is sure to give what reading row by row would."""
+"""Splits a long block of delimited text with Arrow, where that is sure to agree with reading row by row."""
 
 import csv
 import io
@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pyarrow import csv as arrow_csv
 
-from foldwise.core.reading.cells import SEPARATORS
+from foldwise.core.reading.cells.chunks import SEPARATORS
 from foldwise.core.reading.formats.dialect import Dialect
 
 

@@ -4,11 +4,11 @@ import re
 from collections import deque
 from collections.abc import Iterator
 
-from foldwise.core.finding_kinds import finding_kind
-from foldwise.core.reading.cells import Chunk, ChunkBuilder, Reading, Row
+from foldwise.core.data.finding_kinds import finding_kind
+from foldwise.core.reading.cells.chunks import Chunk, ChunkBuilder, Reading, TextRow
 from foldwise.core.reading.formats.layout import Layout
 from foldwise.core.reading.formats.stray_rows import without_repeated_headers, without_totals
-from foldwise.errors import Invalid, listed, quoted
+from foldwise_client.errors import Invalid, listed, quoted
 
 SEPARATORS_SKIPPED = finding_kind("separators_skipped", "info", "Rows that hold only separators were left out.")
 FOOTER_SKIPPED = finding_kind("footer_skipped", "warning", "A totals row at the end was left out.")
@@ -17,30 +17,30 @@ _TOTAL = re.compile(r"(grand |overall )?(totals?|totale|totaal|sum|summe|gesamt|
 _ROWS_COMPARED = 50
 
 
-def body_chunks(pieces: Iterator[Row | Chunk], layout: Layout, reading: Reading) -> Iterator[Chunk]:
-    chunks = _whole_rows(pieces, layout, reading)
+def body_chunks(parts: Iterator[TextRow | Chunk], layout: Layout, reading: Reading) -> Iterator[Chunk]:
+    chunks = _whole_rows(parts, layout, reading)
     return without_totals(without_repeated_headers(chunks, layout.names, reading), reading)
 
 
-def _whole_rows(pieces: Iterator[Row | Chunk], layout: Layout, reading: Reading) -> Iterator[Chunk]:
+def _whole_rows(parts: Iterator[TextRow | Chunk], layout: Layout, reading: Reading) -> Iterator[Chunk]:
     builder = ChunkBuilder()
-    held: deque[Row] = deque()
+    held: deque[TextRow] = deque()
 
     def release(keep: int) -> Iterator[Chunk]:
         while len(held) > keep:
             yield from builder.add(_fitted(held.popleft(), layout))
 
     footer = reading.options.skip_footer
-    for piece in pieces:
-        if isinstance(piece, Chunk):
+    for part in parts:
+        if isinstance(part, Chunk):
             yield from release(0)
             yield from builder.flush()
-            yield piece
-        elif not piece.is_empty:
-            held.append(piece)
+            yield part
+        elif not part.is_empty:
+            held.append(part)
             yield from release(footer or _ROWS_COMPARED)
         else:
-            reading.skip_empty(piece)
+            reading.skip_empty(part)
     if stray := reading.separator_lines:
         message = f"These lines hold only separators, and were left out: {listed(stray)}."
         reading.findings.append(SEPARATORS_SKIPPED(message, remedy="None is needed.", lines=stray[:100]))
@@ -51,12 +51,12 @@ def _whole_rows(pieces: Iterator[Row | Chunk], layout: Layout, reading: Reading)
     yield from builder.flush()
 
 
-def _fitted(row: Row, layout: Layout) -> Row:
+def _fitted(row: TextRow, layout: Layout) -> TextRow:
     width, count = len(layout.names), len(row.cells)
     if count == width:
         return row
     if layout.needed <= count < width:
-        return Row(row.line, row.cells + [""] * (width - count))
+        return TextRow(row.line, row.cells + [""] * (width - count))
     if count > width:
         fault = f"the first extra one is {quoted(row.cells[width])}"
         remedy = "Put quotes around cells that hold the delimiter, or set delimiter or skip_rows."
@@ -68,7 +68,7 @@ def _fitted(row: Row, layout: Layout) -> Row:
     )
 
 
-def _footer_length(rows: list[Row], reading: Reading) -> int:
+def _footer_length(rows: list[TextRow], reading: Reading) -> int:
     # A closing code fence, or the end-of-file mark of DOS.
     marks = int(bool(rows) and rows[-1].filled in (["```"], ["\x1a"]))
     if len(rows) - marks < 3:

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from charset_normalizer import from_bytes
 
-from foldwise.core.finding_kinds import finding_kind
-from foldwise.core.reading.cells import Reading
+from foldwise.core.data.finding_kinds import finding_kind
+from foldwise.core.reading.cells.chunks import Reading
 from foldwise.core.reading.formats.recognition import NAME_THE_ENCODING, not_text, require_text
-from foldwise.errors import Invalid
+from foldwise_client.errors import Invalid
 
 UNSURE_ENCODING = finding_kind("ambiguous_encoding", "warning", "Text read as cp1252 looks garbled.")
 
@@ -54,7 +54,7 @@ def _encoding(path: Path, reading: Reading) -> str:
 
 
 def _first_block_beyond_ascii(path: Path) -> bytes:
-    """A file may be too large for memory, and may show its encoding only near its end."""
+    """The block to judge the encoding by. A file may be too large for memory, and be ASCII until near its end."""
     with path.open("rb") as file:
         while (block := file.read(_BLOCK)) and block.isascii():
             pass

@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from foldwise.core.reading.cells import CHUNK_BYTES, Chunk, Reading, Row, Source
+from foldwise.core.reading.cells.chunks import CHUNK_BYTES, Chunk, Reading, Source, TextRow
 from foldwise.core.reading.formats.blocks import split_block
 from foldwise.core.reading.formats.body import body_chunks
 from foldwise.core.reading.formats.dialect import LONGEST_LINE, Dialect, choose_dialect
 from foldwise.core.reading.formats.layout import find_layout
-from foldwise.errors import Invalid
+from foldwise_client.errors import Invalid
 
 _TAIL_BYTES = 1 << 16
 _SAMPLE_BYTES = 1 << 20
@@ -26,13 +26,13 @@ def read_delimited(path: Path, reading: Reading) -> Source:
         layout, first_rows = find_layout(splitter.rows(), reading)
         position = file.tell()
 
-    def pieces() -> Iterator[Row | Chunk]:
+    def parts() -> Iterator[TextRow | Chunk]:
         yield from first_rows
         with path.open("rb") as splitter.file:
             splitter.file.seek(position)
             yield from splitter.rest(len(layout.names), size=path.stat().st_size)
 
-    return Source(layout.names, body_chunks(pieces(), layout, reading))
+    return Source(layout.names, body_chunks(parts(), layout, reading))
 
 
 class _Splitter:
@@ -50,27 +50,29 @@ class _Splitter:
         reading.read_as.quote = self.dialect.quote or "none"
         reading.read_as.backslash_escapes = self.dialect.backslash_escapes
 
-    def rows(self) -> Iterator[Row]:
-        record: list[str] = []
+    def rows(self) -> Iterator[TextRow]:
+        predictions: list[str] = []
 
         def lines() -> Iterator[str]:
             while line := self._next_line():
-                record.append(line)
+                predictions.append(line)
                 yield line
 
         first = self.line + 1
         try:
             for cells in self.dialect.split(lines()):
                 # A quote that is never closed swallows the rows after it, so such a record must be flawless.
-                if (len(record) > 1 or (cells and "\n" in cells[-1])) and not self.dialect.is_well_quoted(record):
+                if (len(predictions) > 1 or (cells and "\n" in cells[-1])) and not self.dialect.is_well_quoted(
+                    predictions
+                ):
                     raise _unclosed_quote(first)
-                yield Row(first, cells)
+                yield TextRow(first, cells)
                 first = self.line + 1
-                record.clear()
+                predictions.clear()
         except csv.Error:
             raise _unclosed_quote(first) from None
 
-    def rest(self, width: int, *, size: int) -> Iterator[Row | Chunk]:
+    def rest(self, width: int, *, size: int) -> Iterator[TextRow | Chunk]:
         # Each column of a chunk has a fixed cost, so a wide table takes longer stretches.
         stretch = min(max(CHUNK_BYTES, width << 15), 4 * CHUNK_BYTES)
         in_bulk = self.dialect.delimiter != " " and not self.reading.options.skip_footer

@@ -11,8 +11,8 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from foldwise.core.reading.columns.numbers import is_number
-from foldwise.errors import Invalid
-from foldwise.schemas.reading import ReadOptions
+from foldwise_client.errors import Invalid
+from foldwise_client.schemas.reading import ReadOptions
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -113,6 +113,6 @@ def _regular_rows(dialect: Dialect, lines: list[str]) -> float:
 
 
 def _is_numeric_grid(dialect: Dialect, lines: list[str]) -> bool:
-    """Prose splits on spaces too, so they count as a delimiter only for even rows with numbers in them."""
+    """Whether spaces split the lines into even rows with numbers in them. Prose splits on spaces too."""
     rows = _rows(dialect, lines)[1:-1]
     return len({len(row) for row in rows}) == 1 and all(len(row) > 1 and any(map(is_number, row)) for row in rows)

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
-from foldwise.core.reading.cells import Reading, Row, Source, chunked
-from foldwise.errors import Invalid, quoted
+from foldwise.core.reading.cells.chunks import Reading, Source, TextRow, chunked
+from foldwise_client.errors import Invalid, quoted
 
 _WINDOW = 1 << 20
 _LONGEST_RECORD = 32 << 20
@@ -19,13 +19,13 @@ def read_json(path: Path, reading: Reading) -> Source:
     names: list[str] = []
     positions: dict[tuple[str, ...], int] = {}
 
-    def rows() -> Iterator[Row]:
+    def rows() -> Iterator[TextRow]:
         with path.open(encoding="utf-8") as file:
-            for line, record in _records(_Scanner(file), reading):
-                if not isinstance(record, dict):
+            for line, predictions in _records(_Scanner(file), reading):
+                if not isinstance(predictions, dict):
                     raise Invalid("malformed_json", f"The value on line {line} is not an object.", remedy=_REMEDY)
                 cells = [""] * len(names)
-                for keys, value in _flattened(record, ()):
+                for keys, value in _flattened(predictions, ()):
                     if keys not in positions:
                         positions[keys] = len(names)
                         names.append(".".join(keys))
@@ -33,13 +33,13 @@ def read_json(path: Path, reading: Reading) -> Source:
                         reading.limits.check_columns(len(names))
                     text = json.dumps(value, ensure_ascii=False) if isinstance(value, list) else reading.spell(value)
                     cells[positions[keys]] = text
-                yield Row(line, cells)
+                yield TextRow(line, cells)
 
     return Source(names, chunked(rows()))
 
 
-def _flattened(record: dict[str, Any], above: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
-    for key, value in record.items():
+def _flattened(predictions: dict[str, Any], above: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
+    for key, value in predictions.items():
         if isinstance(value, dict):
             yield from _flattened(value, (*above, key))
         else:
@@ -60,7 +60,7 @@ def _records(scanner: "_Scanner", reading: Reading) -> Iterator[tuple[int, Any]]
     line, first = scanner.value()
     if not scanner.peek() and isinstance(first, dict) and any(isinstance(v, list | dict) for v in first.values()):
         reading.read_as.format = "json"
-        yield from ((line, record) for record in _wrapped_records(first))
+        yield from ((line, predictions) for predictions in _wrapped_records(first))
         return
     reading.read_as.format = "jsonl"
     yield line, first
@@ -77,11 +77,11 @@ def _wrapped_records(document: dict[str, Any]) -> list[Any]:
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    record = dict(pairs)
-    if len(record) < len(pairs):
-        repeated = next(key for (key, _), kept in zip(pairs, [*record, None], strict=False) if key != kept)
+    predictions = dict(pairs)
+    if len(predictions) < len(pairs):
+        repeated = next(key for (key, _), kept in zip(pairs, [*predictions, None], strict=False) if key != kept)
         raise ValueError(f"the key {quoted(repeated)} occurs twice in one object")
-    return record
+    return predictions
 
 
 class _Scanner:

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-from foldwise.core.finding_kinds import finding_kind
-from foldwise.core.reading.cells import Reading, Row
-from foldwise.core.reading.columns.gaps import USUAL_MARKERS, VALUE_MARKERS
+from foldwise.core.data.finding_kinds import finding_kind
+from foldwise.core.reading.cells.chunks import Reading, TextRow
+from foldwise.core.reading.columns.missing import USUAL_MARKERS, VALUE_MARKERS
 from foldwise.core.reading.formats.dialect import usual_width
-from foldwise.errors import Invalid, quoted
+from foldwise_client.errors import Invalid, quoted
 
 TITLE_SKIPPED = finding_kind("title_skipped", "info", "Lines above the table were left out.")
 UNITS_SKIPPED = finding_kind("units_row_skipped", "warning", "A row of units under the header was left out.")
@@ -21,7 +21,7 @@ _SAMPLE_BYTES = 4 << 20
 _LONGEST_PREAMBLE = 100
 # A spreadsheet may save this many separators on every line, most of them spare.
 _WIDEST_SHEET = 16_384
-_GAPS = {"", *USUAL_MARKERS, *VALUE_MARKERS}
+_MISSING = {"", *USUAL_MARKERS, *VALUE_MARKERS}
 # Loosely, a number or a date in any style.
 _VALUE = re.compile(r"[-+−(<>$€£¥ ]*[.,]?\d([-+−\d.,'’:/ \xa0\u202f%$€£)]|[eET](?=[-+\d]))*(Z|[AP]M)?|[-+]?(?i:inf)")  # noqa: RUF001
 
@@ -34,29 +34,29 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class _Sample:
-    rows: list[Row]
+class _FirstRows:
+    rows: list[TextRow]
     width: int
     value_columns: list[int]
 
-    def words(self, row: Row) -> int:
+    def words(self, row: TextRow) -> int:
         """How many cells hold a word where the rows below hold numbers or dates."""
         return sum(not _VALUE.fullmatch(cell) for cell in self.in_value_columns(row))
 
-    def in_value_columns(self, row: Row) -> list[str]:
-        return [cell for position in self.value_columns if (cell := _cell(row, position)) not in _GAPS]
+    def in_value_columns(self, row: TextRow) -> list[str]:
+        return [cell for position in self.value_columns if (cell := _cell(row, position)) not in _MISSING]
 
-    def recurring(self, row: Row) -> int:
+    def recurring(self, row: TextRow) -> int:
         """How many of the row's labels occur again further down their column, as a name would not."""
         below = [other for other in self.rows if other.line > row.line and other.cells != row.cells]
         positions = [position for position in set(range(self.width)) - {*self.value_columns} if _cell(row, position)]
         return sum(any(_cell(other, position) == _cell(row, position) for other in below) for position in positions)
 
-    def is_wordy(self, row: Row) -> bool:
+    def is_wordy(self, row: TextRow) -> bool:
         return 2 * self.words(row) > len(self.in_value_columns(row))
 
 
-def find_layout(stream: Iterator[Row], reading: Reading) -> tuple[Layout, list[Row]]:
+def find_layout(stream: Iterator[TextRow], reading: Reading) -> tuple[Layout, list[TextRow]]:
     """The layout, and those data rows that had to be taken from the stream to find it."""
     options, read_as = reading.options, reading.read_as
     sample = _take_sample(stream, reading)
@@ -81,14 +81,14 @@ def find_layout(stream: Iterator[Row], reading: Reading) -> tuple[Layout, list[R
     names = [cell.strip() for cell in first.cells]
     if _has_row_names(names, rows, sample.width) or (options.index_column and len(names) == sample.width - 1):
         names.insert(0, "")
-    needed = _used([Row(first.line, names)])
+    needed = _used([TextRow(first.line, names)])
     if _used(rows) <= len(names):
         names += [""] * (sample.width - len(names))
     return Layout(names, needed), rows
 
 
-def _take_sample(stream: Iterator[Row], reading: Reading) -> _Sample:
-    rows: list[Row] = []
+def _take_sample(stream: Iterator[TextRow], reading: Reading) -> _FirstRows:
+    rows: list[TextRow] = []
     size = 0
     for row in stream:
         if row.is_empty:
@@ -109,10 +109,10 @@ def _take_sample(stream: Iterator[Row], reading: Reading) -> _Sample:
         reading.limits.check_columns(width)
     value_columns = []
     for position in range(width):
-        present = [cell for row in lower[:30] if (cell := _cell(row, position)) not in _GAPS]
+        present = [cell for row in lower[:30] if (cell := _cell(row, position)) not in _MISSING]
         if present and sum(bool(_VALUE.fullmatch(cell)) for cell in present) >= 0.9 * len(present):
             value_columns.append(position)
-    return _Sample(rows, width, value_columns)
+    return _FirstRows(rows, width, value_columns)
 
 
 def no_rows() -> Invalid:
@@ -120,12 +120,12 @@ def no_rows() -> Invalid:
     return Invalid("no_rows", "The table has no data rows.", remedy=remedy)
 
 
-def _blank_lines_above(rows: list[Row], start: int, at_most: int) -> int:
+def _blank_lines_above(rows: list[TextRow], start: int, at_most: int) -> int:
     lines = sum(1 + "".join(row.cells).count("\n") for row in rows[:-1])
     return max(0, min(at_most, rows[-1].line - 1 - start - lines))
 
 
-def _preamble(sample: _Sample) -> int:
+def _preamble(sample: _FirstRows) -> int:
     """How many rows at the top are a title, export details or group names."""
     rows = sample.rows[:_LONGEST_PREAMBLE]
     full = max((len(row.filled) for row in sample.rows if len(row.cells) == sample.width), default=0)
@@ -143,7 +143,7 @@ def _preamble(sample: _Sample) -> int:
     top = rows[count]
     if sample.is_wordy(top) and len(top.cells) >= sample.width - 1:
         return count
-    # With no evident header below, a sparse row may be data with gaps. Only what cannot be a row is left out.
+    # With no evident header below, a sparse row may be data with missing values. Only what cannot be a row is left out.
     for count, row in enumerate(rows[:-1]):
         alone = len(row.filled) == 1 and not _VALUE.fullmatch(row.filled[0])
         padded_title = alone and full > 2 and bool(row.cells[0].strip()) and not sample.recurring(row)
@@ -153,7 +153,7 @@ def _preamble(sample: _Sample) -> int:
     return len(rows) - 1
 
 
-def _is_header(first: Row, sample: _Sample, reading: Reading) -> bool:
+def _is_header(first: TextRow, sample: _FirstRows, reading: Reading) -> bool:
     words, values = sample.words(first), sample.in_value_columns(first)
     numbers = [cell for cell in values if _VALUE.fullmatch(cell)]
     recurring = sample.recurring(first)
@@ -179,14 +179,14 @@ def _is_header(first: Row, sample: _Sample, reading: Reading) -> bool:
 
 
 def _is_numbering(cells: list[str]) -> bool:
-    """Names such as 0, 1, 2, which a data frame gives by default, or a run of years."""
+    """Whether the cells count upward, as a frame's default names or a run of years do."""
     if len(cells) < 3 or not all(cell.isdecimal() and len(cell) < 6 for cell in cells):
         return False
     start = int(cells[0])
     return (start == 0 or 1900 <= start <= 2100) and all(int(b) == int(a) + 1 for a, b in pairwise(cells))
 
 
-def _is_units(row: Row, sample: _Sample) -> bool:
+def _is_units(row: TextRow, sample: _FirstRows) -> bool:
     words = sample.words(row)
     if words < len(sample.in_value_columns(row)) or sample.recurring(row):
         return False
@@ -197,21 +197,21 @@ def _is_units(row: Row, sample: _Sample) -> bool:
     return _is_bracketed(row) or words == len(row.filled) > 1 or (words > 1 and len(sample.rows) > 5)
 
 
-def _is_bracketed(row: Row) -> bool:
+def _is_bracketed(row: TextRow) -> bool:
     return all(cell[0] in "([" for cell in row.filled)
 
 
-def _has_row_names(names: list[str], rows: list[Row], width: int) -> bool:
-    """R writes no name above its row names, which leaves the header one cell short."""
+def _has_row_names(names: list[str], rows: list[TextRow], width: int) -> bool:
+    """Whether the rows begin with R's row names, above which the header has no cell."""
     distinct = len({row.cells[0] for row in rows}) == len(rows) > 1
     return 2 <= len(names) == width - 1 and _used(rows) == width and distinct and len(rows[0].cells) == width
 
 
-def _used(rows: list[Row]) -> int:
+def _used(rows: list[TextRow]) -> int:
     """The number of cells up to the last that holds anything."""
     ends = (next((n for n in range(len(row.cells), 0, -1) if row.cells[n - 1].strip()), 0) for row in rows)
     return max(ends, default=0)
 
 
-def _cell(row: Row, position: int) -> str:
+def _cell(row: TextRow, position: int) -> str:
     return row.cells[position].strip() if position < len(row.cells) else ""

@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from foldwise.core.reading.cells import CHUNK_BYTES, CHUNK_CELLS, Chunk, Reading, Source
+from foldwise.core.reading.cells.chunks import CHUNK_BYTES, CHUNK_CELLS, Chunk, Reading, Source
 from foldwise.core.reading.columns.declared import as_categorical, with_stated_types
-from foldwise.errors import Invalid, quoted
-from foldwise.schemas.frames import PANDAS
+from foldwise_client.arrow import PANDAS
+from foldwise_client.errors import Invalid, quoted
 
 _EXPANDS = "The Parquet file expands to"
 

@@ -8,9 +8,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO
 
-from foldwise.core.reading.cells import Reading
-from foldwise.errors import Invalid, listed
-from foldwise.schemas.reading import Format
+from foldwise.core.reading.cells.chunks import Reading
+from foldwise_client.errors import Invalid, listed
+from foldwise_client.schemas.reading import Format
 
 SEND_A_TABLE = "Send delimited text, Parquet, xlsx, JSON Lines, JSON records or ARFF. It may be gzipped or zipped."
 NAME_THE_ENCODING = "Save it as UTF-8, or name its encoding, as in encoding=cp1252 or encoding=utf-16-le."
@@ -74,7 +74,7 @@ def unpacked(path: Path, reading: Reading) -> Path:
 
 
 def _only_file(archive: zipfile.ZipFile) -> zipfile.ZipInfo | None:
-    """None for a workbook, which is a zip archive too."""
+    """The one file in the archive, or None for a workbook, which is a zip archive too."""
     members = archive.infolist()
     if any(member.flag_bits & 1 for member in members):
         raise Invalid("unsupported_format", "The file is an encrypted archive.", remedy=SEND_A_TABLE)

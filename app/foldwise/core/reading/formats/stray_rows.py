@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from foldwise.core.arrays import Bools
-from foldwise.core.finding_kinds import finding_kind
-from foldwise.core.reading.cells import Chunk, Reading
+from foldwise.core.data.arrays import Bools
+from foldwise.core.data.finding_kinds import finding_kind
+from foldwise.core.reading.cells.chunks import Chunk, Reading
 from foldwise.core.reading.columns.names import tidy
-from foldwise.errors import Invalid, listed
+from foldwise_client.errors import Invalid, listed
 
 HEADER_REPEATED = finding_kind("repeated_header_skipped", "warning", "Rows that repeat the header were left out.")
 POSSIBLE_TOTALS = finding_kind("possible_totals_row", "warning", "Some rows look like totals of the rows above them.")

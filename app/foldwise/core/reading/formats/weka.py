@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from foldwise.core.finding_kinds import finding_kind
-from foldwise.core.reading.cells import CHUNK_CELLS, Chunk, Reading, Source
+from foldwise.core.data.finding_kinds import finding_kind
+from foldwise.core.reading.cells.chunks import CHUNK_CELLS, Chunk, Reading, Source
 from foldwise.core.reading.columns.declared import with_stated_types
-from foldwise.errors import Invalid, listed, quoted
+from foldwise_client.errors import Invalid, listed, quoted
 
 WEIGHTS_SKIPPED = finding_kind("weights_skipped", "warning", "The row weights of an ARFF file were left out.")
 

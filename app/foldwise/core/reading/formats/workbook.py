@@ -9,13 +9,13 @@ from typing import Any
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from foldwise.core.finding_kinds import finding_kind
-from foldwise.core.reading.cells import Reading, Row, Source
+from foldwise.core.data.finding_kinds import finding_kind
+from foldwise.core.reading.cells.chunks import Reading, Source, TextRow
 from foldwise.core.reading.columns.names import tidy
 from foldwise.core.reading.formats.body import body_chunks
 from foldwise.core.reading.formats.layout import find_layout
 from foldwise.core.reading.formats.workbook_size import check_archive
-from foldwise.errors import Invalid, quoted, unknown
+from foldwise_client.errors import Invalid, quoted, unknown
 
 OTHER_SHEETS = finding_kind("other_sheets", "info", "The workbook has data on sheets that were not read.")
 
@@ -59,7 +59,7 @@ def _key(name: str) -> str:
     return tidy(name).casefold()
 
 
-def _rows(sheet: CalamineSheet, reading: Reading) -> Iterator[Row]:
+def _rows(sheet: CalamineSheet, reading: Reading) -> Iterator[TextRow]:
     if sheet.start is None:
         return
     # Only downward: a title that is merged across the columns must not become a row of names.
@@ -73,4 +73,4 @@ def _rows(sheet: CalamineSheet, reading: Reading) -> Iterator[Row]:
             values[column] = value
         carried |= {at: (values[at], last) for at, last in merged_down.get(line, []) if 0 <= at < len(values)}
         if line > (reading.options.skip_rows or 0):
-            yield Row(line, [reading.spell(value) for value in values])
+            yield TextRow(line, [reading.spell(value) for value in values])

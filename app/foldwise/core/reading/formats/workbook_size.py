@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
-from foldwise.core.reading.limits import ReadLimits
-from foldwise.errors import TooLarge
+from foldwise.core.reading.cells.limits import ReadLimits
+from foldwise_client.errors import TooLarge
 
 _MOST_CELLS = 10_000_000
 _EXPANDS = "The workbook expands to"
@@ -44,7 +44,7 @@ def _shared_sizes(content: IO[bytes]) -> list[int]:
 
 
 def _check_sheet(content: IO[bytes], shared: list[int], limits: ReadLimits) -> None:
-    """A sheet is loaded as a full rectangle, and each cell gets its own copy of a shared string."""
+    """Refuses a sheet that is too large once it is a full rectangle with each shared string copied."""
     height = width = text = 0
     for block in _blocks(content):
         if cells := _FILLED_CELL.findall(block):
@@ -61,7 +61,7 @@ def _check_sheet(content: IO[bytes], shared: list[int], limits: ReadLimits) -> N
 
 
 def _blocks(content: IO[bytes]) -> Iterator[bytes]:
-    """Pieces that end before a closing tag, so that no pattern is cut in two."""
+    """Reads blocks that end before a closing tag, so that no pattern is cut in two."""
     carried = b""
     while block := content.read(1 << 18):
         end = block.rfind(b"</")

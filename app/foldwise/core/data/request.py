@@ -1,0 +1,31 @@
+"""A request with every default and inference filled in. It is stored, echoed, and valid to submit again."""
+
+from typing import Any
+
+from pydantic import Field
+
+from foldwise_client.schemas.requests import CV, EvaluationRequest, Model, Task
+
+
+class ResolvedCV(CV):
+    scheme: str
+    folds: int
+    repeats: int
+    shuffle: bool
+
+
+class ResolvedModel(Model):
+    name: str
+
+
+class ResolvedRequest(EvaluationRequest):
+    task: Task
+    features: list[str]
+    cv: ResolvedCV
+    models: list[ResolvedModel]  # type: ignore[assignment]
+    metrics: list[str] = Field(default_factory=list)
+    analyses: dict[str, dict[str, Any] | None]  # type: ignore[assignment]
+    """Each analysis reads its own options."""
+
+    def position(self, model_name: str) -> int:
+        return [model.name for model in self.models].index(model_name)

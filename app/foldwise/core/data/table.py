@@ -1,0 +1,84 @@
+"""A stored table, decoded one column at a time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from foldwise.core.data.arrays import Array, Bools, Ints
+from foldwise.core.data.plain import plain
+from foldwise_client.errors import unknown
+from foldwise_client.schemas.common import Finding
+from foldwise_client.schemas.reading import Column, ColumnType
+from foldwise_client.schemas.requests import spell_label
+
+MICROSECONDS_PER_DAY = 86_400e6
+
+
+@dataclass(frozen=True)
+class Values:
+    """Numbers, or dates as days since 1970, with NaN where missing; or codes into sorted `levels`, with -1."""
+
+    type: ColumnType
+    data: Array
+    levels: tuple[str, ...] = ()
+
+    @property
+    def missing(self) -> Bools:
+        missing: Bools = self.data < 0 if self.type == "category" else np.isnan(self.data)
+        return missing
+
+    def take(self, rows: Ints) -> "Values":
+        return self if len(rows) == len(self.data) else Values(self.type, self.data[rows], self.levels)
+
+    def codes(self) -> tuple[Ints, Array]:
+        """Numbers the distinct values in sorted order, and gives those values. Missing values share one code."""
+        distinct, codes = np.unique(self.data, return_inverse=True)
+        return codes, distinct
+
+    def spell(self, value: float) -> str:
+        if self.type == "category":
+            return self.levels[int(value)]
+        if self.type == "datetime":
+            moment = np.datetime64(round(value * 86_400_000), "ms")
+            return str(np.datetime_as_string(moment, unit="auto"))
+        return str(spell_label(float(value)))
+
+
+class Table:
+    def __init__(
+        self, source: pa.NativeFile | str, columns: Sequence[Column], findings: Sequence[Finding] = ()
+    ) -> None:
+        self._file = pq.ParquetFile(source)
+        self._positions = {column.name: position for position, column in enumerate(columns)}
+        self.columns = {column.name: column for column in columns}
+        self.findings = findings
+        """What the reader found."""
+        self.rows: int = self._file.metadata.num_rows
+
+    def require(self, names: Sequence[str], *, field: str) -> None:
+        for name in names:
+            if name not in self.columns:
+                raise unknown("column", name, self.columns, field=field)
+
+    def values(self, name: str) -> Values:
+        kind = self.columns[name].type
+        cells = plain(self._file.read([f"c{self._positions[name]}"], use_threads=False).column(0), kind)
+        if kind == "category":
+            levels = pc.unique(cells).drop_null().sort()
+            codes = pc.index_in(cells, levels).fill_null(-1)
+            return Values(kind, codes.to_numpy(), tuple(levels.to_pylist()))
+        if kind == "datetime":
+            return Values(
+                kind, cells.cast(pa.int64()).to_numpy(zero_copy_only=False).astype(float) / MICROSECONDS_PER_DAY
+            )
+        return Values(kind, cells.to_numpy(zero_copy_only=False))
+
+
+def with_column(hashes: Array, data: Array) -> Array:
+    """Mixes one more column into each row's 64-bit hash."""
+    hashes = (hashes ^ (data + 0.0).astype(float, copy=False).view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
+    return np.asarray(hashes ^ (hashes >> np.uint64(32)))

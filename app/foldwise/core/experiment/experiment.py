@@ -1,0 +1,124 @@
+"""An experiment: a resolved request with its targets and its plan. It is all that is settled before any fit."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from foldwise.core.data.arrays import Ints
+from foldwise.core.data.request import ResolvedModel, ResolvedRequest
+from foldwise.core.data.targets import Targets
+from foldwise.core.inference.design import Design
+from foldwise.core.models.candidates import candidates_of, count_candidates
+from foldwise.core.models.spec import ModelSpec
+from foldwise.core.scoring.metrics import METRICS, Metric
+from foldwise.core.splitting.plan import Plan
+from foldwise_client.schemas.evaluations import PlanSummary, Sizes
+from foldwise_client.schemas.requests import Model, as_list
+
+
+def digest(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+class Balance(NamedTuple):
+    repeat: int
+    fold: int
+    train_size: int
+    test_size: int
+    class_shares: dict[str, float] | None
+
+
+@dataclass(frozen=True)
+class Experiment:
+    request: ResolvedRequest
+    targets: Targets
+    plan: Plan
+    inferred: tuple[str, ...] = ()
+    """The fields that the caller left out and that were chosen from the table."""
+
+    @cached_property
+    def design(self) -> Design:
+        return Design.of(self.request.cv, self.targets, self.plan)
+
+    @property
+    def primary(self) -> Metric:
+        return METRICS[self.request.metrics[0]]
+
+    @property
+    def fitted_models(self) -> list[ResolvedModel]:
+        return [model for model in self.request.models if not model.external]
+
+    @cached_property
+    def features(self) -> list[str]:
+        """The columns that any fitted model uses."""
+        used = (name for model in self.fitted_models for name in model.features or self.request.features)
+        return list(dict.fromkeys(used))
+
+    @cached_property
+    def candidates(self) -> dict[str, list[ModelSpec]]:
+        """The specs of each model that the service fits, by its name: one, or one for each candidate of its search."""
+        return {model.name: candidates_of(model, self.request) for model in self.fitted_models}
+
+    def follows_single_rows(self, name: str) -> bool:
+        """True for models such as nearest neighbours, unless tuning may smooth them."""
+        specs = self.candidates.get(name, [])
+        return bool(specs) and all(spec.estimator.adapter.follows_single_rows(spec.params) for spec in specs)
+
+    @property
+    def first_repeats(self) -> int:
+        """The repeats that the plan had before `cv.until` added any."""
+        return min(self.request.cv.repeats, self.plan.repeats)
+
+    @property
+    def target_margin(self) -> float | None:
+        return self.request.cv.until.margin if self.request.cv.until else self.request.compare.margin
+
+    @cached_property
+    def partitions(self) -> list[str]:
+        """A digest of each repeat's folds."""
+        trains = b"" if self.plan.trains is None else self.plan.trains.astype("<i4").tobytes()
+        return [hashlib.sha256(one.astype("<i4").tobytes() + trains).hexdigest()[:32] for one in self.plan.test_fold]
+
+    def summary(self, content: str) -> PlanSummary:
+        """Describes the plan for a reply. `content` is the dataset's hash."""
+        request, plan = self.request, self.plan
+        return PlanSummary(
+            fingerprint=digest(content, roles_of(request), request.positive_label, self.partitions),
+            rows_used=self.targets.size,
+            rows_never_tested=self.targets.size - plan.rows_tested,
+            folds=plan.folds,
+            distinct_partitions=plan.repeats,
+            groups=self.targets.groups,
+            labels=list(self.targets.labels) or None,
+            inferred=list(self.inferred),
+            train_size=_sizes(plan.train_sizes),
+            test_size=_sizes(plan.test_sizes),
+        )
+
+    def balance(self, start: int, stop: int) -> list[Balance]:
+        """The sizes and class shares of each split in a range."""
+        plan, labels = self.plan, self.targets.labels
+        shares: list[Any] = [None] * (stop - start)
+        if labels:
+            counts = plan.class_counts(self.targets.y, len(labels), start, stop)
+            shares = [dict(zip(labels, row, strict=True)) for row in (counts / counts.sum(axis=1)[:, None]).tolist()]
+        sizes = zip(plan.train_sizes[start:stop].tolist(), plan.test_sizes[start:stop].tolist(), shares, strict=True)
+        return [Balance(*divmod(index, plan.folds), *rest) for index, rest in enumerate(sizes, start=start)]
+
+
+def fits_per_split(models: Sequence[Model]) -> int:
+    tuning = sum(count_candidates(model.tune) * model.tune.folds for model in models if model.tune)
+    return tuning + sum(not model.external for model in models)
+
+
+def roles_of(request: ResolvedRequest) -> list[Any]:
+    refined = [request.group_pattern, request.features if request.group_duplicates else None]
+    refined = refined if any(refined) else []
+    return [request.target, request.task, request.weight, as_list(request.group), as_list(request.time), *refined]
+
+
+def _sizes(sizes: Ints) -> Sizes:
+    return Sizes(min=int(sizes.min()), mean=float(sizes.mean()), max=int(sizes.max()))

@@ -1,0 +1,65 @@
+"""What a summary is made from: stored predictions, and the scores of every variant."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from foldwise.core.data.arrays import Floats, Ints
+from foldwise.core.experiment.experiment import Experiment
+from foldwise.core.experiment.variants import MAIN, Variant
+from foldwise.core.fitting.fits import Fits
+from foldwise.core.inference.design import FoldScores
+from foldwise.core.inference.significance import TESTS
+from foldwise.core.scoring.batch import Batch, Outputs
+from foldwise.core.splitting.halves import HALVINGS
+from foldwise_client.schemas.results import ModelResult
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """Each model's predictions and scores, by its position in the request. They are loaded on demand."""
+
+    experiment: Experiment
+    fits: Callable[[int], Fits]
+    scores: Callable[[int, Variant], Floats]
+    """Splits by the request's metrics."""
+
+    @cached_property
+    def tested(self) -> tuple[Ints, Ints]:
+        return self.experiment.plan.tested()
+
+    def by_split(self, outputs: Outputs) -> Batch:
+        rows, split = self.tested
+        return Batch.of(self.experiment.targets, rows, outputs, split, self.experiment.plan.size)
+
+    def by_repeat(self, outputs: Outputs) -> Batch:
+        rows, split = self.tested
+        return Batch.of(
+            self.experiment.targets, rows, outputs, split // self.experiment.plan.folds, self.experiment.plan.repeats
+        )
+
+    def fold_scores(self, position: int, test: str | None) -> dict[str, FoldScores]:
+        """One model's fold scores by metric, with whatever else the test needs."""
+        request = self.experiment.request
+        scores, halves, batch = self.scores(position, MAIN), None, None
+        if test and TESTS[test].uses_halves:
+            means = [self.scores(position, Variant("halves", number)).mean(axis=0) for number in range(2 * HALVINGS)]
+            halves = np.reshape(means, (HALVINGS, 2, -1))
+        if test and TESTS[test].uses_rows:
+            batch = self.by_split(self.fits(position).outputs)
+        name = request.models[position].name
+        return {
+            metric: FoldScores(name, scores[:, column].copy(), None if halves is None else halves[..., column], batch)
+            for column, metric in enumerate(request.metrics)
+        }
+
+
+@dataclass(frozen=True)
+class ModelSummary:
+    result: ModelResult
+    fold_scores: dict[str, FoldScores]
+    """By metric."""
+    unconverged: int
+    variation_left: float | None

@@ -1,0 +1,115 @@
+"""One split of the rows. A preprocessing step that several models share is fitted on it once."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from foldwise.core.data.arrays import Array, Floats, Ints
+from foldwise.core.data.request import ResolvedCV
+from foldwise.core.data.targets import Targets
+from foldwise.core.fitting import numpy_preprocessing
+from foldwise.core.fitting.features import Features, Prepared
+from foldwise.core.libraries.tree import build
+from foldwise.core.models.spec import ModelSpec
+from foldwise.core.models.training import Training
+from foldwise.core.splitting.inner import inner_plan
+from foldwise.core.splitting.plan import Plan
+
+# Prepared matrices are kept for the next model only while they are this small in all.
+KEPT_CELLS = 20_000_000
+# Up to here, scaled and unscaled models share one encoding. Beyond, a spare copy costs too much memory.
+SHARED_ROWS = 50_000
+
+
+@dataclass(frozen=True)
+class FitContext:
+    features: Features
+    targets: Targets
+    cv: ResolvedCV
+    shortcuts: bool = True
+    threads: Callable[[bool], int] = field(default=lambda wanted: 1)
+    """Lets what follows use the idle cores if they are wanted, or else one, and says how many that is."""
+
+
+@dataclass(frozen=True)
+class Split:
+    context: FitContext
+    train: Ints
+    test: Ints
+    repeat: int
+    reversed_classes: bool = False
+    _prepared: dict[tuple[object, ...], Prepared] = field(default_factory=dict)
+    _inner: dict[int, Plan] = field(default_factory=dict)
+    _place: object = None
+
+    def for_spec(self, spec: ModelSpec) -> "Split":
+        return (
+            replace(self, reversed_classes=True) if spec.positive_is_one and not self.context.targets.positive else self
+        )
+
+    @cached_property
+    def classes(self) -> Ints:
+        """The classes among the training rows. A model knows each by its place here, as XGBoost demands."""
+        if not self.context.targets.classes:
+            return np.zeros(0, dtype=int)
+        return np.flatnonzero(np.bincount(self.context.targets.y[self.train]))[:: -1 if self.reversed_classes else 1]
+
+    @cached_property
+    def y(self) -> Array:
+        y = self.context.targets.y[self.train]
+        return np.argsort(self.classes)[np.searchsorted(np.sort(self.classes), y)] if len(self.classes) else y
+
+    @property
+    def weight(self) -> Floats | None:
+        weight = self.context.targets.weight
+        return None if weight is None else weight[self.train]
+
+    def training(self, spec: ModelSpec) -> Training:
+        features, labels = self.context.features.only(spec.features), self.context.targets.labels
+        numbers, categories = features.positions(self.train)
+        # LightGBM takes no more than 31 bits.
+        seed = (self.context.cv.seed + self.repeat) % 2**31
+        return Training(seed, [labels[code] for code in self.classes], numbers or [0] * (not categories), categories)
+
+    def prepared(self, spec: ModelSpec, steps: int | None = None) -> Prepared:
+        """The training and test rows after the spec's transformers, or after the first `steps` of them."""
+        nodes = [node for _, node in spec.transformers[:steps]]
+        features = self.context.features.only(spec.features)
+        scale = numpy_preprocessing.scaling_of(spec, features) if self.context.shortcuts else None
+        if scale and len(nodes) == 1:
+            return self._in_numpy(features, spec.features, scale)
+
+        def transformed() -> Prepared:
+            before = self.prepared(spec, len(nodes) - 1) if nodes[1:] else features.prepared(self.train, self.test)
+            step = build(nodes[-1], self.training(spec))
+            self.context.threads(False)
+            return Prepared(step.fit_transform(before.train, self.y), step.transform(before.test))
+
+        return self._kept((spec.features, scale, self.reversed_classes, *(node.key for node in nodes)), transformed)
+
+    def inner_plan(self, folds: int) -> Plan:
+        """The inner folds of tuning. Their rows are numbered within this split's training rows."""
+        if folds not in self._inner:
+            self._inner[folds] = inner_plan(self.context.targets.take(self.train), self.context.cv, folds)
+        return self._inner[folds]
+
+    def inner(self, folds: int, index: int) -> "Split":
+        train, test = self.inner_plan(folds).split(index)
+        return replace(self, train=self.train[train], test=self.train[test], _inner={}, _place=(folds, index))
+
+    def _in_numpy(self, features: Features, names: tuple[str, ...], scale: str) -> Prepared:
+        def prepare() -> Prepared:
+            if scale == "standard" and features.category_names and len(self.train) <= SHARED_ROWS:
+                return numpy_preprocessing.standardised(self._in_numpy(features, names, "none"))
+            return numpy_preprocessing.prepare(features, self.train, self.test, scale=scale == "standard")
+
+        return self._kept((names, scale), prepare)
+
+    def _kept(self, key: tuple[object, ...], prepare: Callable[[], Prepared]) -> Prepared:
+        if (key := (self._place, *key)) not in self._prepared:
+            if sum(kept.train.size for kept in self._prepared.values()) > KEPT_CELLS:
+                self._prepared.clear()
+            self._prepared[key] = prepare()
+        return self._prepared[key]

@@ -1,0 +1,80 @@
+"""Resolves `metrics`, and checks that the task and every model can give each one."""
+
+from foldwise.core.experiment.experiment import Experiment
+from foldwise.core.libraries.tree import build
+from foldwise.core.models.training import Training
+from foldwise.core.scoring.metrics import METRICS, Kind, Metric, kind_of
+from foldwise_client.errors import Invalid, listed, quoted, suggest
+from foldwise_client.schemas.requests import EvaluationRequest
+
+DEFAULTS: dict[Kind, list[str]] = {
+    "binary": ["roc_auc", "accuracy", "log_loss"],
+    "multiclass": ["accuracy", "balanced_accuracy", "log_loss"],
+    "regression": ["rmse", "mae", "r2"],
+}
+# Other names for our metrics, which spelling alone would match with the wrong one or with none.
+LONG_NAMES = {
+    "brier_score": "brier",
+    "matthews_corrcoef": "mcc",
+    "mean_squared_error": "mse",
+    "root_mean_squared_error": "rmse",
+    "mean_absolute_error": "mae",
+    "mean_absolute_percentage_error": "mape",
+    "rmsle": "root_mean_squared_log_error",
+    "msle": "mean_squared_log_error",
+    "sensitivity": "recall",
+    **dict.fromkeys(("auc", "auroc", "auc_roc", "roc"), "roc_auc"),
+    **dict.fromkeys(("pr_auc", "prauc", "auc_pr", "aucpr", "auprc", "ap"), "average_precision"),
+    **dict.fromkeys(("cross_entropy", "binary_logloss", "mlogloss"), "log_loss"),
+}
+METHODS = {
+    "prediction": ["predict"],
+    "ranking": ["decision_function", "predict_proba"],
+    "probability": ["predict_proba"],
+}
+
+
+def resolve_metrics(request: EvaluationRequest, experiment: Experiment) -> list[str]:
+    """Checks the metrics, or picks the defaults. One that only the gate names is added at the end."""
+    targets, kind = experiment.targets, kind_of(experiment.targets.classes)
+    training = Training(0, list(targets.labels), [], [])
+    built = [(name, build(spec.model, training)) for name, specs in experiment.candidates.items() for spec in specs]
+
+    def lacking(metric: Metric) -> str | None:
+        return next((name for name, one in built if not any(hasattr(one, way) for way in METHODS[metric.needs])), None)
+
+    asked = dict.fromkeys(request.metrics or [], "metrics")
+    ruled = {rule.metric: "gate.rules" for rule in request.gate.rules} if request.gate else {}
+    for name, field in (ruled | asked).items():
+        if model := lacking(require_metric(name, kind, field=field)):
+            raise Invalid(
+                "metric_not_available",
+                f"{name} needs {'probabilities' if METRICS[name].needs == 'probability' else 'scores'}, "
+                f"which {model} does not give.",
+                remedy="Drop the metric, or choose an estimator that gives them.",
+                field=field,
+            )
+    defaults = [name for name in DEFAULTS[kind] if not lacking(METRICS[name])]
+    if experiment.design.scheme.leaves_one_out and targets.group is None:
+        # Only a mean over rows can rank and decide when each fold is one row.
+        defaults.sort(key=lambda name: METRICS[name].per_row is None)
+    return list(dict.fromkeys([*(asked or defaults), *ruled]))
+
+
+def require_metric(name: str, kind: Kind, *, field: str) -> Metric:
+    suited = [metric.name for metric in METRICS.values() if kind in metric.kinds]
+    if name not in METRICS:
+        plain = name.lower().replace("-", "_").removeprefix("neg_")
+        ours = LONG_NAMES.get(plain) or LONG_NAMES.get(plain := plain.removesuffix("_score"), plain)
+        # Metrics' names are short, and a letter's difference is another metric.
+        remedy = suggest(ours, suited, likeness=0.88)
+        raise Invalid("unknown_metric", f"There is no metric {quoted(name)}.", remedy=remedy, field=field)
+    if name not in suited:
+        message = f"{name} does not suit a {kind} target."
+        raise Invalid(
+            "metric_not_suited",
+            message,
+            remedy=f"Choose from {listed([one for one in suited if one.startswith(name)] or suited, 12)}.",
+            field=field,
+        )
+    return METRICS[name]

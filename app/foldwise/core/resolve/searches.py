@@ -1,0 +1,49 @@
+"""Checks a model's `tune` before any candidate is drawn from it."""
+
+import math
+from typing import Any
+
+from foldwise.core.data.request import ResolvedModel
+from foldwise.core.libraries.parameters import check_parameter, over_limit
+from foldwise.core.models.candidates import PREPROCESSING, count_candidates, space_size, tunable
+from foldwise.core.models.preprocessing import OPTIONS
+from foldwise_client.errors import Invalid, quoted, suggest, unknown
+from foldwise_client.schemas.limits import Limits
+from foldwise_client.schemas.requests import Range, Tune
+
+CHOICES = {f"{PREPROCESSING}{name}": list(options) for name, options in OPTIONS.items()}
+
+
+def check_search_size(tune: Tune, limits: Limits, field: str) -> None:
+    if (tune.grid is None) == (tune.random is None) or (tune.grid and tune.candidates):
+        message = "A search is either a `grid`, or `random` with `candidates`."
+        raise Invalid("conflicting_fields", message, remedy="Give exactly one of the two.", field=field)
+    if tune.random and 2**31 < space_size(tune) < math.inf:
+        message = "These lists have too many combinations to draw from."
+        raise Invalid("over_limit", message, remedy="Give a range in place of a long list.", field=field)
+    candidates = count_candidates(tune)
+    if candidates > limits.max_candidates:
+        raise over_limit(f"The search has {quoted(candidates)} candidates", "max_candidates", limits, field=field)
+
+
+def resolve_search(tune: Tune, model: ResolvedModel, field: str) -> Tune:
+    owners = tunable(model)
+    space: dict[str, Any] = tune.grid or tune.random or {}
+    for name, values in space.items():
+        if name not in owners and name not in CHOICES:
+            raise unknown("parameter", name, [*owners, *CHOICES], field=field)
+        for value in _ends(values, f"{field}.{name}") if isinstance(values, Range) else values:
+            if name in owners:
+                owner, parameter = owners[name]
+                check_parameter(owner.name, owner.parameters, parameter, value, field=f"{field}.{name}")
+            elif value not in CHOICES[name]:
+                message = f"{name} cannot be {quoted(value)}."
+                raise Invalid("invalid_parameter", message, remedy=suggest(str(value), CHOICES[name]), field=field)
+    return tune.model_copy(update={"candidates": None if tune.grid else count_candidates(tune)})
+
+
+def _ends(span: Range, field: str) -> list[float]:
+    if not 0 < span.high - span.low < math.inf or (span.log and span.low <= 0):
+        message = "A range needs low below high, and on a log scale low above zero."
+        raise Invalid("invalid_parameter", message, remedy="Correct its bounds.", field=field)
+    return [span.low, span.high]

@@ -1,0 +1,88 @@
+"""Opens what an evaluation has in the blob store. It needs no database, so a fit process can use one."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+from sqlalchemy.orm import Session
+
+from foldwise.core.data.arrays import Array, Floats, unpack
+from foldwise.core.data.table import Table
+from foldwise.core.data.targets import load_targets
+from foldwise.core.experiment.experiment import Experiment
+from foldwise.core.experiment.predictions import Predictions
+from foldwise.core.experiment.variants import MAIN, Variant
+from foldwise.core.fitting.fits import Fits
+from foldwise.core.planner import variants
+from foldwise.core.splitting.plan import Plan
+from foldwise.datasets.files import table_key
+from foldwise.infra.blobs import Blobs, read
+from foldwise.work.queries import fits_files_of, stored_evaluation
+from foldwise.work.records import FitsFile, StoredEvaluation, StoredPlan
+from foldwise.work.tables import EvaluationRow
+
+# Small stored files are kept while one store is in use, since each model reads them in turn.
+KEPT_BYTES = 64 * 1024**2
+
+
+class EvaluationStore:
+    def __init__(self, blobs: Blobs, evaluation: StoredEvaluation, files: Sequence[FitsFile] = ()) -> None:
+        self.evaluation = evaluation
+        self._blobs = blobs
+        self._files: dict[Variant, list[FitsFile]] = {}
+        for file in files:
+            self._files.setdefault(file.unit.variant, []).append(file)
+        self._kept: dict[str, Mapping[str, Array]] = {}
+        self._room = KEPT_BYTES
+
+    @cached_property
+    def table(self) -> Table:
+        evaluation = self.evaluation
+        return Table(
+            self._blobs.open(table_key(evaluation.request.dataset_id)), evaluation.columns, evaluation.findings
+        )
+
+    @cached_property
+    def experiment(self) -> Experiment:
+        request, plan = self.evaluation.request, Plan.from_bytes(read(self._blobs, self.evaluation.plan_key))
+        return Experiment(request, load_targets(self.table, request), plan, self.evaluation.inferred)
+
+    @cached_property
+    def _splits(self) -> dict[Variant, int]:
+        return variants(self.experiment)
+
+    @cached_property
+    def predictions(self) -> Predictions:
+        return Predictions(self.experiment, self.fits, self.scores)
+
+    def files(self, position: int, which: Variant = MAIN) -> list[FitsFile]:
+        return [file for file in self._files.get(which, []) if position in file.positions]
+
+    def fits(self, position: int) -> Fits:
+        return Fits.join([Fits.from_arrays(self.arrays(file), position) for file in self.files(position)])
+
+    def scores(self, position: int, which: Variant = MAIN) -> Floats:
+        """The score of each split (rows) on each metric (columns); NaN where it is undefined or the fit failed."""
+        scores = np.full((self._splits[which], len(self.experiment.request.metrics)), np.nan)
+        for file in self.files(position, which):
+            scores[file.unit.start : file.unit.stop] = self.arrays(file)[f"{position}.scores"]
+        return scores
+
+    def arrays(self, file: FitsFile) -> Mapping[str, Array]:
+        if (key := file.key) in self._kept:
+            return self._kept[key]
+        data = read(self._blobs, key)
+        arrays = unpack(data)
+        if len(data) <= self._room:
+            self._kept[key], self._room = arrays, self._room - len(data)
+        return arrays
+
+
+def store_of(db: Session, blobs: Blobs, row: EvaluationRow) -> EvaluationStore:
+    """Opens an evaluation's store. It reads no file until asked, so the transaction can end first."""
+    return EvaluationStore(blobs, stored_evaluation(db, row), fits_files_of(db, row.id))
+
+
+def store_plan(blobs: Blobs, experiment: Experiment, content: str, key: str) -> StoredPlan:
+    blobs.write(key, experiment.plan.to_bytes())
+    return StoredPlan(summary=experiment.summary(content), key=key, partitions=experiment.partitions)

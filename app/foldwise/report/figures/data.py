@@ -1,0 +1,138 @@
+"""Gathers what a report shows. Nothing read here grows with the number of rows."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from foldwise.comparisons.rankings import ranking_view
+from foldwise.comparisons.tables import RankingRow
+from foldwise.core.data.arrays import Array, Floats, unpack
+from foldwise.core.data.request import ResolvedRequest
+from foldwise.core.scoring.batch import Outputs
+from foldwise.datasets import service as datasets
+from foldwise.datasets.tables import DatasetRow
+from foldwise.evaluations.views import evaluation_view, fold_view
+from foldwise.infra.blobs import read
+from foldwise.infra.services import Services
+from foldwise.web.context import owned
+from foldwise.work.files import prediction_sample_key
+from foldwise.work.tables import EvaluationRow, FoldRow, ModelRow
+from foldwise_client.digits import Digits
+from foldwise_client.schemas.comparisons import Comparison
+from foldwise_client.schemas.datasets import Dataset
+from foldwise_client.schemas.evaluations import Evaluation, Fold
+from foldwise_client.schemas.rankings import Ranking
+from foldwise_client.schemas.results import ModelResult, Score
+
+# Dots in one model's panel, and in all panels together.
+MOST_FOLDS, MOST_DOTS = 200, 2500
+MOST_PAIRS = 10
+
+
+@dataclass(frozen=True)
+class PredictionSample:
+    """A random draw of the first repeat's out-of-fold predictions, the same rows for every model."""
+
+    truth: Array
+    weight: Floats | None
+    drawn_from: int
+    outputs: dict[str, Outputs]
+
+
+@dataclass(frozen=True)
+class ReportData:
+    evaluation: Evaluation
+    dataset: Dataset
+    folds: dict[str, list[Fold]]
+    """The first `most_folds` of each model that succeeded."""
+    most_folds: int
+    prediction_sample: PredictionSample | None
+
+    @cached_property
+    def request(self) -> ResolvedRequest:
+        return ResolvedRequest.model_validate(self.evaluation.request)
+
+    @property
+    def metric(self) -> str:
+        return self.request.metrics[0]
+
+    @property
+    def labels(self) -> list[str]:
+        return self.evaluation.plan.labels or []
+
+    @cached_property
+    def standing(self) -> list[ModelResult]:
+        """The models that succeeded, best first."""
+        result = self.evaluation.result
+        models = [model for model in result.models if model.scores] if result else []
+        return sorted(models, key=lambda model: model.rank or len(models) + 1)
+
+    @cached_property
+    def scores(self) -> dict[str, Score]:
+        """On the primary metric, best first, for the models that have a mean."""
+        scores = {model.name: model.scores[self.metric] for model in self.standing}
+        return {name: score for name, score in scores.items() if score.mean is not None}
+
+    @cached_property
+    def digits(self) -> dict[str, Digits]:
+        """How to show each metric's scores."""
+        return {name: Digits.of_scores(one.scores[name] for one in self.standing) for name in self.request.metrics}
+
+    @cached_property
+    def difference_digits(self) -> Digits:
+        pairs = self.evaluation.result.comparisons if self.evaluation.result else []
+        return Digits.of((size for one in pairs for size in (one.difference, *(one.interval or ()))), noise=math.inf)
+
+    @cached_property
+    def pairs(self) -> list[Comparison]:
+        """The comparisons worth a picture, in rank order. Among many models, those with the leader or the baseline."""
+        result, place = self.evaluation.result, {model.name: at for at, model in enumerate(self.standing)}
+        pairs = sorted(result.comparisons if result else [], key=lambda one: sorted((place[one.a], place[one.b])))
+        if len(pairs) > MOST_PAIRS and self.request.compare.baseline is None:
+            return [one for one in pairs if 0 in (place[one.a], place[one.b])]
+        return pairs
+
+
+def evaluation_data(services: Services, project: str, evaluation_id: str) -> ReportData:
+    with services.database.read() as db:
+        row = owned(db, EvaluationRow, project, evaluation_id)
+        evaluation = evaluation_view(db, row)
+        dataset = datasets.view(owned(db, DatasetRow, project, row.dataset_id))
+        models = [model for model in row.models if model.status == "succeeded" and row.status == "succeeded"]
+        most = min(MOST_FOLDS, MOST_DOTS // len(row.models))
+        folds = {model.name: _first_folds(db, model, most) for model in models}
+    prediction_sample = (
+        _prediction_sample(unpack(read(services.blobs, prediction_sample_key(row.id))), models) if models else None
+    )
+    return ReportData(evaluation, dataset, folds, most, prediction_sample)
+
+
+def ranking_data(services: Services, project: str, ranking_id: str) -> tuple[Ranking, list[str]]:
+    """The ranking, with the name of each evaluation's dataset, or the evaluation's id if it was deleted."""
+    with services.database.read() as db:
+        ranking = ranking_view(owned(db, RankingRow, project, ranking_id))
+        named = select(EvaluationRow.id, DatasetRow.name).join(DatasetRow)
+        names = {one.id: one.name for one in db.execute(named.where(EvaluationRow.id.in_(ranking.evaluation_ids)))}
+    return ranking, [names.get(one, one) for one in ranking.evaluation_ids]
+
+
+def _first_folds(db: Session, model: ModelRow, most: int) -> list[Fold]:
+    own = select(FoldRow).filter_by(evaluation_id=model.evaluation_id, position=model.position)
+    rows = db.scalars(own.order_by(FoldRow.repeat, FoldRow.fold).limit(most))
+    return [fold_view(row, model.name) for row in rows]
+
+
+def _prediction_sample(arrays: Mapping[str, Array], models: list[ModelRow]) -> PredictionSample:
+    outputs = {
+        model.name: Outputs(
+            arrays[f"{model.position}.prediction"],
+            arrays.get(f"{model.position}.probability"),
+            arrays.get(f"{model.position}.score"),
+        )
+        for model in models
+    }
+    return PredictionSample(arrays["truth"], arrays.get("weight"), int(arrays["of"]), outputs)

@@ -1,0 +1,108 @@
+"""Hands out units of work under leases. The database is the queue; messages only wake workers."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any
+
+from sqlalchemy import exists, func, select
+from sqlalchemy.orm import Session
+
+from foldwise.core.experiment.variants import Unit
+from foldwise.infra.database import new_id, now
+from foldwise.infra.leases import Lease
+from foldwise.work.tables import EvaluationRow, UnitRow
+from foldwise_client.schemas.evaluations import BUSY
+
+# Shorter units drown in bookkeeping. Longer ones delay other evaluations, and lose more when a worker dies.
+SHORTEST_UNIT_SECONDS = 0.12
+LONGEST_UNIT_SECONDS = 1.0
+
+QUEUED = UnitRow.state == "queued"
+RUNNING = UnitRow.state == "running"
+_NEXT_EVALUATION = (
+    select(EvaluationRow)
+    .where(EvaluationRow.status.in_(BUSY), exists().where(UnitRow.evaluation_id == EvaluationRow.id, QUEUED))
+    .order_by(EvaluationRow.due_at)
+    .limit(1)
+    .with_for_update(of=EvaluationRow)
+)
+
+
+def enqueue(db: Session, evaluation_id: str, units: Iterable[Unit], **more: Any) -> list[UnitRow]:
+    """Adds units to the queue. It is the only place where they are made."""
+    common = {"evaluation_id": evaluation_id, "queued_at": now(db), **more}
+    rows = [
+        UnitRow(
+            id=new_id("un"),
+            kind=one.kind,
+            study=one.variant.study,
+            round=one.variant.number,
+            start=one.start,
+            stop=one.stop,
+            **common,
+        )
+        for one in units
+    ]
+    db.add_all(rows)
+    return rows
+
+
+def has_work(db: Session) -> bool:
+    return db.scalar(select(UnitRow.id).where(QUEUED).limit(1)) is not None
+
+
+def claim(db: Session, *, worker: str, seconds: float) -> tuple[EvaluationRow, UnitRow] | None:
+    while row := db.scalar(_NEXT_EVALUATION):
+        own = UnitRow.evaluation_id == row.id
+        # Another worker may have taken the last unit while this one waited for the row.
+        if unit := db.scalar(select(UnitRow).where(own, QUEUED).order_by(UnitRow.round, UnitRow.start).limit(1)):
+            running = db.execute(select(func.count()).where(own, RUNNING)).scalar_one()
+            split_off(db, unit, unit.start + _size(unit, row.seconds_per_split, running))
+            unit.state, unit.worker = "running", worker
+            Lease.take(db, unit, seconds)
+            return row, unit
+    return None
+
+
+def _size(unit: UnitRow, cost: float | None, running: int) -> int:
+    """How many splits to claim: one until their cost is known, and then a share so that workers finish together."""
+    if cost is None or unit.setbacks:
+        return 1
+    share = math.ceil((unit.stop - unit.start) / max(running + 1, 2))
+    return max(min(share, int(LONGEST_UNIT_SECONDS / cost)), round(SHORTEST_UNIT_SECONDS / cost), 1)
+
+
+def split_off(db: Session, unit: UnitRow, stop: int) -> None:
+    """Gives the unit's splits from `stop` onward back to the queue."""
+    if stop < unit.stop:
+        enqueue(db, unit.evaluation_id, [replace(unit.work, start=stop)], queued_at=unit.queued_at)
+        unit.stop = stop
+
+
+def reschedule(db: Session, row: EvaluationRow, seconds_per_split: float) -> None:
+    """Orders evaluations by when each would end if it ran alone. Short ones pass long ones, and none starves."""
+    row.seconds_per_split = max(seconds_per_split, 1e-6)
+    left = (row.fits_total - row.fits_done) / max(row.fitted_models, 1) * seconds_per_split
+    due = now(db) + timedelta(seconds=left)
+    row.due_at = due if left > LONGEST_UNIT_SECONDS else min(row.due_at, due)
+
+
+def hold(db: Session, evaluation_id: str, lease: Lease) -> tuple[EvaluationRow, UnitRow] | None:
+    """Locks the evaluation, if the lease is still its unit's latest and the evaluation is still open."""
+    row = db.get(EvaluationRow, evaluation_id, with_for_update=True)
+    unit = db.scalar(select(UnitRow).where(lease.is_current, RUNNING))
+    return (row, unit) if row and unit else None
+
+
+def is_held(db: Session, lease: Lease) -> bool:
+    return db.scalar(select(UnitRow.id).where(lease.is_current, RUNNING)) is not None
+
+
+def busy_slots(db: Session, worker: str) -> int:
+    return db.execute(select(func.count()).where(RUNNING, UnitRow.worker == worker)).scalar_one()
+
+
+def hand_back(db: Session, unit: UnitRow) -> None:
+    unit.state, unit.lease_until, unit.worker, unit.queued_at = "queued", None, None, now(db)

@@ -1,0 +1,221 @@
+"""Every change to the state of an evaluation or its models. Each expects the evaluation's row to be locked.
+
+queued -> running <-> awaiting_predictions -> succeeded, failed or canceled
+"""
+
+import logging
+from datetime import timedelta
+
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from foldwise.core.experiment.variants import SUMMARY, Unit
+from foldwise.infra import counters
+from foldwise.infra.database import after_commit, new_id, now
+from foldwise.infra.garbage import discard
+from foldwise.infra.leases import Lease, has_lapsed
+from foldwise.infra.services import Services
+from foldwise.webhooks.outbox import emit
+from foldwise.work import queue
+from foldwise.work.files import folder_key
+from foldwise.work.fold_rows import insert_folds
+from foldwise.work.records import Broken, FitsFile, Fitted, StoredPlan
+from foldwise.work.tables import ComparisonRow, EvaluationRow, ModelRow, ScoreRow, UnitRow, to_columns
+from foldwise_client.errors import Conflict
+from foldwise_client.schemas.common import Reason
+from foldwise_client.schemas.comparisons import Comparison
+from foldwise_client.schemas.evaluations import OPEN, Status
+from foldwise_client.schemas.results import Result
+
+logger = logging.getLogger(__name__)
+
+UNFINISHED = UnitRow.state.in_(("queued", "running"))
+MAX_SETBACKS = 8
+# How often one fit may bring down its process. A crash or a full memory may be another's doing; a hang is not.
+ATTEMPTS = {"fit_timeout": 1, "out_of_memory": 2, "fit_crashed": 3}
+
+
+def begin(services: Services, db: Session, row: EvaluationRow, units: list[Unit]) -> None:
+    row.status = "queued"
+    for model in row.models:
+        model.status = "awaiting" if model.external else "pending"
+    db.add(row)
+    db.flush()
+    queue.enqueue(db, row.id, units)
+    _advance(services, db, row)
+    after_commit(db, services.dispatch.wake)
+
+
+def start(db: Session, row: EvaluationRow) -> None:
+    row.status, row.started_at = "running", row.started_at or now(db)
+
+
+def set_plan(row: EvaluationRow, plan: StoredPlan) -> None:
+    row.plan, row.fingerprint = plan.summary.model_dump(), plan.summary.fingerprint
+    row.plan_key, row.partitions = plan.key, plan.partitions
+
+
+def extend(db: Session, row: EvaluationRow, unit: UnitRow, plan: StoredPlan, units: list[Unit]) -> None:
+    """Queues the further fits that the planner wants before the summary."""
+    set_plan(row, plan)
+    row.fits_total += sum(one.stop - one.start for one in units) * row.fitted_models
+    db.delete(unit)
+    queue.enqueue(db, row.id, units)
+
+
+def record_fits(services: Services, db: Session, row: EvaluationRow, unit: UnitRow, key: str, fitted: Fitted) -> None:
+    queue.split_off(db, unit, fitted.stop)
+    unit.state, unit.key, unit.positions, unit.seconds = "done", key, fitted.positions, fitted.seconds
+    if fitted.folds:
+        insert_folds(db, row.id, fitted.folds)
+        times = [one.fit_seconds for one in fitted.folds if one.fit_seconds is not None and not one.reused]
+        counters.observe(db, "fit_seconds", times)
+    for position, reason in fitted.failures.items():
+        _fail_model(db, row.models[position], reason)
+    splits = unit.stop - unit.start
+    row.fits_done += splits * len(fitted.positions)
+    row.fits_reused += fitted.reused
+    # Fits that a failure makes pointless leave the total.
+    row.fits_total -= splits * (row.fitted_models - len(fitted.positions))
+    queue.reschedule(db, row, fitted.seconds / splits)
+    _advance(services, db, row)
+
+
+def record_external(
+    services: Services, db: Session, row: EvaluationRow, model: ModelRow, file: FitsFile, content: str
+) -> None:
+    """Records an external model's predictions. `content` is their hash, which is all that identifies the model."""
+    model.status, model.fit_key = "pending", content
+    queue.enqueue(db, row.id, [file.unit], state="done", key=file.key, positions=file.positions)
+    _advance(services, db, row)
+    after_commit(db, services.dispatch.wake)
+
+
+def record_broken(services: Services, db: Session, row: EvaluationRow, unit: UnitRow, broken: Broken) -> None:
+    """Queues a broken unit again. Its attempts are bounded, so that every evaluation ends."""
+    counters.count(db, "units_broken", (reason := broken.reason).code)
+    if broken.position is None:
+        unit.setbacks += 1
+    else:
+        model, fit = row.models[broken.position], f"{unit.study} {unit.round} {broken.split}"
+        model.crashes = model.crashes | {fit: model.crashes.get(fit, 0) + 1}
+        if model.crashes[fit] >= ATTEMPTS[reason.code]:
+            _fail_model(db, model, reason)
+    if unit.setbacks < MAX_SETBACKS:
+        queue.hand_back(db, unit)
+    else:
+        end(
+            services,
+            db,
+            row,
+            "failed",
+            Reason(code=reason.code, message=f"{reason.message} It was tried {MAX_SETBACKS} times."),
+        )
+
+
+def recover_lapsed(services: Services, db: Session) -> None:
+    lapsed = select(UnitRow).where(queue.RUNNING, has_lapsed(db, UnitRow)).order_by(UnitRow.evaluation_id)
+    lost = Broken(reason=Reason(code="worker_lost", message="The worker stopped answering."))
+    for evaluation_id, lease in [(unit.evaluation_id, Lease.of(unit)) for unit in db.scalars(lapsed)]:
+        if held := queue.hold(db, evaluation_id, lease):
+            record_broken(services, db, *held, lost)
+
+
+def _fail_model(db: Session, model: ModelRow, reason: Reason) -> None:
+    if not model.error:
+        counters.count(db, "model_failures", reason.code)
+    model.status, model.error = "failed", model.error or reason.model_dump()
+
+
+def _advance(services: Services, db: Session, row: EvaluationRow) -> None:
+    """Once no unit is left, waits for external predictions, or else queues the summary."""
+    if db.scalar(select(UnitRow.id).where(UnitRow.evaluation_id == row.id, UNFINISHED).limit(1)):
+        return
+    if not any(model.status == "awaiting" for model in row.models):
+        row.status, row.expires_at = "running", None
+        queue.enqueue(db, row.id, [SUMMARY])
+    elif row.status != "awaiting_predictions":
+        row.expires_at = now(db) + timedelta(seconds=services.settings.max_awaiting_seconds)
+        _become(services, db, row, "awaiting_predictions")
+
+
+def finish(services: Services, db: Session, row: EvaluationRow, unit: UnitRow, result: Result) -> None:
+    unit.state = "done"
+    for model, found in zip(row.models, result.models, strict=True):
+        for name, value in to_columns(type(model), found.model_dump(mode="json", exclude={"scores"})).items():
+            setattr(model, name, value)
+        db.add_all(
+            ScoreRow(
+                evaluation_id=row.id,
+                position=model.position,
+                metric=metric,
+                **to_columns(ScoreRow, score.model_dump(mode="json")),
+            )
+            for metric, score in found.scores.items()
+        )
+    db.add_all(comparison_row(row.project, one, row.id, row.id, place) for place, one in enumerate(result.comparisons))
+    row.result = result.model_dump(mode="json", exclude={"models", "comparisons"})
+    errors = [model.error for model in result.models if model.error]
+    if len(errors) == len(result.models):
+        end(services, db, row, "failed", Reason(code="all_models_failed", message=errors[0].message))
+    else:
+        end(services, db, row, "succeeded")
+
+
+def comparison_row(project: str, found: Comparison, a_id: str, b_id: str, place: int | None = None) -> ComparisonRow:
+    ids = {"id": new_id("cmp"), "a_evaluation_id": a_id, "b_evaluation_id": b_id}
+    return ComparisonRow(
+        project=project, in_result=place, **to_columns(ComparisonRow, found.model_dump(mode="json") | ids)
+    )
+
+
+def end(services: Services, db: Session, row: EvaluationRow, status: Status, error: Reason | None = None) -> None:
+    """Ends the evaluation. Workers stop when they find their units gone."""
+    db.execute(delete(UnitRow).where(UnitRow.evaluation_id == row.id, UNFINISHED))
+    row.error, row.finished_at, row.expires_at = error.model_dump() if error else None, now(db), None
+    counters.count(db, "evaluations_finished", status)
+    counters.observe(db, "evaluation_seconds", [(row.finished_at - row.created_at).total_seconds()])
+    _become(services, db, row, status)
+
+
+def cancel(services: Services, db: Session, row: EvaluationRow) -> None:
+    if row.status in OPEN:
+        end(services, db, row, "canceled")
+    elif row.status != "canceled":
+        message = f"{row.id} has already {row.status}."
+        raise Conflict("already_finished", message, remedy="Delete it if you do not want its result.")
+
+
+def remove(services: Services, db: Session, row: EvaluationRow) -> None:
+    """Deletes the evaluation and its files. Others that reused its fits hold their own copies."""
+    if row.status in OPEN:
+        end(services, db, row, "canceled")
+    db.flush()
+    discard(services, db, folder_key(row.id))
+    db.execute(delete(EvaluationRow).filter_by(id=row.id))
+
+
+def expire_overdue(services: Services, db: Session) -> None:
+    overdue = select(EvaluationRow).where(
+        EvaluationRow.status == "awaiting_predictions", EvaluationRow.expires_at < now(db)
+    )
+    for row in db.scalars(overdue.limit(100).with_for_update(skip_locked=True)).all():
+        missing = ", ".join(model.name for model in row.models if model.status == "awaiting")
+        reason = Reason(code="predictions_expired", message=f"No predictions came for {missing} in time.")
+        end(services, db, row, "failed", reason)
+
+
+def _become(services: Services, db: Session, row: EvaluationRow, status: Status) -> None:
+    row.status = status
+    result = row.result or {}
+    data = {
+        "id": row.id,
+        "status": status,
+        "metadata": row.request["metadata"],
+        "summary": result.get("summary") or (row.error or {}).get("message"),
+        "gate": result.get("gate"),
+    }
+    emit(services, db, row.project, f"evaluation.{status}", data)
+    services.notifications.send(db, row.id)
+    facts = {"evaluation_id": row.id, "status": status, "cause": (row.error or {}).get("code")}
+    after_commit(db, lambda: logger.info("Evaluation changed state", extra=facts))

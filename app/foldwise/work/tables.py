@@ -1,0 +1,185 @@
+"""An evaluation's tables. Whoever changes it, its models or its units locks the evaluation's row first."""
+
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import BigInteger, Double, ForeignKey, ForeignKeyConstraint, Index
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from foldwise.core.experiment.variants import Unit, Variant
+from foldwise.infra.database import Row
+
+
+def _evaluation(**options: Any) -> Any:
+    return mapped_column(ForeignKey("evaluations.id", ondelete="CASCADE"), **options)
+
+
+def _of_a_model() -> ForeignKeyConstraint:
+    return ForeignKeyConstraint(
+        ["evaluation_id", "position"], ["models.evaluation_id", "models.position"], ondelete="CASCADE"
+    )
+
+
+class EvaluationRow(Row):
+    __tablename__ = "evaluations"
+    __table_args__ = (Index(None, "project", "id"), Index(None, "status", "due_at"))
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    project: Mapped[str]
+    dataset_id: Mapped[str] = mapped_column(ForeignKey("datasets.id"), index=True)
+    status: Mapped[str]
+    error: Mapped[dict[str, Any] | None]
+    request: Mapped[dict[str, Any]]
+    plan: Mapped[dict[str, Any]]
+    plan_key: Mapped[str]
+    """Where the folds themselves are stored: a seed alone could give others after a library upgrade."""
+    fingerprint: Mapped[str] = mapped_column(index=True)
+    partitions: Mapped[list[Any]]
+    """A digest of each repeat's folds."""
+    versions: Mapped[dict[str, Any]]
+    fits_total: Mapped[int]
+    fits_done: Mapped[int] = mapped_column(default=0)
+    fits_reused: Mapped[int] = mapped_column(default=0)
+    seconds_per_split: Mapped[float | None] = mapped_column(Double)
+    """For all models together, as the latest unit measured it."""
+    result: Mapped[dict[str, Any] | None]
+    """The summary, gate, analyses and findings. Models, scores and comparisons have rows of their own."""
+    due_at: Mapped[datetime]
+    """Workers serve the earliest first."""
+    expires_at: Mapped[datetime | None]
+    created_at: Mapped[datetime]
+    started_at: Mapped[datetime | None]
+    finished_at: Mapped[datetime | None]
+
+    models: Mapped[list["ModelRow"]] = relationship(order_by="ModelRow.position", passive_deletes="all")
+
+    @property
+    def fitted_models(self) -> int:
+        return sum(not model.external for model in self.models)
+
+
+class TagRow(Row):
+    """A request's `metadata`, spelled as text so that lists can filter on it."""
+
+    __tablename__ = "evaluation_tags"
+
+    evaluation_id: Mapped[str] = _evaluation(primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    value: Mapped[str]
+
+
+class ModelRow(Row):
+    __tablename__ = "models"
+
+    evaluation_id: Mapped[str] = _evaluation(primary_key=True)
+    position: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    external: Mapped[bool]
+    status: Mapped[str]
+    """`pending`, `awaiting` (predictions from the caller), `succeeded` or `failed`."""
+    error: Mapped[dict[str, Any] | None]
+    rank: Mapped[int | None]
+    details: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    lineage: Mapped[str] = mapped_column(index=True)
+    fit_key: Mapped[str] = mapped_column(index=True)
+    reuse_source: Mapped[dict[str, Any] | None] = mapped_column("donor")
+    """The earlier model whose fits this one copies."""
+    crashes: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    """How often each split has brought down a fit process."""
+
+
+class ScoreRow(Row):
+    __tablename__ = "scores"
+    __table_args__ = (_of_a_model(),)
+
+    evaluation_id: Mapped[str] = mapped_column(primary_key=True)
+    position: Mapped[int] = mapped_column(primary_key=True)
+    metric: Mapped[str] = mapped_column(primary_key=True)
+    folds_scored: Mapped[int]
+    mean: Mapped[float | None] = mapped_column(Double)
+    fold_sd: Mapped[float | None] = mapped_column(Double)
+    weighted_mean: Mapped[float | None] = mapped_column(Double)
+    pooled: Mapped[float | None] = mapped_column(Double)
+    partition_sd: Mapped[float | None] = mapped_column(Double)
+    details: Mapped[dict[str, Any]]
+
+
+class FoldRow(Row):
+    __tablename__ = "folds"
+    __table_args__ = (_of_a_model(),)
+
+    evaluation_id: Mapped[str] = mapped_column(primary_key=True)
+    position: Mapped[int] = mapped_column(primary_key=True)
+    repeat: Mapped[int] = mapped_column(primary_key=True)
+    fold: Mapped[int] = mapped_column(primary_key=True)
+    status: Mapped[str]
+    train_size: Mapped[int] = mapped_column(BigInteger)
+    test_size: Mapped[int] = mapped_column(BigInteger)
+    scores: Mapped[dict[str, Any]]
+    reasons: Mapped[dict[str, Any] | None]
+    class_shares: Mapped[dict[str, Any] | None]
+    best_params: Mapped[dict[str, Any] | None]
+    fit_seconds: Mapped[float | None] = mapped_column(Double)
+    reused: Mapped[bool]
+
+
+class ComparisonRow(Row):
+    __tablename__ = "comparisons"
+    __table_args__ = (Index(None, "project", "id"),)
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    project: Mapped[str]
+    in_result: Mapped[int | None]
+    """Its place in an evaluation's result; null for one that was asked for by itself."""
+    a_evaluation_id: Mapped[str] = _evaluation(index=True)
+    b_evaluation_id: Mapped[str] = _evaluation(index=True)
+    a: Mapped[str]
+    b: Mapped[str]
+    metric: Mapped[str]
+    test: Mapped[str]
+    difference: Mapped[float | None] = mapped_column(Double)
+    p_value: Mapped[float | None] = mapped_column(Double)
+    p_adjusted: Mapped[float | None] = mapped_column(Double)
+    verdict: Mapped[str]
+    details: Mapped[dict[str, Any]]
+
+
+class UnitRow(Row):
+    __tablename__ = "units"
+    __table_args__ = (Index(None, "evaluation_id", "state"), Index(None, "state", "lease_until"))
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    evaluation_id: Mapped[str] = _evaluation()
+    kind: Mapped[str]
+    study: Mapped[str] = mapped_column(default="main")
+    round: Mapped[int] = mapped_column(default=0)
+    start: Mapped[int] = mapped_column(default=0)
+    stop: Mapped[int] = mapped_column(default=0)
+    state: Mapped[str] = mapped_column(default="queued")
+    """`queued`, `running` or `done`."""
+    attempt: Mapped[int] = mapped_column(default=0)
+    setbacks: Mapped[int] = mapped_column(default=0)
+    lease_until: Mapped[datetime | None]
+    worker: Mapped[str | None]
+    key: Mapped[str | None]
+    """Where its predictions and scores are stored."""
+    positions: Mapped[list[Any] | None]
+    """The models that are stored there."""
+    seconds: Mapped[float | None] = mapped_column(Double)
+    queued_at: Mapped[datetime]
+
+    @property
+    def work(self) -> Unit:
+        return Unit(self.kind, Variant(self.study, self.round), self.start, self.stop)  # type: ignore[arg-type]
+
+
+def to_columns(table: type[Row], fields: dict[str, Any]) -> dict[str, Any]:
+    """Puts each field that has a column there, to be queried, and the rest in `details`."""
+    columns = table.__table__.columns
+    rest = {name: value for name, value in fields.items() if name not in columns}
+    return {name: value for name, value in fields.items() if name in columns} | {"details": rest}
+
+
+def from_columns(row: Any, names: Any) -> dict[str, Any]:
+    """Undoes `to_columns`, for the fields called `names`."""
+    return {name: getattr(row, name) for name in names if name in row.__table__.columns} | dict(row.details)

@@ -1,0 +1,27 @@
+"""The keyword arguments of an evaluation: the request's own fields, under the same names."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypedDict
+
+from foldwise_client.estimators import Models
+from foldwise_client.schemas.requests import CV, Analyses, Compare, Gate, Task
+
+
+class Options(TypedDict, total=False):
+    models: Models | None
+    metrics: Sequence[str]
+    task: Task
+    positive_label: str | float | bool
+    features: Sequence[str]
+    exclude: Sequence[str]
+    group: str | Sequence[str]
+    group_pattern: str
+    group_duplicates: bool
+    time: str | Sequence[str]
+    weight: str
+    cv: CV | Mapping[str, Any]
+    compare: Compare | Mapping[str, Any]
+    gate: Gate | Mapping[str, Any]
+    analyses: Analyses | Mapping[str, Any]
+    reuse: bool
+    metadata: Mapping[str, Any]

@@ -1,0 +1,78 @@
+"""The answers to `analyses`, all on the primary metric."""
+
+from pydantic import Field
+
+from foldwise_client.schemas.common import Reason, Reply
+from foldwise_client.schemas.comparisons import Comparison
+
+
+class Explained(Reply):
+    reasons: dict[str, Reason] = Field(default_factory=dict)
+
+
+class CurvePoint(Explained):
+    fraction: float
+    train_size: float
+    """Mean number of training rows."""
+    mean: float | None = None
+    fold_sd: float | None = None
+
+
+class Curve(Explained):
+    model: str
+    points: list[CurvePoint]
+    missing_rows_cost: float | None = None
+    """How much better the score might be with every row in training: the last slope, extended on a log scale."""
+
+
+class LearningCurveResult(Reply):
+    metric: str
+    repeats: int
+    models: list[Curve]
+
+
+class Permutations(Explained):
+    model: str
+    observed: float | None = None
+    permuted_mean: float | None = None
+    p_value: float | None = None
+
+
+class PermutationResult(Reply):
+    metric: str
+    permutations: int
+    models: list[Permutations]
+
+
+class SelectionBiasResult(Explained):
+    metric: str
+    bootstraps: int
+    winner: str | None = None
+    winner_score: float | None = None
+    """The winner's pooled score, which is what the bootstrap resamples."""
+    corrected_score: float | None = None
+    """What picking the best of these models can be expected to score."""
+    optimism: float | None = None
+
+
+class Segment(Explained):
+    column: str
+    value: str | None
+    """Null for the rows where the column is missing."""
+    rows: int
+    too_small: bool
+    scores: dict[str, float | None]
+    """Each model's pooled out-of-fold score on these rows."""
+    comparisons: list[Comparison]
+
+
+class SegmentsResult(Reply):
+    metric: str
+    segments: list[Segment]
+
+
+class AnalysisResults(Reply):
+    learning_curve: LearningCurveResult | None = None
+    permutation_test: PermutationResult | None = None
+    selection_bias: SelectionBiasResult | None = None
+    segments: SegmentsResult | None = None

@@ -1,0 +1,100 @@
+"""Evaluations as callers see them."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import Field
+
+from foldwise_client.schemas.common import Finding, Reason, Reply
+from foldwise_client.schemas.results import Result
+
+Status = Literal["queued", "running", "awaiting_predictions", "succeeded", "failed", "canceled"]
+BUSY: tuple[Status, ...] = ("queued", "running")
+OPEN: tuple[Status, ...] = (*BUSY, "awaiting_predictions")
+
+
+class Progress(Reply):
+    fits_total: int
+    """One model on one fold is one fit, however many candidates it tunes over."""
+    fits_done: int
+    fits_reused: int
+    seconds_left: float | None
+
+
+class Sizes(Reply):
+    min: int
+    mean: float
+    max: int
+
+
+class PlanSummary(Reply):
+    fingerprint: str
+    """Equal for evaluations with the same data, target, weights and folds."""
+    rows_used: int
+    rows_never_tested: int
+    folds: int
+    distinct_partitions: int
+    """The repeats that run. A partition that comes up twice runs once."""
+    groups: int | None
+    labels: list[str] | None
+    inferred: list[str] = Field(default_factory=list)
+    """Which of `task`, `positive_label` and `features` were left out of the request, and chosen by the service."""
+    train_size: Sizes
+    test_size: Sizes
+
+
+class Evaluation(Reply):
+    id: str
+    status: Status
+    """Whether the work ran, never who won."""
+    error: Reason | None
+    progress: Progress
+    request: dict[str, Any]
+    """The request, with every default and inference filled in."""
+    plan: PlanSummary
+    versions: dict[str, str]
+    awaiting: list[str]
+    """External models whose predictions have not come yet."""
+    expires_at: datetime | None
+    """When waiting for them ends."""
+    result: Result | None
+    created_at: datetime
+    finished_at: datetime | None
+
+
+class FoldBalance(Reply):
+    repeat: int
+    fold: int
+    train_size: int
+    test_size: int
+    class_shares: dict[str, float] | None
+    """Each label's share of the test rows; null for regression."""
+
+
+class Fold(FoldBalance):
+    model: str
+    status: Literal["succeeded", "failed"]
+    scores: dict[str, float | None]
+    reasons: dict[str, Reason] = Field(default_factory=dict)
+    best_params: dict[str, Any] | None = None
+    fit_seconds: float | None = None
+    reused: bool = False
+
+
+class Preview(Reply):
+    request: dict[str, Any]
+    plan: PlanSummary
+    folds: list[FoldBalance]
+    """The first 1,000."""
+    fits_total: int
+    fits_with_tuning: int
+    """Every call of an estimator, counting inner folds and candidates."""
+    findings: list[Finding]
+
+
+class Update(Reply):
+    """The data of a server-sent event."""
+
+    id: str
+    status: Status
+    progress: Progress

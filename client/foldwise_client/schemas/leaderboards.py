@@ -1,0 +1,29 @@
+"""Every model tried on one plan."""
+
+from foldwise_client.schemas.common import Reply
+from foldwise_client.schemas.comparisons import Interval
+
+
+class Entry(Reply):
+    rank: int
+    """Equal scores share one."""
+    model: str
+    estimator: str | None
+    external: bool
+    evaluation_id: str
+    """Where it was first tried."""
+    runs: int
+    mean: float
+    fold_sd: float | None
+    interval: Interval | None
+    tied_with_best: bool
+    """True unless the corrected t test, with Holm's method over all pairs, shows the best model to be better."""
+
+
+class Leaderboard(Reply):
+    fingerprint: str
+    target: str
+    metric: str
+    entries: list[Entry]
+    unranked: int
+    """Models tried on this plan that failed, or lack this metric on some fold."""

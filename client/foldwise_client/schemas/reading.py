@@ -1,0 +1,207 @@
+"""How a file is to be read, and what was found in it."""
+
+import codecs
+import json
+import re
+from typing import Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from foldwise_client.errors import quoted, suggest
+from foldwise_client.schemas.common import Finding, Reply, Request
+
+ColumnType = Literal["number", "category", "datetime"]
+Format = Literal["csv", "parquet", "xlsx", "jsonl", "json", "arff"]
+DecimalMark = Literal[".", ","]
+DateOrder = Literal["dmy", "mdy", "ymd"]
+
+_TYPE_NAMES: dict[str, ColumnType] = {
+    "number": "number",
+    "numeric": "number",
+    "category": "category",
+    "string": "category",
+    "text": "category",
+    "datetime": "datetime",
+    "date": "datetime",
+}
+_TYPE_PAIR = re.compile(rf"(.+?)[:=] *({'|'.join(_TYPE_NAMES)}) *(?:[,;]|\Z)", re.IGNORECASE | re.DOTALL)
+_SYNONYMS = {
+    "format": {"tsv": "csv", "ndjson": "jsonl", "excel": "xlsx"},
+    "delimiter": {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "},
+    "decimal": {"point": ".", "dot": ".", "comma": ","},
+    "date_order": {"day_first": "dmy", "dayfirst": "dmy", "month_first": "mdy", "monthfirst": "mdy"},
+}
+
+
+class ReadOptions(Request):
+    """Overrides for what the reader would otherwise decide. They travel as query parameters."""
+
+    format: Format | None = None
+    """The kind of file. Any delimited text is `csv`. Gzip is recognised without being named."""
+    encoding: str | None = Field(default=None, max_length=40)
+    """The text encoding. UTF-8, UTF-16 with a byte-order mark and cp1252 are recognised without it."""
+    delimiter: str | None = Field(default=None, pattern=r"^[\t -/:-@\[-`{-~\x01\x1f]$")
+    """One punctuation character, or `tab`, `comma`, `semicolon`, `pipe` or `space`."""
+    quote: Literal['"', "'", "none"] | None = None
+    """The mark around cells that hold a delimiter. With `none`, quote marks are ordinary text."""
+    backslash_escapes: bool | None = None
+    """Whether a quote mark inside a cell has a backslash before it, instead of being doubled."""
+    decimal: DecimalMark | None = None
+    """The decimal mark. The other of the two is then a thousands mark."""
+    header: bool | None = None
+    """Whether the first row, after `skip_rows`, holds the column names."""
+    skip_rows: int | None = Field(default=None, ge=0)
+    """How many lines, or rows of a sheet, lie above the table. Blank ones count."""
+    units_row: bool | None = None
+    """Whether the row under the header holds units or descriptions, and is to be left out."""
+    skip_footer: int | None = Field(default=None, ge=0, le=10_000)
+    """How many non-empty rows at the end are totals or notes. With 0, a totals row is kept."""
+    skip_totals: bool | None = None
+    """Whether rows labelled as a subtotal, total or average are left out, wherever they stand."""
+    index_column: bool | None = None
+    """Whether the first column is an exported index or row names, and is to be left out."""
+    sheet: str | None = Field(default=None, max_length=200)
+    """A workbook's sheet, by name or by position from 0. By default, the first visible one with data."""
+    missing_values: list[str] | None = Field(default=None, max_length=200)
+    """What stands for a missing value, instead of `NA`, `?` and the like: repeated, comma-separated or a JSON array.
+
+    A blank cell is always missing, and so are the usual markers in a column of numbers or dates.
+    """
+    date_order: DateOrder | None = None
+    """The order of day, month and year in dates such as 01/02/2024."""
+    latest_year: int | None = Field(default=None, ge=100, le=9999)
+    """The latest year that a year of two digits can mean. By default 2068."""
+    types: list[str] | None = None
+    """Column types, as `column:type` pairs (repeated or comma-separated) or a JSON object."""
+    merge_labels: bool | None = None
+    """Whether labels that differ only in case or spacing become one. By default they do, except in Parquet and ARFF."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_other_spellings(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        data = dict(data)
+        for name, synonyms in _SYNONYMS.items():
+            if isinstance(value := data.get(name), str):
+                data[name] = synonyms.get(value.lower(), value.lower())
+        if isinstance(data.get("types"), dict):
+            data["types"] = json.dumps(data["types"])
+        for name in ("types", "missing_values"):
+            if isinstance(data.get(name), str):
+                data[name] = [data[name]]
+        return data
+
+    @field_validator("encoding")
+    @classmethod
+    def _require_text_encoding(cls, name: str | None) -> str | None:
+        if name is None:
+            return None
+        try:
+            "".encode(name)
+            if (known := codecs.lookup(name).name) not in {"idna", "punycode", "unicode-escape", "raw-unicode-escape"}:
+                return known
+        except (LookupError, ValueError):
+            pass
+        raise ValueError(f"There is no encoding {quoted(name)}. Use a name such as utf-8, cp1252 or shift_jis.")
+
+    @model_validator(mode="after")
+    def _require_readable_values(self) -> Self:
+        self.column_types()
+        self.missing_markers()
+        if self.delimiter == (self.quote or '"'):
+            raise ValueError("delimiter and quote are the same character. Change one of them.")
+        return self
+
+    def column_types(self) -> dict[str, ColumnType]:
+        pairs = [pair for entry in self.types or [] for pair in _type_pairs(entry.strip())]
+        for _, kind in pairs:
+            if kind.lower() not in _TYPE_NAMES:
+                raise ValueError(f"types: there is no type {quoted(kind)}. {suggest(kind, _TYPE_NAMES.values())}")
+        return {name.strip(): _TYPE_NAMES[kind.lower()] for name, kind in pairs}
+
+    def missing_markers(self) -> list[str] | None:
+        if self.missing_values is None:
+            return None
+        markers: list[str] = []
+        for entry in self.missing_values:
+            listed = _json(entry)
+            markers += map(str, listed) if isinstance(listed, list) else entry.split(",")
+        if not all(marker.isprintable() for marker in markers):
+            raise ValueError("missing_values holds a control character. Remove it.")
+        return [marker.strip() for marker in markers]
+
+
+def _json(text: str) -> object:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _type_pairs(entry: str) -> list[tuple[str, str]]:
+    if isinstance(mapping := _json(entry), dict):
+        return [(name, str(kind)) for name, kind in mapping.items()]
+    if isinstance(mapping, list):
+        return [pair for item in mapping for pair in _type_pairs(str(item).strip())]
+    pairs, position = [], 0
+    while match := _TYPE_PAIR.match(entry, position):
+        pairs.append((match[1], match[2]))
+        position = match.end()
+    if rest := entry[position:]:
+        name, _, kind = rest.rpartition(":")
+        if not name:
+            raise ValueError(f"types: {quoted(rest)} is not a column:type pair, such as zip:category.")
+        pairs.append((name, kind))
+    return pairs
+
+
+class ReadAs(Reply):
+    """Each decision the reader made. One that does not apply to the file is null."""
+
+    format: str
+    compression: str | None = None
+    encoding: str | None = None
+    delimiter: str | None = None
+    quote: str | None = None
+    backslash_escapes: bool | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    skip_rows: int | None = None
+    """Lines above the table that were left out."""
+    units_row: bool | None = None
+    """Whether a row under the header was left out."""
+    skip_footer: int | None = None
+    """Rows at the end that were left out."""
+    index_column: bool = False
+    """Whether an exported index or row names were left out."""
+    sheet: str | None = None
+    missing_values: list[str] = Field(default_factory=list)
+    """What stood for a missing value in every column."""
+    date_order: str | None = None
+    merge_labels: bool = True
+    empty_rows: int = 0
+    """Rows with nothing in them, which were left out."""
+    repeated_headers: int = 0
+    """Rows that repeat the header, which were left out."""
+    totals_rows: int = 0
+    """Rows that `skip_totals` left out."""
+    empty_columns: int = 0
+    """Columns with neither a name nor a value, which were left out."""
+
+
+class Column(Reply):
+    name: str
+    type: ColumnType
+    missing: int
+    distinct: int
+    """The exact number of different values, not counting missing ones."""
+
+
+class Profile(Reply):
+    rows: int
+    columns: list[Column]
+    read_as: ReadAs
+    findings: list[Finding]
+    content: str
+    """A hash of the column names and values."""

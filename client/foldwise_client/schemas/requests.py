@@ -1,0 +1,170 @@
+"""What a caller asks of an evaluation."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, StrictBool, StrictFloat, StrictInt
+
+from foldwise_client.schemas.common import Request
+
+Task = Literal["classification", "regression"]
+Name = Annotated[str, Field(min_length=1, max_length=100)]
+Columns = str | Annotated[list[str], Field(min_length=1)]
+Margin = Annotated[StrictFloat, Field(gt=0, le=1e100)]
+Alpha = Annotated[StrictFloat, Field(ge=1e-6, lt=0.5)]
+Count = Annotated[StrictInt, Field(ge=-(10**9), le=10**9)]
+
+
+def spell_label(value: Any) -> Any:
+    """Labels are strings, and whole numbers are spelled without a decimal point."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return str(value) if isinstance(value, int | float) else value
+
+
+Label = Annotated[str, BeforeValidator(spell_label, json_schema_input_type=str | float | bool)]
+
+
+class Until(Request):
+    margin: Margin
+    """Add repeats until the primary metric's partition margin is this small, for every model and pair."""
+    max_repeats: Count = Field(100, ge=2)
+
+
+class CV(Request):
+    scheme: str | None = None
+    folds: Count | None = Field(None, ge=1)
+    repeats: Count | None = Field(None, ge=1)
+    shuffle: StrictBool | None = None
+    seed: StrictInt = Field(0, ge=0, lt=2**32)
+    test_fraction: StrictFloat | None = Field(None, gt=0, lt=1)
+    """`holdout`: the share of rows to test on."""
+    gap: Count | None = Field(None, ge=0)
+    """`time_series`: how many distinct timestamps to skip between training and test."""
+    window: Count | None = Field(None, ge=1)
+    """`time_series`: train on this many distinct timestamps at most. Null expands the window."""
+    column: str | None = None
+    """`predefined`: the column that names each row's fold."""
+    until: Until | None = None
+
+
+class Step(Request):
+    transformer: str
+    params: dict[str, Any] = Field(default_factory=dict)
+
+
+class Preprocessing(Request):
+    """`GET /v1/catalog` lists the values of each option."""
+
+    impute: str | None = None
+    scale: str | None = None
+    encode: str | None = None
+    steps: list[Step] = Field(default_factory=list, max_length=10)
+
+
+class Range(Request):
+    """Whole bounds draw whole numbers, unless the parameter takes only fractions."""
+
+    low: Count | StrictFloat
+    high: Count | StrictFloat
+    log: StrictBool = False
+
+
+class Tune(Request):
+    grid: dict[str, Annotated[list[Any], Field(min_length=1)]] | None = Field(None, min_length=1)
+    random: dict[str, Range | Annotated[list[Any], Field(min_length=1)]] | None = Field(None, min_length=1)
+    candidates: Count | None = Field(None, ge=1)
+    """How many draws a random search makes; 20 if left out."""
+    folds: Count = Field(5, ge=2)
+
+
+class Model(Request):
+    name: Name | None = None
+    estimator: str | None = None
+    params: dict[str, Any] = Field(default_factory=dict)
+    features: list[str] | None = Field(None, min_length=1)
+    preprocessing: Preprocessing | None = None
+    tune: Tune | None = None
+    external: StrictBool = False
+    """The caller trains this model and uploads its out-of-fold predictions."""
+
+
+class Compare(Request):
+    test: str | None = None
+    baseline: str | None = None
+    """Compare each model with this one only, in place of all pairs."""
+    margin: Margin | None = None
+    """Differences smaller than this, in the primary metric's units, do not matter."""
+    alpha: Alpha = 0.05
+
+
+class Rule(Request):
+    metric: str
+    require: Literal["better", "not_worse", "at_least", "at_most"]
+    margin: Margin | None = None
+    value: StrictFloat | None = None
+
+
+class Gate(Request):
+    champion: str | None = None
+    """Needed by `better` and `not_worse`."""
+    challenger: str
+    rules: list[Rule] = Field(min_length=1, max_length=20)
+
+
+class LearningCurve(Request):
+    fractions: list[Annotated[StrictFloat, Field(gt=0, le=1)]] = Field(
+        [0.25, 0.5, 0.75, 1], min_length=1, max_length=20
+    )
+
+
+class PermutationTest(Request):
+    permutations: StrictInt = Field(200, ge=1, le=10_000)
+
+
+class SelectionBias(Request):
+    bootstraps: StrictInt = Field(1000, ge=10, le=10_000)
+
+
+class Segments(Request):
+    columns: list[str] = Field(min_length=1, max_length=10)
+
+
+class Analyses(Request):
+    learning_curve: LearningCurve | None = None
+    permutation_test: PermutationTest | None = None
+    selection_bias: SelectionBias | None = None
+    segments: Segments | None = None
+
+
+class EvaluationRequest(Request):
+    dataset_id: str
+    target: str
+    task: Task | None = None
+    positive_label: Label | None = None
+    features: list[str] | None = None
+    exclude: list[str] = Field(default_factory=list)
+    group: Columns | None = None
+    """Rows that share these values stay on one side of every fold."""
+    group_pattern: str | None = Field(None, min_length=1, max_length=200)
+    """A regular expression for the part of the `group` column that names the group: `^[^_]+` gives 309 of 309_1."""
+    group_duplicates: StrictBool = False
+    """Rows with equal features stay on one side of every fold."""
+    time: Columns | None = None
+    """Orders the rows, so that no model trains on the future."""
+    weight: str | None = None
+    cv: CV = Field(default_factory=CV)
+    models: list[Model] | None = Field(None, min_length=1)
+    metrics: list[str] | None = Field(None, min_length=1)
+    """The first one ranks, tunes and decides."""
+    compare: Compare = Field(default_factory=Compare)
+    gate: Gate | None = None
+    analyses: Analyses = Field(default_factory=Analyses)
+    reuse: StrictBool = True
+    """Take identical fits from this project's earlier evaluations."""
+    metadata: dict[Name, Any] = Field(default_factory=dict, max_length=50)
+
+
+def as_list(columns: Columns | None) -> list[str]:
+    return [columns] if isinstance(columns, str) else list(columns or [])

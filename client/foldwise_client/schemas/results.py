@@ -1,0 +1,109 @@
+"""What an evaluation found. A null number has an entry under its own name in `reasons`."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from foldwise_client.schemas.analyses import AnalysisResults
+from foldwise_client.schemas.common import Finding, Reason, Reply
+from foldwise_client.schemas.comparisons import Comparison, Interval, Resolution
+from foldwise_client.schemas.requests import Rule
+
+
+class Score(Resolution):
+    higher_is_better: bool
+    folds_scored: int
+    """How many folds `mean`, `fold_sd` and `weighted_mean` cover."""
+    folds_total: int
+    mean: float | None = None
+    fold_sd: float | None = None
+    """Spread across folds, divided by their number (not one less). It is no confidence interval."""
+    weighted_mean: float | None = None
+    """The mean weighted by test size, or by the folds' total sample weight."""
+    pooled: float | None = None
+    """Each repeat's out-of-fold predictions scored at once, then averaged."""
+    interval: Interval | None = None
+    """For the expected score on new data, at confidence 1 - alpha."""
+    standard_error: float | None = None
+    standard_error_floor: float | None = None
+    """What the standard error would be after endless repeats."""
+    repeat_means: list[float] | None = None
+
+
+class Choice(Reply):
+    params: dict[str, Any]
+    folds: int
+
+
+class Tuning(Reply):
+    candidates: int
+    choices: list[Choice]
+    """The parameters that folds chose, most frequent first."""
+    stability: float
+    """The share of folds that made the most frequent choice."""
+    inner_score: float | None = None
+    """The mean of each fold's best inner score, which selection flatters."""
+    outer_score: float | None = None
+    optimism: float | None = None
+    """How much better the inner score looks than the outer one."""
+    reasons: dict[str, Reason] = Field(default_factory=dict)
+
+
+class RowShare(Reply):
+    row: int
+    share: float
+    mean_loss: float
+    """For accuracy, how often the row was misclassified."""
+
+
+class UnusualRows(Reply):
+    loss: str
+    """The row loss that was examined."""
+    heavy: list[RowShare]
+    """Rows whose loss is far from the mean. They explain the spread across folds."""
+    unstable: list[RowShare]
+    """Rows whose loss moves between repeats. They explain how the mean varies."""
+
+
+class ModelResult(Reply):
+    name: str
+    status: Literal["succeeded", "failed"]
+    error: Reason | None = None
+    external: bool = False
+    """True when the caller supplied the predictions."""
+    rank: int | None = None
+    scores: dict[str, Score] = Field(default_factory=dict)
+    tuning: Tuning | None = None
+    unusual_rows: UnusualRows | None = None
+    reasons: dict[str, Reason] = Field(default_factory=dict)
+
+
+class RuleResult(Reply):
+    metric: str
+    require: str
+    margin: float | None
+    value: float | None
+    passed: bool
+    summary: str
+
+    @classmethod
+    def of(cls, rule: Rule, passed: bool, summary: str) -> "RuleResult":
+        return cls(**rule.model_dump(), passed=passed, summary=summary)
+
+
+class GateResult(Reply):
+    champion: str | None
+    challenger: str
+    passed: bool
+    rules: list[RuleResult]
+
+
+class Result(Reply):
+    summary: str
+    models: list[ModelResult]
+    comparisons: list[Comparison]
+    gate: GateResult | None = None
+    analyses: AnalysisResults = Field(default_factory=AnalysisResults)
+    findings: list[Finding]
+    reasons: dict[str, Reason] = Field(default_factory=dict)
+    """Why `comparisons` is empty, when models were to be compared."""
