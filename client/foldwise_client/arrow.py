@@ -27,9 +27,9 @@ def to_arrow(frame: Any) -> Any:
     import pyarrow as pa
 
     columns = [_storable(cells).rename(str(name)) for name, cells in frame.reset_index(drop=True).items()]
-    table = pa.TableSource.from_pandas(pd.concat(columns, axis=1), preserve_index=False)
+    table = pa.Table.from_pandas(pd.concat(columns, axis=1), preserve_index=False)
     fields = [field.with_metadata(_notes(cells)) for field, cells in zip(table.schema, columns, strict=True)]
-    return pa.TableSource.from_arrays(table.columns, schema=pa.schema(fields, table.schema.metadata))
+    return pa.Table.from_arrays(table.columns, schema=pa.schema(fields, table.schema.metadata))
 
 
 def _storable(cells: Any) -> Any:

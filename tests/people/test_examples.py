@@ -56,6 +56,7 @@ def test_an_outside_model_is_promoted_on_a_verified_webhook(as_a_reader, capsys)
     assert "The gate passed for candidate." in out and "Promote candidate from pipeline run 8812." in out
 
 
+@pytest.mark.full
 def test_the_demo_needs_no_frame_library(tmp_path):
     for name in ("pandas", "polars"):
         (tmp_path / f"{name}.py").write_text(f"raise ModuleNotFoundError(name={name!r})")

@@ -91,7 +91,7 @@ def test_the_client_installs_alone_and_runs_an_evaluation(embedded, tmp_path):
     for distribution in needed.values():
         for name in {file.parts[0] for file in distribution.files} - {"..", "__pycache__"}:
             (target / name).symlink_to(distribution.locate_file(name))
-    code = "import foldwise_client as f; print(f.Client().evaluate('docs/examples/exams.csv', 'passed', cv={'repeats': 1}))"
+    code = "import foldwise_client as f; print(f.Client().evaluate('docs/examples/exams.csv', 'passed'))"
 
     # Without site-packages, so that nothing else can be imported.
     printed = run(

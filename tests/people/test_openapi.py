@@ -20,6 +20,7 @@ def test_the_committed_document_is_the_one_that_is_served(api):
     assert json.loads(COMMITTED.read_text()) == ok(api.get("/openapi.json")), "Run: python -m tests.support.openapi"
 
 
+@pytest.mark.full
 def test_a_generated_client_runs_the_main_job(embedded, tmp_path, monkeypatch):
     (document := tmp_path / "openapi.json").write_bytes(embedded.api.get("/openapi.json").content)
     only = "apis,models,supportingFiles,apiTests=false,apiDocs=false,modelTests=false,modelDocs=false"

@@ -106,6 +106,7 @@ for sys.argv in json.loads(sys.argv[1]):
 """
 
 
+@pytest.mark.full
 def test_with_only_scikit_learn_and_pandas_mixed_grouped_and_tuned_scores_are_reproduced(api, download, bare):
     evaluations = [api.evaluate(awkward_table(), "y", cv=QUICK, **request) for request in (MIXED, GROUPED, TUNED)]
 

@@ -123,6 +123,7 @@ def test_every_post_that_stores_something_takes_an_idempotency_key(document):
 
 
 @pytest.mark.filterwarnings("ignore:Do not use the `random` module")
+@pytest.mark.full
 def test_schemathesis_finds_no_server_error_and_no_reply_outside_the_schema(service, document):
     api = service.caller("fuzzed")
     ids, statuses = furnish(api), set()

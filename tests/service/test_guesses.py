@@ -108,6 +108,7 @@ def test_dart_keeps_all_its_rows_since_it_cannot_stop_early(api):
     assert [one["model"] for one in findings(evaluation, "parameter_ignored")] == ["stops"]
 
 
+@pytest.mark.full
 def test_neighbours_score_the_same_however_many_slots_are_idle(tmp_path):
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.choice(list("abcd"), (6000, 5))).add_prefix("c").assign(y=rng.integers(2, size=6000))
@@ -120,6 +121,7 @@ def test_neighbours_score_the_same_however_many_slots_are_idle(tmp_path):
     assert scores(1) == scores(2)
 
 
+@pytest.mark.full
 def test_without_shortcuts_only_fits_that_took_none_are_reused(tmp_path):
     def reused(*, shortcuts, times):
         with in_process(tmp_path, workers=1, shortcuts=shortcuts) as service:

@@ -192,6 +192,7 @@ def test_a_shutdown_hands_an_attempt_back_for_the_next_start(tmp_path, receiver)
         assert [attempt["status_code"] for attempt in settled(service.api, delivery)["attempts"]] == [204]
 
 
+@pytest.mark.full
 def test_a_pinned_https_connection_checks_the_certificate_against_the_name(tmp_path):
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
     options = [

@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session
 from foldwise.infra.database import now
 from foldwise.work.tables import ComparisonRow, EvaluationRow, FoldRow, ModelRow, ScoreRow, from_columns
 from foldwise_client.schemas.comparisons import Comparison
-from foldwise_client.schemas.evaluations import OPEN, Evaluation, Fold, Progress
+from foldwise_client.schemas.evaluations import OPEN, Evaluation, Fold, PlanSummary, Progress
 from foldwise_client.schemas.results import ModelResult, Result, Score
 
 
@@ -15,6 +15,7 @@ def evaluation_view(db: Session, row: EvaluationRow) -> Evaluation:
     return Evaluation.model_validate(
         {name: getattr(row, name) for name in Evaluation.model_fields if name in row.__table__.columns}
         | {
+            "plan": {name: row.plan[name] for name in PlanSummary.model_fields},
             "progress": progress_view(db, row),
             "awaiting": [model.name for model in row.models if model.status == "awaiting"] if external else [],
             "result": row.result and _result(db, row),

@@ -85,4 +85,6 @@ def store_of(db: Session, blobs: Blobs, row: EvaluationRow) -> EvaluationStore:
 
 def store_plan(blobs: Blobs, experiment: Experiment, content: str, key: str) -> StoredPlan:
     blobs.write(key, experiment.plan.to_bytes())
-    return StoredPlan(summary=experiment.summary(content), key=key, partitions=experiment.partitions)
+    return StoredPlan(
+        summary=experiment.summary(content), key=key, partitions=experiment.partitions, inferred=experiment.inferred
+    )

@@ -29,6 +29,7 @@ class StoredPlan(BaseModel):
     summary: PlanSummary
     key: str
     partitions: list[str]
+    inferred: tuple[str, ...]
 
 
 class FitsFile(BaseModel):

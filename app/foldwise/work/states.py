@@ -51,7 +51,7 @@ def start(db: Session, row: EvaluationRow) -> None:
 
 
 def set_plan(row: EvaluationRow, plan: StoredPlan) -> None:
-    row.plan, row.fingerprint = plan.summary.model_dump(), plan.summary.fingerprint
+    row.plan, row.fingerprint = plan.summary.model_dump() | {"inferred": plan.inferred}, plan.summary.fingerprint
     row.plan_key, row.partitions = plan.key, plan.partitions
 
 

@@ -31,6 +31,7 @@ class EvaluationRow(Row):
     error: Mapped[dict[str, Any] | None]
     request: Mapped[dict[str, Any]]
     plan: Mapped[dict[str, Any]]
+    """The plan's summary, and which fields of the request were `inferred`."""
     plan_key: Mapped[str]
     """Where the folds themselves are stored: a seed alone could give others after a library upgrade."""
     fingerprint: Mapped[str] = mapped_column(index=True)

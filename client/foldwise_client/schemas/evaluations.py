@@ -37,8 +37,6 @@ class PlanSummary(Reply):
     """The repeats that run. A partition that comes up twice runs once."""
     groups: int | None
     labels: list[str] | None
-    inferred: list[str] = Field(default_factory=list)
-    """Which of `task`, `positive_label` and `features` were left out of the request, and chosen by the service."""
     train_size: Sizes
     test_size: Sizes
 

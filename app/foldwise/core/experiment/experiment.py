@@ -93,7 +93,6 @@ class Experiment:
             distinct_partitions=plan.repeats,
             groups=self.targets.groups,
             labels=list(self.targets.labels) or None,
-            inferred=list(self.inferred),
             train_size=_sizes(plan.train_sizes),
             test_size=_sizes(plan.test_sizes),
         )
