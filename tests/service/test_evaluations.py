@@ -198,7 +198,7 @@ def one(estimator="LogisticRegression", **fields):
         ({"cv": {"gap": 3}}, "not_applicable", "folds"),
         ({"cv": {"repeats": 10**9}}, "over_limit", "FOLDWISE_MAX_FITS"),
         (one("LogisticRegresion"), "unknown_estimator", "'LogisticRegression'"),
-        (one("os.system"), "unknown_estimator", "Choose from"),
+        (one("os.system"), "unknown_estimator", "/v1/catalog"),
         (one("RandomForestRegressor"), "wrong_task", "'RandomForestClassifier'"),
         (one(params={"maxiter": 5}), "unknown_parameter", "'max_iter'"),
         (one(params={"C": -1}), "invalid_parameter", "range"),
