@@ -1,10 +1,12 @@
-"""Ratios that should hold as jobs grow. Name parts to run only those: summary, reuse, cores, workers, rows."""
+"""Ratios that should hold as jobs grow. Name parts to run only those: summary, reuse, cores, workers, rows, texts."""
 
 import subprocess
 import sys
 from statistics import median
 from tempfile import NamedTemporaryFile
 
+import numpy as np
+import pandas as pd
 from sqlalchemy import create_engine, text
 
 from benchmarks.measuring import MEGABYTE, deployed, peak_memory, print_table, real_table, timed
@@ -19,6 +21,16 @@ from sklearn.naive_bayes import GaussianNB
 frame = pandas.read_parquet(sys.argv[1])
 target = frame.pop("y")
 cross_validate(GaussianNB(), frame, target, cv=RepeatedStratifiedKFold(n_repeats=2), scoring="roc_auc")
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)
+"""
+TEXT_PEER = """
+import resource, sys, pandas
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_validate
+from sklearn.pipeline import make_pipeline
+frame = pandas.read_parquet(sys.argv[1])
+cross_validate(make_pipeline(TfidfVectorizer(), LogisticRegression()), frame.text, frame.y, scoring="roc_auc")
 print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)
 """
 
@@ -113,8 +125,25 @@ def rows(_):
     yield ["Its peak at 1,000,000 by 30, against scikit-learn's", shown, "at most 1.5x, plus 200 MB"]
 
 
+def texts(_):
+    """Fifteen words each, drawn from 50,000 by Zipf's law."""
+    rng = np.random.default_rng(0)
+    words = rng.zipf(1.2, (100_000, 15)) % 50_000
+    frame = pd.DataFrame({"text": [" ".join(f"word{one}" for one in row) for row in words]})
+    frame["y"] = (words % 7 == 0).sum(axis=1) + rng.normal(size=len(words)) > 1.5
+    with deployed(slots=1) as deployment, NamedTemporaryFile() as file:
+        frame.to_parquet(file.name)
+        warm_up(deployment.api)
+        request = {"text": "text", "models": [model("LogisticRegression")], "cv": {"repeats": 1}}
+        with peak_memory(deployment.server.family()) as peak:
+            deployment.api.evaluate(file.read(), "y", **request)
+        peer = subprocess.run([sys.executable, "-c", TEXT_PEER, file.name], capture_output=True, check=True).stdout
+    shown = f"{peak[0] / MEGABYTE:.0f} MB against {int(peer) / MEGABYTE:.0f} MB"
+    yield ["The largest process on 100,000 short texts, against scikit-learn's", shown, "at most 1.5x, plus 200 MB"]
+
+
 def main(names):
-    parts = {part.__name__: part for part in (summary, reuse, cores, workers, rows)}
+    parts = {part.__name__: part for part in (summary, reuse, cores, workers, rows, texts)}
     with deployed() as deployment:
         warm_up(deployment.api)
         print_table(["Measure", "Result", "Goal"], (row for name in names or parts for row in parts[name](deployment)))

@@ -48,7 +48,7 @@ def compare(workload, apis):
             times.append(submit_to_result(api, workload, expected))
     cells = [f"{median(times):.2f} s, {median(peer) / median(times):.2f}x" for times in ours]
     setting = " ".join(f"{name}={jobs}" for name, jobs in best.items())
-    return [workload.title, f"{median(peer):.2f} s ({setting})", *cells, f"{workload.goal}x"]
+    return [workload.title, f"{median(peer):.2f} s ({setting})", *cells]
 
 
 def main(names):
@@ -57,7 +57,7 @@ def main(names):
             warm_up(deployment.api)
         rows = (compare(WORKLOADS[name](), [embedded.api, cluster.api]) for name in names or WORKLOADS)
         idle = [one.server.family()[0].memory_info().rss / MEGABYTE for one in (embedded, cluster)]
-        print_table(["Workload", "scikit-learn (n_jobs)", "Embedded", "Postgres and Celery", "Embedded goal"], rows)
+        print_table(["Workload", "scikit-learn (n_jobs)", "Embedded", "Postgres and Celery"], rows)
     print("Idle API process after warming up: {:.0f} MB embedded, {:.0f} MB in the cluster.".format(*idle))
 
 

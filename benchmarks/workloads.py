@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import (
     GridSearchCV,
@@ -18,18 +20,22 @@ from sklearn.model_selection import (
 )
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks.measuring import real_table
+from foldwise.operations.catalog import build_catalog
+from foldwise_client.pipelines import tree_of
+from foldwise_client.schemas.limits import Limits
 from tests.support import referee
 from tests.support.api import model
+
+SIX_METRICS = ["roc_auc", "accuracy", "balanced_accuracy", "f1", "log_loss", "brier"]
 
 
 @dataclass
 class Workload:
     title: str
-    goal: float
     table: object
     request: dict
     peer: Callable
@@ -42,8 +48,7 @@ def _scores(estimator, features, target, cv, metrics, outer):
     return {metric: referee.fold_scores(results, metric) for metric in metrics}
 
 
-def _three_models(title, goal, file, target, positive, exclude):
-    metrics = ["roc_auc", "accuracy", "balanced_accuracy", "f1", "log_loss", "brier"]
+def _three_models(title, file, target, positive, exclude):
     peers = {
         "linear": (LogisticRegression, {"max_iter": 1000}, True),
         "tree": (DecisionTreeClassifier, {"max_depth": 4, "random_state": 0}, False),
@@ -54,37 +59,60 @@ def _three_models(title, goal, file, target, positive, exclude):
 
     def peer(outer):
         return {
-            name: _scores(referee.pipeline(frame, cls(**params), scale=scale), frame, truth, cv, metrics, outer)
+            name: _scores(referee.pipeline(frame, cls(**params), scale=scale), frame, truth, cv, SIX_METRICS, outer)
             for name, (cls, params, scale) in peers.items()
         }
 
     models = [model(cls.__name__, name, **params) for name, (cls, params, _) in peers.items()]
-    request = {"target": target, "exclude": exclude, "models": models, "metrics": metrics}
-    return Workload(title, goal, real_table(file), request, peer)
+    request = {"target": target, "exclude": exclude, "models": models, "metrics": SIX_METRICS}
+    return Workload(title, real_table(file), request, peer)
 
 
 def titanic():
     exclude = ["name", "ticket", "cabin"]
-    return _three_models("Titanic, three models, 5 by 10", 6, "titanic.csv", "survived", 1, exclude)
+    return _three_models("Titanic, three models, 5 by 10", "titanic.csv", "survived", 1, exclude)
 
 
 def telco():
-    return _three_models("Telco, three models, 5 by 10", 5, "telco_churn.csv", "Churn", "Yes", ["customerID"])
+    return _three_models("Telco, three models, 5 by 10", "telco_churn.csv", "Churn", "Yes", ["customerID"])
 
 
-def _one_model(title, goal, table, frame, target, estimator, cv, request, **more):
+def telco_pipelines():
+    """The same job, sent as the user's own objects."""
+    frame = pd.read_csv(real_table("telco_churn.csv"), na_values=[" "]).drop(columns="customerID")
+    table, truth = frame.to_parquet(), (frame.pop("Churn") == "Yes").astype(int)
+    columns = make_column_transformer(
+        (
+            make_pipeline(SimpleImputer(strategy="median"), StandardScaler()),
+            make_column_selector(dtype_include="number"),
+        ),
+        (OneHotEncoder(handle_unknown="ignore", sparse_output=False), make_column_selector(dtype_exclude="number")),
+    )
+    lasts = [LogisticRegression(max_iter=1000), DecisionTreeClassifier(max_depth=4, random_state=0), GaussianNB()]
+    pipelines = {type(last).__name__: make_pipeline(columns, last) for last in lasts}
+    cv, catalog = RepeatedStratifiedKFold(n_repeats=10, random_state=0), build_catalog(Limits())
+
+    def peer(outer):
+        return {name: _scores(one, frame, truth, cv, SIX_METRICS, outer) for name, one in pipelines.items()}
+
+    models = [{"name": name, "pipeline": tree_of(one, catalog)} for name, one in pipelines.items()]
+    request = {"target": "Churn", "models": models, "metrics": SIX_METRICS}
+    return Workload("Telco, three pipelines behind one ColumnTransformer, 5 by 10", table, request, peer)
+
+
+def _one_model(title, table, frame, target, estimator, cv, request, **more):
     features, truth = frame.drop(columns=target).to_numpy(), frame[target].to_numpy()
 
     def peer(outer, **inner):
         return {"model": _scores(estimator(**inner), features, truth, cv, request["metrics"], outer)}
 
-    return Workload(title, goal, table, {"target": target, **request}, peer, **more)
+    return Workload(title, table, {"target": target, **request}, peer, **more)
 
 
 def _wine(title, estimator, cv, request, **more):
     file = real_table("winequality_white.csv")
     request |= {"task": "regression", "metrics": ["mse"]}
-    return _one_model(title, 20, file, pd.read_csv(file, sep=";"), "quality", estimator, cv, request, **more)
+    return _one_model(title, file, pd.read_csv(file, sep=";"), "quality", estimator, cv, request, **more)
 
 
 def ridge_grid():
@@ -115,7 +143,7 @@ def forest_grid():
     forest = model("RandomForestClassifier", "model", random_state=0) | {"tune": {"grid": grid}}
     request = {"models": [forest], "cv": {"repeats": 1}, "metrics": ["roc_auc"]}
     title, settings = "Pima, forest tuned over five sizes, 5 by 1", ({"outer": 2}, {"outer": 1, "inner": 2})
-    return _one_model(title, 2, file, pd.read_csv(file), "Outcome", search, folds, request, settings=settings)
+    return _one_model(title, file, pd.read_csv(file), "Outcome", search, folds, request, settings=settings)
 
 
 def numbers(rows):
@@ -130,9 +158,10 @@ def boosting():
     boosted = model("HistGradientBoostingClassifier", "model", random_state=0)
     request = {"models": [boosted], "cv": {"repeats": 2}, "metrics": ["roc_auc"]}
     title, table = "100,000 by 30, histogram boosting, 5 by 2", frame.to_parquet()
-    return _one_model(
-        title, 0.95, table, frame, "y", lambda: HistGradientBoostingClassifier(random_state=0), cv, request
-    )
+    return _one_model(title, table, frame, "y", lambda: HistGradientBoostingClassifier(random_state=0), cv, request)
 
 
-WORKLOADS = {one.__name__: one for one in (titanic, telco, ridge_grid, ridge_leave_one_out, forest_grid, boosting)}
+WORKLOADS = {
+    one.__name__: one
+    for one in (titanic, telco, telco_pipelines, ridge_grid, ridge_leave_one_out, forest_grid, boosting)
+}

@@ -126,7 +126,7 @@ class Client(Resources, Results):
         body: dict[str, Any] = dict(options)
         if (models := options.get("models")) is not None:
             catalog = cache(self.catalog)
-            body["models"] = [describe(name, model, catalog) for name, model in named(models)]
+            body["models"] = [describe(name, model, catalog, options) for name, model in named(models)]
         body = dict(plain(body))
         if isinstance(data, Dataset):
             return body | {"dataset_id": data.id, "target": target}

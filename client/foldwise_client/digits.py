@@ -6,7 +6,7 @@ and then as many as it takes for numbers that really differ to look different.
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Self
 
@@ -14,7 +14,7 @@ from foldwise_client.schemas.results import Score
 
 MISSING = "n/a"
 USUAL_DIGITS, MOST_DIGITS = 3, 6
-MOST_PLACES, LARGEST_PLAIN = 8, 1e12
+MOST_PLACES, LARGEST_PLAIN, DIVERGED = 8, 1e12, 1e6
 
 
 @dataclass(frozen=True)
@@ -22,12 +22,17 @@ class Digits:
     places: int
     """Decimal places: of the number, or in scientific notation of its mantissa."""
     scientific: bool = False
+    apart_from: float = field(default=math.inf, compare=False)
+    """The size from which a number is shown by itself."""
 
     @classmethod
     def of(cls, values: Iterable[float | None], *, noise: float = 0, digits: int = USUAL_DIGITS) -> Self:
         """Numbers that are within `noise` of each other need not look different."""
         known = sorted({value for value in values if value is not None})
         sizes = [abs(value) for value in known if value] or [0.1]
+        # A model that diverged must not cost the others their digits.
+        apart_from = max(DIVERGED * sorted(sizes)[(len(sizes) - 1) // 2], DIVERGED)
+        sizes = [size for size in sizes if size < apart_from]
         # What is left of zero after rounding errors has no digits worth showing.
         smallest = min(size for size in sizes if size >= 1e-12 * max(sizes))
         first, last = (math.floor(math.log10(size)) for size in (max(sizes), smallest))
@@ -39,7 +44,8 @@ class Digits:
         apart = [(a, b) for a, b in pairwise(marks) if b - a > (0 if b == 1 else noise) + 1e-12 * max(sizes)]
         while places < most and any(round(a, places) == round(b, places) for a, b in apart):
             places += 1
-        return cls(max(min(places + first, MOST_DIGITS - 1), digits - 1), True) if scientific else cls(places)
+        places = max(min(places + first, MOST_DIGITS - 1), digits - 1) if scientific else places
+        return cls(places, scientific, apart_from)
 
     @classmethod
     def of_scores(cls, scores: Iterable[Score]) -> Self:
@@ -52,6 +58,8 @@ class Digits:
         if value is None:
             return MISSING
         sign = "+" if signed else ""
+        if abs(value) >= self.apart_from:
+            return f"{value:{sign}.2e}"
         if self.scientific:
             return f"{value:{sign}.{self.places}e}"
         if round(value, self.places) == 0 and abs(value) > 10.0 ** (-self.places - 6):

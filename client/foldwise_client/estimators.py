@@ -7,12 +7,10 @@ from pydantic import BaseModel
 
 from foldwise_client.errors import Invalid, quoted
 from foldwise_client.external import External
+from foldwise_client.pipelines import RUN_IT_HERE, tree_of
 from foldwise_client.schemas.catalog import Catalog
 from foldwise_client.schemas.requests import Model, spell_label
-
-# They change how a fit runs, never what it predicts.
-SET_BY_SERVICE = ("n_jobs", "verbose", "verbosity", "warm_start", "copy", "copy_X")
-RUN_IT_HERE = "Wrap it in foldwise.External(...) to train it in this process, on the service's folds."
+from foldwise_client.searches import is_search, tune_of
 
 
 class EstimatorObject(Protocol):
@@ -37,7 +35,9 @@ def external_of(model: OneModel) -> External | None:
     return inner if isinstance(inner, External) else None
 
 
-def describe(name: str | None, model: OneModel, catalog: Callable[[], Catalog]) -> dict[str, Any]:
+def describe(
+    name: str | None, model: OneModel, catalog: Callable[[], Catalog], request: Mapping[str, Any]
+) -> dict[str, Any]:
     spec: dict[str, Any]
     if isinstance(model, External):
         spec = {"external": True}
@@ -47,8 +47,12 @@ def describe(name: str | None, model: OneModel, catalog: Callable[[], Catalog]) 
         spec = {"estimator": model}
     if isinstance(spec.get("estimator"), External):
         spec = {key: value for key, value in spec.items() if key != "estimator"} | {"external": True}
-    if not isinstance(estimator := spec.get("estimator"), str | None):
-        spec |= {"estimator": _listed(estimator, catalog()), "params": _changed(estimator) | spec.get("params", {})}
+    for field, as_json in (("estimator", str), ("pipeline", Mapping)):
+        if not isinstance(spec.get(field), as_json | None):
+            spec = _with_object(spec, field, catalog(), request)
+    if "pipeline" in spec and isinstance(tune := spec.get("tune"), Mapping):
+        # Its candidates may be steps.
+        spec["tune"] = tree_of({key: plain(one) if key == "random" else one for key, one in tune.items()}, catalog())
     return spec if name is None else spec | {"name": name}
 
 
@@ -68,23 +72,17 @@ def plain(value: Any) -> Any:
     raise Invalid("not_sendable", f"{quoted(value)} cannot be sent.", remedy=remedy)
 
 
-def _listed(estimator: object, catalog: Catalog) -> str:
-    """The estimator's name in the catalogue. Its library must match too, or a subclass would run as its parent."""
-    if isinstance(estimator, type):
-        message = f"{estimator.__name__} is a class."
-        raise Invalid("unknown_estimator", message, remedy=f"Give {estimator.__name__}().", field="models")
-    name, library = type(estimator).__name__, type(estimator).__module__.partition(".")[0]
-    if not any((one.name, one.library) == (name, library) for one in catalog.estimators):
-        message = f"{name} from {library} is not in the service's catalogue."
-        raise Invalid("unknown_estimator", message, remedy=RUN_IT_HERE, field="models")
-    return name
-
-
-def _changed(estimator: Any) -> dict[str, Any]:
-    defaults = type(estimator)().get_params(deep=False)
-    # By repr, which also compares NaN and arrays, and tells 1 from 1.0.
-    return {
-        name: value
-        for name, value in estimator.get_params(deep=False).items()
-        if name not in SET_BY_SERVICE and (name not in defaults or repr(value) != repr(defaults[name]))
-    }
+def _with_object(spec: dict[str, Any], field: str, catalog: Catalog, request: Mapping[str, Any]) -> dict[str, Any]:
+    """A bare estimator is sent by name, and gets default preprocessing. Anything else is sent as a pipeline."""
+    spec = dict(spec)
+    if is_search(model := spec.pop(field)):
+        spec["tune"], model = tune_of(model, catalog, request), model.estimator
+    # A service of the first release lists only its estimators.
+    listed = {one.name: one.library for one in catalog.estimators}
+    tree = tree_of(model, catalog.model_copy(update={"classes": listed | catalog.classes}))
+    if not isinstance(tree, dict) or "class" not in tree:
+        raise Invalid("unknown_estimator", f"{quoted(model)} is not a model.", remedy=RUN_IT_HERE, field="models")
+    takes = next((one.parameters["properties"] for one in catalog.estimators if one.name == tree["class"]), None)
+    if field == "estimator" and takes is not None and all(name in takes for name in tree["params"]):
+        return spec | {"estimator": tree["class"], "params": tree["params"] | spec.get("params", {})}
+    return spec | {"pipeline": tree}

@@ -14,10 +14,12 @@ class Options(TypedDict, total=False):
     positive_label: str | float | bool
     features: Sequence[str]
     exclude: Sequence[str]
+    text: str | Sequence[str]
     group: str | Sequence[str]
     group_pattern: str
     group_duplicates: bool
     time: str | Sequence[str]
+    key: str | Sequence[str]
     weight: str
     cv: CV | Mapping[str, Any]
     compare: Compare | Mapping[str, Any]

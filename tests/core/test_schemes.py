@@ -6,7 +6,7 @@ import pytest
 from sklearn import model_selection as reference
 
 from foldwise.core.splitting.halves import half_plan
-from foldwise.core.splitting.inner import inner_plan, validation_split
+from foldwise.core.splitting.inner import InnerFolds, inner_plan, validation_split
 from foldwise.core.splitting.schemes import SCHEMES
 from foldwise_client.errors import Invalid
 from tests.support.api import model
@@ -172,7 +172,7 @@ def test_splits_inside_a_fold_inherit_groups_and_time(roles):
     train, _ = outer.plan.split(outer.plan.size - 1)
     training, cv = outer.targets.take(train), outer.request.cv
 
-    for fit, watched in [*splits(inner_plan(training, cv, 3)), validation_split(training, cv, 0.2)]:
+    for fit, watched in [*splits(inner_plan(training, cv, InnerFolds(3))), validation_split(training, cv, 0.2)]:
         fit, watched = frame.loc[train[fit]], frame.loc[train[watched]]
         assert "group" not in roles or not set(fit.g) & set(watched.g)
         assert "time" not in roles or fit.t.max() < watched.t.min()

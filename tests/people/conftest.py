@@ -1,4 +1,7 @@
+import runpy
+
 import pytest
+from threadpoolctl import threadpool_limits
 
 from foldwise import Client
 
@@ -7,3 +10,28 @@ from foldwise import Client
 def client(embedded):
     with Client(embedded.url, api_key="") as client:
         yield client
+
+
+@pytest.fixture
+def download(api, tmp_path):
+    def files(evaluation, *splits):
+        base = f"/v1/evaluations/{evaluation['id']}"
+        paths = [f"{base}/script", f"/v1/datasets/{evaluation['request']['dataset_id']}/data"]
+        paths += [f"{base}/splits?{query}" for query in splits or ["train=true&inner=true"]]
+        saved = [tmp_path / f"{evaluation['id']}-{number}" for number in range(len(paths))]
+        for file, path in zip(saved, paths, strict=True):
+            file.write_bytes(api.get(path).raise_for_status().content)
+        return list(map(str, saved))
+
+    return files
+
+
+@pytest.fixture
+def run_here(download, capsys):
+    def run(evaluation, *splits):
+        script, *arguments = download(evaluation, *splits)
+        with threadpool_limits(1):
+            runpy.run_path(script)["main"](*arguments)
+        return capsys.readouterr()
+
+    return run

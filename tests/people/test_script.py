@@ -1,8 +1,6 @@
 """The downloaded script gives the service's fold scores."""
 
-import io
 import json
-import runpy
 import subprocess
 import sys
 from importlib.metadata import distribution
@@ -11,11 +9,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from packaging.requirements import Requirement
-from threadpoolctl import threadpool_limits
 
 from foldwise.core.scoring.metrics import METRICS
 from tests.support.api import model
 from tests.support.deployment import clean_environment
+from tests.support.scripts import assert_reproduced
 from tests.support.tables import mixed_table
 
 QUICK = {"folds": 3, "repeats": 2, "seed": 5}
@@ -35,42 +33,6 @@ def bare(tmp_path_factory):
         wanted += [one.name for one in needs if one.name not in wanted and (not one.marker or one.marker.evaluate())]
     assert not (folder / "foldwise").exists() and not (folder / "pyarrow").exists()
     return folder
-
-
-@pytest.fixture
-def download(api, tmp_path):
-    def files(evaluation, *splits):
-        base = f"/v1/evaluations/{evaluation['id']}"
-        paths = [f"{base}/script", f"/v1/datasets/{evaluation['request']['dataset_id']}/data"]
-        paths += [f"{base}/splits?{query}" for query in splits or ["train=true&inner=true"]]
-        saved = [tmp_path / f"{evaluation['id']}-{number}" for number in range(len(paths))]
-        for file, path in zip(saved, paths, strict=True):
-            file.write_bytes(api.get(path).raise_for_status().content)
-        return list(map(str, saved))
-
-    return files
-
-
-@pytest.fixture
-def run_here(download, capsys):
-    def run(evaluation, *splits):
-        script, *arguments = download(evaluation, *splits)
-        with threadpool_limits(1):
-            runpy.run_path(script)["main"](*arguments)
-        return capsys.readouterr()
-
-    return run
-
-
-def assert_reproduced(api, evaluation, printed, *, without=()):
-    expected = {
-        (fold["model"], fold["repeat"], fold["fold"], metric): np.nan if score is None else score
-        for fold in api.folds(evaluation)
-        for metric, score in fold["scores"].items()
-        if fold["model"] not in without
-    }
-    found = pd.read_csv(io.StringIO(printed)).set_index(["model", "repeat", "fold", "metric"]).score.to_dict()
-    assert found and found == pytest.approx(expected, abs=1e-6, nan_ok=True)
 
 
 def awkward_table(**options):
@@ -124,7 +86,7 @@ def test_every_metric_is_reproduced_with_weights(api, run_here, kind, classes):
     table = mixed_table(4, classes=classes)
     table["y"] = table.y if classes else table.y + 10
     models = [model("LogisticRegression"), model("DummyClassifier")] if classes else [model("Ridge")]
-    metrics = [name for name, metric in METRICS.items() if kind in metric.kinds]
+    metrics = [name for name, metric in METRICS.items() if kind in metric.kinds and not metric.needs_one_series]
 
     evaluation = api.evaluate(table, "y", models=models, metrics=metrics, weight="count", cv={"folds": 2, "repeats": 1})
 

@@ -13,6 +13,7 @@ from foldwise.core.findings.inspection import inspect
 from foldwise.core.fitting.features import load_features
 from foldwise.core.fitting.split import FitContext
 from foldwise.core.resolve.evaluation import resolve
+from foldwise.core.splitting.inner import InnerFolds
 from foldwise_client.schemas.limits import Limits
 from foldwise_client.schemas.reading import Column
 
@@ -43,7 +44,7 @@ def fitted(frame, model, *, shortcuts=True, **request):
     (resolved,) = experiment.request.models
     features = load_features(table, experiment.features, experiment.targets.rows)
     context = FitContext(features, experiment.targets, experiment.request.cv, shortcuts)
-    models = {0: ModelToFit(experiment.candidates[resolved.name], resolved.tune and resolved.tune.folds)}
+    models = {0: ModelToFit(experiment.candidates[resolved.name], resolved.tune and InnerFolds.of(resolved.tune))}
     return experiment, run_splits(context, experiment.plan, range(experiment.plan.size), models, experiment.primary)[1][
         0
     ]

@@ -15,6 +15,7 @@ from foldwise.core.experiment.variants import MAIN
 from foldwise.core.fitting.features import Features, load_features
 from foldwise.core.fitting.fits import Fits
 from foldwise.core.fitting.split import FitContext
+from foldwise.core.splitting.inner import InnerFolds
 from foldwise.core.summary.prediction_sample import draw_prediction_sample
 from foldwise.core.summary.result import summarise
 from foldwise.infra.blobs import open_blobs
@@ -24,6 +25,7 @@ from foldwise.predictions.store import EvaluationStore, store_plan
 from foldwise.work.files import prediction_sample_key
 from foldwise.work.queue import LONGEST_UNIT_SECONDS
 from foldwise.work.records import Fitted, StoredEvaluation
+from foldwise_client.schemas.requests import as_list
 from foldwise_client.schemas.results import Result
 from foldwise_workers.fit_status import FitStatus
 from foldwise_workers.messages import Assignment, Extended
@@ -54,8 +56,9 @@ class Runner:
         models = {
             position: ModelToFit(
                 main.candidates[model.name],
-                model.tune.folds if model.tune else None,
+                InnerFolds.of(model.tune) if model.tune else None,
                 dict(self._reused(assignment, position)),
+                main.tuning_metric(model),
             )
             for position, model in enumerate(main.request.models)
             if not model.external and position not in assignment.failures
@@ -129,17 +132,19 @@ class Runner:
         return experiment
 
     def _load_features(self, evaluation: StoredEvaluation, experiment: Experiment) -> Features:
-        key = digest(evaluation.request.dataset_id, experiment.request.target, experiment.features)
+        names, framed = experiment.columns(framed=False), experiment.columns(framed=True)
+        text = as_list(experiment.request.text)
+        key = digest(evaluation.request.dataset_id, experiment.request.target, names, framed, text)
         if key not in self._features:
             self._evict_features()
             self._features[key] = load_features(
-                EvaluationStore(self._blobs, evaluation).table, experiment.features, experiment.targets.rows
+                EvaluationStore(self._blobs, evaluation).table, names, experiment.targets.rows, text=text, framed=framed
             )
         return self._features[key]
 
     def _evict_features(self) -> None:
         def held() -> int:
-            return sum(one.numbers.nbytes + one.categories.nbytes for one in self._features.values())
+            return sum(one.bytes for one in self._features.values())
 
         while len(self._features) >= KEPT_EXPERIMENTS or held() > KEPT_FEATURE_BYTES:
             del self._features[next(iter(self._features))]

@@ -14,6 +14,8 @@ TOP_LEVEL = (
     "positive_label",
     "features",
     "exclude",
+    "text",
+    "key",
     "group",
     "group_pattern",
     "group_duplicates",
@@ -21,7 +23,10 @@ TOP_LEVEL = (
     "weight",
     "metrics",
 )
-NESTED = {"cv": ("scheme", "folds", "repeats", "seed", "shuffle"), "compare": ("test", "baseline", "margin")}
+NESTED = {
+    "cv": ("scheme", "folds", "repeats", "seed", "shuffle", "horizon", "gap", "end"),
+    "compare": ("test", "baseline", "margin"),
+}
 
 
 def add_command(commands: Any) -> None:
@@ -43,6 +48,8 @@ def add_command(commands: Any) -> None:
     add("--positive-label", metavar="LABEL", help="default: yes, true or 1, or else the later of two labels")
     add("--feature", dest="features", action="append", metavar="COLUMN", help="use only these; may be repeated")
     add("--exclude", action="append", metavar="COLUMN", help="not a feature; may be repeated")
+    add("--text", action="append", metavar="COLUMN", help="free text, for TF-IDF features; may be repeated")
+    add("--key", action="append", metavar="COLUMN", help="identifies a row, so that versions of a table share folds")
     add("--group", action="append", metavar="COLUMN", help="rows that share its value stay in one fold")
     add("--group-pattern", metavar="REGEX", help="the part of the group column that names the group")
     add("--group-duplicates", action="store_const", const=True, help="rows with equal features stay in one fold")
@@ -56,6 +63,9 @@ def add_command(commands: Any) -> None:
     add("--scheme", help="default: stratified_kfold for classes, kfold for numbers, time_series with --time")
     add("--folds", type=int, metavar="K", help="default: 5")
     add("--repeats", type=int, metavar="N", help="default: 10")
+    add("--horizon", type=int, metavar="N", help="how many distinct timestamps each forward fold tests")
+    add("--gap", type=int, metavar="N", help="how many distinct timestamps to skip beside each test block")
+    add("--end", metavar="COLUMN", help="when each row's outcome is known, for purging")
     add("--seed", type=int, metavar="N", help="default: 0")
     add("--no-shuffle", dest="shuffle", action="store_const", const=False, help="one repeat, in table order")
     add("--test", help="the significance test; default: corrected_t")

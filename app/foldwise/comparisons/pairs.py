@@ -1,15 +1,17 @@
-"""Compares two stored models, from the same evaluation or from two with the same plan."""
+"""Compares two stored models, from the same evaluation or from two that test the same rows in the same folds."""
 
 from dataclasses import replace
 
 from sqlalchemy.orm import Session
 
+from foldwise.core.data.arrays import Ints
+from foldwise.core.experiment.pairing import paired_rows, places_of
 from foldwise.core.experiment.variants import Variant
 from foldwise.core.inference.comparisons import TestOptions, compare_all
 from foldwise.core.inference.design import FoldScores
 from foldwise.core.inference.significance import TESTS
 from foldwise.core.resolve.comparisons import choose_test
-from foldwise.core.resolve.metrics import require_metric
+from foldwise.core.resolve.metrics import require_metric, require_one_series
 from foldwise.core.scoring.metrics import Metric, kind_of
 from foldwise.infra.services import Services
 from foldwise.predictions.store import EvaluationStore, store_of
@@ -24,23 +26,25 @@ def compare_stored(services: Services, project: str, request: ComparisonRequest)
     with services.database.read() as db:
         (row_a, a), (row_b, b) = _find(db, project, request.a, "a"), _find(db, project, request.b, "b")
         stores = [store_of(db, services.blobs, row) for row in (row_a, row_b)]
-    if row_a.fingerprint != row_b.fingerprint:
-        raise Conflict(
-            "plans_differ",
-            f"{row_a.id} and {row_b.id} differ in data, target or folds, so their scores cannot be paired.",
-            remedy="Run both on the same dataset, target and `cv`, with the same seed.",
-        )
+    rows = None if row_a.fingerprint == row_b.fingerprint else paired_rows(stores[0].experiment, stores[1].experiment)
     experiment = stores[0].experiment
     metric = require_metric(
         request.metric or experiment.primary.name, kind_of(experiment.targets.classes), field="metric"
     )
+    if metric.needs_one_series:
+        require_one_series(metric.name, experiment, field="metric")
     test = choose_test(request.test, experiment.design, metric, field="test") or "corrected_t"
-    fold_scores = [_fold_scores(store, model, metric, test) for store, model in zip(stores, (a, b), strict=True)]
+    sides = zip(stores, (a, b), rows or (None, None), strict=True)
+    fold_scores = [_fold_scores(store, model, metric, test, shared) for store, model, shared in sides]
     if a.name == b.name:
         fold_scores = [replace(one, name=f"{one.name} ({side})") for one, side in zip(fold_scores, "ab", strict=True)]
     options = TestOptions(metric, experiment.design, test, request.alpha, request.margin, request.margin)
     (found,) = compare_all([(fold_scores[0], fold_scores[1])], options)
     found.a, found.b = a.name, b.name
+    if rows is not None:
+        found.rows_compared = int((experiment.plan.test_fold[:, rows[0]] >= 0).any(axis=0).sum())
+        tested = " and ".join(f"{store.experiment.plan.rows_tested:,}" for store in stores)
+        found.summary += f" This compares the {found.rows_compared:,} rows that both tested, of {tested}."
     return found
 
 
@@ -53,8 +57,11 @@ def _find(db: Session, project: str, reference: ModelReference, side: str) -> tu
     return row, model
 
 
-def _fold_scores(store: EvaluationStore, model: ModelRow, metric: Metric, test: str) -> FoldScores:
+def _fold_scores(store: EvaluationStore, model: ModelRow, metric: Metric, test: str, rows: Ints | None) -> FoldScores:
     """Scores the stored predictions, so the metric need not be one that the evaluation asked for."""
+    if TESTS[test].uses_halves and rows is not None:
+        message = f"{test} needs both models to have been fitted on the same halves of one table."
+        raise Invalid("test_not_valid", message, remedy="Use corrected_t.", field="test")
     if TESTS[test].uses_halves:
         if not store.files(model.position, Variant("halves")) or metric.name not in store.experiment.request.metrics:
             message = f"{model.name} has no {metric.name} on halves of the table, which {test} needs."
@@ -67,4 +74,5 @@ def _fold_scores(store: EvaluationStore, model: ModelRow, metric: Metric, test: 
         message = f"{metric.name} needs probabilities, which {model.name} did not give."
         raise Invalid("metric_not_available", message, remedy="Choose a metric of predicted labels.", field="metric")
     batch = store.predictions.by_split(outputs)
+    batch = batch if rows is None else batch.take(places_of(store.experiment, rows))
     return FoldScores(model.name, metric.score(batch), batch=batch)

@@ -33,7 +33,7 @@ RankingId = Annotated[str, Path(examples=["rk_from_the_ranking"])]
 def create_comparison(
     body: Annotated[ComparisonRequest, Body(examples=[examples.COMPARISON])], services: Service, call: IdempotentJSON
 ) -> Comparison:
-    """Tests two stored models and fits nothing. Refused with 409 unless their plans' fingerprints match."""
+    """Tests two stored models and fits nothing. Their tables may differ if they agree row for row or share a `key`."""
     found = compare_stored(services, call.project, body)
     with services.database.write() as db:
 

@@ -9,8 +9,8 @@ from typing import Any
 from sqlalchemy import select, update
 from sqlalchemy.exc import SQLAlchemyError
 
-from foldwise.datasets.files import folder_key, upload_key
-from foldwise.datasets.service import read_and_store
+from foldwise.datasets.files import upload_key
+from foldwise.datasets.service import read_and_store, release, shared_table
 from foldwise.datasets.tables import DatasetRow
 from foldwise.infra.blobs import scratch
 from foldwise.infra.garbage import discard
@@ -44,10 +44,12 @@ def _read_under_lease(services: Services, row: DatasetRow, lease: Lease) -> None
     try:
         fields = _read(services, row)
         with services.database.write() as db:
+            fields["table_id"] = shared_table(db, row.project, fields.get("table_hash"))
             db.execute(update(DatasetRow).where(lease.is_current).filter_by(status="reading").values(fields))
             # While it is still being read, its upload belongs to a later attempt.
-            if (status := db.scalar(select(DatasetRow.status).filter_by(id=row.id))) != "reading":
-                discard(services, db, upload_key(row.id) if status == "ready" else folder_key(row.id))
+            if db.scalar(select(DatasetRow.status).filter_by(id=row.id)) != "reading":
+                discard(services, db, upload_key(row.id))
+                release(services, db, row.project, row.id)
     except Exception:
         logger.exception("An upload will be read again when its lease lapses", extra={"dataset_id": row.id})
     finally:

@@ -75,8 +75,11 @@ def _store(
             def insert() -> dict[str, Any]:
                 for field, value in (fields | dict.fromkeys(("created_at", "lease_until"), now(db))).items():
                     setattr(row, field, value)
+                row.table_id = service.shared_table(db, row.project, row.table_hash)
                 db.add(row)
                 db.flush()
+                if row.table_id:
+                    service.release(services, db, row.project, row.id)
                 return {"id": row.id}
 
             dataset = service.view(owned(db, DatasetRow, call.project, call.once(db, insert)["id"]))
@@ -120,4 +123,4 @@ def get_dataset_data(
 def delete_dataset(dataset_id: DatasetId, services: Service, project: Project) -> None:
     """Frees its storage. Refused with 409 while any evaluation of it exists."""
     with services.database.write() as db:
-        service.delete(services, db, owned(db, DatasetRow, project, dataset_id, lock=True))
+        service.delete(services, db, project, dataset_id)

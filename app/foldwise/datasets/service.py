@@ -1,5 +1,6 @@
 """Stores tables, and opens them again."""
 
+import hashlib
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
@@ -17,6 +18,7 @@ from foldwise.core.reading.reader import ReadLimits, read_table
 from foldwise.datasets.files import folder_key, table_key
 from foldwise.datasets.tables import DatasetRow
 from foldwise.infra.blobs import Blobs
+from foldwise.infra.database import lock
 from foldwise.infra.garbage import discard
 from foldwise.infra.services import Services
 from foldwise.web.context import owned
@@ -43,19 +45,35 @@ def read_and_store(services: Services, row: DatasetRow, source: Path, options: R
     """Reads an upload, stores its table, and returns the fields of the ready dataset."""
     parsed, profile = parse(services, source, options)
     content = _earlier_hash(services, row.project, profile) or profile.content
+    with parsed.open("rb") as file:
+        table_hash = hashlib.file_digest(file, "sha256").hexdigest()
     services.blobs.move_in(table_key(row.id), parsed)
-    return profile.model_dump(mode="json") | {"status": "ready", "content": content}
+    return profile.model_dump(mode="json") | {"status": "ready", "content": content, "table_hash": table_hash}
+
+
+def shared_table(db: Session, project: str, table_hash: str | None) -> str | None:
+    """The folder in which the project has this very table already. The lock keeps it there until the commit."""
+    lock(db, f"tables {project}")
+    folders = select(func.coalesce(DatasetRow.table_id, DatasetRow.id)).filter_by(project=project, status="ready")
+    return table_hash and db.scalar(folders.filter_by(table_hash=table_hash).limit(1))
+
+
+def release(services: Services, db: Session, project: str, folder: str) -> None:
+    """Frees a dataset's folder, unless it holds the table of a dataset that is ready."""
+    users = select(DatasetRow.id).filter_by(project=project, status="ready")
+    if not db.scalar(users.where(func.coalesce(DatasetRow.table_id, DatasetRow.id) == folder).limit(1)):
+        discard(services, db, folder_key(folder))
 
 
 def _earlier_hash(services: Services, project: str, profile: Profile) -> str | None:
     """The hash that the first release gave a table with these values. Keeping it lets their fits be found."""
-    earlier = select(DatasetRow.id, DatasetRow.content, DatasetRow.columns).filter_by(
+    earlier = select(DatasetRow.id, DatasetRow.table_id, DatasetRow.content, DatasetRow.columns).filter_by(
         project=project, rows=profile.rows
     )
     with services.database.read() as db:
         rows = db.execute(earlier.where(~DatasetRow.content.startswith(HASH_VERSION)).order_by(DatasetRow.id)).all()
     columns = [column.model_dump() for column in profile.columns]
-    for content, dataset_id in {row.content: row.id for row in rows if row.columns == columns}.items():
+    for content, dataset_id in {row.content: row.table_id or row.id for row in rows if row.columns == columns}.items():
         # It may have been deleted meanwhile.
         with suppress(FileNotFoundError), services.blobs.open(table_key(dataset_id)) as stream:
             if hash_of_values(pq.ParquetFile(stream), profile.columns) == profile.content:
@@ -77,15 +95,17 @@ def ready(db: Session, project: str, dataset_id: str) -> DatasetRow:
     return row
 
 
-def delete(services: Services, db: Session, row: DatasetRow) -> None:
+def delete(services: Services, db: Session, project: str, dataset_id: str) -> None:
+    lock(db, f"tables {project}")
+    row = owned(db, DatasetRow, project, dataset_id, lock=True)
     message = f"Evaluations depend on {row.id}."
     remedy = f"Delete them first: GET /v1/evaluations?dataset_id={row.id} lists them."
-    discard(services, db, folder_key(row.id))
     db.delete(row)
     try:
         db.flush()
     except IntegrityError as error:
         raise Conflict("dataset_in_use", message, remedy=remedy) from error
+    release(services, db, project, row.table_id or row.id)
 
 
 def exported_names(columns: list[str]) -> list[str]:
@@ -98,7 +118,7 @@ def parts(blobs: Blobs, row: DatasetRow, limit: int | None, *, typed: bool) -> I
     """Reads the table in parts. With `typed`, columns keep their own types, which only Parquet can carry."""
     names, types = exported_names([one["name"] for one in row.columns]), [one["type"] for one in row.columns]
     done = 0
-    with blobs.open(table_key(row.id)) as stream:
+    with blobs.open(row.table_key) as stream:
         file = pq.ParquetFile(stream)
         schema = frame_schema([pa.field("row", pa.int64()), *file.schema_arrow], names)
         for batch in file.iter_batches(max(EXPORT_CELLS // len(names), 1)):

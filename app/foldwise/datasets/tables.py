@@ -4,6 +4,7 @@ from typing import Any
 from sqlalchemy import BigInteger, Index
 from sqlalchemy.orm import Mapped, mapped_column
 
+from foldwise.datasets import files
 from foldwise.infra.database import Row
 
 
@@ -23,7 +24,15 @@ class DatasetRow(Row):
     findings: Mapped[list[Any]] = mapped_column(default=list)
     content: Mapped[str | None]
     """A hash of the values and column names, the same for a table that is uploaded again."""
+    table_hash: Mapped[str | None]
+    """A hash of the stored file, which also tells storage types apart."""
+    table_id: Mapped[str | None]
+    """The earlier dataset in whose folder the table is, if this one has no copy of its own."""
     attempt: Mapped[int] = mapped_column("attempts", default=0)
     lease_until: Mapped[datetime | None]
     """While it is being read in the background."""
     created_at: Mapped[datetime]
+
+    @property
+    def table_key(self) -> str:
+        return files.table_key(self.table_id or self.id)

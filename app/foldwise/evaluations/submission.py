@@ -16,7 +16,6 @@ from foldwise.core.experiment.identity import Identity, first_release_identity, 
 from foldwise.core.findings.inspection import inspect
 from foldwise.core.resolve.evaluation import resolve
 from foldwise.datasets import service as datasets
-from foldwise.datasets.files import table_key
 from foldwise.datasets.tables import DatasetRow
 from foldwise.infra.database import lock, new_id, now
 from foldwise.infra.garbage import abandon
@@ -65,7 +64,7 @@ def submit(services: Services, call: IdempotentCall, request: EvaluationRequest)
         row = EvaluationRow(id=evaluation_id, project=call.project)
         states.set_plan(row, store_plan(services.blobs, experiment, content, f"{folder_key(evaluation_id)}/plan.npz"))
         with services.database.write() as db:
-            outcome = call.once(db, lambda: _insert(services, db, row, experiment, content))
+            outcome = call.once(db, lambda: _insert(services, db, row, experiment))
         stored = str(outcome["id"])
         return stored
     finally:
@@ -81,7 +80,7 @@ def _resolve(services: Services, project: str, request: EvaluationRequest) -> tu
     with services.database.read() as db:
         dataset = datasets.ready(db, project, request.dataset_id)
     profile = datasets.view(dataset)
-    table = Table(services.blobs.open(table_key(dataset.id)), profile.columns, profile.findings)
+    table = Table(services.blobs.open(dataset.table_key), profile.columns, profile.findings)
     return dataset.content or "", table, resolve(table, request, services.settings)
 
 
@@ -92,14 +91,12 @@ def _require_room(services: Services, db: Session, project: str) -> None:
         raise TooMany("queue_full", f"This project already has {limit} evaluations queued or running.", remedy=remedy)
 
 
-def _insert(
-    services: Services, db: Session, row: EvaluationRow, experiment: Experiment, content: str
-) -> dict[str, Any]:
+def _insert(services: Services, db: Session, row: EvaluationRow, experiment: Experiment) -> dict[str, Any]:
     request, moment = experiment.request, now(db)
     lock(db, f"queue {row.project}")
     _require_room(services, db, row.project)
     # The dataset may have been deleted while the plan was drawn.
-    owned(db, DatasetRow, row.project, request.dataset_id, lock=True)
+    dataset = owned(db, DatasetRow, row.project, request.dataset_id, lock=True)
 
     units = planner.first_units(experiment)
     row.dataset_id, row.request, row.versions = (
@@ -111,7 +108,7 @@ def _insert(
     row.created_at, row.due_at = moment, moment + timedelta(seconds=row.fits_total * GUESSED_SECONDS_PER_FIT)
     reusable = {study: one.name for study, one in planner.STUDIES.items() if one.keeps_predictions}
     for position, model in enumerate(request.models):
-        identity = _identity(db, row.project, content, experiment, model)
+        identity = _identity(db, dataset, experiment, model)
         row.models.append(
             own := ModelRow(position=position, name=model.name, external=model.external, **vars(identity))
         )
@@ -125,10 +122,11 @@ def _insert(
     return {"id": row.id}
 
 
-def _identity(db: Session, project: str, content: str, experiment: Experiment, model: ResolvedModel) -> Identity:
+def _identity(db: Session, dataset: DatasetRow, experiment: Experiment, model: ResolvedModel) -> Identity:
     """The model's hashes: those of the first release if it stored this model, so that its fits are still found."""
+    project, content = dataset.project, dataset.content or ""
     earlier = None if content.startswith(HASH_VERSION) else first_release_identity(content, experiment, model)
     stored = select(ModelRow.lineage).join(EvaluationRow).where(EvaluationRow.project == project).limit(1)
     if earlier and db.scalar(stored.where(ModelRow.lineage == earlier.lineage)):
         return earlier
-    return identity_of(content, experiment, model)
+    return identity_of(content, experiment, model, dataset.table_hash or dataset.id)

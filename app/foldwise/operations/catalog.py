@@ -6,7 +6,7 @@ from fastapi import APIRouter
 
 from foldwise.core.data.finding_kinds import FINDING_KINDS
 from foldwise.core.inference.significance import TESTS
-from foldwise.core.libraries.catalog import estimators
+from foldwise.core.libraries.catalog import classes, estimators, functions
 from foldwise.core.libraries.parameters import json_schema
 from foldwise.core.models.preprocessing import OPTIONS, STEPS
 from foldwise.core.scoring.metrics import METRICS
@@ -41,6 +41,8 @@ def build_catalog(limits: Limits) -> entries.Catalog:
             entries.TransformerEntry(name=one.name, parameters=json_schema(one.parameters, one.defaults))
             for one in STEPS.values()
         ],
+        classes={name: one.library for name, one in classes().items()},
+        functions={name: one.library for name, one in functions().items()},
         preprocessing={name: list(options) for name, options in OPTIONS.items()},
         metrics=[
             entries.MetricEntry(

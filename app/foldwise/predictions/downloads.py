@@ -10,21 +10,22 @@ from foldwise.core.data.arrays import Array, Ints
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.fitting.fits import Fits
 from foldwise.core.scoring.batch import Outputs
-from foldwise.core.splitting.inner import inner_plan
+from foldwise.core.splitting.inner import InnerFolds, inner_plan
 from foldwise.predictions.store import EvaluationStore
 from foldwise.work.tables import ModelRow
 from foldwise_client.errors import Invalid
 from foldwise_client.schemas.evaluations import Fold
-from foldwise_client.schemas.requests import Tune
 
 ROWS_AT_ONCE = 200_000
 
 
-def inner_folds_of(experiment: Experiment, model: str | None) -> int:
-    """The number of inner folds to list. With nothing tuned it is the default, which an external model may want."""
-    tuned = {one.name: one.tune.folds for one in experiment.request.models if one.tune and model in (None, one.name)}
+def inner_folds_of(experiment: Experiment, model: str | None) -> InnerFolds:
+    """The inner folds to list. With nothing tuned they are the default, which an external model may want."""
+    tuned = {
+        one.name: InnerFolds.of(one.tune) for one in experiment.request.models if one.tune and model in (None, one.name)
+    }
     if not tuned and model is None:
-        return Tune().folds
+        return InnerFolds()
     if len(set(tuned.values())) != 1:
         message = "The tuned models use different inner folds." if tuned else "No such model is tuned."
         raise Invalid(
@@ -33,7 +34,7 @@ def inner_folds_of(experiment: Experiment, model: str | None) -> int:
     return next(iter(tuned.values()))
 
 
-def splits(experiment: Experiment, *, train: bool, groups: bool, inner_folds: int | None) -> Iterator[pa.Table]:
+def splits(experiment: Experiment, *, train: bool, groups: bool, inner_folds: InnerFolds | None) -> Iterator[pa.Table]:
     plan, targets = experiment.plan, experiment.targets
     if not train:
         step = max(ROWS_AT_ONCE // int(plan.test_sizes.max()), 1)
@@ -103,6 +104,7 @@ def folds(found: Sequence[Fold], metrics: list[str], labels: list[str]) -> pa.Ta
     scores = {name: pa.array([one.scores[name] for one in found], pa.float64()) for name in metrics}
     shares = {f"share_{label}": [(one.class_shares or {}).get(label) for one in found] for label in labels}
     notes = {
+        **({"name": [one.name for one in found]} if any(one.name for one in found) else {}),
         "best_params": pa.array([one.best_params and json.dumps(one.best_params) for one in found], pa.string()),
         "fit_seconds": pa.array([one.fit_seconds for one in found], pa.float64()),
         "reasons": pa.array(

@@ -32,7 +32,9 @@ def score_fits(
     balance = experiment.balance(splits.start, splits.stop) if rows else []
     scored = Scored({}, [])
     for position, own in fits.items():
-        batch = Batch.of(experiment.targets, tested, own.outputs, split, len(splits))
+        batch = Batch.of(
+            experiment.targets, tested, own.outputs, split, len(splits), experiment.training_rows(split + splits.start)
+        )
         scores = np.column_stack([metric.score(batch) for metric in metrics])
         scored.arrays.update({f"{position}.scores": scores} | (own.to_arrays(position) if outputs else {}))
         if not rows:
@@ -62,7 +64,7 @@ def failed_fold(experiment: Experiment, position: int, split: int, reason: Reaso
 def _fold(
     position: int, sizes: Balance, scores: object, reasons: object, params: object, seconds: float | None, reused: bool
 ) -> FoldRecord:
-    repeat, fold, train_size, test_size, shares = sizes
-    encoded = (None if one is None else to_json(one).decode() for one in (reasons or None, shares, params))
+    repeat, fold, train_size, test_size, shares, name = sizes
+    why, shared, chosen = (None if one is None else to_json(one).decode() for one in (reasons or None, shares, params))
     plain = (position, repeat, fold, "succeeded", train_size, test_size, seconds, reused)
-    return FoldRecord(*plain, to_json(scores).decode(), *encoded)
+    return FoldRecord(*plain, to_json(scores).decode(), why, shared, chosen, name)

@@ -15,7 +15,6 @@ from foldwise.core.experiment.variants import MAIN, Variant
 from foldwise.core.fitting.fits import Fits
 from foldwise.core.planner import variants
 from foldwise.core.splitting.plan import Plan
-from foldwise.datasets.files import table_key
 from foldwise.infra.blobs import Blobs, read
 from foldwise.work.queries import fits_files_of, stored_evaluation
 from foldwise.work.records import FitsFile, StoredEvaluation, StoredPlan
@@ -38,9 +37,7 @@ class EvaluationStore:
     @cached_property
     def table(self) -> Table:
         evaluation = self.evaluation
-        return Table(
-            self._blobs.open(table_key(evaluation.request.dataset_id)), evaluation.columns, evaluation.findings
-        )
+        return Table(self._blobs.open(evaluation.table_key), evaluation.columns, evaluation.findings)
 
     @cached_property
     def experiment(self) -> Experiment:

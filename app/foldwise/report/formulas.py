@@ -4,6 +4,8 @@
 scikit-learn would give a stand-in.
 """
 
+from foldwise.core.scoring.metrics import parsed
+
 
 def _call(function: str, arguments: str = "y, out.prediction", *, only_if: str | None = None) -> str:
     call = f"metrics.{function}({arguments}, sample_weight=w)"
@@ -43,6 +45,9 @@ FORMULAS = {
     "mape": _call("mean_absolute_percentage_error", only_if="y.all()"),
     "r2": _call("r2_score", only_if=_VARIES),
     "explained_variance": _call("explained_variance_score", only_if=_VARIES),
+    "wape": "np.average(abs(y - out.prediction), weights=w) / np.average(abs(y), weights=w)",
+    "mase": "metrics.mean_absolute_error(y, out.prediction, sample_weight=w) / out.naive_error({season})",
+    "pinball": _call("mean_pinball_loss", "y, out.prediction, alpha={quantile}"),
     "max_error": "metrics.max_error(y, out.prediction)",
     **{
         name: _call(name)
@@ -52,3 +57,8 @@ FORMULAS = {
         )
     },
 }
+
+
+def formula_of(spelling: str) -> str:
+    name, arguments = parsed(spelling)
+    return FORMULAS[name].format(**{"season": 1, "quantile": 0.5} | arguments)

@@ -7,6 +7,16 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescap
 
 from foldwise_client.digits import Digits, figure, p_text
 
+
+def _steps(tree: object) -> str:
+    """The classes of a caller's pipeline, nested as they are there."""
+    if isinstance(tree, dict) and "class" in tree:
+        inside = _steps(tree.get("params"))
+        return f"{tree['class']}({inside})" if inside else str(tree["class"])
+    items = tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list) else []
+    return ", ".join(filter(None, map(_steps, items)))
+
+
 TEMPLATES = Environment(
     loader=PackageLoader("foldwise.report"),
     autoescape=select_autoescape(["html"]),
@@ -18,6 +28,7 @@ TEMPLATES = Environment(
 TEMPLATES.globals["Digits"] = Digits
 TEMPLATES.filters |= {
     "literal": partial(pformat, width=110, compact=True, sort_dicts=False),
+    "steps": _steps,
     "figure": figure,
     "p_text": p_text,
     "thousands": "{:,.0f}".format,

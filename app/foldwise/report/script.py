@@ -1,19 +1,29 @@
 """Writes the scikit-learn script that reproduces an evaluation. Its pipelines are the specs' own source."""
 
+import math
+from dataclasses import replace
 from inspect import getsource
+from zlib import crc32
 
+import numpy as np
+
+from foldwise.core.data.periods import in_time_order
+from foldwise.core.data.request import ResolvedModel
+from foldwise.core.data.table import Table, Values
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.fitting.features import EXTREME, within_range
-from foldwise.core.libraries.tree import Name, Node, source, walk
+from foldwise.core.libraries.tree import FromTraining, Name, Node, source, walk
 from foldwise.core.models.spec import ModelSpec
 from foldwise.core.models.training import Training
-from foldwise.core.splitting.inner import rows_are_dependent
+from foldwise.core.scoring.metrics import METRICS
+from foldwise.core.splitting.inner import InnerFolds, inner_plan, rows_are_dependent
 from foldwise.infra.services import Services
 from foldwise.predictions.store import store_of
-from foldwise.report.formulas import FORMULAS
+from foldwise.report.formulas import formula_of
 from foldwise.report.rendering import TEMPLATES
 from foldwise.web.context import owned
 from foldwise.work.tables import EvaluationRow, ModelRow
+from foldwise_client.schemas.requests import Tune, as_list
 
 
 def script_of(services: Services, project: str, evaluation_id: str) -> str:
@@ -24,44 +34,105 @@ def script_of(services: Services, project: str, evaluation_id: str) -> str:
     request, targets = experiment.request, experiment.targets
     left_out = {one.name: reason for one in stored if (reason := _why_left_out(one, experiment))}
     models = {name: specs for name, specs in experiment.candidates.items() if name not in left_out}
-    trees = [(spec.pipeline, dict(spec.fit_params)) for specs in models.values() for spec in specs]
-    tuned = {model.name: model.tune.folds for model in request.models if model.tune and model.name in models}
-    features = {name for specs in models.values() for name in specs[0].features}
+    sources = {name: _source(experiment, request.models[request.position(name)]) for name in models}
+    trees = [(_pipeline(specs, spec), dict(spec.fit_params)) for specs in models.values() for spec in specs]
+    tuned = [model for model in request.models if model.tune and model.name in models]
+    metrics = dict.fromkeys([*request.metrics, *(experiment.tuning_metric(model).name for model in tuned)])
+    columns = {name: column.type for name, column in store.table.columns.items()}
+    numbers = [name for name in experiment.columns(framed=False) if columns[name] == "number"]
     return TEMPLATES.get_template("script.py.jinja").render(
         evaluation=row,
         request=request,
         labels=list(targets.labels),
         positive=targets.positive,
-        columns={name: column.type for name, column in store.table.columns.items()},
-        imports=sorted({(one.module, one.name) for one in walk(trees) if isinstance(one, Name)}),
-        models={name: _source(specs, tuned.get(name)) for name, specs in models.items()},
+        columns=columns,
+        text=as_list(request.text),
+        dtypes=_dtypes(store.table, experiment.columns(framed=True)),
+        time=_time_orders(store.table, as_list(request.time))
+        if any(METRICS[one].needs_one_series for one in metrics)
+        else None,
+        groups=any(isinstance(one, FromTraining) and one.name == "folds_of" for one in walk(trees)),
+        imports=sorted({one.imports for one in walk(trees) if isinstance(one, Name) and one.module != "builtins"}),
+        models=sources,
         left_out=left_out,
         tuned=tuned,
         training=getsource(Training),
         within_range=getsource(within_range)
-        * any((abs(store.table.values(name).data) > EXTREME).any() for name in features),
+        * any((abs(store.table.values(name).data) > EXTREME).any() for name in numbers),
         extreme=EXTREME,
-        formulas={name: FORMULAS[name] for name in request.metrics},
-        sign=experiment.primary.sign,
+        formulas={name: formula_of(name) for name in metrics},
     )
 
 
-def _source(specs: list[ModelSpec], inner_folds: int | None) -> dict[str, str]:
-    """Writes a model as source: its pipeline, and each candidate's changed steps and arguments of `fit`."""
-    first, indent = specs[0], " " * 8
-    candidates = [(_changes(first, spec), dict(spec.fit_params)) for spec in specs]
-    return {
-        "features": repr(list(first.features)),
-        "positive_is_one": repr(first.positive_is_one),
-        "inner_folds": repr(inner_folds),
-        "pipeline": f"lambda training: {source(first.pipeline, indent)}",
+def _source(experiment: Experiment, model: ResolvedModel) -> dict[str, str]:
+    """Writes a model as source: its pipeline, and what each candidate changes."""
+    specs, indent, metric = experiment.candidates[model.name], " " * 8, experiment.tuning_metric(model)
+    pipeline = _pipeline(specs, specs[0])
+    candidates = [(_changes(pipeline, spec.pipeline), dict(spec.fit_params)) for spec in specs]
+    settings: dict[str, object] = {
+        "features": list(specs[0].features),
+        "takes_frame": specs[0].takes_frame,
+        "search": model.tune and {"metric": metric.name, "sign": metric.sign, **_inner_folds(experiment, model.tune)},
+        # For each candidate.
+        "positive_is_one": [spec.positive_is_one for spec in specs],
+        "date_parts": [spec.date_parts for spec in specs],
+        "log_target": [spec.log_target for spec in specs],
+    }
+    return {name: source(value, indent) for name, value in settings.items()} | {
+        "pipeline": f"lambda training: {source(pipeline, indent)}",
         "candidates": f"lambda training: {source(candidates, indent)}",
     }
 
 
-def _changes(first: ModelSpec, spec: ModelSpec) -> dict[str, Node]:
-    steps = zip(first.pipeline.args[0], spec.pipeline.args[0], strict=True)
+def _pipeline(specs: list[ModelSpec], spec: ModelSpec) -> Node:
+    """If any candidate has a sampler, the pipeline must be of the kind that takes one."""
+    return replace(spec.pipeline, cls=next((one for one in specs if one.resamples), spec).pipeline.cls)
+
+
+def _changes(first: Node, other: Node) -> dict[str, object]:
+    if len(first.args[0]) != len(other.args[0]):
+        return {"steps": other.args[0]}
+    steps = zip(first.args[0], other.args[0], strict=True)
     return {name: step for (_, usual), (name, step) in steps if step.key != usual.key}
+
+
+def _inner_folds(experiment: Experiment, tune: Tune) -> dict[str, int]:
+    """With a checksum of the first split's, by which the script knows the right file of splits."""
+    training = experiment.targets.take(experiment.plan.split(0)[0])
+    plan = inner_plan(training, experiment.request.cv, InnerFolds.of(tune))
+    return {"folds": tune.folds, "checksum": crc32(plan.test_fold[0].astype("<i4").tobytes())}
+
+
+def _dtypes(table: Table, names: list[str]) -> dict[str, dict[str, object]]:
+    """What it takes to turn the text of a CSV download into the frame that a pipeline was given."""
+    found: dict[str, dict[str, object]] = {}
+    for name, cells in table.frame(names).items() if names else ():
+        found[name] = {"dtype": str(cells.dtype)}
+        if cells.dtype.name == "category":
+            found[name] |= {"categories": list(map(_literal, cells.cat.categories)), "ordered": bool(cells.cat.ordered)}
+        if (values := table.values(name)).type == "category":
+            codes, first = np.unique(values.data, return_index=True)
+            spelled = {
+                values.levels[code]: _literal(cells.iloc[at])
+                for code, at in zip(codes, first, strict=True)
+                if code >= 0
+            }
+            found[name] |= {"values": spelled} if any(text != one for text, one in spelled.items()) else {}
+    return found
+
+
+def _literal(value: object) -> object:
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if isinstance(value, int | float) and math.isfinite(value) else str(value)
+
+
+def _time_orders(table: Table, names: list[str]) -> dict[str, list[float] | None]:
+    """For a time column of text, such as months, where each of its levels stands in time."""
+    levels = {
+        name: Values("category", np.arange(len(own)), own) for name in names if (own := table.values(name).levels)
+    }
+    orders = {name: ordered.data.tolist() for name, one in levels.items() if (ordered := in_time_order(one))}
+    return {name: orders.get(name) for name in names}
 
 
 def _why_left_out(model: ModelRow, experiment: Experiment) -> str | None:
@@ -69,8 +140,11 @@ def _why_left_out(model: ModelRow, experiment: Experiment) -> str | None:
         return "It was trained outside the service, which has only its predictions."
     if model.status == "failed":
         return "It failed in the service."
+    specs = experiment.candidates[model.name]
+    if specs[0].estimator.adapter.takes_time:
+        return "It is the service's own baseline, which scikit-learn does not have."
     ours = ("given", "either") if rows_are_dependent(experiment.targets, experiment.request.cv) else ("given",)
     rows = int(experiment.plan.train_sizes.max())
-    if any(spec.estimator.adapter.validation(spec.params, rows) in ours for spec in experiment.candidates[model.name]):
+    if any(spec.estimator.adapter.validation(spec.params, rows) in ours for spec in specs if not spec.resamples):
         return "It stops early on validation rows that the service draws, and the splits do not list them."
     return None

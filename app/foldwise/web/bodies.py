@@ -1,17 +1,21 @@
 """Limits on what a request may carry, applied before it is parsed."""
 
+import json
 import re
+from contextlib import suppress
 from itertools import accumulate
 
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from foldwise_client.errors import Invalid, TooLarge
+from foldwise_client.schemas.common import UNSTORABLE
 from foldwise_client.schemas.limits import Limits
 
 UPLOAD = re.compile(r"POST /v1/datasets|PUT /v1/evaluations/.+/predictions", re.DOTALL)
 # An unclosed string runs to the end, so that no input makes the search quadratic.
 JSON_STRING = re.compile(rb'"(?:[^"\\]|\\.)*+"?', re.DOTALL)
+TREE = re.compile(r"models\.\d+\.(pipeline|tune)")
 
 
 class BodyLimits:
@@ -49,6 +53,25 @@ class BodyLimits:
 
     def _check_depth(self, body: bytearray) -> None:
         brackets = re.sub(rb"[^][{}]+", b"", JSON_STRING.sub(b"", body))
-        if max(accumulate(1 if one in b"[{" else -1 for one in brackets), default=0) > self._limits.max_json_depth:
-            message = f"The JSON is nested deeper than the limit of {self._limits.max_json_depth} levels."
-            raise Invalid("too_deep", message, remedy="Flatten it, or have the operator raise FOLDWISE_MAX_JSON_DEPTH.")
+        if max(accumulate(1 if one in b"[{" else -1 for one in brackets), default=0) <= self._limits.max_json_depth:
+            return
+        # A pipeline has a limit of its own, and only parsing tells where the nesting is.
+        with suppress(ValueError, RecursionError):
+            self._descend(json.loads(body), (), 0, "max_json_depth")
+            return
+        raise self._too_deep("max_json_depth", None)
+
+    def _descend(self, value: object, path: tuple[object, ...], depth: int, setting: str) -> None:
+        if not isinstance(value, dict | list):
+            return
+        if len(path) == 3 and TREE.fullmatch(".".join(map(str, path))):
+            depth, setting = 0, "max_pipeline_depth"
+        if depth == getattr(self._limits, setting):
+            raise self._too_deep(setting, UNSTORABLE.sub("", ".".join(map(str, path))))
+        for name, item in value.items() if isinstance(value, dict) else enumerate(value):
+            self._descend(item, (*path, name), depth + 1, setting)
+
+    def _too_deep(self, setting: str, field: str | None) -> Invalid:
+        message = f"The JSON is nested deeper than the limit of {getattr(self._limits, setting)} levels."
+        remedy = f"Flatten it, or have the operator raise FOLDWISE_{setting.upper()}."
+        return Invalid("too_deep", message, remedy=remedy, field=field)

@@ -13,9 +13,10 @@ from foldwise_client.errors import Conflict, unknown
 
 
 def stored_evaluation(db: Session, row: EvaluationRow) -> StoredEvaluation:
-    profile = select(DatasetRow.columns, DatasetRow.findings, DatasetRow.content).filter_by(id=row.dataset_id)
+    dataset = db.get_one(DatasetRow, row.dataset_id)
+    profile = {name: getattr(dataset, name) for name in ("columns", "findings", "table_key", "content")}
     own = {"id": row.id, "request": row.request, "plan_key": row.plan_key, "inferred": row.plan.get("inferred", [])}
-    return StoredEvaluation.model_validate({**own, **db.execute(profile).mappings().one()})
+    return StoredEvaluation.model_validate(own | profile)
 
 
 def fits_files_of(db: Session, evaluation_id: str, *conditions: Any) -> list[FitsFile]:

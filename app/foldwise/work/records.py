@@ -21,8 +21,9 @@ class StoredEvaluation(BaseModel):
     plan_key: str
     columns: list[Column]
     findings: list[Finding]
+    table_key: str
     content: str
-    """The last three are the dataset's."""
+    """The last four are the dataset's."""
 
 
 class StoredPlan(BaseModel):
@@ -57,7 +58,7 @@ class ReusedFits(BaseModel):
 
 
 class FoldRecord(NamedTuple):
-    """A row of the folds table. Leave-one-out makes thousands, so the fit process encodes the last four as JSON."""
+    """A row of the folds table. Leave-one-out makes thousands, so the fit process encodes the JSON columns."""
 
     position: int
     repeat: int
@@ -71,6 +72,7 @@ class FoldRecord(NamedTuple):
     reasons: str | None
     class_shares: str | None
     best_params: str | None
+    name: str | None
 
 
 class Fitted(BaseModel):

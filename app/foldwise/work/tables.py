@@ -122,6 +122,7 @@ class FoldRow(Row):
     best_params: Mapped[dict[str, Any] | None]
     fit_seconds: Mapped[float | None] = mapped_column(Double)
     reused: Mapped[bool]
+    name: Mapped[str | None]
 
 
 class ComparisonRow(Row):

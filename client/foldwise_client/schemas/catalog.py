@@ -51,6 +51,10 @@ class FindingEntry(Reply):
 class Catalog(Reply):
     estimators: list[EstimatorEntry]
     transformers: list[TransformerEntry]
+    classes: dict[str, str] = Field(default_factory=dict)
+    """Every class that a `pipeline` may hold, with its library."""
+    functions: dict[str, str] = Field(default_factory=dict)
+    """Every function that a `pipeline` may hold, with its library."""
     preprocessing: dict[str, list[str]] = Field(default_factory=dict)
     """The values that each option of a model's `preprocessing` takes."""
     metrics: list[MetricEntry]

@@ -63,6 +63,8 @@ class Evaluation(Reply):
 class FoldBalance(Reply):
     repeat: int
     fold: int
+    name: str | None = None
+    """The group that the fold tests, if there is only one, or its label in `cv.column`."""
     train_size: int
     test_size: int
     class_shares: dict[str, float] | None

@@ -1,6 +1,6 @@
 """What one request may ask for. Each limit is also a setting: FOLDWISE_ and its name in capitals."""
 
-from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
 
 
 class Limits(BaseModel):
@@ -23,15 +23,19 @@ class Limits(BaseModel):
     max_candidates: PositiveInt = 1000
     """Candidates in one model's search."""
     max_estimators: PositiveInt = 10_000
-    """Trees or boosting rounds in one model."""
+    """Trees or boosting rounds in one model. Those of nested ensembles multiply."""
     max_iterations: PositiveInt = 1_000_000
     """A solver's `max_iter`."""
     max_hidden_units: PositiveInt = 10_000
     """Units in all hidden layers of a neural network."""
+    max_pipeline_steps: PositiveInt = 500
+    """Classes in one pipeline, at every depth together."""
+    max_pipeline_depth: int = Field(100, gt=0, le=150)
+    """Nesting of a pipeline, in levels of JSON. A Pipeline inside another adds four."""
     max_json_bytes: PositiveInt = 1024**2
     """Size of a JSON request."""
     max_json_depth: PositiveInt = 20
-    """Nesting of a JSON request."""
+    """Nesting of a JSON request, outside its pipelines."""
     max_queued_evaluations: PositiveInt = 1000
     """Queued and running evaluations in one project."""
     max_webhooks: PositiveInt = 100

@@ -41,7 +41,11 @@ class CV(Request):
     test_fraction: StrictFloat | None = Field(None, gt=0, lt=1)
     """`holdout`: the share of rows to test on."""
     gap: Count | None = Field(None, ge=0)
-    """`time_series`: how many distinct timestamps to skip between training and test."""
+    """Distinct timestamps to skip: before each test block in `time_series`, and after it in `purged_kfold`."""
+    horizon: Count | None = Field(None, ge=1)
+    """`time_series`: how many distinct timestamps each fold tests."""
+    end: str | None = None
+    """`purged_kfold` and `time_series`: the column that says when each row's outcome is known."""
     window: Count | None = Field(None, ge=1)
     """`time_series`: train on this many distinct timestamps at most. Null expands the window."""
     column: str | None = None
@@ -60,6 +64,8 @@ class Preprocessing(Request):
     impute: str | None = None
     scale: str | None = None
     encode: str | None = None
+    dates: str = "days"
+    target: str = "none"
     steps: list[Step] = Field(default_factory=list, max_length=10)
 
 
@@ -71,19 +77,38 @@ class Range(Request):
     log: StrictBool = False
 
 
+Grid = Annotated[dict[str, Annotated[list[Any], Field(min_length=1)]], Field(min_length=1)]
+
+
 class Tune(Request):
-    grid: dict[str, Annotated[list[Any], Field(min_length=1)]] | None = Field(None, min_length=1)
+    grid: Grid | Annotated[list[Grid], Field(min_length=1)] | None = None
+    """Every combination of these values, or those of several grids one after another."""
     random: dict[str, Range | Annotated[list[Any], Field(min_length=1)]] | None = Field(None, min_length=1)
     candidates: Count | None = Field(None, ge=1)
     """How many draws a random search makes; 20 if left out."""
     folds: Count = Field(5, ge=2)
+    shuffle: StrictBool = True
+    seed: StrictInt | None = Field(None, ge=0, lt=2**32)
+    """Of the inner folds; `cv.seed` if left out."""
+    stratify: StrictBool | None = None
+    """Whether the inner folds are stratified; as the outer ones if left out."""
+    metric: str | None = None
+    """What chooses a candidate; the first of `metrics` if left out."""
+
+    @property
+    def spaces(self) -> list[dict[str, Any]]:
+        return self.grid if isinstance(self.grid, list) else [self.grid or self.random or {}]
 
 
 class Model(Request):
     name: Name | None = None
     estimator: str | None = None
     params: dict[str, Any] = Field(default_factory=dict)
+    pipeline: dict[str, Any] | None = None
+    """In place of `estimator`: a tree of `{"class", "params"}`. It gets the features as a data frame, unprocessed."""
     features: list[str] | None = Field(None, min_length=1)
+    exclude: list[str] = Field(default_factory=list)
+    """Columns that this model does without."""
     preprocessing: Preprocessing | None = None
     tune: Tune | None = None
     external: StrictBool = False
@@ -145,6 +170,8 @@ class EvaluationRequest(Request):
     positive_label: Label | None = None
     features: list[str] | None = None
     exclude: list[str] = Field(default_factory=list)
+    text: Columns | None = None
+    """Columns of free text. Default preprocessing learns TF-IDF features from each fold's training rows."""
     group: Columns | None = None
     """Rows that share these values stay on one side of every fold."""
     group_pattern: str | None = Field(None, min_length=1, max_length=200)
@@ -153,6 +180,8 @@ class EvaluationRequest(Request):
     """Rows with equal features stay on one side of every fold."""
     time: Columns | None = None
     """Orders the rows, so that no model trains on the future."""
+    key: Columns | None = None
+    """Identifies a row. Its fold then depends only on this and the seed, so that versions of a table share folds."""
     weight: str | None = None
     cv: CV = Field(default_factory=CV)
     models: list[Model] | None = Field(None, min_length=1)

@@ -71,6 +71,10 @@ class Analysis(Study, Generic[Options, Answer]):
     def options(self, experiment: Experiment) -> Options:
         return self.options_type.model_validate(experiment.request.analyses[self.name])
 
+    def is_default(self, experiment: Experiment) -> bool:
+        """Whether it runs without being asked for."""
+        return False
+
     def check(self, experiment: Experiment, table: Table) -> None:
         """Refuses what cannot be answered."""
         if self.study and not experiment.fitted_models:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from foldwise.core.analyses.analysis import UNDEFINED, Analysis, Outcome, Section
-from foldwise.core.data.arrays import Floats, Ints
+from foldwise.core.data.arrays import Array, Floats
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.variants import MAIN, Variant
 from foldwise_client.schemas.analyses import Curve, CurvePoint, LearningCurveResult
@@ -32,7 +32,7 @@ class LearningCurveAnalysis(Analysis[LearningCurve, LearningCurveResult]):
         for label in range(targets.classes if targets.group is None else 0):
             rows = np.flatnonzero(targets.y == label)
             kept[rows] = np.argsort(np.argsort(place[rows])) < fraction * len(rows)
-        trains: Ints = np.array([[0], [plan.folds]]) if plan.trains is None else plan.trains
+        trains: Array = np.array([[0], [plan.folds]]) if plan.trains is None else plan.trains
         return replace(
             experiment, plan=replace(plan, test_fold=plan.test_fold[: _repeats(experiment)], trains=trains * kept)
         )

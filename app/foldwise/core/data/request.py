@@ -27,5 +27,8 @@ class ResolvedRequest(EvaluationRequest):
     analyses: dict[str, dict[str, Any] | None]  # type: ignore[assignment]
     """Each analysis reads its own options."""
 
+    def features_of(self, model: Model) -> list[str]:
+        return [name for name in model.features or self.features if name not in model.exclude]
+
     def position(self, model_name: str) -> int:
         return [model.name for model in self.models].index(model_name)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +11,7 @@ import pyarrow.parquet as pq
 
 from foldwise.core.data.arrays import Array, Bools, Ints
 from foldwise.core.data.plain import plain
+from foldwise_client.arrow import frame_schema, to_pandas
 from foldwise_client.errors import unknown
 from foldwise_client.schemas.common import Finding
 from foldwise_client.schemas.reading import Column, ColumnType
@@ -76,6 +78,11 @@ class Table:
                 kind, cells.cast(pa.int64()).to_numpy(zero_copy_only=False).astype(float) / MICROSECONDS_PER_DAY
             )
         return Values(kind, cells.to_numpy(zero_copy_only=False))
+
+    def frame(self, names: Sequence[str]) -> Any:
+        """A pandas frame, with the types that the columns were uploaded with."""
+        stored = self._file.read([f"c{self._positions[name]}" for name in names], use_threads=False)
+        return to_pandas(pa.table(stored.columns, schema=frame_schema(stored.schema, names)))
 
 
 def with_column(hashes: Array, data: Array) -> Array:

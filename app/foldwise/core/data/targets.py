@@ -1,6 +1,6 @@
 """The target, weight, group and time of the rows that an evaluation uses. Features are loaded separately."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,12 +10,17 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from foldwise.core.data.arrays import Array, Floats, Ints
+from foldwise.core.data.keys import hashed
+from foldwise.core.data.periods import in_time_order
 from foldwise.core.data.table import Table, Values, with_column
 from foldwise_client.errors import Invalid, quoted
 from foldwise_client.schemas.requests import EvaluationRequest, as_list
 
 YES = {"1", "true", "t", "yes", "y", "positive", "pos", "+", "ja", "oui", "si", "sí", "sim"}
 NO = {"0", "-1", "false", "f", "no", "n", "negative", "neg", "-", "nein", "nee", "non", "não"}
+# In `cv.column`. -1 means what it does to scikit-learn's PredefinedSplit. Where rows are marked train, no others train.
+ALWAYS_TRAINS, MARKED_TRAIN = -1, -2
+UNTESTED_LABELS = {"-1": ALWAYS_TRAINS, "train": MARKED_TRAIN, "training": MARKED_TRAIN}
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,15 @@ class Targets:
     time: Ints | None = None
     """The rank of each row's timestamp; equal timestamps share one."""
     given_fold: Ints | None = None
+    """The number of the fold that `cv.column` names, or ALWAYS_TRAINS, or MARKED_TRAIN."""
+    end: Ints | None = None
+    """The rank of the last timestamp that is not after the row's `cv.end`."""
+    key: Array | None = None
+    """A hash of each row's `key`."""
+    fold_key: Array | None = None
+    """With a `key`: the hash that decides a row's fold, which is its group's if there are groups."""
+    name_of: Callable[[int], str] | None = None
+    """What a fold would be called that holds only this row's group, or this row's label in `cv.column`."""
 
     @property
     def size(self) -> int:
@@ -55,14 +69,24 @@ class Targets:
         def dense(codes: Ints | None) -> Ints | None:
             return None if codes is None else np.unique(codes[chosen], return_inverse=True)[1]
 
+        def of(array: Array | None) -> Array | None:
+            return None if array is None else array[chosen]
+
+        end = of(self.end)
+        if end is not None and self.time is not None:
+            end = np.searchsorted(np.unique(self.time[chosen]), end, side="right") - 1
         return replace(
             self,
             rows=self.rows[chosen],
             y=self.y[chosen],
-            weight=None if self.weight is None else self.weight[chosen],
+            weight=of(self.weight),
             group=dense(self.group),
             time=dense(self.time),
-            given_fold=None if self.given_fold is None else self.given_fold[chosen],
+            given_fold=of(self.given_fold),
+            end=end,
+            key=of(self.key),
+            fold_key=of(self.fold_key),
+            name_of=None,
         )
 
 
@@ -72,13 +96,20 @@ def load_targets(table: Table, request: EvaluationRequest) -> Targets:
     rows = np.flatnonzero(~target.missing)
     target = target.take(rows)
     require_finite(request.target, target, rows, field="target")
+    groups, times = _group_columns(table, request, rows), _times(table, request, rows)
+    given = [] if request.cv.column is None else [_complete(table, request.cv.column, rows, field="cv.column")]
+    key, naming = _key(table, request, rows), given or ([] if request.group_duplicates else groups)
     targets = Targets(
         rows,
         target.data,
         weight=None if request.weight is None else _weights(table, request.weight, rows),
-        group=_groups(table, request, rows),
-        time=_joint_codes(table, as_list(request.time), rows, field="time"),
-        given_fold=None if request.cv.column is None else _given_folds(table, request.cv.column, rows),
+        group=_with_duplicates(table, request, rows, _joint_codes(groups)),
+        time=_joint_codes(times),
+        given_fold=_given_folds(*given) if given else None,
+        end=None if request.cv.end is None else _ends(table, request, times, rows),
+        key=key,
+        fold_key=hashed(groups) if groups and key is not None else key,
+        name_of=(lambda row: ", ".join(one.spell(one.data[row]) for one in naming)[:200]) if naming else None,
     )
     if request.task == "regression":
         return targets
@@ -94,15 +125,17 @@ def yes_label(labels: Sequence[str]) -> int | None:
     return next((at for at in (0, 1) if len(words) == 2 and words[at] in YES and words[1 - at] in NO), None)
 
 
-def _groups(table: Table, request: EvaluationRequest, rows: Ints) -> Ints | None:
-    names = as_list(request.group)
+def _group_columns(table: Table, request: EvaluationRequest, rows: Ints) -> list[Values]:
+    columns = [_complete(table, name, rows, field="group") for name in as_list(request.group)]
     if request.group_pattern is None:
-        groups = _joint_codes(table, names, rows, field="group")
-    elif len(names) == 1:
-        groups = _matched_parts(_complete(table, names[0], rows, field="group"), request.group_pattern)
-    else:
+        return columns
+    if len(columns) != 1:
         message = "group_pattern picks a part of one column."
         raise Invalid("conflicting_fields", message, remedy="Set group to one column.", field="group")
+    return [_matched_parts(columns[0], request.group_pattern)]
+
+
+def _with_duplicates(table: Table, request: EvaluationRequest, rows: Ints, groups: Ints | None) -> Ints | None:
     if not request.group_duplicates:
         return groups
     hashes = np.zeros(len(rows), dtype=np.uint64)
@@ -116,28 +149,69 @@ def _groups(table: Table, request: EvaluationRequest, rows: Ints) -> Ints | None
     return np.unique(connected_components(links, directed=False)[1][copies], return_inverse=True)[1]
 
 
-def _matched_parts(values: Values, pattern: str) -> Ints:
+def _matched_parts(values: Values, pattern: str) -> Values:
     codes, distinct = values.codes()
     texts = [values.spell(value) for value in distinct]
     try:
         # Arrow's regular expressions run in linear time, so no pattern can stall the service.
         parts = pc.extract_regex(pa.array(texts), f"(?P<part>{pattern})").flatten()[0]
     except pa.ArrowInvalid:
-        remedy = "Write it as `^[^_]+` is written, with (?:...) in place of any plain parentheses."
-        message = f"{quoted(pattern)} is not a regular expression without groups."
+        remedy = "Write it as `^[^_]+` is written: no lookahead, and (?:...) in place of plain parentheses."
+        message = f"{quoted(pattern)} is not a regular expression that the service can run."
         raise Invalid("invalid_pattern", message, remedy=remedy, field="group_pattern") from None
     if parts.null_count:
         message = f"{quoted(pattern)} matches nothing in {quoted(texts[parts.to_pylist().index(None)])}."
         raise Invalid("invalid_pattern", message, remedy="Give one that matches every value.", field="group_pattern")
-    return np.unique(parts.to_numpy(zero_copy_only=False), return_inverse=True)[1][codes]
+    levels, part = np.unique(parts.to_numpy(zero_copy_only=False), return_inverse=True)
+    return Values("category", part[codes], tuple(levels))
 
 
-def _given_folds(table: Table, name: str, rows: Ints) -> Ints:
-    """As in scikit-learn's PredefinedSplit, rows marked -1 are in no test fold."""
-    values = _complete(table, name, rows, field="cv.column")
+def _given_folds(values: Values) -> Ints:
     codes, distinct = values.codes()
-    tested = np.array([values.spell(value) != "-1" for value in distinct])
-    return np.where(tested, tested.cumsum() - 1, -1)[codes]
+    marks = np.array([UNTESTED_LABELS.get(values.spell(value).strip().casefold(), 0) for value in distinct])
+    return np.where(marks, marks, (marks == 0).cumsum() - 1)[codes]
+
+
+def _times(table: Table, request: EvaluationRequest, rows: Ints) -> list[Values]:
+    times = []
+    for name in as_list(request.time):
+        if (ordered := in_time_order(_complete(table, name, rows, field="time"))) is None:
+            message = f"{quoted(name)} was read as a category, and holds no dates, months or times of day."
+            remedy = "Choose another column, or upload the table again with `types` set for this one."
+            raise Invalid("wrong_column_type", message, remedy=remedy, field="time")
+        times.append(ordered)
+    return times
+
+
+def _ends(table: Table, request: EvaluationRequest, times: list[Values], rows: Ints) -> Ints:
+    assert request.cv.end is not None
+    end = in_time_order(_complete(table, request.cv.end, rows, field="cv.end"))
+    if (
+        len(times) != 1
+        or end is None
+        or table.columns[request.cv.end].type != table.columns[as_list(request.time)[0]].type
+    ):
+        message = "cv.end needs `time` to be one column, of the same type."
+        raise Invalid("conflicting_fields", message, remedy="Give two dates, or two numbers.", field="cv.end")
+    if (early := np.flatnonzero(end.data < times[0].data)).size:
+        message = f"Row {rows[early[0]]} ends before its time ({early.size} in all)."
+        raise Invalid("end_before_time", message, remedy="Correct those rows, or swap the columns.", field="cv.end")
+    return np.searchsorted(np.unique(times[0].data), end.data, side="right") - 1
+
+
+def _key(table: Table, request: EvaluationRequest, rows: Ints) -> Array | None:
+    if request.key is None:
+        return None
+    if request.group_duplicates:
+        message = "Which rows are duplicates changes from version to version, so `key` cannot fix their folds."
+        raise Invalid("conflicting_fields", message, remedy="Leave out group_duplicates, or key.", field="key")
+    key = hashed([_complete(table, name, rows, field="key") for name in sorted(as_list(request.key))])
+    order = np.argsort(key, kind="stable")
+    if (twice := np.flatnonzero(np.diff(key[order]) == 0)).size:
+        message = f"Rows {rows[order[twice[0]]]} and {rows[order[twice[0] + 1]]} have the same key."
+        remedy = "Add columns to `key` until it tells all rows apart. Rows that belong together share a `group`."
+        raise Invalid("duplicate_key", message, remedy=remedy, field="key")
+    return key
 
 
 def require_finite(name: str, values: Values, rows: Ints, *, field: str) -> None:
@@ -178,9 +252,8 @@ def _weights(table: Table, name: str, rows: Ints) -> Floats:
     return weights
 
 
-def _joint_codes(table: Table, names: list[str], rows: Ints, *, field: str) -> Ints | None:
+def _joint_codes(columns: list[Values]) -> Ints | None:
     joint = None
-    for name in names:
-        codes, distinct = _complete(table, name, rows, field=field).codes()
+    for codes, distinct in (values.codes() for values in columns):
         joint = codes if joint is None else np.unique(joint * len(distinct) + codes, return_inverse=True)[1]
     return joint

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 
+import numpy as np
+
 from foldwise.core.fitting.fit import fit_and_predict
 from foldwise.core.fitting.split import Split
 from foldwise.core.models.spec import ModelSpec
@@ -14,7 +16,6 @@ SHORTCUTS = (ridge, forest_sizes, boosting_rounds, neighbour_counts)
 
 
 def fit_candidates(split: Split, candidates: list[ModelSpec]) -> list[Outputs]:
-    split = split.for_spec(candidates[0])
     found: dict[int, Outputs | None] = {}
     for shortcut in SHORTCUTS if split.context.shortcuts and len(split.classes) != 1 else ():
         alike = defaultdict(list)
@@ -22,5 +23,16 @@ def fit_candidates(split: Split, candidates: list[ModelSpec]) -> list[Outputs]:
             if parameter := shortcut.varies(spec):
                 alike[spec.key_without(parameter)].append(position)
         for positions in alike.values():
-            found.update(zip(positions, shortcut.run(split, [candidates[one] for one in positions]), strict=True))
-    return [found.get(position) or fit_and_predict(split, spec) for position, spec in enumerate(candidates)]
+            specs = [candidates[one] for one in positions]
+            if _suits_shortcuts(own := split.for_spec(specs[0]), specs[0]):
+                found.update(zip(positions, shortcut.run(own, specs), strict=True))
+    outputs = (found.get(at) or fit_and_predict(split.for_spec(spec), spec) for at, spec in enumerate(candidates))
+    return [
+        Outputs(np.expm1(one.prediction)) if spec.log_target else one
+        for spec, one in zip(candidates, outputs, strict=True)
+    ]
+
+
+def _suits_shortcuts(split: Split, spec: ModelSpec) -> bool:
+    """They compute with a dense matrix of the training rows, which only the plain default preprocessing promises."""
+    return spec.default_preprocessing is not None or (not spec.resamples and split.prepared(spec).is_finite_matrix)

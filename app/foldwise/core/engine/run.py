@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from time import perf_counter
 
@@ -19,6 +20,7 @@ from foldwise.core.models.spec import ModelSpec
 from foldwise.core.scoring.batch import Outputs
 from foldwise.core.scoring.metrics import Metric
 from foldwise.core.shortcuts.ridge_folds import across_folds
+from foldwise.core.splitting.inner import InnerFolds
 from foldwise.core.splitting.plan import Plan
 from foldwise_client.schemas.common import UNSTORABLE, Reason
 
@@ -26,10 +28,12 @@ from foldwise_client.schemas.common import UNSTORABLE, Reason
 @dataclass(frozen=True)
 class ModelToFit:
     candidates: list[ModelSpec]
-    inner_folds: int | None = None
+    inner_folds: InnerFolds | None = None
     """None for a model that is not tuned."""
     known: Mapping[int, Fits] = field(default_factory=dict)
     """Stored fits to use in place of new ones, by their first split."""
+    metric: Metric | None = None
+    """What tuning chooses by, if not the primary metric."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +85,9 @@ def run_splits(
 def _fit(split: Split, model: ModelToFit, metric: Metric, plan: Plan, splits: range, index: int) -> Fits:
     """The fit of one split, or of the whole range where a closed form gives them all at once."""
     started = perf_counter()
-    with warnings.catch_warnings(record=True) as caught:
+    # What a caller's pipeline hands from step to step is checked, as it would be at home.
+    checked = sklearn.config_context(assume_finite=False) if model.candidates[0].takes_frame else nullcontext()
+    with warnings.catch_warnings(record=True) as caught, checked:
         warnings.simplefilter("ignore")
         warnings.simplefilter("always", ConvergenceWarning)
         if index == splits.start and model.inner_folds is None and not model.known:
@@ -92,7 +98,7 @@ def _fit(split: Split, model: ModelToFit, metric: Metric, plan: Plan, splits: ra
 
         choice, inner_score = 0, np.nan
         if model.inner_folds is not None:
-            choice, inner_score = choose(split, model.candidates, model.inner_folds, metric)
+            choice, inner_score = choose(split, model.candidates, model.inner_folds, model.metric or metric)
             caught.clear()
         (outputs,) = fit_candidates(split, [model.candidates[choice]])
     if not all(np.isfinite(array).all() for array in outputs.arrays().values()):

@@ -2,10 +2,12 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from foldwise.core.data.arrays import Ints
 from foldwise.core.data.request import ResolvedModel, ResolvedRequest
@@ -13,6 +15,7 @@ from foldwise.core.data.targets import Targets
 from foldwise.core.inference.design import Design
 from foldwise.core.models.candidates import candidates_of, count_candidates
 from foldwise.core.models.spec import ModelSpec
+from foldwise.core.scoring.batch import TrainingRows
 from foldwise.core.scoring.metrics import METRICS, Metric
 from foldwise.core.splitting.plan import Plan
 from foldwise_client.schemas.evaluations import PlanSummary, Sizes
@@ -29,6 +32,7 @@ class Balance(NamedTuple):
     train_size: int
     test_size: int
     class_shares: dict[str, float] | None
+    name: str | None
 
 
 @dataclass(frozen=True)
@@ -54,8 +58,14 @@ class Experiment:
     @cached_property
     def features(self) -> list[str]:
         """The columns that any fitted model uses."""
-        used = (name for model in self.fitted_models for name in model.features or self.request.features)
-        return list(dict.fromkeys(used))
+        return _columns_of(spec for specs in self.candidates.values() for spec in specs)
+
+    def columns(self, *, framed: bool) -> list[str]:
+        """The columns that callers' pipelines get as a data frame, or those that default preprocessing gets."""
+        return _columns_of(spec for specs in self.candidates.values() for spec in specs if spec.takes_frame == framed)
+
+    def tuning_metric(self, model: Model) -> Metric:
+        return METRICS[(model.tune and model.tune.metric) or self.request.metrics[0]]
 
     @cached_property
     def candidates(self) -> dict[str, list[ModelSpec]]:
@@ -104,8 +114,22 @@ class Experiment:
         if labels:
             counts = plan.class_counts(self.targets.y, len(labels), start, stop)
             shares = [dict(zip(labels, row, strict=True)) for row in (counts / counts.sum(axis=1)[:, None]).tolist()]
-        sizes = zip(plan.train_sizes[start:stop].tolist(), plan.test_sizes[start:stop].tolist(), shares, strict=True)
-        return [Balance(*divmod(index, plan.folds), *rest) for index, rest in enumerate(sizes, start=start)]
+        counted = (plan.train_sizes[start:stop].tolist(), plan.test_sizes[start:stop].tolist())
+        sizes = zip(*counted, shares, self._fold_names(start, stop), strict=True)
+        return [Balance._make((*divmod(index, plan.folds), *rest)) for index, rest in enumerate(sizes, start=start)]
+
+    def training_rows(self, split: Ints) -> TrainingRows:
+        return TrainingRows(self.targets, split, lambda index: self.plan.split(index)[0])
+
+    def _fold_names(self, start: int, stop: int) -> list[str | None]:
+        name_of, group = self.targets.name_of, self.targets.group
+        if name_of is None:
+            return [None] * (stop - start)
+        tested = np.split(self.plan.tested(start, stop)[0], np.cumsum(self.plan.test_sizes[start : stop - 1]))
+        is_given = self.design.scheme.has_given_folds
+        return [
+            name_of(rows[0]) if is_given or (group is not None and not np.ptp(group[rows])) else None for rows in tested
+        ]
 
 
 def fits_per_split(models: Sequence[Model]) -> int:
@@ -117,6 +141,10 @@ def roles_of(request: ResolvedRequest) -> list[Any]:
     refined = [request.group_pattern, request.features if request.group_duplicates else None]
     refined = refined if any(refined) else []
     return [request.target, request.task, request.weight, as_list(request.group), as_list(request.time), *refined]
+
+
+def _columns_of(specs: Iterable[ModelSpec]) -> list[str]:
+    return list(dict.fromkeys(name for names in dict.fromkeys(spec.features for spec in specs) for name in names))
 
 
 def _sizes(sizes: Ints) -> Sizes:

@@ -16,6 +16,7 @@ from foldwise.core.data.request import ResolvedModel
 from foldwise.core.experiment.experiment import Experiment, digest, roles_of
 from foldwise.core.libraries.tree import Name, walk
 from foldwise.core.models.spec import spec_of
+from foldwise_client.schemas.requests import as_list
 
 # Raise it when a release changes what a fit gives, so that no earlier fit is reused.
 FITS_VERSION = 2
@@ -31,13 +32,14 @@ class Identity:
 
 @cache
 def _version(library: str) -> str:
-    installed = {"sklearn": "scikit-learn", "numpy": "numpy", "scipy": "scipy"}.get(library)
+    installed = {"sklearn": "scikit-learn", "numpy": "numpy", "scipy": "scipy", "pandas": "pandas"}.get(library)
     return version(installed) if installed else str(getattr(import_module(library), "__version__", "unknown"))
 
 
 def library_versions(experiment: Experiment, model: ResolvedModel) -> dict[str, str]:
-    tree = [spec.pipeline for spec in experiment.candidates.get(model.name, [])[:1]]
-    used = {one.module.partition(".")[0] for one in walk(tree) if isinstance(one, Name)} - sys.stdlib_module_names
+    tree = [spec.pipeline for spec in experiment.candidates.get(model.name, [])]
+    used = {one.library for one in walk(tree if model.pipeline else tree[:1]) if isinstance(one, Name)}
+    used = (used - sys.stdlib_module_names) | ({"pandas"} if model.pipeline else set())
     return {
         "scikit-learn" if one == "sklearn" else one: _version(one)
         for one in ["sklearn", "numpy", "scipy", *sorted(used)]
@@ -49,13 +51,22 @@ def versions(experiment: Experiment) -> dict[str, str]:
     return {"foldwise": version("foldwise")} | {name: number for own in libraries for name, number in own}
 
 
-def identity_of(content: str, experiment: Experiment, model: ResolvedModel) -> Identity:
-    """Hashes the model's spec with its data and folds. `content` is the dataset's hash."""
+def identity_of(content: str, experiment: Experiment, model: ResolvedModel, types: str = "") -> Identity:
+    """Hashes the model's spec with its data and folds. `content` hashes the table's values, and `types` its file."""
     request = experiment.request
     folds = request.cv.model_dump(exclude={"seed", "repeats", "until"}, exclude_defaults=True)
     own = {"external": model.name} if model.external else {"spec": spec_of(model, request).key}
+    if used := sorted(set(as_list(request.text)) & set(request.features_of(model))):
+        own["text"] = digest(used)
+    if model.pipeline:
+        # The same values may be stored as whole numbers or as a categorical, which a pipeline can tell apart.
+        own["types"] = types
     # Parameters that the model ignores may count for some candidate.
-    search = model.tune and [model.tune.model_dump(exclude_defaults=True), model.params, request.metrics[0]]
+    search = model.tune and [
+        model.tune.model_dump(exclude_defaults=True),
+        model.params,
+        experiment.tuning_metric(model).name,
+    ]
     depends_on_positive = model.tune or any(spec.positive_is_one for spec in experiment.candidates.get(model.name, []))
     lineage = digest(
         FITS_VERSION, content, roles_of(request), folds, own, search, depends_on_positive and request.positive_label
@@ -66,6 +77,8 @@ def identity_of(content: str, experiment: Experiment, model: ResolvedModel) -> I
 def first_release_identity(content: str, experiment: Experiment, model: ResolvedModel) -> Identity | None:
     """The hashes that release 3d47bfe gave the model. None where its fits were faulty."""
     request = experiment.request
+    if request.text:
+        return None
     for spec in experiment.candidates.get(model.name, []):
         if (spec.positive_is_one and not experiment.targets.positive) or "early_stopping_rounds" in spec.ignored:
             return None

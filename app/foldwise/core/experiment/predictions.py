@@ -32,13 +32,18 @@ class Predictions:
 
     def by_split(self, outputs: Outputs) -> Batch:
         rows, split = self.tested
-        return Batch.of(self.experiment.targets, rows, outputs, split, self.experiment.plan.size)
+        return Batch.of(
+            self.experiment.targets,
+            rows,
+            outputs,
+            split,
+            self.experiment.plan.size,
+            self.experiment.training_rows(split),
+        )
 
     def by_repeat(self, outputs: Outputs) -> Batch:
-        rows, split = self.tested
-        return Batch.of(
-            self.experiment.targets, rows, outputs, split // self.experiment.plan.folds, self.experiment.plan.repeats
-        )
+        plan = self.experiment.plan
+        return self.by_split(outputs).regrouped(self.tested[1] // plan.folds, plan.repeats)
 
     def fold_scores(self, position: int, test: str | None) -> dict[str, FoldScores]:
         """One model's fold scores by metric, with whatever else the test needs."""

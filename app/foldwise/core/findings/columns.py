@@ -19,6 +19,7 @@ NEARLY_EMPTY = 0.95
 # As a multiple of the 90th percentile of the nonzero sizes.
 FAR_OUT = 1e4
 SMALLEST_SPAN, SMALLEST_RELATIVE_SPAN = 2e-5, 2e-6
+SMALLEST_SPREAD, SMALLEST_WEIGHT = 1e-3, 0.1
 
 no_target = finding_kind("rows_without_target", "warning", "Rows without a target were left out.")
 constant = finding_kind("constant_column", "info", "A feature has one value.")
@@ -28,6 +29,7 @@ dated = finding_kind("date_feature", "info", "A date is a feature, as a number o
 extreme = finding_kind("extreme_values", "warning", "A column holds values far beyond its usual range.")
 tiny = finding_kind("tiny_differences", "warning", "A column's values are too close together for unscaled models.")
 blank_class = finding_kind("missing_value_as_class", "warning", "A label such as NA or the empty string is a class.")
+small_units = finding_kind("small_units", "warning", "The target or the weights are so small that models fit less.")
 wide = finding_kind("more_columns_than_rows", "info", "There are more features than training rows.")
 
 NOTES = {
@@ -38,16 +40,16 @@ NOTES = {
     ),
     many_levels: (
         f"have over {MAX_ONE_HOT_LEVELS} levels, so one-hot encoding merges the rarest into one",
-        "Exclude them if they are names or codes, or use a boosting model with native categories.",
+        "Exclude them if they are names or codes, or set preprocessing.encode to target.",
     ),
-    dated: ("are dates, which models get as days since 1970", "Add columns such as the month if seasons matter."),
+    dated: ("are dates, which models get as days since 1970", "If seasons matter, set preprocessing.dates to parts."),
 }
 
 
 def reading_findings(table: Table, experiment: Experiment) -> Iterator[Finding]:
     """Repeats the upload's warnings about the columns in use, since the result's reader may not have seen them."""
     request = experiment.request
-    roles = (request.target, request.weight, request.group, request.time, request.cv.column)
+    roles = (request.target, request.weight, request.group, request.time, request.cv.column, request.key)
     used = {*experiment.features, *(name for role in roles for name in as_list(role))}
     for finding in table.findings:
         if finding.severity == "warning" and finding.evidence.get("column", request.target) in used:
@@ -62,6 +64,18 @@ def target_findings(table: Table, experiment: Experiment) -> Iterator[Finding]:
             remedy="Check that they are not missing for a reason tied to the outcome. Row numbers are unchanged.",
             rows=left_out,
             first_rows=np.setdiff1d(np.arange(table.rows), targets.rows, assume_unique=True)[:20].tolist(),
+        )
+    if not targets.classes and experiment.fitted_models and 0 < (spread := float(np.std(targets.y))) < SMALLEST_SPREAD:
+        yield small_units(
+            f"The target's standard deviation is {spread:.1g}. Trees and boosting ignore gains this small.",
+            remedy="Multiply the target by a power of ten, so that it varies by about 1.",
+            column=column.name,
+        )
+    if targets.weight is not None and experiment.fitted_models and (mean := targets.weight.mean()) < SMALLEST_WEIGHT:
+        yield small_units(
+            f"The mean weight is {mean:.1g}. A model takes that for little data, so its penalties count far more.",
+            remedy="Divide the weights by their mean.",
+            column=experiment.request.weight,
         )
     if blanks := [label for label in targets.labels if label.strip() in ("", *USUAL_MARKERS)]:
         yield blank_class(
@@ -80,11 +94,17 @@ def target_findings(table: Table, experiment: Experiment) -> Iterator[Finding]:
 
 def shape_findings(table: Table, experiment: Experiment) -> Iterator[Finding]:
     columns = [table.columns[name] for name in experiment.features]
+    specs = [own[0] for own in experiment.candidates.values() if own[0].default_preprocessing]
+    plain = {name for spec in specs for name in spec.features}
     found: Mapping[object, list[str]] = {
         constant: [one.name for one in columns if one.distinct == 1 and (one.type != "category" or not one.missing)],
         nearly_empty: [one.name for one in columns if one.missing >= NEARLY_EMPTY * table.rows],
-        many_levels: [one.name for one in columns if one.type == "category" and one.distinct > MAX_ONE_HOT_LEVELS],
-        dated: [one.name for one in columns if one.type == "datetime"],
+        many_levels: [
+            one.name
+            for one in columns
+            if one.name in plain and one.type == "category" and one.distinct > MAX_ONE_HOT_LEVELS
+        ],
+        dated: [one.name for one in columns if one.name in plain and one.type == "datetime"],
     }
     for kind, (message, remedy) in NOTES.items():
         if names := found[kind]:
@@ -106,7 +126,7 @@ def scale_findings(name: str, values: Values, experiment: Experiment) -> Iterato
     ]
     if unscaled:
         yield tiny(
-            f"The values of {quoted(name)} all lie within {span:.1g}. Trees work in single precision and ignore steps "
+            f"The values of {quoted(name)} all lie within {span:.1g}. Trees keep seven digits and ignore steps "
             f"below 1e-07, so these models may see a constant: {', '.join(unscaled)}.",
             remedy="Set their preprocessing.scale to standard.",
             column=name,

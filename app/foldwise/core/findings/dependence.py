@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from foldwise.core.data.arrays import Array, Floats, Ints
 from foldwise.core.data.finding_kinds import finding_kind
+from foldwise.core.data.periods import MONTHS, in_time_order
 from foldwise.core.data.table import Values
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.findings.association import correlation, variance_explained
@@ -25,9 +26,23 @@ GROUP_NAME = re.compile(
     r"(\bid|^group|\b(subject|patient|participant|user|customer|client|person|session))"
     r"( (no|num|number|code|key|name))?$"
 )
-TIME_WORDS = {"time", "timestamp", "date", "datetime", "year", "week", "day", "epoch"}
-# The part of an identifier that may name its subject: before its first or last mark, or its first number.
-ID_PARTS = (r"^[^-_./: ]+", r"^.+[-_./: ]", r"^\D*\d+")
+TIME_WORDS = {
+    "time",
+    "timestamp",
+    "date",
+    "datetime",
+    "year",
+    "season",
+    "quarter",
+    "month",
+    "week",
+    "day",
+    "period",
+    "epoch",
+    "at",
+}
+# The part of an identifier that may name its subject: before its first or last mark, its first number, or its end.
+ID_PARTS = (r"^[^-_./: ]+", r"^.+[-_./: ]", r"^\D*\d+", r"[^-_./: ]+$")
 MOST_IDS = 200_000
 
 identifier = finding_kind("identifier_column", "warning", "A feature is different in nearly every row, like an id.")
@@ -63,7 +78,7 @@ def as_identifier(column: Column, values: Values) -> Iterator[Finding]:
 def as_group(column: Column, values: Values, experiment: Experiment) -> Iterator[tuple[float, Finding]]:
     """Finds signs that the column is a group. Each has a strength, and only the strongest is reported."""
     name, rows, is_category = quoted(column.name), experiment.targets.size, column.type == "category"
-    named = bool(GROUP_NAME.search(" ".join(words(column.name))))
+    named = bool(GROUP_NAME.search(" ".join(words(column.name)))) and "per" not in words(column.name)
     if FEWEST_GROUPS <= column.distinct <= rows / 2 and (is_category or _is_whole(values)):
         codes = values.data + 1 if is_category else values.codes()[0]
         yield from _judged(column, codes, experiment, named=named, subject=name, setting=f"group to {name}")
@@ -74,7 +89,7 @@ def as_group(column: Column, values: Values, experiment: Experiment) -> Iterator
                 not parts.null_count
                 and FEWEST_GROUPS <= len((coded := parts.dictionary_encode()).dictionary) <= rows / 2
             ):
-                subject = f"The start of {name}, such as {quoted(parts[0].as_py())} in {quoted(values.levels[0])},"
+                subject = f"A part of {name}, such as {quoted(parts[0].as_py())} in {quoted(values.levels[0])},"
                 setting = f"group to {name} and group_pattern to `{pattern}`"
                 codes = coded.indices.to_numpy()[values.data]
                 yield from _judged(
@@ -104,13 +119,17 @@ def _judged(
 
 
 def direction_in_time(column: Column, values: Values) -> float | None:
-    """For a date, or a number that is named like one and sorted: the share of its steps that go forward."""
-    named = column.type == "number" and TIME_WORDS & set(words(column.name))
-    if column.distinct < 5 or not (named or column.type == "datetime"):
+    """For a date or month, or a number that is named like one and sorted: the share of its steps that go forward."""
+    named = set(words(column.name))
+    if column.distinct < 5 or (ordered := in_time_order(values, MONTHS)) is None:
         return None
-    steps = np.diff(values.data[~values.missing])
+    if column.type == "number" and not named & TIME_WORDS:
+        return None
+    steps = np.diff(ordered.data[~ordered.missing])
     forward = float((steps > 0).sum() / max(np.count_nonzero(steps), 1))
-    return forward if column.type == "datetime" or forward in (0, 1) else None
+    # Unsorted, a date of birth or one that many rows lack says nothing about when a row was recorded.
+    may_order = column.type != "number" and not named & {"birth", "born", "dob", "birthday", "birthdate"}
+    return forward if forward in (0, 1) or (may_order and not values.missing.any()) else None
 
 
 def time_order(directions: dict[str, float], *, in_table_order: bool) -> Finding | None:
@@ -149,7 +168,7 @@ def duplicate_rows(hashes: Array, experiment: Experiment) -> Iterator[Finding]:
             not experiment.design.forward and not experiment.design.scheme.has_given_folds,
         )
         yield duplicates(
-            f"{copies:,} rows repeat another row's features and target, and copies fall on both sides of a fold.",
+            f"In {copies:,} of the rows, features and target repeat another row's, and folds part the copies.",
             remedy="If they are one observation recorded twice, remove them from the table"
             + (", or set group_duplicates to true to keep copies in one fold." if movable else "."),
             rows=copies,

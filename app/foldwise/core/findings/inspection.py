@@ -23,8 +23,10 @@ from foldwise.core.findings.dependence import (
 from foldwise.core.findings.determination import FEWEST_ROWS
 from foldwise.core.findings.guesses import guess_findings
 from foldwise.core.findings.leaks import leak_findings, rows_to_examine
+from foldwise.core.findings.models import as_free_text, inner_split_findings
 from foldwise.core.findings.plans import plan_findings
 from foldwise_client.schemas.common import Finding
+from foldwise_client.schemas.requests import as_list
 
 # Of each kind, so that a table of a thousand odd columns stays readable.
 MOST_PER_CODE = 5
@@ -35,6 +37,7 @@ def inspect(table: Table, experiment: Experiment) -> list[Finding]:
         found = [*reading_findings(table, experiment), *guess_findings(table, experiment), *plan_findings(experiment)]
         return [
             *found,
+            *inner_split_findings(experiment),
             *target_findings(table, experiment),
             *shape_findings(table, experiment),
             *_column_findings(table, experiment),
@@ -53,12 +56,19 @@ def _column_findings(table: Table, experiment: Experiment) -> list[Finding]:
     found: list[Finding] = []
     groups: list[tuple[float, Finding]] = []
     sampled, directions = {}, {}
+    text, encoded = as_list(request.text), set(experiment.columns(framed=False))
     for name, column in table.columns.items():
         if name in (request.target, request.weight) or not (shuffles_rows or in_table_order or name in features):
             continue
         values = table.values(name).take(targets.rows)
+        hashes = with_column(hashes, values.data) if name in features else hashes
+        if name in text:
+            continue
+        if prose := as_free_text(name, values):
+            found += [prose] if name in encoded else []
+            continue
         if name in features:
-            hashes, sampled[name] = with_column(hashes, values.data), values.take(examined)
+            sampled[name] = values.take(examined)
             found += [*as_identifier(column, values), *scale_findings(name, values, experiment)]
         if shuffles_rows:
             groups += as_group(column, values, experiment)

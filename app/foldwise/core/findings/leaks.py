@@ -78,8 +78,14 @@ def _alone(name: str, values: Values, target: Array, classes: int) -> Finding | 
     if strong:
         return _leak(f"{quoted(name)} {text}.", [name], strength)
     blank = values.missing | (data == 0 if values.levels[:1] == ("",) else False)
-    for rows, state in ((~blank, "filled"), (blank, "missing")) if blank.any() else ():
-        if (share := _share_given_away(rows, target)) > (0.25 if state == "filled" else 0.9):
+    patterns = [(~blank, "filled", 0.25), (blank, "missing", 0.9)] if blank.any() else []
+    distinct, counts = np.unique(data[~blank], return_counts=True)
+    # Where one value stands in most rows beside several others, it is what that table writes for nothing.
+    if len(distinct) > 3 and counts.max() > 0.3 * len(data) and counts.max() > 2 * np.sort(counts)[-2]:
+        usual = distinct[counts.argmax()]
+        patterns.append((~blank & (data != usual), f"other than {quoted(values.spell(usual))}", 0.5))
+    for rows, state, least in patterns:
+        if (share := _share_given_away(rows, target)) > least:
             return _leak(
                 f"{quoted(name)} is {state} only for one kind of target, so it gives that away.", [name], share
             )

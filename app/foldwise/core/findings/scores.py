@@ -145,7 +145,7 @@ def ranking_findings(ranked: list[str], comparisons: list[Comparison], *, correc
     close = [one for one in led if one.difference and one.verdict in ("inconclusive", "equivalent")]
     if close and not corrected:
         yield winners_curse(
-            f"{ranked[0]} was picked from {len(close) + 1} models that are this close, so its score is a little high.",
+            f"{ranked[0]} was picked from {len(close) + 1} models that are not told apart, so its score may be high.",
             remedy="Ask for analyses.selection_bias to get a corrected estimate.",
             model=ranked[0],
             close_models=len(close) + 1,

@@ -14,7 +14,7 @@ def validation_rows(split: Split, spec: ModelSpec) -> tuple[Ints, Ints] | None:
     """The training rows to fit on and those to watch, or None if the model needs none from us."""
     targets, cv = split.context.targets, split.context.cv
     validation = spec.estimator.adapter.validation(spec.params, len(split.train))
-    if validation in ("none", "own"):
+    if validation in ("none", "own") or spec.resamples:
         return None
     # A model's own cut ignores groups and time, and refuses a class with a single row.
     if validation == "either" and not (

@@ -1,13 +1,13 @@
-"""Feature columns as two matrices, by position, so that no model ever sees a column's name."""
+"""The feature columns: by position for default preprocessing, and as a data frame for a caller's pipeline."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from foldwise.core.data.arrays import Bools, Floats, Ints
+from foldwise.core.data.arrays import Array, Bools, Floats, Ints
 from foldwise.core.data.table import Table
 
 # Trees compute in single precision, and refuse a matrix whose values or their sum overflow it.
@@ -20,6 +20,13 @@ class Prepared:
     test: Any
     numbers: int = 0
     """How many of the first columns are numbers that may yet be standardised."""
+    y: Array | None = None
+    """The training rows' target, if a sampler has changed the rows."""
+
+    @cached_property
+    def is_finite_matrix(self) -> bool:
+        sides = (self.train, self.test)
+        return all(isinstance(one, np.ndarray) and one.dtype == float and np.isfinite(one).all() for one in sides)
 
     def usable(self) -> "Prepared":
         """Stands in one constant column when every feature is missing in the training rows, so the model still fits."""
@@ -35,6 +42,9 @@ class Features:
     """Codes into each column's sorted levels; a missing value has the code after the last level."""
     levels: Ints
     """How many levels each column has."""
+    texts: Mapping[str, Array] = field(default_factory=dict)
+    date_names: tuple[str, ...] = ()
+    frame: Any = None
     _subsets: dict[tuple[str, ...], "Features"] = field(default_factory=dict)
 
     @cached_property
@@ -47,19 +57,55 @@ class Features:
         count = len(self.number_names)
         return [at for at in range(count) if at not in empty], list(range(count, count + len(self.category_names)))
 
-    def prepared(self, train: Ints, test: Ints) -> Prepared:
-        """One matrix for each side: the numbers, and then the category codes, with NaN for missing values."""
+    def dates(self, numbers: list[int]) -> list[int]:
+        """The dates among these positions."""
+        return [at for at in numbers if self.number_names[at] in self.date_names]
 
-        def matrix(rows: Ints) -> Floats:
+    def prepared(self, train: Ints, test: Ints, *, date_parts: bool = False) -> Prepared:
+        """One matrix for each side: the numbers, and then the category codes, with NaN for missing values.
+
+        Text, and dates that are to be taken apart, come last, and make it a data frame.
+        """
+        numbers, categories = self.positions(train)
+        dates = self.dates(numbers) if date_parts else []
+
+        def side(rows: Ints) -> Any:
             codes = self.categories[rows]
-            return np.hstack([self.numbers[rows], np.where(codes == self.levels, np.nan, codes)])
+            matrix = np.hstack([self.numbers[rows], np.where(codes == self.levels, np.nan, codes)])
+            if not dates and not self.texts:
+                return matrix
+            import pandas as pd
 
-        if not any(self.positions(train)):
+            texts = [pd.Series(one[rows], dtype=object) for one in self.texts.values()]
+            moments = [pd.to_datetime(np.round(matrix[:, at] * 86_400e3), unit="ms") for at in dates]
+            return pd.DataFrame(dict(enumerate([*matrix.T, *texts, *moments])))
+
+        if not (numbers or categories or self.texts):
             return Prepared(np.empty((len(train), 0)), np.empty((len(test), 0))).usable()
-        return Prepared(matrix(train), matrix(test))
+        return Prepared(side(train), side(test))
+
+    def in_series(self, time: Ints | None, train: Ints, test: Ints) -> Prepared:
+        """Each row's time, and a number for its combination of these columns."""
+        rows = np.concatenate([train, test])
+        columns = np.column_stack(
+            [np.zeros(len(rows)), np.nan_to_num(self.numbers[rows], nan=np.inf), self.categories[rows]]
+        )
+        matrix = np.column_stack(
+            [rows if time is None else time[rows], np.unique(columns, axis=0, return_inverse=True)[1]]
+        )
+        return Prepared(matrix[: len(train)], matrix[len(train) :])
+
+    def framed(self, names: tuple[str, ...], train: Ints, test: Ints) -> Prepared:
+        return Prepared(*(self.frame[list(names)].take(rows) for rows in (train, test)))
+
+    @cached_property
+    def bytes(self) -> int:
+        texts = sum(len(text) + 60 for one in self.texts.values() for text in one)
+        frame = 0 if self.frame is None else int(self.frame.memory_usage(deep=True).sum())
+        return self.numbers.nbytes + self.categories.nbytes + texts + frame
 
     def only(self, names: tuple[str, ...]) -> "Features":
-        if len(names) == len(self.number_names) + len(self.category_names):
+        if len(names) == len(self.number_names) + len(self.category_names) + len(self.texts):
             return self
         if names not in self._subsets:
             numbers, categories = np.isin(self.number_names, names), np.isin(self.category_names, names)
@@ -69,13 +115,17 @@ class Features:
                 tuple(name for name in self.category_names if name in names),
                 np.ascontiguousarray(self.categories[:, categories]),
                 self.levels[categories],
+                {name: one for name, one in self.texts.items() if name in names},
+                self.date_names,
             )
         return self._subsets[names]
 
 
-def load_features(table: Table, names: Sequence[str], rows: Ints) -> Features:
-    """Numbers and dates, then categories, each in table order."""
-    wanted = set(names)
+def load_features(
+    table: Table, names: Sequence[str], rows: Ints, *, text: Sequence[str] = (), framed: Sequence[str] = ()
+) -> Features:
+    """Numbers and dates, then categories, each in table order. `framed` are the columns that pipelines use."""
+    wanted = set(names) - set(text)
     columns = [column for column in table.columns.values() if column.name in wanted]
     number_names = tuple(column.name for column in columns if column.type != "category")
     category_names = tuple(column.name for column in columns if column.type == "category")
@@ -90,7 +140,12 @@ def load_features(table: Table, names: Sequence[str], rows: Ints) -> Features:
         values = table.values(name).take(rows)
         levels[position] = len(values.levels)
         categories[:, position] = np.where(values.missing, len(values.levels), values.data)
-    return Features(number_names, numbers, category_names, categories, levels)
+    # A missing value's code is -1, which picks the empty string.
+    free = {name: table.values(name).take(rows) for name in table.columns if name in text and name in names}
+    texts = {name: np.array([*one.levels, ""], dtype=object)[one.data] for name, one in free.items()}
+    dates = tuple(column.name for column in columns if column.type == "datetime")
+    frame = table.frame(framed).take(rows) if framed else None
+    return Features(number_names, numbers, category_names, categories, levels, texts, dates, frame)
 
 
 def within_range(values: Floats) -> Floats:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy.special import expit
+from sklearn.utils import _safe_indexing
 
 from foldwise.core.data.arrays import Array
 from foldwise.core.fitting.early_stopping import validation_rows
@@ -27,13 +28,16 @@ def threads_for(split: Split, spec: ModelSpec) -> int:
 
 
 def fit(split: Split, spec: ModelSpec) -> Any:
-    matrix, y, weight = split.prepared(spec).train, split.y, split.weight
+    prepared = split.prepared(spec)
+    matrix, y, weight = prepared.train, split.y if prepared.y is None else prepared.y, split.weight
     model, arguments = build((spec.model, dict(spec.fit_params)), split.training(spec))
     if rows := validation_rows(split, spec):
         kept, watched = rows
         watched_weight, weight = (None, None) if weight is None else (weight[watched], weight[kept])
-        arguments |= spec.estimator.adapter.validation_arguments(model, matrix[watched], y[watched], watched_weight)
-        matrix, y = matrix[kept], y[kept]
+        arguments |= spec.estimator.adapter.validation_arguments(
+            model, _safe_indexing(matrix, watched), y[watched], watched_weight
+        )
+        matrix, y = _safe_indexing(matrix, kept), y[kept]
     threads = threads_for(split, spec)
     takes_threads = spec.estimator.adapter.uses_threads and "n_jobs" in spec.params
     if takes_threads:

@@ -12,9 +12,10 @@ from foldwise.core.data.targets import Targets
 from foldwise.core.fitting import numpy_preprocessing
 from foldwise.core.fitting.features import Features, Prepared
 from foldwise.core.libraries.tree import build
+from foldwise.core.models.pipelines import is_sampler
 from foldwise.core.models.spec import ModelSpec
 from foldwise.core.models.training import Training
-from foldwise.core.splitting.inner import inner_plan
+from foldwise.core.splitting.inner import InnerFolds, inner_plan
 from foldwise.core.splitting.plan import Plan
 
 # Prepared matrices are kept for the next model only while they are this small in all.
@@ -40,13 +41,16 @@ class Split:
     test: Ints
     repeat: int
     reversed_classes: bool = False
+    log_target: bool = False
     _prepared: dict[tuple[object, ...], Prepared] = field(default_factory=dict)
-    _inner: dict[int, Plan] = field(default_factory=dict)
+    _inner: dict[InnerFolds, Plan] = field(default_factory=dict)
     _place: object = None
 
     def for_spec(self, spec: ModelSpec) -> "Split":
+        """This split, with the target as the spec wants it."""
+        reverse = spec.positive_is_one and not self.context.targets.positive
         return (
-            replace(self, reversed_classes=True) if spec.positive_is_one and not self.context.targets.positive else self
+            replace(self, reversed_classes=reverse, log_target=spec.log_target) if reverse or spec.log_target else self
         )
 
     @cached_property
@@ -59,6 +63,7 @@ class Split:
     @cached_property
     def y(self) -> Array:
         y = self.context.targets.y[self.train]
+        y = np.log1p(y) if self.log_target else y
         return np.argsort(self.classes)[np.searchsorted(np.sort(self.classes), y)] if len(self.classes) else y
 
     @property
@@ -67,35 +72,54 @@ class Split:
         return None if weight is None else weight[self.train]
 
     def training(self, spec: ModelSpec) -> Training:
-        features, labels = self.context.features.only(spec.features), self.context.targets.labels
-        numbers, categories = features.positions(self.train)
         # LightGBM takes no more than 31 bits.
-        seed = (self.context.cv.seed + self.repeat) % 2**31
-        return Training(seed, [labels[code] for code in self.classes], numbers or [0] * (not categories), categories)
+        seed, targets = (self.context.cv.seed + self.repeat) % 2**31, self.context.targets
+        labels = [targets.labels[code] for code in self.classes]
+        if spec.takes_frame:
+            groups = None if targets.group is None else targets.group[self.train]
+            return Training(seed, labels, [], [], y=self.y, groups=groups)
+        features = self.context.features.only(spec.features)
+        numbers, categories = features.positions(self.train)
+        names = (*features.number_names, *features.category_names)
+        texts = range(len(names), len(names) + len(features.texts))
+        dates = [texts.stop + place for place in range(len(features.dates(numbers)) * spec.date_parts)]
+        return Training(seed, labels, numbers or [0] * (not categories and not texts), categories, texts, dates, names)
 
     def prepared(self, spec: ModelSpec, steps: int | None = None) -> Prepared:
         """The training and test rows after the spec's transformers, or after the first `steps` of them."""
-        nodes = [node for _, node in spec.transformers[:steps]]
-        features = self.context.features.only(spec.features)
-        scale = numpy_preprocessing.scaling_of(spec, features) if self.context.shortcuts else None
-        if scale and len(nodes) == 1:
-            return self._in_numpy(features, spec.features, scale)
+        nodes, features = [node for _, node in spec.transformers[:steps]], self.context.features
+        if spec.estimator.adapter.takes_time:
+            return features.only(spec.features).in_series(self.context.targets.time, self.train, self.test)
+        scale = None
+        if not spec.takes_frame:
+            features = features.only(spec.features)
+            scale = numpy_preprocessing.scaling_of(spec, features) if self.context.shortcuts else None
+            if not nodes:
+                return features.prepared(self.train, self.test, date_parts=spec.date_parts)
+            if scale and len(nodes) == 1:
+                return self._in_numpy(features, spec.features, scale)
 
         def transformed() -> Prepared:
-            before = self.prepared(spec, len(nodes) - 1) if nodes[1:] else features.prepared(self.train, self.test)
-            step = build(nodes[-1], self.training(spec))
+            if not nodes:
+                return features.framed(spec.features, self.train, self.test)
+            before, step = self.prepared(spec, len(nodes) - 1), build(nodes[-1], self.training(spec))
+            y = self.y if before.y is None else before.y
             self.context.threads(False)
-            return Prepared(step.fit_transform(before.train, self.y), step.transform(before.test))
+            if is_sampler(nodes[-1]):
+                train, y = step.fit_resample(before.train, y)
+                return Prepared(train, before.test, y=y)
+            return Prepared(step.fit_transform(before.train, y), step.transform(before.test), y=before.y)
 
-        return self._kept((spec.features, scale, self.reversed_classes, *(node.key for node in nodes)), transformed)
+        seen = (spec.features, spec.takes_frame, scale, self.reversed_classes, self.log_target)
+        return self._kept((*seen, *(node.key for node in nodes)), transformed)
 
-    def inner_plan(self, folds: int) -> Plan:
+    def inner_plan(self, folds: InnerFolds) -> Plan:
         """The inner folds of tuning. Their rows are numbered within this split's training rows."""
         if folds not in self._inner:
             self._inner[folds] = inner_plan(self.context.targets.take(self.train), self.context.cv, folds)
         return self._inner[folds]
 
-    def inner(self, folds: int, index: int) -> "Split":
+    def inner(self, folds: InnerFolds, index: int) -> "Split":
         train, test = self.inner_plan(folds).split(index)
         return replace(self, train=self.train[train], test=self.train[test], _inner={}, _place=(folds, index))
 

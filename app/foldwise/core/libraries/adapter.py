@@ -16,6 +16,8 @@ class Adapter:
     """The defaults suit any estimator that follows scikit-learn's conventions."""
 
     ignores_features = False
+    takes_time = False
+    """Whether it gets each row's time and series in place of features."""
     takes_categories = False
     uses_threads = False
     """Only where the number of threads cannot change a prediction."""
@@ -25,6 +27,10 @@ class Adapter:
     """Parameters whose value is a label."""
     positive_params: tuple[str, ...] = ()
     """Parameters that take class 1 to be the positive one."""
+    binary_params: tuple[str, ...] = ()
+    """Other parameters that need two classes."""
+    aliases: ClassVar[Mapping[str, str]] = {}
+    """For each other name of a parameter, its usual one."""
     limits: ClassVar[Mapping[str, str]] = {
         "n_estimators": "max_estimators",
         "max_iter": "max_iterations",
@@ -37,6 +43,10 @@ class Adapter:
     def __init_subclass__(cls, families: str = "") -> None:
         ADAPTERS.update(dict.fromkeys(families.split(), cls()))
 
+    def normalised(self, params: Params) -> dict[str, Any]:
+        """The parameters under their usual names."""
+        return {self.aliases.get(name, name): value for name, value in params.items()}
+
     def ignored(self, params: Params, *, binary: bool) -> dict[str, str]:
         """The parameters that have no effect, each with its remedy."""
         found = {
@@ -44,7 +54,7 @@ class Adapter:
         }
         return found | {
             name: "Leave it out: it needs two classes."
-            for name in self.positive_params
+            for name in (*self.positive_params, *self.binary_params)
             if name in params and not binary
         }
 

@@ -5,23 +5,35 @@ from typing import Any, ClassVar
 
 from foldwise.core.data.arrays import Array
 from foldwise.core.libraries.adapter import Params
-from foldwise.core.libraries.boosting import AMOUNT, SHARED, BoostingLibrary
+from foldwise.core.libraries.boosting import AMOUNT, SHARED, BoostingLibrary, aliases_of
 from foldwise.core.libraries.estimator import Estimator
 from foldwise.core.libraries.parameters import BOOLEAN, BY_LABEL, NULL, number, one_of
 from foldwise.core.libraries.tree import FromTraining
 
+METRICS = "auc average_precision binary_logloss binary_error multi_logloss multi_error l1 l2 mae mse rmse mape quantile"
+OBJECTIVES = "regression regression_l2 l2 mse rmse regression_l1 l1 mae huber fair quantile mape poisson gamma tweedie"
 PARAMETERS = SHARED | {
-    "boosting_type": [one_of("gbdt", "dart")],
+    "boosting_type": [one_of("gbdt", "dart", "goss")],
+    "data_sample_strategy": [one_of("bagging", "goss")],
+    "metric": [one_of(*METRICS.split())],
+    "importance_type": [one_of("split", "gain")],
+    "monotone_constraints_method": [one_of("basic", "intermediate", "advanced")],
     "num_leaves": [number(2, 131072, whole=True)],
     "max_depth": [number(-1, whole=True)],
     **{name: [number(0, whole=True)] for name in ("min_child_samples", "subsample_freq")},
-    **dict.fromkeys(("min_split_gain", "cat_smooth", "cat_l2"), AMOUNT),
-    "extra_trees": [BOOLEAN],
+    **dict.fromkeys(("min_split_gain", "cat_smooth", "cat_l2", "path_smooth", "max_delta_step", "drop_rate"), AMOUNT),
+    **{name: [BOOLEAN] for name in ("extra_trees", "linear_tree", "boost_from_average")},
     "min_data_per_group": [number(1, whole=True)],
 }
 BY_TASK = {
-    "LGBMClassifier": {"class_weight": [BY_LABEL, one_of("balanced"), NULL], "scale_pos_weight": AMOUNT},
-    "LGBMRegressor": {"objective": [one_of("regression", "regression_l1", "huber", "poisson", "gamma", "tweedie")]},
+    "LGBMClassifier": {
+        "objective": [one_of("binary", "multiclass", "cross_entropy"), NULL],
+        "num_class": [number(1, 10_000, whole=True)],
+        "class_weight": [BY_LABEL, one_of("balanced"), NULL],
+        "scale_pos_weight": AMOUNT,
+        "is_unbalance": [BOOLEAN],
+    },
+    "LGBMRegressor": {"objective": [one_of(*OBJECTIVES.split()), NULL], "alpha": [number(0, above=True)]},
 }
 # Left alone, LightGBM picks its histogram layout by timing both, so two runs could differ.
 FIXED = {"verbose": -1, "deterministic": True, "force_col_wise": True}
@@ -36,6 +48,27 @@ def _is_dart(params: Params) -> bool:
 
 
 class LightGBM(BoostingLibrary, families="lightgbm"):
+    binary_params = ("is_unbalance",)
+    aliases: ClassVar = aliases_of(
+        n_estimators="num_iterations num_iteration num_boost_round num_round num_rounds num_trees max_iter",
+        learning_rate="eta shrinkage_rate",
+        boosting_type="boosting",
+        num_leaves="max_leaves max_leaf_nodes",
+        colsample_bytree="feature_fraction sub_feature",
+        colsample_bynode="feature_fraction_bynode",
+        subsample="bagging_fraction sub_row",
+        subsample_freq="bagging_freq",
+        min_child_samples="min_data_in_leaf min_data min_samples_leaf",
+        min_child_weight="min_sum_hessian_in_leaf",
+        min_split_gain="min_gain_to_split",
+        reg_alpha="lambda_l1 l1_regularization",
+        reg_lambda="lambda_l2 l2_regularization",
+        early_stopping_rounds="early_stopping_round early_stopping n_iter_no_change",
+        random_state="seed random_seed",
+        is_unbalance="unbalance",
+        monotone_constraints="monotone_constraint monotonic_cst",
+        device="device_type",
+    )
     conditions: ClassVar = {
         "subsample": (lambda given: given["subsample"] == 1 or given.get("subsample_freq"), "Set subsample_freq to 1."),
         "early_stopping_rounds": (

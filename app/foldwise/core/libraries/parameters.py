@@ -27,6 +27,12 @@ BOOLEAN = Allowed("true or false", {"type": "boolean"}, lambda value: isinstance
 NUMBERS = Allowed(
     "a list of numbers", {"type": "array", "items": {"type": "number"}}, lambda value: isinstance(value, list)
 )
+COLUMN = Allowed("a column", {"type": "string"}, lambda value: isinstance(value, str))
+COLUMNS = Allowed(
+    "a list of columns",
+    {"type": "array"},
+    lambda value: isinstance(value, list) and all(isinstance(one, str | int) for one in value),
+)
 BY_LABEL = Allowed(
     "numbers by label",
     {"type": "object", "additionalProperties": {"type": "number"}},
@@ -59,7 +65,9 @@ def accepts(allowed: list[Allowed] | None, value: Any) -> bool:
     if allowed is None:
         return True
     items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else []
-    if value == "precomputed" or not all(isinstance(item, int | float) and abs(item) < 1e300 for item in items):
+    if value == "precomputed" or not (
+        COLUMNS in allowed or all(isinstance(item, int | float) and abs(item) < 1e300 for item in items)
+    ):
         return False
     # To Python, true is the number 1.
     if isinstance(value, bool):
@@ -67,10 +75,14 @@ def accepts(allowed: list[Allowed] | None, value: Any) -> bool:
     return any(one.test(value) for one in allowed)
 
 
-def check_parameter(owner: str, parameters: Parameters, name: str, value: Any, *, field: str) -> None:
+def require_parameter(owner: str, parameters: Parameters, name: str, *, field: str) -> None:
     if name not in parameters:
         remedy = "The service sets it; leave it out." if name in ("n_jobs", "verbose") else suggest(name, parameters)
         raise Invalid("unknown_parameter", f"{owner} takes no parameter {quoted(name)}.", remedy=remedy, field=field)
+
+
+def check_parameter(owner: str, parameters: Parameters, name: str, value: Any, *, field: str) -> None:
+    require_parameter(owner, parameters, name, field=field)
     if not accepts(parameters[name], value):
         remedy = f"Give {' or '.join(one.text for one in parameters[name] or [] if one.schema) or 'another value'}."
         raise Invalid(

@@ -37,6 +37,12 @@ def declared_constraints(cls: type) -> Mapping[str, Any]:
     return getattr(cls, "_parameter_constraints", {})
 
 
+def validate(made: Any) -> None:
+    """Has an object check its own parameters, as its `fit` would. It raises ValueError."""
+    if KNOWN_VERSION and declared_constraints(type(made)):
+        made._validate_params()
+
+
 def allowed_by(constraints: Any) -> list[Allowed] | None:
     """From scikit-learn's notation, which a list may mix with ours."""
     if not isinstance(constraints, list) or not (KNOWN_VERSION or all(isinstance(one, Allowed) for one in constraints)):

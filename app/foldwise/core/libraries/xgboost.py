@@ -1,27 +1,41 @@
 """XGBoost."""
 
 from collections.abc import Collection
-from typing import Any
+from typing import Any, ClassVar
 
 from foldwise.core.data.arrays import Array
 from foldwise.core.libraries.adapter import Params
-from foldwise.core.libraries.boosting import AMOUNT, SHARE, SHARED, BoostingLibrary
+from foldwise.core.libraries.boosting import AMOUNT, SHARE, SHARED, BoostingLibrary, aliases_of
 from foldwise.core.libraries.estimator import Estimator
-from foldwise.core.libraries.parameters import number, one_of
+from foldwise.core.libraries.parameters import BOOLEAN, number, one_of
 from foldwise.core.libraries.tree import FromTraining
 
+METRICS = "auc aucpr logloss error mlogloss merror rmse rmsle mae mape quantile"
+OBJECTIVES = "squarederror squaredlogerror absoluteerror pseudohubererror quantileerror logistic gamma tweedie"
 PARAMETERS = SHARED | {
     "max_depth": [number(0, 64, whole=True)],
     "max_leaves": [number(0, whole=True)],
     "grow_policy": [one_of("depthwise", "lossguide")],
     **dict.fromkeys(("gamma", "max_delta_step"), AMOUNT),
     "colsample_bylevel": SHARE,
-    "max_cat_to_onehot": [number(1, whole=True)],
+    **{name: [number(1, whole=True)] for name in ("max_cat_to_onehot", "max_cat_threshold")},
+    "enable_categorical": [BOOLEAN],
+    "booster": [one_of("gbtree")],
+    "tree_method": [one_of("auto", "hist", "approx", "exact")],
+    "eval_metric": [one_of(*METRICS.split())],
+    "importance_type": [one_of("gain", "weight", "cover", "total_gain", "total_cover")],
+    "base_score": [number(-1e100)],
 }
 BY_TASK = {
-    "XGBClassifier": {"scale_pos_weight": AMOUNT},
+    "XGBClassifier": {
+        "objective": [one_of("binary:logistic", "multi:softprob", "multi:softmax")],
+        "num_class": [number(2, 10_000, whole=True)],
+        "scale_pos_weight": AMOUNT,
+    },
     "XGBRegressor": {
-        "objective": [one_of("reg:squarederror", "reg:absoluteerror", "count:poisson", "reg:gamma", "reg:tweedie")]
+        "objective": [one_of("count:poisson", *(f"reg:{name}" for name in OBJECTIVES.split()))],
+        "quantile_alpha": SHARE,
+        "huber_slope": AMOUNT,
     },
 }
 FIXED = {"verbosity": 0}
@@ -32,6 +46,10 @@ ESTIMATORS = [
 
 
 class XGBoost(BoostingLibrary, families="xgboost"):
+    aliases: ClassVar = aliases_of(
+        learning_rate="eta", gamma="min_split_loss", reg_alpha="alpha", reg_lambda="lambda", random_state="seed"
+    )
+
     def category_arguments(self) -> tuple[Params, Params]:
         return {"feature_types": FromTraining("per_column", ("q", "c")), "enable_categorical": True}, {}
 

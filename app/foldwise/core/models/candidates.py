@@ -9,7 +9,8 @@ from sklearn.model_selection import ParameterGrid, ParameterSampler
 from foldwise.core.data.request import ResolvedModel, ResolvedRequest
 from foldwise.core.libraries.catalog import estimators
 from foldwise.core.libraries.estimator import Estimator
-from foldwise.core.libraries.parameters import accepts
+from foldwise.core.libraries.parameters import Allowed, accepts
+from foldwise.core.models.pipelines import owner_of, read_node, with_parameter
 from foldwise.core.models.preprocessing import STEPS
 from foldwise.core.models.spec import ModelSpec, spec_of
 from foldwise_client.schemas.requests import Preprocessing, Range, Tune
@@ -20,9 +21,9 @@ CANDIDATES = 20
 
 def space_size(tune: Tune) -> float:
     """Infinite if any parameter has a range."""
-    space = tune.grid or tune.random or {}
-    sizes = [len(values) for values in space.values() if not isinstance(values, Range)]
-    return math.prod(sizes) if len(sizes) == len(space) else math.inf
+    if any(isinstance(values, Range) for space in tune.spaces for values in space.values()):
+        return math.inf
+    return sum(math.prod(map(len, space.values())) for space in tune.spaces)
 
 
 def count_candidates(tune: Tune) -> int:
@@ -38,17 +39,24 @@ def search_points(model: ResolvedModel, seed: int) -> list[dict[str, Any]]:
         return list(ParameterGrid(model.tune.grid))
     assert model.tune.random is not None
     space = {
-        name: _distribution(values, *tunable(model)[name]) if isinstance(values, Range) else values
+        name: _distribution(values, _allowed(model, name)) if isinstance(values, Range) else values
         for name, values in model.tune.random.items()
     }
     drawn = ParameterSampler(space, count_candidates(model.tune), random_state=seed)
     return [{name: value.item() if hasattr(value, "item") else value for name, value in one.items()} for one in drawn]
 
 
-def model_at(model: ResolvedModel, point: dict[str, Any]) -> ResolvedModel:
+def model_at(model: ResolvedModel, point: dict[str, Any], field: str = "tune") -> ResolvedModel:
     """The model with one point of its search filled in."""
     if not point:
         return model
+    if (tree := model.pipeline) is not None:
+        # A step is replaced before its parameters are set.
+        for name in sorted(point, key=lambda name: name.count("__")):
+            tree = with_parameter(tree, name, point[name], f"{field}.{name}")
+            if isinstance(point[name], dict | list):
+                read_node(tree, f"{field}.{name}")
+        return model.model_copy(update={"pipeline": tree})
     assert model.preprocessing is not None
     params, preprocessing = dict(model.params), model.preprocessing.model_dump()
     for name, value in point.items():
@@ -86,8 +94,16 @@ class _WholeLogUniform:
         return int(self._spread.rvs(random_state=random_state))
 
 
-def _distribution(span: Range, owner: Estimator, name: str) -> Any:
-    low, high, allowed = span.low, span.high, owner.parameters[name]
+def _allowed(model: ResolvedModel, name: str) -> list[Allowed] | None:
+    if model.pipeline is None:
+        owner, parameter = tunable(model)[name]
+        return owner.parameters[parameter]
+    parameter = name.rpartition("__")[2]
+    return owner_of(model.pipeline, name).pipeline_parameters.get(parameter)
+
+
+def _distribution(span: Range, allowed: list[Allowed] | None) -> Any:
+    low, high = span.low, span.high
     if isinstance(low, int) and isinstance(high, int) and not (allowed and accepts(allowed, high - 0.5)):
         return _WholeLogUniform(low, high) if span.log else stats.randint(low, high + 1)
     return stats.loguniform(low, high) if span.log else stats.uniform(low, high - low)

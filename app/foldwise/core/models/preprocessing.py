@@ -8,13 +8,18 @@ from typing import Any
 from foldwise.core.libraries.estimator import Estimator
 from foldwise.core.libraries.parameters import number, one_of
 from foldwise.core.libraries.tree import FromTraining, Name, Node
-from foldwise_client.schemas.requests import Task
+from foldwise_client.schemas.requests import Task, spell_label
 
 MAX_ONE_HOT_LEVELS = 50
 MAX_NATIVE_LEVELS = 255
+# For a model that cannot take a sparse matrix.
+MAX_DENSE_WORDS = 300
+# Each with whether it repeats in a short cycle, which a linear model needs one-hot encoded.
+DATE_PARTS = {"month": True, "day": False, "dayofweek": True, "hour": True}
 
 PIPELINE = Name("sklearn.pipeline", "Pipeline")
 SEED = FromTraining("seed")
+BY_LABEL = {"class_weight": "class_weight", "sampling_strategy": "by_class"}
 _IMPUTER = Name("sklearn.impute", "SimpleImputer")
 
 
@@ -47,7 +52,10 @@ OPTIONS: dict[str, dict[str, Node | str]] = {
             unknown_value=float("nan"),
             max_categories=MAX_NATIVE_LEVELS,
         ),
+        "target": _step("TargetEncoder", target_type=FromTraining("target_type", ()), random_state=SEED),
     },
+    "dates": {"days": "as days since 1970", "parts": "also as month, day, weekday and hour"},
+    "target": {"none": "passthrough", "log1p": "fitted as log(1 + y)"},
 }
 
 SCORE_FUNCTIONS = {
@@ -74,11 +82,27 @@ STEPS = {
 
 
 @cache
-def columns_step(impute: str, scale: str, encode: str) -> Node:
-    numbers = PIPELINE([("impute", OPTIONS["impute"][impute]), ("scale", OPTIONS["scale"][scale])])
-    parts = {"numbers": numbers, "categories": OPTIONS["encode"][encode]}
-    transformers = [(kind, step, FromTraining(kind)) for kind, step in parts.items()]
-    return Name("sklearn.compose", "ColumnTransformer")(transformers, sparse_threshold=0)
+def columns_step(
+    impute: str, scale: str, encode: str, dates: str = "days", texts: int = 0, sparse: bool = False
+) -> Node:
+    """The first step of default preprocessing. `sparse` says whether the model takes a sparse matrix."""
+    numbers, encoder = (
+        [("impute", OPTIONS["impute"][impute]), ("scale", OPTIONS["scale"][scale])],
+        OPTIONS["encode"][encode],
+    )
+    parts = [
+        ("numbers", PIPELINE(numbers), FromTraining("numbers")),
+        ("categories", encoder, FromTraining("categories")),
+    ]
+    for part, is_cycle in DATE_PARTS.items() if dates == "parts" else ():
+        each = Name("operator", "methodcaller")("apply", Name("operator", "attrgetter")(f"dt.{part}"))
+        taken = ("part", _step("FunctionTransformer", func=each))
+        parts.append((part, PIPELINE([taken, *numbers]), FromTraining("dates")))
+        if is_cycle and encode == "one_hot":
+            parts.append((f"{part}_levels", PIPELINE([taken, ("encode", encoder)]), FromTraining("dates")))
+    words = Name("sklearn.feature_extraction.text", "TfidfVectorizer")(max_features=None if sparse else MAX_DENSE_WORDS)
+    parts += [(f"text_{place}", words, FromTraining("text", (place,))) for place in range(texts)]
+    return Name("sklearn.compose", "ColumnTransformer")(parts, sparse_threshold=int(sparse))
 
 
 def options_of(step: Node) -> tuple[str, ...] | None:
@@ -88,24 +112,40 @@ def options_of(step: Node) -> tuple[str, ...] | None:
 
 @cache
 def _all_steps() -> dict[str, tuple[str, ...]]:
-    return {columns_step(*options).key: options for options in product(*OPTIONS.values())}
+    return {columns_step(*options).key: options for options in product(*list(OPTIONS.values())[:3])}
 
 
 def seeded(entry: Estimator, params: Mapping[str, Any]) -> Node:
     """Parameters that have their default value are left out, so that equal models have equal trees."""
     own = {name: value for name, value in params.items() if repr(value) != repr(entry.defaults.get(name, ...))}
-    if "random_state" in entry.parameters and own.get("random_state") is None:
+    # A splitter that does not shuffle refuses a seed.
+    is_random = "random_state" in entry.parameters and not (
+        entry.family.endswith("splitter") and not own.get("shuffle")
+    )
+    if is_random and own.get("random_state") is None:
         own["random_state"] = SEED
     return Node(entry.path, {**entry.fixed, **own})
+
+
+def reproducible(function: Name) -> Name | Node:
+    is_random = function.name.startswith("mutual_info")
+    return Name("functools", "partial")(function, random_state=SEED) if is_random else function
 
 
 def further_step(name: str, params: Mapping[str, Any], task: Task) -> Node:
     if "score_func" in STEPS[name].parameters:
         # scikit-learn's default is for classes even when the target is a number.
         function = Name(_SELECTION, params.get("score_func", SCORE_FUNCTIONS[task][0]))
-        is_random = function.name.startswith("mutual_info")
-        params = {
-            **params,
-            "score_func": Name("functools", "partial")(function, random_state=SEED) if is_random else function,
-        }
+        params = {**params, "score_func": reproducible(function)}
     return seeded(STEPS[name], params)
+
+
+def with_class_numbers(entry: Estimator, params: Mapping[str, Any]) -> dict[str, Any]:
+    """A caller names classes by their labels, and a model knows them by number."""
+    changed = dict(params)
+    for name, value in params.items():
+        if name in BY_LABEL and isinstance(value, dict):
+            changed[name] = FromTraining(BY_LABEL[name], (value,))
+        elif name in entry.adapter.label_params and value is not None and entry.task == "classification":
+            changed[name] = FromTraining("class_number", (spell_label(value),))
+    return changed

@@ -9,7 +9,7 @@ from foldwise_client.schemas.requests import CV
 
 def resolve_cv(cv: CV, targets: Targets) -> ResolvedCV:
     timed = targets.time is not None
-    name = cv.scheme or default_scheme(targets)
+    name = cv.scheme or ("time_series" if cv.horizon else default_scheme(targets))
     if name not in SCHEMES:
         raise unknown("scheme", name, SCHEMES, field="cv.scheme")
     scheme = SCHEMES[name]
@@ -20,6 +20,11 @@ def resolve_cv(cv: CV, targets: Targets) -> ResolvedCV:
             remedy="Use time_series, or holdout without shuffling.",
             field="cv.scheme",
         )
+
+    by_position = scheme.time == "implied" or (not scheme.has_given_folds and (timed or cv.shuffle is False))
+    if targets.key is not None and (by_position or scheme.stratifies == "always"):
+        message = f"With `key`, a row's fold depends on that row alone, which this {name} does not allow."
+        raise Invalid("not_applicable", message, remedy="Use shuffled kfold, or leave out `key`.", field="key")
 
     given = cv.model_dump(exclude={"scheme", "seed"}, exclude_none=True)
     implied = scheme.defaults(targets, cv)

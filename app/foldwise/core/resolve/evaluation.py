@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from foldwise.core.analyses.catalog import analyses_of
+from foldwise.core.analyses.catalog import ANALYSES, analyses_of
 from foldwise.core.data.request import ResolvedRequest
 from foldwise.core.data.table import Table
 from foldwise.core.data.targets import load_targets, require_finite
@@ -16,10 +16,10 @@ from foldwise.core.planner import STUDIES, variants
 from foldwise.core.resolve.comparisons import check_gate, check_names, choose_test
 from foldwise.core.resolve.cv import resolve_cv
 from foldwise.core.resolve.metrics import resolve_metrics
-from foldwise.core.resolve.models import models_of, resolve_models
+from foldwise.core.resolve.models import check_series, models_of, resolve_models
 from foldwise.core.resolve.roles import check_roles, features_of, positive_label_of, task_of
 from foldwise.core.splitting.checks import check_plan
-from foldwise.core.splitting.inner import inner_plan
+from foldwise.core.splitting.inner import InnerFolds, inner_plan
 from foldwise.core.splitting.plan import Plan
 from foldwise.core.splitting.schemes import make_plan
 from foldwise_client.errors import Invalid
@@ -56,9 +56,6 @@ def resolve(table: Table, given: EvaluationRequest, limits: Limits) -> Experimen
         "compare": given.compare.model_copy(),
     }
     request = ResolvedRequest(**(dict(given) | resolved))
-    if not request.features and not all(model.external or model.features for model in models):
-        message = "No column is left to be a feature."
-        raise Invalid("no_features", message, remedy="Exclude fewer columns, or name some.", field="features")
     check_names(request)
 
     experiment = Experiment(request, targets, make_plan(targets, cv), inferred)
@@ -67,6 +64,8 @@ def resolve(table: Table, given: EvaluationRequest, limits: Limits) -> Experimen
         request.compare.test, experiment.design, experiment.primary, field="compare.test"
     )
     check_gate(experiment)
+    check_series(table, experiment)
+    request.analyses |= {name: {} for name, one in ANALYSES.items() if one.is_default(experiment)}
     for analysis in analyses_of(experiment):
         analysis.check(experiment, table)
     _check_size(models, sum(variants(experiment).values()) + (repeats - experiment.plan.repeats) * cv.folds, limits)
@@ -90,7 +89,7 @@ def _check_derived_plans(experiment: Experiment) -> None:
             if variant != MAIN and STUDIES[variant.study].keeps_predictions:
                 plan = STUDIES[variant.study].variant(experiment, variant.number).plan
                 check_plan(plan, replace(experiment.targets, group=None))
-        tuned = {model.tune.folds: position for position, model in enumerate(request.models) if model.tune}
+        tuned = {InnerFolds.of(model.tune): position for position, model in enumerate(request.models) if model.tune}
         for folds, position in tuned.items():
             field, inside = f"models.{position}.tune.folds", "Inside the training rows"
             for index in _tightest_splits(experiment):

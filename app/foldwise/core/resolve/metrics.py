@@ -40,13 +40,19 @@ def resolve_metrics(request: EvaluationRequest, experiment: Experiment) -> list[
     training = Training(0, list(targets.labels), [], [])
     built = [(name, build(spec.model, training)) for name, specs in experiment.candidates.items() for spec in specs]
 
-    def lacking(metric: Metric) -> str | None:
-        return next((name for name, one in built if not any(hasattr(one, way) for way in METHODS[metric.needs])), None)
+    def lacking(metric: Metric, only: str | None = None) -> str | None:
+        models = ((name, one) for name, one in built if only in (None, name))
+        return next((name for name, one in models if not any(hasattr(one, way) for way in METHODS[metric.needs])), None)
 
     asked = dict.fromkeys(request.metrics or [], "metrics")
     ruled = {rule.metric: "gate.rules" for rule in request.gate.rules} if request.gate else {}
-    for name, field in (ruled | asked).items():
-        if model := lacking(require_metric(name, kind, field=field)):
+    wanted: list[tuple[str, str, str | None]] = [(name, field, None) for name, field in (ruled | asked).items()]
+    for position, one in enumerate(experiment.request.models):
+        wanted += (
+            [(one.tune.metric, f"models.{position}.tune.metric", one.name)] if one.tune and one.tune.metric else []
+        )
+    for name, field, only in wanted:
+        if model := lacking(require_metric(name, kind, field=field), only):
             raise Invalid(
                 "metric_not_available",
                 f"{name} needs {'probabilities' if METRICS[name].needs == 'probability' else 'scores'}, "
@@ -54,6 +60,8 @@ def resolve_metrics(request: EvaluationRequest, experiment: Experiment) -> list[
                 remedy="Drop the metric, or choose an estimator that gives them.",
                 field=field,
             )
+        if METRICS[name].needs_one_series:
+            require_one_series(name, experiment, field=field)
     defaults = [name for name in DEFAULTS[kind] if not lacking(METRICS[name])]
     if experiment.design.scheme.leaves_one_out and targets.group is None:
         # Only a mean over rows can rank and decide when each fold is one row.
@@ -61,15 +69,27 @@ def resolve_metrics(request: EvaluationRequest, experiment: Experiment) -> list[
     return list(dict.fromkeys([*(asked or defaults), *ruled]))
 
 
+def require_one_series(name: str, experiment: Experiment, *, field: str) -> None:
+    time = experiment.targets.time
+    if not experiment.design.forward or (time is not None and time.max() + 1 < len(time)):
+        message = f"{name} needs one series in time order, with one row for each timestamp."
+        remedy = "Set `time`, or use wape for a table of several series."
+        raise Invalid("metric_not_suited", message, remedy=remedy, field=field)
+
+
 def require_metric(name: str, kind: Kind, *, field: str) -> Metric:
     suited = [metric.name for metric in METRICS.values() if kind in metric.kinds]
+    if name not in METRICS and (base := METRICS.get(name.partition("(")[0].strip())):
+        forms = [f"{base.name}({one}=X), where X is {allowed.text}" for one, allowed in base.arguments.items()]
+        remedy = f"Write {' or '.join(forms) or base.name}."
+        raise Invalid("unknown_metric", f"{quoted(name)} is not a form of {base.name}.", remedy=remedy, field=field)
     if name not in METRICS:
         plain = name.lower().replace("-", "_").removeprefix("neg_")
         ours = LONG_NAMES.get(plain) or LONG_NAMES.get(plain := plain.removesuffix("_score"), plain)
         # Metrics' names are short, and a letter's difference is another metric.
         remedy = suggest(ours, suited, likeness=0.88)
         raise Invalid("unknown_metric", f"There is no metric {quoted(name)}.", remedy=remedy, field=field)
-    if name not in suited:
+    if kind not in METRICS[name].kinds:
         message = f"{name} does not suit a {kind} target."
         raise Invalid(
             "metric_not_suited",

@@ -1,22 +1,29 @@
 """Resolves and checks each model: its name, estimator, parameters, features and preprocessing."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from foldwise.core.data.request import ResolvedCV, ResolvedModel
-from foldwise.core.data.table import Table
+from foldwise.core.data.table import Table, with_column
 from foldwise.core.data.targets import Targets
-from foldwise.core.libraries.catalog import estimators, known_estimators
+from foldwise.core.experiment.experiment import Experiment
+from foldwise.core.libraries.catalog import classes, estimators, missing_library
 from foldwise.core.libraries.estimator import Estimator
-from foldwise.core.libraries.parameters import NUMBERS, accepts, check_parameter, over_limit
+from foldwise.core.libraries.parameters import check_parameter, over_limit
+from foldwise.core.libraries.tree import Node
 from foldwise.core.models.candidates import model_at, search_points
-from foldwise.core.models.preprocessing import OPTIONS, SCORE_FUNCTIONS, STEPS
+from foldwise.core.models.pipelines import require_one_name_each
+from foldwise.core.models.preprocessing import OPTIONS, SCORE_FUNCTIONS, STEPS, with_class_numbers
+from foldwise.core.resolve.pipelines import PipelineChecks, check_labels, check_size
 from foldwise.core.resolve.roles import in_table_order
 from foldwise.core.resolve.searches import check_search_size, resolve_search
 from foldwise.core.splitting.inner import rows_are_dependent
 from foldwise_client.errors import Invalid, nearest, quoted, suggest, unknown
 from foldwise_client.schemas.limits import Limits
-from foldwise_client.schemas.requests import EvaluationRequest, Model, Preprocessing, spell_label
+from foldwise_client.schemas.requests import EvaluationRequest, Model, Preprocessing, as_list
 
 LINE_UPS = {
     "classification": [
@@ -54,25 +61,68 @@ def resolve_models(
         if model.external:
             resolved.append(_external(model, name, field))
             continue
-        estimator = _estimator(model, request, field)
-        one = ResolvedModel(
-            name=name,
-            estimator=estimator.name,
-            params=model.params,
-            features=model.features and in_table_order(table, request, model.features, field=f"{field}.features"),
-            preprocessing=_preprocessing(model.preprocessing or Preprocessing(), estimator, field),
-        )
+        one = ResolvedModel(name=name, exclude=model.exclude)
+        one.features = model.features and in_table_order(table, request, model.features, field=f"{field}.features")
+        table.require(model.exclude, field=f"{field}.exclude")
+        features = [name for name in one.features or request.features or [] if name not in model.exclude]
+        entry = estimators().get(model.estimator or "")
+        if not features and not (entry and (entry.adapter.takes_time or entry.adapter.ignores_features)):
+            message = "No column is left to be a feature."
+            where = f"{field}.exclude" if model.exclude else "features"
+            raise Invalid("no_features", message, remedy="Exclude fewer columns, or name some.", field=where)
+        if model.pipeline is not None:
+            _resolve_pipeline(model, one, PipelineChecks(features, targets, limits), cv.seed, field)
+            resolved.append(one)
+            continue
+        estimator, has_text = _estimator(model, request, field), bool(set(features) & set(as_list(request.text)))
+        one.estimator, one.params = estimator.name, model.params
+        one.preprocessing = _preprocessing(model.preprocessing or Preprocessing(), estimator, has_text, field)
         _check_values(estimator, one.params, one.preprocessing, limits, f"{field}.params")
         one.tune = model.tune and resolve_search(model.tune, one, f"{field}.tune")
         for point in search_points(one, cv.seed):
             candidate = model_at(one, point)
-            params, preprocessing = candidate.params, candidate.preprocessing
+            preprocessing = candidate.preprocessing
             assert preprocessing is not None
-            _check_values(estimator, params, preprocessing, limits, f"{field}.tune")
-            _check_labels(estimator, params, targets, f"{field}.params")
-            _check_fit(estimator, params, preprocessing, targets, cv, field)
+            _check_values(estimator, candidate.params, preprocessing, limits, f"{field}.tune")
+            params = estimator.adapter.normalised(candidate.params)
+            check_labels(Node(estimator.path, with_class_numbers(estimator, params)), targets, f"{field}.params")
+            _check_fit(estimator, params, preprocessing, has_text, targets, cv, field)
+            if signs := params.get("monotone_constraints"):
+                columns = {name: table.columns[name].type for name in features}
+                _check_signs(signs, columns, preprocessing, has_text, f"{field}.params.monotone_constraints")
         resolved.append(one)
     return resolved
+
+
+def check_series(table: Table, experiment: Experiment) -> None:
+    """A seasonal forecast needs rows in time order, and one row for each timestamp of a series."""
+    targets = experiment.targets
+    for name, specs in experiment.candidates.items():
+        field = f"models.{experiment.request.position(name)}"
+        for series in {spec.features for spec in specs if spec.estimator.adapter.takes_time}:
+            table.require(series, field=f"{field}.params.series")
+            if not experiment.design.forward:
+                raise Invalid("not_applicable", f"{name} needs rows in time order.", remedy="Set `time`.", field=field)
+            hashes = with_column(
+                np.zeros(targets.size, np.uint64), targets.rows if targets.time is None else targets.time
+            )
+            for column in series:
+                hashes = with_column(hashes, table.values(column).take(targets.rows).data)
+            if len(np.unique(hashes)) < targets.size or experiment.request.target in series:
+                message = f"{name} needs one row for each timestamp of a series."
+                remedy = "Set its parameter `series` to the columns that tell series apart, such as the store."
+                raise Invalid("several_series", message, remedy=remedy, field=f"{field}.params.series")
+
+
+def _resolve_pipeline(given: Model, model: ResolvedModel, checks: PipelineChecks, seed: int, field: str) -> None:
+    if given.estimator or given.params or given.preprocessing:
+        message = "A pipeline holds its own estimator, parameters and preprocessing."
+        raise Invalid("conflicting_fields", message, remedy="Give `pipeline` or `estimator`, not both.", field=field)
+    model.pipeline = given.pipeline
+    checks.check(model.pipeline, f"{field}.pipeline")
+    model.tune = given.tune and resolve_search(given.tune, model, f"{field}.tune")
+    for point in search_points(model, seed) if model.tune else ():
+        checks.check(model_at(model, point, f"{field}.tune").pipeline, f"{field}.pipeline")
 
 
 def _names(models: list[Model]) -> list[str]:
@@ -82,14 +132,23 @@ def _names(models: list[Model]) -> list[str]:
         if model.name in names:
             message = f"Two models are named {quoted(model.name)}."
             raise Invalid("duplicate_name", message, remedy="Name them apart.", field=f"models.{position}.name")
-        stem = (model.estimator or "external")[:90]
+        stem = (_last_class(model.pipeline) if model.pipeline else model.estimator or "external")[:90]
         spare = (stem if number == 1 else f"{stem}_{number}" for number in range(1, 2 * len(models) + 2))
         names.append(model.name or next(name for name in spare if name not in given + names))
     return names
 
 
+def _last_class(tree: Any) -> str:
+    match tree:
+        case {"params": {"steps": [*_, [_, last]]}}:
+            return _last_class(last)
+        case {"class": str(name)} if name in classes():
+            return name
+    return "pipeline"
+
+
 def _external(model: Model, name: str, field: str) -> ResolvedModel:
-    if model.estimator or model.params or model.features or model.preprocessing or model.tune:
+    if any(value for field, value in model if field not in ("name", "external")):
         message = "An external model is trained by its caller, so it takes only a name."
         raise Invalid("conflicting_fields", message, remedy="Remove its other fields, or `external`.", field=field)
     return ResolvedModel(name=name, external=True)
@@ -98,7 +157,12 @@ def _external(model: Model, name: str, field: str) -> ResolvedModel:
 def _estimator(model: Model, request: EvaluationRequest, field: str) -> Estimator:
     field = f"{field}.estimator"
     if model.estimator is None:
-        raise Invalid("missing_field", "A model needs an estimator.", remedy="See /v1/catalog for names.", field=field)
+        raise Invalid(
+            "missing_field",
+            "A model needs an estimator or a pipeline.",
+            remedy="See /v1/catalog for names.",
+            field=field,
+        )
     if model.estimator not in estimators():
         message = f"There is no estimator {quoted(model.estimator)}."
         raise Invalid("unknown_estimator", message, remedy=_instead(model.estimator, request), field=field)
@@ -115,8 +179,10 @@ def _estimator(model: Model, request: EvaluationRequest, field: str) -> Estimato
 
 
 def _instead(name: str, request: EvaluationRequest) -> str:
-    if name not in estimators() and (absent := next((one for one in known_estimators() if one.name == name), None)):
-        return f"Have the operator install {absent.library} on the service."
+    if library := missing_library(name):
+        return f"Have the operator install {library} on the service."
+    if name in classes() and name not in estimators():
+        return f"{name} can be part of the model's `pipeline`."
 
     def stem(name: str) -> str:
         """The name without `Classifier` or `Regressor`, which would make unlike models look alike."""
@@ -128,7 +194,7 @@ def _instead(name: str, request: EvaluationRequest) -> str:
     return "See /v1/catalog for the names, or train the model yourself as a foldwise.External."
 
 
-def _preprocessing(given: Preprocessing, estimator: Estimator, field: str) -> Preprocessing:
+def _preprocessing(given: Preprocessing, estimator: Estimator, has_text: bool, field: str) -> Preprocessing:
     for position, step in enumerate(given.steps):
         if step.transformer not in STEPS:
             raise unknown("transformer", step.transformer, STEPS, field=f"{field}.preprocessing.steps.{position}")
@@ -142,7 +208,9 @@ def _preprocessing(given: Preprocessing, estimator: Estimator, field: str) -> Pr
     return Preprocessing(
         impute=given.impute or ("none" if native else "median"),
         scale=given.scale or ("standard" if estimator.scaled else "none"),
-        encode=given.encode or ("native" if native else "one_hot"),
+        encode=given.encode or ("native" if native and not has_text else "one_hot"),
+        dates=given.dates,
+        target=given.target,
         steps=given.steps,
     )
 
@@ -153,9 +221,8 @@ def _check_values(
     assert preprocessing is not None
     for name, value in params.items():
         check_parameter(estimator.name, estimator.parameters, name, value, field=f"{field}.{name}")
-        setting, size = estimator.adapter.limits.get(name), sum(value) if accepts([NUMBERS], value) else value
-        if setting and isinstance(size, int | float) and size > getattr(limits, setting):
-            raise over_limit(f"{name} is {quoted(size)}", setting, limits, field=f"{field}.{name}")
+    require_one_name_each(estimator, params, field)
+    check_size(Node(estimator.path, estimator.adapter.normalised(params)), limits, field)
     for step in preprocessing.steps:
         where = field.replace(".params", ".preprocessing.steps")
         for name, value in step.params.items():
@@ -166,31 +233,44 @@ def _check_values(
             raise Invalid("wrong_task", message, remedy=f"Use {' or '.join(suited)}.", field=where)
 
 
-def _check_labels(estimator: Estimator, params: dict[str, Any], targets: Targets, field: str) -> None:
-    named = list(params["class_weight"]) if isinstance(params.get("class_weight"), dict) else []
-    given = (params.get(name) for name in estimator.adapter.label_params if targets.classes)
-    named += [str(spell_label(label)) for label in given if label is not None]
-    for label in named:
-        if label not in targets.labels:
-            raise unknown("label", label, targets.labels, field=field)
+def _check_signs(
+    signs: Any, columns: Mapping[str, str], preprocessing: Preprocessing, has_text: bool, field: str
+) -> None:
+    """Monotone constraints name the table's columns, so each must reach the model as one column."""
+    if preprocessing.encode not in ("native", "ordinal") or preprocessing.steps or has_text:
+        remedy = "Use native or ordinal encoding without steps or text, or write a pipeline."
+        raise Invalid("not_applicable", "This preprocessing changes the columns.", remedy=remedy, field=field)
+    if not isinstance(signs, dict) and len(signs) != len(columns):
+        message = f"There are {len(signs)} constraints for {len(columns)} features."
+        raise Invalid("invalid_parameter", message, remedy="Give one for each feature, or name them.", field=field)
+    for name, sign in signs.items() if isinstance(signs, dict) else zip(columns, signs, strict=True):
+        if name not in columns:
+            raise unknown("column", name, columns, field=field)
+        if sign and columns[name] == "category":
+            message = f"{quoted(name)} is a category, which has no order to be monotone in."
+            raise Invalid("invalid_parameter", message, remedy="Give it 0.", field=field)
 
 
 def _check_fit(
     estimator: Estimator,
     params: dict[str, Any],
     preprocessing: Preprocessing,
+    has_text: bool,
     targets: Targets,
     cv: ResolvedCV,
     field: str,
 ) -> None:
-    if preprocessing.encode == "native" and (not estimator.takes_categories or preprocessing.steps):
-        message = "Native categories need histogram boosting, LightGBM or XGBoost, with no steps before it."
+    if preprocessing.encode == "native" and (not estimator.takes_categories or preprocessing.steps or has_text):
+        message = "Native categories need histogram boosting, LightGBM or XGBoost, with no steps or text."
         raise Invalid(
             "not_applicable", message, remedy="Use one_hot or ordinal.", field=f"{field}.preprocessing.encode"
         )
     if preprocessing.impute == "none" and (not estimator.takes_missing() or preprocessing.steps):
         message = f"{estimator.name}{' after steps' if preprocessing.steps else ''} cannot take missing values."
         raise Invalid("not_applicable", message, remedy="Use median.", field=f"{field}.preprocessing.impute")
+    if preprocessing.target == "log1p" and (targets.classes or targets.y.min() <= -1):
+        message = "log1p needs a regression target whose values are all above -1."
+        raise Invalid("not_applicable", message, remedy="Leave it out.", field=f"{field}.preprocessing.target")
     if estimator.adapter.validation(estimator.defaults | params, 0) == "own" and rows_are_dependent(targets, cv):
         raise Invalid(
             "early_stopping_leaks",

@@ -21,10 +21,11 @@ def check_roles(table: Table, request: EvaluationRequest) -> None:
             raise Invalid(
                 "target_reused", f"The target cannot also be the {field}.", remedy="Name another column.", field=field
             )
+    table.require(as_list(request.text), field="text")
+    for name in as_list(request.text):
+        _require_type(table, name, ("category",), field="text")
     if request.weight is not None:
         _require_type(table, request.weight, ("number",), field="weight")
-    for name in as_list(request.time):
-        _require_type(table, name, ("number", "datetime"), field="time")
 
 
 def in_table_order(table: Table, request: EvaluationRequest, names: list[str], *, field: str) -> list[str]:
@@ -85,7 +86,8 @@ def positive_label_of(request: EvaluationRequest, targets: Targets) -> str | Non
 
 
 def _roles(request: EvaluationRequest) -> dict[str, list[str]]:
-    given = {"group": request.group, "time": request.time, "weight": request.weight, "cv.column": request.cv.column}
+    given = {"group": request.group, "time": request.time, "weight": request.weight, "key": request.key}
+    given |= {"cv.column": request.cv.column, "cv.end": request.cv.end}
     return {field: as_list(columns) for field, columns in given.items()}
 
 

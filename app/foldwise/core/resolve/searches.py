@@ -1,11 +1,11 @@
 """Checks a model's `tune` before any candidate is drawn from it."""
 
 import math
-from typing import Any
 
 from foldwise.core.data.request import ResolvedModel
 from foldwise.core.libraries.parameters import check_parameter, over_limit
 from foldwise.core.models.candidates import PREPROCESSING, count_candidates, space_size, tunable
+from foldwise.core.models.pipelines import with_parameter
 from foldwise.core.models.preprocessing import OPTIONS
 from foldwise_client.errors import Invalid, quoted, suggest, unknown
 from foldwise_client.schemas.limits import Limits
@@ -27,9 +27,13 @@ def check_search_size(tune: Tune, limits: Limits, field: str) -> None:
 
 
 def resolve_search(tune: Tune, model: ResolvedModel, field: str) -> Tune:
-    owners = tunable(model)
-    space: dict[str, Any] = tune.grid or tune.random or {}
-    for name, values in space.items():
+    owners = {} if model.pipeline else tunable(model)
+    for name, values in (entry for space in tune.spaces for entry in space.items()):
+        if model.pipeline:
+            # Each candidate's whole tree is checked once it is drawn.
+            for value in _ends(values, f"{field}.{name}") if isinstance(values, Range) else ():
+                with_parameter(model.pipeline, name, value, f"{field}.{name}")
+            continue
         if name not in owners and name not in CHOICES:
             raise unknown("parameter", name, [*owners, *CHOICES], field=field)
         for value in _ends(values, f"{field}.{name}") if isinstance(values, Range) else values:

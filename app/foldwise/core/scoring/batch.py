@@ -1,6 +1,6 @@
 """Predictions laid end to end and cut into parts, so that one call scores every fold, repeat or segment."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -36,6 +36,29 @@ class Outputs:
 
 
 @dataclass(frozen=True)
+class TrainingRows:
+    """What each predicted row's model was trained on, for a metric that is scaled by it."""
+
+    targets: Targets
+    split: Ints
+    rows_of: Callable[[int], Ints]
+    _errors: dict[int, Floats] = field(default_factory=dict)
+
+    def naive_error(self, season: int) -> Floats:
+        """For each predicted row: the mean error, on its training rows, of repeating the value a season earlier."""
+        if season not in self._errors:
+            splits, place = np.unique(self.split, return_inverse=True)
+            self._errors[season] = np.array([self._naive(self.rows_of(int(one)), season) for one in splits])[place]
+        return self._errors[season]
+
+    def _naive(self, rows: Ints, season: int) -> float:
+        series = np.full(self.targets.size + season, np.nan)
+        series[rows if self.targets.time is None else self.targets.time[rows]] = self.targets.y[rows]
+        errors = np.abs(series[season:] - series[:-season])
+        return float(errors[known].mean()) if (known := ~np.isnan(errors)).any() else np.nan
+
+
+@dataclass(frozen=True)
 class Batch:
     truth: Array
     outputs: Outputs
@@ -44,16 +67,31 @@ class Batch:
     weight: Floats | None = None
     classes: int = 0
     positive: int = 1
+    training: TrainingRows | None = None
     orders: dict[object, tuple[Ints, Ints]] = field(default_factory=dict)
     """Sorts that metrics have done. They hold whatever the weights, so a bootstrap shares them."""
 
     @classmethod
-    def of(cls, targets: Targets, rows: Ints, outputs: Outputs, part: Ints, parts: int) -> "Batch":
+    def of(
+        cls,
+        targets: Targets,
+        rows: Ints,
+        outputs: Outputs,
+        part: Ints,
+        parts: int,
+        training: TrainingRows | None = None,
+    ) -> "Batch":
         weight = None if targets.weight is None else targets.weight[rows]
-        return cls(targets.y[rows], outputs, part, parts, weight, targets.classes, targets.positive)
+        return cls(targets.y[rows], outputs, part, parts, weight, targets.classes, targets.positive, training)
 
     def regrouped(self, part: Ints, parts: int) -> "Batch":
         return replace(self, part=part, parts=parts, orders={})
+
+    def take(self, chosen: Ints) -> "Batch":
+        weight = None if self.weight is None else self.weight[chosen]
+        training = self.training and replace(self.training, split=self.training.split[chosen], _errors={})
+        rows = self.truth[chosen], self.outputs.take(chosen), self.part[chosen]
+        return Batch(*rows, self.parts, weight, self.classes, self.positive, training)
 
     def reweighted(self, factor: Array) -> "Batch":
         return replace(self, weight=self.weights * factor)

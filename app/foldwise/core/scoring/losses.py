@@ -104,3 +104,17 @@ def _largest(batch: Batch, values: Floats) -> Floats:
     largest = np.full(batch.parts, -np.inf)
     np.maximum.at(largest, batch.part, np.where(batch.weights > 0, values, -np.inf))
     return largest
+
+
+def wape(batch: Batch) -> Floats:
+    return batch.sum(absolute_error(batch)) / batch.sum(np.abs(batch.truth))
+
+
+def scaled_error(batch: Batch, season: int = 1) -> Floats:
+    assert batch.training is not None
+    return absolute_error(batch) / batch.training.naive_error(season)
+
+
+def pinball(batch: Batch, quantile: float = 0.5) -> Floats:
+    error: Floats = batch.truth - batch.outputs.prediction
+    return np.maximum(quantile * error, (quantile - 1) * error)

@@ -1,21 +1,24 @@
 """The catalogue of metrics. Each entry says what it needs, which way is better, and why it can be undefined."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
 from foldwise.core.data.arrays import Floats
+from foldwise.core.libraries.parameters import Allowed, number
 from foldwise.core.scoring import labels, losses, ranks
 from foldwise.core.scoring.batch import Batch
 from foldwise_client.schemas.common import Reason
 
 Kind = Literal["binary", "multiclass", "regression"]
 Output = Literal["prediction", "ranking", "probability"]
-Scorer = Callable[[Batch], Floats]
+Scorer = Callable[..., Floats]
 
 BINARY: tuple[Kind, ...] = ("binary",)
 CLASSES: tuple[Kind, ...] = ("binary", "multiclass")
@@ -44,6 +47,9 @@ class Metric:
     domain: Scorer | None = None
     orders_rows: bool = False
     uses_positive_label: bool = False
+    arguments: Mapping[str, Allowed] = field(default_factory=dict)
+    """What may follow the name in parentheses. `compute` and `per_row` take these as keywords."""
+    needs_one_series: bool = False
 
     @property
     def sign(self) -> int:
@@ -82,7 +88,11 @@ def _loss(name: str, description: str, kinds: tuple[Kind, ...], compute: Scorer,
 
 def _mean_loss(name: str, description: str, kinds: tuple[Kind, ...], loss: Scorer, **more: Any) -> Metric:
     domain = loss if "undefined" in more else None
-    return _loss(name, description, kinds, lambda batch: batch.mean(loss(batch)), per_row=loss, domain=domain, **more)
+
+    def mean(batch: Batch, **arguments: float) -> Floats:
+        return batch.mean(loss(batch, **arguments))
+
+    return _loss(name, description, kinds, mean, per_row=loss, domain=domain, **more)
 
 
 def _ranking(name: str, description: str, kinds: tuple[Kind, ...], compute: Scorer) -> Metric:
@@ -119,8 +129,37 @@ _UNSEEN = ("class_absent", "The positive label neither occurs nor is predicted a
 _BELOW_LOG = ("outside_domain", "{rows} test rows have a target or prediction of -1 or less.")
 _NOT_POSITIVE = ("outside_domain", "{rows} test rows have a target or prediction that is too low for this deviance.")
 
-METRICS = {
-    metric.name: metric
+_CALL = re.compile(r"(\w+)\((\w+)=([-+.\de]{1,20})\)")
+
+
+def parsed(spelling: str) -> tuple[str, dict[str, float]]:
+    """The name and the argument of a spelling such as `pinball(quantile=0.9)`."""
+    if match := _CALL.fullmatch(spelling.replace(" ", "")):
+        with suppress(ValueError):
+            return match[1], {match[2]: int(match[3]) if match[3].isdigit() else float(match[3])}
+    return spelling, {}
+
+
+class _Metrics(dict[str, Metric]):
+    """By name. A name with an argument is looked up too, though it is not listed."""
+
+    def __missing__(self, spelling: str) -> Metric:
+        name, arguments = parsed(spelling)
+        if not arguments or (base := self.get(name)) is None:
+            raise KeyError(spelling)
+        if not all(one in base.arguments and base.arguments[one].test(value) for one, value in arguments.items()):
+            raise KeyError(spelling)
+        per_row = base.per_row and partial(base.per_row, **arguments)
+        return replace(base, name=spelling, compute=partial(base.compute, **arguments), per_row=per_row)
+
+    def __contains__(self, spelling: object) -> bool:
+        with suppress(KeyError):
+            return bool(self[str(spelling)])
+        return False
+
+
+METRICS = _Metrics(
+    (metric.name, metric)
     for metric in [
         Metric(
             "accuracy",
@@ -194,8 +233,30 @@ METRICS = {
         ),
         _mean_loss("mean_poisson_deviance", "For counts.", NUMBERS, losses.poisson_deviance, undefined=_NOT_POSITIVE),
         _mean_loss("mean_gamma_deviance", "For amounts.", NUMBERS, losses.gamma_deviance, undefined=_NOT_POSITIVE),
+        _loss(
+            "wape",
+            "Absolute errors as a share of the absolute targets, each summed.",
+            NUMBERS,
+            losses.wape,
+            undefined=("zero_target", "Every test row has a target of zero."),
+        ),
+        replace(
+            _mean_loss(
+                "mase", "`mae` over that of the naive forecast on the training rows.", NUMBERS, losses.scaled_error
+            ),
+            undefined=("constant_target", "The naive forecast makes no error on the training rows, or has too few."),
+            arguments={"season": number(1, 10**6, whole=True)},
+            needs_one_series=True,
+        ),
+        _mean_loss(
+            "pinball",
+            "The loss of a quantile forecast, as in `pinball(quantile=0.9)`.",
+            NUMBERS,
+            losses.pinball,
+            arguments={"quantile": number(0, 1)},
+        ),
     ]
-}
+)
 
 
 def kind_of(classes: int) -> Kind:

@@ -28,6 +28,8 @@ def across_folds(
     alphas = [penalty_of(candidate) for candidate in candidates]
     if not context.shortcuts or None in alphas or any(spec.transformers != first.transformers for spec in candidates):
         return None
+    if any(spec.takes_frame or spec.log_target for spec in candidates):
+        return None
     features = context.features.only(first.features)
     scale = scaling_of(first, features)
     if plan.trains is not None or features.category_names or features.has_missing.any() or first.transformers[1:]:

@@ -18,14 +18,14 @@ def check_plan(plan: Plan, targets: Targets) -> None:
             )
     if targets.group is not None:
         _require_whole_groups(plan, targets)
-    if targets.time is not None:
+    if targets.time is not None and not plan.is_purged:
         for index in range(plan.size):
             train, test = plan.split(index)
             if targets.time[train].max() >= targets.time[test].min():
                 raise Invalid(
                     "scheme_leaks",
                     f"Fold {index % plan.folds} would train on rows that are no earlier than its test rows.",
-                    remedy="Use the time_series scheme.",
+                    remedy="Use the time_series scheme, or mark only earlier rows as train.",
                     field="cv.scheme",
                 )
 

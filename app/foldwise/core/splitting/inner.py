@@ -1,5 +1,7 @@
 """Splits made inside one fold's training rows. They inherit stratification, groups and time order."""
 
+from typing import NamedTuple
+
 from foldwise.core.data.arrays import Ints
 from foldwise.core.data.request import ResolvedCV
 from foldwise.core.data.targets import Targets
@@ -8,6 +10,7 @@ from foldwise.core.splitting.forward import last_rows, time_series
 from foldwise.core.splitting.partitions import holdouts, k_folds
 from foldwise.core.splitting.plan import Plan
 from foldwise.core.splitting.schemes import SCHEMES
+from foldwise_client.schemas.requests import Tune
 
 
 def is_forward(targets: Targets, cv: ResolvedCV) -> bool:
@@ -19,13 +22,27 @@ def rows_are_dependent(targets: Targets, cv: ResolvedCV) -> bool:
     return targets.group is not None or is_forward(targets, cv)
 
 
-def inner_plan(training: Targets, cv: ResolvedCV, folds: int) -> Plan:
+class InnerFolds(NamedTuple):
+    """The fields of `tune` that decide its folds."""
+
+    folds: int = 5
+    shuffle: bool = True
+    seed: int | None = None
+    stratify: bool | None = None
+
+    @classmethod
+    def of(cls, tune: Tune) -> "InnerFolds":
+        return cls(tune.folds, tune.shuffle, tune.seed, tune.stratify)
+
+
+def inner_plan(training: Targets, cv: ResolvedCV, inner: InnerFolds) -> Plan:
     """The folds that tuning uses."""
     if is_forward(training, cv):
-        plan = time_series(training, folds, gap=cv.gap or 0, window=cv.window)
+        plan = time_series(training, inner.folds, gap=cv.gap or 0, window=cv.window, horizon=cv.horizon)
     else:
-        stratify = SCHEMES[cv.scheme].is_stratified(training)
-        plan = Plan.of([next(k_folds(training, folds, stratify=stratify, seed=cv.seed))], folds)
+        stratify = SCHEMES[cv.scheme].is_stratified(training) if inner.stratify is None else inner.stratify
+        seed = (cv.seed if inner.seed is None else inner.seed) if inner.shuffle else None
+        plan = Plan.of([next(k_folds(training, inner.folds, stratify=stratify, seed=seed))], inner.folds)
     check_plan(plan, training)
     return plan
 

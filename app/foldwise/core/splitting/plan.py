@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from foldwise.core.data.arrays import Ints, pack, unpack
+from foldwise.core.data.arrays import Array, Ints, pack, unpack
 
 UNTESTED = -1
 
@@ -15,8 +15,13 @@ class Plan:
     test_fold: Ints
     """Repeats by rows: the fold that tests the row, or UNTESTED."""
     folds: int
-    trains: Ints | None = None
-    """Two by rows: a row may train only the folds from the first value up to, but without, the second."""
+    trains: Array | None = None
+    """Two by rows: a row may train only the folds from the first value up to, but without, the second.
+    A purged plan has booleans here, folds by rows."""
+
+    @property
+    def is_purged(self) -> bool:
+        return self.trains is not None and self.trains.dtype == bool
 
     @property
     def repeats(self) -> int:
@@ -36,7 +41,7 @@ class Plan:
         tested = self.test_fold[repeat] == fold
         trained = ~tested
         if self.trains is not None:
-            trained &= (self.trains[0] <= fold) & (fold < self.trains[1])
+            trained &= self.trains[fold] if self.is_purged else (self.trains[0] <= fold) & (fold < self.trains[1])
         return np.flatnonzero(trained), np.flatnonzero(tested)
 
     def tested(self, start: int = 0, stop: int | None = None) -> tuple[Ints, Ints]:
@@ -86,6 +91,6 @@ class Plan:
         return cls(arrays["test_fold"], int(arrays["folds"]), arrays.get("trains"))
 
     @classmethod
-    def of(cls, partitions: list[Ints], folds: int, trains: Ints | None = None) -> "Plan":
+    def of(cls, partitions: list[Ints], folds: int, trains: Array | None = None) -> "Plan":
         # Sixteen bits keep a million-row plan small and let numpy sort it by radix.
         return cls(np.array(partitions, dtype=np.int16 if folds < 2**15 else np.int32), folds, trains)

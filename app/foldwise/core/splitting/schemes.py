@@ -3,18 +3,19 @@
 import hashlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import count, islice
 from typing import Any, Literal
 
 import numpy as np
 
 from foldwise.core.data.arrays import Ints
+from foldwise.core.data.keys import uniform
 from foldwise.core.data.request import ResolvedCV
-from foldwise.core.data.targets import Targets
+from foldwise.core.data.targets import MARKED_TRAIN, Targets
 from foldwise.core.splitting.checks import check_plan
-from foldwise.core.splitting.forward import last_rows, time_series
+from foldwise.core.splitting.forward import last_rows, purged_k_fold, time_series
 from foldwise.core.splitting.partitions import holdouts, k_folds
-from foldwise.core.splitting.plan import Plan
+from foldwise.core.splitting.plan import UNTESTED, Plan
 from foldwise_client.errors import Invalid
 from foldwise_client.schemas.requests import CV
 
@@ -73,7 +74,15 @@ def _given_folds(targets: Targets, cv: CV) -> Defaults:
     return ONCE | {"folds": int(targets.given_fold.max()) + 1}
 
 
+def _predefined(targets: Targets, cv: ResolvedCV) -> Plan:
+    given = np.asarray(targets.given_fold)
+    only_marked = np.array([[0], [cv.folds]], dtype=np.int32) * (given < 0) if MARKED_TRAIN in given else None
+    return Plan.of([np.maximum(given, UNTESTED)], cv.folds, only_marked)
+
+
 def _k_fold(targets: Targets, cv: ResolvedCV) -> Iterator[Ints] | Plan:
+    if (key := targets.fold_key) is not None:
+        return ((uniform(key, cv.seed, repeat) * cv.folds).astype(int) for repeat in count())
     stream = k_folds(
         targets, cv.folds, stratify=SCHEMES[cv.scheme].is_stratified(targets), seed=cv.seed if cv.shuffle else None
     )
@@ -82,6 +91,8 @@ def _k_fold(targets: Targets, cv: ResolvedCV) -> Iterator[Ints] | Plan:
 
 def _holdout(targets: Targets, cv: ResolvedCV) -> Iterator[Ints] | Plan:
     assert cv.test_fraction is not None
+    if (key := targets.fold_key) is not None:
+        return (np.where(uniform(key, cv.seed, repeat) < cv.test_fraction, 0, UNTESTED) for repeat in count())
     return holdouts(targets, cv.test_fraction, seed=cv.seed) if cv.shuffle else last_rows(targets, cv.test_fraction)
 
 
@@ -138,18 +149,27 @@ SCHEMES = {
         Scheme(
             "time_series",
             "Each fold trains on the past and tests on the next block. Without `time`, rows count in table order.",
-            frozenset({"folds", "gap", "window"}),
+            frozenset({"folds", "gap", "window", "horizon", "end"}),
             lambda targets, cv: ONCE | {"folds": FOLDS, "gap": 0},
-            lambda targets, cv: time_series(targets, cv.folds, gap=cv.gap or 0, window=cv.window),
+            lambda targets, cv: time_series(targets, cv.folds, gap=cv.gap or 0, window=cv.window, horizon=cv.horizon),
             time="implied",
             fewest_folds=1,
         ),
         Scheme(
+            "purged_kfold",
+            "Blocks in time. Rows whose span overlaps the test block do not train, nor does a gap after it.",
+            frozenset({"folds", "gap", "end"}),
+            lambda targets, cv: ONCE | {"folds": FOLDS, "gap": 0},
+            lambda targets, cv: purged_k_fold(targets, cv.folds, gap=cv.gap or 0),
+            time="implied",
+        ),
+        Scheme(
             "predefined",
-            "A column names each row's fold. Rows marked -1 always train.",
+            "A column names each row's fold. Rows marked -1 always train. If some are marked train, only they do.",
             frozenset({"column"}),
             _given_folds,
-            lambda targets, cv: Plan.of([np.asarray(targets.given_fold)], cv.folds),
+            _predefined,
+            time="allowed",
             fewest_folds=1,
         ),
     ]
@@ -157,7 +177,13 @@ SCHEMES = {
 
 
 def default_scheme(targets: Targets) -> str:
-    return "time_series" if targets.time is not None else "stratified_kfold" if targets.classes else "kfold"
+    return (
+        "time_series"
+        if targets.time is not None
+        else "stratified_kfold"
+        if targets.classes and targets.key is None
+        else "kfold"
+    )
 
 
 def draw_plan(targets: Targets, cv: ResolvedCV, repeats: int) -> Plan:

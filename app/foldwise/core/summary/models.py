@@ -62,7 +62,10 @@ def _tuning(experiment: Experiment, model: ResolvedModel, records: Array, outer:
         inner_score=finite(np.mean(records["inner_score"])),
         outer_score=outer.mean,
     )
-    if tuning.inner_score is not None and outer.mean is not None:
+    if (metric := experiment.tuning_metric(model)).name != experiment.primary.name:
+        message = f"The search chose by {metric.name}, and the outer score is {experiment.primary.name}."
+        tuning.reasons = {"optimism": Reason(code="other_metric", message=message)}
+    elif tuning.inner_score is not None and outer.mean is not None:
         tuning.optimism = experiment.primary.sign * (tuning.inner_score - outer.mean)
     else:
         reason = outer.reasons.get("mean") or Reason(code="overflow", message="The inner scores are too large.")

@@ -14,9 +14,11 @@ from foldwise_client.errors import Invalid, listed
 
 HEADER_REPEATED = finding_kind("repeated_header_skipped", "warning", "Rows that repeat the header were left out.")
 POSSIBLE_TOTALS = finding_kind("possible_totals_row", "warning", "Some rows look like totals of the rows above them.")
+TOTALS_SKIPPED = finding_kind("totals_rows_skipped", "warning", "Rows were left out as totals, as was asked.")
 
-_WORDS = "(sub[- ]?)?totals?|totale|totaal|subtotale|sous-total|sum|(zwischen)?summe|gesamt|average|mean|итого"
-_TOTAL = rf"(?i)(^|\s)({_WORDS}):?\s*$|^\s*({_WORDS})[\s:]|^(合计|合計|小计|小計)$"
+_WORDS = "(sub[- ]?)?totals?|totale|totaal|subtotale|sous-total|sum|(zwischen)?summe|"
+_WORDS += "gesamt|(gesamt|teil)?ergebnis|average|mean|итого"
+_TOTAL = rf"(?i)(^|[\s(])({_WORDS})[:)*\s]*$|^[\s*]*({_WORDS})[-\s:(]|^(合计|合計|小计|小計)$"
 # A row's label stands among its first cells.
 _LABEL_COLUMNS = 4
 
@@ -62,11 +64,15 @@ def without_totals(chunks: Iterator[Chunk], reading: Reading) -> Iterator[Chunk]
         yield from _without(chunk, labelled) if skip else [chunk]
     if not positions or not (found := np.concatenate(positions)).size:
         return
+    shown = np.concatenate(lines)[:100].tolist()
+    # Totals open or close blocks of rows, the outermost block too. A real label falls anywhere.
+    frames_blocks = (found[-1] >= rows - 2 or found[0] == 0) and (np.diff(found[found < rows - 2]) > 1).all()
     if skip:
         reading.read_as.totals_rows = len(found)
-    # Totals close blocks of rows, the last block too. A real label falls anywhere.
-    elif found[-1] >= rows - 2 and (np.diff(found[found < rows - 2], prepend=-1) > 1).all() and 2 * len(found) < rows:
-        shown = np.concatenate(lines)[:100].tolist()
+        message = f"Rows that are labelled as totals or averages were left out, on lines {listed(shown)}."
+        remedy = "If some are data, such as a shop named Total, remove the real totals from the file instead."
+        reading.findings.append(TOTALS_SKIPPED(message, remedy=remedy, line=shown[0], lines=shown))
+    elif frames_blocks and 2 * len(found) < rows:
         message = f"Rows that are labelled as totals or averages were kept as data, on lines {listed(shown)}."
         remedy = "To leave them out, set skip_totals=true. If they are data, set skip_totals=false."
         reading.findings.append(POSSIBLE_TOTALS(message, remedy=remedy, line=shown[0], lines=shown))

@@ -1,0 +1,13 @@
+"""Datasets may share a stored table, and a fold may have a name."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+
+def upgrade() -> None:
+    op.add_column("datasets", sa.Column("table_id", sa.Text(), nullable=True))
+    op.add_column("datasets", sa.Column("table_hash", sa.Text(), nullable=True))
+    op.add_column("folds", sa.Column("name", sa.Text(), nullable=True))
