@@ -36,6 +36,9 @@ def reference():
     for one in catalog.estimators:
         families[one.family.replace("_", " ")][one.task].append(one.name)
     estimators = [[family, *(code(*names) for names in tasks.values())] for family, tasks in families.items()]
+    named = {one.name for one in catalog.estimators}
+    others = {name: library for name, library in catalog.classes.items() if name not in named}
+    parts = {library: code(*(name for name in others if others[name] == library)) for library in others.values()}
     metrics = [
         [code(one.name), ", ".join(one.targets), "higher" if one.higher_is_better else "lower", one.description]
         for one in catalog.metrics
@@ -47,6 +50,8 @@ def reference():
     sections = [
         section("Estimators", ["Family", "Classification", "Regression"], estimators),
         f"Steps: {code(*(one.name for one in catalog.transformers))}.\n",
+        section("Pipeline classes", ["Library", "Besides the estimators"], parts.items()),
+        f"Functions and types: {code(*catalog.functions)}.\n",
         section("Metrics", ["Name", "Targets", "Better", "Meaning"], metrics),
         section("Schemes", ["Name", "Options", "Meaning"], schemes),
         section("Tests", ["Name", "Method", "Valid on"], tests),

@@ -37,7 +37,9 @@ def folds_of(experiment):
     return [experiment.plan.split(index) for index in range(experiment.plan.size)]
 
 
-@pytest.mark.parametrize("name", [name for name, one in estimators().items() if not one.native])
+@pytest.mark.parametrize(
+    "name", [name for name, one in estimators().items() if not one.native and not one.adapter.takes_time]
+)
 def test_each_estimator_predicts_as_it_does_in_a_plain_pipeline(name):
     entry = estimators()[name]
     frame = mixed_table(classes=3 if entry.task == "classification" else 0)
@@ -47,7 +49,7 @@ def test_each_estimator_predicts_as_it_does_in_a_plain_pipeline(name):
     experiment, fits = fitted(frame, model(name, **params), cv=CV)
 
     seeded = params | ({"random_state": 0} if "random_state" in entry.parameters else {})
-    peer = referee.pipeline(frame.drop(columns="y"), entry.cls(**seeded), scale=entry.scaled)
+    peer = referee.pipeline(frame.drop(columns="y"), entry.cls(**seeded, **entry.fixed), scale=entry.scaled)
     expected = cross_val_predict(peer, frame.drop(columns="y"), experiment.targets.y, cv=folds_of(experiment))
     np.testing.assert_allclose(in_table_order(experiment, fits).prediction, expected.ravel(), rtol=0, atol=1e-6)
 

@@ -71,7 +71,39 @@ def test_free_text_that_is_filled_only_for_one_class_is_a_leak_and_no_group(blan
     ]
 
 
-@pytest.mark.parametrize("name", ["Customer_Age", "user_count", "age_group", "SessionLength"])
+@pytest.mark.parametrize(("nothing", "something"), [(0.0, NOISE + 50), ("none", X.k.radd("because "))])
+def test_a_column_that_departs_from_its_usual_value_only_for_one_class_is_a_leak(nothing, something):
+    churned = NOISE > 0.5
+    refund = np.where(churned & (np.random.default_rng(1).random(ROWS) < 0.9), something, nothing)
+
+    assert leaks(X[["a", "u"]].assign(refund=refund, y=churned.astype(int))) == [{"refund"}]
+
+
+MONTHS = pd.Series(pd.date_range("1990-01-01", periods=ROWS, freq="MS"))
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        {"m": MONTHS.dt.strftime("%Y-%m")},
+        {"period": MONTHS.dt.year * 100 + MONTHS.dt.month},
+        {"createdAt": MONTHS.astype("int64")},
+    ],
+)
+def test_a_forward_split_of_a_table_with_its_newest_rows_first_is_warned_of(column):
+    found = early_findings(X[["u"]].assign(**column, y=NOISE)[::-1], cv={"scheme": "time_series"})
+
+    assert [one.evidence["column"] for one in found if one.code == "possible_time_order"] == list(column)
+
+
+@pytest.mark.parametrize(
+    ("changes", "request_"), [({"y": NOISE * 1e-9}, {}), ({"y": NOISE, "w": 1 / ROWS}, {"weight": "w"})]
+)
+def test_a_tiny_target_or_tiny_weights_are_warned_of(changes, request_):
+    assert [one.code for one in early_findings(X[["u"]].assign(**changes), **request_)] == ["small_units"]
+
+
+@pytest.mark.parametrize("name", ["minutes_per_session", "Customer_Age", "user_count", "age_group", "SessionLength"])
 def test_an_attribute_of_a_person_is_no_group(name):
     frame = X[["u"]].assign(**{name: np.random.default_rng(2).integers(26, 74, ROWS)}, y=X.u + NOISE)
 

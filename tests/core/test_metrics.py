@@ -16,6 +16,8 @@ RENAMED = {
     "mae": "mean_absolute_error",
     "mape": "mean_absolute_percentage_error",
 }
+# Held to formulas in other tests.
+WITHOUT_SCORER = {"wape", "mase", "pinball"}
 CLASSES = {"binary": 2, "multiclass": 4, "regression": 0}
 
 
@@ -61,7 +63,8 @@ def random_batch(seed, classes, *, weighted, rows=300, parts=3):
 
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize(
-    ("name", "kind"), [(metric.name, kind) for metric in METRICS.values() for kind in metric.kinds]
+    ("name", "kind"),
+    [(metric.name, kind) for metric in METRICS.values() for kind in metric.kinds if metric.name not in WITHOUT_SCORER],
 )
 def test_each_metric_equals_scikit_learns_scorer(name, kind, weighted):
     theirs = RENAMED.get(name, name)

@@ -12,7 +12,7 @@ from foldwise_client.errors import Invalid
 from tests.support.api import model
 from tests.support.offline import experiment_of
 
-PARTITIONING = {"kfold", "stratified_kfold", "5x2", "leave_one_out", "predefined"}
+PARTITIONING = {"kfold", "stratified_kfold", "5x2", "leave_one_out", "predefined", "purged_kfold"}
 
 
 def random_table(seed, *, classes=True):
@@ -44,7 +44,7 @@ def test_every_scheme_keeps_its_promises(scheme, grouped):
     for seed in range(8):
         frame = random_table(seed, classes=seed % 2)
         cv = {"scheme": scheme, "seed": seed} | ({"column": "f"} if scheme == "predefined" else {})
-        roles = {"group": "g" if grouped else None, "time": "t" if scheme == "time_series" else None}
+        roles = {"group": "g" if grouped else None, "time": "t" if SCHEMES[scheme].time == "implied" else None}
         plan = experiment(frame, cv, **roles).plan
 
         for train, test in splits(plan):
@@ -52,7 +52,9 @@ def test_every_scheme_keeps_its_promises(scheme, grouped):
             if grouped:
                 assert not set(frame.g[train]) & set(frame.g[test])
                 assert frame.g.isin(frame.g[test]).sum() == len(test)
-            if roles["time"]:
+            if scheme == "purged_kfold":
+                assert not frame.t[train].between(frame.t[test].min(), frame.t[test].max()).any()
+            elif roles["time"]:
                 assert frame.t[train].max() < frame.t[test].min()
             else:
                 assert len(train) + len(test) == len(frame)

@@ -18,7 +18,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer
 
 import foldwise
 from foldwise_client import connection
@@ -60,7 +60,7 @@ def test_only_parameters_that_matter_are_sent(idle):
 
 
 @pytest.mark.parametrize(
-    "model", [make_pipeline(StandardScaler(), GaussianNB()), type("GaussianNB", (GaussianNB,), {})()]
+    "model", [make_pipeline(FunctionTransformer(lambda x: x), GaussianNB()), type("GaussianNB", (GaussianNB,), {})()]
 )
 def test_an_object_outside_the_catalogue_is_refused_before_any_upload(idle, model):
     with pytest.raises(foldwise.FoldwiseError) as refusal:

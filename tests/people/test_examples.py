@@ -30,7 +30,12 @@ def as_a_reader(embedded, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("page", "printed"),
-    [("client.md", "Did you mean 'target'?"), ("report.md", "/v1/shared/"), ("promotion.md", "3 production")],
+    [
+        ("client.md", "Did you mean 'target'?"),
+        ("report.md", "/v1/shared/"),
+        ("pipelines.md", "ranks first"),
+        ("promotion.md", "3 production"),
+    ],
 )
 def test_a_pages_python_runs_from_top_to_bottom(as_a_reader, capsys, page, printed):
     exec(compile("\n".join(blocks(page, "python")), page, "exec"), {})

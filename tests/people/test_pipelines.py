@@ -30,7 +30,10 @@ def run(client, api, table, models, **request):
 
 @pytest.mark.parametrize(
     ("classes", "models", "scoring"),
-    [(2, CLASSIFIERS, {"roc_auc": "roc_auc", "accuracy": "accuracy"}), (0, REGRESSORS, {"r2": "r2"})],
+    [
+        pytest.param(2, CLASSIFIERS, {"roc_auc": "roc_auc", "accuracy": "accuracy"}, marks=pytest.mark.full),
+        (0, REGRESSORS, {"r2": "r2"}),
+    ],
     ids=["classifiers", "regressors"],
 )
 def test_pipelines_score_as_in_cross_validate_and_in_the_script(client, api, run_here, classes, models, scoring):

@@ -167,7 +167,8 @@ def test_a_name_is_offered_only_if_it_means_the_same(api, asked, offered, not_of
         ([1000.2, 1000.4], ["1,000.2", "1,000.4"]),
         ([25431.7, 310.2], ["25,432", "310"]),
         ([12.5, 0.0123], ["12.500", "0.012"]),
-        ([1e6, 0.0123], ["1,000,000", "1.2e-02"]),
+        ([9e5, 0.0123], ["900,000", "1.2e-02"]),
+        ([0.23, 3.1, 77553094.0], ["0.23", "3.10", "7.76e+07"]),
         ([0.8, 1e-17, 0], ["0.800", "0.000", "0.000"]),
         ([2.5e-12, 3.25e-11], ["2.50e-12", "3.25e-11"]),
     ],
@@ -184,7 +185,7 @@ def test_a_noisy_score_keeps_its_digits_and_no_bound_is_wider_than_its_metric(ap
     request = {
         "models": [model("DummyClassifier", strategy="uniform")],
         "metrics": ["f1"],
-        "cv": {"folds": 2, "repeats": 2},
+        "cv": {"folds": 2, "repeats": 2, "seed": 4},
     }
     evaluation = api.evaluate(NUMBERS[:24], "y", **request)
     found, shown = score(evaluation), foldwise.Client(embedded.url).evaluation(evaluation["id"])

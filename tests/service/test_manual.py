@@ -44,6 +44,16 @@ def test_the_example_model_is_accepted(api):
     assert api.preview(table, "y", models=[json.loads(block("docs/models.md", "json"))])["fits_with_tuning"] == 50 * 16
 
 
+def test_the_example_pipeline_and_forecast_run(api):
+    table = mixed_table().rename(columns={"colour": "sex"})
+    series = mixed_table(classes=0).assign(date=range(120))
+
+    assert api.scores(
+        api.evaluate(table, "y", models=[json.loads(block("docs/pipelines.md", "json"))], cv={"repeats": 1})
+    )
+    assert api.scores(api.evaluate(series, "y", **json.loads(block("docs/schemes.md", "json"))))
+
+
 def test_the_reference_is_that_of_the_code():
     assert PAGE.read_text(encoding="utf-8") == reference(), "Run `make docs`."
 

@@ -117,6 +117,20 @@ PREVIEWS = [
         {"models": [model("LGBMClassifier", subsample=0.5)]},
         {"models.0.params.subsample_freq": 1},
     ),
+    ("text_as_category", CLASSES.assign(note=[f"this is note number {row}" for row in ROW]), {}, {"text": "note"}),
+    ("date_feature", DATED, {"models": [RIDGE]}, {"models.0.preprocessing.dates": "parts"}),
+    (
+        "many_levels",
+        CLASSES.assign(c=[f"l{row % 60}" for row in ROW]),
+        {"models": [LINEAR]},
+        {"models.0.preprocessing.encode": "target"},
+    ),
+    (
+        "inner_splits_ignore_structure",
+        CLASSES.assign(g=ROW % 20),
+        {"group": "g", "models": [{"pipeline": {"class": "CalibratedClassifierCV"}}]},
+        {"models.0.pipeline.params.cv": {"class": "GroupKFold"}},
+    ),
     ("rare_class", RARE, {}, {"cv.folds": 4}),
     ("imbalance_not_stratified", RARE, {"cv": PLAIN}, {"cv.scheme": "stratified_kfold"}),
     ("lopsided_folds", CLASSES.sort_values("y"), {"cv": PLAIN | {"shuffle": False}}, {"cv.shuffle": True}),
@@ -173,12 +187,13 @@ RESULTS = [
 ]
 # Their remedies name no field to set: they say what to read, or what to check or change in the table.
 NO_FIELD = {
-    *("approximate_test", "class_absent_from_training", "date_feature", "few_datasets", "few_groups", "five_by_two"),
+    *("approximate_test", "class_absent_from_training", "few_datasets", "few_groups", "five_by_two"),
     *("gap_inside_resolution", "heavy_rows", "large_swing", "leave_one_out_large", "leave_one_out_spread"),
     *("many_challengers", "margin_reached", "model_failed", "models_left_out", "more_columns_than_rows"),
     *("no_better_than_baseline", "other_seeds", "pooled_differs", "pooled_ranks_biased", "repeated_header_skipped"),
     *("rows_never_tested", "rows_without_target", "segment_reversal", "separators_skipped", "similar_column_names"),
     *("supplied_predictions", "tuning_unstable", "unbounded_loss", "unstable_rows", "weights_skipped"),
+    *("small_units", "totals_rows_skipped"),
 }
 UPLOADED_AGAIN = {
     "extreme_values": CLASSES.assign(z=np.where(ROW == 7, 1.5e9, CLASSES.z)),

@@ -146,7 +146,7 @@ def test_models_of_two_evaluations_compare_as_they_would_in_one(both):
     assert ok(both.get("/v1/comparisons", params={"evaluation_id": bayes["id"]}))["data"] == [stored]
     for data, change in [
         (table, {"cv": BASE["cv"] | {"seed": 1}}),
-        (table.assign(a=-table.a), {}),
+        (table.assign(y=table.y.to_numpy()[::-1]), {}),
         (table, {"positive_label": "no"}),
     ]:
         other = both.evaluate(data, "y", **BASE | {"models": [BAYES]} | change)

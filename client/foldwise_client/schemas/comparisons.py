@@ -64,8 +64,8 @@ class Comparison(Resolution):
     equivalent: bool | None = None
     detectable_difference: float | None = None
     """The true difference that this table would show four times in five."""
-    rows_compared: int | None = None
-    """Between different datasets: how many rows both tested with the same target."""
+    rows_compared: int | None = Field(None, exclude_if=lambda rows: rows is None)
+    """Only between different tables: how many rows both tested with the same target."""
     verdict: Verdict = "inconclusive"
     summary: str = ""
 

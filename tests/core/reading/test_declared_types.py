@@ -197,3 +197,13 @@ def test_arff_rows_may_end_in_a_comma_or_a_weight(read):
     )
 
     assert (result.values, result.codes) == ({"a": [1, 2, 3, 4], "b": ["x", "y", "y", "x"]}, ["weights_skipped"])
+
+
+@pytest.mark.parametrize("prices", [[9.99, 19.99, 29.99, 49.99, 99.99], [19, 29, 39, 49, 99], [16, 32, 64, 128, 1024]])
+def test_the_top_of_a_price_list_is_no_missing_value(read, prices):
+    assert read("n,price\n" + "".join(f"{at * 7 % 11},{prices[at % 5]}\n" for at in range(50))).codes == []
+
+
+def test_rows_that_are_left_out_as_totals_are_named(read):
+    found = read("shop,n\nA,1\nTotal Wine,2\nB,4\n** Subtotal **,7\nC,3\n", skip_totals=True).profile.findings
+    assert [(one.code, one.evidence["lines"]) for one in found] == [("totals_rows_skipped", [3, 5])]

@@ -94,17 +94,20 @@ def target_findings(table: Table, experiment: Experiment) -> Iterator[Finding]:
 
 def shape_findings(table: Table, experiment: Experiment) -> Iterator[Finding]:
     columns = [table.columns[name] for name in experiment.features]
-    specs = [own[0] for own in experiment.candidates.values() if own[0].default_preprocessing]
-    plain = {name for spec in specs for name in spec.features}
+    specs = [own[0] for own in experiment.candidates.values() if not own[0].takes_frame]
+    as_days = {name for spec in specs if not spec.date_parts for name in spec.features}
+    merged = {
+        name for spec in specs if "target" not in (spec.default_preprocessing or ["target"]) for name in spec.features
+    }
     found: Mapping[object, list[str]] = {
         constant: [one.name for one in columns if one.distinct == 1 and (one.type != "category" or not one.missing)],
         nearly_empty: [one.name for one in columns if one.missing >= NEARLY_EMPTY * table.rows],
         many_levels: [
             one.name
             for one in columns
-            if one.name in plain and one.type == "category" and one.distinct > MAX_ONE_HOT_LEVELS
+            if one.name in merged and one.type == "category" and one.distinct > MAX_ONE_HOT_LEVELS
         ],
-        dated: [one.name for one in columns if one.name in plain and one.type == "datetime"],
+        dated: [one.name for one in columns if one.name in as_days and one.type == "datetime"],
     }
     for kind, (message, remedy) in NOTES.items():
         if names := found[kind]:
