@@ -5,10 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
+from sklearn.base import clone
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.impute import SimpleImputer
+from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import (
     GridSearchCV,
     KFold,
@@ -100,6 +104,27 @@ def telco_pipelines():
     return Workload("Telco, three pipelines behind one ColumnTransformer, 5 by 10", table, request, peer)
 
 
+def telco_importance():
+    """Each column is shuffled once in each of 15 folds. The fold scores are checked, since the shuffles differ."""
+    frame = pd.read_csv(real_table("telco_churn.csv"), na_values=[" "]).drop(columns="customerID")
+    truth, cv = (frame.pop("Churn") == "Yes").astype(int), RepeatedStratifiedKFold(n_repeats=3, random_state=0)
+    pipeline = referee.pipeline(frame, LogisticRegression(max_iter=1000), scale=True)
+
+    def one_fold(train, test, inner):
+        fitted = clone(pipeline).fit(frame.iloc[train], truth[train])
+        permutation_importance(fitted, frame.iloc[test], truth[test], scoring="roc_auc", n_repeats=1, n_jobs=inner)
+        return roc_auc_score(truth[test], fitted.decision_function(frame.iloc[test]))
+
+    def peer(outer, inner=1):
+        scores = Parallel(outer)(delayed(one_fold)(*rows, inner) for rows in cv.split(frame, truth))
+        return {"linear": {"roc_auc": scores}}
+
+    request = {"target": "Churn", "exclude": ["customerID"], "metrics": ["roc_auc"], "cv": {"repeats": 3}}
+    request |= {"models": [model("LogisticRegression", "linear", max_iter=1000)], "analyses": {"importance": {}}}
+    title, settings = "Telco, permutation importance, 5 by 3", ({"outer": 2}, {"outer": 1, "inner": 2})
+    return Workload(title, real_table("telco_churn.csv"), request, peer, settings)
+
+
 def _one_model(title, table, frame, target, estimator, cv, request, **more):
     features, truth = frame.drop(columns=target).to_numpy(), frame[target].to_numpy()
 
@@ -163,5 +188,14 @@ def boosting():
 
 WORKLOADS = {
     one.__name__: one
-    for one in (titanic, telco, telco_pipelines, ridge_grid, ridge_leave_one_out, forest_grid, boosting)
+    for one in (
+        titanic,
+        telco,
+        telco_pipelines,
+        telco_importance,
+        ridge_grid,
+        ridge_leave_one_out,
+        forest_grid,
+        boosting,
+    )
 }

@@ -1,5 +1,6 @@
 """An evaluation that shows itself in a terminal and in a notebook. Users' text stays text in both."""
 
+from collections.abc import Iterator
 from html import escape
 
 from rich import box
@@ -7,12 +8,14 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-from foldwise_client.digits import Digits
+from foldwise_client.digits import Digits, figure
 from foldwise_client.schemas import evaluations
+from foldwise_client.schemas.analyses import FinalFitResult, ImportanceResult
 from foldwise_client.schemas.common import Finding
+from foldwise_client.schemas.results import Thresholds
 from foldwise_client.terminal import printable
 
-MOST_COMPARISONS = 6
+MOST_COMPARISONS, MOST_FEATURES = 6, 5
 LEGEND = "Spread is the standard deviation across folds. The interval is for the expected score on new data."
 
 
@@ -97,10 +100,39 @@ class Evaluation(evaluations.Evaluation):
         notes = {
             "Gate": [f"{'passed' if rule.passed else 'FAILED'}: {rule.summary}" for rule in rules],
             "Comparisons": [one.summary for one in shown],
+            "Thresholds": [_thresholds(model.name, model.threshold) for model in result.models if model.threshold],
+            "Most important columns": list(_importances(result.analyses.importance)),
+            "Final fit": list(_final_fit(result.analyses.final_fit)),
             "Failed models": [f"{model.name}: {model.error.message}" for model in result.models if model.error],
             "Findings": [_finding(finding) for finding in result.findings],
         }
         return {heading: lines for heading, lines in notes.items() if lines}
+
+
+def _thresholds(name: str, chosen: Thresholds) -> str:
+    digits = Digits.of([chosen.mean])
+    return f"{name}: {digits(chosen.mean)} on average by {chosen.metric}, from {digits.span([chosen.min, chosen.max])}."
+
+
+def _importances(answer: ImportanceResult | None) -> Iterator[str]:
+    for model in answer.models if answer else ():
+        digits, shown = Digits.of([model.features[0].importance]), model.features[:MOST_FEATURES]
+        parts = (f"{one.feature} {digits(one.importance)} ({digits.span(one.interval)})" for one in shown)
+        yield f"{model.model}: {', '.join(parts)}"
+
+
+def _final_fit(answer: FinalFitResult | None) -> Iterator[str]:
+    if answer is None:
+        return
+    if answer.model is None:
+        yield answer.reasons["model"].message
+        return
+    settings = [f"{name}={value}" for name, value in answer.params.items()]
+    settings += [] if answer.threshold is None else [f"threshold {figure(answer.threshold)}"]
+    yield f"{answer.model}, on all rows" + (f", with {', '.join(settings)}." if settings else ".")
+    for metric, score in answer.scores.items():
+        digits = Digits.of([score.value])
+        yield f"{metric} on the test table: {digits(score.value)} ({digits.span(score.interval)})"
 
 
 def _finding(finding: Finding) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
 from foldwise_client.estimators import Models
-from foldwise_client.schemas.requests import CV, Analyses, Compare, Gate, Task
+from foldwise_client.schemas.requests import CV, Analyses, Compare, Costs, Gate, Task
 
 
 class Options(TypedDict, total=False):
@@ -22,6 +22,7 @@ class Options(TypedDict, total=False):
     key: str | Sequence[str]
     weight: str
     cv: CV | Mapping[str, Any]
+    costs: Costs | Mapping[str, Any]
     compare: Compare | Mapping[str, Any]
     gate: Gate | Mapping[str, Any]
     analyses: Analyses | Mapping[str, Any]

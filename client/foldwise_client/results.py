@@ -12,6 +12,7 @@ from foldwise_client.schemas.leaderboards import Leaderboard
 from foldwise_client.schemas.links import Link
 from foldwise_client.schemas.rankings import Ranking
 from foldwise_client.session import Session, id_of
+from foldwise_client.shipping import built
 
 SCORE_FIELDS = {"mean", "fold_sd", "weighted_mean", "pooled", "resolution_single_run", "resolution_this_run"}
 
@@ -57,6 +58,7 @@ class Results(Session):
                 | {f"share_{label}": share for label, share in (fold["class_shares"] or {}).items()}
                 | {"best_params": fold["best_params"] and json.dumps(fold["best_params"])}
                 | {"fit_seconds": fold["fit_seconds"]}
+                | {name: fold[name] for name in ("name", "threshold") if fold.get(name) is not None}
                 for fold in self._connection.pages("evaluations", id_of(evaluation), "folds", model=model)
             ]
         )
@@ -104,6 +106,23 @@ class Results(Session):
         found = self._connection.json("POST", *_reported(subject), "report", "link", json={"expires_in": expires_in})
         # Behind a proxy, the service may not know the address that reaches it.
         return Link.model_validate(found | {"url": self._connection.url + found["path"]})
+
+    def pipeline(self, evaluation: Evaluation | str, model: str | None = None) -> Any:
+        """The model as an unfitted, plain scikit-learn object, with the final fit's parameters and threshold.
+
+        By default it is the final fit's model, or else the best one. Fit it on a data frame of the table.
+        """
+        found = self._connection.json("GET", "evaluations", id_of(evaluation), "pipeline", params={"model": model})
+        catalog = self._connection.json("GET", "catalog")
+        return built(found["tree"], {*catalog["classes"].items(), *catalog["functions"].items()})
+
+    def final_predictions(self, evaluation: Evaluation | str) -> Any:
+        """A frame of the final fit's predictions for the test dataset."""
+        return self._frame("evaluations", id_of(evaluation), "final", "predictions")
+
+    def final_predictions_csv(self, evaluation: Evaluation | str) -> str:
+        """The same as CSV text, which needs no frame library."""
+        return self._connection.send("GET", "evaluations", id_of(evaluation), "final", "predictions").text
 
     def script(self, evaluation: Evaluation | str) -> str:
         return self._connection.send("GET", "evaluations", id_of(evaluation), "script").text

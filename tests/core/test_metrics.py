@@ -1,7 +1,10 @@
 """Every metric against scikit-learn's own scorer."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from sklearn import metrics as sk
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer, get_scorer_names
 
@@ -16,8 +19,19 @@ RENAMED = {
     "mae": "mean_absolute_error",
     "mape": "mean_absolute_percentage_error",
 }
-# Held to formulas in other tests.
-WITHOUT_SCORER = {"wape", "mase", "pinball"}
+# Held to functions or formulas below, and in the tests of forecasts.
+WITHOUT_SCORER = {
+    "wape",
+    "mase",
+    "pinball",
+    "fbeta",
+    "specificity",
+    "kappa",
+    "cost",
+    "precision_at",
+    "recall_at",
+    "calibration_error",
+}
 CLASSES = {"binary": 2, "multiclass": 4, "regression": 0}
 
 
@@ -134,3 +148,65 @@ def test_a_huge_weight_in_one_fold_leaves_the_others_alone(name):
     heavy = batch.reweighted(np.where(batch.part == 0, 1e17, 1))
 
     assert METRICS[name].score(heavy) == pytest.approx(METRICS[name].score(batch), abs=1e-9)
+
+
+COSTS = np.array([[0, 1, 2, 1], [5, 0, 1, 3], [1, 2, 0.5, 1], [9, 1, 1, 0]])
+
+
+def top_k(y, out, w, k):
+    """The mean over the orders in which ties could be broken gives each tied row an equal share."""
+    ranked = out.probability[:, 1] if out.score is None else out.score
+    above, level = (ranked[:, None] < ranked).sum(axis=1), (ranked[:, None] == ranked).sum(axis=1)
+    return np.average(y, weights=w * np.clip((k - above) / level, 0, 1))
+
+
+def best_recall(y, out, w, least):
+    precision, recall, _ = sk.precision_recall_curve(
+        y, out.probability[:, 1] if out.score is None else out.score, sample_weight=w
+    )
+    return recall[precision >= least - 1e-12].max()
+
+
+def binned_gap(y, out, w):
+    asked = np.ones(len(y), int) if out.probability.shape[1] == 2 else out.probability.argmax(axis=1)
+    said = out.probability[np.arange(len(y)), asked]
+    bins = np.digitize(said.round(10), np.arange(1, 10) / 10)
+    return (
+        sum(
+            w[on].sum() * abs(np.average(said[on] - (y == asked)[on], weights=w[on]))
+            for on in bins == np.unique(bins)[:, None]
+        )
+        / w.sum()
+    )
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(
+    ("name", "classes", "formula"),
+    [
+        ("fbeta(beta=2)", 2, lambda y, out, w: sk.fbeta_score(y, out.prediction, beta=2, sample_weight=w)),
+        ("specificity", 2, lambda y, out, w: sk.recall_score(y, out.prediction, pos_label=0, sample_weight=w)),
+        *[("kappa", n, lambda y, out, w: sk.cohen_kappa_score(y, out.prediction, sample_weight=w)) for n in (2, 4)],
+        (
+            "cost",
+            4,
+            lambda y, out, w: (sk.confusion_matrix(y, out.prediction, sample_weight=w) * COSTS).sum() / w.sum(),
+        ),
+        ("precision_at(k=7)", 2, lambda y, out, w: top_k(y, out, w, 7)),
+        ("recall_at(precision=0.6)", 2, lambda y, out, w: best_recall(y, out, w, 0.6)),
+        *[("calibration_error", n, binned_gap) for n in (2, 4)],
+        (
+            "pinball(quantile=0.9)",
+            0,
+            lambda y, out, w: sk.mean_pinball_loss(y, out.prediction, alpha=0.9, sample_weight=w),
+        ),
+        ("wape", 0, lambda y, out, w: (w * abs(y - out.prediction)).sum() / (w * abs(y)).sum()),
+    ],
+)
+def test_metrics_without_a_scorer_equal_their_function_or_formula(name, classes, formula, weighted):
+    for seed in range(5):
+        batch = replace(random_batch(seed, classes, weighted=weighted), costs=COSTS)
+        parts = (np.flatnonzero((batch.part == part) & (batch.weights > 0)) for part in range(batch.parts))
+        expected = [formula(batch.truth[rows], batch.outputs.take(rows), batch.weights[rows]) for rows in parts]
+
+        assert METRICS[name].score(batch).tolist() == pytest.approx(expected, abs=1e-9)

@@ -12,7 +12,8 @@ from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.tree import DecisionTreeRegressor
 
-from foldwise.core.engine.run import ModelToFit, run_splits
+from foldwise.core.engine.run import run_splits
+from foldwise.core.engine.tuning import ModelToFit
 from foldwise.core.fitting.features import load_features
 from foldwise.core.fitting.split import FitContext
 from foldwise.core.libraries.catalog import classes, functions
@@ -147,6 +148,6 @@ def test_a_step_that_models_share_is_fitted_once_for_each_fold(monkeypatch):
     context = FitContext(features, experiment.targets, experiment.request.cv)
     wanted = dict(enumerate(map(ModelToFit, experiment.candidates.values())))
 
-    _, fits = run_splits(context, experiment.plan, range(5), wanted, experiment.primary)
+    _, fits = run_splits(context, experiment.plan, range(5), wanted)
 
     assert [len(one.records) for one in fits.values()] == [5, 5, 5] and len(calls) == 5

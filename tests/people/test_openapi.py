@@ -101,6 +101,10 @@ def test_every_routes_example_runs_in_order(tmp_path):
                 outside = reader.variant(**waiting)
                 body = completed(reader.example(name)[1], service.api.frame({"id": outside}, "splits"))
                 assert reader.send(name, body, evaluation_id=outside).json()["status"] == "succeeded"
+            elif name == "get_final_predictions":
+                final = {"final_fit": {"test_dataset_id": reader.ids[GIVES["upload_dataset"]]}}
+                reader.send(name, evaluation_id=(tested := reader.variant(analyses=final)))
+                reader.send("delete_evaluation", evaluation_id=tested)
             elif name == "create_ranking":
                 other = reader.send("upload_dataset", reader.example("upload_dataset")[1] + "3,3,maths,no\n").json()
                 reader.ids["ev_on_another_dataset"] = reader.variant(dataset_id=other["id"])

@@ -131,6 +131,12 @@ PREVIEWS = [
         {"group": "g", "models": [{"pipeline": {"class": "CalibratedClassifierCV"}}]},
         {"models.0.pipeline.params.cv": {"class": "GroupKFold"}},
     ),
+    (
+        "default_threshold",
+        CLASSES.assign(y=ROW % 9 // 8),
+        {"models": [BAYES], "metrics": ["f1"]},
+        {"models.0.threshold": {"metric": "f1"}},
+    ),
     ("rare_class", RARE, {}, {"cv.folds": 4}),
     ("imbalance_not_stratified", RARE, {"cv": PLAIN}, {"cv.scheme": "stratified_kfold"}),
     ("lopsided_folds", CLASSES.sort_values("y"), {"cv": PLAIN | {"shuffle": False}}, {"cv.shuffle": True}),
@@ -193,7 +199,8 @@ NO_FIELD = {
     *("no_better_than_baseline", "other_seeds", "pooled_differs", "pooled_ranks_biased", "repeated_header_skipped"),
     *("rows_never_tested", "rows_without_target", "segment_reversal", "separators_skipped", "similar_column_names"),
     *("supplied_predictions", "tuning_unstable", "unbounded_loss", "unstable_rows", "weights_skipped"),
-    *("small_units", "totals_rows_skipped"),
+    *("small_units", "totals_rows_skipped", "correlated_features", "test_columns_differ"),
+    *("test_rows_in_training", "test_score_unexpected", "test_table_reused"),
 }
 UPLOADED_AGAIN = {
     "extreme_values": CLASSES.assign(z=np.where(ROW == 7, 1.5e9, CLASSES.z)),

@@ -8,7 +8,8 @@ from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
 from foldwise.core.analyses.catalog import EvaluationRequest
 from foldwise.core.data.table import Table
-from foldwise.core.engine.run import ModelToFit, run_splits
+from foldwise.core.engine.run import run_splits
+from foldwise.core.engine.tuning import ModelToFit
 from foldwise.core.findings.inspection import inspect
 from foldwise.core.fitting.features import load_features
 from foldwise.core.fitting.split import FitContext
@@ -44,7 +45,5 @@ def fitted(frame, model, *, shortcuts=True, **request):
     (resolved,) = experiment.request.models
     features = load_features(table, experiment.features, experiment.targets.rows)
     context = FitContext(features, experiment.targets, experiment.request.cv, shortcuts)
-    models = {0: ModelToFit(experiment.candidates[resolved.name], resolved.tune and InnerFolds.of(resolved.tune))}
-    return experiment, run_splits(context, experiment.plan, range(experiment.plan.size), models, experiment.primary)[1][
-        0
-    ]
+    models = {0: ModelToFit(experiment.candidates[resolved.name], InnerFolds.of(resolved), metric=experiment.primary)}
+    return experiment, run_splits(context, experiment.plan, range(experiment.plan.size), models)[1][0]

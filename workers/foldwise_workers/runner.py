@@ -2,19 +2,25 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from time import perf_counter
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from foldwise.core import planner
+from foldwise.core.analyses.analysis import Study, Work
 from foldwise.core.data.arrays import pack
-from foldwise.core.engine.run import Failure, ModelToFit, run_splits
+from foldwise.core.data.conforming import JoinedTable, frame_like
+from foldwise.core.engine.run import Failure, measure_splits, run_splits
+from foldwise.core.engine.tuning import ModelToFit
 from foldwise.core.experiment.experiment import Experiment, digest
 from foldwise.core.experiment.variants import MAIN
 from foldwise.core.fitting.features import Features, load_features
 from foldwise.core.fitting.fits import Fits
 from foldwise.core.fitting.split import FitContext
+from foldwise.core.scoring.metrics import METRICS
 from foldwise.core.splitting.inner import InnerFolds
 from foldwise.core.summary.prediction_sample import draw_prediction_sample
 from foldwise.core.summary.result import summarise
@@ -25,7 +31,7 @@ from foldwise.predictions.store import EvaluationStore, store_plan
 from foldwise.work.files import prediction_sample_key
 from foldwise.work.queue import LONGEST_UNIT_SECONDS
 from foldwise.work.records import Fitted, StoredEvaluation
-from foldwise_client.schemas.requests import as_list
+from foldwise_client.schemas.requests import ChosenThreshold, as_list
 from foldwise_client.schemas.results import Result
 from foldwise_workers.fit_status import FitStatus
 from foldwise_workers.messages import Assignment, Extended
@@ -56,20 +62,23 @@ class Runner:
         models = {
             position: ModelToFit(
                 main.candidates[model.name],
-                InnerFolds.of(model.tune) if model.tune else None,
+                InnerFolds.of(model),
                 dict(self._reused(assignment, position)),
-                main.tuning_metric(model),
+                main.tuning_metric(model) if model.tune else None,
+                METRICS[model.threshold.metric] if isinstance(model.threshold, ChosenThreshold) else model.threshold,
             )
             for position, model in enumerate(main.request.models)
             if not model.external and position not in assignment.failures
         }
         context = FitContext(features, experiment.targets, main.request.cv, self._settings.shortcuts, self._threads)
+        if study.has_own_work:
+            with_test_rows = partial(self._with_test_rows, assignment.evaluation, main)
+            return self._measure(assignment, study, Work(context, experiment.plan, models, with_test_rows), main)
         splits, outcomes = run_splits(
             context,
             experiment.plan,
             range(unit.start, unit.stop),
             models,
-            main.primary,
             announce=self._fit_status.announce,
             seconds=2 * LONGEST_UNIT_SECONDS,
         )
@@ -90,6 +99,35 @@ class Runner:
             folds=scored.folds,
             reused=sum(int(one.records["reused"].sum()) for one in fits.values()),
             seconds=seconds,
+        )
+
+    def _measure(self, assignment: Assignment, study: Study, work: Work, experiment: Experiment) -> Fitted:
+        unit, started = assignment.unit, perf_counter()
+        work = study.prepare(work, unit.variant.number)
+        splits, arrays = measure_splits(
+            work.context,
+            work.plan,
+            range(unit.start, unit.stop),
+            work.models,
+            partial(study.measure, experiment),
+            announce=self._fit_status.announce,
+            seconds=2 * LONGEST_UNIT_SECONDS,
+        )
+        self._fit_status.announce(None)
+        self._blobs.write(assignment.key, pack(arrays))
+        seconds = perf_counter() - started
+        return Fitted(stop=splits.stop, positions=list(work.models), failures={}, folds=[], reused=0, seconds=seconds)
+
+    def _with_test_rows(self, evaluation: StoredEvaluation, experiment: Experiment) -> Features:
+        store, features = EvaluationStore(self._blobs, evaluation), self._load_features(evaluation, experiment)
+        if (test := store.test_table) is None:
+            return features
+        rows = np.concatenate([experiment.targets.rows, store.table.rows + np.arange(test.rows)])
+        text = as_list(experiment.request.text)
+        joined = load_features(JoinedTable(store.table, test), experiment.columns(framed=False), rows, text=text)
+        framed = experiment.columns(framed=True)
+        return replace(
+            joined, frame=features.frame, test_frame=frame_like(test, store.table, framed) if framed else None
         )
 
     def summarise(self, assignment: Assignment) -> Extended | Result:

@@ -72,8 +72,17 @@ def add_command(commands: Any) -> None:
     add("--baseline", metavar="NAME", help="compare each model with this one only")
     add("--margin", type=float, metavar="DIFFERENCE", help="differences smaller than this do not matter")
 
+    add = parser.add_argument_group("from a score to a decision").add_argument
+    add("--cost", action="append", type=_pair, metavar="KIND=COST", help="false_negative=5, and false_positive=1")
+    add("--threshold", metavar="VALUE|METRIC", help="for every model: a probability, or a metric to choose one by")
+    add("--importance", nargs="?", const="permutation", choices=("permutation", "drop"), help="of each column")
+    add("--final-fit", nargs="?", const="", metavar="MODEL", help="fit the winner, or this model, on all rows")
+    add("--test-table", type=Path, metavar="FILE", help="a table for the final fit to predict")
+
     add = parser.add_argument_group("output").add_argument
     add("--report", type=Path, metavar="FILE", help="also write the HTML report")
+    add("--script", type=Path, metavar="FILE", help="also write the script, whose final_model() is the model to ship")
+    add("--predictions", type=Path, metavar="FILE", help="also write the predictions for --test-table, as CSV")
     add("--json", action="store_true", help="print the evaluation object in place of the table")
 
 
@@ -90,6 +99,15 @@ def request_of(arguments: argparse.Namespace) -> dict[str, Any]:
     if arguments.models:
         named = (text.rpartition("=") for text in arguments.models)
         request["models"] = [{"name": name or None, "estimator": estimator} for name, _, estimator in named]
+    if arguments.cost:
+        request["costs"] = {kind: _number(cost) for kind, cost in arguments.cost}
+    analyses = {"importance": {"method": arguments.importance}} if arguments.importance else {}
+    if arguments.final_fit is not None:
+        analyses["final_fit"] = {"model": arguments.final_fit or None}
+    if analyses:
+        request["analyses"] = (request.get("analyses") or {}) | analyses
+    if arguments.predictions and not arguments.test_table:
+        raise Invalid("missing_field", "There is no table to predict.", remedy="Name one with --test-table.")
     if not request.get("target"):
         raise Invalid("missing_field", "There is no target.", remedy="Name the column to predict with --target.")
     return request
@@ -118,6 +136,14 @@ def _read_spec(path: Path) -> dict[str, Any]:
     return spec
 
 
+def _number(text: str) -> float | str:
+    """Other text is left for the service to read or refuse."""
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
 def _pair(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not equals:
@@ -129,4 +155,6 @@ def _run(arguments: argparse.Namespace) -> int:
     request = request_of(arguments)
     from foldwise.cli.evaluation import evaluate
 
+    threshold = arguments.threshold and _number(arguments.threshold)
+    arguments.threshold = {"metric": threshold} if isinstance(threshold, str) else threshold
     return evaluate(arguments, request, read_options_of(arguments))

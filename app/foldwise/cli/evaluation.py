@@ -14,6 +14,7 @@ from foldwise_client.client import Client
 from foldwise_client.display import Evaluation
 from foldwise_client.errors import Conflict, FoldwiseError, Invalid, quoted, unknown
 from foldwise_client.frames import open_file
+from foldwise_client.schemas.datasets import Dataset
 from foldwise_client.schemas.reading import ReadOptions
 from foldwise_client.schemas.requests import EvaluationRequest
 from foldwise_client.terminal import printable
@@ -35,10 +36,15 @@ def evaluate(arguments: argparse.Namespace, request: dict[str, Any], read_option
         else:
             client = Client(url)
         stack.enter_context(client)
-        dataset = client.upload(arguments.file, **read_options)
-        for finding in dataset.findings:
-            if finding.severity == "warning":
-                print(printable(f"warning: {finding.message} {finding.remedy}"), file=sys.stderr)
+        dataset = _upload(client, arguments.file, read_options)
+        if arguments.test_table:
+            analyses, test = request.get("analyses") or {}, _upload(client, arguments.test_table, read_options)
+            request["analyses"] = analyses | {
+                "final_fit": (analyses.get("final_fit") or {}) | {"test_dataset_id": test.id}
+            }
+        if arguments.threshold is not None:
+            models = client.preview(dataset, **request).request["models"]
+            request["models"] = [model | {"threshold": arguments.threshold} for model in models]
         evaluation = _wait(client, client.submit(dataset, **request))
         if arguments.json:
             print(evaluation.model_dump_json(indent=2, ensure_ascii=True))
@@ -46,6 +52,13 @@ def evaluate(arguments: argparse.Namespace, request: dict[str, Any], read_option
             Console(width=None if sys.stdout.isatty() else PIPED_WIDTH).print(evaluation)
         if arguments.report:
             _write(arguments.report, client.report(evaluation))
+        if arguments.script:
+            _write(arguments.script, client.script(evaluation))
+        if arguments.predictions and evaluation.status == "succeeded":
+            _write(
+                arguments.predictions,
+                client.final_predictions_csv(evaluation),
+            )
     if evaluation.status != "succeeded":
         raise Conflict(
             f"evaluation_{evaluation.status}", evaluation.summary, remedy="Correct the cause, and run it again."
@@ -53,9 +66,18 @@ def evaluate(arguments: argparse.Namespace, request: dict[str, Any], read_option
     return GATE_FAILED if evaluation.result and evaluation.result.gate and not evaluation.passed else 0
 
 
+def _upload(client: Client, file: Path, read_options: dict[str, Any]) -> Dataset:
+    dataset = client.upload(file, **read_options)
+    for finding in dataset.findings:
+        if finding.severity == "warning":
+            print(printable(f"warning: {finding.message} {finding.remedy}"), file=sys.stderr)
+    return dataset
+
+
 def _check_first(arguments: argparse.Namespace, request: dict[str, Any], read_options: dict[str, Any]) -> None:
     """Refuses what it can before a service is started or a long evaluation is run."""
-    open_file(arguments.file).close()
+    for file in filter(None, (arguments.file, arguments.test_table)):
+        open_file(file).close()
     for given, known in ((request, EvaluationRequest), (read_options, ReadOptions)):
         for name in given:
             if name not in known.model_fields:
@@ -64,9 +86,10 @@ def _check_first(arguments: argparse.Namespace, request: dict[str, Any], read_op
     if isinstance(models, list) and any(isinstance(model, dict) and model.get("external") for model in models):
         message = "An external model needs predictions, which this command cannot make."
         raise Invalid("not_applicable", message, remedy="Use the Python client or the HTTP API for it.")
-    if (report := arguments.report) and (report.is_dir() or not report.parent.is_dir()):
-        message = f"Cannot write {quoted(str(report))}."
-        raise Invalid("unwritable_file", message, remedy="Give --report a file name in a folder that exists.")
+    for flag in ("report", "script", "predictions"):
+        if (path := getattr(arguments, flag)) and (path.is_dir() or not path.parent.is_dir()):
+            message = f"Cannot write {quoted(str(path))}."
+            raise Invalid("unwritable_file", message, remedy=f"Give --{flag} a file name in a folder that exists.")
 
 
 def _wait(client: Client, evaluation: Evaluation) -> Evaluation:

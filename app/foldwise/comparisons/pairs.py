@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 from sqlalchemy.orm import Session
 
 from foldwise.core.data.arrays import Ints
@@ -33,6 +34,10 @@ def compare_stored(services: Services, project: str, request: ComparisonRequest)
     )
     if metric.needs_one_series:
         require_one_series(metric.name, experiment, field="metric")
+    costs = [store.experiment.targets.costs for store in stores]
+    if metric.name == "cost" and (costs[0] is None or not np.array_equal(np.asarray(costs[0]), np.asarray(costs[1]))):
+        message = "To be compared by cost, both evaluations need the same `costs`."
+        raise Invalid("metric_not_available", message, remedy="Submit both with them. Fits are reused.", field="metric")
     test = choose_test(request.test, experiment.design, metric, field="test") or "corrected_t"
     sides = zip(stores, (a, b), rows or (None, None), strict=True)
     fold_scores = [_fold_scores(store, model, metric, test, shared) for store, model, shared in sides]

@@ -56,6 +56,13 @@ def variants(experiment: Experiment) -> dict[Variant, int]:
     }
 
 
+def fits_of_each_model(experiment: Experiment) -> int:
+    """Without the inner fits of tuning."""
+    return sum(
+        splits * STUDIES[one.study].fits_for_each_split(experiment) for one, splits in variants(experiment).items()
+    )
+
+
 def first_units(experiment: Experiment) -> list[Unit]:
     return [
         Unit("fit", variant, 0, splits) for variant, splits in variants(experiment).items() if experiment.fitted_models
@@ -64,6 +71,13 @@ def first_units(experiment: Experiment) -> list[Unit]:
 
 def next_units(predictions: Predictions, failed: Collection[int]) -> MoreFits | None:
     """Asked whenever all units are done. None means that the result can be written."""
+    if more := _more_repeats(predictions, failed):
+        return more
+    units = [unit for one in analyses_of(predictions.experiment) for unit in one.later_units(predictions, failed)]
+    return MoreFits(predictions.experiment, units) if units else None
+
+
+def _more_repeats(predictions: Predictions, failed: Collection[int]) -> MoreFits | None:
     experiment = predictions.experiment
     request, plan = experiment.request, experiment.plan
     if request.cv.until is None or plan.repeats < 2:

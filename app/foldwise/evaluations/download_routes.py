@@ -6,18 +6,21 @@ import pyarrow as pa
 from fastapi import APIRouter, Depends, Header, Query, Response
 from sqlalchemy import select, tuple_
 
+from foldwise.core.models.shipping import portable
 from foldwise.evaluations.views import fold_view
+from foldwise.infra.services import Services
 from foldwise.predictions import downloads
-from foldwise.predictions.store import store_of
+from foldwise.predictions.shipping import model_to_ship, stored_final
+from foldwise.predictions.store import EvaluationStore, store_of
 from foldwise.web import exports
 from foldwise.web.context import Project, Service, owned
 from foldwise.web.examples import EvaluationId
 from foldwise.web.paging import Window, window
-from foldwise.work.queries import model_named
-from foldwise.work.tables import EvaluationRow, FoldRow
-from foldwise_client.errors import Invalid
+from foldwise.work.queries import model_named, require_succeeded
+from foldwise.work.tables import EvaluationRow, FoldRow, ModelRow
+from foldwise_client.errors import Conflict, Invalid
 from foldwise_client.schemas.common import Page
-from foldwise_client.schemas.evaluations import Fold
+from foldwise_client.schemas.evaluations import Fold, Shipped
 
 router = APIRouter(prefix="/v1/evaluations/{evaluation_id}", tags=["Evaluations"])
 
@@ -102,3 +105,29 @@ def get_predictions(
         models = row.models if model is None else [model_named(row.models, model, field="model")]
         store = store_of(db, services.blobs, row)
     return exports.export(downloads.predictions(store, models), format, name=f"{evaluation_id}-predictions")
+
+
+@router.get("/final/predictions", response_class=Response, responses=exports.documented("csv", "parquet"))
+def get_final_predictions(
+    evaluation_id: EvaluationId, services: Service, project: Project, format: TableFormat
+) -> Response:
+    """The final fit's predictions for the test dataset, by its `row` numbers."""
+    store, models = _finished(services, project, evaluation_id)
+    if (final := stored_final(store, models)) is None or final.outputs is None:
+        remedy = "Submit it again with analyses.final_fit.test_dataset_id. Its fits are reused."
+        raise Conflict("no_final_fit", f"{evaluation_id} has no final fit with a test dataset.", remedy=remedy)
+    table = downloads.final_predictions(store.experiment, final.outputs)
+    return exports.export(iter([table]), format, name=f"{evaluation_id}-final")
+
+
+@router.get("/pipeline")
+def get_pipeline(evaluation_id: EvaluationId, services: Service, project: Project, model: ModelName = None) -> Shipped:
+    """The model to take away, from which the Python client builds a scikit-learn object."""
+    name, node = model_to_ship(*_finished(services, project, evaluation_id), model)
+    return Shipped(model=name, tree=portable(node))
+
+
+def _finished(services: Services, project: str, evaluation_id: str) -> tuple[EvaluationStore, list[ModelRow]]:
+    with services.database.read() as db:
+        require_succeeded(row := owned(db, EvaluationRow, project, evaluation_id))
+        return store_of(db, services.blobs, row), list(row.models)

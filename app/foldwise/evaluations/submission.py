@@ -12,6 +12,7 @@ from foldwise.core.data.plain import HASH_VERSION
 from foldwise.core.data.request import ResolvedModel
 from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment, fits_per_split
+from foldwise.core.experiment.held_out import checked_test_table
 from foldwise.core.experiment.identity import Identity, first_release_identity, identity_of, versions
 from foldwise.core.findings.inspection import inspect
 from foldwise.core.resolve.evaluation import resolve
@@ -25,7 +26,7 @@ from foldwise.predictions.store import store_plan
 from foldwise.web.context import owned
 from foldwise.web.idempotency import IdempotentCall
 from foldwise.work import states
-from foldwise.work.files import folder_key
+from foldwise.work.files import folder_key, key_of_test_table
 from foldwise.work.tables import EvaluationRow, ModelRow, TagRow
 from foldwise_client.errors import TooMany
 from foldwise_client.schemas.evaluations import BUSY, FoldBalance, Preview
@@ -39,6 +40,7 @@ PREVIEWED_FOLDS = 1000
 
 def preview(services: Services, project: str, request: EvaluationRequest) -> Preview:
     content, table, experiment = _resolve(services, project, request)
+    _test_table(services, project, table, experiment)
     splits = sum(planner.variants(experiment).values())
     return Preview(
         request=experiment.request.model_dump(mode="json"),
@@ -47,7 +49,7 @@ def preview(services: Services, project: str, request: EvaluationRequest) -> Pre
             FoldBalance(**one._asdict()) for one in experiment.balance(0, min(experiment.plan.size, PREVIEWED_FOLDS))
         ],
         fits_total=splits * len(experiment.fitted_models),
-        fits_with_tuning=splits * fits_per_split(experiment.request.models),
+        fits_with_tuning=planner.fits_of_each_model(experiment) * fits_per_split(experiment.request.models),
         findings=inspect(table, experiment),
     )
 
@@ -57,11 +59,15 @@ def submit(services: Services, call: IdempotentCall, request: EvaluationRequest)
         if outcome := call.earlier(db):
             return str(outcome["id"])
         _require_room(services, db, call.project)
-    content, _, experiment = _resolve(services, call.project, request)
+    content, table, experiment = _resolve(services, call.project, request)
+    test = _test_table(services, call.project, table, experiment)
 
     evaluation_id, stored = new_id("ev"), None
     try:
         row = EvaluationRow(id=evaluation_id, project=call.project)
+        if test is not None:
+            row.test_content = test[0]
+            services.blobs.write(key_of_test_table(evaluation_id), test[1])
         states.set_plan(row, store_plan(services.blobs, experiment, content, f"{folder_key(evaluation_id)}/plan.npz"))
         with services.database.write() as db:
             outcome = call.once(db, lambda: _insert(services, db, row, experiment))
@@ -76,12 +82,24 @@ def tag_value(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, sort_keys=True)
 
 
-def _resolve(services: Services, project: str, request: EvaluationRequest) -> tuple[str, Table, Experiment]:
+def _open(services: Services, project: str, dataset_id: str) -> tuple[str, Table]:
     with services.database.read() as db:
-        dataset = datasets.ready(db, project, request.dataset_id)
+        dataset = datasets.ready(db, project, dataset_id)
     profile = datasets.view(dataset)
-    table = Table(services.blobs.open(dataset.table_key), profile.columns, profile.findings)
-    return dataset.content or "", table, resolve(table, request, services.settings)
+    return dataset.content or "", Table(services.blobs.open(dataset.table_key), profile.columns, profile.findings)
+
+
+def _resolve(services: Services, project: str, request: EvaluationRequest) -> tuple[str, Table, Experiment]:
+    content, table = _open(services, project, request.dataset_id)
+    return content, table, resolve(table, request, services.settings)
+
+
+def _test_table(services: Services, project: str, table: Table, experiment: Experiment) -> tuple[str, bytes] | None:
+    """The hash of the final fit's test dataset, and the file that the fit will read."""
+    if not (dataset_id := (experiment.request.analyses.get("final_fit") or {}).get("test_dataset_id")):
+        return None
+    content, test = _open(services, project, dataset_id)
+    return content, checked_test_table(experiment, table, test)
 
 
 def _require_room(services: Services, db: Session, project: str) -> None:

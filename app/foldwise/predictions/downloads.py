@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from foldwise.core.data.arrays import Array, Ints
+from foldwise.core.data.targets import Targets
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.fitting.fits import Fits
 from foldwise.core.scoring.batch import Outputs
@@ -21,9 +23,8 @@ ROWS_AT_ONCE = 200_000
 
 def inner_folds_of(experiment: Experiment, model: str | None) -> InnerFolds:
     """The inner folds to list. With nothing tuned they are the default, which an external model may want."""
-    tuned = {
-        one.name: InnerFolds.of(one.tune) for one in experiment.request.models if one.tune and model in (None, one.name)
-    }
+    named = (one for one in experiment.request.models if model in (None, one.name))
+    tuned = {one.name: folds for one in named if (folds := InnerFolds.of(one))}
     if not tuned and model is None:
         return InnerFolds()
     if len(set(tuned.values())) != 1:
@@ -77,23 +78,30 @@ def predictions(store: EvaluationStore, models: Sequence[ModelRow]) -> Iterator[
 
 def _predictions(experiment: Experiment, name: str, rows: Ints, split: Ints, outputs: Outputs) -> pa.Table:
     targets, place = experiment.targets, _place(experiment, rows, split)
-    missing = pa.nulls(len(rows), pa.float64())
-
-    def spelled(values: Array) -> pa.Array:
-        return pa.array(targets.labels).take(values) if targets.classes else pa.array(values)
-
     columns = {
         "model": pa.repeat(name, len(rows)),
         "repeat": place["repeat"],
         "fold": place["fold"],
         "row": place["row"],
     }
-    columns |= {"actual": spelled(targets.y[rows]), "prediction": spelled(outputs.prediction)}
+    return pa.table(columns | {"actual": _spelled(targets, targets.y[rows])} | _outputs(targets, outputs))
+
+
+def _spelled(targets: Targets, values: Array) -> pa.Array:
+    return pa.array(targets.labels).take(values) if targets.classes else pa.array(values)
+
+
+def _outputs(targets: Targets, outputs: Outputs) -> dict[str, Any]:
+    columns, missing = {"prediction": _spelled(targets, outputs.prediction)}, pa.nulls(len(outputs.prediction), "f8")
     for code, label in enumerate(targets.labels):
         columns[f"probability_{label}"] = missing if outputs.probability is None else outputs.probability[:, code]
     if targets.classes == 2:
         columns["score"] = missing if outputs.score is None else outputs.score * (1 if targets.positive else -1)
-    return pa.table(columns)
+    return columns
+
+
+def final_predictions(experiment: Experiment, outputs: Outputs) -> pa.Table:
+    return pa.table({"row": np.arange(len(outputs.prediction))} | _outputs(experiment.targets, outputs))
 
 
 def folds(found: Sequence[Fold], metrics: list[str], labels: list[str]) -> pa.Table:
@@ -104,7 +112,6 @@ def folds(found: Sequence[Fold], metrics: list[str], labels: list[str]) -> pa.Ta
     scores = {name: pa.array([one.scores[name] for one in found], pa.float64()) for name in metrics}
     shares = {f"share_{label}": [(one.class_shares or {}).get(label) for one in found] for label in labels}
     notes = {
-        **({"name": [one.name for one in found]} if any(one.name for one in found) else {}),
         "best_params": pa.array([one.best_params and json.dumps(one.best_params) for one in found], pa.string()),
         "fit_seconds": pa.array([one.fit_seconds for one in found], pa.float64()),
         "reasons": pa.array(
@@ -112,7 +119,10 @@ def folds(found: Sequence[Fold], metrics: list[str], labels: list[str]) -> pa.Ta
             pa.string(),
         ),
     }
-    return pa.table(plain | scores | shares | notes)
+    optional = {name: [getattr(one, name) for one in found] for name in ("name", "threshold")}
+    return pa.table(
+        plain | scores | shares | notes | {name: own for name, own in optional.items() if set(own) - {None}}
+    )
 
 
 def _place(experiment: Experiment, rows: Ints, split: Ints) -> dict[str, Array]:

@@ -46,12 +46,13 @@ def score_fits(
             for index, reason in metric.explain(batch, column).items():
                 reasons[index][metric.name] = reason.model_dump()
         values = np.where(np.isnan(scores), None, scores).tolist()  # type: ignore[call-overload]
-        records = own.records[["choice", "seconds", "reused"]].tolist()
-        for sizes, row, why, (choice, seconds, reused) in zip(balance, values, reasons, records, strict=True):
+        records = own.records[["choice", "seconds", "reused", "threshold"]].tolist()
+        for sizes, row, why, (choice, seconds, reused, threshold) in zip(
+            balance, values, reasons, records, strict=True
+        ):
             found = dict(zip(experiment.request.metrics, row, strict=True))
-            scored.folds.append(
-                _fold(position, sizes, found, why, points[choice], None if model.external else seconds, reused)
-            )
+            fold = _fold(position, sizes, found, why, points[choice], None if model.external else seconds, reused)
+            scored.folds.append(fold if model.threshold is None else fold._replace(threshold=threshold))
     return scored
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from sqlalchemy.orm import Session
 
 from foldwise.core.data.arrays import Array, Floats, unpack
+from foldwise.core.data.conforming import open_test_table
 from foldwise.core.data.table import Table
 from foldwise.core.data.targets import load_targets
 from foldwise.core.experiment.experiment import Experiment
@@ -16,6 +17,7 @@ from foldwise.core.fitting.fits import Fits
 from foldwise.core.planner import variants
 from foldwise.core.splitting.plan import Plan
 from foldwise.infra.blobs import Blobs, read
+from foldwise.work.files import key_of_test_table
 from foldwise.work.queries import fits_files_of, stored_evaluation
 from foldwise.work.records import FitsFile, StoredEvaluation, StoredPlan
 from foldwise.work.tables import EvaluationRow
@@ -50,7 +52,21 @@ class EvaluationStore:
 
     @cached_property
     def predictions(self) -> Predictions:
-        return Predictions(self.experiment, self.fits, self.scores)
+        return Predictions(self.experiment, self.fits, self.scores, self.measured, lambda: self.test_table)
+
+    @cached_property
+    def test_table(self) -> Table | None:
+        if not (self.evaluation.request.analyses.get("final_fit") or {}).get("test_dataset_id"):
+            return None
+        return open_test_table(self._blobs.open(key_of_test_table(self.evaluation.id)))
+
+    def measured(self, position: int, which: Variant) -> dict[int, dict[str, Array]]:
+        found: dict[int, dict[str, Array]] = {}
+        for arrays in map(self.arrays, self.files(position, which)):
+            for key in (key for key in arrays if key.startswith(f"{position}.")):
+                _, split, name = key.split(".")
+                found.setdefault(int(split), {})[name] = arrays[key]
+        return found
 
     def files(self, position: int, which: Variant = MAIN) -> list[FitsFile]:
         return [file for file in self._files.get(which, []) if position in file.positions]

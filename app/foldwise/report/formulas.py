@@ -31,6 +31,13 @@ FORMULAS = {
         for ratio in ("precision", "recall", "f1", "jaccard")
         for suffix, average in _AVERAGES.items()
     },
+    "fbeta": _call("fbeta_score", "y, out.prediction, beta={beta}, pos_label=POSITIVE"),
+    "specificity": _call("recall_score", "y, out.prediction, pos_label=1 - POSITIVE"),
+    "kappa": _call("cohen_kappa_score", only_if="len(set(y) | set(out.prediction)) > 1"),
+    "cost": "np.average(np.array(COSTS)[y, out.prediction], weights=w)",
+    "precision_at": "precision_at(y == POSITIVE, ranking(out), w, {k})",
+    "recall_at": f"recall_at(y == POSITIVE, ranking(out), w, {{precision}}) if {_VARIES} else np.nan",
+    "calibration_error": "calibration_error(y, out.probability, w)",
     "roc_auc": _call("roc_auc_score", "y == POSITIVE, ranking(out)", only_if=_VARIES),
     "average_precision": _call("average_precision_score", "y == POSITIVE, ranking(out)", only_if=_VARIES),
     "roc_auc_ovr": _call("roc_auc_score", f'{_PROBABILITY}, multi_class="ovr"', only_if=_ALL_CLASSES),
@@ -61,4 +68,4 @@ FORMULAS = {
 
 def formula_of(spelling: str) -> str:
     name, arguments = parsed(spelling)
-    return FORMULAS[name].format(**{"season": 1, "quantile": 0.5} | arguments)
+    return FORMULAS[name].format(**{"season": 1, "quantile": 0.5, "beta": 1, "k": 100, "precision": 0.9} | arguments)

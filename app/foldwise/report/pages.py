@@ -5,6 +5,7 @@ from typing import Any
 
 from foldwise.core.analyses.analysis import Section
 from foldwise.core.analyses.catalog import ANALYSES
+from foldwise.core.data.costs import cost_matrix
 from foldwise.core.scoring.metrics import METRICS
 from foldwise.report.figures import predictions, ranks, scores
 from foldwise.report.figures.canvas import colour, drawing
@@ -110,7 +111,11 @@ def _prediction_figures(data: ReportData, names: list[str]) -> dict[str, Any]:
         return {"residuals": predictions.residuals(prediction_sample, names[:MOST_PANELS])}
     if len(labels) == 2:
         positive = labels.index(data.request.positive_label or labels[1])
+        costs = None if data.request.costs is None else cost_matrix(data.request.costs, tuple(labels), positive)
         return {
+            "precision_recall": predictions.precision_recall(prediction_sample, names[:MOST_LINES], positive),
+            "cost": costs is not None
+            and predictions.cost_by_threshold(prediction_sample, names[:MOST_LINES], positive, costs),
             "roc": predictions.roc(prediction_sample, names[:MOST_LINES], positive),
             "calibration": predictions.calibration(prediction_sample, names[:MOST_LINES], positive),
             "confusion": {name: predictions.confusion(prediction_sample, name, labels) for name in names[:MOST_PANELS]},

@@ -1,6 +1,7 @@
 """Writes the scikit-learn script that reproduces an evaluation. Its pipelines are the specs' own source."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from inspect import getsource
 from zlib import crc32
@@ -11,19 +12,22 @@ from foldwise.core.data.periods import in_time_order
 from foldwise.core.data.request import ResolvedModel
 from foldwise.core.data.table import Table, Values
 from foldwise.core.experiment.experiment import Experiment
+from foldwise.core.fitting.early_stopping import draws_validation_rows
 from foldwise.core.fitting.features import EXTREME, within_range
 from foldwise.core.libraries.tree import FromTraining, Name, Node, source, walk
 from foldwise.core.models.spec import ModelSpec
 from foldwise.core.models.training import Training
-from foldwise.core.scoring.metrics import METRICS
-from foldwise.core.splitting.inner import InnerFolds, inner_plan, rows_are_dependent
+from foldwise.core.scoring.metrics import METRICS, parsed
+from foldwise.core.splitting.inner import InnerFolds, inner_plan
 from foldwise.infra.services import Services
+from foldwise.predictions.shipping import model_to_ship
 from foldwise.predictions.store import store_of
 from foldwise.report.formulas import formula_of
 from foldwise.report.rendering import TEMPLATES
 from foldwise.web.context import owned
 from foldwise.work.tables import EvaluationRow, ModelRow
-from foldwise_client.schemas.requests import Tune, as_list
+from foldwise_client.errors import Conflict
+from foldwise_client.schemas.requests import as_list
 
 
 def script_of(services: Services, project: str, evaluation_id: str) -> str:
@@ -36,8 +40,12 @@ def script_of(services: Services, project: str, evaluation_id: str) -> str:
     models = {name: specs for name, specs in experiment.candidates.items() if name not in left_out}
     sources = {name: _source(experiment, request.models[request.position(name)]) for name in models}
     trees = [(_pipeline(specs, spec), dict(spec.fit_params)) for specs in models.values() for spec in specs]
-    tuned = [model for model in request.models if model.tune and model.name in models]
-    metrics = dict.fromkeys([*request.metrics, *(experiment.tuning_metric(model).name for model in tuned)])
+    tuned = [model for model in request.models if InnerFolds.of(model) and model.name in models]
+    chosen_by = (name for model in tuned for name in (experiment.tuning_metric(model).name, model.threshold_metric))
+    metrics = dict.fromkeys([*request.metrics, *filter(None, chosen_by)])
+    final = None
+    with suppress(Conflict):
+        final = model_to_ship(store, stored, None) if row.status == "succeeded" else None
     columns = {name: column.type for name, column in store.table.columns.items()}
     numbers = [name for name in experiment.columns(framed=False) if columns[name] == "number"]
     return TEMPLATES.get_template("script.py.jinja").render(
@@ -52,8 +60,13 @@ def script_of(services: Services, project: str, evaluation_id: str) -> str:
         if any(METRICS[one].needs_one_series for one in metrics)
         else None,
         groups=any(isinstance(one, FromTraining) and one.name == "folds_of" for one in walk(trees)),
-        imports=sorted({one.imports for one in walk(trees) if isinstance(one, Name) and one.module != "builtins"}),
+        imports=sorted(
+            {one.imports for one in walk([trees, final]) if isinstance(one, Name) and one.module != "builtins"}
+        ),
         models=sources,
+        final=final and (final[0], source(final[1], "    ")),
+        costs=experiment.costs,
+        uses={parsed(name)[0] for name in metrics},
         left_out=left_out,
         tuned=tuned,
         training=getsource(Training),
@@ -72,7 +85,9 @@ def _source(experiment: Experiment, model: ResolvedModel) -> dict[str, str]:
     settings: dict[str, object] = {
         "features": list(specs[0].features),
         "takes_frame": specs[0].takes_frame,
-        "search": model.tune and {"metric": metric.name, "sign": metric.sign, **_inner_folds(experiment, model.tune)},
+        "inner": (folds := InnerFolds.of(model)) and _inner_folds(experiment, folds),
+        "search": model.tune and (metric.name, metric.sign),
+        "threshold": (by, METRICS[by].sign) if (by := model.threshold_metric) else model.threshold,
         # For each candidate.
         "positive_is_one": [spec.positive_is_one for spec in specs],
         "date_parts": [spec.date_parts for spec in specs],
@@ -96,11 +111,11 @@ def _changes(first: Node, other: Node) -> dict[str, object]:
     return {name: step for (_, usual), (name, step) in steps if step.key != usual.key}
 
 
-def _inner_folds(experiment: Experiment, tune: Tune) -> dict[str, int]:
+def _inner_folds(experiment: Experiment, folds: InnerFolds) -> dict[str, int]:
     """With a checksum of the first split's, by which the script knows the right file of splits."""
     training = experiment.targets.take(experiment.plan.split(0)[0])
-    plan = inner_plan(training, experiment.request.cv, InnerFolds.of(tune))
-    return {"folds": tune.folds, "checksum": crc32(plan.test_fold[0].astype("<i4").tobytes())}
+    plan = inner_plan(training, experiment.request.cv, folds)
+    return {"folds": folds.folds, "checksum": crc32(plan.test_fold[0].astype("<i4").tobytes())}
 
 
 def _dtypes(table: Table, names: list[str]) -> dict[str, dict[str, object]]:
@@ -110,13 +125,8 @@ def _dtypes(table: Table, names: list[str]) -> dict[str, dict[str, object]]:
         found[name] = {"dtype": str(cells.dtype)}
         if cells.dtype.name == "category":
             found[name] |= {"categories": list(map(_literal, cells.cat.categories)), "ordered": bool(cells.cat.ordered)}
-        if (values := table.values(name)).type == "category":
-            codes, first = np.unique(values.data, return_index=True)
-            spelled = {
-                values.levels[code]: _literal(cells.iloc[at])
-                for code, at in zip(codes, first, strict=True)
-                if code >= 0
-            }
+        if table.columns[name].type == "category":
+            spelled = {text: _literal(value) for text, value in table.typed_labels(name).items()}
             found[name] |= {"values": spelled} if any(text != one for text, one in spelled.items()) else {}
     return found
 
@@ -143,8 +153,7 @@ def _why_left_out(model: ModelRow, experiment: Experiment) -> str | None:
     specs = experiment.candidates[model.name]
     if specs[0].estimator.adapter.takes_time:
         return "It is the service's own baseline, which scikit-learn does not have."
-    ours = ("given", "either") if rows_are_dependent(experiment.targets, experiment.request.cv) else ("given",)
     rows = int(experiment.plan.train_sizes.max())
-    if any(spec.estimator.adapter.validation(spec.params, rows) in ours for spec in specs if not spec.resamples):
+    if any(draws_validation_rows(spec, experiment.targets, experiment.request.cv, rows) for spec in specs):
         return "It stops early on validation rows that the service draws, and the splits do not list them."
     return None

@@ -7,3 +7,8 @@ def folder_key(evaluation_id: str) -> str:
 
 def prediction_sample_key(evaluation_id: str) -> str:
     return f"{folder_key(evaluation_id)}/excerpt.npz"
+
+
+def key_of_test_table(evaluation_id: str) -> str:
+    """The final fit's own copy, so that the test dataset may be deleted."""
+    return f"{folder_key(evaluation_id)}/test.parquet"

@@ -1,6 +1,6 @@
 """Gathers the earlier attempts that bear on an evaluation."""
 
-from sqlalchemy import Select, select
+from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from foldwise.core.experiment.history import MANY_CHALLENGERS, History, Rerun
@@ -22,7 +22,11 @@ def history_of(db: Session, row: EvaluationRow) -> History:
         .where(EvaluationRow.project == row.project, ScoreRow.metric == metric)
         .order_by(EvaluationRow.id.desc())
     )
-    return History(reruns=_reruns(db, row, scored, metric), rivals=_rivals(db, row, scored, metric))
+    history = History(reruns=_reruns(db, row, scored, metric), rivals=_rivals(db, row, scored, metric))
+    if row.test_content is not None:
+        earlier = select(func.count(EvaluationRow.id)).filter_by(project=row.project, test_content=row.test_content)
+        history.times_tested = db.execute(earlier.where(EvaluationRow.status == "succeeded")).scalar_one()
+    return history
 
 
 def _reruns(db: Session, row: EvaluationRow, scored: Select[str, int], metric: str) -> list[Rerun]:

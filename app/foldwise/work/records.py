@@ -73,6 +73,7 @@ class FoldRecord(NamedTuple):
     class_shares: str | None
     best_params: str | None
     name: str | None
+    threshold: float | None = None
 
 
 class Fitted(BaseModel):

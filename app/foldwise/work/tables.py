@@ -33,6 +33,8 @@ class EvaluationRow(Row):
     plan: Mapped[dict[str, Any]]
     """The plan's summary, and which fields of the request were `inferred`."""
     plan_key: Mapped[str]
+    test_content: Mapped[str | None]
+    """The hash of the final fit's test table, by which its uses are counted."""
     """Where the folds themselves are stored: a seed alone could give others after a library upgrade."""
     fingerprint: Mapped[str] = mapped_column(index=True)
     partitions: Mapped[list[Any]]
@@ -123,6 +125,7 @@ class FoldRow(Row):
     fit_seconds: Mapped[float | None] = mapped_column(Double)
     reused: Mapped[bool]
     name: Mapped[str | None]
+    threshold: Mapped[float | None] = mapped_column(Double)
 
 
 class ComparisonRow(Row):

@@ -1,5 +1,7 @@
 """The answers to `analyses`, all on the primary metric."""
 
+from typing import Any
+
 from pydantic import Field
 
 from foldwise_client.schemas.common import Reason, Reply
@@ -71,7 +73,48 @@ class SegmentsResult(Reply):
     segments: list[Segment]
 
 
+class FeatureImportance(Explained):
+    feature: str
+    importance: float | None = None
+    """How much worse the score is without this column, so that more is more important."""
+    interval: list[float] | None = None
+
+
+class ModelImportance(Reply):
+    model: str
+    features: list[FeatureImportance]
+    """Most important first."""
+
+
+class ImportanceResult(Reply):
+    metric: str
+    method: str
+    models: list[ModelImportance]
+
+
+class HeldOutScore(Explained):
+    value: float | None = None
+    interval: list[float] | None = None
+    """By resampling the test rows, or their groups."""
+
+
+class FinalFitResult(Explained):
+    model: str | None = None
+    params: dict[str, Any] = Field(default_factory=dict)
+    """The model's own, with what tuning and early stopping chose on all rows."""
+    threshold: float | None = None
+    scores: dict[str, HeldOutScore] = Field(default_factory=dict)
+    """On the test dataset, if it holds the target."""
+    test_rows: int | None = None
+    rows_in_training: int | None = None
+    """How many test rows also occur in the training table."""
+    times_tested: int | None = None
+    """How many of the project's evaluations have used this test table, with this one."""
+
+
 class AnalysisResults(Reply):
+    importance: ImportanceResult | None = None
+    final_fit: FinalFitResult | None = None
     learning_curve: LearningCurveResult | None = None
     permutation_test: PermutationResult | None = None
     selection_bias: SelectionBiasResult | None = None

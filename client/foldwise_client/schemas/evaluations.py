@@ -77,8 +77,15 @@ class Fold(FoldBalance):
     scores: dict[str, float | None]
     reasons: dict[str, Reason] = Field(default_factory=dict)
     best_params: dict[str, Any] | None = None
+    threshold: float | None = None
     fit_seconds: float | None = None
     reused: bool = False
+
+
+class Shipped(Reply):
+    model: str
+    tree: dict[str, Any]
+    """The calls that build it."""
 
 
 class Preview(Reply):

@@ -100,6 +100,11 @@ class Tune(Request):
         return self.grid if isinstance(self.grid, list) else [self.grid or self.random or {}]
 
 
+class ChosenThreshold(Request):
+    metric: str
+    """A metric of predicted labels, which the threshold makes as good as it can on inner folds."""
+
+
 class Model(Request):
     name: Name | None = None
     estimator: str | None = None
@@ -111,8 +116,26 @@ class Model(Request):
     """Columns that this model does without."""
     preprocessing: Preprocessing | None = None
     tune: Tune | None = None
+    threshold: Annotated[StrictFloat, Field(ge=0, le=1)] | ChosenThreshold | None = None
+    """Two classes only: the positive label is predicted from this probability up."""
     external: StrictBool = False
     """The caller trains this model and uploads its out-of-fold predictions."""
+
+    @property
+    def threshold_metric(self) -> str | None:
+        return self.threshold.metric if isinstance(self.threshold, ChosenThreshold) else None
+
+
+Cost = Annotated[StrictFloat, Field(ge=0, le=1e100)]
+
+
+class Costs(Request):
+    """What each kind of mistake costs. Give the first two, or the matrix."""
+
+    false_negative: Cost | None = None
+    false_positive: Cost | None = None
+    matrix: dict[str, dict[str, Cost]] | None = None
+    """By actual and then predicted label. Every mistake needs a cost; a right answer is free unless it has one."""
 
 
 class Compare(Request):
@@ -156,7 +179,22 @@ class Segments(Request):
     columns: list[str] = Field(min_length=1, max_length=10)
 
 
+class Importance(Request):
+    method: Literal["permutation", "drop"] = "permutation"
+    repeats: StrictInt = Field(3, ge=1, le=1000)
+    """How many of the plan's repeats to use."""
+
+
+class FinalFit(Request):
+    model: str | None = None
+    """The winner if left out."""
+    test_dataset_id: str | None = None
+    """A table to predict, and to score on if it holds the target."""
+
+
 class Analyses(Request):
+    importance: Importance | None = None
+    final_fit: FinalFit | None = None
     learning_curve: LearningCurve | None = None
     permutation_test: PermutationTest | None = None
     selection_bias: SelectionBias | None = None
@@ -187,6 +225,7 @@ class EvaluationRequest(Request):
     models: list[Model] | None = Field(None, min_length=1)
     metrics: list[str] | None = Field(None, min_length=1)
     """The first one ranks, tunes and decides."""
+    costs: Costs | None = None
     compare: Compare = Field(default_factory=Compare)
     gate: Gate | None = None
     analyses: Analyses = Field(default_factory=Analyses)

@@ -49,6 +49,16 @@ class Tuning(Reply):
     reasons: dict[str, Reason] = Field(default_factory=dict)
 
 
+class Thresholds(Reply):
+    """The thresholds that the folds chose."""
+
+    metric: str
+    mean: float
+    fold_sd: float
+    min: float
+    max: float
+
+
 class RowShare(Reply):
     row: int
     share: float
@@ -74,6 +84,7 @@ class ModelResult(Reply):
     rank: int | None = None
     scores: dict[str, Score] = Field(default_factory=dict)
     tuning: Tuning | None = None
+    threshold: Thresholds | None = None
     unusual_rows: UnusualRows | None = None
     reasons: dict[str, Reason] = Field(default_factory=dict)
 

@@ -1,4 +1,4 @@
-"""Datasets may share a stored table, and a fold may have a name."""
+"""Datasets may share a stored table, a fold may have a name and a threshold, and an evaluation a test table."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -11,3 +11,5 @@ def upgrade() -> None:
     op.add_column("datasets", sa.Column("table_id", sa.Text(), nullable=True))
     op.add_column("datasets", sa.Column("table_hash", sa.Text(), nullable=True))
     op.add_column("folds", sa.Column("name", sa.Text(), nullable=True))
+    op.add_column("folds", sa.Column("threshold", sa.Double(), nullable=True))
+    op.add_column("evaluations", sa.Column("test_content", sa.Text(), nullable=True))

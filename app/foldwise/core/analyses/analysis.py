@@ -1,20 +1,37 @@
 """What an analysis declares: its options, its fits, its answer and its part of the report."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
+from foldwise.core.data.arrays import Array
 from foldwise.core.data.table import Table
+from foldwise.core.engine.tuning import ModelToFit
 from foldwise.core.experiment.experiment import Experiment
+from foldwise.core.experiment.history import History
 from foldwise.core.experiment.predictions import Predictions
+from foldwise.core.experiment.variants import Unit
+from foldwise.core.fitting.features import Features
+from foldwise.core.fitting.split import FitContext, Split
+from foldwise.core.splitting.plan import Plan
 from foldwise_client.errors import Invalid
 from foldwise_client.schemas.common import Finding, Reason, Reply, Request
 from foldwise_client.schemas.comparisons import Comparison
+from foldwise_client.schemas.results import Score
 
 Options = TypeVar("Options", bound=Request)
 Answer = TypeVar("Answer", bound=Reply)
 
 UNDEFINED = Reason(code="undefined_folds", message="The metric is undefined, or a fit failed, on some of these folds.")
+
+
+@dataclass(frozen=True)
+class Work:
+    context: FitContext
+    plan: Plan
+    models: Mapping[int, ModelToFit]
+    with_test_rows: Callable[[], Features]
+    """The features again, followed by those of the final fit's test table."""
 
 
 class Study:
@@ -24,12 +41,29 @@ class Study:
     study = ""
     """The name under which its fits are stored."""
     keeps_predictions = True
+    has_own_work = False
+    """Whether `measure` runs on each split, in place of the plain fit."""
 
     def variants(self, experiment: Experiment) -> dict[int, int]:
         """The number of splits in each variant, by the variant's number."""
         return {}
 
     def variant(self, experiment: Experiment, number: int) -> Experiment:
+        raise NotImplementedError
+
+    def fits_for_each_split(self, experiment: Experiment) -> int:
+        """How many times each model is fitted there, for the limit on fits."""
+        return 1
+
+    def later_units(self, predictions: Predictions, failed: Collection[int]) -> list[Unit]:
+        """Work that depends on the scores. It is asked for again and again, until there is none."""
+        return []
+
+    def prepare(self, work: Work, number: int) -> Work:
+        """What `measure` works on."""
+        return work
+
+    def measure(self, experiment: Experiment, split: Split, model: ModelToFit) -> Mapping[str, Array]:
         raise NotImplementedError
 
 
@@ -43,6 +77,9 @@ class Outcome:
     """Of the models that succeeded."""
     comparisons: Sequence[Comparison]
     winner: str | None
+    scores: Mapping[str, Score]
+    """On the primary metric."""
+    history: History
 
     @property
     def fitted(self) -> dict[str, int]:

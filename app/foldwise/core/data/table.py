@@ -66,9 +66,13 @@ class Table:
             if name not in self.columns:
                 raise unknown("column", name, self.columns, field=field)
 
+    def cells(self, name: str) -> pa.Array:
+        return plain(
+            self._file.read([f"c{self._positions[name]}"], use_threads=False).column(0), self.columns[name].type
+        )
+
     def values(self, name: str) -> Values:
-        kind = self.columns[name].type
-        cells = plain(self._file.read([f"c{self._positions[name]}"], use_threads=False).column(0), kind)
+        kind, cells = self.columns[name].type, self.cells(name)
         if kind == "category":
             levels = pc.unique(cells).drop_null().sort()
             codes = pc.index_in(cells, levels).fill_null(-1)
@@ -78,6 +82,13 @@ class Table:
                 kind, cells.cast(pa.int64()).to_numpy(zero_copy_only=False).astype(float) / MICROSECONDS_PER_DAY
             )
         return Values(kind, cells.to_numpy(zero_copy_only=False))
+
+    def typed_labels(self, name: str) -> dict[str, Any]:
+        """What each level of a category is in the column's data frame, such as True for `true`."""
+        values, cells = self.values(name), self.frame([name])[name]
+        codes, first = np.unique(values.data, return_index=True)
+        typed = (one.item() if isinstance(one, np.generic) else one for one in cells.iloc[first[codes >= 0]])
+        return dict(zip(values.levels, typed, strict=True))
 
     def frame(self, names: Sequence[str]) -> Any:
         """A pandas frame, with the types that the columns were uploaded with."""

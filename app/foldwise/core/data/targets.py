@@ -10,6 +10,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from foldwise.core.data.arrays import Array, Floats, Ints
+from foldwise.core.data.costs import cost_matrix
 from foldwise.core.data.keys import hashed
 from foldwise.core.data.periods import in_time_order
 from foldwise.core.data.table import Table, Values, with_column
@@ -39,6 +40,7 @@ class Targets:
     """The rank of each row's timestamp; equal timestamps share one."""
     given_fold: Ints | None = None
     """The number of the fold that `cv.column` names, or ALWAYS_TRAINS, or MARKED_TRAIN."""
+    costs: Floats | None = None
     end: Ints | None = None
     """The rank of the last timestamp that is not after the row's `cv.end`."""
     key: Array | None = None
@@ -112,11 +114,12 @@ def load_targets(table: Table, request: EvaluationRequest) -> Targets:
         name_of=(lambda row: ", ".join(one.spell(one.data[row]) for one in naming)[:200]) if naming else None,
     )
     if request.task == "regression":
-        return targets
+        return replace(targets, costs=None if request.costs is None else cost_matrix(request.costs, (), 1))
     codes, distinct = target.codes()
     labels = tuple(target.spell(value) for value in distinct)
     positive = labels.index(request.positive_label) if request.positive_label in labels else int(yes_label(labels) != 0)
-    return replace(targets, y=codes, labels=labels, positive=positive)
+    costs = None if request.costs is None else cost_matrix(request.costs, labels, positive)
+    return replace(targets, y=codes, labels=labels, positive=positive, costs=costs)
 
 
 def yes_label(labels: Sequence[str]) -> int | None:

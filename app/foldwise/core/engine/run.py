@@ -2,38 +2,24 @@
 
 import math
 import warnings
-from collections.abc import Callable, Mapping
-from contextlib import nullcontext
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
 from time import perf_counter
 
 import numpy as np
 import sklearn
 from sklearn.exceptions import ConvergenceWarning
 
-from foldwise.core.engine.grids import fit_candidates
-from foldwise.core.engine.tuning import choose
+from foldwise.core.data.arrays import Array
+from foldwise.core.engine.tuning import ModelToFit, decide, predict
 from foldwise.core.fitting.fits import RECORD, Fits
 from foldwise.core.fitting.split import FitContext, Split
 from foldwise.core.libraries.sklearn_private import KNOWN_VERSION
-from foldwise.core.models.spec import ModelSpec
 from foldwise.core.scoring.batch import Outputs
-from foldwise.core.scoring.metrics import Metric
 from foldwise.core.shortcuts.ridge_folds import across_folds
-from foldwise.core.splitting.inner import InnerFolds
 from foldwise.core.splitting.plan import Plan
 from foldwise_client.schemas.common import UNSTORABLE, Reason
-
-
-@dataclass(frozen=True)
-class ModelToFit:
-    candidates: list[ModelSpec]
-    inner_folds: InnerFolds | None = None
-    """None for a model that is not tuned."""
-    known: Mapping[int, Fits] = field(default_factory=dict)
-    """Stored fits to use in place of new ones, by their first split."""
-    metric: Metric | None = None
-    """What tuning chooses by, if not the primary metric."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +33,6 @@ def run_splits(
     plan: Plan,
     splits: range,
     models: Mapping[int, ModelToFit],
-    metric: Metric,
     *,
     announce: Callable[[int, int], None] = lambda position, split: None,
     seconds: float = math.inf,
@@ -71,7 +56,7 @@ def run_splits(
                 announce(position, index)
                 model = models[position]
                 try:
-                    fits = model.known.get(index) or _fit(split, model, metric, plan, splits, index)
+                    fits = model.known.get(index) or _fit(split, model, plan, splits, index)
                 except Exception as error:
                     failures[position] = Failure(index, _reason(error))
                     del reached[position]
@@ -82,29 +67,61 @@ def run_splits(
     return finished, {one: failures.get(one) or Fits.join(done[one]).cut(0, len(finished)) for one in models}
 
 
-def _fit(split: Split, model: ModelToFit, metric: Metric, plan: Plan, splits: range, index: int) -> Fits:
+def _fit(split: Split, model: ModelToFit, plan: Plan, splits: range, index: int) -> Fits:
     """The fit of one split, or of the whole range where a closed form gives them all at once."""
     started = perf_counter()
-    # What a caller's pipeline hands from step to step is checked, as it would be at home.
-    checked = sklearn.config_context(assume_finite=False) if model.candidates[0].takes_frame else nullcontext()
-    with warnings.catch_warnings(record=True) as caught, checked:
-        warnings.simplefilter("ignore")
-        warnings.simplefilter("always", ConvergenceWarning)
+    with _watched(model) as caught:
         if index == splits.start and model.inner_folds is None and not model.known:
             predictions = across_folds(split.context, model.candidates, plan, splits.start, splits.stop)
             if predictions is not None and np.isfinite(predictions).all():
                 sizes = plan.test_sizes[splits.start : splits.stop]
                 return Fits.untuned(Outputs(predictions[0]), sizes, perf_counter() - started)
 
-        choice, inner_score = 0, np.nan
-        if model.inner_folds is not None:
-            choice, inner_score = choose(split, model.candidates, model.inner_folds, model.metric or metric)
-            caught.clear()
-        (outputs,) = fit_candidates(split, [model.candidates[choice]])
-    if not all(np.isfinite(array).all() for array in outputs.arrays().values()):
-        raise ValueError("The model's predictions hold NaN or infinity.")
-    record = (len(split.test), perf_counter() - started, choice, inner_score, bool(caught), False)
+        decision = decide(split, model)
+        caught.clear()
+        outputs = predict(split, model.candidates[decision.choice], decision.threshold)
+    seconds, threshold = perf_counter() - started, decision.threshold or 0
+    record = (len(split.test), seconds, decision.choice, decision.inner_score, bool(caught), False, threshold)
     return Fits(outputs, np.array([record], dtype=RECORD))
+
+
+def measure_splits(
+    context: FitContext,
+    plan: Plan,
+    splits: range,
+    models: Mapping[int, ModelToFit],
+    measure: Callable[[Split, ModelToFit], Mapping[str, Array]],
+    *,
+    announce: Callable[[int, int], None],
+    seconds: float,
+) -> tuple[range, dict[str, Array]]:
+    """Runs an analysis's own work on each split. What it gives, or its error, is named by model and split."""
+    deadline = perf_counter() + seconds
+    arrays: dict[str, Array] = {}
+    for index in splits:
+        split = Split(context, *plan.split(index), index // plan.folds)
+        for position, model in models.items():
+            announce(position, index)
+            try:
+                with sklearn.config_context(assume_finite=context.shortcuts), _watched(model):
+                    found = measure(split, model)
+            except Exception as error:
+                found = {"error": np.array(_reason(error).message)}
+            arrays |= {f"{position}.{index}.{name}": array for name, array in found.items()}
+        if perf_counter() > deadline:
+            break
+    return range(splits.start, index + 1), arrays
+
+
+@contextmanager
+def _watched(model: ModelToFit) -> Iterator[list[warnings.WarningMessage]]:
+    """Collects the warnings of solvers that did not converge."""
+    # What a caller's pipeline hands from step to step is checked, as it would be at home.
+    checked = sklearn.config_context(assume_finite=False) if model.candidates[0].takes_frame else nullcontext()
+    with warnings.catch_warnings(record=True) as caught, checked:
+        warnings.simplefilter("ignore")
+        warnings.simplefilter("always", ConvergenceWarning)
+        yield caught
 
 
 def _reason(error: Exception) -> Reason:

@@ -17,6 +17,7 @@ from foldwise.core.models.candidates import candidates_of, count_candidates
 from foldwise.core.models.spec import ModelSpec
 from foldwise.core.scoring.batch import TrainingRows
 from foldwise.core.scoring.metrics import METRICS, Metric
+from foldwise.core.splitting.inner import InnerFolds
 from foldwise.core.splitting.plan import Plan
 from foldwise_client.schemas.evaluations import PlanSummary, Sizes
 from foldwise_client.schemas.requests import Model, as_list
@@ -64,6 +65,11 @@ class Experiment:
         """The columns that callers' pipelines get as a data frame, or those that default preprocessing gets."""
         return _columns_of(spec for specs in self.candidates.values() for spec in specs if spec.takes_frame == framed)
 
+    @property
+    def costs(self) -> list[list[float]]:
+        """For a hash: nothing where there are none."""
+        return [] if self.targets.costs is None else list(self.targets.costs.tolist())
+
     def tuning_metric(self, model: Model) -> Metric:
         return METRICS[(model.tune and model.tune.metric) or self.request.metrics[0]]
 
@@ -96,7 +102,7 @@ class Experiment:
         """Describes the plan for a reply. `content` is the dataset's hash."""
         request, plan = self.request, self.plan
         return PlanSummary(
-            fingerprint=digest(content, roles_of(request), request.positive_label, self.partitions),
+            fingerprint=digest(content, roles_of(request), request.positive_label, self.partitions, *self.costs),
             rows_used=self.targets.size,
             rows_never_tested=self.targets.size - plan.rows_tested,
             folds=plan.folds,
@@ -134,6 +140,7 @@ class Experiment:
 
 def fits_per_split(models: Sequence[Model]) -> int:
     tuning = sum(count_candidates(model.tune) * model.tune.folds for model in models if model.tune)
+    tuning += sum(InnerFolds().folds for model in models if model.threshold_metric and not model.tune)
     return tuning + sum(not model.external for model in models)
 
 

@@ -16,5 +16,7 @@ class Rerun(BaseModel):
 
 class History(BaseModel):
     reruns: list[Rerun] = []
+    times_tested: int = 0
+    """How many earlier evaluations had the same test table."""
     rivals: list[list[float]] = []
     """Fold scores of the other models tried on this very plan."""

@@ -61,6 +61,10 @@ def identity_of(content: str, experiment: Experiment, model: ResolvedModel, type
     if model.pipeline:
         # The same values may be stored as whole numbers or as a categorical, which a pipeline can tell apart.
         own["types"] = types
+    if model.threshold is not None:
+        own["threshold"] = digest(model.threshold_metric or model.threshold, request.positive_label)
+    if "cost" in (model.threshold_metric, model.tune and experiment.tuning_metric(model).name):
+        own["costs"] = digest(experiment.costs)
     # Parameters that the model ignores may count for some candidate.
     search = model.tune and [
         model.tune.model_dump(exclude_defaults=True),

@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from foldwise.core.data.arrays import Floats, Ints
+from foldwise.core.data.arrays import Array, Floats, Ints
+from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.variants import MAIN, Variant
 from foldwise.core.fitting.fits import Fits
@@ -25,6 +26,9 @@ class Predictions:
     fits: Callable[[int], Fits]
     scores: Callable[[int, Variant], Floats]
     """Splits by the request's metrics."""
+    measured: Callable[[int, Variant], dict[int, dict[str, Array]]] = lambda position, variant: {}
+    """What an analysis's own work gave, by split."""
+    test_table: Callable[[], Table | None] = lambda: None
 
     @cached_property
     def tested(self) -> tuple[Ints, Ints]:

@@ -27,13 +27,14 @@ set_aside = finding_kind("time_not_a_feature", "info", "The columns that give th
 def guess_findings(table: Table, experiment: Experiment) -> Iterator[Finding]:
     request, targets, name = experiment.request, experiment.targets, quoted(experiment.request.target)
     weighs = any(specs[0].positive_is_one for specs in experiment.candidates.values())
+    weighs |= any(isinstance(model.threshold, float) for model in request.models)
     if "positive_label" in experiment.inferred and (weighs or positive_class_note(experiment, request.metrics)):
         positive, other = targets.labels[targets.positive], targets.labels[1 - targets.positive]
-        depending = [metric for metric in request.metrics if METRICS[metric].uses_positive_label]
+        depending = [metric for metric in request.metrics if _uses_positive_label(experiment, metric)]
         if yes_label(targets.labels) is None:
             yield positive_guessed(
                 f"{quoted(positive)} ({np.mean(targets.y == targets.positive):.0%} of the rows) was taken as the "
-                f"positive label because it sorts last. This decides {', '.join(depending) or 'its weight'}.",
+                f"positive label because it sorts last. This decides {', '.join(depending) or 'the fit'}.",
                 remedy=f"Set positive_label to {quoted(other)}, or to {quoted(positive)} to confirm it.",
                 positive_label=positive,
                 metrics=depending,
@@ -59,10 +60,18 @@ def guess_findings(table: Table, experiment: Experiment) -> Iterator[Finding]:
 def positive_class_note(experiment: Experiment, metrics: Sequence[str]) -> str:
     """A sentence for a summary, where a reader could mistake which class these metrics are about."""
     targets = experiment.targets
-    if not any(METRICS[name].uses_positive_label for name in metrics) or yes_label(targets.labels) == targets.positive:
+    if (
+        not any(_uses_positive_label(experiment, name) for name in metrics)
+        or yes_label(targets.labels) == targets.positive
+    ):
         return ""
     how = "was assumed to be" if "positive_label" in experiment.inferred else "is"
     return f"The positive label {how} {quoted(targets.labels[targets.positive])}."
+
+
+def _uses_positive_label(experiment: Experiment, metric: str) -> bool:
+    costs = experiment.request.costs
+    return METRICS[metric].uses_positive_label or (metric == "cost" and costs is not None and costs.matrix is None)
 
 
 def task_note(table: Table, experiment: Experiment) -> str:

@@ -11,13 +11,17 @@ from foldwise.core.libraries.tree import FromTraining, Node, nodes
 from foldwise.core.models.pipelines import entry_of
 from foldwise.core.models.preprocessing import MAX_ONE_HOT_LEVELS
 from foldwise.core.models.spec import ModelSpec
+from foldwise.core.scoring.metrics import METRICS
 from foldwise.core.splitting.inner import rows_are_dependent
 from foldwise_client.errors import listed, quoted
 from foldwise_client.schemas.common import Finding
 
-FEWEST_WORDS = 5
+FEWEST_WORDS, RARE_SHARE = 5, 0.3
+# A threshold that is chosen by one of these goes to an extreme.
+ONE_SIDED = ("precision", "recall", "specificity")
 
 inner_splits = finding_kind("inner_splits_ignore_structure", "warning", "A step's own splits ignore groups or time.")
+at_one_half = finding_kind("default_threshold", "info", "Labels are cut at 0.5, on a rare class or with uneven costs.")
 free_text = finding_kind("text_as_category", "warning", "A column of free text is treated as a category.")
 
 
@@ -36,6 +40,30 @@ def inner_split_findings(experiment: Experiment) -> Iterator[Finding]:
                 model=name,
                 steps=sorted(found),
             )
+
+
+def threshold_findings(experiment: Experiment) -> Iterator[Finding]:
+    targets, request = experiment.targets, experiment.request
+    # Accuracy is at its best at one half.
+    metrics = [name for name in request.metrics if METRICS[name].needs == "prediction" and name != "accuracy"]
+    if targets.classes != 2 or not metrics:
+        return
+    share = min(targets.y.mean(), 1 - targets.y.mean())
+    uneven = "cost" in metrics and targets.costs is not None and targets.costs[0, 1] != targets.costs[1, 0]
+    learners = [
+        one
+        for one in experiment.fitted_models
+        if not experiment.candidates[one.name][0].estimator.adapter.ignores_features
+    ]
+    if (share < RARE_SHARE or uneven) and (plain := [one.name for one in learners if one.threshold is None]):
+        cause = "the two mistakes cost different amounts" if uneven else f"one class has {share:.0%} of the rows"
+        choose_by = "cost" if uneven else "f1" if metrics[0] in ONE_SIDED else metrics[0]
+        yield at_one_half(
+            f"{metrics[0]} is scored at a probability of 0.5 for {listed(plain)}. Since {cause}, another threshold "
+            "may do much better.",
+            remedy=f'Set the threshold of each to {{"metric": "{choose_by}"}}.',
+            models=plain,
+        )
 
 
 def _splits(node: Node, spec: ModelSpec, experiment: Experiment) -> bool:

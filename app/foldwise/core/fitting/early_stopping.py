@@ -3,11 +3,19 @@
 import numpy as np
 
 from foldwise.core.data.arrays import Ints
+from foldwise.core.data.request import ResolvedCV
+from foldwise.core.data.targets import Targets
 from foldwise.core.fitting.split import Split
 from foldwise.core.models.spec import ModelSpec
 from foldwise.core.splitting.inner import rows_are_dependent, validation_split
 
 VALIDATION_FRACTION = 0.1
+
+
+def draws_validation_rows(spec: ModelSpec, targets: Targets, cv: ResolvedCV, rows: int) -> bool:
+    """Whether the service cuts the rows to watch, so that plain scikit-learn could not repeat the fit."""
+    ours = ("given", "either") if rows_are_dependent(targets, cv) else ("given",)
+    return not spec.resamples and spec.estimator.adapter.validation(spec.params, rows) in ours
 
 
 def validation_rows(split: Split, spec: ModelSpec) -> tuple[Ints, Ints] | None:

@@ -1,7 +1,7 @@
 """The feature columns: by position for default preprocessing, and as a data frame for a caller's pipeline."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -45,6 +45,8 @@ class Features:
     texts: Mapping[str, Array] = field(default_factory=dict)
     date_names: tuple[str, ...] = ()
     frame: Any = None
+    test_frame: Any = None
+    """The rows that come after those of `frame`. They stay apart, so that they cannot change its types."""
     _subsets: dict[tuple[str, ...], "Features"] = field(default_factory=dict)
 
     @cached_property
@@ -96,7 +98,22 @@ class Features:
         return Prepared(matrix[: len(train)], matrix[len(train) :])
 
     def framed(self, names: tuple[str, ...], train: Ints, test: Ints) -> Prepared:
-        return Prepared(*(self.frame[list(names)].take(rows) for rows in (train, test)))
+        later, start = (self.test_frame, len(self.frame)) if test[0] >= len(self.frame) else (self.frame, 0)
+        return Prepared(self.frame[list(names)].take(train), later[list(names)].take(test - start))
+
+    def take(self, rows: Ints, sources: Mapping[str, Ints]) -> "Features":
+        """These rows, except that each column in `sources` has the values of the rows given there."""
+        numbers, categories = self.numbers[rows], self.categories[rows]
+        frame = None if self.frame is None else self.frame.take(rows).reset_index(drop=True)
+        for name, own in sources.items():
+            if name in self.number_names:
+                numbers[:, self.number_names.index(name)] = self.numbers[own, self.number_names.index(name)]
+            if name in self.category_names:
+                categories[:, self.category_names.index(name)] = self.categories[own, self.category_names.index(name)]
+            if frame is not None and name in frame:
+                frame[name] = self.frame[name].take(own).reset_index(drop=True)
+        texts = {name: one[sources.get(name, rows)] for name, one in self.texts.items()}
+        return replace(self, numbers=numbers, categories=categories, texts=texts, frame=frame, _subsets={})
 
     @cached_property
     def bytes(self) -> int:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.recfunctions import require_fields
 
 from foldwise.core.data.arrays import Array, Ints
 from foldwise.core.scoring.batch import Outputs
@@ -16,6 +17,7 @@ RECORD = np.dtype(
         ("inner_score", "<f8"),
         ("unconverged", "?"),
         ("reused", "?"),
+        ("threshold", "<f8"),
     ]
 )
 
@@ -51,4 +53,5 @@ class Fits:
         outputs = Outputs(
             arrays[f"{position}.prediction"], arrays.get(f"{position}.probability"), arrays.get(f"{position}.score")
         )
-        return cls(outputs, arrays[f"{position}.records"])
+        # Earlier releases stored fewer fields.
+        return cls(outputs, require_fields(arrays[f"{position}.records"], RECORD))

@@ -18,6 +18,7 @@ class Adapter:
     ignores_features = False
     takes_time = False
     """Whether it gets each row's time and series in place of features."""
+    needs_class_numbers = False
     takes_categories = False
     uses_threads = False
     """Only where the number of threads cannot change a prediction."""
@@ -70,6 +71,14 @@ class Adapter:
 
     def validation_arguments(self, model: Any, matrix: Array, y: Array, weight: Array | None) -> Params:
         raise NotImplementedError
+
+    def without_early_stopping(self, model: Any) -> Params:
+        """The parameters with which a new fit runs as many rounds as this one found best."""
+        raise NotImplementedError
+
+    def as_params(self, fit_params: Params) -> Params:
+        """The arguments of `fit` as parameters, for a model that its user will fit."""
+        return {}
 
     def rounds_parameter(self, params: Params) -> str | None:
         """The parameter for the number of rounds, if a shorter run is the beginning of a longer one."""

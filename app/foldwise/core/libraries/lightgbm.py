@@ -83,6 +83,13 @@ class LightGBM(BoostingLibrary, families="lightgbm"):
     def validation_arguments(self, model: Any, matrix: Array, y: Array, weight: Array | None) -> Params:
         return {"eval_X": matrix, "eval_y": y, "eval_sample_weight": None if weight is None else [weight]}
 
+    def without_early_stopping(self, model: Any) -> Params:
+        return {"n_estimators": int(model.best_iteration_ or model.n_estimators), "early_stopping_rounds": None}
+
+    def as_params(self, fit_params: Params) -> Params:
+        # Under its usual name, LightGBM ignores it as a parameter.
+        return {"categorical_column": own} if (own := fit_params.get("categorical_feature")) else {}
+
     def rounds_parameter(self, params: Params) -> str | None:
         # DART reweights its earlier trees.
         return None if _is_dart(params) else super().rounds_parameter(params)

@@ -120,5 +120,8 @@ class HistogramBoosting(Adapter, families="histogram_boosting"):
         model.early_stopping = True
         return {"X_val": matrix, "y_val": y, "sample_weight_val": weight}
 
+    def without_early_stopping(self, model: Any) -> Params:
+        return {"max_iter": int(model.n_iter_), "early_stopping": False}
+
     def rounds_parameter(self, params: Params) -> str | None:
         return "max_iter"

@@ -46,6 +46,7 @@ ESTIMATORS = [
 
 
 class XGBoost(BoostingLibrary, families="xgboost"):
+    needs_class_numbers = True
     aliases: ClassVar = aliases_of(
         learning_rate="eta", gamma="min_split_loss", reg_alpha="alpha", reg_lambda="lambda", random_state="seed"
     )
@@ -56,6 +57,9 @@ class XGBoost(BoostingLibrary, families="xgboost"):
     def validation_arguments(self, model: Any, matrix: Array, y: Array, weight: Array | None) -> Params:
         weights = None if weight is None else [weight]
         return {"eval_set": [(matrix, y)], "sample_weight_eval_set": weights, "verbose": False}
+
+    def without_early_stopping(self, model: Any) -> Params:
+        return {"n_estimators": int(model.best_iteration) + 1, "early_stopping_rounds": None}
 
     def stages(self, model: Any, method: str, matrix: Array, rounds: Collection[int]) -> list[Array]:
         return [getattr(model, method)(matrix, iteration_range=(0, done)) for done in rounds]

@@ -12,7 +12,7 @@ from foldwise.core.data.targets import load_targets, require_finite
 from foldwise.core.experiment.experiment import Experiment, fits_per_split
 from foldwise.core.experiment.variants import MAIN
 from foldwise.core.libraries.parameters import over_limit
-from foldwise.core.planner import STUDIES, variants
+from foldwise.core.planner import STUDIES, fits_of_each_model, variants
 from foldwise.core.resolve.comparisons import check_gate, check_names, choose_test
 from foldwise.core.resolve.cv import resolve_cv
 from foldwise.core.resolve.metrics import resolve_metrics
@@ -68,7 +68,7 @@ def resolve(table: Table, given: EvaluationRequest, limits: Limits) -> Experimen
     request.analyses |= {name: {} for name, one in ANALYSES.items() if one.is_default(experiment)}
     for analysis in analyses_of(experiment):
         analysis.check(experiment, table)
-    _check_size(models, sum(variants(experiment).values()) + (repeats - experiment.plan.repeats) * cv.folds, limits)
+    _check_size(models, fits_of_each_model(experiment) + (repeats - experiment.plan.repeats) * cv.folds, limits)
     _check_derived_plans(experiment)
     for name in experiment.features:
         if table.columns[name].type == "number":
@@ -89,9 +89,12 @@ def _check_derived_plans(experiment: Experiment) -> None:
             if variant != MAIN and STUDIES[variant.study].keeps_predictions:
                 plan = STUDIES[variant.study].variant(experiment, variant.number).plan
                 check_plan(plan, replace(experiment.targets, group=None))
-        tuned = {InnerFolds.of(model.tune): position for position, model in enumerate(request.models) if model.tune}
+        tuned = {folds: position for position, model in enumerate(request.models) if (folds := InnerFolds.of(model))}
         for folds, position in tuned.items():
-            field, inside = f"models.{position}.tune.folds", "Inside the training rows"
+            field, inside = (
+                f"models.{position}.{'tune.folds' if request.models[position].tune else 'threshold'}",
+                "Inside the training rows",
+            )
             for index in _tightest_splits(experiment):
                 inner_plan(experiment.targets.take(experiment.plan.split(index)[0]), request.cv, folds)
     except Invalid as error:

@@ -5,7 +5,7 @@ from foldwise.core.libraries.tree import build
 from foldwise.core.models.training import Training
 from foldwise.core.scoring.metrics import METRICS, Kind, Metric, kind_of
 from foldwise_client.errors import Invalid, listed, quoted, suggest
-from foldwise_client.schemas.requests import EvaluationRequest
+from foldwise_client.schemas.requests import EvaluationRequest, Model
 
 DEFAULTS: dict[Kind, list[str]] = {
     "binary": ["roc_auc", "accuracy", "log_loss"],
@@ -51,7 +51,14 @@ def resolve_metrics(request: EvaluationRequest, experiment: Experiment) -> list[
         wanted += (
             [(one.tune.metric, f"models.{position}.tune.metric", one.name)] if one.tune and one.tune.metric else []
         )
+    for position, one in enumerate(experiment.request.models):
+        if one.threshold is not None:
+            _check_threshold(one, kind, bool(lacking(METRICS["brier"], one.name)), f"models.{position}.threshold")
+            wanted += [(one.threshold_metric, f"models.{position}.threshold", one.name)] if one.threshold_metric else []
     for name, field, only in wanted:
+        if name == "cost" and targets.costs is None:
+            remedy = 'Set costs, as in {"false_negative": 5, "false_positive": 1}.'
+            raise Invalid("missing_field", "The metric cost needs `costs`.", remedy=remedy, field="costs")
         if model := lacking(require_metric(name, kind, field=field), only):
             raise Invalid(
                 "metric_not_available",
@@ -62,11 +69,21 @@ def resolve_metrics(request: EvaluationRequest, experiment: Experiment) -> list[
             )
         if METRICS[name].needs_one_series:
             require_one_series(name, experiment, field=field)
-    defaults = [name for name in DEFAULTS[kind] if not lacking(METRICS[name])]
+    defaults = [name for name in ["cost"] * (targets.costs is not None) + DEFAULTS[kind] if not lacking(METRICS[name])]
     if experiment.design.scheme.leaves_one_out and targets.group is None:
         # Only a mean over rows can rank and decide when each fold is one row.
         defaults.sort(key=lambda name: METRICS[name].per_row is None)
     return list(dict.fromkeys([*(asked or defaults), *ruled]))
+
+
+def _check_threshold(model: Model, kind: Kind, lacks_probabilities: bool, field: str) -> None:
+    if kind != "binary" or lacks_probabilities:
+        message = "A threshold needs two classes, and a model that gives probabilities."
+        remedy = "Leave it out, or wrap the model in CalibratedClassifierCV."
+        raise Invalid("not_applicable", message, remedy=remedy, field=field)
+    if (name := model.threshold_metric) and require_metric(name, kind, field=field).needs != "prediction":
+        message = f"{name} is the same at every threshold."
+        raise Invalid("metric_not_suited", message, remedy="Choose by cost, f1 or balanced_accuracy.", field=field)
 
 
 def require_one_series(name: str, experiment: Experiment, *, field: str) -> None:

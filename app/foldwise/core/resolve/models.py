@@ -61,7 +61,7 @@ def resolve_models(
         if model.external:
             resolved.append(_external(model, name, field))
             continue
-        one = ResolvedModel(name=name, exclude=model.exclude)
+        one = ResolvedModel(name=name, exclude=model.exclude, threshold=model.threshold)
         one.features = model.features and in_table_order(table, request, model.features, field=f"{field}.features")
         table.require(model.exclude, field=f"{field}.exclude")
         features = [name for name in one.features or request.features or [] if name not in model.exclude]
@@ -148,7 +148,7 @@ def _last_class(tree: Any) -> str:
 
 
 def _external(model: Model, name: str, field: str) -> ResolvedModel:
-    if any(value for field, value in model if field not in ("name", "external")):
+    if model.threshold is not None or any(value for field, value in model if field not in ("name", "external")):
         message = "An external model is trained by its caller, so it takes only a name."
         raise Invalid("conflicting_fields", message, remedy="Remove its other fields, or `external`.", field=field)
     return ResolvedModel(name=name, external=True)

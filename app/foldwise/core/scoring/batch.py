@@ -68,6 +68,7 @@ class Batch:
     classes: int = 0
     positive: int = 1
     training: TrainingRows | None = None
+    costs: Floats | None = None
     orders: dict[object, tuple[Ints, Ints]] = field(default_factory=dict)
     """Sorts that metrics have done. They hold whatever the weights, so a bootstrap shares them."""
 
@@ -82,16 +83,21 @@ class Batch:
         training: TrainingRows | None = None,
     ) -> "Batch":
         weight = None if targets.weight is None else targets.weight[rows]
-        return cls(targets.y[rows], outputs, part, parts, weight, targets.classes, targets.positive, training)
+        return cls(
+            targets.y[rows], outputs, part, parts, weight, targets.classes, targets.positive, training, targets.costs
+        )
 
     def regrouped(self, part: Ints, parts: int) -> "Batch":
         return replace(self, part=part, parts=parts, orders={})
+
+    def with_outputs(self, outputs: Outputs) -> "Batch":
+        return replace(self, outputs=outputs, orders={})
 
     def take(self, chosen: Ints) -> "Batch":
         weight = None if self.weight is None else self.weight[chosen]
         training = self.training and replace(self.training, split=self.training.split[chosen], _errors={})
         rows = self.truth[chosen], self.outputs.take(chosen), self.part[chosen]
-        return Batch(*rows, self.parts, weight, self.classes, self.positive, training)
+        return Batch(*rows, self.parts, weight, self.classes, self.positive, training, self.costs)
 
     def reweighted(self, factor: Array) -> "Batch":
         return replace(self, weight=self.weights * factor)

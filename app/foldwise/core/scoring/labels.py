@@ -52,6 +52,27 @@ def mcc(batch: Batch) -> Floats:
     return np.where(varied, covariance / np.sqrt(spread), np.nan)
 
 
+def fbeta(batch: Batch, beta: float = 1) -> Floats:
+    return of_positive(
+        lambda correct, actual, predicted: (1 + beta**2) * correct / (beta**2 * actual + predicted), batch
+    )
+
+
+def specificity(batch: Batch) -> Floats:
+    return np.asarray((batch.correct / batch.actual)[:, 1 - batch.positive])
+
+
+def kappa(batch: Batch) -> Floats:
+    chance = (batch.actual * batch.predicted).sum(axis=1) / batch.total**2
+    varied = (batch.actual + batch.predicted > 0).sum(axis=1) > 1
+    return np.where(varied, (batch.correct.sum(axis=1) / batch.total - chance) / (1 - chance), np.nan)
+
+
+def cost(batch: Batch) -> Floats:
+    assert batch.costs is not None
+    return np.asarray(batch.costs[batch.truth, batch.outputs.prediction])
+
+
 def average(values: Floats, weights: Floats) -> Floats:
     """Averages across columns. A value without weight does not count, even if it is undefined."""
     return np.asarray(np.where(weights > 0, values * weights, 0).sum(axis=1) / weights.sum(axis=1))

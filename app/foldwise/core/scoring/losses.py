@@ -118,3 +118,13 @@ def scaled_error(batch: Batch, season: int = 1) -> Floats:
 def pinball(batch: Batch, quantile: float = 0.5) -> Floats:
     error: Floats = batch.truth - batch.outputs.prediction
     return np.maximum(quantile * error, (quantile - 1) * error)
+
+
+def calibration_error(batch: Batch) -> Floats:
+    """Over ten equal bins of the positive label's probability, or with more classes that of the likeliest one."""
+    asked = np.full(len(batch.truth), batch.positive) if batch.classes == 2 else batch.probability.argmax(axis=1)
+    said = batch.probability[np.arange(len(asked)), asked]
+    # Rounded, so that 0.3 is in one bin however it was computed.
+    bins = np.minimum(np.round(said * 10, 9).astype(int), 9)
+    gaps = batch.regrouped(batch.part * 10 + bins, batch.parts * 10).sum(said - (batch.truth == asked))
+    return np.asarray(np.abs(gaps).reshape(-1, 10).sum(axis=1) / batch.total)

@@ -58,7 +58,7 @@ class Metric:
     @property
     def width(self) -> float:
         """How far apart two scores can be."""
-        return 1 if self.bounds == "unit" or self.name == "brier" else 2 if self.name == "mcc" else math.inf
+        return 1 if self.bounds == "unit" or self.name == "brier" else 2 if self.name in ("mcc", "kappa") else math.inf
 
     def score(self, batch: Batch) -> Floats:
         """One score per part, NaN where it is undefined."""
@@ -187,6 +187,45 @@ METRICS = _Metrics(
         *_ratios("recall", "Share of true rows that are found.", ABSENT_CLASS),
         *_ratios("f1", "Harmonic mean of precision and recall.", _UNSEEN),
         *_ratios("jaccard", "Overlap of predicted and true rows.", _UNSEEN),
+        Metric(
+            "fbeta",
+            "`f1` in which recall counts `beta` times as much, as in `fbeta(beta=2)`.",
+            BINARY,
+            labels.fbeta,
+            undefined=_UNSEEN,
+            uses_positive_label=True,
+            arguments={"beta": number(0, 1000, above=True)},
+        ),
+        Metric(
+            "specificity",
+            "Share of negative rows that are predicted so.",
+            BINARY,
+            labels.specificity,
+            undefined=ABSENT_CLASS,
+            uses_positive_label=True,
+        ),
+        Metric("kappa", "Cohen's agreement beyond chance.", CLASSES, labels.kappa, "other", undefined=ONE_CLASS),
+        _mean_loss("cost", "The request's `costs`, as a mean over rows.", CLASSES, labels.cost),
+        replace(
+            _ranking(
+                "precision_at", "Precision in each fold's top rows: `precision_at(k=100)`.", BINARY, ranks.precision_at
+            ),
+            undefined=("too_few_rows", "There are fewer test rows than k."),
+            arguments={"k": number(1, 10**9, whole=True)},
+        ),
+        replace(
+            _ranking(
+                "recall_at", "The best recall at a precision: `recall_at(precision=0.9)`.", BINARY, ranks.recall_at
+            ),
+            arguments={"precision": number(0, 1, above=True)},
+        ),
+        _loss(
+            "calibration_error",
+            "Mean gap between probability and outcome, over ten bins.",
+            CLASSES,
+            losses.calibration_error,
+            needs="probability",
+        ),
         _ranking("roc_auc", "Chance that a positive row outranks a negative one.", BINARY, ranks.roc_auc),
         _ranking("average_precision", "Precision averaged over recall.", BINARY, ranks.average_precision),
         *[

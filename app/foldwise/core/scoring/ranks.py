@@ -56,6 +56,29 @@ def average_precision(batch: Batch) -> Floats:
     return np.where((batch.actual > 0).all(axis=1), gains / batch.actual[:, batch.positive], np.nan)
 
 
+def precision_at(batch: Batch, k: int = 100) -> Floats:
+    """Rows that tie for the last of the k places share them evenly."""
+    positive = batch.truth == batch.positive
+    positives, negatives, part = _ties(batch, -batch.positive_score, "falling", positive, ~positive)
+    order, starts = batch.orders["falling"]
+    rows = np.add.reduceat((batch.weights > 0)[order].astype(float), starts)
+    share = np.where(rows > 0, np.clip((k - weight_before(rows, part, batch.parts)) / rows, 0, 1), 0)
+    found, flagged, enough = (
+        np.bincount(part, one, batch.parts) for one in (share * positives, share * (positives + negatives), rows)
+    )
+    return np.where(enough >= k, found / flagged, np.nan)
+
+
+def recall_at(batch: Batch, precision: float = 0.9) -> Floats:
+    positive = batch.truth == batch.positive
+    positives, negatives, part = _ties(batch, -batch.positive_score, "falling", positive, ~positive)
+    found = weight_before(positives, part, batch.parts) + positives
+    flagged = found + weight_before(negatives, part, batch.parts) + negatives
+    most = np.zeros(batch.parts)
+    np.maximum.at(most, part, np.where(found >= (precision - 1e-12) * flagged, found, 0))
+    return np.where((batch.actual > 0).all(axis=1), most / batch.actual[:, batch.positive], np.nan)
+
+
 def one_against_rest(batch: Batch, *, weighted: bool) -> Floats:
     areas = np.column_stack(
         [

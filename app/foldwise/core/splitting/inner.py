@@ -10,7 +10,7 @@ from foldwise.core.splitting.forward import last_rows, time_series
 from foldwise.core.splitting.partitions import holdouts, k_folds
 from foldwise.core.splitting.plan import Plan
 from foldwise.core.splitting.schemes import SCHEMES
-from foldwise_client.schemas.requests import Tune
+from foldwise_client.schemas.requests import Model
 
 
 def is_forward(targets: Targets, cv: ResolvedCV) -> bool:
@@ -31,8 +31,11 @@ class InnerFolds(NamedTuple):
     stratify: bool | None = None
 
     @classmethod
-    def of(cls, tune: Tune) -> "InnerFolds":
-        return cls(tune.folds, tune.shuffle, tune.seed, tune.stratify)
+    def of(cls, model: Model) -> "InnerFolds | None":
+        """None for a model that chooses neither a candidate nor a threshold."""
+        if tune := model.tune:
+            return cls(tune.folds, tune.shuffle, tune.seed, tune.stratify)
+        return cls() if model.threshold_metric else None
 
 
 def inner_plan(training: Targets, cv: ResolvedCV, inner: InnerFolds) -> Plan:

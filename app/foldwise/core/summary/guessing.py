@@ -10,7 +10,7 @@ from foldwise.core.scoring.batch import Outputs
 
 def guessing(predictions: Predictions) -> FoldScores:
     targets, plan, metric = predictions.experiment.targets, predictions.experiment.plan, predictions.experiment.primary
-    if metric.orders_rows and metric.name != "average_precision":
+    if metric.name.startswith("roc_auc"):
         return FoldScores("guessing", np.full(plan.size, 0.5))
     if metric.name == "mcc":
         return FoldScores("guessing", np.zeros(plan.size))
@@ -34,7 +34,8 @@ def guessing(predictions: Predictions) -> FoldScores:
     with np.errstate(all="ignore"):
         if targets.classes:
             shares = trained / trained.sum(axis=1, keepdims=True)
-            outputs = Outputs(shares.argmax(axis=1)[split], None if metric.needs == "prediction" else shares[split])
+            best = (shares @ targets.costs).argmin(axis=1) if metric.name == "cost" else shares.argmax(axis=1)
+            outputs = Outputs(best[split], None if metric.needs == "prediction" else shares[split])
         else:
             outputs = Outputs((trained[:, 0] / trained[:, 1])[split])
     return FoldScores("guessing", metric.score(predictions.by_split(outputs)))

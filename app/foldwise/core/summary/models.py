@@ -14,7 +14,7 @@ from foldwise.core.models.candidates import search_points
 from foldwise.core.scoring.metrics import METRICS
 from foldwise.core.summary.rows import unusual_rows
 from foldwise_client.schemas.common import Reason
-from foldwise_client.schemas.results import Choice, ModelResult, Score, Tuning
+from foldwise_client.schemas.results import Choice, ModelResult, Score, Thresholds, Tuning
 
 MOST_CHOICES = 20
 
@@ -47,9 +47,14 @@ def summarise_model(predictions: Predictions, position: int) -> ModelSummary:
         external=model.external,
         scores=scores,
         tuning=_tuning(experiment, model, fits.records, scores[experiment.primary.name]) if model.tune else None,
+        threshold=_thresholds(model.threshold_metric, fits.records["threshold"]) if model.threshold_metric else None,
         unusual_rows=rows,
     )
     return ModelSummary(result, fold_scores, int(fits.records["unconverged"].sum()), variation_left)
+
+
+def _thresholds(metric: str, chosen: Array) -> Thresholds:
+    return Thresholds(metric=metric, mean=chosen.mean(), fold_sd=chosen.std(), min=chosen.min(), max=chosen.max())
 
 
 def _tuning(experiment: Experiment, model: ResolvedModel, records: Array, outer: Score) -> Tuning:

@@ -63,7 +63,8 @@ def summarise(predictions: Predictions, table: Table, failures: Mapping[int, Rea
         judge(request.gate, results, partial(_for_rule, experiment, living, pairs, options)) if request.gate else None
     )
     positions = {name: request.position(name) for name in living}
-    outcome = Outcome(predictions, table, positions, comparisons, ranked[0].name if ranked else None)
+    scores = {name: one.result.scores[metric.name] for name, one in living.items()}
+    outcome = Outcome(predictions, table, positions, comparisons, ranked[0].name if ranked else None, scores, history)
     answers = {one: one.answer(experiment, outcome) for one in analyses_of(experiment)}
     early = [finding for finding in inspect(table, experiment) if finding.model in (None, *living)]
     findings = [*early, *_findings(predictions, living, results, ranked, comparisons, history)]

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
-from sklearn.metrics import roc_curve
+from sklearn.metrics import precision_recall_curve, roc_curve
 
 from foldwise.core.data.arrays import Array, Floats
+from foldwise.core.engine.thresholds import THRESHOLDS, scores_by_threshold
+from foldwise.core.scoring.batch import Batch
+from foldwise.core.scoring.metrics import METRICS
 from foldwise.report.figures.canvas import INK, MUTED, SMALL, WIDE, colour, plot, svg
 from foldwise.report.figures.data import PredictionSample
 
@@ -23,13 +26,48 @@ class Confusion:
 
 
 def roc(prediction_sample: PredictionSample, names: list[str], positive: int) -> Markup | None:
-    curves = {}
+    ranked = _rankings(prediction_sample, names, positive)
+    curves = {place: (prediction_sample.truth == positive, score) for place, score in ranked.items()}
+    return _roc(curves, prediction_sample.weight)
+
+
+def precision_recall(prediction_sample: PredictionSample, names: list[str], positive: int) -> Markup | None:
+    truth, weight = prediction_sample.truth == positive, prediction_sample.weight
+    share = np.average(truth, weights=weight) if weight is None or weight.any() else 0
+    if not (ranked := _rankings(prediction_sample, names, positive)) or share in (0, 1):
+        return None
+    axes = plot(WIDE, 3.5, "recall", "precision")
+    axes.axhline(share, color=MUTED, lw=0.8, ls=(0, (4, 3)))
+    for place, score in reversed(ranked.items()):
+        precision, recall, _ = precision_recall_curve(truth, score, sample_weight=weight)
+        kept = np.unique(np.linspace(0, len(recall) - 1, CURVE_POINTS).round().astype(int))
+        axes.plot(recall[kept], precision[kept], color=colour(place), lw=1.6, drawstyle="steps-post", clip_on=False)
+    axes.set(xlim=(0, 1), ylim=(0, 1))
+    return svg(axes, "Precision-recall curves")
+
+
+def cost_by_threshold(
+    prediction_sample: PredictionSample, names: list[str], positive: int, costs: Floats
+) -> Markup | None:
+    axes, truth, drawn = plot(WIDE, 3.5, "threshold", "cost for each row"), prediction_sample.truth, False
+    for place, outputs in enumerate(prediction_sample.outputs[name] for name in names):
+        if outputs.probability is not None:
+            batch = Batch(truth, outputs, np.zeros_like(truth), 1, prediction_sample.weight, 2, positive, costs=costs)
+            axes.plot(THRESHOLDS, scores_by_threshold(batch, METRICS["cost"]), color=colour(place), lw=1.6)
+            drawn = True
+    axes.set(xlim=(0, 1), ylim=(0, None))
+    return svg(axes, "Cost against threshold") if drawn else None
+
+
+def _rankings(prediction_sample: PredictionSample, names: list[str], positive: int) -> dict[int, Floats]:
+    """What orders the rows toward the positive label, by each model's place."""
+    ranked = {}
     for place, outputs in enumerate(prediction_sample.outputs[name] for name in names):
         if outputs.score is not None:
-            curves[place] = prediction_sample.truth == positive, outputs.score * (1 if positive else -1)
+            ranked[place] = outputs.score * (1 if positive else -1)
         elif outputs.probability is not None:
-            curves[place] = prediction_sample.truth == positive, outputs.probability[:, positive]
-    return _roc(curves, prediction_sample.weight)
+            ranked[place] = outputs.probability[:, positive]
+    return ranked
 
 
 def roc_by_class(prediction_sample: PredictionSample, name: str, classes: list[int]) -> Markup | None:

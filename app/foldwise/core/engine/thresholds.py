@@ -1,0 +1,42 @@
+"""Turns probabilities into labels at a threshold, and finds the best one."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import expit
+
+from foldwise.core.scoring.batch import Batch, Outputs
+from foldwise.core.scoring.metrics import Metric
+
+# Even in log-odds, so that a rare class has as fine a choice as a common one.
+THRESHOLDS = np.array([0, *expit(np.linspace(-10, 10, 400)), 1])
+
+
+def at_threshold(outputs: Outputs, threshold: float | None, positive: int) -> Outputs:
+    if threshold is None:
+        return outputs
+    assert outputs.probability is not None
+    labels = np.where(outputs.probability[:, positive] >= threshold, positive, 1 - positive)
+    return replace(outputs, prediction=labels.astype(np.int32))
+
+
+def scores_by_threshold(batch: Batch, metric: Metric) -> np.ndarray:
+    """Each threshold is scored as four weighted rows: its confusion matrix."""
+    passed = np.searchsorted(THRESHOLDS, batch.probability[:, batch.positive], side="right")
+    counts = np.bincount(passed * 2 + batch.truth, batch.weights, 2 * len(THRESHOLDS) + 2).reshape(-1, 2)
+    below, above = counts.cumsum(axis=0)[:-1], counts[::-1].cumsum(axis=0)[::-1][1:]
+    truth = np.tile([0, 1, 0, 1], len(THRESHOLDS))
+    labels = np.tile(np.repeat([1 - batch.positive, batch.positive], 2), len(THRESHOLDS))
+    weight, part = np.hstack([below, above]).ravel(), np.arange(len(truth)) // 4
+    return metric.score(
+        Batch(truth, Outputs(labels), part, len(THRESHOLDS), weight, 2, batch.positive, costs=batch.costs)
+    )
+
+
+def best_threshold(batch: Batch, metric: Metric) -> float:
+    """Over all of the batch's rows together. Of several that are equally good, the middle one."""
+    scores = metric.sign * scores_by_threshold(batch, metric)
+    if np.isnan(scores).all():
+        raise ValueError(f"{metric.name} is undefined on the inner folds, so no threshold can be chosen.")
+    best = THRESHOLDS[scores >= np.nanmax(scores) - 1e-12 * abs(np.nanmax(scores))]
+    return float(best[len(best) // 2])
