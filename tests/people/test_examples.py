@@ -34,6 +34,7 @@ def as_a_reader(embedded, tmp_path, monkeypatch):
         ("client.md", "Did you mean 'target'?"),
         ("report.md", "/v1/shared/"),
         ("pipelines.md", "ranks first"),
+        ("decisions.md", "on 100% of the test rows"),
         ("promotion.md", "3 production"),
     ],
 )

@@ -211,4 +211,7 @@ def _held_out(learner: Any, matrix: Floats, target: Ints) -> Ints:
     for test in (fold == one for one in range(5)):
         if np.ptp(target[~test]):
             predicted[test] = learner.fit(matrix[~test], target[~test]).predict(matrix[test])
+        # With this many wrong already, the other folds cannot make it near exact.
+        if ((predicted != target) & (predicted >= 0)).sum() > 0.1 * (len(target) - np.bincount(target).max()):
+            break
     return predicted

@@ -161,8 +161,18 @@ def load_features(
     free = {name: table.values(name).take(rows) for name in table.columns if name in text and name in names}
     texts = {name: np.array([*one.levels, ""], dtype=object)[one.data] for name, one in free.items()}
     dates = tuple(column.name for column in columns if column.type == "datetime")
-    frame = table.frame(framed).take(rows) if framed else None
+    frame = _with_python_strings(table.frame(framed).take(rows)) if framed else None
     return Features(number_names, numbers, category_names, categories, levels, texts, dates, frame)
+
+
+def _with_python_strings(frame: Any) -> Any:
+    """The same `str` columns, held as shared Python objects. scikit-learn would convert Arrow's at every step."""
+    import pandas as pd
+
+    for name in [name for name, dtype in frame.dtypes.items() if dtype.name == "str"]:
+        codes, levels = pd.factorize(frame[name])
+        frame[name] = pd.array(levels, dtype=pd.StringDtype("python", np.nan)).take(codes, allow_fill=True)
+    return frame
 
 
 def within_range(values: Floats) -> Floats:
