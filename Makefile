@@ -14,8 +14,8 @@ PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-
 test: .venv/.dev
 	$(PYTEST) -m "not full"
 
-test-all: .venv/.dev
-	$(PYTEST)
+test-all: test
+	$(PYTEST) -m full
 
 # The core's tests again, on the oldest scikit-learn that pyproject.toml allows.
 test-previous-sklearn: .venv/.dev

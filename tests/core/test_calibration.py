@@ -11,6 +11,7 @@ from benchmarks.calibration import measure
 from benchmarks.simulation import SCENARIOS, Folds, draw
 
 
+@pytest.mark.full
 def test_equal_models_are_seldom_called_different_and_the_naive_test_is_not_so_careful():
     figures = measure(50, sizes=[100], jobs=1)
 

@@ -72,7 +72,7 @@ def shipped(client, name):
     return train, test, client.evaluate(train, "y", models={name: chosen}, text="note", cv=QUICK, analyses=analyses)
 
 
-@pytest.mark.parametrize("name", SHIPPED)
+@pytest.mark.parametrize("name", [pytest.param(one, marks=[pytest.mark.full] * (one != "lightgbm")) for one in SHIPPED])
 def test_the_model_taken_away_predicts_the_test_table_as_the_service_did(client, tmp_path, name):
     train, test, evaluation = shipped(client, name)
     (tmp_path / "script.py").write_text(client.script(evaluation))
@@ -145,6 +145,7 @@ def test_drift_and_rows_that_were_trained_on_are_said(api):
 
 
 @pytest.mark.parametrize("own", [False, True], ids=["default preprocessing", "pipeline"])
+@pytest.mark.full
 def test_a_test_table_that_was_saved_another_way_gets_the_same_predictions(client, api, own):
     train, test = tables()
     models, expected = [make_pipeline(columns(), LogisticRegression()) if own else "LogisticRegression"], None

@@ -89,6 +89,7 @@ GIVES = {
 }
 
 
+@pytest.mark.full
 def test_every_routes_example_runs_in_order(tmp_path):
     with in_process(tmp_path, workers=1) as service:
         reader, waiting = Reader(service.api), {"models": [{"name": "production", "external": True}]}

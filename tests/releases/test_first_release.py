@@ -104,6 +104,7 @@ def test_keys_and_a_shared_link_still_open_what_they_did(old):
 
 
 @pytest.mark.parametrize("name", ["half done", "queued"])
+@pytest.mark.full
 def test_unfinished_work_is_finished_and_announced(old, name):
     evaluation = old.evaluation(name)
 

@@ -158,6 +158,7 @@ def test_weighted_nested_scores_equal_scikit_learns(both):
         )
 
 
+@pytest.mark.full
 def test_on_pure_noise_the_outer_score_is_chance_and_the_best_inner_score_is_not(api):
     grid = {"preprocessing.SelectKBest.k": [1, 2, 3, 5, 8, 13, 21, 55], "preprocessing.scale": ["none"]}
     spec = model("GaussianNB") | {

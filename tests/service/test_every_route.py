@@ -42,7 +42,11 @@ def furnish(api):
     webhook = ok(api.post("/v1/webhooks", json={"url": "https://receiver.test/"}), 201)
     request = {name: examples.EVALUATION[name] for name in ("models", "metrics", "cv")}
     dataset = api.upload(examples.TABLE.encode())
-    first, second = api.evaluate(dataset, "passed", **request), api.evaluate(mixed_table(), "y", **request)
+    final = {"final_fit": {"test_dataset_id": dataset["id"]}}
+    first, second = (
+        api.evaluate(dataset, "passed", analyses=final, **request),
+        api.evaluate(mixed_table(), "y", **request),
+    )
     ranking = ok(api.post("/v1/rankings", json={"evaluation_ids": [first["id"], second["id"]]}), 201)
     return {
         "dataset_id": dataset["id"],

@@ -161,6 +161,7 @@ def test_a_sorted_file_is_shuffled_by_default_and_warned_of_otherwise(api):
     assert findings(unshuffled, "lopsided_folds")
 
 
+@pytest.mark.full
 def test_features_are_selected_inside_the_folds(api):
     noise = np.random.default_rng(0).normal(size=(40, 2000))
     table = {f"x{one}": column for one, column in enumerate(noise.T)} | {"y": [0, 1] * 20}

@@ -32,6 +32,7 @@ def test_the_readmes_curl_example_gives_a_verdict(embedded):
     assert result["summary"].startswith("linear ranks first") and result["comparisons"][0]["verdict"] == "a_better"
 
 
+@pytest.mark.full
 def test_the_readmes_python_example_prints_a_ranking(embedded):
     assert "LogisticRegression" in output_of(
         sys.executable, "-c", block("README.md", "python"), FOLDWISE_URL=embedded.url
