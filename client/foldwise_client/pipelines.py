@@ -84,7 +84,8 @@ def _object(thing: Any, catalog: Catalog, step: str) -> dict[str, Any]:
     # The library must match too, or a subclass would run as its parent.
     if catalog.classes.get(name) != library and (name, library) != ("Pipeline", "imblearn"):
         message = f"{_place(step)} is {name} from {library}, which is not in the service's catalogue."
-        raise Invalid("unknown_estimator", message, remedy=RUN_IT_HERE, field="models")
+        instead = "Send the model inside it, with a `threshold`. Or: " * ("ThresholdClassifier" in name)
+        raise Invalid("unknown_estimator", message, remedy=instead + RUN_IT_HERE, field="models")
     inside, params = f"{step}__" if step else "", {}
     for key, value in changed_params(thing).items():
         if key in _STEP_LISTS:

@@ -215,3 +215,10 @@ def test_intervals_of_useless_columns_seldom_exclude_zero(api, method):
         ]
 
     assert len(excluded) == 240 and np.mean(excluded) <= 0.07, np.mean(excluded)
+
+
+def test_costs_that_rest_on_a_guessed_positive_label_say_so(api):
+    table = rare().assign(y=lambda frame: frame.y.map(["good", "bad"].__getitem__))
+    evaluation = api.evaluate(table, "y", models=[LINEAR], costs=COSTS, cv=QUICK)
+
+    assert "assumed to be 'good'" in evaluation["result"]["summary"] and findings(evaluation, "positive_label_guessed")

@@ -31,6 +31,7 @@ def tables(classes=2):
     table["rooms"] = pd.Categorical(np.arange(300) % 13)
     test = table[200:].reset_index(drop=True)
     test.loc[3, "colour"] = "purple"
+    test["rooms"] = test.rooms.astype(float).mask(test.index == 5)
     return table[:200], test
 
 
@@ -149,7 +150,9 @@ def test_drift_and_rows_that_were_trained_on_are_said(api):
 def test_a_test_table_that_was_saved_another_way_gets_the_same_predictions(client, api, own):
     train, test = tables()
     models, expected = [make_pipeline(columns(), LogisticRegression()) if own else "LogisticRegression"], None
-    saved = test.assign(extra=1, count=test["count"].astype(float), colour=test.colour.str.upper()).iloc[:, ::-1]
+    saved = test.assign(
+        extra=1, count=test["count"].astype(float), colour=test.colour.str.upper(), member=test.member * 1
+    ).iloc[:, ::-1]
     for table in (test, saved, saved.to_csv(index=False).encode()):
         dataset = client.upload(table) if isinstance(table, pd.DataFrame) else api.upload(table)["id"]
         evaluation = client.evaluate(
@@ -219,3 +222,14 @@ def test_the_command_line_goes_from_two_files_to_predictions(embedded, tmp_path,
     assert (pd.read_csv("out.csv").prediction == "yes").mean() > 0.6 and "def final_model" in (
         tmp_path / "script.py"
     ).read_text()
+
+
+def test_a_final_fit_of_the_runner_up_is_said(api):
+    series = pd.DataFrame({"x": np.arange(90) % 2, "y": np.arange(90) % 7 * 10.5})
+    models = [model("SeasonalNaive", season_length=7), model("Ridge")]
+
+    evaluation = api.evaluate(
+        series, "y", models=models, cv={"horizon": 7}, analyses={"final_fit": {}}, task="regression"
+    )
+
+    assert final_of(evaluation)["model"] == findings(evaluation, "winner_not_fitted")[0]["model"] == "Ridge"

@@ -200,7 +200,7 @@ NO_FIELD = {
     *("rows_never_tested", "rows_without_target", "segment_reversal", "separators_skipped", "similar_column_names"),
     *("supplied_predictions", "tuning_unstable", "unbounded_loss", "unstable_rows", "weights_skipped"),
     *("small_units", "totals_rows_skipped", "correlated_features", "test_columns_differ"),
-    *("test_rows_in_training", "test_score_unexpected", "test_table_reused"),
+    *("test_rows_in_training", "test_score_unexpected", "test_table_reused", "winner_not_fitted"),
 }
 UPLOADED_AGAIN = {
     "extreme_values": CLASSES.assign(z=np.where(ROW == 7, 1.5e9, CLASSES.z)),

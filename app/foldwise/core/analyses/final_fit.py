@@ -9,6 +9,7 @@ import numpy as np
 
 from foldwise.core.analyses.analysis import Analysis, Outcome, Section, Work
 from foldwise.core.data.arrays import Array
+from foldwise.core.data.finding_kinds import finding_kind
 from foldwise.core.data.table import Table
 from foldwise.core.engine.tuning import ModelToFit, decide, predict
 from foldwise.core.experiment.experiment import Experiment
@@ -30,6 +31,8 @@ from foldwise_client.schemas.requests import FinalFit
 STUDY = "final"
 NO_MODEL = Reason(code="model_failed", message="The model failed, or none that can be shipped has a complete score.")
 NO_TEST = Reason(code="no_test_dataset", message="No test dataset was given.")
+
+not_the_winner = finding_kind("winner_not_fitted", "warning", "The final fit is of another model than the winner.")
 
 
 @dataclass(frozen=True)
@@ -103,8 +106,11 @@ class FinalFitAnalysis(Analysis[FinalFit, FinalFitResult]):
         return answer
 
     def findings(self, answer: FinalFitResult, outcome: Outcome) -> Iterator[Finding]:
+        asked = self.options(experiment := outcome.predictions.experiment).model
+        if answer.model and asked is None and outcome.winner not in (None, *shippable(experiment)):
+            message = f"The final fit is of {answer.model}, since {outcome.winner} cannot be fitted on all rows here."
+            yield not_the_winner(message, remedy=f"Consider shipping {outcome.winner} yourself.", model=answer.model)
         if answer.model is not None and (test := outcome.predictions.test_table()) is not None:
-            experiment = outcome.predictions.experiment
             yield from findings_on_test(experiment, outcome.table, test, answer, outcome.scores[answer.model])
 
     def section(self, answer: FinalFitResult, leaders: Sequence[str]) -> Section:

@@ -36,7 +36,7 @@ def conformed(test: Table, training: Table, needed: Sequence[str], optional: Seq
     """A Parquet file of the needed columns, and of the optional ones that the table has."""
     for name in (name for name in needed if name not in test.columns):
         near = nearest(name, [one for one in test.columns if one not in training.columns])
-        remedy = f"Rename {quoted(near)}." if near else "Add it, or exclude it from the features."
+        remedy = f"Rename {quoted(near)}." if near else "Add it to that table, or do without it in the request."
         raise Invalid("missing_column", f"The test table has no column {quoted(name)}.", remedy=remedy, field=FIELD)
     names = list(dict.fromkeys([*needed, *(name for name in optional if name in test.columns)]))
     columns = [test.columns[name].model_copy(update={"type": training.columns[name].type}) for name in names]
@@ -99,11 +99,11 @@ def _as_in_training(test: Table, training: Table, name: str) -> pa.Array:
 
 
 def _meaning(label: str) -> str | float:
-    """Equal for two spellings that a reader may have given one value: True and true, or 007 and 7."""
+    """Equal for two spellings that a reader may have given one value: True, true and 1, or 007 and 7."""
     with suppress(ValueError):
         if np.isfinite(value := float(label)):
             return value
-    return label.strip().casefold()
+    return {"true": 1.0, "false": 0.0}.get(word := label.strip().casefold(), word)
 
 
 def _by_meaning(levels: Sequence[str]) -> Mapping[str | float, str]:

@@ -103,7 +103,8 @@ def _judged(
     target, sizes = _as_number(experiment), np.bincount(codes)
     effect, means = variance_explained(codes, target), np.bincount(codes, target)[sizes > 0] / sizes[sizes > 0]
     # An amount also predicts the target, but its neighbouring values predict alike.
-    nominal = column.type == "category" or correlation(means[1:], means[:-1]) < 0.3
+    # Nor does one of many sites or people hold a third of the rows, as a zero often does.
+    nominal = column.type == "category" or (correlation(means[1:], means[:-1]) < 0.3 and sizes.max() < len(codes) / 3)
     in_blocks = np.count_nonzero(np.diff(codes)) < 1.2 * len(means)
     by_name = named and (effect > 0.05 or len(means) >= 20)
     if by_name or (effect >= GROUP_EFFECT and nominal and (in_blocks or len(means) >= 30 or evidence)):

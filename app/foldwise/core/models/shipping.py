@@ -1,5 +1,6 @@
 """A model as plain scikit-learn that its user can fit on a data frame, with the frame's own names and labels."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -12,6 +13,7 @@ from foldwise.core.models.preprocessing import PIPELINE
 from foldwise.core.models.spec import ModelSpec
 from foldwise.core.models.training import Training
 
+_CODE = re.compile(r"-?\d+(\.\d*[1-9])?")
 _FUNCTION = Name("sklearn.preprocessing", "FunctionTransformer")
 
 
@@ -62,6 +64,7 @@ def shipped(
     if spec.takes_frame:
         first = _FUNCTION(Name("operator", "itemgetter")(list(spec.features)))
     else:
+        kinds |= {name: "code" for name in categories if all(map(_CODE.fullmatch, table.values(name).levels))}
         first = _as_the_service_reads(
             [*((name, kinds[name]) for name in names + texts), *((name, "moment") for name in dates)]
         )
@@ -90,6 +93,8 @@ def _as_the_service_reads(columns: list[tuple[str, str]]) -> Node:
     steps = {
         "number": [_method("replace", r"^\s*$", float("nan"), regex=True), _method("astype", "float64")],
         "category": [_method("astype", "str")],
+        # One missing value makes pandas hold whole numbers as floats.
+        "code": [_method("astype", "str"), _method("replace", r"\.0$", "", regex=True)],
         "text": [_method("astype", "str"), _method("fillna", "")],
         "moment": [moment],
         "datetime": [
