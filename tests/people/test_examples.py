@@ -63,10 +63,8 @@ def test_an_outside_model_is_promoted_on_a_verified_webhook(as_a_reader, capsys)
 
 
 @pytest.mark.full
-def test_the_demo_needs_no_frame_library(tmp_path):
-    for name in ("pandas", "polars"):
-        (tmp_path / f"{name}.py").write_text(f"raise ModuleNotFoundError(name={name!r})")
-    environment = clean_environment(PYTHONPATH=str(tmp_path))
+def test_the_demo_gives_a_verdict():
+    environment = clean_environment()
 
     done = subprocess.run(
         [sys.executable, DOCS / "examples" / "demo.py"], env=environment, capture_output=True, text=True

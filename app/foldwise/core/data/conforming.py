@@ -12,8 +12,8 @@ import pyarrow.parquet as pq
 from pydantic import TypeAdapter
 
 from foldwise.core.data.plain import TIMESTAMP
+from foldwise.core.data.role_columns import require_finite
 from foldwise.core.data.table import Table
-from foldwise.core.data.targets import require_finite
 from foldwise_client.errors import Invalid, nearest, quoted
 from foldwise_client.schemas.reading import Column
 

@@ -7,16 +7,18 @@ import numpy as np
 
 from foldwise.core.analyses.catalog import ANALYSES, analyses_of
 from foldwise.core.data.request import ResolvedRequest
+from foldwise.core.data.role_columns import require_finite
 from foldwise.core.data.table import Table
-from foldwise.core.data.targets import load_targets, require_finite
+from foldwise.core.data.targets import load_targets
 from foldwise.core.experiment.experiment import Experiment, fits_per_split
 from foldwise.core.experiment.variants import MAIN
 from foldwise.core.libraries.parameters import over_limit
 from foldwise.core.planner import STUDIES, fits_of_each_model, variants
 from foldwise.core.resolve.comparisons import check_gate, check_names, choose_test
 from foldwise.core.resolve.cv import resolve_cv
+from foldwise.core.resolve.estimators import check_series
 from foldwise.core.resolve.metrics import resolve_metrics
-from foldwise.core.resolve.models import check_series, models_of, resolve_models
+from foldwise.core.resolve.models import models_of, resolve_models
 from foldwise.core.resolve.roles import check_roles, features_of, positive_label_of, task_of
 from foldwise.core.splitting.checks import check_plan
 from foldwise.core.splitting.inner import InnerFolds, inner_plan

@@ -11,7 +11,8 @@ import numpy as np
 from foldwise.core.data.arrays import Ints
 from foldwise.core.data.keys import uniform
 from foldwise.core.data.request import ResolvedCV
-from foldwise.core.data.targets import MARKED_TRAIN, Targets
+from foldwise.core.data.role_columns import MARKED_TRAIN
+from foldwise.core.data.targets import Targets
 from foldwise.core.splitting.checks import check_plan
 from foldwise.core.splitting.forward import last_rows, purged_k_fold, time_series
 from foldwise.core.splitting.partitions import holdouts, k_folds
