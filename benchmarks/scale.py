@@ -14,24 +14,24 @@ from benchmarks.speed import RUNS, warm_up
 from benchmarks.workloads import numbers, telco
 from tests.support.api import model
 
+# Not getrusage, whose peak a child inherits from this process.
+PEAK = """print(1024 * int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]))"""
 PEER = """
-import resource, sys, pandas
+import sys, pandas
 from sklearn.model_selection import RepeatedStratifiedKFold, cross_validate
 from sklearn.naive_bayes import GaussianNB
 frame = pandas.read_parquet(sys.argv[1])
 target = frame.pop("y")
 cross_validate(GaussianNB(), frame, target, cv=RepeatedStratifiedKFold(n_repeats=2), scoring="roc_auc")
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)
 """
 TEXT_PEER = """
-import resource, sys, pandas
+import sys, pandas
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_validate
 from sklearn.pipeline import make_pipeline
 frame = pandas.read_parquet(sys.argv[1])
 cross_validate(make_pipeline(TfidfVectorizer(), LogisticRegression()), frame.text, frame.y, scoring="roc_auc")
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)
 """
 
 
@@ -113,7 +113,9 @@ def rows(_):
             with peak_memory([fitter]) as peak:
                 seconds, evaluation = timed(lambda dataset=dataset: api.evaluate(dataset, "y", **request))
             found.append((seconds - sum(fold["fit_seconds"] for fold in api.folds(evaluation)), peak[0]))
-        peer = int(subprocess.run([sys.executable, "-c", PEER, file.name], capture_output=True, check=True).stdout)
+        peer = int(
+            subprocess.run([sys.executable, "-c", PEER + PEAK, file.name], capture_output=True, check=True).stdout
+        )
     (small, small_peak), (large, peak) = found
     yield ["Time outside fitting, from 100,000 to 1,000,000 rows", f"{large / small:.1f}x", "at most 12x"]
     yield [
@@ -137,7 +139,9 @@ def texts(_):
         request = {"text": "text", "models": [model("LogisticRegression")], "cv": {"repeats": 1}}
         with peak_memory(deployment.server.family()) as peak:
             deployment.api.evaluate(file.read(), "y", **request)
-        peer = subprocess.run([sys.executable, "-c", TEXT_PEER, file.name], capture_output=True, check=True).stdout
+        peer = subprocess.run(
+            [sys.executable, "-c", TEXT_PEER + PEAK, file.name], capture_output=True, check=True
+        ).stdout
     shown = f"{peak[0] / MEGABYTE:.0f} MB against {int(peer) / MEGABYTE:.0f} MB"
     yield ["The largest process on 100,000 short texts, against scikit-learn's", shown, "at most 1.5x, plus 200 MB"]
 
