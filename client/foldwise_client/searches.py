@@ -7,6 +7,7 @@ from foldwise_client.errors import Invalid, quoted
 from foldwise_client.pipelines import RUN_IT_HERE, library_of, tree_of
 from foldwise_client.schemas.catalog import Catalog
 
+# scikit-learn's names for the metrics that have shorter ones here.
 SCORERS = {
     "brier_score": "brier",
     "matthews_corrcoef": "mcc",

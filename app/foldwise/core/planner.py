@@ -23,9 +23,6 @@ class Main(Study):
     def variants(self, experiment: Experiment) -> dict[int, int]:
         return {MAIN.number: experiment.plan.size}
 
-    def variant(self, experiment: Experiment, number: int) -> Experiment:
-        return experiment
-
 
 class Halves(Study):
     name = study = "halves"

@@ -49,7 +49,7 @@ class Study:
         return {}
 
     def variant(self, experiment: Experiment, number: int) -> Experiment:
-        raise NotImplementedError
+        return experiment
 
     def fits_for_each_split(self, experiment: Experiment) -> int:
         """How many times each model is fitted there, for the limit on fits."""

@@ -59,9 +59,6 @@ class FinalFitAnalysis(Analysis[FinalFit, FinalFitResult]):
             message = "An external model or SeasonalNaive cannot be fitted on all rows here."
             raise self.refusal("not_applicable", message, "Name another model, or leave it out.")
 
-    def variant(self, experiment: Experiment, number: int) -> Experiment:
-        return experiment
-
     def later_units(self, predictions: Predictions, failed: Collection[int]) -> list[Unit]:
         """The variant's number is the model's position."""
         position = best_position(predictions, failed, self.options(predictions.experiment).model)

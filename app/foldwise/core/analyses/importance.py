@@ -46,9 +46,6 @@ class ImportanceAnalysis(Analysis[Importance, ImportanceResult]):
     def variants(self, experiment: Experiment) -> dict[int, int]:
         return {0: min(experiment.first_repeats, self.options(experiment).repeats) * experiment.plan.folds}
 
-    def variant(self, experiment: Experiment, number: int) -> Experiment:
-        return experiment
-
     def fits_for_each_split(self, experiment: Experiment) -> int:
         return len(experiment.features) + 1 if self.options(experiment).method == "drop" else 1
 

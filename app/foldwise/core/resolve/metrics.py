@@ -6,6 +6,7 @@ from foldwise.core.models.training import Training
 from foldwise.core.scoring.metrics import METRICS, Kind, Metric, kind_of
 from foldwise_client.errors import Invalid, listed, quoted, suggest
 from foldwise_client.schemas.requests import EvaluationRequest, Model
+from foldwise_client.searches import SCORERS
 
 DEFAULTS: dict[Kind, list[str]] = {
     "binary": ["roc_auc", "accuracy", "log_loss"],
@@ -14,12 +15,7 @@ DEFAULTS: dict[Kind, list[str]] = {
 }
 # Other names for our metrics, which spelling alone would match with the wrong one or with none.
 LONG_NAMES = {
-    "brier_score": "brier",
-    "matthews_corrcoef": "mcc",
-    "mean_squared_error": "mse",
-    "root_mean_squared_error": "rmse",
-    "mean_absolute_error": "mae",
-    "mean_absolute_percentage_error": "mape",
+    **SCORERS,
     "rmsle": "root_mean_squared_log_error",
     "msle": "mean_squared_log_error",
     "sensitivity": "recall",
