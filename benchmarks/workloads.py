@@ -11,13 +11,10 @@ from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.inspection import permutation_importance
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import (
     GridSearchCV,
-    KFold,
-    LeaveOneOut,
-    RepeatedKFold,
     RepeatedStratifiedKFold,
     StratifiedKFold,
     cross_validate,
@@ -45,9 +42,12 @@ class Workload:
     peer: Callable
     """From `outer` and `inner` n_jobs to fold scores by model and metric."""
     settings: tuple = ({"outer": 1}, {"outer": 2})
+    peer_name: str = "`cross_validate`"
+    tolerance: float | None = None
+    """Where the peer searches on other inner folds, only the best mean score must agree, to this share of it."""
 
 
-def _scores(estimator, features, target, cv, metrics, outer):
+def peer_scores(estimator, features, target, cv, metrics, outer):
     results = cross_validate(estimator, features, target, cv=cv, scoring=referee.scoring(metrics), n_jobs=outer)
     return {metric: referee.fold_scores(results, metric) for metric in metrics}
 
@@ -63,7 +63,7 @@ def _three_models(title, file, target, positive, exclude):
 
     def peer(outer):
         return {
-            name: _scores(referee.pipeline(frame, cls(**params), scale=scale), frame, truth, cv, SIX_METRICS, outer)
+            name: peer_scores(referee.pipeline(frame, cls(**params), scale=scale), frame, truth, cv, SIX_METRICS, outer)
             for name, (cls, params, scale) in peers.items()
         }
 
@@ -97,7 +97,7 @@ def telco_pipelines():
     cv, catalog = RepeatedStratifiedKFold(n_repeats=10, random_state=0), build_catalog(Limits())
 
     def peer(outer):
-        return {name: _scores(one, frame, truth, cv, SIX_METRICS, outer) for name, one in pipelines.items()}
+        return {name: peer_scores(one, frame, truth, cv, SIX_METRICS, outer) for name, one in pipelines.items()}
 
     models = [{"name": name, "pipeline": tree_of(one, catalog)} for name, one in pipelines.items()]
     request = {"target": "Churn", "models": models, "metrics": SIX_METRICS}
@@ -122,40 +122,16 @@ def telco_importance():
     request = {"target": "Churn", "exclude": ["customerID"], "metrics": ["roc_auc"], "cv": {"repeats": 3}}
     request |= {"models": [model("LogisticRegression", "linear", max_iter=1000)], "analyses": {"importance": {}}}
     title, settings = "Telco, permutation importance, 5 by 3", ({"outer": 2}, {"outer": 1, "inner": 2})
-    return Workload(title, real_table("telco_churn.csv"), request, peer, settings)
+    return Workload(title, real_table("telco_churn.csv"), request, peer, settings, "`permutation_importance`")
 
 
 def _one_model(title, table, frame, target, estimator, cv, request, **more):
     features, truth = frame.drop(columns=target).to_numpy(), frame[target].to_numpy()
 
     def peer(outer, **inner):
-        return {"model": _scores(estimator(**inner), features, truth, cv, request["metrics"], outer)}
+        return {"model": peer_scores(estimator(**inner), features, truth, cv, request["metrics"], outer)}
 
     return Workload(title, table, {"target": target, **request}, peer, **more)
-
-
-def _wine(title, estimator, cv, request, **more):
-    file = real_table("winequality_white.csv")
-    request |= {"task": "regression", "metrics": ["mse"]}
-    return _one_model(title, file, pd.read_csv(file, sep=";"), "quality", estimator, cv, request, **more)
-
-
-def ridge_grid():
-    alphas = np.logspace(-3, 3, 20).tolist()
-
-    def search():
-        scaled, inner = make_pipeline(StandardScaler(), Ridge()), KFold(5, shuffle=True, random_state=0)
-        return GridSearchCV(scaled, {"ridge__alpha": alphas}, cv=inner, scoring="neg_mean_squared_error")
-
-    request = {"models": [model("Ridge", "model") | {"tune": {"grid": {"alpha": alphas}}}]}
-    cv = RepeatedKFold(n_repeats=10, random_state=0)
-    return _wine("White wine, ridge tuned over 20 alphas, 5 by 10", search, cv, request)
-
-
-def ridge_leave_one_out():
-    request = {"models": [model("Ridge", "model")], "cv": {"scheme": "leave_one_out"}}
-    title = "White wine, ridge, leave-one-out"
-    return _wine(title, lambda: make_pipeline(StandardScaler(), Ridge()), LeaveOneOut(), request)
 
 
 def forest_grid():
@@ -168,7 +144,9 @@ def forest_grid():
     forest = model("RandomForestClassifier", "model", random_state=0) | {"tune": {"grid": grid}}
     request = {"models": [forest], "cv": {"repeats": 1}, "metrics": ["roc_auc"]}
     title, settings = "Pima, forest tuned over five sizes, 5 by 1", ({"outer": 2}, {"outer": 1, "inner": 2})
-    return _one_model(title, file, pd.read_csv(file), "Outcome", search, folds, request, settings=settings)
+    return _one_model(
+        title, file, pd.read_csv(file), "Outcome", search, folds, request, settings=settings, peer_name="`GridSearchCV`"
+    )
 
 
 def numbers(rows):
@@ -186,16 +164,4 @@ def boosting():
     return _one_model(title, table, frame, "y", lambda: HistGradientBoostingClassifier(random_state=0), cv, request)
 
 
-WORKLOADS = {
-    one.__name__: one
-    for one in (
-        titanic,
-        telco,
-        telco_pipelines,
-        telco_importance,
-        ridge_grid,
-        ridge_leave_one_out,
-        forest_grid,
-        boosting,
-    )
-}
+WORKLOADS = (titanic, telco, telco_pipelines, telco_importance, forest_grid, boosting)

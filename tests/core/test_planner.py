@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from foldwise.core import planner
 from foldwise.core.experiment.predictions import Predictions
 from foldwise.core.experiment.variants import MAIN, Unit, Variant
+from foldwise.core.planning import planner
 from tests.support.api import model
 from tests.support.offline import experiment_of
 from tests.support.tables import mixed_table
@@ -27,7 +27,9 @@ def test_more_repeats_are_planned_only_while_the_scores_move():
 
     def planned(repeat_means, failed=()):
         scores = np.repeat(repeat_means, 5)[:, None]
-        return planner.next_units(Predictions(experiment, None, lambda position, variant: scores), failed)
+        return planner.next_units(
+            Predictions(experiment, None, lambda position, variant: scores), failed, planner.WorkDone(10)
+        )
 
     more = planned([0.5, 0.9])
     assert more.units == [Unit("fit", MAIN, 10, 30)]

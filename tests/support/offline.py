@@ -9,12 +9,11 @@ from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 from foldwise.core.analyses.catalog import EvaluationRequest
 from foldwise.core.data.table import Table
 from foldwise.core.engine.run import run_splits
-from foldwise.core.engine.tuning import ModelToFit
 from foldwise.core.findings.inspection import inspect
 from foldwise.core.fitting.features import load_features
 from foldwise.core.fitting.split import FitContext
+from foldwise.core.planning.studies import models_to_fit
 from foldwise.core.resolve.evaluation import resolve
-from foldwise.core.splitting.inner import InnerFolds
 from foldwise_client.schemas.limits import Limits
 from foldwise_client.schemas.reading import Column
 
@@ -39,11 +38,14 @@ def early_findings(frame, **request):
     return inspect(*experiment_of(frame, **request))
 
 
-def fitted(frame, model, *, shortcuts=True, **request):
-    """The experiment, and one model's fits or its failure."""
-    table, experiment = experiment_of(frame, models=[model], **request)
-    (resolved,) = experiment.request.models
+def fit_all(frame, *, shortcuts=True, **request):
+    """The experiment, and each model's fits or its failure."""
+    table, experiment = experiment_of(frame, **request)
     features = load_features(table, experiment.features, experiment.targets.rows)
     context = FitContext(features, experiment.targets, experiment.request.cv, shortcuts)
-    models = {0: ModelToFit(experiment.candidates[resolved.name], InnerFolds.of(resolved), metric=experiment.primary)}
-    return experiment, run_splits(context, experiment.plan, range(experiment.plan.size), models)[1][0]
+    return experiment, run_splits(context, experiment.plan, range(experiment.plan.size), models_to_fit(experiment))[1]
+
+
+def fitted(frame, model, **request):
+    experiment, fits = fit_all(frame, models=[model], **request)
+    return experiment, fits[0]

@@ -2,28 +2,31 @@
 
 from sqlalchemy.orm import Session
 
+from foldwise.core.experiment.variants import MAIN, SEARCH, Unit
 from foldwise.infra.services import Services
 from foldwise.predictions.reuse import find_reuse_source, reused_fits_for
 from foldwise.work import states
-from foldwise.work.files import folder_key
+from foldwise.work.files import folder_key, search_folder_key
 from foldwise.work.history import history_of
 from foldwise.work.queries import fits_files_of, stored_evaluation
-from foldwise.work.records import Broken, Fitted
+from foldwise.work.records import Broken, Extended, Fitted
 from foldwise.work.tables import EvaluationRow, UnitRow
 from foldwise_client.schemas.common import Reason
-from foldwise_workers.messages import Assignment, Extended, Output
+from foldwise_workers.messages import Assignment, Output
 
 
 def assignment_for(db: Session, row: EvaluationRow, unit: UnitRow) -> Assignment:
     failures = {model.position: Reason(**model.error) for model in row.models if model.error}
-    key = f"{folder_key(row.id)}/{unit.id}-{unit.attempt}.npz"
+    folder = (search_folder_key if unit.study == SEARCH else folder_key)(row.id)
+    key = f"{folder}/{unit.id}-{unit.attempt}.npz"
     assignment = Assignment(evaluation=stored_evaluation(db, row), unit=unit.work, key=key, failures=failures)
+    if unit.kind != "fit":
+        assignment.files = fits_files_of(db, row.id)
     if unit.kind == "summary":
-        assignment.files, assignment.history = fits_files_of(db, row.id), history_of(db, row)
-    else:
-        assignment.reused = {
-            one.position: found for one in row.models if (found := reused_fits_for(db, one, unit.work))
-        }
+        assignment.history = history_of(db, row)
+    if unit.kind != "summary":
+        work = unit.work if unit.kind == "fit" else Unit("fit", MAIN, 0, row.plan["folds"] * len(row.partitions))
+        assignment.reused = {one.position: found for one in row.models if (found := reused_fits_for(db, one, work))}
     return assignment
 
 
@@ -33,8 +36,8 @@ def record(services: Services, db: Session, row: EvaluationRow, unit: UnitRow, k
     elif isinstance(output, Fitted):
         states.record_fits(services, db, row, unit, key, output)
     elif isinstance(output, Extended):
-        states.extend(db, row, unit, output.plan, output.units)
-        for model in row.models if row.request["reuse"] else []:
+        states.extend(db, row, unit, output)
+        for model in row.models if row.request["reuse"] and output.plan else []:
             find_reuse_source(db, model, row)
     else:
         states.finish(services, db, row, unit, output)

@@ -4,7 +4,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from foldwise.core.experiment.history import History
 from foldwise.core.experiment.variants import Unit
-from foldwise.work.records import Broken, FitsFile, Fitted, ReusedFits, StoredEvaluation, StoredPlan
+from foldwise.work.records import Broken, Extended, FitsFile, Fitted, ReusedFits, StoredEvaluation
 from foldwise_client.schemas.common import Reason
 from foldwise_client.schemas.results import Result
 
@@ -20,13 +20,6 @@ class Assignment(BaseModel):
     files: list[FitsFile] = []
     history: History = History()
     """The last two are for the summary."""
-
-
-class Extended(BaseModel):
-    """The planner wants more fits."""
-
-    plan: StoredPlan
-    units: list[Unit]
 
 
 # Each has required fields that the others lack, by which it is recognised.

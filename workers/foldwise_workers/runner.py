@@ -3,38 +3,39 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
+from pathlib import PurePath
 from time import perf_counter
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from foldwise.core import planner
 from foldwise.core.analyses.analysis import Study, Work
 from foldwise.core.data.arrays import pack
 from foldwise.core.data.conforming import JoinedTable, frame_like
+from foldwise.core.engine import inner_fits
 from foldwise.core.engine.run import Failure, measure_splits, run_splits
-from foldwise.core.engine.tuning import ModelToFit
+from foldwise.core.engine.tasks import Instructions, run_tasks
 from foldwise.core.experiment.experiment import Experiment, digest
-from foldwise.core.experiment.variants import MAIN
+from foldwise.core.experiment.variants import MAIN, SEARCH
 from foldwise.core.fitting.features import Features, load_features
 from foldwise.core.fitting.fits import Fits
 from foldwise.core.fitting.split import FitContext
-from foldwise.core.scoring.metrics import METRICS
-from foldwise.core.splitting.inner import InnerFolds
+from foldwise.core.planning import planner
+from foldwise.core.planning.studies import STUDIES, models_to_fit
 from foldwise.core.summary.prediction_sample import draw_prediction_sample
 from foldwise.core.summary.result import summarise
-from foldwise.infra.blobs import open_blobs
+from foldwise.infra.blobs import open_blobs, read
 from foldwise.infra.settings import Settings
 from foldwise.predictions.scoring import failed_fold, score_fits
 from foldwise.predictions.store import EvaluationStore, store_plan
-from foldwise.work.files import prediction_sample_key
+from foldwise.work.files import prediction_sample_key, search_folder_key
 from foldwise.work.queue import LONGEST_UNIT_SECONDS
-from foldwise.work.records import Fitted, StoredEvaluation
-from foldwise_client.schemas.requests import ChosenThreshold, as_list
+from foldwise.work.records import Extended, Fitted, StoredEvaluation
+from foldwise_client.schemas.requests import as_list
 from foldwise_client.schemas.results import Result
 from foldwise_workers.fit_status import FitStatus
-from foldwise_workers.messages import Assignment, Extended
+from foldwise_workers.messages import Assignment
 
 # In a stored file: whether its fits were made with shortcuts on.
 SHORTCUTS = "shortcuts"
@@ -53,24 +54,25 @@ class Runner:
         self._thread_limit = 1
         self._experiments: dict[str, Experiment] = {}
         self._features: dict[str, Features] = {}
+        self._instructions = lru_cache(KEPT_EXPERIMENTS)(self._read_instructions)
 
     def fit(self, assignment: Assignment) -> Fitted:
         main, unit = self._experiment(assignment.evaluation), assignment.unit
         features, started = self._load_features(assignment.evaluation, main), perf_counter()
-        study = planner.STUDIES[unit.variant.study]
+        instructions, out = (
+            self._instructions(unit.instructions),
+            [*assignment.failures, *assignment.evaluation.dropped],
+        )
+        context = FitContext(features, main.targets, main.request.cv, self._settings.shortcuts, self._threads)
+        if unit.variant.study == SEARCH:
+            return self._search(assignment, context, main, instructions)
+        study = STUDIES[unit.variant.study]
         experiment = study.variant(main, unit.variant.number)
         models = {
-            position: ModelToFit(
-                main.candidates[model.name],
-                InnerFolds.of(model),
-                dict(self._reused(assignment, position)),
-                main.tuning_metric(model) if model.tune else None,
-                METRICS[model.threshold.metric] if isinstance(model.threshold, ChosenThreshold) else model.threshold,
-            )
-            for position, model in enumerate(main.request.models)
-            if not model.external and position not in assignment.failures
+            at: replace(model, known=dict(self._reused(assignment, at)), decisions=instructions.decisions.get(at, {}))
+            for at, model in models_to_fit(main, out).items()
         }
-        context = FitContext(features, experiment.targets, main.request.cv, self._settings.shortcuts, self._threads)
+        context = replace(context, targets=experiment.targets)
         if study.has_own_work:
             with_test_rows = partial(self._with_test_rows, assignment.evaluation, main)
             return self._measure(assignment, study, Work(context, experiment.plan, models, with_test_rows), main)
@@ -98,6 +100,26 @@ class Runner:
             failures={position: one.reason for position, one in failures.items()},
             folds=scored.folds,
             reused=sum(int(one.records["reused"].sum()) for one in fits.values()),
+            fits_run=context.tally["fits"],
+            seconds=seconds,
+        )
+
+    def _search(
+        self, assignment: Assignment, context: FitContext, main: Experiment, instructions: Instructions
+    ) -> Fitted:
+        unit, started = assignment.unit, perf_counter()
+        tasks, models = instructions.tasks[unit.start : unit.stop], models_to_fit(main, assignment.failures)
+        announce, seconds = self._fit_status.announce, 2 * LONGEST_UNIT_SECONDS
+        done = run_tasks(context, main.plan, tasks, models, announce=announce, seconds=seconds)
+        announce(None)
+        arrays = {name: one for at, fits in done.fits.items() for name, one in inner_fits.to_arrays(at, fits).items()}
+        self._blobs.write(assignment.key, pack(arrays))
+        seconds, count = perf_counter() - started, context.tally["fits"]
+        return Fitted(
+            stop=unit.start + done.tasks,
+            positions=list(done.fits),
+            failures=done.failures,
+            fits_run=count,
             seconds=seconds,
         )
 
@@ -115,8 +137,8 @@ class Runner:
         )
         self._fit_status.announce(None)
         self._blobs.write(assignment.key, pack(arrays))
-        seconds = perf_counter() - started
-        return Fitted(stop=splits.stop, positions=list(work.models), failures={}, folds=[], reused=0, seconds=seconds)
+        seconds, count = perf_counter() - started, work.context.tally["fits"]
+        return Fitted(stop=splits.stop, positions=list(work.models), fits_run=count, seconds=seconds)
 
     def _with_test_rows(self, evaluation: StoredEvaluation, experiment: Experiment) -> Features:
         store, features = EvaluationStore(self._blobs, evaluation), self._load_features(evaluation, experiment)
@@ -134,14 +156,33 @@ class Runner:
         evaluation, failures = assignment.evaluation, assignment.failures
         store = EvaluationStore(self._blobs, evaluation, assignment.files)
         store.experiment = self._experiment(evaluation)
+        reusable = {
+            position: {
+                index for file in one.files for index in range(file.unit.start, min(file.unit.stop, one.source.splits))
+            }
+            for position, one in assignment.reused.items()
+        }
+        done = planner.WorkDone(store.splits_done, store.inner_fits, reusable)
+        if more := planner.next_units(store.predictions, failures, done):
+            return self._extended(assignment, more, grown=more.experiment is not store.experiment)
         self._evict_features()
-        if more := planner.next_units(store.predictions, failures):
-            return Extended(
-                plan=store_plan(self._blobs, more.experiment, evaluation.content, assignment.key), units=more.units
-            )
-        living = [position for position in range(len(evaluation.request.models)) if position not in failures]
+        living = [
+            at for at in range(len(evaluation.request.models)) if at not in failures and at not in evaluation.dropped
+        ]
         self._blobs.write(prediction_sample_key(evaluation.id), pack(draw_prediction_sample(store.predictions, living)))
         return summarise(store.predictions, store.table, failures, assignment.history)
+
+    def _extended(self, assignment: Assignment, more: planner.MoreFits, *, grown: bool) -> Extended:
+        evaluation, (first, *others) = assignment.evaluation, more.units
+        if more.instructions:
+            key = f"{search_folder_key(evaluation.id)}/{PurePath(assignment.key).stem}.json"
+            self._blobs.write(key, more.instructions.model_dump_json().encode())
+            first = replace(first, instructions=key)
+        plan = store_plan(self._blobs, more.experiment, evaluation.content, assignment.key) if grown else None
+        return Extended(plan=plan, units=[first, *others], added=more.added, dropped=dict(more.dropped))
+
+    def _read_instructions(self, key: str | None) -> Instructions:
+        return Instructions.model_validate_json(read(self._blobs, key)) if key else Instructions()
 
     def _reused(self, assignment: Assignment, position: int) -> Iterator[tuple[int, Fits]]:
         """Earlier fits to copy, by their first split."""

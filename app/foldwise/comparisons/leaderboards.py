@@ -1,5 +1,6 @@
 """Ranks every model that was tried on a plan."""
 
+import math
 from collections import Counter
 
 import numpy as np
@@ -77,6 +78,5 @@ def _mark_beaten(entries: list[Entry], scores: np.ndarray, plan: PlanSummary) ->
         p_values.append(
             1.0 if is_flat(differences, np.abs(scores).max()) else 2 * min(difference.below(0), difference.above(0))
         )
-    untested = len(others) * (len(others) - 1) // 2
-    for entry, adjusted in zip(others, holm([*p_values, *[1.0] * untested]), strict=False):
+    for entry, adjusted in zip(others, holm(p_values, math.comb(len(entries), 2)), strict=True):
         entry.tied_with_best = adjusted >= ALPHA

@@ -64,6 +64,8 @@ def _find(db: Session, project: str, reference: ModelReference, side: str) -> tu
 
 def _fold_scores(store: EvaluationStore, model: ModelRow, metric: Metric, test: str, rows: Ints | None) -> FoldScores:
     """Scores the stored predictions, so the metric need not be one that the evaluation asked for."""
+    if model.dropped_after:
+        return FoldScores(model.name, np.full(store.experiment.plan.size, np.nan), dropped_after=model.dropped_after)
     if TESTS[test].uses_halves and rows is not None:
         message = f"{test} needs both models to have been fitted on the same halves of one table."
         raise Invalid("test_not_valid", message, remedy="Use corrected_t.", field="test")

@@ -7,7 +7,6 @@ from typing import Any
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from foldwise.core import planner
 from foldwise.core.data.plain import HASH_VERSION
 from foldwise.core.data.request import ResolvedModel
 from foldwise.core.data.table import Table
@@ -15,6 +14,7 @@ from foldwise.core.experiment.experiment import Experiment, fits_per_split
 from foldwise.core.experiment.held_out import checked_test_table
 from foldwise.core.experiment.identity import Identity, first_release_identity, identity_of, versions
 from foldwise.core.findings.inspection import inspect
+from foldwise.core.planning import planner, studies
 from foldwise.core.resolve.evaluation import resolve
 from foldwise.datasets import service as datasets
 from foldwise.datasets.tables import DatasetRow
@@ -41,7 +41,8 @@ PREVIEWED_FOLDS = 1000
 def preview(services: Services, project: str, request: EvaluationRequest) -> Preview:
     content, table, experiment = _resolve(services, project, request)
     _test_table(services, project, table, experiment)
-    splits = sum(planner.variants(experiment).values())
+    splits = sum(studies.variants(experiment).values())
+    per_split = sum(fits_per_split(model, experiment.plan.folds) for model in experiment.request.models)
     return Preview(
         request=experiment.request.model_dump(mode="json"),
         plan=experiment.summary(content),
@@ -49,7 +50,8 @@ def preview(services: Services, project: str, request: EvaluationRequest) -> Pre
             FoldBalance(**one._asdict()) for one in experiment.balance(0, min(experiment.plan.size, PREVIEWED_FOLDS))
         ],
         fits_total=splits * len(experiment.fitted_models),
-        fits_with_tuning=planner.fits_of_each_model(experiment) * fits_per_split(experiment.request.models),
+        fits_with_tuning=round(studies.fits_of_each_model(experiment) * per_split),
+        estimated_seconds=float(f"{studies.estimated_seconds(experiment):.2g}"),
         findings=inspect(table, experiment),
     )
 
@@ -122,9 +124,9 @@ def _insert(services: Services, db: Session, row: EvaluationRow, experiment: Exp
         request.model_dump(mode="json"),
         versions(experiment),
     )
-    row.fits_total = sum(unit.stop for unit in units) * len(experiment.fitted_models)
+    row.fits_total = sum(studies.variants(experiment).values()) * len(experiment.fitted_models)
     row.created_at, row.due_at = moment, moment + timedelta(seconds=row.fits_total * GUESSED_SECONDS_PER_FIT)
-    reusable = {study: one.name for study, one in planner.STUDIES.items() if one.keeps_predictions}
+    reusable = {study: one.name for study, one in studies.STUDIES.items() if one.keeps_predictions}
     for position, model in enumerate(request.models):
         identity = _identity(db, dataset, experiment, model)
         row.models.append(

@@ -28,7 +28,11 @@ def progress_view(db: Session, row: EvaluationRow) -> Progress:
     if row.status == "running" and row.started_at and fitted:
         seconds_left = round((now(db) - row.started_at).total_seconds() * (row.fits_total - row.fits_done) / fitted, 1)
     return Progress(
-        fits_total=row.fits_total, fits_done=row.fits_done, fits_reused=row.fits_reused, seconds_left=seconds_left
+        fits_total=row.fits_total,
+        fits_done=row.fits_done,
+        fits_reused=row.fits_reused,
+        fits_run=row.fits_run,
+        seconds_left=seconds_left,
     )
 
 

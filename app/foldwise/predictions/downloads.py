@@ -12,7 +12,7 @@ from foldwise.core.data.targets import Targets
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.fitting.fits import Fits
 from foldwise.core.scoring.batch import Outputs
-from foldwise.core.splitting.inner import InnerFolds, inner_plan
+from foldwise.core.splitting.inner import InnerFolds, inner_plan_of
 from foldwise.predictions.store import EvaluationStore
 from foldwise.work.tables import ModelRow
 from foldwise_client.errors import Invalid
@@ -51,7 +51,7 @@ def splits(experiment: Experiment, *, train: bool, groups: bool, inner_folds: In
         if groups and targets.group is not None:
             columns["group"] = targets.group[rows]
         if inner_folds:
-            inner = inner_plan(targets.take(trained), experiment.request.cv, inner_folds)
+            inner = inner_plan_of(targets, experiment.request.cv, inner_folds, plan, index)
             fold = np.concatenate([np.full(len(tested), -1), inner.test_fold[0]])
             columns["inner_fold"] = pa.array(fold, mask=fold < 0)
             if inner.trains is not None:

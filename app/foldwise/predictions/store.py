@@ -10,11 +10,13 @@ from foldwise.core.data.arrays import Array, Floats, unpack
 from foldwise.core.data.conforming import open_test_table
 from foldwise.core.data.table import Table
 from foldwise.core.data.targets import load_targets
+from foldwise.core.engine import inner_fits
+from foldwise.core.engine.models import InnerFits
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.predictions import Predictions
-from foldwise.core.experiment.variants import MAIN, Variant
+from foldwise.core.experiment.variants import MAIN, SEARCH, Variant
 from foldwise.core.fitting.fits import Fits
-from foldwise.core.planner import variants
+from foldwise.core.planning.studies import variants
 from foldwise.core.splitting.plan import Plan
 from foldwise.infra.blobs import Blobs, read
 from foldwise.work.files import key_of_test_table
@@ -52,7 +54,9 @@ class EvaluationStore:
 
     @cached_property
     def predictions(self) -> Predictions:
-        return Predictions(self.experiment, self.fits, self.scores, self.measured, lambda: self.test_table)
+        return Predictions(
+            self.experiment, self.fits, self.scores, self.measured, lambda: self.test_table, self.evaluation.dropped
+        )
 
     @cached_property
     def test_table(self) -> Table | None:
@@ -66,6 +70,17 @@ class EvaluationStore:
             for key in (key for key in arrays if key.startswith(f"{position}.")):
                 _, split, name = key.split(".")
                 found.setdefault(int(split), {})[name] = arrays[key]
+        return found
+
+    @property
+    def splits_done(self) -> int:
+        return max((file.unit.stop for file in self._files.get(MAIN, []) if file.unit.kind == "fit"), default=0)
+
+    def inner_fits(self, position: int) -> dict[int, InnerFits]:
+        found: dict[int, InnerFits] = {}
+        for arrays in map(self.arrays, self.files(position, Variant(SEARCH))):
+            for split, key, fit in inner_fits.from_arrays(arrays, position):
+                found.setdefault(split, {})[key] = fit
         return found
 
     def files(self, position: int, which: Variant = MAIN) -> list[FitsFile]:

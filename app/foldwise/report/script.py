@@ -9,8 +9,8 @@ from zlib import crc32
 import numpy as np
 
 from foldwise.core.data.periods import in_time_order
-from foldwise.core.data.request import ResolvedModel
 from foldwise.core.data.table import Table, Values
+from foldwise.core.engine.grids import families_of
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.fitting.early_stopping import draws_validation_rows
 from foldwise.core.fitting.features import EXTREME, within_range
@@ -18,10 +18,10 @@ from foldwise.core.libraries.tree import FromTraining, Name, Node, source, walk
 from foldwise.core.models.spec import ModelSpec
 from foldwise.core.models.training import Training
 from foldwise.core.scoring.metrics import METRICS, parsed
-from foldwise.core.splitting.inner import InnerFolds, inner_plan
+from foldwise.core.splitting.inner import InnerFolds, inner_plan_of
 from foldwise.infra.services import Services
 from foldwise.predictions.shipping import model_to_ship
-from foldwise.predictions.store import store_of
+from foldwise.predictions.store import EvaluationStore, store_of
 from foldwise.report.formulas import formula_of
 from foldwise.report.rendering import TEMPLATES
 from foldwise.web.context import owned
@@ -38,7 +38,7 @@ def script_of(services: Services, project: str, evaluation_id: str) -> str:
     request, targets = experiment.request, experiment.targets
     left_out = {one.name: reason for one in stored if (reason := _why_left_out(one, experiment))}
     models = {name: specs for name, specs in experiment.candidates.items() if name not in left_out}
-    sources = {name: _source(experiment, request.models[request.position(name)]) for name in models}
+    sources = {name: _source(store, stored[request.position(name)]) for name in models}
     trees = [(_pipeline(specs, spec), dict(spec.fit_params)) for specs in models.values() for spec in specs]
     tuned = [model for model in request.models if InnerFolds.of(model) and model.name in models]
     chosen_by = (name for model in tuned for name in (experiment.tuning_metric(model).name, model.threshold_metric))
@@ -77,17 +77,23 @@ def script_of(services: Services, project: str, evaluation_id: str) -> str:
     )
 
 
-def _source(experiment: Experiment, model: ResolvedModel) -> dict[str, str]:
+def _source(store: EvaluationStore, row: ModelRow) -> dict[str, str]:
     """Writes a model as source: its pipeline, and what each candidate changes."""
+    experiment, model = store.experiment, store.experiment.request.models[row.position]
     specs, indent, metric = experiment.candidates[model.name], " " * 8, experiment.tuning_metric(model)
     pipeline = _pipeline(specs, specs[0])
     candidates = [(_changes(pipeline, spec.pipeline), dict(spec.fit_params)) for spec in specs]
+    is_quick = model.tune and (model.tune.race or any(family.is_path for family in families_of(specs)))
     settings: dict[str, object] = {
         "features": list(specs[0].features),
         "takes_frame": specs[0].takes_frame,
         "inner": (folds := InnerFolds.of(model)) and _inner_folds(experiment, folds),
         "search": model.tune and (metric.name, metric.sign),
         "threshold": (by, METRICS[by].sign) if (by := model.threshold_metric) else model.threshold,
+        "dropped_after": row.dropped_after,
+        "choices": store.fits(row.position).records["choice"].tolist()
+        if is_quick and row.status == "succeeded"
+        else None,
         # For each candidate.
         "positive_is_one": [spec.positive_is_one for spec in specs],
         "date_parts": [spec.date_parts for spec in specs],
@@ -113,9 +119,8 @@ def _changes(first: Node, other: Node) -> dict[str, object]:
 
 def _inner_folds(experiment: Experiment, folds: InnerFolds) -> dict[str, int]:
     """With a checksum of the first split's, by which the script knows the right file of splits."""
-    training = experiment.targets.take(experiment.plan.split(0)[0])
-    plan = inner_plan(training, experiment.request.cv, folds)
-    return {"folds": folds.folds, "checksum": crc32(plan.test_fold[0].astype("<i4").tobytes())}
+    plan = inner_plan_of(experiment.targets, experiment.request.cv, folds, experiment.plan, 0)
+    return {"folds": plan.folds, "checksum": crc32(plan.test_fold[0].astype("<i4").tobytes())}
 
 
 def _dtypes(table: Table, names: list[str]) -> dict[str, dict[str, object]]:

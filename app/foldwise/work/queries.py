@@ -16,7 +16,8 @@ def stored_evaluation(db: Session, row: EvaluationRow) -> StoredEvaluation:
     dataset = db.get_one(DatasetRow, row.dataset_id)
     profile = {name: getattr(dataset, name) for name in ("columns", "findings", "table_key", "content")}
     own = {"id": row.id, "request": row.request, "plan_key": row.plan_key, "inferred": row.plan.get("inferred", [])}
-    return StoredEvaluation.model_validate(own | profile)
+    dropped = {model.position: model.dropped_after for model in row.models if model.dropped_after}
+    return StoredEvaluation.model_validate(own | profile | {"dropped": dropped})
 
 
 def fits_files_of(db: Session, evaluation_id: str, *conditions: Any) -> list[FitsFile]:
@@ -27,8 +28,10 @@ def fits_files_of(db: Session, evaluation_id: str, *conditions: Any) -> list[Fit
 
 def fold_scores(db: Session, models: Collection[tuple[str, int]], metric: str) -> dict[tuple[str, int], list[float]]:
     """Fold scores in order, by evaluation id and position. A model that lacks one on some fold is left out."""
-    folds = select(FoldRow.evaluation_id, FoldRow.position, FoldRow.scores).where(
-        FoldRow.evaluation_id.in_({one for one, _ in models})
+    folds = (
+        select(FoldRow.evaluation_id, FoldRow.position, FoldRow.scores)
+        .join(ModelRow)
+        .where(FoldRow.evaluation_id.in_({one for one, _ in models}), ModelRow.dropped_after.is_(None))
     )
     found: dict[tuple[str, int], list[Any]] = {one: [] for one in models}
     for evaluation_id, position, scores in db.execute(folds.order_by(FoldRow.repeat, FoldRow.fold)) if models else []:

@@ -41,6 +41,8 @@ def enqueue(db: Session, evaluation_id: str, units: Iterable[Unit], **more: Any)
             round=one.variant.number,
             start=one.start,
             stop=one.stop,
+            step=one.step,
+            instructions=one.instructions,
             **common,
         )
         for one in units
@@ -59,7 +61,8 @@ def claim(db: Session, *, worker: str, seconds: float) -> tuple[EvaluationRow, U
         # Another worker may have taken the last unit while this one waited for the row.
         if unit := db.scalar(select(UnitRow).where(own, QUEUED).order_by(UnitRow.round, UnitRow.start).limit(1)):
             running = db.execute(select(func.count()).where(own, RUNNING)).scalar_one()
-            split_off(db, unit, unit.start + _size(unit, row.seconds_per_split, running))
+            stop = unit.start + _size(unit, row.seconds_per_split, running)
+            split_off(db, unit, stop + -stop % unit.work.step)
             unit.state, unit.worker = "running", worker
             Lease.take(db, unit, seconds)
             return row, unit

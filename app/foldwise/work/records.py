@@ -19,6 +19,7 @@ class StoredEvaluation(BaseModel):
     request: ResolvedRequest
     inferred: tuple[str, ...]
     plan_key: str
+    dropped: dict[int, int] = {}
     columns: list[Column]
     findings: list[Finding]
     table_key: str
@@ -80,9 +81,10 @@ class Fitted(BaseModel):
     stop: int
     """Short of the unit's, if its time ran out."""
     positions: list[int]
-    failures: dict[int, Reason]
-    folds: list[FoldRecord]
-    reused: int
+    failures: dict[int, Reason] = {}
+    folds: list[FoldRecord] = []
+    reused: int = 0
+    fits_run: int
     seconds: float
 
 
@@ -93,3 +95,13 @@ class Broken(BaseModel):
     position: int | None = None
     """The model that was being fitted, if any was."""
     split: int = 0
+
+
+class Extended(BaseModel):
+    """The planner wants more fits."""
+
+    plan: StoredPlan | None
+    """None if it has not grown."""
+    units: list[Unit]
+    added: int
+    dropped: dict[int, int]

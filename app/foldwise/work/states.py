@@ -9,7 +9,7 @@ from datetime import timedelta
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from foldwise.core.experiment.variants import SUMMARY, Unit
+from foldwise.core.experiment.variants import PLAN, SEARCH, SUMMARY, Unit
 from foldwise.infra import counters
 from foldwise.infra.database import after_commit, new_id, now
 from foldwise.infra.garbage import discard
@@ -17,9 +17,9 @@ from foldwise.infra.leases import Lease, has_lapsed
 from foldwise.infra.services import Services
 from foldwise.webhooks.outbox import emit
 from foldwise.work import queue
-from foldwise.work.files import folder_key
+from foldwise.work.files import folder_key, search_folder_key
 from foldwise.work.fold_rows import insert_folds
-from foldwise.work.records import Broken, FitsFile, Fitted, StoredPlan
+from foldwise.work.records import Broken, Extended, FitsFile, Fitted, StoredPlan
 from foldwise.work.tables import ComparisonRow, EvaluationRow, ModelRow, ScoreRow, UnitRow, to_columns
 from foldwise_client.errors import Conflict
 from foldwise_client.schemas.common import Reason
@@ -55,12 +55,15 @@ def set_plan(row: EvaluationRow, plan: StoredPlan) -> None:
     row.plan_key, row.partitions = plan.key, plan.partitions
 
 
-def extend(db: Session, row: EvaluationRow, unit: UnitRow, plan: StoredPlan, units: list[Unit]) -> None:
+def extend(db: Session, row: EvaluationRow, unit: UnitRow, more: Extended) -> None:
     """Queues the further fits that the planner wants before the summary."""
-    set_plan(row, plan)
-    row.fits_total += sum(one.stop - one.start for one in units) * row.fitted_models
+    if more.plan:
+        set_plan(row, more.plan)
+    for position, splits in more.dropped.items():
+        row.models[position].dropped_after = splits
+    row.fits_total += more.added * row.fitted_models
     db.delete(unit)
-    queue.enqueue(db, row.id, units)
+    queue.enqueue(db, row.id, more.units)
 
 
 def record_fits(services: Services, db: Session, row: EvaluationRow, unit: UnitRow, key: str, fitted: Fitted) -> None:
@@ -73,10 +76,13 @@ def record_fits(services: Services, db: Session, row: EvaluationRow, unit: UnitR
     for position, reason in fitted.failures.items():
         _fail_model(db, row.models[position], reason)
     splits = unit.stop - unit.start
-    row.fits_done += splits * len(fitted.positions)
-    row.fits_reused += fitted.reused
-    # Fits that a failure makes pointless leave the total.
-    row.fits_total -= splits * (row.fitted_models - len(fitted.positions))
+    if row.fits_run is not None:
+        row.fits_run += fitted.fits_run
+    if unit.study != SEARCH:
+        row.fits_done += splits * len(fitted.positions)
+        row.fits_reused += fitted.reused
+        # Fits that a failure or a race makes pointless leave the total.
+        row.fits_total -= splits * (row.fitted_models - len(fitted.positions))
     queue.reschedule(db, row, fitted.seconds / splits)
     _advance(services, db, row)
 
@@ -128,10 +134,12 @@ def _fail_model(db: Session, model: ModelRow, reason: Reason) -> None:
 
 
 def _advance(services: Services, db: Session, row: EvaluationRow) -> None:
-    """Once no unit is left, waits for external predictions, or else queues the summary."""
+    """Once no unit is left, plans the next stage, or waits for external predictions, or else queues the summary."""
     if db.scalar(select(UnitRow.id).where(UnitRow.evaluation_id == row.id, UNFINISHED).limit(1)):
         return
-    if not any(model.status == "awaiting" for model in row.models):
+    if row.fits_done < row.fits_total:
+        queue.enqueue(db, row.id, [PLAN])
+    elif not any(model.status == "awaiting" for model in row.models):
         row.status, row.expires_at = "running", None
         queue.enqueue(db, row.id, [SUMMARY])
     elif row.status != "awaiting_predictions":
@@ -171,6 +179,10 @@ def comparison_row(project: str, found: Comparison, a_id: str, b_id: str, place:
 
 def end(services: Services, db: Session, row: EvaluationRow, status: Status, error: Reason | None = None) -> None:
     """Ends the evaluation. Workers stop when they find their units gone."""
+    searched = (UnitRow.evaluation_id == row.id) & UnitRow.instructions.is_not(None)
+    if db.scalar(select(UnitRow.id).where(searched).limit(1)):
+        db.execute(delete(UnitRow).where(searched, UnitRow.study == SEARCH))
+        discard(services, db, search_folder_key(row.id))
     db.execute(delete(UnitRow).where(UnitRow.evaluation_id == row.id, UNFINISHED))
     row.error, row.finished_at, row.expires_at = error.model_dump() if error else None, now(db), None
     counters.count(db, "evaluations_finished", status)

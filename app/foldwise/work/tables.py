@@ -33,9 +33,9 @@ class EvaluationRow(Row):
     plan: Mapped[dict[str, Any]]
     """The plan's summary, and which fields of the request were `inferred`."""
     plan_key: Mapped[str]
+    """Where the folds themselves are stored: a seed alone could give others after a library upgrade."""
     test_content: Mapped[str | None]
     """The hash of the final fit's test table, by which its uses are counted."""
-    """Where the folds themselves are stored: a seed alone could give others after a library upgrade."""
     fingerprint: Mapped[str] = mapped_column(index=True)
     partitions: Mapped[list[Any]]
     """A digest of each repeat's folds."""
@@ -43,6 +43,7 @@ class EvaluationRow(Row):
     fits_total: Mapped[int]
     fits_done: Mapped[int] = mapped_column(default=0)
     fits_reused: Mapped[int] = mapped_column(default=0)
+    fits_run: Mapped[int | None] = mapped_column(default=0)
     seconds_per_split: Mapped[float | None] = mapped_column(Double)
     """For all models together, as the latest unit measured it."""
     result: Mapped[dict[str, Any] | None]
@@ -82,6 +83,7 @@ class ModelRow(Row):
     """`pending`, `awaiting` (predictions from the caller), `succeeded` or `failed`."""
     error: Mapped[dict[str, Any] | None]
     rank: Mapped[int | None]
+    dropped_after: Mapped[int | None]
     details: Mapped[dict[str, Any]] = mapped_column(default=dict)
     lineage: Mapped[str] = mapped_column(index=True)
     fit_key: Mapped[str] = mapped_column(index=True)
@@ -160,6 +162,8 @@ class UnitRow(Row):
     round: Mapped[int] = mapped_column(default=0)
     start: Mapped[int] = mapped_column(default=0)
     stop: Mapped[int] = mapped_column(default=0)
+    step: Mapped[int | None]
+    instructions: Mapped[str | None]
     state: Mapped[str] = mapped_column(default="queued")
     """`queued`, `running` or `done`."""
     attempt: Mapped[int] = mapped_column(default=0)
@@ -175,7 +179,8 @@ class UnitRow(Row):
 
     @property
     def work(self) -> Unit:
-        return Unit(self.kind, Variant(self.study, self.round), self.start, self.stop)  # type: ignore[arg-type]
+        variant = Variant(self.study, self.round)
+        return Unit(self.kind, variant, self.start, self.stop, self.step or 1, self.instructions)  # type: ignore[arg-type]
 
 
 def to_columns(table: type[Row], fields: dict[str, Any]) -> dict[str, Any]:

@@ -18,6 +18,8 @@ class Progress(Reply):
     """One model on one fold is one fit, however many candidates it tunes over."""
     fits_done: int
     fits_reused: int
+    fits_run: int | None = None
+    """The fits really made, inner ones included. Null for an evaluation from before they were counted."""
     seconds_left: float | None
 
 
@@ -95,7 +97,9 @@ class Preview(Reply):
     """The first 1,000."""
     fits_total: int
     fits_with_tuning: int
-    """Every call of an estimator, counting inner folds and candidates."""
+    """Every call of an estimator, counting inner folds and candidates. A race makes fewer."""
+    estimated_seconds: float | None = None
+    """A rough guess of their time on one core, without racing or reuse. Divide it by the number of slots."""
     findings: list[Finding]
 
 

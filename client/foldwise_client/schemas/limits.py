@@ -14,6 +14,8 @@ class Limits(BaseModel):
     """Distinct labels in a classification target."""
     max_models: PositiveInt = 50
     """Models in an evaluation."""
+    max_raced_models: PositiveInt = 500
+    """Models in an evaluation with `cv.race`."""
     max_fits: PositiveInt = 200_000
     """Fits in an evaluation, counting tuning, analyses and every repeat that `cv.until` may add."""
     max_predictions: PositiveInt = 200_000_000

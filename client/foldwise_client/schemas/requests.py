@@ -51,6 +51,8 @@ class CV(Request):
     column: str | None = None
     """`predefined`: the column that names each row's fold."""
     until: Until | None = None
+    race: StrictBool = False
+    """Models that can no longer come first get no more folds."""
 
 
 class Step(Request):
@@ -94,6 +96,10 @@ class Tune(Request):
     """Whether the inner folds are stratified; as the outer ones if left out."""
     metric: str | None = None
     """What chooses a candidate; the first of `metrics` if left out."""
+    inner: Literal["nested", "shared"] = "nested"
+    """With `shared`, the inner folds are the repeat's other outer folds, so that one fit serves two of them."""
+    race: StrictBool = False
+    """Candidates that can no longer win get no more inner fits."""
 
     @property
     def spaces(self) -> list[dict[str, Any]]:

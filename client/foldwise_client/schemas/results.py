@@ -82,6 +82,8 @@ class ModelResult(Reply):
     external: bool = False
     """True when the caller supplied the predictions."""
     rank: int | None = None
+    dropped_after: int | None = None
+    """The number of folds after which `cv.race` dropped it. Its scores cover only those."""
     scores: dict[str, Score] = Field(default_factory=dict)
     tuning: Tuning | None = None
     threshold: Thresholds | None = None

@@ -1,4 +1,4 @@
-"""Datasets may share a stored table, a fold may have a name and a threshold, and an evaluation a test table."""
+"""Columns for shared tables, named folds, thresholds, test tables, races and searches that are spread."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -13,3 +13,7 @@ def upgrade() -> None:
     op.add_column("folds", sa.Column("name", sa.Text(), nullable=True))
     op.add_column("folds", sa.Column("threshold", sa.Double(), nullable=True))
     op.add_column("evaluations", sa.Column("test_content", sa.Text(), nullable=True))
+    op.add_column("evaluations", sa.Column("fits_run", sa.Integer(), nullable=True))
+    op.add_column("models", sa.Column("dropped_after", sa.Integer(), nullable=True))
+    op.add_column("units", sa.Column("step", sa.Integer(), nullable=True))
+    op.add_column("units", sa.Column("instructions", sa.Text(), nullable=True))

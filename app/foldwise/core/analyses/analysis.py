@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 from foldwise.core.data.arrays import Array
 from foldwise.core.data.table import Table
-from foldwise.core.engine.tuning import ModelToFit
+from foldwise.core.engine.models import ModelToFit
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.history import History
 from foldwise.core.experiment.predictions import Predictions

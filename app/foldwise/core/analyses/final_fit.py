@@ -11,7 +11,8 @@ from foldwise.core.analyses.analysis import Analysis, Outcome, Section, Work
 from foldwise.core.data.arrays import Array
 from foldwise.core.data.finding_kinds import finding_kind
 from foldwise.core.data.table import Table
-from foldwise.core.engine.tuning import ModelToFit, decide, predict
+from foldwise.core.engine.models import ModelToFit
+from foldwise.core.engine.tuning import decide, predict
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.held_out import findings_on_test, rows_in_training, scores_on_test
 from foldwise.core.experiment.predictions import Predictions
@@ -76,7 +77,7 @@ class FinalFitAnalysis(Analysis[FinalFit, FinalFitResult]):
         return replace(work, context=replace(work.context, features=features), plan=plan, models=models)
 
     def measure(self, experiment: Experiment, split: Split, model: ModelToFit) -> Mapping[str, Array]:
-        decision = decide(split, model)
+        decision = decide(replace(split, partition=experiment.plan.test_fold[0]), model)
         spec, rounds = model.candidates[decision.choice], {}
         if validation_rows(own := split.for_spec(spec), spec):
             # Early stopping finds the number of rounds, and the shipped model then trains on all rows for as long.
@@ -135,7 +136,7 @@ def best_position(predictions: Predictions, failed: Collection[int], asked: str 
     """That of the model that is asked for, or else of the best that can be shipped."""
     experiment = predictions.experiment
     positions = [experiment.request.position(name) for name in shippable(experiment) if asked in (None, name)]
-    if len(living := [at for at in positions if at not in failed]) < 2:
+    if len(living := [at for at in positions if at not in failed and at not in predictions.dropped]) < 2:
         return next(iter(living), None)
     means = {at: experiment.primary.sign * predictions.scores(at, MAIN)[:, 0].mean() for at in living}
     return max((at for at in living if np.isfinite(means[at])), key=means.__getitem__, default=None)

@@ -11,7 +11,8 @@ from foldwise.core.analyses.analysis import UNDEFINED, Analysis, Outcome, Sectio
 from foldwise.core.data.arrays import Array, Floats, Ints
 from foldwise.core.data.finding_kinds import finding_kind
 from foldwise.core.data.table import Table, Values
-from foldwise.core.engine.tuning import ModelToFit, decide, predict
+from foldwise.core.engine.models import ModelToFit
+from foldwise.core.engine.tuning import decide, predict
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.variants import Variant
 from foldwise.core.fitting.split import Split
@@ -111,12 +112,13 @@ def _rearranged(split: Split, rows: Ints, sources: Mapping[str, Ints]) -> Split:
     context = replace(
         split.context, features=split.context.features.take(rows, sources), targets=split.context.targets.take(rows)
     )
-    return Split(context, np.arange(len(split.train)), np.arange(len(split.train), len(rows)), split.repeat)
+    partition = None if split.partition is None else split.partition[rows]
+    return Split(context, np.arange(len(split.train)), np.arange(len(split.train), len(rows)), split.repeat, partition)
 
 
 def _shuffled(split: Split, model: ModelToFit) -> list[Outputs]:
     """The test rows' outputs as they are, and then with each column shuffled among them."""
-    decision, size = decide(split, model), len(split.test)
+    decision, size = decide(split, model, {}), len(split.test)
     spec, rng = (
         model.candidates[decision.choice],
         np.random.default_rng([split.context.cv.seed, 5, split.repeat, split.test[0]]),
@@ -138,7 +140,7 @@ def _dropped(split: Split, model: ModelToFit) -> list[Outputs]:
     """The whole procedure with every column, and then without each."""
 
     def run(split: Split, model: ModelToFit) -> Outputs:
-        decision = decide(split, model)
+        decision = decide(split, model, {})
         return predict(split, model.candidates[decision.choice], decision.threshold)
 
     outputs, first, features = [run(split, model)], model.candidates[0], split.context.features

@@ -23,6 +23,8 @@ class SelectionAnalysis(Analysis[SelectionBias, SelectionBiasResult]):
     def check(self, experiment: Experiment, table: Table) -> None:
         if len(experiment.request.models) < 2:
             raise self.refusal("not_applicable", "With one model, nothing is selected.", "Add models or leave it out.")
+        if experiment.request.cv.race:
+            raise self.refusal("not_applicable", "It needs every model on every fold.", "Leave out cv.race.")
 
     def answer(self, experiment: Experiment, outcome: Outcome) -> SelectionBiasResult:
         stored, bootstraps, seed = outcome.predictions, self.options(experiment).bootstraps, experiment.request.cv.seed

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from time import perf_counter
 
@@ -12,7 +12,8 @@ import sklearn
 from sklearn.exceptions import ConvergenceWarning
 
 from foldwise.core.data.arrays import Array
-from foldwise.core.engine.tuning import ModelToFit, decide, predict
+from foldwise.core.engine.models import InnerFits, ModelToFit
+from foldwise.core.engine.tuning import decide, predict
 from foldwise.core.fitting.fits import RECORD, Fits
 from foldwise.core.fitting.split import FitContext, Split
 from foldwise.core.libraries.sklearn_private import KNOWN_VERSION
@@ -45,20 +46,24 @@ def run_splits(
     done: dict[int, list[Fits]] = {position: [] for position in models}
     reached = dict.fromkeys(models, splits.start)
     failures: dict[int, Failure] = {}
-    # Parameters were checked at submission, and `_fit` checks what comes out.
-    checked = context.shortcuts and KNOWN_VERSION
-    with sklearn.config_context(skip_parameter_validation=checked, assume_finite=context.shortcuts):
+    shared: dict[int, dict[int, InnerFits]] = {}
+    shares = any(one.inner_folds and one.inner_folds.shared and not one.decisions for one in models.values())
+    with configured(context):
         while (index := min(reached.values(), default=splits.stop)) < splits.stop:
-            if index > splits.start and perf_counter() > deadline:
-                break
-            split = Split(context, *plan.split(index), index // plan.folds)
+            if not shares or not index % plan.folds:
+                shared.clear()
+                if index > splits.start and perf_counter() > deadline:
+                    break
+            split = Split.of(context, plan, index)
             for position in [position for position, next_split in reached.items() if next_split == index]:
                 announce(position, index)
                 model = models[position]
                 try:
-                    fits = model.known.get(index) or _fit(split, model, plan, splits, index)
+                    fits = model.known.get(index) or _fit(
+                        split, model, plan, splits, index, shared.setdefault(position, {})
+                    )
                 except Exception as error:
-                    failures[position] = Failure(index, _reason(error))
+                    failures[position] = Failure(index, reason_for(error))
                     del reached[position]
                 else:
                     done[position].append(fits)
@@ -67,21 +72,23 @@ def run_splits(
     return finished, {one: failures.get(one) or Fits.join(done[one]).cut(0, len(finished)) for one in models}
 
 
-def _fit(split: Split, model: ModelToFit, plan: Plan, splits: range, index: int) -> Fits:
+def _fit(split: Split, model: ModelToFit, plan: Plan, splits: range, index: int, shared: dict[int, InnerFits]) -> Fits:
     """The fit of one split, or of the whole range where a closed form gives them all at once."""
     started = perf_counter()
-    with _watched(model) as caught:
+    with watched(model) as caught:
         if index == splits.start and model.inner_folds is None and not model.known:
             predictions = across_folds(split.context, model.candidates, plan, splits.start, splits.stop)
             if predictions is not None and np.isfinite(predictions).all():
                 sizes = plan.test_sizes[splits.start : splits.stop]
+                split.context.tally["fits"] += len(sizes)
                 return Fits.untuned(Outputs(predictions[0]), sizes, perf_counter() - started)
 
-        decision = decide(split, model)
+        decision = model.decisions.get(index) or decide(split, model, shared)
         caught.clear()
         outputs = predict(split, model.candidates[decision.choice], decision.threshold)
-    seconds, threshold = perf_counter() - started, decision.threshold or 0
-    record = (len(split.test), seconds, decision.choice, decision.inner_score, bool(caught), False, threshold)
+    seconds, threshold = perf_counter() - started + decision.seconds, decision.threshold or 0
+    inner_score = np.nan if decision.inner_score is None else decision.inner_score
+    record = (len(split.test), seconds, decision.choice, inner_score, bool(caught), False, threshold)
     return Fits(outputs, np.array([record], dtype=RECORD))
 
 
@@ -99,22 +106,31 @@ def measure_splits(
     deadline = perf_counter() + seconds
     arrays: dict[str, Array] = {}
     for index in splits:
-        split = Split(context, *plan.split(index), index // plan.folds)
+        split = Split.of(context, plan, index)
         for position, model in models.items():
             announce(position, index)
             try:
-                with sklearn.config_context(assume_finite=context.shortcuts), _watched(model):
+                with sklearn.config_context(assume_finite=context.shortcuts), watched(model):
                     found = measure(split, model)
             except Exception as error:
-                found = {"error": np.array(_reason(error).message)}
+                found = {"error": np.array(reason_for(error).message)}
             arrays |= {f"{position}.{index}.{name}": array for name, array in found.items()}
         if perf_counter() > deadline:
             break
     return range(splits.start, index + 1), arrays
 
 
+def configured(context: FitContext) -> AbstractContextManager[None]:
+    """Parameters were checked at submission, and `predict` checks what comes out."""
+    checked = context.shortcuts and KNOWN_VERSION
+    manager: AbstractContextManager[None] = sklearn.config_context(
+        skip_parameter_validation=checked, assume_finite=context.shortcuts
+    )
+    return manager
+
+
 @contextmanager
-def _watched(model: ModelToFit) -> Iterator[list[warnings.WarningMessage]]:
+def watched(model: ModelToFit) -> Iterator[list[warnings.WarningMessage]]:
     """Collects the warnings of solvers that did not converge."""
     # What a caller's pipeline hands from step to step is checked, as it would be at home.
     checked = sklearn.config_context(assume_finite=False) if model.candidates[0].takes_frame else nullcontext()
@@ -124,7 +140,7 @@ def _watched(model: ModelToFit) -> Iterator[list[warnings.WarningMessage]]:
         yield caught
 
 
-def _reason(error: Exception) -> Reason:
+def reason_for(error: Exception) -> Reason:
     if isinstance(error, MemoryError):
         return Reason(code="out_of_memory", message="The fit asked for more memory than the machine has.")
     return Reason(code="fit_failed", message=UNSTORABLE.sub("", f"{type(error).__name__}: {error}")[:1000])

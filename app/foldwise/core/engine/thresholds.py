@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit
 
+from foldwise.core.data.arrays import Floats
 from foldwise.core.scoring.batch import Batch, Outputs
 from foldwise.core.scoring.metrics import Metric
 
@@ -20,23 +21,24 @@ def at_threshold(outputs: Outputs, threshold: float | None, positive: int) -> Ou
     return replace(outputs, prediction=labels.astype(np.int32))
 
 
-def scores_by_threshold(batch: Batch, metric: Metric) -> np.ndarray:
-    """Each threshold is scored as four weighted rows: its confusion matrix."""
+def counts_by_threshold(batch: Batch) -> Floats:
+    """The weight of each class (columns) between one threshold and the next (rows). It is all that a choice needs."""
     passed = np.searchsorted(THRESHOLDS, batch.probability[:, batch.positive], side="right")
-    counts = np.bincount(passed * 2 + batch.truth, batch.weights, 2 * len(THRESHOLDS) + 2).reshape(-1, 2)
+    return np.bincount(passed * 2 + batch.truth, batch.weights, 2 * len(THRESHOLDS) + 2).reshape(-1, 2).astype(float)
+
+
+def scores_by_threshold(counts: Floats, metric: Metric, positive: int, costs: Floats | None) -> Floats:
+    """Each threshold is scored as four weighted rows: its confusion matrix."""
     below, above = counts.cumsum(axis=0)[:-1], counts[::-1].cumsum(axis=0)[::-1][1:]
     truth = np.tile([0, 1, 0, 1], len(THRESHOLDS))
-    labels = np.tile(np.repeat([1 - batch.positive, batch.positive], 2), len(THRESHOLDS))
+    labels = np.tile(np.repeat([1 - positive, positive], 2), len(THRESHOLDS))
     weight, part = np.hstack([below, above]).ravel(), np.arange(len(truth)) // 4
-    return metric.score(
-        Batch(truth, Outputs(labels), part, len(THRESHOLDS), weight, 2, batch.positive, costs=batch.costs)
-    )
+    return metric.score(Batch(truth, Outputs(labels), part, len(THRESHOLDS), weight, 2, positive, costs=costs))
 
 
-def best_threshold(batch: Batch, metric: Metric) -> float:
-    """Over all of the batch's rows together. Of several that are equally good, the middle one."""
-    scores = metric.sign * scores_by_threshold(batch, metric)
-    if np.isnan(scores).all():
+def best_threshold(scores: Floats, metric: Metric) -> int:
+    """Its place in THRESHOLDS. Of several that are equally good, the middle one."""
+    if np.isnan(merits := metric.sign * scores).all():
         raise ValueError(f"{metric.name} is undefined on the inner folds, so no threshold can be chosen.")
-    best = THRESHOLDS[scores >= np.nanmax(scores) - 1e-12 * abs(np.nanmax(scores))]
-    return float(best[len(best) // 2])
+    best = np.flatnonzero(merits >= np.nanmax(merits) - 1e-12 * abs(np.nanmax(merits)))
+    return int(best[len(best) // 2])

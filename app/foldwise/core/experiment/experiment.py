@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -84,6 +84,11 @@ class Experiment:
         return bool(specs) and all(spec.estimator.adapter.follows_single_rows(spec.params) for spec in specs)
 
     @property
+    def can_share_folds(self) -> bool:
+        """Whether the other outer folds can serve as inner folds."""
+        return not self.design.forward and self.plan.trains is None and self.plan.folds >= 3
+
+    @property
     def first_repeats(self) -> int:
         """The repeats that the plan had before `cv.until` added any."""
         return min(self.request.cv.repeats, self.plan.repeats)
@@ -138,10 +143,11 @@ class Experiment:
         ]
 
 
-def fits_per_split(models: Sequence[Model]) -> int:
-    tuning = sum(count_candidates(model.tune) * model.tune.folds for model in models if model.tune)
-    tuning += sum(InnerFolds().folds for model in models if model.threshold_metric and not model.tune)
-    return tuning + sum(not model.external for model in models)
+def fits_per_split(model: Model, folds: int) -> float:
+    """With its inner fits. A shared one counts half for each of its two outer folds."""
+    if (inner := InnerFolds.of(model)) is None:
+        return not model.external
+    return 1 + (count_candidates(model.tune) if model.tune else 1) * ((folds - 1) / 2 if inner.shared else inner.folds)
 
 
 def roles_of(request: ResolvedRequest) -> list[Any]:

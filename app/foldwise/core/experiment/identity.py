@@ -54,7 +54,7 @@ def versions(experiment: Experiment) -> dict[str, str]:
 def identity_of(content: str, experiment: Experiment, model: ResolvedModel, types: str = "") -> Identity:
     """Hashes the model's spec with its data and folds. `content` hashes the table's values, and `types` its file."""
     request = experiment.request
-    folds = request.cv.model_dump(exclude={"seed", "repeats", "until"}, exclude_defaults=True)
+    folds = request.cv.model_dump(exclude={"seed", "repeats", "until", "race"}, exclude_defaults=True)
     own = {"external": model.name} if model.external else {"spec": spec_of(model, request).key}
     if used := sorted(set(as_list(request.text)) & set(request.features_of(model))):
         own["text"] = digest(used)
@@ -86,7 +86,7 @@ def first_release_identity(content: str, experiment: Experiment, model: Resolved
     for spec in experiment.candidates.get(model.name, []):
         if (spec.positive_is_one and not experiment.targets.positive) or "early_stopping_rounds" in spec.ignored:
             return None
-    folds = _dumped(request.cv, "scheme folds shuffle test_fraction gap window column", "seed repeats until")
+    folds = _dumped(request.cv, "scheme folds shuffle test_fraction gap window column", "seed repeats until race")
     own = _dumped(model, "estimator params preprocessing tune external", "name features")
     own |= {"name": model.name} if model.external else {"features": model.features or request.features}
     if model.preprocessing:

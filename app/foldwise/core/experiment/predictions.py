@@ -1,7 +1,7 @@
 """What a summary is made from: stored predictions, and the scores of every variant."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -29,13 +29,16 @@ class Predictions:
     measured: Callable[[int, Variant], dict[int, dict[str, Array]]] = lambda position, variant: {}
     """What an analysis's own work gave, by split."""
     test_table: Callable[[], Table | None] = lambda: None
+    dropped: Mapping[int, int] = field(default_factory=dict)
+    """After how many splits a race dropped each of its losers."""
 
     @cached_property
     def tested(self) -> tuple[Ints, Ints]:
         return self.experiment.plan.tested()
 
     def by_split(self, outputs: Outputs) -> Batch:
-        rows, split = self.tested
+        """The outputs may be those of the first splits only."""
+        rows, split = (one[: len(outputs.prediction)] for one in self.tested)
         return Batch.of(
             self.experiment.targets,
             rows,
@@ -47,7 +50,7 @@ class Predictions:
 
     def by_repeat(self, outputs: Outputs) -> Batch:
         plan = self.experiment.plan
-        return self.by_split(outputs).regrouped(self.tested[1] // plan.folds, plan.repeats)
+        return (batch := self.by_split(outputs)).regrouped(batch.part // plan.folds, plan.repeats)
 
     def fold_scores(self, position: int, test: str | None) -> dict[str, FoldScores]:
         """One model's fold scores by metric, with whatever else the test needs."""
@@ -60,7 +63,13 @@ class Predictions:
             batch = self.by_split(self.fits(position).outputs)
         name = request.models[position].name
         return {
-            metric: FoldScores(name, scores[:, column].copy(), None if halves is None else halves[..., column], batch)
+            metric: FoldScores(
+                name,
+                scores[:, column].copy(),
+                None if halves is None else halves[..., column],
+                batch,
+                self.dropped.get(position),
+            )
             for column, metric in enumerate(request.metrics)
         }
 

@@ -13,17 +13,23 @@ class Variant:
 
 
 MAIN = Variant("main")
+SEARCH = "search"
+"""The study whose units hold inner fits. They count tasks in place of splits."""
 
 
 @dataclass(frozen=True)
 class Unit:
-    """A unit of work: the fits of all models on a range of splits, or the summary."""
+    """A unit of work: the fits of all models on a range of splits, or planning, or the summary."""
 
-    kind: Literal["fit", "summary", "supplied"]
+    kind: Literal["fit", "plan", "summary", "supplied"]
     """`supplied` holds an external model's predictions."""
     variant: Variant = MAIN
     start: int = 0
     stop: int = 0
+    step: int = 1
+    """It is cut only at multiples of this, so that the folds of a repeat can share fits."""
+    instructions: str | None = None
+    """Where the planner's instructions for it are stored."""
 
 
-SUMMARY = Unit("summary")
+PLAN, SUMMARY = Unit("plan"), Unit("summary")

@@ -23,7 +23,7 @@ from foldwise.core.findings.dependence import (
 from foldwise.core.findings.determination import FEWEST_ROWS
 from foldwise.core.findings.guesses import guess_findings
 from foldwise.core.findings.leaks import leak_findings, rows_to_examine
-from foldwise.core.findings.models import as_free_text, inner_split_findings, threshold_findings
+from foldwise.core.findings.models import as_free_text, inner_split_findings, search_findings, threshold_findings
 from foldwise.core.findings.plans import plan_findings
 from foldwise_client.schemas.common import Finding
 from foldwise_client.schemas.requests import as_list
@@ -38,6 +38,7 @@ def inspect(table: Table, experiment: Experiment) -> list[Finding]:
         return [
             *found,
             *inner_split_findings(experiment),
+            *search_findings(experiment),
             *threshold_findings(experiment),
             *target_findings(table, experiment),
             *shape_findings(table, experiment),

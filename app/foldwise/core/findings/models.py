@@ -6,6 +6,7 @@ import numpy as np
 
 from foldwise.core.data.finding_kinds import finding_kind
 from foldwise.core.data.table import Values
+from foldwise.core.experiment.effort import seconds_per_split
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.libraries.tree import FromTraining, Node, nodes
 from foldwise.core.models.pipelines import entry_of
@@ -17,12 +18,35 @@ from foldwise_client.errors import listed, quoted
 from foldwise_client.schemas.common import Finding
 
 FEWEST_WORDS, RARE_SHARE = 5, 0.3
+FEW_CANDIDATES, SLOW_SEARCH_SECONDS = 8, 20
 # A threshold that is chosen by one of these goes to an extreme.
 ONE_SIDED = ("precision", "recall", "specificity")
 
 inner_splits = finding_kind("inner_splits_ignore_structure", "warning", "A step's own splits ignore groups or time.")
 at_one_half = finding_kind("default_threshold", "info", "Labels are cut at 0.5, on a rare class or with uneven costs.")
 free_text = finding_kind("text_as_category", "warning", "A column of free text is treated as a category.")
+slow_search = finding_kind("search_could_be_faster", "info", "A large search neither shares nor races its inner fits.")
+
+
+def search_findings(experiment: Experiment) -> Iterator[Finding]:
+    plan = experiment.plan
+    for model in experiment.fitted_models:
+        if not model.tune or model.tune.race or model.tune.inner == "shared":
+            continue
+        candidates = len(experiment.candidates[model.name])
+        if candidates < FEW_CANDIDATES or seconds_per_split(experiment, model) * plan.size < SLOW_SEARCH_SECONDS:
+            continue
+        fits, shared = (round(plan.size * candidates * each) for each in (model.tune.folds, (plan.folds - 1) / 2))
+        shares = experiment.can_share_folds and shared < fits
+        yield slow_search(
+            f"The search of {model.name} makes {fits:,} inner fits. "
+            + f"Shared inner folds would need {shared:,}. " * shares
+            + f"A race could drop weak candidates after the first {plan.size * candidates:,} or fewer.",
+            remedy="Set tune.race to true" + (', and tune.inner to "shared".' if shares else "."),
+            model=model.name,
+            inner_fits=fits,
+            inner_fits_if_shared=shared if shares else None,
+        )
 
 
 def inner_split_findings(experiment: Experiment) -> Iterator[Finding]:

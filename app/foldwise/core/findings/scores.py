@@ -45,7 +45,7 @@ def model_findings(experiment: Experiment, model: ModelResult) -> Iterator[Findi
         remedy = "Make sure that each fold's model, with its preprocessing and tuning, saw only the training rows."
         yield supplied(message, remedy=remedy, model=name, folds=experiment.plan.size)
     partial = {metric: one for metric, one in model.scores.items() if one.folds_scored < one.folds_total}
-    if partial:
+    if partial and not model.dropped_after:
         counts = {metric: one.folds_total - one.folds_scored for metric, one in partial.items()}
         told = ", ".join(f"{metric} on {count}" for metric, count in counts.items())
         yield undefined(

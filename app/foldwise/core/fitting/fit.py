@@ -1,5 +1,6 @@
 """Fits one model spec on a split's training rows, and predicts its test rows."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ THREADED_ROWS = 2000
 def fit_and_predict(split: Split, spec: ModelSpec) -> Outputs:
     if len(split.classes) == 1:
         return _only_class(split)
-    return _predict(split, spec, fit(split, spec))
+    return predict_with(split, spec, fit(split, spec))
 
 
 def threads_for(split: Split, spec: ModelSpec) -> int:
@@ -42,14 +43,18 @@ def fit(split: Split, spec: ModelSpec) -> Any:
     takes_threads = spec.estimator.adapter.uses_threads and "n_jobs" in spec.params
     if takes_threads:
         model.n_jobs = threads
-    model.fit(matrix, y, **arguments, **{} if weight is None else {"sample_weight": weight})
+    arguments |= {} if weight is None else {"sample_weight": weight}
+    if split.context.shortcuts and not rows and isinstance(matrix, np.ndarray) and not spec.takes_frame:
+        model = spec.estimator.adapter.fit_on_bins(model, matrix, y, arguments, partial(split.bins, spec))
+    else:
+        model.fit(matrix, y, **arguments)
     if takes_threads:
         # A forest's threads would add up the trees' votes in another order each time.
         model.n_jobs = 1
     return model
 
 
-def _predict(split: Split, spec: ModelSpec, model: Any) -> Outputs:
+def predict_with(split: Split, spec: ModelSpec, model: Any) -> Outputs:
     """Predicts the test rows. Every kind of output is kept, so that a later metric needs no new fit."""
     matrix, classes = split.prepared(spec).test, split.context.targets.classes
     if not classes:

@@ -1,4 +1,4 @@
-"""The default preprocessing in numpy: median, optional standardising, one-hot.
+"""The default preprocessing in numpy: median, optional standardising and one-hot, or native categories.
 
 It gives the matrices that scikit-learn's steps give, up to rounding in the scaled columns.
 """
@@ -7,7 +7,7 @@ import numpy as np
 
 from foldwise.core.data.arrays import Floats, Ints
 from foldwise.core.fitting.features import Features, Prepared
-from foldwise.core.models.preprocessing import MAX_ONE_HOT_LEVELS
+from foldwise.core.models.preprocessing import MAX_NATIVE_LEVELS, MAX_ONE_HOT_LEVELS
 from foldwise.core.models.spec import ModelSpec
 
 EPSILON = np.finfo(float).eps
@@ -22,6 +22,28 @@ def scaling_of(spec: ModelSpec, features: Features) -> str | None:
         and (encode == "one_hot" or not features.category_names)
     )
     return scale if applies else None
+
+
+def is_native(spec: ModelSpec, features: Features) -> bool:
+    return spec.default_preprocessing == ("none", "none", "native") and bool(
+        (features.levels < MAX_NATIVE_LEVELS).all()
+    )
+
+
+def native(features: Features, train: Ints, test: Ints) -> Prepared:
+    """Numbers as they are, and each category's place among the levels of the training rows, or else NaN."""
+    starts = np.cumsum(features.levels + 1) - (features.levels + 1)
+    seen = np.bincount((features.categories[train] + starts).ravel(), minlength=(features.levels + 1).sum()) > 0
+    seen[starts + features.levels] = False
+    before: Ints = np.cumsum(seen) - seen
+    code = np.where(seen, before - np.repeat(before[starts], features.levels + 1), np.nan)
+    numbers = np.array(features.positions(train)[0], dtype=int)
+    sides = (
+        np.hstack([features.numbers[np.ix_(rows, numbers)], code[features.categories[rows] + starts]])
+        for rows in (train, test)
+    )
+    fit, held = sides
+    return Prepared(fit, held).usable()
 
 
 def prepare(features: Features, train: Ints, test: Ints, *, scale: bool) -> Prepared:

@@ -1,8 +1,10 @@
 """One split of the rows. A preprocessing step that several models share is fitted on it once."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -32,6 +34,8 @@ class FitContext:
     shortcuts: bool = True
     threads: Callable[[bool], int] = field(default=lambda wanted: 1)
     """Lets what follows use the idle cores if they are wanted, or else one, and says how many that is."""
+    tally: Counter[str] = field(default_factory=Counter)
+    """Counts the `fits` that are made."""
 
 
 @dataclass(frozen=True)
@@ -40,11 +44,18 @@ class Split:
     train: Ints
     test: Ints
     repeat: int
+    partition: Ints | None = None
+    """The outer fold that tests each row in this repeat."""
     reversed_classes: bool = False
     log_target: bool = False
     _prepared: dict[tuple[object, ...], Prepared] = field(default_factory=dict)
+    _bins: dict[tuple[object, ...], Any] = field(default_factory=dict)
     _inner: dict[InnerFolds, Plan] = field(default_factory=dict)
     _place: object = None
+
+    @classmethod
+    def of(cls, context: FitContext, plan: Plan, index: int) -> "Split":
+        return cls(context, *plan.split(index), index // plan.folds, plan.test_fold[index // plan.folds])
 
     def for_spec(self, spec: ModelSpec) -> "Split":
         """This split, with the target as the spec wants it."""
@@ -98,6 +109,10 @@ class Split:
                 return features.prepared(self.train, self.test, date_parts=spec.date_parts)
             if scale and len(nodes) == 1:
                 return self._in_numpy(features, spec.features, scale)
+            if self.context.shortcuts and len(nodes) == 1 and numpy_preprocessing.is_native(spec, features):
+                return self._kept(
+                    (spec.features, "native"), lambda: numpy_preprocessing.native(features, self.train, self.test)
+                )
 
         def transformed() -> Prepared:
             if not nodes:
@@ -116,12 +131,21 @@ class Split:
     def inner_plan(self, folds: InnerFolds) -> Plan:
         """The inner folds of tuning. Their rows are numbered within this split's training rows."""
         if folds not in self._inner:
-            self._inner[folds] = inner_plan(self.context.targets.take(self.train), self.context.cv, folds)
+            outer = None if self.partition is None else self.partition[self.train]
+            self._inner[folds] = inner_plan(self.context.targets.take(self.train), self.context.cv, folds, outer)
         return self._inner[folds]
 
     def inner(self, folds: InnerFolds, index: int) -> "Split":
         train, test = self.inner_plan(folds).split(index)
-        return replace(self, train=self.train[train], test=self.train[test], _inner={}, _place=(folds, index))
+        return replace(self, train=self.train[train], test=self.train[test], _inner={}, _bins={}, _place=(folds, index))
+
+    def bins(self, spec: ModelSpec, settings: object, make: Callable[[], Any]) -> Any:
+        """A boosting library's binned copy of the training rows. Only the latest is kept, since it is large."""
+        steps = (spec.features, *(node.key for _, node in spec.transformers), spec.estimator.name)
+        if (key := (*steps, self.reversed_classes, self.log_target, settings)) not in self._bins:
+            self._bins.clear()
+            self._bins[key] = make()
+        return self._bins[key]
 
     def _in_numpy(self, features: Features, names: tuple[str, ...], scale: str) -> Prepared:
         def prepare() -> Prepared:

@@ -31,16 +31,21 @@ class TestOptions:
     margin: float | None = None
     target: float | None = None
     """The partition margin for which `repeats_needed` is given."""
+    family: int = 0
+    """How many pairs there were, where the ones to test were picked from them by their scores."""
 
 
 def pairs_of(names: Sequence[str], baseline: str | None) -> list[tuple[str, str]]:
     return [pair for pair in combinations(names, 2) if baseline is None or baseline in pair]
 
 
-def holm(p_values: Sequence[float]) -> list[float]:
+def holm(p_values: Sequence[float], family: int = 0) -> list[float]:
+    """Adjusts the p-values. The rest of a larger `family` count as tests that found nothing."""
     order = np.argsort(p_values, kind="stable")
     adjusted = np.empty(len(order))
-    adjusted[order] = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1))
+    adjusted[order] = np.maximum.accumulate(
+        np.asarray(p_values)[order] * (max(family, len(order)) - np.arange(len(order)))
+    )
     return [min(value, 1.0) for value in adjusted.tolist()]
 
 
@@ -48,11 +53,12 @@ def compare_all(pairs: Sequence[tuple[FoldScores, FoldScores]], options: TestOpt
     """Tests each pair. Holm's method holds the chance of any false win among them to alpha."""
     measured = [_measure(a, b, options) for a, b in pairs]
     tested = [comparison for comparison, _ in measured if comparison.p_value is not None]
-    for comparison, adjusted in zip(tested, holm([one.p_value or 0.0 for one in tested]), strict=True):
+    family = max(len(tested), options.family)
+    for comparison, adjusted in zip(tested, holm([one.p_value or 0.0 for one in tested], family), strict=True):
         comparison.p_adjusted, comparison.significant = adjusted, adjusted < options.alpha
     for comparison, estimate in measured:
         if estimate:
-            reach = estimate.quantile(1 - options.alpha / len(tested) / 2) + estimate.quantile(POWER)
+            reach = estimate.quantile(1 - options.alpha / family / 2) + estimate.quantile(POWER)
             comparison.detectable_difference = reach * estimate.error
         _decide(comparison, options.metric)
     return [comparison for comparison, _ in measured]

@@ -63,3 +63,4 @@ class FoldScores:
     """Cuts by two: the mean score inside each half of the table."""
     batch: Batch | None = None
     """The predictions, for the tests that work on rows."""
+    dropped_after: int | None = None

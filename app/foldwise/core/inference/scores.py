@@ -65,6 +65,11 @@ def summarise_scores(
 
 
 def incomplete(fold_scores: FoldScores, metric: Metric) -> Reason:
+    if folds := fold_scores.dropped_after:
+        message = (
+            f"{fold_scores.name} was dropped after {folds} folds because it lost on them, so they are no fair test."
+        )
+        return Reason(code="dropped", message=message)
     missing = int(np.isnan(fold_scores.scores).sum())
     message = f"{metric.name} is undefined for {fold_scores.name} on {missing} of {len(fold_scores.scores)} folds."
     return Reason(code="undefined_folds", message=message)

@@ -9,6 +9,9 @@ Params = Mapping[str, Any]
 Validation = Literal["none", "own", "given", "either"]
 """The rows that early stopping watches: the model draws its `own`, must be `given` them, or can do `either`."""
 
+Bins = Callable[[object, Callable[[], Any]], Any]
+"""Gives the binned training rows for some settings, and makes them only if they are not at hand."""
+
 ADAPTERS: dict[str, "Adapter"] = {}
 
 
@@ -79,6 +82,15 @@ class Adapter:
     def as_params(self, fit_params: Params) -> Params:
         """The arguments of `fit` as parameters, for a model that its user will fit."""
         return {}
+
+    def fit_on_bins(self, model: Any, matrix: Array, y: Array, arguments: Params, bins: Bins) -> Any:
+        """Fits, and gives what predicts. A library that bins its rows first shares them among candidates here."""
+        model.fit(matrix, y, **arguments)
+        return model
+
+    def seconds(self, params: Params, rows: float, columns: int, outputs: int) -> float:
+        """A rough guess of one fit's time on one core. `outputs` is the number of classes if over two, or else 1."""
+        return 0.002 + 5e-8 * rows * columns * outputs
 
     def rounds_parameter(self, params: Params) -> str | None:
         """The parameter for the number of rounds, if a shorter run is the beginning of a longer one."""

@@ -1,5 +1,6 @@
 """What the boosting libraries share. They accept any keyword, file paths included, so we list their parameters."""
 
+import math
 import re
 from typing import Any
 
@@ -29,6 +30,11 @@ SHARED = {
 
 def aliases_of(**others: str) -> dict[str, str]:
     return {alias: name for name, aliases in others.items() for alias in aliases.split()}
+
+
+def tree_seconds(trees: float, leaves: float, rows: float, columns: int) -> float:
+    """A rough guess for trees that are grown on binned rows."""
+    return 0.003 + trees * (leaves * (5e-6 + 6e-7 * columns) + 8e-10 * rows * (columns + 10) * math.log2(leaves + 1))
 
 
 def _signs(constraints: Any) -> tuple[Any, ...]:

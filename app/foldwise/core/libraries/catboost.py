@@ -2,8 +2,8 @@
 
 from typing import ClassVar
 
-from foldwise.core.libraries.adapter import Adapter
-from foldwise.core.libraries.boosting import AMOUNT, SHARE, SHARED, aliases_of
+from foldwise.core.libraries.adapter import Adapter, Params
+from foldwise.core.libraries.boosting import AMOUNT, SHARE, SHARED, aliases_of, tree_seconds
 from foldwise.core.libraries.estimator import Estimator
 from foldwise.core.libraries.parameters import COLUMNS, number, one_of
 
@@ -48,3 +48,8 @@ class CatBoost(Adapter, families="catboost"):
         min_data_in_leaf="min_child_samples",
         loss_function="objective",
     )
+
+    def seconds(self, params: Params, rows: float, columns: int, outputs: int) -> float:
+        return tree_seconds(
+            (params.get("n_estimators") or 1000) * outputs, 2 ** (params.get("depth") or 6), rows, columns
+        )

@@ -3,9 +3,12 @@
 from collections.abc import Collection
 from typing import Any, ClassVar
 
+import numpy as np
+from sklearn.base import is_classifier
+
 from foldwise.core.data.arrays import Array
-from foldwise.core.libraries.adapter import Params
-from foldwise.core.libraries.boosting import AMOUNT, SHARED, BoostingLibrary, aliases_of
+from foldwise.core.libraries.adapter import Bins, Params
+from foldwise.core.libraries.boosting import AMOUNT, SHARED, BoostingLibrary, aliases_of, tree_seconds
 from foldwise.core.libraries.estimator import Estimator
 from foldwise.core.libraries.parameters import BOOLEAN, BY_LABEL, NULL, number, one_of
 from foldwise.core.libraries.tree import FromTraining
@@ -37,10 +40,24 @@ BY_TASK = {
 }
 # Left alone, LightGBM picks its histogram layout by timing both, so two runs could differ.
 FIXED = {"verbose": -1, "deterministic": True, "force_col_wise": True}
+BINNED_BY = ("max_bin", "min_child_samples", "random_state")
 ESTIMATORS = [
     Estimator(name, "lightgbm", "lightgbm", native=True, derives="label", constraints=PARAMETERS | own, fixed=FIXED)
     for name, own in BY_TASK.items()
 ]
+
+
+class _Booster:
+    """Predicts as LightGBM's scikit-learn classes do, which cannot be given bins."""
+
+    def __init__(self, booster: Any, classes: int) -> None:
+        self._booster, self._classes = booster, classes
+
+    def predict(self, matrix: Array, **options: Any) -> Array:
+        found = np.asarray(self._booster.predict(matrix, num_threads=1, **options))
+        return np.column_stack([1 - found, found]) if self._classes == 2 else found
+
+    predict_proba = predict
 
 
 def _is_dart(params: Params) -> bool:
@@ -89,6 +106,33 @@ class LightGBM(BoostingLibrary, families="lightgbm"):
     def as_params(self, fit_params: Params) -> Params:
         # Under its usual name, LightGBM ignores it as a parameter.
         return {"categorical_column": own} if (own := fit_params.get("categorical_feature")) else {}
+
+    def fit_on_bins(self, model: Any, matrix: Array, y: Array, arguments: Params, bins: Bins) -> Any:
+        import lightgbm
+
+        params, classes = model.get_params(), int(y.max()) + 1 if is_classifier(model) else 0
+        if (
+            params.pop("class_weight")
+            or params.get("linear_tree")
+            or (classes == 2 and params["objective"] == "multiclass")
+        ):
+            return super().fit_on_bins(model, matrix, y, arguments, bins)
+        rounds, _ = params.pop("n_estimators"), params.pop("importance_type")
+        usual = "multiclass" if classes > 2 else "binary" if classes else "regression"
+        params |= {"objective": params["objective"] or usual, "num_threads": params.pop("n_jobs")}
+        params |= {"num_class": classes} if classes > 2 else {}
+        weight, categories = arguments.get("sample_weight"), arguments.get("categorical_feature", "auto")
+        rows = bins(
+            tuple(params.get(name) for name in BINNED_BY),
+            lambda: lightgbm.Dataset(
+                matrix, y, weight=weight, categorical_feature=categories, params=params, free_raw_data=False
+            ),
+        )
+        return _Booster(lightgbm.train(params, rows, rounds, keep_training_booster=True), classes)
+
+    def seconds(self, params: Params, rows: float, columns: int, outputs: int) -> float:
+        leaves = min(params["num_leaves"], rows / max(params["min_child_samples"], 1))
+        return tree_seconds(params["n_estimators"] * outputs, leaves, rows, columns)
 
     def rounds_parameter(self, params: Params) -> str | None:
         # DART reweights its earlier trees.

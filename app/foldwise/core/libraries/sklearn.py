@@ -1,9 +1,13 @@
 """scikit-learn's estimators."""
 
+import math
 from typing import Any, ClassVar
+
+import numpy as np
 
 from foldwise.core.data.arrays import Array
 from foldwise.core.libraries.adapter import Adapter, Params, Validation
+from foldwise.core.libraries.boosting import tree_seconds
 from foldwise.core.libraries.estimator import Estimator
 from foldwise.core.libraries.tree import FromTraining
 
@@ -60,6 +64,13 @@ ESTIMATORS = [
 ]
 
 
+def _exact_tree_seconds(params: Params, rows: float, columns: float) -> float:
+    """A rough guess for one tree that sorts its rows at each node."""
+    share = params.get("max_features")
+    tried = math.sqrt(columns) if isinstance(share, str) else share * columns if isinstance(share, float) else share
+    return 2e-4 + 2e-8 * rows * (tried or columns) * min(params.get("max_depth") or 99, 1.3 * math.log2(rows + 1))
+
+
 class Dummy(Adapter, families="dummy"):
     ignores_features = True
     label_params = ("constant",)
@@ -72,12 +83,22 @@ class Iterative(Adapter, families="linear neural"):
     def validation(self, params: Params, rows: int) -> Validation:
         return "own" if params.get("early_stopping") is True else "none"
 
+    def seconds(self, params: Params, rows: float, columns: int, outputs: int) -> float:
+        if "hidden_layer_sizes" not in params:
+            return super().seconds(params, rows, columns, outputs)
+        units = float(np.sum(params["hidden_layer_sizes"]))
+        return float(min(params["max_iter"], 200) * rows * (2e-6 + 3e-10 * units * (columns + units / 4)))
+
 
 class Kernel(Adapter, families="svm"):
     conditions: ClassVar = {
         "degree": (lambda given: given.get("kernel") == "poly", "Set kernel to poly."),
         "gamma": (lambda given: given.get("kernel") != "linear", "Set kernel to rbf."),
     }
+
+    def seconds(self, params: Params, rows: float, columns: int, outputs: int) -> float:
+        kernel = 1e-9 * rows**2 * (columns + 20) * (5 if params.get("probability") is True else 1)
+        return super().seconds(params, rows, columns, outputs) + kernel * ("kernel" in params)
 
 
 class Neighbours(Adapter, families="neighbours"):
@@ -91,9 +112,15 @@ class Tree(Adapter, families="tree"):
     def follows_single_rows(self, params: Params) -> bool:
         return all(params.get(name, free) == free for name, free in UNPRUNED.items())
 
+    def seconds(self, params: Params, rows: float, columns: int, outputs: int) -> float:
+        return 0.001 + _exact_tree_seconds(params, rows, columns)
+
 
 class Forest(Adapter, families="forest"):
     uses_threads = True
+
+    def seconds(self, params: Params, rows: float, columns: int, outputs: int) -> float:
+        return float(params["n_estimators"] * _exact_tree_seconds(params, rows, columns))
 
 
 class Boosting(Adapter, families="boosting"):
@@ -103,6 +130,11 @@ class Boosting(Adapter, families="boosting"):
     def rounds_parameter(self, params: Params) -> str | None:
         # Of this family only gradient boosting subsamples. AdaBoost's stages are not its shorter runs to the bit.
         return "n_estimators" if "subsample" in params else None
+
+    def seconds(self, params: Params, rows: float, columns: int, outputs: int) -> float:
+        return float(
+            params["n_estimators"] * outputs * (5e-4 + _exact_tree_seconds({"max_depth": 1, **params}, rows, columns))
+        )
 
 
 class HistogramBoosting(Adapter, families="histogram_boosting"):
@@ -125,3 +157,7 @@ class HistogramBoosting(Adapter, families="histogram_boosting"):
 
     def rounds_parameter(self, params: Params) -> str | None:
         return "max_iter"
+
+    def seconds(self, params: Params, rows: float, columns: int, outputs: int) -> float:
+        leaves = min(params["max_leaf_nodes"] or rows, rows / params["min_samples_leaf"])
+        return 3 * tree_seconds(params["max_iter"] * outputs, leaves, rows, columns)

@@ -4,8 +4,8 @@ from collections.abc import Collection
 from typing import Any, ClassVar
 
 from foldwise.core.data.arrays import Array
-from foldwise.core.libraries.adapter import Params
-from foldwise.core.libraries.boosting import AMOUNT, SHARE, SHARED, BoostingLibrary, aliases_of
+from foldwise.core.libraries.adapter import Bins, Params
+from foldwise.core.libraries.boosting import AMOUNT, SHARE, SHARED, BoostingLibrary, aliases_of, tree_seconds
 from foldwise.core.libraries.estimator import Estimator
 from foldwise.core.libraries.parameters import BOOLEAN, number, one_of
 from foldwise.core.libraries.tree import FromTraining
@@ -60,6 +60,19 @@ class XGBoost(BoostingLibrary, families="xgboost"):
 
     def without_early_stopping(self, model: Any) -> Params:
         return {"n_estimators": int(model.best_iteration) + 1, "early_stopping_rounds": None}
+
+    def fit_on_bins(self, model: Any, matrix: Array, y: Array, arguments: Params, bins: Bins) -> Any:
+        # The hook is private. On a version without it, each fit simply makes its own bins.
+        if create := getattr(model, "_create_dmatrix", None):
+            settings = (model.max_bin, model.tree_method, repr(model.feature_types))
+            model._create_dmatrix = lambda **given: bins(settings, lambda: create(**given))
+        model.fit(matrix, y, **arguments)
+        vars(model).pop("_create_dmatrix", None)
+        return model
+
+    def seconds(self, params: Params, rows: float, columns: int, outputs: int) -> float:
+        leaves = min(2 ** (params["max_depth"] or 6), rows / 20)
+        return 0.01 + tree_seconds((params["n_estimators"] or 100) * outputs, leaves, rows, columns)
 
     def stages(self, model: Any, method: str, matrix: Array, rounds: Collection[int]) -> list[Array]:
         return [getattr(model, method)(matrix, iteration_range=(0, done)) for done in rounds]

@@ -26,14 +26,14 @@ def resolve_cv(cv: CV, targets: Targets) -> ResolvedCV:
         message = f"With `key`, a row's fold depends on that row alone, which this {name} does not allow."
         raise Invalid("not_applicable", message, remedy="Use shuffled kfold, or leave out `key`.", field="key")
 
-    given = cv.model_dump(exclude={"scheme", "seed"}, exclude_none=True)
+    given = cv.model_dump(exclude={"scheme", "seed", "race"}, exclude_none=True)
     implied = scheme.defaults(targets, cv)
     for option, value in given.items():
         if option not in scheme.options and implied.get(option) != value:
             takes = ", ".join(sorted(scheme.options)) or "no options"
             message = f"The {name} scheme does not take this {option}."
             raise Invalid("not_applicable", message, remedy=f"Leave it out: it takes {takes}.", field=f"cv.{option}")
-    resolved = ResolvedCV(scheme=name, seed=cv.seed, **(implied | given))
+    resolved = ResolvedCV(scheme=name, seed=cv.seed, race=cv.race, **(implied | given))
     _check(resolved)
     return resolved
 

@@ -13,15 +13,16 @@ from foldwise.core.data.targets import load_targets
 from foldwise.core.experiment.experiment import Experiment, fits_per_split
 from foldwise.core.experiment.variants import MAIN
 from foldwise.core.libraries.parameters import over_limit
-from foldwise.core.planner import STUDIES, fits_of_each_model, variants
+from foldwise.core.planning.studies import STUDIES, fits_of_each_model, variants
 from foldwise.core.resolve.comparisons import check_gate, check_names, choose_test
 from foldwise.core.resolve.cv import resolve_cv
 from foldwise.core.resolve.estimators import check_series
 from foldwise.core.resolve.metrics import resolve_metrics
 from foldwise.core.resolve.models import models_of, resolve_models
 from foldwise.core.resolve.roles import check_roles, features_of, positive_label_of, task_of
+from foldwise.core.resolve.searches import check_shared_folds
 from foldwise.core.splitting.checks import check_plan
-from foldwise.core.splitting.inner import InnerFolds, inner_plan
+from foldwise.core.splitting.inner import InnerFolds, inner_plan_of
 from foldwise.core.splitting.plan import Plan
 from foldwise.core.splitting.schemes import make_plan
 from foldwise_client.errors import Invalid
@@ -40,7 +41,7 @@ def resolve(table: Table, given: EvaluationRequest, limits: Limits) -> Experimen
 
     # Before any candidate or fold is drawn, so that an absurd request costs nothing.
     # More folds than rows has a better message later.
-    _check_size(wanted, repeats * min(cv.folds, targets.size), limits)
+    _check_size(wanted, repeats * min(cv.folds, targets.size), min(cv.folds, targets.size), limits)
     if (predictions := targets.size * repeats * len(wanted)) > limits.max_predictions:
         raise over_limit(f"This would keep {predictions:,} predictions", "max_predictions", limits, field="cv.repeats")
     if targets.group is not None and repeats > limits.max_grouped_repeats:
@@ -66,11 +67,14 @@ def resolve(table: Table, given: EvaluationRequest, limits: Limits) -> Experimen
         request.compare.test, experiment.design, experiment.primary, field="compare.test"
     )
     check_gate(experiment)
+    check_shared_folds(experiment)
     check_series(table, experiment)
     request.analyses |= {name: {} for name, one in ANALYSES.items() if one.is_default(experiment)}
     for analysis in analyses_of(experiment):
         analysis.check(experiment, table)
-    _check_size(models, fits_of_each_model(experiment) + (repeats - experiment.plan.repeats) * cv.folds, limits)
+    _check_size(
+        models, fits_of_each_model(experiment) + (repeats - experiment.plan.repeats) * cv.folds, cv.folds, limits
+    )
     _check_derived_plans(experiment)
     for name in experiment.features:
         if table.columns[name].type == "number":
@@ -78,8 +82,8 @@ def resolve(table: Table, given: EvaluationRequest, limits: Limits) -> Experimen
     return experiment
 
 
-def _check_size(models: Sequence[Model], splits: int, limits: Limits) -> None:
-    if (fits := splits * max(fits_per_split(models), 1)) > limits.max_fits:
+def _check_size(models: Sequence[Model], splits: int, folds: int, limits: Limits) -> None:
+    if (fits := round(splits * max(sum(fits_per_split(model, folds) for model in models), 1))) > limits.max_fits:
         raise over_limit(f"This needs {fits:,} fits", "max_fits", limits, field="cv")
 
 
@@ -98,7 +102,7 @@ def _check_derived_plans(experiment: Experiment) -> None:
                 "Inside the training rows",
             )
             for index in _tightest_splits(experiment):
-                inner_plan(experiment.targets.take(experiment.plan.split(index)[0]), request.cv, folds)
+                inner_plan_of(experiment.targets, request.cv, folds, experiment.plan, index)
     except Invalid as error:
         message = f"{inside}, {error.message[0].lower()}{error.message[1:]}"
         raise Invalid(error.code, message, remedy=error.remedy, field=field) from error

@@ -35,8 +35,10 @@ LINE_UPS = {
 def models_of(request: EvaluationRequest, limits: Limits) -> list[Model]:
     assert request.task is not None
     models = request.models or LINE_UPS[request.task]
-    if len(models) > limits.max_models:
-        raise over_limit(f"There are {len(models)} models", "max_models", limits, field="models")
+    if len(models) > getattr(limits, limit := "max_raced_models" if request.cv.race else "max_models"):
+        error = over_limit(f"There are {len(models)} models", limit, limits, field="models")
+        error.remedy += "" if request.cv.race else f" With cv.race, there may be {limits.max_raced_models}."
+        raise error
     for position, model in enumerate(models):
         if model.tune:
             check_search_size(model.tune, limits, f"models.{position}.tune")

@@ -3,6 +3,7 @@
 import math
 
 from foldwise.core.data.request import ResolvedModel
+from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.libraries.parameters import check_parameter, over_limit
 from foldwise.core.models.candidates import PREPROCESSING, count_candidates, space_size, tunable
 from foldwise.core.models.pipelines import with_parameter
@@ -44,6 +45,19 @@ def resolve_search(tune: Tune, model: ResolvedModel, field: str) -> Tune:
                 message = f"{name} cannot be {quoted(value)}."
                 raise Invalid("invalid_parameter", message, remedy=suggest(str(value), CHOICES[name]), field=field)
     return tune.model_copy(update={"candidates": None if tune.grid else count_candidates(tune)})
+
+
+def check_shared_folds(experiment: Experiment) -> None:
+    for position, model in enumerate(experiment.request.models):
+        if not model.tune or model.tune.inner != "shared":
+            continue
+        field = f"models.{position}.tune.inner"
+        if not experiment.can_share_folds:
+            message = "Shared inner folds need a k-fold partition of three folds or more, with no order in time."
+            raise Invalid("not_applicable", message, remedy="Set tune.inner to nested.", field=field)
+        if own := list(model.tune.model_dump(include={"folds", "shuffle", "seed", "stratify"}, exclude_defaults=True)):
+            message = f"Shared inner folds are the outer ones, so tune.{own[0]} cannot change them."
+            raise Invalid("conflicting_fields", message, remedy=f"Leave out tune.{own[0]}.", field=field)
 
 
 def _ends(span: Range, field: str) -> list[float]:

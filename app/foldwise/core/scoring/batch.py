@@ -90,9 +90,6 @@ class Batch:
     def regrouped(self, part: Ints, parts: int) -> "Batch":
         return replace(self, part=part, parts=parts, orders={})
 
-    def with_outputs(self, outputs: Outputs) -> "Batch":
-        return replace(self, outputs=outputs, orders={})
-
     def take(self, chosen: Ints) -> "Batch":
         weight = None if self.weight is None else self.weight[chosen]
         training = self.training and replace(self.training, split=self.training.split[chosen], _errors={})

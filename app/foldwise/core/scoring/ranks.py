@@ -28,7 +28,9 @@ def weight_before(weights: Floats, part: Ints, parts: int) -> Floats:
     return np.asarray((before[:-1] - before[np.searchsorted(part, np.arange(parts))][part]) * size)
 
 
-def _ties(batch: Batch, values: Floats, key: object, positive: Array, negative: Array) -> tuple[Floats, Floats, Ints]:
+def tied_runs(
+    batch: Batch, values: Floats, key: object, positive: Array, negative: Array
+) -> tuple[Floats, Floats, Ints]:
     """The positive and negative weight in each run of equal values, in rising order, and the run's part."""
     order, starts = sort_within_parts(batch, values, key)
     positives, negatives = (np.add.reduceat((side * batch.weights)[order], starts) for side in (positive, negative))
@@ -36,7 +38,7 @@ def _ties(batch: Batch, values: Floats, key: object, positive: Array, negative: 
 
 
 def _auc(batch: Batch, values: Floats, key: object, positive: Array, negative: Array) -> Floats:
-    positives, negatives, part = _ties(batch, values, key, positive, negative)
+    positives, negatives, part = tied_runs(batch, values, key, positive, negative)
     beaten = weight_before(negatives, part, batch.parts) + negatives / 2
     pairs = np.bincount(part, positives, batch.parts) * np.bincount(part, negatives, batch.parts)
     return np.where(pairs > 0, np.bincount(part, positives * beaten, batch.parts) / pairs, np.nan)
@@ -49,7 +51,7 @@ def roc_auc(batch: Batch) -> Floats:
 
 def average_precision(batch: Batch) -> Floats:
     positive = batch.truth == batch.positive
-    positives, negatives, part = _ties(batch, -batch.positive_score, "falling", positive, ~positive)
+    positives, negatives, part = tied_runs(batch, -batch.positive_score, "falling", positive, ~positive)
     found = weight_before(positives, part, batch.parts) + positives
     flagged = found + weight_before(negatives, part, batch.parts) + negatives
     gains = np.bincount(part, np.where(positives > 0, positives * found / flagged, 0), batch.parts)
@@ -59,7 +61,7 @@ def average_precision(batch: Batch) -> Floats:
 def precision_at(batch: Batch, k: int = 100) -> Floats:
     """Rows that tie for the last of the k places share them evenly."""
     positive = batch.truth == batch.positive
-    positives, negatives, part = _ties(batch, -batch.positive_score, "falling", positive, ~positive)
+    positives, negatives, part = tied_runs(batch, -batch.positive_score, "falling", positive, ~positive)
     order, starts = batch.orders["falling"]
     rows = np.add.reduceat((batch.weights > 0)[order].astype(float), starts)
     share = np.where(rows > 0, np.clip((k - weight_before(rows, part, batch.parts)) / rows, 0, 1), 0)
@@ -71,7 +73,7 @@ def precision_at(batch: Batch, k: int = 100) -> Floats:
 
 def recall_at(batch: Batch, precision: float = 0.9) -> Floats:
     positive = batch.truth == batch.positive
-    positives, negatives, part = _ties(batch, -batch.positive_score, "falling", positive, ~positive)
+    positives, negatives, part = tied_runs(batch, -batch.positive_score, "falling", positive, ~positive)
     found = weight_before(positives, part, batch.parts) + positives
     flagged = found + weight_before(negatives, part, batch.parts) + negatives
     most = np.zeros(batch.parts)

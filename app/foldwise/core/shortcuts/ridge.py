@@ -58,17 +58,24 @@ def solve(products: Floats, units: Floats, alphas: Floats) -> tuple[Floats, Bool
     return coefficients, (condition < MAX_CONDITION) & even
 
 
+def centred(split: Split, matrix: Floats) -> tuple[Floats, Floats]:
+    """The training rows and their target, less the means and times the root of the weights; and those means."""
+    joined = np.column_stack([matrix, split.y])
+    weight = np.ones(len(joined)) if split.weight is None else split.weight
+    mean = weight @ joined / weight.sum()
+    joined -= mean
+    if split.weight is not None:
+        joined *= np.sqrt(weight)[:, None]
+    return joined, mean
+
+
 def run(split: Split, candidates: list[ModelSpec]) -> list[Outputs | None]:
     """Every alpha from one pass over the prepared fold."""
     alphas = [penalty_of(candidate) for candidate in candidates]
     prepared = split.prepared(candidates[0])
     if prepared.train.shape[1] > min(MAX_COLUMNS, len(split.train)):
         return [None] * len(candidates)
-    joined = np.column_stack([prepared.train, split.y])
-    mean = np.average(joined, axis=0, weights=split.weight)
-    joined -= mean
-    if split.weight is not None:
-        joined *= np.sqrt(split.weight)[:, None]
+    joined, mean = centred(split, prepared.train)
     coefficients, trusted = solve((joined.T @ joined)[None], np.ones((1, len(mean) - 1)), np.array(alphas))
     predictions = coefficients[0] @ (prepared.test - mean[:-1]).T + mean[-1]
     return [Outputs(prediction) if sound else None for prediction, sound in zip(predictions, trusted[0], strict=True)]

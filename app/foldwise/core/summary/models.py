@@ -9,7 +9,7 @@ from foldwise.core.data.arrays import Array, finite
 from foldwise.core.data.request import ResolvedModel
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.predictions import ModelSummary, Predictions
-from foldwise.core.inference.scores import summarise_scores
+from foldwise.core.inference.scores import incomplete, summarise_scores
 from foldwise.core.models.candidates import search_points
 from foldwise.core.scoring.metrics import METRICS
 from foldwise.core.summary.rows import unusual_rows
@@ -28,23 +28,26 @@ def summarise_model(predictions: Predictions, position: int) -> ModelSummary:
     scores = {}
     for name, own in fold_scores.items():
         metric = METRICS[name]
-        pooled = metric.score(by_repeat)
+        pooled, dropped = metric.score(by_repeat), incomplete(own, metric) if own.dropped_after else None
         scores[name] = summarise_scores(
             own,
             metric,
             experiment.design,
             fold_weights=by_split.total,
-            pooled=next(iter(metric.explain(by_repeat, pooled).values()), None) or float((pooled / len(pooled)).sum()),
+            pooled=dropped
+            or next(iter(metric.explain(by_repeat, pooled).values()), None)
+            or float((pooled / len(pooled)).sum()),
             undefined=next(iter(metric.explain(by_split, own.scores).values()), None),
             test=compare.test,
             alpha=compare.alpha,
             target=experiment.target_margin if metric is experiment.primary else None,
         )
-    rows, variation_left = unusual_rows(experiment, by_repeat, predictions.tested[0])
+    rows, variation_left = (None, None) if dropped else unusual_rows(experiment, by_repeat, predictions.tested[0])
     result = ModelResult(
         name=model.name,
         status="succeeded",
         external=model.external,
+        dropped_after=predictions.dropped.get(position),
         scores=scores,
         tuning=_tuning(experiment, model, fits.records, scores[experiment.primary.name]) if model.tune else None,
         threshold=_thresholds(model.threshold_metric, fits.records["threshold"]) if model.threshold_metric else None,

@@ -26,12 +26,15 @@ from foldwise.core.inference.gate import judge
 from foldwise.core.scoring.metrics import METRICS
 from foldwise.core.summary.guessing import guessing
 from foldwise.core.summary.models import summarise_model
-from foldwise.core.summary.standings import assign_ranks, headline
+from foldwise.core.summary.standings import assign_ranks, headline, race_note
 from foldwise_client.schemas.analyses import AnalysisResults
 from foldwise_client.schemas.common import Finding, Reason
 from foldwise_client.schemas.comparisons import Comparison
 from foldwise_client.schemas.requests import Rule
 from foldwise_client.schemas.results import ModelResult, Result
+
+# When more models than this finish a race, each is compared with the leader only.
+MOST_PAIRED = 50
 
 
 def summarise(predictions: Predictions, table: Table, failures: Mapping[int, Reason], history: History) -> Result:
@@ -49,7 +52,11 @@ def summarise(predictions: Predictions, table: Table, failures: Mapping[int, Rea
         for position, model in enumerate(request.models)
     }
     ranked = assign_ranks(list(living.values()), metric)
-    pairs = pairs_of(list(living), request.compare.baseline)
+    finished = {name: one for name, one in living.items() if not one.result.dropped_after}
+    pairs = all_pairs = pairs_of(list(living), request.compare.baseline)
+    if request.cv.race and request.compare.baseline is None and ranked:
+        among = finished if len(finished) <= MOST_PAIRED else ()
+        pairs = [(a, b) for a, b in all_pairs if ranked[0].name in (a, b) or (a in among and b in among)]
     options = TestOptions(
         metric,
         experiment.design,
@@ -57,17 +64,19 @@ def summarise(predictions: Predictions, table: Table, failures: Mapping[int, Rea
         request.compare.alpha,
         request.compare.margin,
         experiment.target_margin,
+        len(all_pairs) if request.cv.race else 0,
     )
     comparisons = _compare(living, pairs, options)
     gate = (
         judge(request.gate, results, partial(_for_rule, experiment, living, pairs, options)) if request.gate else None
     )
-    positions = {name: request.position(name) for name in living}
-    scores = {name: one.result.scores[metric.name] for name, one in living.items()}
-    outcome = Outcome(predictions, table, positions, comparisons, ranked[0].name if ranked else None, scores, history)
+    positions = {name: request.position(name) for name in finished}
+    scores = {name: one.result.scores[metric.name] for name, one in finished.items()}
+    tested = [one for one in comparisons if one.a in finished and one.b in finished]
+    outcome = Outcome(predictions, table, positions, tested, ranked[0].name if ranked else None, scores, history)
     answers = {one: one.answer(experiment, outcome) for one in analyses_of(experiment)}
     early = [finding for finding in inspect(table, experiment) if finding.model in (None, *living)]
-    findings = [*early, *_findings(predictions, living, results, ranked, comparisons, history)]
+    findings = [*early, *_findings(predictions, finished, results, ranked, comparisons, history)]
     findings += [finding for one, answer in answers.items() for finding in one.findings(answer, outcome)]
     for rule in gate.rules if gate else []:
         rule.summary = f"{rule.summary} {positive_class_note(experiment, [rule.metric])}".strip()
@@ -78,6 +87,7 @@ def summarise(predictions: Predictions, table: Table, failures: Mapping[int, Rea
         findings.append(baseline_failed(message, remedy="Correct that model, or set compare.baseline to another."))
     deciding = [metric.name, *(rule.metric for rule in (gate.rules if gate else []))]
     notes = [
+        race_note(list(results.values())),
         *(one.message for one in reasons.values()),
         positive_class_note(experiment, deciding),
         task_note(table, experiment),

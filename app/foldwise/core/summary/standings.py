@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from foldwise.core.experiment.predictions import ModelSummary
+from foldwise.core.inference.scores import incomplete
 from foldwise.core.scoring.metrics import Metric
 from foldwise_client.digits import Digits
 from foldwise_client.schemas.common import Reason
@@ -24,7 +25,9 @@ def assign_ranks(models: Sequence[ModelSummary], metric: Metric) -> list[ModelRe
     means = {}
     for model, own in zip(models, scored, strict=True):
         mean = model.result.scores[metric.name].mean
-        if mean is not None and np.array_equal(own, np.any(scored, axis=0)):
+        if model.result.dropped_after:
+            model.result.reasons["rank"] = incomplete(model.fold_scores[metric.name], metric)
+        elif mean is not None and np.array_equal(own, np.any(scored, axis=0)):
             means[model.result.name] = mean
         else:
             message = f"{metric.name} is undefined on folds where it would be needed to rank this model."
@@ -55,3 +58,8 @@ def headline(ranked: list[ModelResult], comparisons: list[Comparison], gate: Gat
     if nearest and not gate:
         sentences.append(nearest.summary)
     return " ".join(sentences)
+
+
+def race_note(models: Sequence[ModelResult]) -> str:
+    dropped = sum(bool(model.dropped_after) for model in models)
+    return f"The race dropped {dropped} of the {len(models)} models, which get no verdict." if dropped else ""

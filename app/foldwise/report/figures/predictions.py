@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from sklearn.metrics import precision_recall_curve, roc_curve
 
 from foldwise.core.data.arrays import Array, Floats
-from foldwise.core.engine.thresholds import THRESHOLDS, scores_by_threshold
+from foldwise.core.engine.thresholds import THRESHOLDS, counts_by_threshold, scores_by_threshold
 from foldwise.core.scoring.batch import Batch
 from foldwise.core.scoring.metrics import METRICS
 from foldwise.report.figures.canvas import INK, MUTED, SMALL, WIDE, colour, plot, svg
@@ -53,7 +53,8 @@ def cost_by_threshold(
     for place, outputs in enumerate(prediction_sample.outputs[name] for name in names):
         if outputs.probability is not None:
             batch = Batch(truth, outputs, np.zeros_like(truth), 1, prediction_sample.weight, 2, positive, costs=costs)
-            axes.plot(THRESHOLDS, scores_by_threshold(batch, METRICS["cost"]), color=colour(place), lw=1.6)
+            curve = scores_by_threshold(counts_by_threshold(batch), METRICS["cost"], positive, costs)
+            axes.plot(THRESHOLDS, curve, color=colour(place), lw=1.6)
             drawn = True
     axes.set(xlim=(0, 1), ylim=(0, None))
     return svg(axes, "Cost against threshold") if drawn else None
