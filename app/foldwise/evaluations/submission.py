@@ -32,8 +32,6 @@ from foldwise_client.errors import TooMany
 from foldwise_client.schemas.evaluations import BUSY, FoldBalance, Preview
 from foldwise_client.schemas.requests import EvaluationRequest
 
-# Places an evaluation in the queue until its first unit has been timed.
-GUESSED_SECONDS_PER_FIT = 0.01
 COPYING_SECONDS_PER_ROW = 1e-6
 PREVIEWED_FOLDS = 1000
 
@@ -125,7 +123,10 @@ def _insert(services: Services, db: Session, row: EvaluationRow, experiment: Exp
         versions(experiment),
     )
     row.fits_total = sum(studies.variants(experiment).values()) * len(experiment.fitted_models)
-    row.created_at, row.due_at = moment, moment + timedelta(seconds=row.fits_total * GUESSED_SECONDS_PER_FIT)
+    # The estimate places and cuts up the work until a unit has been timed. If it is low, the unit's time limit ends it.
+    seconds = studies.estimated_seconds(experiment)
+    row.created_at, row.due_at = moment, moment + timedelta(seconds=seconds)
+    row.seconds_per_split = seconds / sum(studies.variants(experiment).values()) or None
     reusable = {study: one.name for study, one in studies.STUDIES.items() if one.keeps_predictions}
     for position, model in enumerate(request.models):
         identity = _identity(db, dataset, experiment, model)
@@ -135,7 +136,6 @@ def _insert(services: Services, db: Session, row: EvaluationRow, experiment: Exp
         if request.reuse and not model.external:
             find_reuse_source(db, own, row, reusable)
     if all((one.reuse_source or {}).get("splits") == experiment.plan.size for one in row.models if not one.external):
-        # All is copied, so there is no need to start small. Should that prove wrong, a unit's own time limit ends it.
         row.seconds_per_split = COPYING_SECONDS_PER_ROW * experiment.plan.test_sizes.max().item()
     states.begin(services, db, row, units)
     db.add_all(TagRow(evaluation_id=row.id, name=name, value=tag_value(one)) for name, one in request.metadata.items())

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.recfunctions import require_fields
+from scipy.special import expit
 
 from foldwise.core.data.arrays import Array, Ints
 from foldwise.core.scoring.batch import Outputs
@@ -44,14 +45,31 @@ class Fits:
         return Fits(self.outputs.take(slice(sizes[:start].sum(), sizes[:stop].sum())), self.records[start:stop].copy())
 
     def to_arrays(self, position: int) -> dict[str, Array]:
-        return {
-            f"{position}.{name}": array for name, array in (self.outputs.arrays() | {"records": self.records}).items()
-        }
+        """Leaves out what `from_arrays` can work out again to the last digit."""
+        arrays, score = self.outputs.arrays() | {"records": self.records}, self.outputs.score
+        if (labels := arrays["prediction"]).dtype == np.int32 and labels.size:
+            arrays["prediction"] = labels.astype(np.min_scalar_type(labels.max()))
+        if (whole := self.outputs.probability) is not None and whole.shape[1] == 2:
+            shorter = [whole[:0, 1]] * (score is not None) + [whole[:, 1]]
+            arrays["probability"] = next((one for one in shorter if np.array_equal(_whole(one, score), whole)), whole)
+        return {f"{position}.{name}": array for name, array in arrays.items()}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], position: int) -> "Fits":
+        prediction, records = arrays[f"{position}.prediction"], arrays[f"{position}.records"]
+        probability, score = arrays.get(f"{position}.probability"), arrays.get(f"{position}.score")
         outputs = Outputs(
-            arrays[f"{position}.prediction"], arrays.get(f"{position}.probability"), arrays.get(f"{position}.score")
+            prediction.astype(np.int32) if prediction.dtype.kind == "u" else prediction,
+            None if probability is None else _whole(probability, score),
+            score,
         )
         # Earlier releases stored fewer fields.
-        return cls(outputs, require_fields(arrays[f"{position}.records"], RECORD))
+        return cls(outputs, records if records.dtype == RECORD else require_fields(records, RECORD))
+
+
+def _whole(probability: Array, score: Array | None) -> Array:
+    """Both classes' probabilities, from the later one's, or from the score where that is left out too."""
+    if probability.ndim == 2:
+        return probability
+    later = probability if score is None or probability.size else expit(score)
+    return np.column_stack([1 - later, later])

@@ -13,7 +13,7 @@ from foldwise.core.scoring.batch import Outputs
 from foldwise.core.shortcuts.lasso_path import SHORTEST_PATH
 
 # Between the two fits' probabilities, on average.
-AGREEMENT = 2e-3
+AGREEMENT = 5e-3
 
 
 def varies(spec: ModelSpec) -> str | None:
