@@ -16,7 +16,9 @@ from sklearn.datasets import load_digits
 
 from benchmarks.measuring import real_table
 from foldwise.core.data.arrays import pack, unpack
+from foldwise.core.experiment.predictions import Predictions
 from foldwise.core.fitting.fits import Fits
+from foldwise.core.scoring.metrics import METRICS
 from tests.support.api import model
 from tests.support.offline import experiment_of, fit_all
 
@@ -138,10 +140,19 @@ class Population:
     def fit_missing(self):
         Parallel(-1)(delayed(self.fit)(one) for one in range(self.draws) if not self.path(one).exists())
 
-    def load(self, number):
-        """The experiment, and each model's fits."""
+    def load(self, number, **changes):
+        """The draw's predictions, as if its request had had these changes."""
         (frame, request), arrays = self.draw(number), unpack(self.path(number).read_bytes())
-        return experiment_of(frame, **request)[1], [Fits.from_arrays(arrays, at) for at in range(len(self.models))]
+        request |= {"cv": request["cv"] | changes.pop("cv", {}), **changes}
+        experiment = experiment_of(frame, **request)[1]
+        fits = [Fits.from_arrays(arrays, at).cut(0, experiment.plan.size) for at in range(len(self.models))]
+
+        @cache
+        def scores(position, variant):
+            batch = predictions.by_split(fits[position].outputs)
+            return np.column_stack([METRICS[name].score(batch) for name in experiment.request.metrics])
+
+        return (predictions := Predictions(experiment, fits.__getitem__, scores))
 
 
 NEIGHBOURS = ("1-NN", "15-NN")

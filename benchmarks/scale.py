@@ -10,7 +10,8 @@ import pandas as pd
 from sqlalchemy import create_engine, text
 
 from benchmarks.measuring import MEGABYTE, deployed, peak_memory, print_table, real_table, timed
-from benchmarks.speed import RUNS, warm_up
+from benchmarks.searches import telco_lightgbm
+from benchmarks.speed import RUNS, submit_to_result, warm_up
 from benchmarks.workloads import numbers, telco
 from tests.support.api import model
 
@@ -88,14 +89,13 @@ def cores(deployment):
 
 
 def workers(_):
-    request = {"models": [model("RandomForestClassifier")], "cv": {"repeats": 2}, "reuse": False}
+    search = telco_lightgbm()
     with deployed(cluster=True, workers=2, slots=1) as cluster:
         warm_up(cluster.api)
-        dataset = cluster.api.upload(numbers(3000).to_parquet())
-        two = timed(lambda: cluster.api.evaluate(dataset, "y", **request))[0]
+        two = median(submit_to_result(cluster.api, search) for _ in range(RUNS))
         cluster.workers[1].stop()
-        one = timed(lambda: cluster.api.evaluate(dataset, "y", **request))[0]
-    yield ["Two single-slot Celery workers against one, on ten forests", f"{one / two:.2f}x", "at least 1.8x"]
+        one = median(submit_to_result(cluster.api, search) for _ in range(RUNS))
+    yield ["Two single-slot Celery workers against one, on the Telco search", f"{one / two:.2f}x", "at least 1.8x"]
 
 
 def rows(_):

@@ -12,7 +12,7 @@ from foldwise_client.digits import Digits, figure
 from foldwise_client.schemas import evaluations
 from foldwise_client.schemas.analyses import FinalFitResult, ImportanceResult
 from foldwise_client.schemas.common import Finding
-from foldwise_client.schemas.results import Thresholds
+from foldwise_client.schemas.results import ModelResult, Thresholds
 from foldwise_client.terminal import printable
 
 MOST_COMPARISONS, MOST_FEATURES = 6, 5
@@ -84,7 +84,7 @@ class Evaluation(evaluations.Evaluation):
         digits = {name: Digits.of_scores(model.scores[name] for model in models) for name in self.request["metrics"]}
         own = digits[primary]
         return [
-            [str(model.rank or "-"), model.name, own(score.mean), own(score.fold_sd), own.span(score.interval)]
+            [str(model.rank or "-"), _named(model), own(score.mean), own(score.fold_sd), own.span(score.interval)]
             + [digits[name](model.scores[name].mean) for name in others]
             for model in models
             for score in [model.scores[primary]]
@@ -107,6 +107,10 @@ class Evaluation(evaluations.Evaluation):
             "Findings": [_finding(finding) for finding in result.findings],
         }
         return {heading: lines for heading, lines in notes.items() if lines}
+
+
+def _named(model: ModelResult) -> str:
+    return f"{model.name} (dropped after {model.dropped_after} folds)" if model.dropped_after else model.name
 
 
 def _thresholds(name: str, chosen: Thresholds) -> str:

@@ -8,7 +8,7 @@ import psycopg
 import pytest
 
 from foldwise.infra.dispatch import FIT_TASK, CeleryDispatch, celery_app
-from tests.support.api import ok, refused
+from tests.support.api import model, ok, refused
 from tests.support.servers import Postgres, Redis, wait_until
 from tests.support.trials import proving_ground
 
@@ -160,3 +160,24 @@ def test_two_workers_share_a_job_hand_it_back_on_sigterm_and_results_survive_a_f
     assert ground.api.wait(finished) == finished and ground.api.folds(finished) == folds
     assert ground.api.frame(finished, "predictions").equals(predictions)
     interrupted.assert_undisturbed()
+
+
+def test_a_race_that_is_killed_and_resumed_gives_the_same_result(ground):
+    trial, grid = ground.submit(held=False), {"var_smoothing": [10.0**power for power in range(-3, 6)]}
+    trial.assert_undisturbed()
+    searching = model("Gated", gate=str(trial.gate)) | {"tune": {"grid": grid, "inner": "shared", "race": True}}
+    models = [searching, model("DummyClassifier"), model("LogisticRegression"), model("RandomForestClassifier")]
+    asked = {"models": models, "metrics": ["brier"], "cv": {"repeats": 3, "race": True}, "reuse": False}
+    undisturbed = ground.api.evaluate(ground.dataset, "y", **asked)
+    (trial.gate / "open").unlink()
+
+    killed = ok(ground.api.submit(ground.dataset, "y", **asked), 202)
+    wait_until(trial.held, what="a held fit")
+    trial.holder().kill()
+    trial.go_on()
+
+    models = ground.api.wait(killed)["result"]["models"]
+    assert [(one["scores"], one["tuning"], one["dropped_after"]) for one in models] == [
+        (one["scores"], one["tuning"], one["dropped_after"]) for one in undisturbed["result"]["models"]
+    ]
+    assert models[1]["dropped_after"]

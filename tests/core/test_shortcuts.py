@@ -175,3 +175,28 @@ def test_on_an_unknown_version_of_scikit_learn_nothing_private_is_used(estimator
 
     assert agree(awkward_table(0, classes=2), model("RandomForestClassifier", n_estimators=3), estimator_fits) == 3
     assert Estimator("Ridge", "sklearn.linear_model", "linear").parameters["alpha"] is None
+
+
+@pytest.mark.parametrize("weight", [{}, {"weight": "w"}])
+@pytest.mark.parametrize("spec", [model("Lasso", tol=1e-10), model("ElasticNet", l1_ratio=0.3, tol=1e-10)])
+def test_one_path_serves_a_grid_of_alphas(spec, weight, estimator_fits):
+    spec = tuned(spec, alpha=[1, 0.01, 0.03, 0.1, 0.2, 0.3, 3])
+
+    assert agree(awkward_table(1), spec, estimator_fits, tolerance=1e-6, **weight) == 3
+
+
+def test_one_path_serves_a_grid_of_c(estimator_fits):
+    spec = tuned(model("LogisticRegression", tol=1e-9, max_iter=500), C=[1, 0.01, 0.03, 0.1, 0.3, 3])
+
+    assert agree(awkward_table(1, classes=2), spec, estimator_fits, tolerance=1e-5, metrics=["log_loss"]) == 3 * (3 + 1)
+
+
+@pytest.mark.parametrize("weight", [{}, {"weight": "w"}])
+@pytest.mark.parametrize("classes", [0, 2, 3])
+@pytest.mark.parametrize("library", ["LGBM", "XGB"])
+def test_shared_bins_give_the_same_trees(library, classes, weight, estimator_fits):
+    spec = model(library + ("Classifier" if classes else "Regressor"), n_estimators=4)
+    leaves = {"min_child_samples": [2, 9]} if library == "LGBM" else {"max_depth": [2, 4]}
+    spec = tuned(spec, max_bin=[8, 255], reg_lambda=[0, 5], **leaves)
+
+    assert agree(awkward_table(2, classes=classes), spec, estimator_fits, **weight) == 3 * (3 * 8 + 1)

@@ -45,7 +45,13 @@ def test_a_submission_is_accepted_at_once_and_can_be_waited_for(both):
     finished = both.wait(accepted)
 
     assert reply.headers["location"] == f"/v1/evaluations/{accepted['id']}"
-    assert finished["progress"] == {"fits_total": 20, "fits_done": 20, "fits_reused": 0, "seconds_left": None}
+    assert finished["progress"] == {
+        "fits_total": 20,
+        "fits_done": 20,
+        "fits_reused": 0,
+        "fits_run": 20,
+        "seconds_left": None,
+    }
     assert finished["status"] == "succeeded" and finished["finished_at"].endswith("Z")
     assert both.submit(mixed_table(), "y", wait=True, **TWO).status_code == 201
 

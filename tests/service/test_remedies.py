@@ -79,6 +79,12 @@ TWO = {"models": [BAYES, LINEAR]}
 
 # The code, a table, a request, and the change that its remedy asks for. Each name in the change is in the remedy.
 PREVIEWS = [
+    (
+        "search_could_be_faster",
+        CLASSES,
+        {"models": [model("RandomForestClassifier") | {"tune": {"grid": {"max_depth": list(range(2, 12))}}}]},
+        {"models.0.tune.race": True},
+    ),
     ("identifier_column", CLASSES.assign(n=ROW), {}, {"exclude": ["n"]}),
     ("constant_column", CLASSES.assign(c=1), {}, {"exclude": ["c"]}),
     ("nearly_empty_column", CLASSES.assign(c=CLASSES.x[:9]), {}, {"exclude": ["c"]}),

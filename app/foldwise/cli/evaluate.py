@@ -24,7 +24,7 @@ TOP_LEVEL = (
     "metrics",
 )
 NESTED = {
-    "cv": ("scheme", "folds", "repeats", "seed", "shuffle", "horizon", "gap", "end"),
+    "cv": ("scheme", "folds", "repeats", "seed", "shuffle", "horizon", "gap", "end", "race"),
     "compare": ("test", "baseline", "margin"),
 }
 
@@ -68,6 +68,7 @@ def add_command(commands: Any) -> None:
     add("--end", metavar="COLUMN", help="when each row's outcome is known, for purging")
     add("--seed", type=int, metavar="N", help="default: 0")
     add("--no-shuffle", dest="shuffle", action="store_const", const=False, help="one repeat, in table order")
+    add("--race", action="store_const", const=True, help="models that can no longer come first get no more folds")
     add("--test", help="the significance test; default: corrected_t")
     add("--baseline", metavar="NAME", help="compare each model with this one only")
     add("--margin", type=float, metavar="DIFFERENCE", help="differences smaller than this do not matter")

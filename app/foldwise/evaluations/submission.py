@@ -126,7 +126,8 @@ def _insert(services: Services, db: Session, row: EvaluationRow, experiment: Exp
     # The estimate places and cuts up the work until a unit has been timed. If it is low, the unit's time limit ends it.
     seconds = studies.estimated_seconds(experiment)
     row.created_at, row.due_at = moment, moment + timedelta(seconds=seconds)
-    row.seconds_per_split = seconds / sum(studies.variants(experiment).values()) or None
+    if not any(specs[0].estimator.family == "plugin" for specs in experiment.candidates.values()):
+        row.seconds_per_split = seconds / sum(studies.variants(experiment).values()) or None
     reusable = {study: one.name for study, one in studies.STUDIES.items() if one.keeps_predictions}
     for position, model in enumerate(request.models):
         identity = _identity(db, dataset, experiment, model)

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy.special import expit
 from sklearn.base import is_classifier
 
 from foldwise.core.data.arrays import Array
@@ -52,10 +53,18 @@ class _Booster:
 
     def __init__(self, booster: Any, classes: int) -> None:
         self._booster, self._classes = booster, classes
+        self._latest: tuple[object, object, Array] | None = None
+
+    def decision_function(self, matrix: Array, **options: Any) -> Array:
+        """The latest answer is kept, since the probabilities are asked for next."""
+        if self._latest is None or self._latest[0] is not matrix or self._latest[1] != options:
+            self._latest = matrix, options, self._booster.predict(matrix, raw_score=True, num_threads=1, **options)
+        return self._latest[2]
 
     def predict(self, matrix: Array, **options: Any) -> Array:
-        found = np.asarray(self._booster.predict(matrix, num_threads=1, **options))
-        return np.column_stack([1 - found, found]) if self._classes == 2 else found
+        if self._classes == 2:
+            return np.column_stack([1 - (later := expit(self.decision_function(matrix, **options))), later])
+        return np.asarray(self._booster.predict(matrix, num_threads=1, **options))
 
     predict_proba = predict
 

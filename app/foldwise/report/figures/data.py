@@ -66,9 +66,9 @@ class ReportData:
 
     @cached_property
     def standing(self) -> list[ModelResult]:
-        """The models that succeeded, best first."""
+        """The models that were scored to the end, best first."""
         result = self.evaluation.result
-        models = [model for model in result.models if model.scores] if result else []
+        models = [model for model in result.models if model.scores and not model.dropped_after] if result else []
         return sorted(models, key=lambda model: model.rank or len(models) + 1)
 
     @cached_property
@@ -91,7 +91,8 @@ class ReportData:
     def pairs(self) -> list[Comparison]:
         """The comparisons worth a picture, in rank order. Among many models, those with the leader or the baseline."""
         result, place = self.evaluation.result, {model.name: at for at, model in enumerate(self.standing)}
-        pairs = sorted(result.comparisons if result else [], key=lambda one: sorted((place[one.a], place[one.b])))
+        pairs = [one for one in (result.comparisons if result else []) if one.a in place and one.b in place]
+        pairs = sorted(pairs, key=lambda one: sorted((place[one.a], place[one.b])))
         if len(pairs) > MOST_PAIRS and self.request.compare.baseline is None:
             return [one for one in pairs if 0 in (place[one.a], place[one.b])]
         return pairs
@@ -102,8 +103,10 @@ def evaluation_data(services: Services, project: str, evaluation_id: str) -> Rep
         row = owned(db, EvaluationRow, project, evaluation_id)
         evaluation = evaluation_view(db, row)
         dataset = datasets.view(owned(db, DatasetRow, project, row.dataset_id))
-        models = [model for model in row.models if model.status == "succeeded" and row.status == "succeeded"]
-        most = min(MOST_FOLDS, MOST_DOTS // len(row.models))
+        models = [
+            model for model in row.models if model.status == row.status == "succeeded" and not model.dropped_after
+        ]
+        most = min(MOST_FOLDS, MOST_DOTS // max(len(models), 1))
         folds = {model.name: _first_folds(db, model, most) for model in models}
     prediction_sample = (
         _prediction_sample(unpack(read(services.blobs, prediction_sample_key(row.id))), models) if models else None
