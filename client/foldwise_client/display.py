@@ -16,7 +16,7 @@ from foldwise_client.schemas.results import ModelResult, Thresholds
 from foldwise_client.terminal import printable
 
 MOST_COMPARISONS, MOST_FEATURES = 6, 5
-LEGEND = "Spread is the standard deviation across folds. The interval is for the expected score on new data."
+LEGEND = "* could be best. Spread is the standard deviation across folds. The interval is for the score on new data."
 
 
 class Evaluation(evaluations.Evaluation):
@@ -84,7 +84,13 @@ class Evaluation(evaluations.Evaluation):
         digits = {name: Digits.of_scores(model.scores[name] for model in models) for name in self.request["metrics"]}
         own = digits[primary]
         return [
-            [str(model.rank or "-"), _named(model), own(score.mean), own(score.fold_sd), own.span(score.interval)]
+            [
+                f"{model.rank or '-'}{'*' * bool(model.could_be_best and models[1:])}",
+                _named(model),
+                own(score.mean),
+                own(score.fold_sd),
+                own.span(score.interval),
+            ]
             + [digits[name](model.scores[name].mean) for name in others]
             for model in models
             for score in [model.scores[primary]]
@@ -140,7 +146,7 @@ def _final_fit(answer: FinalFitResult | None) -> Iterator[str]:
 
 
 def _finding(finding: Finding) -> str:
-    about = f" ({finding.model})" if finding.model else ""
+    about = f" ({finding.model})" if finding.model and not finding.models[1:] else ""
     return f"{finding.severity}{about}: {finding.message} {finding.remedy}"
 
 

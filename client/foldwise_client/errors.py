@@ -68,6 +68,12 @@ def listed(values: Sequence[object], most: int = 8) -> str:
     return ", ".join(map(quoted, values[:most])) + (f" and {len(values) - most:,} more" if len(values) > most else "")
 
 
+def in_words(names: Sequence[str], most: int = 5) -> str:
+    """Names as a sentence lists them: a, b and c."""
+    *first, last = names if len(names) <= most else [*names[: most - 1], f"{len(names) - most + 1:,} others"]
+    return f"{', '.join(first)} and {last}" if first else last
+
+
 def nearest(name: str, valid: Iterable[str], *, likeness: float = 0.7) -> str | None:
     """The valid name that this one misspells or is a part of, if there is one."""
     by_spelling, name = {candidate.casefold(): candidate for candidate in valid}, name[:200].casefold()

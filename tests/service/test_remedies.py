@@ -196,15 +196,26 @@ RESULTS = [
         {"models": [model("KNeighborsClassifier", "far", n_neighbors=999), BAYES], "compare": {"baseline": "far"}},
         {"compare.baseline": "GaussianNB"},
     ),
+    (
+        "sharper_test",
+        CLASSES,
+        {"models": [model(f"{kind}Classifier", n_estimators=5) for kind in ("RandomForest", "ExtraTrees")]},
+        {"compare.test": "row_t"},
+    ),
 ]
 # Their remedies name no field to set: they say what to read, or what to check or change in the table.
 NO_FIELD = {
-    *("approximate_test", "class_absent_from_training", "few_datasets", "few_groups", "five_by_two"),
-    *("gap_inside_resolution", "heavy_rows", "large_swing", "leave_one_out_large", "leave_one_out_spread"),
+    *("class_absent_from_training", "few_datasets", "few_groups", "five_by_two"),
+    *(
+        "gap_inside_resolution",
+        "heavy_rows",
+        "large_swing",
+        "leave_one_out_large",
+    ),
     *("many_challengers", "margin_reached", "model_failed", "models_left_out", "more_columns_than_rows"),
     *("no_better_than_baseline", "other_seeds", "pooled_differs", "pooled_ranks_biased", "repeated_header_skipped"),
-    *("rows_never_tested", "rows_without_target", "segment_reversal", "separators_skipped", "similar_column_names"),
-    *("supplied_predictions", "tuning_unstable", "unbounded_loss", "unstable_rows", "weights_skipped"),
+    *("rows_without_target", "segment_reversal", "separators_skipped", "similar_column_names"),
+    *("supplied_predictions", "tuning_unstable", "unstable_rows", "weights_skipped"),
     *("small_units", "totals_rows_skipped", "correlated_features", "test_columns_differ"),
     *("test_rows_in_training", "test_score_unexpected", "test_table_reused", "winner_not_fitted"),
 }

@@ -41,6 +41,10 @@ def compare_stored(services: Services, project: str, request: ComparisonRequest)
     test = choose_test(request.test, experiment.design, metric, field="test") or "corrected_t"
     sides = zip(stores, (a, b), rows or (None, None), strict=True)
     fold_scores = [_fold_scores(store, model, metric, test, shared) for store, model, shared in sides]
+    if TESTS[test].uses_contributions:
+        # Both batches are in the same order, so the first evaluation names the rows for both.
+        places = None if rows is None else places_of(experiment, rows[0])
+        fold_scores = [stores[0].predictions.with_contributions(one, metric, places) for one in fold_scores]
     if a.name == b.name:
         fold_scores = [replace(one, name=f"{one.name} ({side})") for one, side in zip(fold_scores, "ab", strict=True)]
     options = TestOptions(metric, experiment.design, test, request.alpha, request.margin, request.margin)

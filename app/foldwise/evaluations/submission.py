@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from foldwise.core.data.finding_kinds import worst_first
 from foldwise.core.data.plain import HASH_VERSION
 from foldwise.core.data.request import ResolvedModel
 from foldwise.core.data.table import Table
@@ -50,7 +51,7 @@ def preview(services: Services, project: str, request: EvaluationRequest) -> Pre
         fits_total=splits * len(experiment.fitted_models),
         fits_with_tuning=round(studies.fits_of_each_model(experiment) * per_split),
         estimated_seconds=float(f"{studies.estimated_seconds(experiment):.2g}"),
-        findings=inspect(table, experiment),
+        findings=worst_first(inspect(table, experiment)),
     )
 
 

@@ -72,6 +72,9 @@ class Finding(Reply):
     code: str
     severity: Literal["info", "warning"]
     model: str | None = None
+    """The model that it concerns most, which `message` and `evidence` describe."""
+    models: list[str] = Field(default_factory=list)
+    """Every model that it concerns, worst first."""
     message: str
     evidence: dict[str, JsonValue] = Field(default_factory=dict)
     remedy: str

@@ -82,6 +82,8 @@ class ModelResult(Reply):
     external: bool = False
     """True when the caller supplied the predictions."""
     rank: int | None = None
+    could_be_best: bool | None = None
+    """False if another model is shown to beat it. The truly best one is true at confidence 1 - alpha or more."""
     dropped_after: int | None = None
     """The number of folds after which `cv.race` dropped it. Its scores cover only those."""
     scores: dict[str, Score] = Field(default_factory=dict)

@@ -63,7 +63,7 @@ def assessed(inner: Split, rows: Ints, outputs: list[Outputs], model: ModelToFit
     targets, metric = inner.context.targets, None if model.is_scored_at_own_threshold else model.metric
     step = 1 if metric is None or metric.orders_rows else max(ROWS_AT_ONCE // len(rows), 1)
     sets = independent_sets(targets, rows, forward=is_forward(targets, inner.context.cv)) if model.race else None
-    found = []
+    found: list[InnerFit] = []
     for some in (outputs[start : start + step] for start in range(0, len(outputs), step)):
         # Each candidate is a part of one batch.
         part, joined = np.repeat(np.arange(len(some)), len(rows)), Outputs.join(some)

@@ -1,7 +1,7 @@
 """What a summary is made from: stored predictions, and the scores of every variant."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,8 +12,10 @@ from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.variants import MAIN, Variant
 from foldwise.core.fitting.fits import Fits
 from foldwise.core.inference.design import FoldScores
+from foldwise.core.inference.row_errors import contributions
 from foldwise.core.inference.significance import TESTS
 from foldwise.core.scoring.batch import Batch, Outputs
+from foldwise.core.scoring.metrics import METRICS, Metric
 from foldwise.core.splitting.halves import HALVINGS
 from foldwise_client.schemas.results import ModelResult
 
@@ -59,19 +61,25 @@ class Predictions:
         if test and TESTS[test].uses_halves:
             means = [self.scores(position, Variant("halves", number)).mean(axis=0) for number in range(2 * HALVINGS)]
             halves = np.reshape(means, (HALVINGS, 2, -1))
-        if test and TESTS[test].uses_rows:
+        if test and (TESTS[test].uses_rows or TESTS[test].uses_contributions):
             batch = self.by_split(self.fits(position).outputs)
-        name = request.models[position].name
-        return {
-            metric: FoldScores(
-                name,
-                scores[:, column].copy(),
-                None if halves is None else halves[..., column],
-                batch,
-                self.dropped.get(position),
+        name, dropped, found = request.models[position].name, self.dropped.get(position), {}
+        for column, metric in enumerate(request.metrics):
+            own = FoldScores(
+                name, scores[:, column].copy(), None if halves is None else halves[..., column], batch, dropped
             )
-            for column, metric in enumerate(request.metrics)
-        }
+            found[metric] = (
+                self.with_contributions(own, METRICS[metric]) if test and TESTS[test].uses_contributions else own
+            )
+        return found
+
+    def with_contributions(self, own: FoldScores, metric: Metric, places: Ints | None = None) -> FoldScores:
+        """Trades the predictions for what `row_t` needs of them. The batch may hold only some `places` of them."""
+        design, targets, moves = self.experiment.design, self.experiment.targets, None
+        if own.batch and TESTS["row_t"].is_valid(design, metric) and not np.isnan(own.scores).any():
+            rows = self.tested[0] if places is None else self.tested[0][places]
+            moves = contributions(metric, own.batch, rows, targets, design)
+        return replace(own, batch=None, contributions=moves)
 
 
 @dataclass(frozen=True)
@@ -81,3 +89,5 @@ class ModelSummary:
     """By metric."""
     unconverged: int
     variation_left: float | None
+    seconds: float
+    """The median time of a fit."""

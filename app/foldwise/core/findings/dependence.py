@@ -46,11 +46,13 @@ ID_PARTS = (r"^[^-_./: ]+", r"^.+[-_./: ]", r"^\D*\d+", r"[^-_./: ]+$")
 MOST_IDS = 200_000
 
 identifier = finding_kind("identifier_column", "warning", "A feature is different in nearly every row, like an id.")
-undeclared_group = finding_kind("possible_group", "warning", "A column looks like a group that the folds ignore.")
-undeclared_time = finding_kind(
-    "possible_time_order", "warning", "The rows look ordered in time, and the folds ignore it."
+undeclared_group = finding_kind(
+    "possible_group", "warning", "A column looks like a group that the folds ignore.", voids_scores=True
 )
-duplicates = finding_kind("duplicate_rows", "warning", "Identical rows are on both sides of a fold.")
+undeclared_time = finding_kind(
+    "possible_time_order", "warning", "The rows look ordered in time, and the folds ignore it.", voids_scores=True
+)
+duplicates = finding_kind("duplicate_rows", "warning", "Identical rows are on both sides of a fold.", voids_scores=True)
 
 
 def words(name: str) -> list[str]:

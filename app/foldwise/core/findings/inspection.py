@@ -1,6 +1,7 @@
 """Every finding that needs no fit. Columns are read one at a time, so memory does not grow with their number."""
 
 import warnings
+from collections.abc import Collection
 
 import numpy as np
 
@@ -32,10 +33,10 @@ from foldwise_client.schemas.requests import as_list
 MOST_PER_CODE = 5
 
 
-def inspect(table: Table, experiment: Experiment) -> list[Finding]:
+def inspect(table: Table, experiment: Experiment, failed: Collection[str] = ()) -> list[Finding]:
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         found = [*reading_findings(table, experiment), *guess_findings(table, experiment), *plan_findings(experiment)]
-        return [
+        found = [
             *found,
             *inner_split_findings(experiment),
             *search_findings(experiment),
@@ -44,6 +45,7 @@ def inspect(table: Table, experiment: Experiment) -> list[Finding]:
             *shape_findings(table, experiment),
             *_column_findings(table, experiment),
         ]
+    return [one for one in found if one.model not in failed]
 
 
 def _column_findings(table: Table, experiment: Experiment) -> list[Finding]:

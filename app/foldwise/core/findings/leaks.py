@@ -17,7 +17,12 @@ FEWEST_ROWS = 20
 MOST_ROWS, MOST_CELLS, ROWS_PER_CLASS = 2000, 2_000_000, 50
 LEAK_CORRELATION, EXACT = 0.94, 0.9999
 
-leak = finding_kind("possible_leak", "warning", "One or a few features, or their missing values, give the target away.")
+leak = finding_kind(
+    "possible_leak",
+    "warning",
+    "One or a few features, or their missing values, give the target away.",
+    voids_scores=True,
+)
 
 
 def rows_to_examine(targets: Targets, features: int) -> Ints:

@@ -1,6 +1,7 @@
 """Findings about how a model is put together."""
 
 from collections.abc import Iterator
+from operator import itemgetter
 
 import numpy as np
 
@@ -22,10 +23,17 @@ FEW_CANDIDATES, SLOW_SEARCH_SECONDS = 8, 20
 # A threshold that is chosen by one of these goes to an extreme.
 ONE_SIDED = ("precision", "recall", "specificity")
 
-inner_splits = finding_kind("inner_splits_ignore_structure", "warning", "A step's own splits ignore groups or time.")
+inner_splits = finding_kind(
+    "inner_splits_ignore_structure", "warning", "A step's own splits ignore groups or time.", topic="steps"
+)
 at_one_half = finding_kind("default_threshold", "info", "Labels are cut at 0.5, on a rare class or with uneven costs.")
 free_text = finding_kind("text_as_category", "warning", "A column of free text is treated as a category.")
-slow_search = finding_kind("search_could_be_faster", "info", "A large search neither shares nor races its inner fits.")
+slow_search = finding_kind(
+    "search_could_be_faster",
+    "info",
+    "A large search neither shares nor races its inner fits.",
+    size=itemgetter("inner_fits"),
+)
 
 
 def search_findings(experiment: Experiment) -> Iterator[Finding]:

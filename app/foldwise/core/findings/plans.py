@@ -31,10 +31,9 @@ single_split = finding_kind("single_split", "warning", "One split gives no sprea
 single_repeat = finding_kind("single_repeat", "info", "One repeat cannot show how far the mean moves.")
 five_by_two = finding_kind("five_by_two", "warning", "5x2 scores are pessimistic, and its tests can be liberal.")
 large_loo = finding_kind("leave_one_out_large", "info", "Leave-one-out on a large table costs much and gains little.")
-loo_test = finding_kind("leave_one_out_spread", "info", "With one row per fold, the spread is between rows.")
-forward_test = finding_kind("approximate_test", "info", "On forward splits, intervals and tests are approximate.")
-never_tested = finding_kind("rows_never_tested", "info", "Some rows are in no test fold.")
-no_effect = finding_kind("parameter_ignored", "warning", "A parameter has no effect beside the others.")
+no_effect = finding_kind(
+    "parameter_ignored", "warning", "A parameter has no effect beside the others.", topic="parameter"
+)
 liberal = finding_kind(
     "liberal_test", "warning", "The default test is liberal for nearest neighbours and unpruned trees."
 )
@@ -125,9 +124,6 @@ def _sizes(experiment: Experiment) -> Iterator[Finding]:
     if (groups := experiment.targets.groups) and groups < FEW_GROUPS:
         message = f"There are only {groups} groups, and they are what limits the intervals, not the rows."
         yield few_groups(message, remedy="Add groups for a sharper answer.", groups=groups)
-    if untested := experiment.targets.size - experiment.plan.rows_tested:
-        message = f"{untested:,} of {experiment.targets.size:,} rows are never tested, so they have no predictions."
-        yield never_tested(message, remedy="None is needed: this scheme uses them only to train.", rows=untested)
 
 
 def _repeats(experiment: Experiment) -> Iterator[Finding]:
@@ -156,17 +152,9 @@ def _scheme(experiment: Experiment) -> Iterator[Finding]:
             remedy="Prefer 5 folds by 10 repeats with corrected_t or half_sample_t.",
             train_size=float(plan.train_sizes.mean()),
         )
-    if design.single_row_folds and plan.size > 1:
-        message = (
-            "Each fold is one row, so `fold_sd` is the spread between rows, and the corrected test is conservative."
-        )
-        yield loo_test(message, remedy="Read `pooled` for metrics that need several rows.", folds=plan.size)
     if design.scheme.leaves_one_out and plan.size > LARGE_LEAVE_ONE_OUT:
         message = f"Leave-one-out needs {plan.size:,} fits per model, and cannot show how far the mean moves."
         yield large_loo(message, remedy="10 folds train on 90% of the rows at a fraction of the cost.", folds=plan.size)
-    if design.forward and plan.size > 1:
-        message = "Intervals and tests on forward splits assume that the series does not drift."
-        yield forward_test(message, remedy="Look for a trend in the fold scores.", folds=plan.size)
 
 
 def _test(experiment: Experiment) -> Iterator[Finding]:

@@ -1,14 +1,18 @@
 """Findings about the scores and the ranking."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from operator import itemgetter
 
 import numpy as np
 
 from foldwise.core.data.finding_kinds import finding_kind
 from foldwise.core.experiment.experiment import Experiment
-from foldwise.core.experiment.predictions import ModelSummary
+from foldwise.core.experiment.predictions import ModelSummary, Predictions
 from foldwise.core.inference.comparisons import TestOptions, compare_all
 from foldwise.core.inference.design import FoldScores
+from foldwise.core.inference.significance import TESTS
 from foldwise.core.scoring.metrics import METRICS
 from foldwise_client.digits import Digits, figure
 from foldwise_client.schemas.common import Finding
@@ -18,28 +22,57 @@ from foldwise_client.schemas.results import ModelResult
 TINY_FOLD = 10
 POOLED_GAP = 0.01
 POOLED_LOSS_GAP = 0.02
+MUCH_WIDER = 1.2
 
-failed = finding_kind("model_failed", "warning", "A model has a failed fit, and so no score or rank.")
+failed = finding_kind(
+    "model_failed", "warning", "A model has a failed fit, and so no score or rank.", voids_scores=True, topic="error"
+)
 baseline_failed = finding_kind("baseline_failed", "warning", "The baseline failed, so no models were compared.")
 supplied = finding_kind("supplied_predictions", "info", "A model's predictions came from the caller.")
-undefined = finding_kind("undefined_scores", "warning", "A metric is undefined on some folds.")
-unconverged = finding_kind("not_converged", "warning", "A solver stopped at its iteration limit.")
-pooled_apart = finding_kind("pooled_differs", "info", "The pooled score and the mean over folds are apart.")
+undefined = finding_kind(
+    "undefined_scores",
+    "warning",
+    "A metric is undefined on some folds.",
+    size=lambda found: max(found["folds"].values()),
+)
+unconverged = finding_kind(
+    "not_converged", "warning", "A solver stopped at its iteration limit.", size=itemgetter("folds")
+)
+pooled_apart = finding_kind(
+    "pooled_differs",
+    "info",
+    "The pooled score and the mean over folds are apart.",
+    size=lambda found: abs(found["pooled"] - found["mean"]),
+    topic="metric",
+)
 pooled_ranks = finding_kind("pooled_ranks_biased", "warning", "A ranking metric is pooled over tiny folds.")
-heavy_tails = finding_kind("unbounded_loss", "info", "The interval of an unbounded loss can miss rare, large errors.")
-no_skill = finding_kind("no_better_than_baseline", "warning", "A model is not shown to beat guessing.")
+no_skill = finding_kind(
+    "no_better_than_baseline",
+    "warning",
+    "A model is not shown to beat guessing.",
+    size=lambda found: found["p_value"] or 1,
+)
 inside_resolution = finding_kind(
     "gap_inside_resolution", "warning", "Another partition could reverse two models' order."
 )
 winners_curse = finding_kind("winner_inflated", "info", "The leaders are close, so the best score owes some to luck.")
-unsettled = finding_kind("tuning_unstable", "info", "Folds disagree on the best parameters.")
+unsettled = finding_kind(
+    "tuning_unstable", "info", "Folds disagree on the best parameters.", size=lambda found: -found["stability"]
+)
+sharper = finding_kind("sharper_test", "info", "The corrected t is undecided, and much wider than the rows suggest.")
 
 
 def model_findings(experiment: Experiment, model: ModelResult) -> Iterator[Finding]:
     name = model.name
     if model.error:
         remedy = "Correct the model and submit again. Fits of the other models are reused."
-        yield failed(f"{name} failed: {model.error.message}", remedy=remedy, model=name, cause=model.error.code)
+        yield failed(
+            f"{name} failed: {model.error.message}",
+            remedy=remedy,
+            model=name,
+            cause=model.error.code,
+            error=model.error.message,
+        )
     if model.external and not model.error:
         message = f"The predictions of {name} were supplied by the caller, so how it was trained is unknown."
         remedy = "Make sure that each fold's model, with its preprocessing and tuning, saw only the training rows."
@@ -115,13 +148,39 @@ def metric_findings(experiment: Experiment) -> Iterator[Finding]:
             metrics=list(ranks),
             test_size=size,
         )
-    if experiment.primary.bounds == "loss" and experiment.primary.name not in ("brier", "median_absolute_error"):
-        yield heavy_tails(
-            f"{experiment.primary.name} has no upper bound. If rare, large errors exist that this table lacks, "
-            "its interval is too narrow.",
-            remedy="Treat the upper end as optimistic.",
-            metric=experiment.primary.name,
+
+
+def sharper_test_findings(
+    predictions: Predictions, ranked: list[str], comparisons: list[Comparison]
+) -> Iterator[Finding]:
+    """Looks at the leader's undecided pairs. It gives the widths and no p-value, since two tests are two chances."""
+    experiment, metric = predictions.experiment, predictions.experiment.primary
+    if experiment.request.compare.test != "corrected_t" or not TESTS["row_t"].is_valid(experiment.design, metric):
+        return
+    undecided = [one for one in comparisons if one.verdict == "inconclusive" and one.standard_error]
+    led = sorted((one for one in undecided if set(ranked[:1]) & {one.a, one.b}), key=lambda one: one.p_value or 0)
+
+    @cache
+    def by_rows(name: str) -> FoldScores:
+        position = experiment.request.position(name)
+        own = predictions.fold_scores(position, None)[metric.name]
+        batch = predictions.by_split(predictions.fits(position).outputs)
+        return predictions.with_contributions(replace(own, batch=batch), metric)
+
+    for one in led[:2]:
+        (other,) = compare_all(
+            [(by_rows(one.a), by_rows(one.b))], TestOptions(metric, experiment.design, "row_t", one.alpha)
         )
+        if one.interval and other.interval and (ratio := np.ptp(one.interval) / np.ptp(other.interval)) > MUCH_WIDER:
+            yield sharper(
+                f"corrected_t cannot tell {one.a} from {one.b}, and its interval is {ratio:.1f} times as wide as the "
+                f"losses of the {'timestamps' if experiment.design.forward else 'rows'} suggest.",
+                remedy="Set compare.test to row_t, and keep to it whatever it finds. The fits are reused.",
+                a=one.a,
+                b=one.b,
+                width_ratio=float(ratio),
+            )
+            return
 
 
 def ranking_findings(ranked: list[str], comparisons: list[Comparison], *, corrected: bool) -> Iterator[Finding]:

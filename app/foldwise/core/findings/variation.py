@@ -1,6 +1,7 @@
 """Findings about how far a model's score moves, and why."""
 
 from collections.abc import Iterator
+from operator import itemgetter
 
 from foldwise.core.data.finding_kinds import finding_kind
 from foldwise.core.experiment.experiment import Experiment
@@ -18,9 +19,19 @@ UNSTABLE_SHARE = 0.5
 MIN_ROWS = 100
 FEW_ROWS = 500
 
-large_swing = finding_kind("large_swing", "warning", "The mean moves a lot from one partition to the next.")
-heavy_rows = finding_kind("heavy_rows", "warning", "Five rows account for most of the spread across folds.")
-unstable_rows = finding_kind("unstable_rows", "warning", "Five rows account for most of the movement between repeats.")
+large_swing = finding_kind(
+    "large_swing",
+    "warning",
+    "The mean moves a lot from one partition to the next.",
+    size=itemgetter("resolution_single_run"),
+    topic="cause",
+)
+heavy_rows = finding_kind(
+    "heavy_rows", "warning", "Five rows account for most of the spread across folds.", size=itemgetter("share")
+)
+unstable_rows = finding_kind(
+    "unstable_rows", "warning", "Five rows account for most of the movement between repeats.", size=itemgetter("share")
+)
 margin_reached = finding_kind("margin_reached", "info", "`cv.until` reached its margin.")
 margin_missed = finding_kind("margin_not_reached", "warning", "`cv.until` ran out of repeats first.")
 

@@ -60,7 +60,7 @@ def compare_all(pairs: Sequence[tuple[FoldScores, FoldScores]], options: TestOpt
         if estimate:
             reach = estimate.quantile(1 - options.alpha / family / 2) + estimate.quantile(POWER)
             comparison.detectable_difference = reach * estimate.error
-        _decide(comparison, options.metric)
+        _decide(comparison, options.metric, adjusted=family > 1)
     return [comparison for comparison, _ in measured]
 
 
@@ -117,11 +117,11 @@ def _add_error(found: Comparison, estimate: Estimate, options: TestOptions) -> N
         found.reasons |= dict.fromkeys((*MARGINAL, "probabilities.equivalent"), no_margin)
 
 
-def _decide(found: Comparison, metric: Metric) -> None:
+def _decide(found: Comparison, metric: Metric, *, adjusted: bool) -> None:
     # Dietterich's t rests on one fold, whose sign can oppose the mean's.
     opposed = found.test == "5x2_t" and (found.statistic or 0) * (found.difference or 0) < 0
     if found.equivalent:
         found.verdict = "equivalent"
     elif found.significant and found.difference and not opposed:
         found.verdict = "a_better" if found.difference * metric.sign > 0 else "b_better"
-    found.summary = describe(found, widest=metric.width)
+    found.summary = describe(found, widest=metric.width, adjusted=adjusted)

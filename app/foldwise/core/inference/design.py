@@ -24,6 +24,8 @@ class Design:
     forward: bool = False
     weighted: bool = False
     single_row_folds: bool = False
+    classes: int = 0
+    tests_every_row: bool = True
 
     @classmethod
     def of(cls, cv: ResolvedCV, targets: Targets, plan: Plan) -> "Design":
@@ -40,6 +42,8 @@ class Design:
             is_forward(targets, cv),
             targets.weight is not None,
             bool(plan.test_sizes.max() == 1),
+            targets.classes,
+            bool((plan.test_fold >= 0).all()),
         )
 
     @property
@@ -62,5 +66,7 @@ class FoldScores:
     halves: Floats | None = None
     """Cuts by two: the mean score inside each half of the table."""
     batch: Batch | None = None
-    """The predictions, for the tests that work on rows."""
+    """The predictions, for the tests of a single holdout."""
     dropped_after: int | None = None
+    contributions: Floats | None = None
+    """For `row_t`: by repeat, and by row, group or timestamp."""

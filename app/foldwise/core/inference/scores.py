@@ -78,11 +78,11 @@ def incomplete(fold_scores: FoldScores, metric: Metric) -> Reason:
 def _sampling(
     fold_scores: FoldScores, metric: Metric, design: Design, test: str | None, alpha: float
 ) -> tuple[dict[str, Any], Reason]:
-    """The interval and standard error: from the halves under a strict test, and otherwise the corrected ones."""
-    test = test if test and TESTS[test].uses_halves else "corrected_t"
+    """The interval and standard error: the test's own if it has one for a single model, or else the corrected ones."""
+    test = test if test and (TESTS[test].uses_halves or fold_scores.contributions is not None) else "corrected_t"
     if reason := withheld(test, design, metric, fold_scores):
         return {}, reason
-    estimate = estimate_of(test, fold_scores.scores, fold_scores.halves, design)
+    estimate = estimate_of(test, design, fold_scores)
     if estimate.error <= 1e-12 * np.abs(fold_scores.scores).max():
         estimate = replace(estimate, error=0.0)
     # Where the folds show no error, a group's rows may all be one observation.

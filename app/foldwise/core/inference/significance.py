@@ -10,7 +10,9 @@ from scipy.stats import rankdata
 
 from foldwise.core.data.arrays import Floats
 from foldwise.core.inference.design import Design, FoldScores
+from foldwise.core.inference.row_errors import FEWEST_UNITS, from_rows
 from foldwise.core.inference.standard_errors import Estimate, conservative, corrected, half_sample
+from foldwise.core.scoring.influence import has_influence
 from foldwise.core.scoring.labels import hits
 from foldwise.core.scoring.metrics import Metric
 from foldwise_client.schemas.common import Reason
@@ -34,13 +36,21 @@ class Test:
     """None when the differences have no variance."""
     uses_halves: bool = False
     uses_rows: bool = False
+    uses_contributions: bool = False
     has_interval: bool = True
 
 
-def estimate_of(test: str, scores: Floats, halves: Floats | None, design: Design) -> Estimate:
-    if halves is None or test == "corrected_t":
-        return corrected(scores, test_to_train=design.test_to_train, groups=design.groups)
-    return (half_sample if test == "half_sample_t" else conservative)(float(scores.mean()), halves)
+def estimate_of(test: str, design: Design, a: FoldScores, b: FoldScores | None = None) -> Estimate:
+    """Of one model's mean score, or of a's less b's."""
+
+    def of(field: str) -> Floats:
+        return np.asarray(getattr(a, field) - (getattr(b, field) if b else 0))
+
+    if test == "corrected_t":
+        return corrected(of("scores"), test_to_train=design.test_to_train, groups=design.groups)
+    if test == "row_t":
+        return from_rows(of("scores"), of("contributions"), design)
+    return (half_sample if test == "half_sample_t" else conservative)(float(of("scores").mean()), of("halves"))
 
 
 def _noise(a: FoldScores, b: FoldScores) -> float:
@@ -53,8 +63,7 @@ def _two_sided(estimate: Estimate) -> TestResult:
 
 def _t_test(test: str) -> Callable[[FoldScores, FoldScores, Design], TestResult | None]:
     def run(a: FoldScores, b: FoldScores, design: Design) -> TestResult | None:
-        halves = None if a.halves is None or b.halves is None else a.halves - b.halves
-        estimate = estimate_of(test, a.scores - b.scores, halves, design)
+        estimate = estimate_of(test, design, a, b)
         return _two_sided(estimate) if estimate.error > _noise(a, b) else None
 
     return run
@@ -105,6 +114,11 @@ def _many_folds(design: Design, metric: Metric) -> bool:
     return design.splits > 1 and (metric.per_row is not None or not design.single_row_folds)
 
 
+def _has_row_losses(design: Design, metric: Metric) -> bool:
+    repeated = design.repeats > 1 and design.tests_every_row
+    return (design.forward or repeated) and has_influence(metric, design.classes)
+
+
 def _halvable(design: Design, metric: Metric) -> bool:
     return design.shuffled and "half_sample_t" in design.scheme.tests
 
@@ -134,6 +148,14 @@ TESTS = {
             "two or more folds; with one row per fold, only for metrics that are a mean over rows",
             _many_folds,
             _t_test("corrected_t"),
+        ),
+        Test(
+            "row_t",
+            "Our own test, from each row's out-of-fold loss. On folds in time it allows for autocorrelation.",
+            "two or more repeats of k-fold, or folds in time; and a metric that moves smoothly with each row",
+            _has_row_losses,
+            _t_test("row_t"),
+            uses_contributions=True,
         ),
         Test(
             "half_sample_t",
@@ -196,4 +218,9 @@ def withheld(name: str, design: Design, metric: Metric, *fold_scores: FoldScores
         return Reason(code=code, message=f"The {name} test needs {test.valid_on}.")
     if test.uses_halves and any(one.halves is None or np.isnan(one.halves).any() for one in fold_scores):
         return Reason(code="undefined_halves", message=f"{metric.name} is undefined in some half of the table.")
+    for moves in (one.contributions for one in fold_scores if test.uses_contributions):
+        if moves is None or moves.shape[1] < FEWEST_UNITS:
+            return Reason(code="too_few_rows", message=f"{name} needs {FEWEST_UNITS} rows, groups or timestamps.")
+        if not np.isfinite(moves**2).all():
+            return Reason(code="overflow", message=f"The rows' shares of {metric.name} cannot be computed.")
     return None

@@ -6,7 +6,7 @@ from foldwise_client.digits import figure, p_text
 from foldwise_client.schemas.comparisons import Comparison
 
 
-def describe(found: Comparison, *, widest: float = math.inf) -> str:
+def describe(found: Comparison, *, widest: float = math.inf, adjusted: bool = False) -> str:
     pair = f"{found.a} and {found.b}"
     reason = found.reasons.get("statistic")
     if reason and reason.code == "identical_scores":
@@ -16,7 +16,7 @@ def describe(found: Comparison, *, widest: float = math.inf) -> str:
     assert found.difference is not None and found.p_adjusted is not None
     size, p_value = (
         figure(abs(found.difference), 2, beside=[found.margin] if found.equivalent and found.margin else []),
-        p_text(found.p_adjusted, found.alpha),
+        "adjusted " * adjusted + p_text(found.p_adjusted, found.alpha),
     )
     if found.verdict == "equivalent":
         return f"{pair} are equivalent: their {found.metric} differs by {size}, within the margin of {found.margin:g}."

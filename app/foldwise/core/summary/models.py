@@ -53,7 +53,8 @@ def summarise_model(predictions: Predictions, position: int) -> ModelSummary:
         threshold=_thresholds(model.threshold_metric, fits.records["threshold"]) if model.threshold_metric else None,
         unusual_rows=rows,
     )
-    return ModelSummary(result, fold_scores, int(fits.records["unconverged"].sum()), variation_left)
+    unconverged, seconds = int(fits.records["unconverged"].sum()), float(np.median(fits.records["seconds"]))
+    return ModelSummary(result, fold_scores, unconverged, variation_left, seconds)
 
 
 def _thresholds(metric: str, chosen: Array) -> Thresholds:

@@ -6,6 +6,7 @@ from functools import partial
 
 from foldwise.core.analyses.analysis import Outcome
 from foldwise.core.analyses.catalog import analyses_of
+from foldwise.core.data.finding_kinds import worst_first
 from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.history import History
@@ -19,6 +20,7 @@ from foldwise.core.findings.scores import (
     metric_findings,
     model_findings,
     ranking_findings,
+    sharper_test_findings,
 )
 from foldwise.core.findings.variation import until_findings, variation_findings
 from foldwise.core.inference.comparisons import TestOptions, compare_all, pairs_of
@@ -26,7 +28,7 @@ from foldwise.core.inference.gate import judge
 from foldwise.core.scoring.metrics import METRICS
 from foldwise.core.summary.guessing import guessing
 from foldwise.core.summary.models import summarise_model
-from foldwise.core.summary.standings import assign_ranks, headline, race_note
+from foldwise.core.summary.standings import assign_ranks, headline, mark_contenders, race_note
 from foldwise_client.schemas.analyses import AnalysisResults
 from foldwise_client.schemas.common import Finding, Reason
 from foldwise_client.schemas.comparisons import Comparison
@@ -67,6 +69,7 @@ def summarise(predictions: Predictions, table: Table, failures: Mapping[int, Rea
         len(all_pairs) if request.cv.race else 0,
     )
     comparisons = _compare(living, pairs, options)
+    mark_contenders(list(living.values()), comparisons, options)
     gate = (
         judge(request.gate, results, partial(_for_rule, experiment, living, pairs, options)) if request.gate else None
     )
@@ -75,7 +78,7 @@ def summarise(predictions: Predictions, table: Table, failures: Mapping[int, Rea
     tested = [one for one in comparisons if one.a in finished and one.b in finished]
     outcome = Outcome(predictions, table, positions, tested, ranked[0].name if ranked else None, scores, history)
     answers = {one: one.answer(experiment, outcome) for one in analyses_of(experiment)}
-    early = [finding for finding in inspect(table, experiment) if finding.model in (None, *living)]
+    early = inspect(table, experiment, results.keys() - living.keys())
     findings = [*early, *_findings(predictions, finished, results, ranked, comparisons, history)]
     findings += [finding for one, answer in answers.items() for finding in one.findings(answer, outcome)]
     for rule in gate.rules if gate else []:
@@ -92,7 +95,8 @@ def summarise(predictions: Predictions, table: Table, failures: Mapping[int, Rea
         positive_class_note(experiment, deciding),
         task_note(table, experiment),
     ]
-    sentences = [headline(ranked, comparisons, gate, metric), *notes] if living else ["Every model failed."]
+    seconds = {name: one.seconds for name, one in living.items()}
+    sentences = [headline(ranked, comparisons, gate, metric, seconds), *notes] if living else ["Every model failed."]
     return Result(
         summary=" ".join(filter(None, sentences)),
         reasons=reasons,
@@ -100,12 +104,14 @@ def summarise(predictions: Predictions, table: Table, failures: Mapping[int, Rea
         comparisons=comparisons,
         gate=gate,
         analyses=AnalysisResults.model_validate({one.name: answer for one, answer in answers.items()}),
-        findings=sorted(findings, key=lambda finding: finding.severity != "warning"),
+        findings=worst_first(findings),
     )
 
 
 def _failed(name: str, external: bool, error: Reason) -> ModelResult:
-    return ModelResult(name=name, status="failed", error=error, external=external, reasons={"rank": error})
+    return ModelResult(
+        name=name, status="failed", error=error, external=external, reasons={"rank": error, "could_be_best": error}
+    )
 
 
 def _compare(
@@ -157,6 +163,7 @@ def _findings(
             comparisons,
             corrected=bool(experiment.request.analyses.get("selection_bias")),
         ),
+        *sharper_test_findings(predictions, [model.name for model in ranked], comparisons),
         *until_findings(experiment, [margin for margin in margins if margin is not None]),
         *attempt_findings(experiment, complete, history),
         *metric_findings(experiment),

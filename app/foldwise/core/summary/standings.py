@@ -1,13 +1,17 @@
 """Ranks the models, and says the outcome in a sentence or two."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from foldwise.core.experiment.predictions import ModelSummary
+from foldwise.core.inference.best import could_be_best
+from foldwise.core.inference.comparisons import TestOptions
 from foldwise.core.inference.scores import incomplete
+from foldwise.core.inference.significance import withheld
 from foldwise.core.scoring.metrics import Metric
 from foldwise_client.digits import Digits
+from foldwise_client.errors import in_words
 from foldwise_client.schemas.common import Reason
 from foldwise_client.schemas.comparisons import Comparison
 from foldwise_client.schemas.results import GateResult, ModelResult
@@ -38,8 +42,49 @@ def assign_ranks(models: Sequence[ModelSummary], metric: Metric) -> list[ModelRe
     return sorted((model.result for model in models if model.result.rank), key=lambda result: result.rank or 0)
 
 
-def headline(ranked: list[ModelResult], comparisons: list[Comparison], gate: GateResult | None, metric: Metric) -> str:
+def mark_contenders(models: Sequence[ModelSummary], comparisons: list[Comparison], options: TestOptions) -> None:
+    """Sets `could_be_best`, or the reason why it is unknown."""
+    metric, judged = options.metric, []
+    for model in models:
+        own = model.fold_scores[metric.name]
+        if model.result.rank and len(models) == 1:
+            model.result.could_be_best = True
+        elif reason := model.result.scores[metric.name].reasons.get("repeat_means") or withheld(
+            options.test, options.design, metric, own
+        ):
+            model.result.reasons["could_be_best"] = reason
+        else:
+            judged.append(model)
+    # Holm's last steps can be the bolder, and a model that has lost a verdict is out.
+    decided = (one for one in comparisons if one.verdict in ("a_better", "b_better"))
+    lost = {one.b if one.verdict == "a_better" else one.a for one in decided}
+    dropped = sum(bool(model.result.dropped_after) for model in models)
+    kept = could_be_best([one.fold_scores[metric.name] for one in judged], options, dropped=dropped) if judged else []
+    for model, is_kept in zip(judged, kept, strict=True):
+        model.result.could_be_best = is_kept and model.result.name not in lost
+
+
+def _contenders(ranked: list[ModelResult], seconds: Mapping[str, float]) -> list[str]:
+    if len(ranked) < 2 or not (kept := [model for model in ranked if model.could_be_best]):
+        return []
+    if len(kept) == 1:
+        return [f"Only {kept[0].name} could be best."]
+    names = [model.name for model in kept]
+    sentence = f"{in_words(names)} could each be best"
+    if any(model.external for model in kept):
+        return [f"{sentence}."]
+    return [f"{sentence}, and {min(names, key=seconds.__getitem__)} is the fastest of them."]
+
+
+def headline(
+    ranked: list[ModelResult],
+    comparisons: list[Comparison],
+    gate: GateResult | None,
+    metric: Metric,
+    seconds: Mapping[str, float],
+) -> str:
     sentences = [f"The gate {'passed' if gate.passed else 'failed'} for {gate.challenger}."] if gate else []
+    sentences += _contenders(ranked, seconds)
     if not ranked:
         return " ".join([*sentences, f"No model can be ranked, because {metric.name} is undefined on its folds."])
     best, score = ranked[0], ranked[0].scores[metric.name]
@@ -55,7 +100,9 @@ def headline(ranked: list[ModelResult], comparisons: list[Comparison], gate: Gat
     sentences.append(f"{best.name} {verb} {text}.")
     against = {one.b if one.a == best.name else one.a: one for one in comparisons if best.name in (one.a, one.b)}
     nearest = next((against[other.name] for other in ranked if other.name in against), None)
-    if nearest and not gate:
+    # A pair's verdict allows for more comparisons, so it can be undecided about a model that is ruled out.
+    alone = sum(bool(model.could_be_best) for model in ranked) == 1
+    if nearest and not gate and not (alone and nearest.verdict == "inconclusive"):
         sentences.append(nearest.summary)
     return " ".join(sentences)
 
