@@ -33,10 +33,10 @@ def test_the_table_is_ranked_and_the_report_written(run, tmp_path):
 
     code, out, _ = run(*QUICK, *models, "--report", "out.html")
 
-    rows = [line.split()[:3] for line in out.splitlines() if line.split()[:1] in (["1"], ["2"])]
-    assert code == 0 and rows[0][:2] == ["1", "LogisticRegression"] and rows[1] == ["2", "[bold]guess", "0.500"]
+    rows = [line.split()[:3] for line in out.splitlines() if line.split()[:1] in (["1*"], ["2"])]
+    assert code == 0 and rows[0][:2] == ["1*", "LogisticRegression"] and rows[1] == ["2", "[bold]guess", "0.500"]
     assert "LogisticRegression beats [bold]guess" in out
-    assert "<h1>LogisticRegression ranks first" in (tmp_path / "out.html").read_text()
+    assert "<h1>Only LogisticRegression could be best" in (tmp_path / "out.html").read_text()
 
 
 def test_flags_override_the_spec_and_json_is_all_that_is_printed(run, tmp_path):

@@ -29,7 +29,9 @@ def test_the_readmes_curl_example_gives_a_verdict(embedded):
 
     result = json.loads(output_of("bash", "-eo", "pipefail", "-c", script))["result"]
 
-    assert result["summary"].startswith("linear ranks first") and result["comparisons"][0]["verdict"] == "a_better"
+    assert (
+        result["summary"].startswith("Only linear could be best") and result["comparisons"][0]["verdict"] == "a_better"
+    )
 
 
 @pytest.mark.full

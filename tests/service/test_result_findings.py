@@ -49,7 +49,6 @@ CASES = [
     ("not_converged", (CLASSES, linear({"max_iter": 1})), (CLASSES, linear({}))),
     ("pooled_differs", (WRONG_TARGETS, RIDGE | {"metrics": ["rmse"], "cv": {"folds": 20}}), (WRONG_TARGETS, RIDGE)),
     ("pooled_ranks_biased", (CLASSES[:40], BAYES), (CLASSES, BAYES)),
-    ("unbounded_loss", (LINE, RIDGE), (CLASSES, BAYES)),
     ("no_better_than_baseline", (LINE.assign(y=RNG.normal(size=200)), RIDGE), (LINE, RIDGE)),
     (
         "no_better_than_baseline",

@@ -59,7 +59,9 @@ def build_catalog(limits: Limits) -> entries.Catalog:
             for one in SCHEMES.values()
         ],
         tests=[entries.TestEntry.model_validate(one, from_attributes=True) for one in TESTS.values()],
-        findings=[entries.FindingEntry(**vars(FINDING_KINDS[code])) for code in sorted(FINDING_KINDS)],
+        findings=[
+            entries.FindingEntry.model_validate(one, from_attributes=True) for _, one in sorted(FINDING_KINDS.items())
+        ],
         limits=limits,
     )
 

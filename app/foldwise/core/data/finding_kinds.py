@@ -23,7 +23,8 @@ class FindingKind:
     """The evidence that must agree for two models to share one finding."""
 
     def __call__(self, message: str, *, remedy: str, model: str | None = None, **evidence: Any) -> Finding:
-        models = evidence.get("models", [model] if model else [])
+        named = evidence.get("models")
+        models = named if isinstance(named, list) else [model] if model else []
         own = {"code": self.code, "severity": self.severity, "message": message, "remedy": remedy}
         return Finding(**own, model=model, models=models, evidence=evidence)
 
