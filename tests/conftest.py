@@ -1,12 +1,14 @@
 import os
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.deployment import Deployment  # noqa: E402
-from tests.support.servers import MissingProgram, Postgres, Redis  # noqa: E402
+from tests.support.servers import MissingProgram, Postgres, Redis, required  # noqa: E402
 
 ROOT = Path(__file__).parent.parent
 # The fixtures that need another program or the real tables. Only `make test-all` runs their tests.
@@ -89,3 +91,30 @@ def pytest_runtest_makereport():
         report.outcome = "failed"
         report.longrepr = f"Under CI a skip is a failure: {report.longrepr[2]}"
     return report
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=required("chromium"))
+
+
+@pytest.fixture(params=[390, 1280], ids=["phone", "desktop"])
+def page(browser, request):
+    """The test fails on a script error, a blocked resource, or a request that would leave this machine."""
+    page, faults = browser.new_page(viewport={"width": request.param, "height": 800}), []
+    page.set_default_timeout(30_000)
+
+    def note(message):
+        if message.type == "error" and "responded with a status of 4" not in message.text:
+            faults.append(message.text)
+
+    page.on("console", note)
+    page.on("pageerror", lambda error: faults.append(error.message))
+    page.route(
+        lambda url: urlsplit(url).hostname not in ("127.0.0.1", "localhost"),
+        lambda route: (faults.append(route.request.url), route.abort()),
+    )
+    yield page
+    page.close()
+    assert faults == []

@@ -77,7 +77,8 @@ class Client(Resources, Results):
     ) -> Evaluation:
         """Waits until the evaluation is neither queued nor running, and returns it whatever its status."""
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
-        with progress_bar(progress) as show:
+        links = None if isinstance(evaluation, str) else evaluation.links
+        with progress_bar(progress, links.report if links else None) as show:
             while True:
                 seconds = min(POLL_SECONDS, max(deadline - time.monotonic(), 0))
                 found = self._evaluation("GET", id_of(evaluation), wait=seconds)

@@ -39,7 +39,7 @@ class Evaluation(evaluations.Evaluation):
     def __str__(self) -> str:
         console = Console(width=120, color_system=None, force_jupyter=False)
         with console.capture() as captured:
-            console.print(self)
+            console.print(self, crop=False)
         return "\n".join(line.rstrip() for line in captured.get().splitlines())
 
     def __repr__(self) -> str:
@@ -47,9 +47,9 @@ class Evaluation(evaluations.Evaluation):
 
     def __rich__(self) -> RenderableType:
         parts: list[RenderableType] = [Text(printable(self.summary), "bold")]
-        if rows := self._rows():
+        if rows := self.rows():
             table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-            for position, heading in enumerate(self._headings()):
+            for position, heading in enumerate(self.headings()):
                 table.add_column(heading, justify="left" if position == 1 else "right", overflow="fold")
             for row in rows:
                 table.add_row(*(Text(printable(cell)) for cell in row))
@@ -59,6 +59,8 @@ class Evaluation(evaluations.Evaluation):
             for line in lines:
                 items.add_row("-", Text(printable(line)))
             parts += [Text(), Text(heading, "bold"), items]
+        if self.links:
+            parts += [Text(), Text(f"Report: {printable(self.links.report)}", no_wrap=True, overflow="ignore")]
         return Group(*parts)
 
     def _repr_html_(self) -> str:
@@ -66,18 +68,22 @@ class Evaluation(evaluations.Evaluation):
             return "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells)
 
         parts = [f"<p><strong>{escape(self.summary)}</strong></p>"]
-        if rows := self._rows():
+        if rows := self.rows():
             body = "".join(f"<tr>{line('td', row)}</tr>" for row in rows)
-            parts.append(f"<table><tr>{line('th', self._headings())}</tr>{body}</table><p><small>{LEGEND}</small></p>")
+            parts.append(f"<table><tr>{line('th', self.headings())}</tr>{body}</table><p><small>{LEGEND}</small></p>")
         parts += [f"<p>{heading}</p><ul>{line('li', lines)}</ul>" for heading, lines in self._notes().items()]
+        if self.links and self.links.report.startswith("http"):
+            parts.append(f'<p><a href="{escape(self.links.report)}" target="_blank">Report</a></p>')
         # The classes keep a notebook from typesetting text between dollar signs.
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
-    def _headings(self) -> list[str]:
+    def headings(self) -> list[str]:
+        """Of the table that `print` shows."""
         primary, *others = self.request["metrics"]
         return ["rank", "model", primary, "spread", "interval", *others]
 
-    def _rows(self) -> list[list[str]]:
+    def rows(self) -> list[list[str]]:
+        """Of that table, as text."""
         models = [model for model in self.result.models if model.scores] if self.result else []
         models.sort(key=lambda model: model.rank or len(models) + 1)
         primary, *others = self.request["metrics"]

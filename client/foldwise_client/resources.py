@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, Literal, overload
 
 from foldwise_client.frames import TableSource, name_of, opened
 from foldwise_client.schemas.catalog import Catalog
-from foldwise_client.schemas.datasets import Dataset
+from foldwise_client.schemas.datasets import BriefDataset, Dataset
 from foldwise_client.schemas.webhooks import EVENT_TYPES, EventType, Webhook, WebhookWithSecret
 from foldwise_client.session import Session, id_of
 
@@ -25,8 +25,16 @@ class Resources(Session):
     def dataset(self, dataset: Dataset | str) -> Dataset:
         return Dataset.model_validate(self._connection.json("GET", "datasets", id_of(dataset)))
 
-    def datasets(self) -> Iterator[Dataset]:
-        return map(Dataset.model_validate, self._connection.pages("datasets"))
+    @overload
+    def datasets(self, *, name: str | None = None, brief: Literal[False] = False) -> Iterator[Dataset]: ...
+
+    @overload
+    def datasets(self, *, name: str | None = None, brief: Literal[True]) -> Iterator[BriefDataset]: ...
+
+    def datasets(self, *, name: str | None = None, brief: bool = False) -> Iterator[Dataset | BriefDataset]:
+        """Lists datasets, newest first: all, or those whose name holds `name`."""
+        found = self._connection.pages("datasets", name=name, view="brief" if brief else None)
+        return map((BriefDataset if brief else Dataset).model_validate, found)
 
     def data(self, dataset: Dataset | str, *, limit: int | None = None) -> Any:
         """A frame of the table as the service read it, with its `row` numbers."""

@@ -2,39 +2,59 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal, TypedDict, Unpack, overload
 
 from foldwise_client.display import Evaluation, ReportPage
+from foldwise_client.errors import Conflict, Invalid
 from foldwise_client.schemas.comparisons import Comparison
-from foldwise_client.schemas.datasets import Dataset
-from foldwise_client.schemas.evaluations import Status
+from foldwise_client.schemas.datasets import BriefDataset, Dataset
+from foldwise_client.schemas.evaluations import BriefEvaluation, Status
 from foldwise_client.schemas.leaderboards import Leaderboard
 from foldwise_client.schemas.links import Link
 from foldwise_client.schemas.rankings import Ranking
 from foldwise_client.session import Session, id_of
 from foldwise_client.shipping import built
+from foldwise_client.tracking import log_evaluation
 
 SCORE_FIELDS = {"mean", "fold_sd", "weighted_mean", "pooled", "resolution_single_run", "resolution_this_run"}
+
+
+class Filters(TypedDict, total=False):
+    status: Status | None
+    dataset: Dataset | BriefDataset | str | None
+    name: str | None
+    search: str | None
+    metadata: Mapping[str, Any] | None
 
 
 class Results(Session):
     def evaluation(self, evaluation: Evaluation | str) -> Evaluation:
         return self._evaluation("GET", id_of(evaluation))
 
+    @overload
+    def evaluations(self, *, brief: Literal[False] = False, **filters: Unpack[Filters]) -> Iterator[Evaluation]: ...
+
+    @overload
+    def evaluations(self, *, brief: Literal[True], **filters: Unpack[Filters]) -> Iterator[BriefEvaluation]: ...
+
     def evaluations(
         self,
         *,
+        brief: bool = False,
         status: Status | None = None,
-        dataset: Dataset | str | None = None,
+        dataset: Dataset | BriefDataset | str | None = None,
+        name: str | None = None,
+        search: str | None = None,
         metadata: Mapping[str, Any] | None = None,
-    ) -> Iterator[Evaluation]:
-        """Lists evaluations, newest first. Pages are fetched as they are needed."""
+    ) -> Iterator[Evaluation | BriefEvaluation]:
+        """Lists evaluations, newest first. Pages are fetched as they are needed. `name` is part of a dataset's."""
         tags = {
             f"metadata.{name}": value if isinstance(value, str) else json.dumps(value, sort_keys=True)
             for name, value in (metadata or {}).items()
         }
-        found = self._connection.pages("evaluations", status=status, dataset_id=dataset and id_of(dataset), **tags)
-        return map(Evaluation.model_validate, found)
+        asked = {"status": status, "dataset_id": dataset and id_of(dataset), "name": name, "search": search}
+        found = self._connection.pages("evaluations", view="brief" if brief else None, **asked, **tags)
+        return map((BriefEvaluation if brief else Evaluation).model_validate, found)
 
     def scores(self, evaluation: Evaluation | str) -> Any:
         """A frame with a row for each model and metric."""
@@ -97,9 +117,33 @@ class Results(Session):
         found = self._connection.pages("datasets", id_of(dataset), "leaderboard", metric=metric)
         return map(Leaderboard.model_validate, found)
 
-    def report(self, subject: Evaluation | Ranking | str) -> ReportPage:
-        """The HTML page, as a string that a notebook displays."""
-        return ReportPage(self._connection.send("GET", *_reported(subject), "report").text)
+    @overload
+    def report(
+        self, subject: Evaluation | Ranking | str, *, format: Literal["html"] = "html", full: bool = False
+    ) -> ReportPage: ...
+
+    @overload
+    def report(self, subject: Evaluation | str, *, format: Literal["markdown"]) -> str: ...
+
+    def report(
+        self, subject: Evaluation | Ranking | str, *, format: Literal["html", "markdown"] = "html", full: bool = False
+    ) -> str:
+        """The HTML page, as a string that a notebook displays; or an evaluation as Markdown for a pull request."""
+        if format != "html" and _reported(subject)[0] == "rankings":
+            raise Invalid("not_applicable", "A ranking has only an HTML report.", remedy="Leave `format` out.")
+        text = self._connection.send("GET", *_reported(subject), "report", params={"format": format, "full": full}).text
+        return ReportPage(text) if format == "html" else text
+
+    def log_to_mlflow(self, evaluation: Evaluation | str, *, prefix: str = "") -> None:
+        """Logs parameters, fold scores, intervals, the verdict and the report into MLflow's active run.
+
+        `prefix` goes before every key and file, so that one run can hold several evaluations.
+        """
+        found = self.evaluation(evaluation)
+        if found.status != "succeeded":
+            raise Conflict("evaluation_not_succeeded", found.summary, remedy="Log an evaluation that has succeeded.")
+        files = {"report.html": self.report(found), "report.md": self.report(found, format="markdown")}
+        log_evaluation(found, self._connection.pages("evaluations", found.id, "folds"), files, prefix)
 
     def report_link(self, subject: Evaluation | Ranking | str, *, expires_in: int = 86_400) -> Link:
         """A URL that opens the report without a key, for `expires_in` seconds."""

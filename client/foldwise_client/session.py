@@ -1,13 +1,10 @@
 """The connection and the frame library, which all of the client's methods share."""
 
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 from foldwise_client.connection import Connection
 from foldwise_client.display import Evaluation
 from foldwise_client.frames import Frames, Library
-from foldwise_client.schemas.datasets import Dataset
-from foldwise_client.schemas.rankings import Ranking
-from foldwise_client.schemas.webhooks import Webhook
 
 
 class Session:
@@ -41,5 +38,9 @@ class Session:
         return self._frames.from_parquet(reply.content)
 
 
-def id_of(subject: Dataset | Evaluation | Ranking | Webhook | str) -> str:
+class Identified(Protocol):
+    id: str
+
+
+def id_of(subject: Identified | str) -> str:
     return subject if isinstance(subject, str) else subject.id

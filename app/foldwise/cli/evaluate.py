@@ -84,7 +84,9 @@ def add_command(commands: Any) -> None:
     add("--report", type=Path, metavar="FILE", help="also write the HTML report")
     add("--script", type=Path, metavar="FILE", help="also write the script, whose final_model() is the model to ship")
     add("--predictions", type=Path, metavar="FILE", help="also write the predictions for --test-table, as CSV")
-    add("--json", action="store_true", help="print the evaluation object in place of the table")
+    add = parser.add_argument_group("in place of the table").add_mutually_exclusive_group().add_argument
+    add("--markdown", action="store_true", help="print Markdown for a pull request")
+    add("--json", action="store_true", help="print the evaluation object")
 
 
 def request_of(arguments: argparse.Namespace) -> dict[str, Any]:

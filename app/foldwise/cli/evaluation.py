@@ -45,9 +45,17 @@ def evaluate(arguments: argparse.Namespace, request: dict[str, Any], read_option
         if arguments.threshold is not None:
             models = client.preview(dataset, **request).request["models"]
             request["models"] = [model | {"threshold": arguments.threshold} for model in models]
-        evaluation = _wait(client, client.submit(dataset, **request))
+        evaluation = client.submit(dataset, **request)
+        if url and evaluation.links:
+            print(printable(f"Report: {evaluation.links.report}"), file=sys.stderr)
+        evaluation = _wait(client, evaluation.id)
+        # The address is printed already, or it ends with the private service.
+        if not (url and arguments.json):
+            evaluation.links = None
         if arguments.json:
             print(evaluation.model_dump_json(indent=2, ensure_ascii=True))
+        elif arguments.markdown:
+            print(client.report(evaluation, format="markdown"), end="")
         elif evaluation.result:
             Console(width=None if sys.stdout.isatty() else PIPED_WIDTH).print(evaluation)
         if arguments.report:
@@ -55,10 +63,7 @@ def evaluate(arguments: argparse.Namespace, request: dict[str, Any], read_option
         if arguments.script:
             _write(arguments.script, client.script(evaluation))
         if arguments.predictions and evaluation.status == "succeeded":
-            _write(
-                arguments.predictions,
-                client.final_predictions_csv(evaluation),
-            )
+            _write(arguments.predictions, client.final_predictions_csv(evaluation))
     if evaluation.status != "succeeded":
         raise Conflict(
             f"evaluation_{evaluation.status}", evaluation.summary, remedy="Correct the cause, and run it again."
@@ -92,7 +97,7 @@ def _check_first(arguments: argparse.Namespace, request: dict[str, Any], read_op
             raise Invalid("unwritable_file", message, remedy=f"Give --{flag} a file name in a folder that exists.")
 
 
-def _wait(client: Client, evaluation: Evaluation) -> Evaluation:
+def _wait(client: Client, evaluation: str) -> Evaluation:
     try:
         return client.wait(evaluation)
     except KeyboardInterrupt:
@@ -106,4 +111,4 @@ def _write(path: Path, page: str) -> None:
         path.write_text(page, encoding="utf-8")
     except OSError as error:
         message = f"Cannot write {quoted(str(path))}: {error.strerror}."
-        raise Invalid("unwritable_file", message, remedy="Give --report another path.") from None
+        raise Invalid("unwritable_file", message, remedy="Give another path.") from None

@@ -13,6 +13,8 @@ from foldwise.infra.settings import Settings
 def private_service() -> Iterator[str]:
     """Starts the service and gives its URL. It uses no database, broker or bucket that the environment names."""
     with TemporaryDirectory(prefix="foldwise-") as folder:
-        settings = Settings(data_dir=Path(folder), database_url=None, broker_url=None, storage_url=None)
+        settings = Settings(
+            data_dir=Path(folder), database_url=None, broker_url=None, storage_url=None, public_url=None
+        )
         with embedded(settings) as url:
             yield url

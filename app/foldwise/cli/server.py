@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from types import FrameType
+from urllib.parse import urlsplit
 
 import uvicorn
 
@@ -30,7 +31,11 @@ SHUTDOWN_SECONDS = 5
 class Server(uvicorn.Server):
     def __init__(self, services: Services, *, may_be_open: bool) -> None:
         app = create_app(services, schema_version=latest_version(), may_be_open=may_be_open)
-        options = {"timeout_graceful_shutdown": SHUTDOWN_SECONDS, "timeout_keep_alive": 75}
+        options = {
+            "timeout_graceful_shutdown": SHUTDOWN_SECONDS,
+            "timeout_keep_alive": 75,
+            "root_path": services.settings.path_prefix,
+        }
         super().__init__(uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", **options))  # type: ignore[arg-type]
         self._services = services
 
@@ -55,7 +60,9 @@ def running(
         if settings.broker_url is None:
             stack.enter_context(delivering(services))
             stack.enter_context(local_pool(services, default_slots() if workers is None else workers))
-        server = Server(services, may_be_open=is_loopback(host))
+        # A proxy's requests come from loopback too, whoever sent them.
+        public_host = urlsplit(settings.public_url).hostname if settings.public_url else host
+        server = Server(services, may_be_open=is_loopback(host) and is_loopback(public_host))
         threading.Thread(target=sweep_until_stopped, args=(services,), daemon=True).start()
         threading.Thread(target=services.notifications.relay, args=(services.stopping,), daemon=True).start()
         stack.callback(services.stopping.set)
@@ -66,6 +73,7 @@ def serve(settings: Settings, *, host: str, port: int, workers: int | None) -> N
     use_one_heap()
     with running(settings, host=host, port=port, workers=workers) as (server, listener):
         logger.info("Foldwise is listening", extra={"url": _url(listener), "docs": f"{_url(listener)}/docs"})
+        print(f"Foldwise is at {(settings.public_url or _url(listener)).rstrip('/')}/", flush=True)
         # Otherwise each full collection walks every object that the imports made, and stalls a request.
         gc.freeze()
         server.run([listener])

@@ -1,7 +1,10 @@
 """Ranks every model that was tried on a plan."""
 
 import math
+import re
+import sys
 from collections import Counter
+from operator import itemgetter
 
 import numpy as np
 from sqlalchemy import select
@@ -11,13 +14,47 @@ from foldwise.core.inference.comparisons import holm
 from foldwise.core.inference.standard_errors import corrected, is_flat
 from foldwise.core.scoring.metrics import METRICS
 from foldwise.core.summary.standings import ranks_of
+from foldwise.datasets.tables import DatasetRow
 from foldwise.evaluations.views import score_view
+from foldwise.web.paging import Window, invalid_cursor
 from foldwise.work.queries import fold_scores
 from foldwise.work.tables import EvaluationRow, ModelRow, ScoreRow
+from foldwise_client.schemas.common import Page
 from foldwise_client.schemas.evaluations import PlanSummary
 from foldwise_client.schemas.leaderboards import Entry, Leaderboard
 
 ALPHA = 0.05
+
+
+def leaderboards(
+    db: Session,
+    dataset: DatasetRow,
+    window: Window,
+    *,
+    metric: str | None = None,
+    fingerprint: str | None = None,
+    most_entries: int | None = None,
+) -> Page[Leaderboard]:
+    """A cursor is a fingerprint, with the number of entries that were given if its leaderboard was cut short."""
+    last, _, given = (window.after or "").partition(".")
+    if not re.fullmatch("[0-9]{0,9}", given):
+        raise invalid_cursor()
+    plans = select(EvaluationRow.fingerprint).filter_by(dataset_id=dataset.id, status="succeeded").distinct()
+    plans = plans.filter_by(fingerprint=fingerprint) if fingerprint else plans
+    plans = plans.where(EvaluationRow.fingerprint >= last if given else EvaluationRow.fingerprint > last)
+    found = db.scalars(plans.order_by(EvaluationRow.fingerprint).limit(window.limit + 1)).all()
+
+    boards, room = [], most_entries or sys.maxsize
+    for plan in found[: window.limit]:
+        board, start = leaderboard(db, dataset.project, plan, metric), int(given or 0) if plan == last else 0
+        board.entries, rest = board.entries[start : start + room], board.entries[start + room :]
+        boards.append((board, f"{plan}.{start + room}" if rest else plan))
+        if not (room := room - len(board.entries)):
+            break
+    page = window.page(boards, itemgetter(0), itemgetter(1))
+    if boards and page.next is None and boards[-1][1] != found[-1]:
+        page.next = boards[-1][1]
+    return page
 
 
 def leaderboard(db: Session, project: str, fingerprint: str, metric: str | None) -> Leaderboard:
@@ -63,6 +100,7 @@ def leaderboard(db: Session, project: str, fingerprint: str, metric: str | None)
         target=first.request["target"],
         metric=name,
         entries=entries,
+        entries_total=len(entries),
         unranked=len(runs) - len(listed),
     )
 

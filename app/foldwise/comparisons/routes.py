@@ -1,9 +1,9 @@
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Path, Query
+from fastapi import APIRouter, Body, Path, Query, Request
 from sqlalchemy import select
 
-from foldwise.comparisons.leaderboards import leaderboard
+from foldwise.comparisons.leaderboards import leaderboards
 from foldwise.comparisons.pairs import compare_stored
 from foldwise.comparisons.rankings import rank, ranking_view
 from foldwise.comparisons.tables import RankingRow
@@ -113,6 +113,7 @@ def delete_ranking(ranking_id: RankingId, services: Service, project: Project) -
 
 @router.get("/datasets/{dataset_id}/leaderboard")
 def get_leaderboard(
+    request: Request,
     dataset_id: DatasetId,
     services: Service,
     project: Project,
@@ -120,13 +121,13 @@ def get_leaderboard(
     metric: str | None = None,
     fingerprint: Annotated[str | None, Query(description="Only the plan with this fingerprint.")] = None,
 ) -> Page[Leaderboard]:
-    """One leaderboard for each plan that was used on the dataset. Scores on different folds are never mixed."""
+    """One leaderboard for each plan that was used on the dataset. Scores on different folds are never mixed.
+
+    A `limit` counts entries, so one leaderboard may then go on over several pages.
+    """
     if metric is not None and metric not in METRICS:
         raise unknown("metric", metric, METRICS, field="metric")
-    plans = select(EvaluationRow.fingerprint).filter_by(dataset_id=dataset_id, status="succeeded").distinct()
-    plans = plans.filter_by(fingerprint=fingerprint) if fingerprint else plans
-    plans = plans.where(EvaluationRow.fingerprint > (paging.after or "")).order_by(EvaluationRow.fingerprint)
+    most = paging.limit if "limit" in request.query_params else None
     with services.database.read() as db:
-        owned(db, DatasetRow, project, dataset_id)
-        found = db.scalars(plans.limit(paging.limit + 1)).all()
-        return paging.page(found, lambda plan: leaderboard(db, project, plan, metric), str)
+        row = owned(db, DatasetRow, project, dataset_id)
+        return leaderboards(db, row, paging, metric=metric, fingerprint=fingerprint, most_entries=most)

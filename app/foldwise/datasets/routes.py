@@ -1,25 +1,22 @@
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 from sqlalchemy import select
 
-from foldwise.datasets import background, files, service
+from foldwise.datasets import service
 from foldwise.datasets.tables import DatasetRow
+from foldwise.datasets.uploads import store_upload
 from foldwise.infra.blobs import scratch
-from foldwise.infra.database import new_id, now
-from foldwise.infra.garbage import abandon
-from foldwise.infra.services import Services
 from foldwise.web import examples, exports
-from foldwise.web.context import Prefer, Project, Service, owned
+from foldwise.web.context import Prefer, Project, Service, in_own_thread, owned
 from foldwise.web.examples import DatasetId
-from foldwise.web.idempotency import IdempotentCall, IdempotentUpload
-from foldwise.web.paging import Paging
-from foldwise.web.uploads import file_body, file_digest, receive_file
-from foldwise_client.schemas.common import UNSTORABLE, Page
-from foldwise_client.schemas.datasets import Dataset
+from foldwise.web.idempotency import IdempotentUpload
+from foldwise.web.paging import Paging, View
+from foldwise.web.uploads import file_body, receive_file
+from foldwise_client.schemas.common import Page
+from foldwise_client.schemas.datasets import BriefDataset, Dataset
 from foldwise_client.schemas.reading import ReadOptions
 
 router = APIRouter(prefix="/v1/datasets", tags=["Datasets"])
@@ -45,58 +42,32 @@ async def upload_dataset(
     prefer: Prefer,
 ) -> Dataset:
     """Takes the file as the raw body, whatever the Content-Type, or as a multipart form."""
+    overrides = ReadOptions.model_validate(options.model_dump(exclude={"name"}))
     with scratch(services.settings) as folder:
-        source = Path(folder) / "upload"
-        filename = await receive_file(request, source)
-        name = options.name or UNSTORABLE.sub("", filename or "table")[:255]
-        overrides = ReadOptions.model_validate(options.model_dump(exclude={"name"}))
-        dataset = await run_in_threadpool(_store, services, call, source, name, overrides, prefer.respond_async)
-    response.headers["Location"] = f"{router.prefix}/{dataset.id}"
+        form = await receive_file(request, source := Path(folder) / "upload")
+        name = options.name or form.get("filename")
+        dataset = await in_own_thread(
+            lambda: store_upload(services, call, source, name, overrides, later=prefer.respond_async)
+        )
+    response.headers["Location"] = f"{services.settings.path_prefix}{router.prefix}/{dataset.id}"
     response.status_code = 202 if dataset.status == "reading" else 201
     return dataset
 
 
-def _store(
-    services: Services, call: IdempotentCall, source: Path, name: str, options: ReadOptions, later: bool
-) -> Dataset:
-    call = call.with_body(file_digest(source)) if call.key else call
-    with services.database.read() as db:
-        if outcome := call.earlier(db):
-            return service.view(owned(db, DatasetRow, call.project, outcome["id"]))
-
-    row = DatasetRow(id=new_id("ds"), project=call.project, name=name, options=options.model_dump(exclude_none=True))
-    stored = None
-    try:
-        if later:
-            services.blobs.move_in(files.upload_key(row.id), source)
-        fields = {"status": "reading"} if later else service.read_and_store(services, row, source, options)
-        with services.database.write() as db:
-
-            def insert() -> dict[str, Any]:
-                for field, value in (fields | dict.fromkeys(("created_at", "lease_until"), now(db))).items():
-                    setattr(row, field, value)
-                row.table_id = service.shared_table(db, row.project, row.table_hash)
-                db.add(row)
-                db.flush()
-                if row.table_id:
-                    service.release(services, db, row.project, row.id)
-                return {"id": row.id}
-
-            dataset = service.view(owned(db, DatasetRow, call.project, call.once(db, insert)["id"]))
-        stored = dataset.id
-    finally:
-        if stored != row.id:
-            abandon(services, files.folder_key(row.id))
-    if later:
-        background.start_waiting_reads(services)
-    return dataset
-
-
 @router.get("")
-def list_datasets(services: Service, project: Project, paging: Paging) -> Page[Dataset]:
+def list_datasets(
+    services: Service,
+    project: Project,
+    paging: Paging,
+    name: Annotated[str, Query(description="Only those whose name holds this text, in either case.")] = "",
+    view: View = "full",
+) -> Page[Dataset] | Page[BriefDataset]:
     """Newest first."""
+    query = select(DatasetRow).filter_by(project=project).where(DatasetRow.name.icontains(name, autoescape=True))
     with services.database.read() as db:
-        return paging.newest_first(db, select(DatasetRow).filter_by(project=project), DatasetRow.id, service.view)
+        if view == "brief":
+            return paging.newest_first(db, query, DatasetRow.id, service.brief_view)
+        return paging.newest_first(db, query, DatasetRow.id, service.view)
 
 
 @router.get("/{dataset_id}")

@@ -24,7 +24,7 @@ from foldwise.infra.services import Services
 from foldwise.web.context import owned
 from foldwise_client.arrow import frame_schema
 from foldwise_client.errors import Conflict
-from foldwise_client.schemas.datasets import Dataset
+from foldwise_client.schemas.datasets import BriefDataset, Dataset
 from foldwise_client.schemas.reading import Profile, ReadOptions
 
 EXPORT_CELLS = 1_000_000
@@ -83,6 +83,10 @@ def _earlier_hash(services: Services, project: str, profile: Profile) -> str | N
 
 def view(row: DatasetRow) -> Dataset:
     return Dataset.model_validate(row, from_attributes=True)
+
+
+def brief_view(row: DatasetRow) -> BriefDataset:
+    return BriefDataset.model_validate(row, from_attributes=True)
 
 
 def ready(db: Session, project: str, dataset_id: str) -> DatasetRow:

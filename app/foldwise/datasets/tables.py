@@ -36,3 +36,7 @@ class DatasetRow(Row):
     @property
     def table_key(self) -> str:
         return files.table_key(self.table_id or self.id)
+
+    @property
+    def column_count(self) -> int:
+        return len(self.columns)

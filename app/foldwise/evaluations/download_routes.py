@@ -15,10 +15,10 @@ from foldwise.predictions.store import EvaluationStore, store_of
 from foldwise.web import exports
 from foldwise.web.context import Project, Service, owned
 from foldwise.web.examples import EvaluationId
-from foldwise.web.paging import Window, window
+from foldwise.web.paging import Window, invalid_cursor, window
 from foldwise.work.queries import model_named, require_succeeded
 from foldwise.work.tables import EvaluationRow, FoldRow, ModelRow
-from foldwise_client.errors import Conflict, Invalid
+from foldwise_client.errors import Conflict
 from foldwise_client.schemas.common import Page
 from foldwise_client.schemas.evaluations import Fold, Shipped
 
@@ -68,9 +68,7 @@ def list_folds(
 
 def _cursor(after: str) -> tuple[int, ...]:
     if not re.fullmatch(r"([0-9]{1,9}\.){2}[0-9]{1,9}", after):
-        raise Invalid(
-            "invalid_cursor", "This is no cursor of this list.", remedy="Pass a page's `next`.", field="after"
-        )
+        raise invalid_cursor()
     return tuple(map(int, after.split(".")))
 
 

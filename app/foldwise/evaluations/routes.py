@@ -3,32 +3,32 @@ from pathlib import Path as FilePath
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Depends, Path, Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, ServerSentEvent
-from sqlalchemy import exists, select
 
 from foldwise.core.analyses.catalog import EvaluationRequest
 from foldwise.evaluations import submission
-from foldwise.evaluations.views import evaluation_view
+from foldwise.evaluations.filters import matching
+from foldwise.evaluations.views import brief_view, evaluation_view
 from foldwise.evaluations.waiting import updates, wait_for
 from foldwise.infra.blobs import scratch
 from foldwise.predictions import external
 from foldwise.web import examples
-from foldwise.web.context import Prefer, Project, Service, owned
+from foldwise.web.addresses import PublicURL
+from foldwise.web.context import Prefer, Project, Service, in_own_thread, owned
 from foldwise.web.examples import EvaluationId
 from foldwise.web.idempotency import IdempotentJSON
-from foldwise.web.paging import Paging
+from foldwise.web.paging import Paging, View
 from foldwise.web.uploads import file_body, receive_file
 from foldwise.work import states
-from foldwise.work.tables import EvaluationRow, TagRow
+from foldwise.work.tables import EvaluationRow
 from foldwise_client.errors import Invalid, unknown
 from foldwise_client.schemas.common import Page
-from foldwise_client.schemas.evaluations import BUSY, Evaluation, Preview, Status
+from foldwise_client.schemas.evaluations import BUSY, BriefEvaluation, Evaluation, Preview, Status
 
 router = APIRouter(prefix="/v1/evaluations", tags=["Evaluations"])
 
 Submitted = Annotated[EvaluationRequest, Body(examples=[examples.EVALUATION])]
-FILTERS = ("status", "dataset_id", "metadata", "limit", "after")
+FILTERS = ("status", "dataset_id", "name", "search", "metadata", "view", "limit", "after")
 
 
 def _existing(evaluation_id: EvaluationId, services: Service, project: Project) -> str:
@@ -42,21 +42,21 @@ ExistingId = Annotated[str, Depends(_existing)]
 
 @router.post("", status_code=202, responses={201: {"model": Evaluation, "description": "Finished within the wait."}})
 async def create_evaluation(
-    body: Submitted, response: Response, services: Service, call: IdempotentJSON, prefer: Prefer
+    body: Submitted, response: Response, services: Service, call: IdempotentJSON, prefer: Prefer, url: PublicURL
 ) -> Evaluation:
     """Only `dataset_id` and `target` are required. The reply's `request` shows every default that was filled in."""
-    evaluation_id = await run_in_threadpool(submission.submit, services, call, body)
-    evaluation = await wait_for(services, call.project, evaluation_id, prefer.wait)
-    response.headers["Location"] = f"{router.prefix}/{evaluation.id}"
+    evaluation_id = await in_own_thread(lambda: submission.submit(services, call, body))
+    evaluation = await wait_for(services, call.project, evaluation_id, prefer.wait, url)
+    response.headers["Location"] = f"{services.settings.path_prefix}{router.prefix}/{evaluation.id}"
     if prefer.wait and evaluation.status not in (*BUSY, "awaiting_predictions"):
         response.status_code = 201
     return evaluation
 
 
 @router.post("/preview")
-def preview_evaluation(body: Submitted, services: Service, project: Project) -> Preview:
+async def preview_evaluation(body: Submitted, services: Service, project: Project) -> Preview:
     """The filled-in request, its folds, its cost and the findings that need no fit. Nothing is stored."""
-    return submission.preview(services, project, body)
+    return await in_own_thread(lambda: submission.preview(services, project, body))
 
 
 @router.get("")
@@ -65,21 +65,29 @@ def list_evaluations(
     services: Service,
     project: Project,
     paging: Paging,
+    url: PublicURL,
     status: Status | None = None,
     dataset_id: str | None = None,
+    name: Annotated[str, Query(description="Only those whose dataset's name holds this text, in either case.")] = "",
+    search: Annotated[
+        str,
+        Query(
+            max_length=200,
+            description="Each word must occur in the id, status, target, metadata, or a dataset's or model's name.",
+        ),
+    ] = "",
     metadata: Annotated[
         list[str] | None, Query(description="`name:value`, repeated to require several. Also `metadata.name=value`.")
     ] = None,
-) -> Page[Evaluation]:
+    view: View = "full",
+) -> Page[Evaluation] | Page[BriefEvaluation]:
     """Newest first."""
-    given = {"project": project, "status": status, "dataset_id": dataset_id}
-    query = select(EvaluationRow).filter_by(**{name: value for name, value in given.items() if value is not None})
-    for name, value in _tags(request, metadata or []):
-        query = query.where(
-            exists().where(TagRow.evaluation_id == EvaluationRow.id, TagRow.name == name, TagRow.value == value)
-        )
+    tags = _tags(request, metadata or [])
+    query = matching(project, status=status, dataset_id=dataset_id, name=name, search=search, tags=tags)
     with services.database.read() as db:
-        return paging.newest_first(db, query, EvaluationRow.id, lambda row: evaluation_view(db, row))
+        if view == "brief":
+            return paging.newest_first(db, query, EvaluationRow.id, lambda row: brief_view(db, row, url))
+        return paging.newest_first(db, query, EvaluationRow.id, lambda row: evaluation_view(db, row, url))
 
 
 def _tags(request: Request, pairs: list[str]) -> list[tuple[str, str]]:
@@ -98,9 +106,9 @@ def _tags(request: Request, pairs: list[str]) -> list[tuple[str, str]]:
 
 @router.get("/{evaluation_id}")
 async def get_evaluation(
-    evaluation_id: EvaluationId, services: Service, project: Project, prefer: Prefer
+    evaluation_id: EvaluationId, services: Service, project: Project, prefer: Prefer, url: PublicURL
 ) -> Evaluation:
-    return await wait_for(services, project, evaluation_id, prefer.wait)
+    return await wait_for(services, project, evaluation_id, prefer.wait, url)
 
 
 @router.get("/{evaluation_id}/events", response_class=EventSourceResponse)
@@ -113,7 +121,9 @@ async def stream_evaluation_events(
 
 
 @router.post("/{evaluation_id}/cancel")
-def cancel_evaluation(evaluation_id: EvaluationId, services: Service, call: IdempotentJSON) -> Evaluation:
+def cancel_evaluation(
+    evaluation_id: EvaluationId, services: Service, call: IdempotentJSON, url: PublicURL
+) -> Evaluation:
     """Stops its running fits. Finished folds stay readable."""
     with services.database.write() as db:
 
@@ -121,7 +131,7 @@ def cancel_evaluation(evaluation_id: EvaluationId, services: Service, call: Idem
             states.cancel(services, db, owned(db, EvaluationRow, call.project, evaluation_id, lock=True))
             return {"id": evaluation_id}
 
-        return evaluation_view(db, owned(db, EvaluationRow, call.project, call.once(db, cancel)["id"]))
+        return evaluation_view(db, owned(db, EvaluationRow, call.project, call.once(db, cancel)["id"]), url)
 
 
 @router.delete("/{evaluation_id}", status_code=204)
@@ -139,9 +149,10 @@ async def put_predictions(
     services: Service,
     project: Project,
     prefer: Prefer,
+    url: PublicURL,
 ) -> Evaluation:
     """An external model's out-of-fold predictions, as CSV or Parquet: one line for each line of the splits."""
     with scratch(services.settings) as folder:
         await receive_file(request, source := FilePath(folder) / "upload")
-        await run_in_threadpool(external.store_external, services, project, evaluation_id, name, source)
-    return await wait_for(services, project, evaluation_id, prefer.wait)
+        await in_own_thread(lambda: external.store_external(services, project, evaluation_id, name, source))
+    return await wait_for(services, project, evaluation_id, prefer.wait, url)

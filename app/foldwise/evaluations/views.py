@@ -1,26 +1,51 @@
 """Turns database rows into replies."""
 
+from collections.abc import Iterable
+from typing import Any
+
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from foldwise.datasets.tables import DatasetRow
 from foldwise.infra.database import now
+from foldwise.web.addresses import report_path
 from foldwise.work.tables import ComparisonRow, EvaluationRow, FoldRow, ModelRow, ScoreRow, from_columns
 from foldwise_client.schemas.comparisons import Comparison
-from foldwise_client.schemas.evaluations import OPEN, Evaluation, Fold, PlanSummary, Progress
+from foldwise_client.schemas.evaluations import OPEN, BriefEvaluation, Evaluation, Fold, PlanSummary, Progress
 from foldwise_client.schemas.results import ModelResult, Result, Score
 
 
-def evaluation_view(db: Session, row: EvaluationRow) -> Evaluation:
+def evaluation_view(db: Session, row: EvaluationRow, url: str) -> Evaluation:
+    """`url` is the service's public address."""
     external = row.status in OPEN and any(model["external"] for model in row.request["models"])
     return Evaluation.model_validate(
-        {name: getattr(row, name) for name in Evaluation.model_fields if name in row.__table__.columns}
+        _shared_fields(db, row, url, Evaluation.model_fields)
         | {
             "plan": {name: row.plan[name] for name in PlanSummary.model_fields},
-            "progress": progress_view(db, row),
             "awaiting": [model.name for model in row.models if model.status == "awaiting"] if external else [],
             "result": row.result and _result(db, row),
         }
     )
+
+
+def brief_view(db: Session, row: EvaluationRow, url: str) -> BriefEvaluation:
+    result = row.result or {}
+    return BriefEvaluation(
+        **_shared_fields(db, row, url, BriefEvaluation.model_fields),
+        target=row.request["target"],
+        model_count=len(row.request["models"]),
+        summary=result.get("summary"),
+        gate_passed=(result.get("gate") or {}).get("passed"),
+        warning_count=sum(one["severity"] == "warning" for one in result.get("findings", [])),
+    )
+
+
+def _shared_fields(db: Session, row: EvaluationRow, url: str, names: Iterable[str]) -> dict[str, Any]:
+    return {name: getattr(row, name) for name in names if name in row.__table__.columns} | {
+        "progress": progress_view(db, row),
+        "dataset_name": db.scalar(select(DatasetRow.name).filter_by(id=row.dataset_id)),
+        "links": {"report": url + report_path(row.id)},
+    }
 
 
 def progress_view(db: Session, row: EvaluationRow) -> Progress:

@@ -16,7 +16,7 @@ from foldwise_client.schemas.evaluations import BUSY, Evaluation, Update
 PROGRESS_SECONDS = 0.25
 
 
-async def wait_for(services: Services, project: str, evaluation_id: str, seconds: float) -> Evaluation:
+async def wait_for(services: Services, project: str, evaluation_id: str, seconds: float, url: str) -> Evaluation:
     deadline = time.monotonic() + seconds
 
     def look(last_time: bool) -> Evaluation | None:
@@ -24,7 +24,7 @@ async def wait_for(services: Services, project: str, evaluation_id: str, seconds
             status = select(EvaluationRow.status).filter_by(id=evaluation_id, project=project)
             if not last_time and db.scalar(status) in BUSY:
                 return None
-            return evaluation_view(db, owned(db, EvaluationRow, project, evaluation_id))
+            return evaluation_view(db, owned(db, EvaluationRow, project, evaluation_id), url)
 
     with services.notifications.watching(evaluation_id) as watch:
         while not (found := await run_in_threadpool(look, time.monotonic() >= deadline or services.stopping.is_set())):

@@ -124,6 +124,8 @@ class Database:
 
 def _configure_sqlite(connection: Any, _: object) -> None:
     connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA foreign_keys=ON")
+    # SQLite's own knows only ASCII letters.
+    connection.create_function("lower", 1, lambda text: text and text.lower(), deterministic=True)
 
 
 def _configure_postgres(connection: Any, _: object) -> None:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import Literal
+from urllib.parse import urlsplit
 
 from pydantic import Field, PositiveFloat
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -20,6 +21,8 @@ class Settings(BaseSettings, Limits):
     """A redis:// URL. Left out, `foldwise serve` runs the fits itself."""
     storage_url: str | None = Field(None, repr=False)
     """An s3://bucket/prefix URL. Left out, files in the data folder."""
+    public_url: str | None = Field(None, pattern=r"^https?://[^/?#@\s]+[\w./~-]*$")
+    """The address at which callers reach the service through a proxy, such as https://ml.example.com/foldwise."""
     webhook_allow: str = ""
     """Comma-separated hosts and networks that webhooks may reach although they are private."""
     webhook_timeout_seconds: PositiveFloat = 15
@@ -32,6 +35,11 @@ class Settings(BaseSettings, Limits):
     """How long a silent worker keeps its work before another takes over."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     """The least severe log line that is written."""
+
+    @property
+    def path_prefix(self) -> str:
+        """What the proxy takes off the front of each path."""
+        return urlsplit(self.public_url or "").path.rstrip("/")
 
     @property
     def limits(self) -> Limits:

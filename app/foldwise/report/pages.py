@@ -9,8 +9,9 @@ from foldwise.core.data.costs import cost_matrix
 from foldwise.core.scoring.metrics import METRICS
 from foldwise.report.figures import predictions, ranks, scores
 from foldwise.report.figures.canvas import colour, drawing
-from foldwise.report.figures.data import ReportData
-from foldwise.report.rendering import TEMPLATES
+from foldwise.report.figures.confusion import confusion
+from foldwise.report.figures.data import MOST_SHOWN, ReportData
+from foldwise.report.rendering import TEMPLATES, Site
 from foldwise_client.schemas.evaluations import BUSY
 from foldwise_client.schemas.rankings import Ranking
 
@@ -19,17 +20,16 @@ MOST_LINES = 6
 MOST_PANELS = 3
 
 
-def evaluation_page(data: ReportData) -> str:
-    evaluation, names = data.evaluation, [model.name for model in data.standing]
-    # Models with a mean come first, so that each keeps one colour throughout.
-    names.sort(key=lambda name: name not in data.scores)
+def evaluation_page(data: ReportData, site: Site) -> str:
+    evaluation, names = data.evaluation, list(data.colours)
     with drawing():
-        figures = _score_figures(data) | _prediction_figures(data, names) if names else {}
+        figures = _score_figures(data) | _prediction_figures(data) if names else {}
         sections = [
             (one, one.curves and scores.curves(data, one, names[:MOST_LINES])) for one in _sections(data, names)
         ]
     headline, rest = _first_sentence(evaluation.result.summary if evaluation.result else "", names)
     return TEMPLATES.get_template("evaluation.html").render(
+        site=site,
         data=data,
         evaluation=evaluation,
         request=data.request,
@@ -41,9 +41,9 @@ def evaluation_page(data: ReportData) -> str:
         busy=evaluation.status in BUSY,
         figures=figures,
         sections=sections,
-        colour=colour,
-        colours={name: colour(place) for place, name in enumerate(names)},
-        leaders=names[:MOST_LINES],
+        colours=data.colours,
+        leaders=_leading(data, MOST_LINES),
+        most_shown=MOST_SHOWN,
         most_folds=data.most_folds,
         most_bars=scores.MOST_BARS,
         most_dots=predictions.MOST_DOTS,
@@ -51,7 +51,7 @@ def evaluation_page(data: ReportData) -> str:
     )
 
 
-def ranking_page(ranking: Ranking, datasets: list[str]) -> str:
+def ranking_page(ranking: Ranking, datasets: list[str], site: Site) -> str:
     with drawing():
         diagram = ranks.critical_difference(ranking)
     models = sorted(ranking.models, key=lambda model: model.mean_rank)
@@ -59,6 +59,7 @@ def ranking_page(ranking: Ranking, datasets: list[str]) -> str:
     return TEMPLATES.get_template("ranking.html").render(
         headline=headline,
         rest=rest,
+        site=site,
         ranking=ranking,
         models=models,
         datasets=datasets,
@@ -104,26 +105,27 @@ def _score_figures(data: ReportData) -> dict[str, Any]:
     }
 
 
-def _prediction_figures(data: ReportData, names: list[str]) -> dict[str, Any]:
-    prediction_sample, labels = data.prediction_sample, data.labels
-    assert prediction_sample is not None
+def _leading(data: ReportData, most: int) -> dict[str, str]:
+    return dict(list(data.colours.items())[:most])
+
+
+def _prediction_figures(data: ReportData) -> dict[str, Any]:
+    sample, labels, leaders = data.prediction_sample, data.labels, _leading(data, MOST_LINES)
+    if sample is None:
+        return {}
     if not labels:
-        return {"residuals": predictions.residuals(prediction_sample, names[:MOST_PANELS])}
-    if len(labels) == 2:
-        positive = labels.index(data.request.positive_label or labels[1])
-        costs = None if data.request.costs is None else cost_matrix(data.request.costs, tuple(labels), positive)
-        return {
-            "precision_recall": predictions.precision_recall(prediction_sample, names[:MOST_LINES], positive),
-            "cost": costs is not None
-            and predictions.cost_by_threshold(prediction_sample, names[:MOST_LINES], positive, costs),
-            "roc": predictions.roc(prediction_sample, names[:MOST_LINES], positive),
-            "calibration": predictions.calibration(prediction_sample, names[:MOST_LINES], positive),
-            "confusion": {name: predictions.confusion(prediction_sample, name, labels) for name in names[:MOST_PANELS]},
-        }
-    classes = predictions.largest_classes(prediction_sample)
+        return {"residuals": predictions.residuals(sample, _leading(data, MOST_PANELS))}
+    positive = labels.index(data.request.positive_label or labels[1]) if len(labels) == 2 else None
+    if positive is None:
+        charts = [predictions.roc_by_class(sample, leaders, labels, data.class_colours)]
+    else:
+        charts = [predictions.roc(sample, leaders, positive), predictions.precision_recall(sample, leaders, positive)]
+        if data.request.costs is not None:
+            costs = cost_matrix(data.request.costs, tuple(labels), positive)
+            charts.append(predictions.cost_by_threshold(sample, leaders, positive, costs))
     return {
-        "roc": predictions.roc_by_class(prediction_sample, names[0], classes),
-        "roc_classes": [labels[code] for code in classes],
-        "calibration": predictions.calibration(prediction_sample, names[:MOST_LINES], None),
-        "confusion": {name: predictions.confusion(prediction_sample, name, labels) for name in names[:2]},
+        "charts": [*charts, predictions.calibration(sample, leaders, positive)],
+        "confusion": {
+            name: confusion(sample, name, labels) for name in _leading(data, MOST_PANELS - (len(labels) > 2))
+        },
     }

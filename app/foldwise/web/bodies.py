@@ -8,11 +8,12 @@ from itertools import accumulate
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from foldwise.web.addresses import route_path
 from foldwise_client.errors import Invalid, TooLarge
 from foldwise_client.schemas.common import UNSTORABLE
 from foldwise_client.schemas.limits import Limits
 
-UPLOAD = re.compile(r"POST /v1/datasets|PUT /v1/evaluations/.+/predictions", re.DOTALL)
+UPLOAD = re.compile(r"POST (/v1)?/datasets|PUT /v1/evaluations/.+/predictions", re.DOTALL)
 # An unclosed string runs to the end, so that no input makes the search quadratic.
 JSON_STRING = re.compile(rb'"(?:[^"\\]|\\.)*+"?', re.DOTALL)
 TREE = re.compile(r"models\.\d+\.(pipeline|tune)")
@@ -28,7 +29,7 @@ class BodyLimits:
             return await self._app(scope, receive, send)
         if "\x00" in scope["path"] or b"%00" in scope["query_string"]:
             raise Invalid("invalid_request", "The URL holds a NUL character.", remedy="Remove it.")
-        is_upload = UPLOAD.fullmatch(f"{scope['method']} {scope['path']}")
+        is_upload = UPLOAD.fullmatch(f"{scope['method']} {route_path(scope)}")
         setting = "max_upload_bytes" if is_upload else "max_json_bytes"
         self._check_size(int(Headers(scope=scope).get("content-length") or 0), setting)
         received, body = 0, bytearray()

@@ -1,9 +1,11 @@
 """What a route knows about its request: the services, the caller's project, and what the caller prefers."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, TypeVar
 
+from anyio import CapacityLimiter, to_thread
 from fastapi import Depends, Header, Request
 from sqlalchemy.orm import Session
 
@@ -12,6 +14,7 @@ from foldwise.infra.services import Services
 from foldwise_client.errors import NotFound, quoted
 
 OwnedRow = TypeVar("OwnedRow", bound=Row)
+Outcome = TypeVar("Outcome")
 
 
 async def _services(request: Request) -> Services:
@@ -36,6 +39,8 @@ async def _preferences(
         str, Header(description="`wait=SECONDS` holds the reply until the work ends; `respond-async` does not wait.")
     ] = "",
 ) -> Preferences:
+    # The parameter documents the header, but holds only its first line.
+    prefer = ",".join(request.headers.getlist("prefer"))
     wait = re.search(r'\bwait\s*=\s*"?(\d+(?:\.\d+)?)', prefer, re.IGNORECASE | re.ASCII)
     longest = (await _services(request)).settings.max_wait_seconds
     return Preferences(min(float(wait[1]), longest) if wait else 0, "respond-async" in prefer.lower())
@@ -56,3 +61,8 @@ def owned(db: Session, table: type[OwnedRow], project: str, row_id: str, *, lock
             f"{noun}_not_found", f"There is no {noun} {quoted(row_id)}.", remedy=f"List the {plural} for their ids."
         )
     return row
+
+
+async def in_own_thread(work: Callable[[], Outcome]) -> Outcome:
+    """For work that may wait long for its turn. Forty such requests would take every thread that routes share."""
+    return await to_thread.run_sync(work, limiter=CapacityLimiter(1))

@@ -11,6 +11,7 @@ from sqlalchemy import delete
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from foldwise.infra.database import Row, lock, now
+from foldwise.web.addresses import route_path
 from foldwise.web.context import Project
 from foldwise_client.errors import Invalid
 
@@ -31,8 +32,8 @@ class IdempotencyRow(Row):
 @dataclass(frozen=True)
 class IdempotentCall:
     project: str
-    key: str | None
-    fingerprint: str
+    key: str | None = None
+    fingerprint: str = ""
 
     def with_body(self, body: bytes) -> "IdempotentCall":
         return replace(self, fingerprint=hashlib.sha256(self.fingerprint.encode() + body).hexdigest())
@@ -65,7 +66,7 @@ async def _without_body(
     ] = None,
 ) -> IdempotentCall:
     return IdempotentCall(
-        project, idempotency_key or None, ascii([request.url.path, sorted(request.query_params.multi_items())])
+        project, idempotency_key or None, ascii([route_path(request.scope), sorted(request.query_params.multi_items())])
     )
 
 

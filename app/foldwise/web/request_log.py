@@ -11,6 +11,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from foldwise.infra.logs import log_context
+from foldwise.web.addresses import route_path
 from foldwise.web.problems import response_to
 
 logger = logging.getLogger(__name__)
@@ -59,6 +60,6 @@ class RequestLog:
                 self._seconds.labels(getattr(scope.get("route"), "name", "none"), status or "none").observe(seconds)
                 # The query is left out: it can hold a signed link or cell values.
                 facts = {"method": scope["method"], "path": scope["path"][:200], "status": status}
-                level = logging.DEBUG if scope["path"] in QUIET_PATHS else logging.INFO
+                level = logging.DEBUG if route_path(scope) in QUIET_PATHS else logging.INFO
                 logger.log(level, "Request", extra=facts | {"seconds": round(seconds, 4)})
         return None

@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -25,19 +26,20 @@ def file_body(example: str) -> dict[str, Any]:
     return {"requestBody": {"required": True, "content": content}}
 
 
-async def receive_file(request: Request, destination: Path) -> str | None:
-    """The raw body, or a form's file. Returns the name that a form gave it."""
+async def receive_file(request: Request, destination: Path, *, fields: Collection[str] = ()) -> dict[str, str]:
+    """Saves the raw body, or a form's file. Returns the `filename` that a form gave it, and the form's `fields`."""
     with destination.open("wb") as written:
         if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
             async with request.form(max_files=1, max_fields=20) as form:
+                texts = {name: value for name, value in form.items() if isinstance(value, str)}
                 files = [value for value in form.values() if isinstance(value, UploadFile)]
-                if not files or len(form) > 1:
+                if not files or texts.keys() - fields:
                     remedy = "Send one file, as in curl -F file=@table.csv, and put any options in the URL."
                     raise Invalid(
                         "invalid_form", "The form must hold a file and nothing else.", remedy=remedy, field="file"
                     )
                 await run_in_threadpool(shutil.copyfileobj, files[0].file, written, WRITE_BYTES)
-                return files[0].filename
+                return texts | {"filename": files[0].filename or ""}
         chunks, held = [], 0
         async for chunk in request.stream():
             chunks.append(chunk)
@@ -45,7 +47,7 @@ async def receive_file(request: Request, destination: Path) -> str | None:
                 await run_in_threadpool(written.writelines, chunks)
                 chunks, held = [], 0
         written.writelines(chunks)
-    return None
+    return {}
 
 
 def file_digest(path: Path) -> bytes:

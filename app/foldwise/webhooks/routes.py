@@ -45,7 +45,7 @@ async def create_webhook(
         return {"id": row.id, "secret": row.secret}
 
     webhook = await run_in_threadpool(_with_secret, services, call, create)
-    response.headers["Location"] = f"{router.prefix}/{webhook.id}"
+    response.headers["Location"] = f"{services.settings.path_prefix}{router.prefix}/{webhook.id}"
     return webhook
 
 

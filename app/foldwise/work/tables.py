@@ -54,6 +54,7 @@ class EvaluationRow(Row):
     created_at: Mapped[datetime]
     started_at: Mapped[datetime | None]
     finished_at: Mapped[datetime | None]
+    predictions_deleted_at: Mapped[datetime | None]
 
     models: Mapped[list["ModelRow"]] = relationship(order_by="ModelRow.position", passive_deletes="all")
 

@@ -18,3 +18,15 @@ class Dataset(Reply):
     read_as: ReadAs | None
     findings: list[Finding]
     created_at: datetime
+
+
+class BriefDataset(Reply):
+    """A line of a list, whose size does not grow with the number of columns."""
+
+    id: str
+    name: str
+    status: Literal["reading", "ready", "failed"]
+    error: Reason | None
+    rows: int | None
+    column_count: int
+    created_at: datetime

@@ -43,6 +43,11 @@ class PlanSummary(Reply):
     test_size: Sizes
 
 
+class Links(Reply):
+    report: str
+    """The page for a browser. It needs a key, or a person who is signed in."""
+
+
 class Evaluation(Reply):
     id: str
     status: Status
@@ -58,6 +63,29 @@ class Evaluation(Reply):
     expires_at: datetime | None
     """When waiting for them ends."""
     result: Result | None
+    created_at: datetime
+    finished_at: datetime | None
+    dataset_name: str | None = None
+    links: Links | None = None
+    predictions_deleted_at: datetime | None = None
+    """When the retention period ended. Its scores and verdicts stay."""
+
+
+class BriefEvaluation(Reply):
+    """A line of a list, whose size does not grow with the number of models."""
+
+    id: str
+    status: Status
+    error: Reason | None
+    progress: Progress
+    dataset_id: str
+    dataset_name: str
+    target: str
+    model_count: int
+    summary: str | None
+    gate_passed: bool | None
+    warning_count: int
+    links: Links
     created_at: datetime
     finished_at: datetime | None
 

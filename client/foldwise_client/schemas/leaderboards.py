@@ -25,5 +25,7 @@ class Leaderboard(Reply):
     target: str
     metric: str
     entries: list[Entry]
+    entries_total: int | None = None
+    """More than `entries` holds when `limit` has cut the leaderboard into pages."""
     unranked: int
     """Models tried on this plan that failed, or lack this metric on some fold."""

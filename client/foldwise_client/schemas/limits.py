@@ -38,6 +38,8 @@ class Limits(BaseModel):
     """Size of a JSON request."""
     max_json_depth: PositiveInt = 20
     """Nesting of a JSON request, outside its pipelines."""
+    max_page_bytes: PositiveInt = 4 * 1024**2
+    """Size at which a page of a list ends early, with its cursor. A page always holds at least one item."""
     max_queued_evaluations: PositiveInt = 1000
     """Queued and running evaluations in one project."""
     max_webhooks: PositiveInt = 100

@@ -9,6 +9,7 @@ from foldwise.core.scoring.batch import Batch
 from foldwise_client.schemas.results import RowShare, UnusualRows
 
 LISTED = 5
+MANY, FAR_ABOVE = 0.02, 1.5
 # Ranking rows on half the repeats and judging on the rest needs this many.
 REPEATS_TO_SPLIT = 20
 
@@ -25,7 +26,8 @@ def unusual_rows(experiment: Experiment, by_repeat: Batch, rows: Ints) -> tuple[
             return None, None
 
     def top(values: Floats) -> list[RowShare]:
-        shares = [(row, values[row] / values.sum()) for row in _largest(values) if values[row] > 1e-20 * mean[row] ** 2]
+        listed = [row for row in _standing_out(values) if values[row] > 1e-20 * mean[row] ** 2]
+        shares = [(row, values[row] / values.sum()) for row in listed]
         return [
             RowShare(row=int(experiment.targets.rows[row]), share=share, mean_loss=mean[row]) for row, share in shares
         ]
@@ -56,6 +58,14 @@ def _moments(loss: Floats, rows: Ints, size: int) -> tuple[Floats, Floats, Bools
 def _largest(values: Floats) -> Ints:
     chosen = np.sort(np.argpartition(-values, min(LISTED, len(values) - 1))[:LISTED])
     return chosen[np.argsort(-values[chosen], kind="stable")]
+
+
+def _standing_out(values: Floats) -> Ints:
+    """The largest values, less those that tie with an unlisted one or are near what many others reach."""
+    places = np.minimum([LISTED, max(LISTED, int(MANY * len(values)))], len(values) - 1)
+    unlisted, common = -np.partition(-values, places)[places]
+    chosen = _largest(values)
+    return np.compress(values[chosen] > max(unlisted * (1 + 1e-9), FAR_ABOVE * common), chosen)
 
 
 def _variation_left(loss: Floats, rows: Ints, by_repeat: Batch, size: int) -> float | None:

@@ -1,6 +1,7 @@
 """What all figures share. Each is about as wide as a phone, so that its text stays readable on one."""
 
 import io
+import re
 import threading
 import warnings
 from collections.abc import Iterator
@@ -13,14 +14,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from foldwise_client.terminal import printable
-
-INK, MUTED, FAINT = "#1c2530", "#5b6775", "#e3e7ec"
+PAPER, INK, MUTED, EDGE, FAINT = "#ffffff", "#1c2530", "#5b6775", "#b8c0ca", "#e3e7ec"
+# These become the page's own colours, so that a picture follows its light or dark theme.
+THEMED = {PAPER: "--paper", INK: "--ink", MUTED: "--muted", EDGE: "--edge", FAINT: "--line"}
 # The first six are Okabe and Ito's, which colour-blind readers can tell apart.
 COLOURS = (
     *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"),
-    *("#6a4c9c", "#8c6239", "#708090", "#a3a500", "#b2183d", "#00666b"),
+    *("#8560c4", "#a0734a", "#708090", "#a3a500", "#d42a55", "#128a90"),
 )
+CLASS_COLOURS = ("#9d7bd8", "#bfa93a", "#2ab7b0", "#ee7a6b", "#6fae48", "#e86fc0", "#5f7fe0", "#b5835a")
 WIDE, SMALL = 4.6, 3.4
 STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
@@ -29,7 +31,7 @@ STYLE: dict[Any, Any] = {
     "font.size": 10,
     "font.sans-serif": ["DejaVu Sans"],
     "text.color": INK,
-    "axes.edgecolor": "#b8c0ca",
+    "axes.edgecolor": EDGE,
     "axes.labelcolor": MUTED,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -53,11 +55,6 @@ def drawing() -> Iterator[None]:
 
 def colour(place: int) -> str:
     return COLOURS[place % len(COLOURS)]
-
-
-def short(text: str, most: int = 32) -> str:
-    text = printable(text)
-    return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most // 2 - 1) :]}"
 
 
 def plot(width: float, height: float, x_label: str, y_label: str = "", *, left: float = 0.74) -> Axes:
@@ -86,7 +83,7 @@ def rows_plot(rows: int, x_label: str, *, height: float = 0.45) -> Axes:
 
 def name_row(axes: Axes, row: int, text: str, *, right: bool = False) -> None:
     options: dict[str, Any] = {"ha": "right", "color": MUTED} if right else {}
-    backing = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
+    backing = {"facecolor": PAPER, "edgecolor": "none", "pad": 0.5}
     axes.text(int(right), row - 0.27, text, transform=axes.get_yaxis_transform(), bbox=backing, **options)
 
 
@@ -95,7 +92,12 @@ def svg(axes: Axes, description: str) -> Markup:
     assert isinstance(axes.figure, Figure)
     stream = io.StringIO()
     axes.figure.savefig(stream, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    return Markup('<svg role="img" aria-label="{}"').format(description) + Markup(stream.getvalue().split("<svg", 1)[1])
+    drawn = re.sub("<[^>]*>", _themed, stream.getvalue().split("<svg", 1)[1])
+    return Markup('<svg role="img" aria-label="{}"').format(description) + Markup(drawn)
+
+
+def _themed(tag: re.Match[str]) -> str:
+    return re.sub("|".join(THEMED), lambda found: f"var({THEMED[found[0]]})", tag[0])
 
 
 def _tick(value: float) -> str:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,6 +19,7 @@ from foldwise.datasets.tables import DatasetRow
 from foldwise.evaluations.views import evaluation_view, fold_view
 from foldwise.infra.blobs import read
 from foldwise.infra.services import Services
+from foldwise.report.figures.canvas import CLASS_COLOURS, colour
 from foldwise.web.context import owned
 from foldwise.work.files import prediction_sample_key
 from foldwise.work.tables import EvaluationRow, FoldRow, ModelRow
@@ -31,6 +33,8 @@ from foldwise_client.schemas.results import ModelResult, Score
 # Dots in one model's panel, and in all panels together.
 MOST_FOLDS, MOST_DOTS = 200, 2500
 MOST_PAIRS = 10
+# Unless the full report is asked for.
+MOST_SHOWN = 12
 
 
 @dataclass(frozen=True)
@@ -48,9 +52,10 @@ class ReportData:
     evaluation: Evaluation
     dataset: Dataset
     folds: dict[str, list[Fold]]
-    """The first `most_folds` of each model that succeeded."""
+    """The first `most_folds` of each model that is drawn."""
     most_folds: int
     prediction_sample: PredictionSample | None
+    full: bool
 
     @cached_property
     def request(self) -> ResolvedRequest:
@@ -66,15 +71,34 @@ class ReportData:
 
     @cached_property
     def standing(self) -> list[ModelResult]:
-        """The models that were scored to the end, best first."""
-        result = self.evaluation.result
-        models = [model for model in result.models if model.scores and not model.dropped_after] if result else []
-        return sorted(models, key=lambda model: model.rank or len(models) + 1)
+        """The models that were scored to the end, by rank. Those that could be best come first."""
+        return standing_of(self.evaluation)
+
+    @cached_property
+    def drawn(self) -> list[ModelResult]:
+        return self.standing[: None if self.full else MOST_SHOWN]
+
+    @cached_property
+    def listed(self) -> list[ModelResult]:
+        """Those in the ranking's table, which never hides one that could be best."""
+        return self.standing[: max(len(self.drawn), sum(bool(model.could_be_best) for model in self.standing))]
+
+    @cached_property
+    def colours(self) -> dict[str, str]:
+        return {model.name: colour(place) for place, model in enumerate(self.standing)}
+
+    @cached_property
+    def class_colours(self) -> dict[str, str]:
+        """Of the largest classes, with the positive label first."""
+        shares = [fold.class_shares or {} for fold in next(iter(self.folds.values()), [])]
+        sizes = {label: sum(one.get(label, 0) for one in shares) for label in self.labels}
+        order = sorted(sizes, key=lambda label: (label != self.request.positive_label, -sizes[label]))
+        return dict(zip(order, CLASS_COLOURS, strict=False))
 
     @cached_property
     def scores(self) -> dict[str, Score]:
-        """On the primary metric, best first, for the models that have a mean."""
-        scores = {model.name: model.scores[self.metric] for model in self.standing}
+        """On the primary metric, for the drawn models that have a mean."""
+        scores = {model.name: model.scores[self.metric] for model in self.drawn}
         return {name: score for name, score in scores.items() if score.mean is not None}
 
     @cached_property
@@ -90,28 +114,42 @@ class ReportData:
     @cached_property
     def pairs(self) -> list[Comparison]:
         """The comparisons worth a picture, in rank order. Among many models, those with the leader or the baseline."""
-        result, place = self.evaluation.result, {model.name: at for at, model in enumerate(self.standing)}
+        result, place = self.evaluation.result, {model.name: at for at, model in enumerate(self.drawn)}
         pairs = [one for one in (result.comparisons if result else []) if one.a in place and one.b in place]
         pairs = sorted(pairs, key=lambda one: sorted((place[one.a], place[one.b])))
         if len(pairs) > MOST_PAIRS and self.request.compare.baseline is None:
             return [one for one in pairs if 0 in (place[one.a], place[one.b])]
         return pairs
 
+    @cached_property
+    def tabled_pairs(self) -> list[Comparison]:
+        pairs = self.evaluation.result.comparisons if self.evaluation.result else []
+        if self.full or self.request.compare.baseline is not None or len(self.request.models) <= MOST_SHOWN:
+            return pairs
+        return [one for one in pairs if self.standing[0].name in (one.a, one.b)]
 
-def evaluation_data(services: Services, project: str, evaluation_id: str) -> ReportData:
+
+def standing_of(evaluation: Evaluation) -> list[ModelResult]:
+    scored = evaluation.result.models if evaluation.result else []
+    models = [model for model in scored if model.scores and not model.dropped_after]
+    return sorted(models, key=lambda model: (not model.could_be_best, model.rank or len(models) + 1))
+
+
+def evaluation_data(services: Services, project: str, evaluation_id: str, url: str, *, full: bool) -> ReportData:
     with services.database.read() as db:
         row = owned(db, EvaluationRow, project, evaluation_id)
-        evaluation = evaluation_view(db, row)
+        evaluation = evaluation_view(db, row, url)
         dataset = datasets.view(owned(db, DatasetRow, project, row.dataset_id))
-        models = [
-            model for model in row.models if model.status == row.status == "succeeded" and not model.dropped_after
-        ]
+        by_name = {model.name: model for model in row.models}
+        models = [by_name[model.name] for model in standing_of(evaluation)[: None if full else MOST_SHOWN]]
         most = min(MOST_FOLDS, MOST_DOTS // max(len(models), 1))
         folds = {model.name: _first_folds(db, model, most) for model in models}
-    prediction_sample = (
-        _prediction_sample(unpack(read(services.blobs, prediction_sample_key(row.id))), models) if models else None
-    )
-    return ReportData(evaluation, dataset, folds, most, prediction_sample)
+    sample = None
+    # The scores are worth showing without it.
+    with suppress(FileNotFoundError):
+        if models and not row.predictions_deleted_at:
+            sample = _prediction_sample(unpack(read(services.blobs, prediction_sample_key(row.id))), models)
+    return ReportData(evaluation, dataset, folds, most, sample, full)
 
 
 def ranking_data(services: Services, project: str, ranking_id: str) -> tuple[Ranking, list[str]]:

@@ -1,5 +1,6 @@
-"""Pictures of predictions, from the stored sample of them: ROC, calibration, confusion and residuals."""
+"""Pictures of predictions, from the stored sample of them: ROC, calibration, costs and residuals."""
 
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,118 +12,107 @@ from foldwise.core.data.arrays import Array, Floats
 from foldwise.core.engine.thresholds import THRESHOLDS, counts_by_threshold, scores_by_threshold
 from foldwise.core.scoring.batch import Batch
 from foldwise.core.scoring.metrics import METRICS
-from foldwise.report.figures.canvas import INK, MUTED, SMALL, WIDE, colour, plot, svg
+from foldwise.report.figures.canvas import INK, MUTED, SMALL, WIDE, plot, svg
 from foldwise.report.figures.data import PredictionSample
+from foldwise_client.errors import in_words
 
 CURVE_POINTS, CALIBRATION_BINS, MOST_DOTS = 300, 10, 600
-MOST_CLASSES, FEWEST_IN_BIN = 8, 20
+FEWEST_IN_BIN = 20
+GUESSING = "The dashed line is guessing."
+Colours = dict[str, str]
 
 
 @dataclass(frozen=True)
-class Confusion:
-    labels: list[str]
-    counts: list[list[float]]
-    """True classes by predicted classes."""
+class Chart:
+    title: str
+    picture: Markup | None
+    legend: Colours
+    caption: str
+    left_out: str
+    """What is not drawn, and why."""
 
 
-def roc(prediction_sample: PredictionSample, names: list[str], positive: int) -> Markup | None:
-    ranked = _rankings(prediction_sample, names, positive)
-    curves = {place: (prediction_sample.truth == positive, score) for place, score in ranked.items()}
-    return _roc(curves, prediction_sample.weight)
+def roc(sample: PredictionSample, models: Colours, positive: int) -> Chart:
+    ranked, truth = _rankings(sample, models, positive), sample.truth == positive
+    legend = {name: models[name] for name in ranked if _varies(truth, sample.weight)}
+    picture = _roc([(truth, ranked[name], shade) for name, shade in legend.items()], sample.weight)
+    return Chart("ROC", picture, legend, f"Nearer the top left is better. {GUESSING}", _why_not(models, ranked, legend))
 
 
-def precision_recall(prediction_sample: PredictionSample, names: list[str], positive: int) -> Markup | None:
-    truth, weight = prediction_sample.truth == positive, prediction_sample.weight
-    share = np.average(truth, weights=weight) if weight is None or weight.any() else 0
-    if not (ranked := _rankings(prediction_sample, names, positive)) or share in (0, 1):
-        return None
+def roc_by_class(sample: PredictionSample, models: Colours, labels: list[str], classes: Colours) -> Chart:
+    """For the best model that gives probabilities."""
+    if not (given := _probabilities(sample, models)):
+        return Chart("ROC", None, {}, "", _why_not(models, given, given))
+    name, probability = next(iter(given.items()))
+    codes = {label: labels.index(label) for label in classes}
+    legend = {label: shade for label, shade in classes.items() if _varies(sample.truth == codes[label], sample.weight)}
+    curves = [(sample.truth == codes[label], probability[:, codes[label]], shade) for label, shade in legend.items()]
+    some = f"The {len(legend)} largest of {len(labels)} classes are drawn. " * (len(legend) < len(labels))
+    better = list(models)[: list(models).index(name)]
+    title, caption = f"ROC of {name}, each class against the rest", f"Nearer the top left is better. {GUESSING}"
+    return Chart(title, _roc(curves, sample.weight), legend, caption, some + _why_not(better, (), ()))
+
+
+def precision_recall(sample: PredictionSample, models: Colours, positive: int) -> Chart:
+    ranked, truth = _rankings(sample, models, positive), sample.truth == positive
+    legend = {name: models[name] for name in ranked if _varies(truth, sample.weight)}
     axes = plot(WIDE, 3.5, "recall", "precision")
-    axes.axhline(share, color=MUTED, lw=0.8, ls=(0, (4, 3)))
-    for place, score in reversed(ranked.items()):
-        precision, recall, _ = precision_recall_curve(truth, score, sample_weight=weight)
-        kept = np.unique(np.linspace(0, len(recall) - 1, CURVE_POINTS).round().astype(int))
-        axes.plot(recall[kept], precision[kept], color=colour(place), lw=1.6, drawstyle="steps-post", clip_on=False)
+    for name, shade in reversed(legend.items()):
+        precision, recall, _ = precision_recall_curve(truth, ranked[name], sample_weight=sample.weight)
+        axes.plot(_thinned(recall), _thinned(precision), color=shade, lw=1.6, drawstyle="steps-post", clip_on=False)
+    if legend:
+        axes.axhline(np.average(truth, weights=sample.weight), color=MUTED, lw=0.8, ls=(0, (4, 3)))
     axes.set(xlim=(0, 1), ylim=(0, 1))
-    return svg(axes, "Precision-recall curves")
+    picture, caption = (
+        svg(axes, "Precision-recall curves") if legend else None,
+        f"Nearer the top right is better. {GUESSING}",
+    )
+    return Chart("Precision and recall", picture, legend, caption, _why_not(models, ranked, legend))
 
 
-def cost_by_threshold(
-    prediction_sample: PredictionSample, names: list[str], positive: int, costs: Floats
-) -> Markup | None:
-    axes, truth, drawn = plot(WIDE, 3.5, "threshold", "cost for each row"), prediction_sample.truth, False
-    for place, outputs in enumerate(prediction_sample.outputs[name] for name in names):
-        if outputs.probability is not None:
-            batch = Batch(truth, outputs, np.zeros_like(truth), 1, prediction_sample.weight, 2, positive, costs=costs)
-            curve = scores_by_threshold(counts_by_threshold(batch), METRICS["cost"], positive, costs)
-            axes.plot(THRESHOLDS, curve, color=colour(place), lw=1.6)
-            drawn = True
+def cost_by_threshold(sample: PredictionSample, models: Colours, positive: int, costs: Floats) -> Chart:
+    axes, truth = plot(WIDE, 3.5, "threshold", "cost for each row"), sample.truth
+    legend = {name: models[name] for name in _probabilities(sample, models)}
+    for name, shade in legend.items():
+        batch = Batch(truth, sample.outputs[name], np.zeros_like(truth), 1, sample.weight, 2, positive, costs=costs)
+        curve = scores_by_threshold(counts_by_threshold(batch), METRICS["cost"], positive, costs)
+        axes.plot(THRESHOLDS, curve, color=shade, lw=1.6)
     axes.set(xlim=(0, 1), ylim=(0, None))
-    return svg(axes, "Cost against threshold") if drawn else None
+    title = "Cost against threshold"
+    caption = (
+        "The lowest point of a curve is picked in hindsight. A model's `threshold` is chosen without the test rows."
+    )
+    return Chart(title, svg(axes, title) if legend else None, legend, caption, _why_not(models, legend, legend))
 
 
-def _rankings(prediction_sample: PredictionSample, names: list[str], positive: int) -> dict[int, Floats]:
-    """What orders the rows toward the positive label, by each model's place."""
-    ranked = {}
-    for place, outputs in enumerate(prediction_sample.outputs[name] for name in names):
-        if outputs.score is not None:
-            ranked[place] = outputs.score * (1 if positive else -1)
-        elif outputs.probability is not None:
-            ranked[place] = outputs.probability[:, positive]
-    return ranked
-
-
-def roc_by_class(prediction_sample: PredictionSample, name: str, classes: list[int]) -> Markup | None:
-    if (probability := prediction_sample.outputs[name].probability) is None:
-        return None
-    curves = {place: (prediction_sample.truth == code, probability[:, code]) for place, code in enumerate(classes)}
-    return _roc(curves, prediction_sample.weight)
-
-
-def calibration(prediction_sample: PredictionSample, names: list[str], positive: int | None) -> Markup | None:
+def calibration(sample: PredictionSample, models: Colours, positive: int | None) -> Chart:
     """Plots the calibration of the positive label, or without one that of each row's predicted class."""
     axes = _square("predicted probability", "share that was right" if positive is None else "share that was positive")
-    weight = np.ones(len(prediction_sample.truth)) if prediction_sample.weight is None else prediction_sample.weight
-    drawn = False
-    for place, name in enumerate(names):
-        if (probability := prediction_sample.outputs[name].probability) is None:
-            continue
+    weight, legend = np.ones(len(sample.truth)) if sample.weight is None else sample.weight, {}
+    for name, probability in _probabilities(sample, models).items():
         asked = probability.argmax(axis=1) if positive is None else np.full(len(probability), positive)
-        given = probability[np.arange(len(asked)), asked]
+        given, legend[name] = probability[np.arange(len(asked)), asked], models[name]
         bins = _bins(given)
-        total, said, seen = (
-            np.bincount(bins, weight * values) for values in (1, given, prediction_sample.truth == asked)
-        )
+        total, said, seen = (np.bincount(bins, weight * values) for values in (1, given, sample.truth == asked))
         x, y = said[total > 0] / total[total > 0], seen[total > 0] / total[total > 0]
-        axes.plot(x, y, color=colour(place), lw=1, alpha=0.55)
-        axes.scatter(x, y, 6 + 130 * np.sqrt(total[total > 0] / total.sum()), colour(place), lw=0, clip_on=False)
-        drawn = True
-    return svg(axes, "Calibration curves") if drawn else None
+        axes.plot(x, y, color=models[name], lw=1, alpha=0.55)
+        axes.scatter(x, y, 6 + 130 * np.sqrt(total[total > 0] / total.sum()), models[name], lw=0, clip_on=False)
+    title = "Calibration of the likeliest class" if positive is None else "Calibration"
+    caption = "On the dashed line, probabilities mean what they say. Larger dots hold more rows."
+    return Chart(
+        title, svg(axes, "Calibration curves") if legend else None, legend, caption, _why_not(models, legend, legend)
+    )
 
 
-def largest_classes(prediction_sample: PredictionSample) -> list[int]:
-    sizes = np.bincount(prediction_sample.truth)
-    return sorted(int(code) for code in np.argsort(-sizes, kind="stable")[:MOST_CLASSES] if sizes[code])
-
-
-def confusion(prediction_sample: PredictionSample, name: str, labels: list[str]) -> Confusion:
-    shown = list(range(len(labels))) if len(labels) <= MOST_CLASSES else largest_classes(prediction_sample)
-    names = [labels[code] for code in shown] + [f"{len(labels) - len(shown)} more"] * (len(shown) < len(labels))
-    place = np.full(len(labels), len(shown))
-    place[shown] = np.arange(len(shown))
-    cells = place[prediction_sample.truth] * len(names) + place[prediction_sample.outputs[name].prediction]
-    counts = np.bincount(cells, prediction_sample.weight, len(names) ** 2).astype(float)
-    return Confusion(names, counts.reshape(len(names), -1).tolist())
-
-
-def residuals(prediction_sample: PredictionSample, names: list[str]) -> dict[str, Markup]:
-    shown = np.random.default_rng(0).permutation(len(prediction_sample.truth))[:MOST_DOTS]
-    predicted = {name: prediction_sample.outputs[name].prediction[shown] for name in names}
-    reach = 1.06 * max(np.abs(prediction_sample.truth[shown] - one).max() for one in predicted.values())
+def residuals(sample: PredictionSample, models: Colours) -> dict[str, Markup]:
+    shown = np.random.default_rng(0).permutation(len(sample.truth))[:MOST_DOTS]
+    predicted = {name: sample.outputs[name].prediction[shown] for name in models}
+    reach = 1.06 * max(np.abs(sample.truth[shown] - one).max() for one in predicted.values())
     panels = {}
-    for place, (name, one) in enumerate(predicted.items()):
+    for name, one in predicted.items():
         axes = plot(SMALL, 2.5, "predicted", "actual \N{MINUS SIGN} predicted")
         axes.axhline(0, color=INK, lw=0.9)
-        axes.plot(one, prediction_sample.truth[shown] - one, "o", color=colour(place), ms=3, mew=0, alpha=0.5)
+        axes.plot(one, sample.truth[shown] - one, "o", color=models[name], ms=3, mew=0, alpha=0.5)
         if 0 < reach < np.inf:
             axes.set_ylim(-reach, reach)
         panels[name] = svg(axes, f"Residuals of {name}")
@@ -141,17 +131,46 @@ def _bins(probability: Floats) -> Array:
     return np.asarray(np.take(joined, tenth))
 
 
-def _roc(curves: dict[int, tuple[Array, Floats]], weight: Floats | None) -> Markup | None:
-    counted = slice(None) if weight is None else weight > 0
-    curves = {place: curve for place, curve in curves.items() if len(np.unique(curve[0][counted])) == 2}
-    if not curves:
-        return None
+def _probabilities(sample: PredictionSample, names: Iterable[str]) -> dict[str, Floats]:
+    return {name: one for name in names if (one := sample.outputs[name].probability) is not None}
+
+
+def _rankings(sample: PredictionSample, names: Iterable[str], positive: int) -> dict[str, Floats]:
+    """What orders the rows toward the positive label."""
+    ranked = {}
+    for name in names:
+        if (outputs := sample.outputs[name]).score is not None:
+            ranked[name] = outputs.score * (1 if positive else -1)
+        elif outputs.probability is not None:
+            ranked[name] = outputs.probability[:, positive]
+    return ranked
+
+
+def _why_not(names: Iterable[str], able: Collection[str], drawn: Collection[str]) -> str:
+    if able and not drawn:
+        return "It cannot be drawn, since these rows hold only one class."
+    lacking = [name for name in names if name not in able]
+    return (
+        f"Not drawn for {in_words(lacking)}, which {'give' if lacking[1:] else 'gives'} no probabilities."
+        if lacking
+        else ""
+    )
+
+
+def _varies(truth: Array, weight: Floats | None) -> bool:
+    return len(np.unique(truth if weight is None else truth[weight > 0])) == 2
+
+
+def _thinned(points: Floats) -> Floats:
+    return np.take(points, np.unique(np.linspace(0, len(points) - 1, CURVE_POINTS).round().astype(int)))
+
+
+def _roc(curves: list[tuple[Array, Floats, str]], weight: Floats | None) -> Markup | None:
     axes = _square("false positive rate", "true positive rate")
-    for place, (truth, score) in reversed(curves.items()):
+    for truth, score, shade in reversed(curves):
         false, true, _ = roc_curve(truth, score, sample_weight=weight)
-        kept = np.unique(np.linspace(0, len(false) - 1, CURVE_POINTS).round().astype(int))
-        axes.plot(false[kept], true[kept], color=colour(place), lw=1.6, clip_on=False)
-    return svg(axes, "ROC curves")
+        axes.plot(_thinned(false), _thinned(true), color=shade, lw=1.6, clip_on=False)
+    return svg(axes, "ROC curves") if curves else None
 
 
 def _square(x_label: str, y_label: str) -> Axes:

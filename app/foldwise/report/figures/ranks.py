@@ -3,7 +3,8 @@
 from markupsafe import Markup
 from matplotlib.ticker import MaxNLocator
 
-from foldwise.report.figures.canvas import INK, colour, plot, short, svg
+from foldwise.report.figures.canvas import INK, PAPER, colour, plot, svg
+from foldwise.report.figures.labels import shortened
 from foldwise_client.schemas.rankings import Ranking
 
 
@@ -29,12 +30,13 @@ def critical_difference(ranking: Ranking) -> Markup:
     axes.set(xlim=(1 - 0.02 * end, 1.02 * end), ylim=(0, depth), yticks=[])
     axes.spines["left"].set_visible(False)
     axes.xaxis.set_major_locator(MaxNLocator(12, integer=True))
-    backing = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
+    labels = shortened((model.name for model in models), 10.5)
+    backing = {"facecolor": PAPER, "edgecolor": "none", "pad": 0.5}
     for place, model in enumerate(models):
         height, to_right = bars + len(models) - place - 0.6, model.mean_rank < (1 + end) / 2
         axes.plot([model.mean_rank] * 2, [0, height], "o-", markevery=[1], color=colour(place), lw=1.2, ms=5)
         axes.annotate(
-            f"{short(model.name, 18)} ({model.mean_rank:.2f})",
+            f"{labels[model.name]} ({model.mean_rank:.2f})",
             (model.mean_rank, height),
             (7 if to_right else -7, 0),
             textcoords="offset points",

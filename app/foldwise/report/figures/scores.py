@@ -6,22 +6,22 @@ from matplotlib.ticker import MaxNLocator
 
 from foldwise.core.analyses.analysis import Section
 from foldwise.core.scoring.metrics import METRICS
-from foldwise.report.figures.canvas import INK, MUTED, SMALL, WIDE, colour, name_row, plot, rows_plot, short, svg
+from foldwise.report.figures.canvas import EDGE, INK, MUTED, PAPER, SMALL, WIDE, name_row, plot, rows_plot, svg
 from foldwise.report.figures.data import ReportData
+from foldwise.report.figures.labels import shortened
 
-VERDICT_COLOURS = {"a_better": "#0072b2", "b_better": "#0072b2", "equivalent": "#009e73", "inconclusive": "#7b8794"}
-MOST_CLASSES, MOST_BARS = 8, 50
+MOST_BARS = 50
 
 
 def ranking(data: ReportData) -> Markup | None:
     if not data.scores:
         return None
-    axes = rows_plot(len(data.scores), _scale(data))
+    axes, labels = rows_plot(len(data.scores), _scale(data)), shortened(data.colours, 23)
     for row, (name, score) in enumerate(data.scores.items()):
         if score.interval:
-            axes.plot(score.interval, [row, row], color=colour(row), lw=5, alpha=0.35, solid_capstyle="round")
-        axes.plot([score.mean or 0], [row], "o", color=colour(row), ms=7)
-        name_row(axes, row, short(name))
+            axes.plot(score.interval, [row, row], color=data.colours[name], lw=5, alpha=0.35, solid_capstyle="round")
+        axes.plot([score.mean or 0], [row], "o", color=data.colours[name], ms=7)
+        name_row(axes, row, labels[name])
         name_row(axes, row, data.digits[data.metric](score.mean), right=True)
     return svg(axes, "Each model's mean score and interval")
 
@@ -34,14 +34,14 @@ def folds(data: ReportData) -> dict[str, Markup]:
     series = {name: values for name, values in series.items() if np.isfinite(values).any()}
     reach = 0.58 * max((np.nanmax(values) - np.nanmin(values) for values in series.values()), default=0)
     panels = {}
-    for place, (name, score) in enumerate(data.scores.items()):
+    for name, score in data.scores.items():
         if name not in series:
             continue
         number = np.flatnonzero(np.isfinite(series[name]))
         values, mean, spread = series[name][number], score.mean or 0, score.fold_sd or 0
         axes = plot(SMALL, 1.9, "fold, in the order run", data.metric)
-        axes.axhspan(mean - spread, mean + spread, color=colour(place), alpha=0.14, lw=0)
-        axes.plot(number, values, "o", color=colour(place), ms=3.2, mew=0, alpha=0.8)
+        axes.axhspan(mean - spread, mean + spread, color=data.colours[name], alpha=0.14, lw=0)
+        axes.plot(number, values, "o", color=data.colours[name], ms=3.2, mew=0, alpha=0.8)
         axes.plot(number, np.cumsum(values) / np.arange(1, len(values) + 1), color=INK, lw=1.3)
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
         if reach > 1e-9 * abs(mean):
@@ -59,11 +59,12 @@ def repeats(data: ReportData) -> Markup | None:
         return None
     axes = rows_plot(len(data.scores), f"one repeat's {data.metric}, less the model's mean")
     axes.axvline(0, color=MUTED, lw=0.8)
+    labels = shortened(data.colours, 17)
     for row, (name, score) in enumerate(data.scores.items()):
         means = np.array(score.repeat_means or [])[: data.most_folds]
         differences = np.where(np.isclose(means, score.mean or 0, rtol=1e-12, atol=0), 0, means - (score.mean or 0))
-        axes.plot(differences, np.full(len(differences), row), "o", color=colour(row), ms=6, mew=0, alpha=0.55)
-        name_row(axes, row, short(name, 26))
+        axes.plot(differences, np.full(len(differences), row), "o", color=data.colours[name], ms=6, mew=0, alpha=0.55)
+        name_row(axes, row, labels[name])
         if len(means):
             name_row(axes, row, data.digits[data.metric].span([means.min(), means.max()]), right=True)
     return svg(axes, "The mean score of each repeat")
@@ -74,7 +75,7 @@ def differences(data: ReportData) -> Markup | None:
     pairs = [one for one in data.pairs if one.difference is not None]
     if not pairs:
         return None
-    order = [model.name for model in data.standing]
+    order, labels = list(data.colours), shortened(data.colours, 11.5)
     axes = rows_plot(len(pairs), f"difference in {_scale(data)}", height=0.5)
     if margin := data.request.compare.margin:
         axes.axvspan(-margin, margin, color="#009e73", alpha=0.13, lw=0)
@@ -82,45 +83,45 @@ def differences(data: ReportData) -> Markup | None:
     for row, one in enumerate(pairs):
         sign = 1 if order.index(one.a) < order.index(one.b) else -1
         first, second = (one.a, one.b)[::sign]
-        difference, shade = sign * (one.difference or 0), VERDICT_COLOURS[one.verdict]
+        difference, shade = sign * (one.difference or 0), MUTED if one.verdict == "inconclusive" else INK
         if step := one.resolution_single_run:
             axes.fill_between([-step, step], row - 0.14, row + 0.14, color="#e69f00", alpha=0.55, lw=0)
         if one.interval:
             axes.plot(sign * np.array(one.interval), [row, row], color=shade, lw=2)
-        axes.plot([difference], [row], "o", color=shade, mfc="white" if one.verdict == "inconclusive" else shade)
-        name_row(axes, row, f"{short(first, 22)} \N{MINUS SIGN} {short(second, 22)}")
+        axes.plot([difference], [row], "o", color=shade, mfc=PAPER if one.verdict == "inconclusive" else shade)
+        name_row(axes, row, f"{labels[first]} \N{MINUS SIGN} {labels[second]}")
         name_row(axes, row, data.difference_digits(difference, signed=True), right=True)
     return svg(axes, "Paired differences against zero, the margin and the resolution")
 
 
-def balance(data: ReportData) -> tuple[Markup, list[str]] | None:
+def balance(data: ReportData) -> tuple[Markup, dict[str, str]] | None:
     """Plots each fold's class shares, and gives the legend. The smallest of many classes are drawn as one."""
     shares = [fold.class_shares for fold in next(iter(data.folds.values()), [])[:MOST_BARS] if fold.class_shares]
     if not shares:
         return None
     by_class = {label: np.array([one[label] for one in shares]) for label in data.labels}
-    shown = sorted(by_class, key=lambda label: (label != data.request.positive_label, -by_class[label].sum()))
-    layers = [(label, by_class[label]) for label in shown[:MOST_CLASSES]]
-    if rest := shown[MOST_CLASSES:]:
-        layers.append((f"{len(rest)} more", np.sum([by_class[label] for label in rest], axis=0)))
+    legend, layers = dict(data.class_colours), [by_class[label] for label in data.class_colours]
+    if rest := [share for label, share in by_class.items() if label not in legend]:
+        legend[f"{len(rest)} smaller classes"] = EDGE
+        layers.append(np.sum(rest, axis=0))
     axes, edges = plot(WIDE, 2.1, "fold, in the order run", "share of test rows"), np.arange(len(shares) + 1) - 0.5
     floor = np.zeros(len(shares))
-    for place, (_, share) in enumerate(layers):
-        axes.stairs(floor + share, edges, baseline=floor, fill=True, color=colour(place), alpha=0.8)
+    for shade, share in zip(legend.values(), layers, strict=False):
+        axes.stairs(floor + share, edges, baseline=floor, fill=True, color=shade)
         floor = floor + share
-    axes.vlines(edges, 0, 1, color="white", lw=0.7)
+    axes.vlines(edges, 0, 1, color=PAPER, lw=0.7)
     axes.set(ylim=(0, 1), xlim=(edges[0], edges[-1]))
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
-    return svg(axes, "Class balance of each fold"), [label for label, _ in layers]
+    return svg(axes, "Class balance of each fold"), legend
 
 
 def curves(data: ReportData, section: Section, names: list[str]) -> Markup:
     axes = plot(WIDE, 2.9, section.header[0], data.metric)
-    for place, name in enumerate(names):
+    for name in names:
         if points := section.curves.get(name):
             size, mean, spread = np.array(sorted(points)).T
-            axes.fill_between(size, mean - spread, mean + spread, color=colour(place), alpha=0.1, lw=0)
-            axes.plot(size, mean, "o-", color=colour(place), ms=4)
+            axes.fill_between(size, mean - spread, mean + spread, color=data.colours[name], alpha=0.1, lw=0)
+            axes.plot(size, mean, "o-", color=data.colours[name], ms=4)
     return svg(axes, f"Score by {section.header[0]}")
 
 

@@ -1,0 +1,57 @@
+"""Lists that can be filtered, and whose replies stay small."""
+
+import pytest
+
+from foldwise import Client
+from tests.support.api import model, ok, refused
+from tests.support.inprocess import in_process
+from tests.support.tables import mixed_table
+
+CV = {"folds": 2, "repeats": 2}
+
+
+def test_lists_are_filtered_by_name_and_searched(both):
+    for name, own in (("Q3 100%_sales.csv", "alpaca"), ("Q3 1000 sales.csv", "badger")):
+        both.evaluate(
+            both.upload(mixed_table(), name=name),
+            "y",
+            models=[model("GaussianNB", own)],
+            cv=CV,
+            metadata={"by": own[::-1]},
+        )
+
+    def names(**filters):
+        return [one["dataset_name"] for one in both.everything("/v1/evaluations", view="brief", **filters)]
+
+    assert [one["name"] for one in both.everything("/v1/datasets", name="q3 100%_")] == ["Q3 100%_sales.csv"]
+    assert names(name="q3 100") == ["Q3 1000 sales.csv", "Q3 100%_sales.csv"]
+    assert names(search="SALES badger succeeded") == names(search="regdab") == ["Q3 1000 sales.csv"]
+    assert names(search="alpaca badger") == []
+
+
+def test_a_full_page_ends_at_the_size_limit_and_a_brief_one_does_not_grow_with_the_models(tmp_path):
+    with in_process(tmp_path, max_page_bytes=40_000) as service, Client(service.url, api_key="") as client:
+        dataset = client.upload(mixed_table())
+        ids = [client.submit(dataset, "y", models=["GaussianNB"] * 50).id for _ in range(7)][::-1]
+
+        full, brief = (service.api.get("/v1/evaluations", params={"view": view}) for view in ("full", "brief"))
+
+        assert len(full.content) < 40_100 and ok(full)["next"] == ok(full)["data"][-1]["id"]
+        assert [one.id for one in client.evaluations()] == [one.id for one in client.evaluations(brief=True)] == ids
+        assert len(brief.content) < 7 * 600 and ok(brief)["data"][0]["model_count"] == 50
+        assert [one.column_count for one in client.datasets(brief=True)] == [mixed_table().shape[1]]
+
+
+@pytest.mark.parametrize("limit", [1, 2, 3, 7])
+def test_a_leaderboard_page_holds_at_most_the_limit_and_the_pages_add_up(api, limit):
+    dataset, models = api.upload(mixed_table(31, classes=0)), [model("Ridge", alpha=10**step) for step in range(3)]
+    for seed in (0, 1):
+        api.evaluate(dataset, "y", models=models, cv=CV | {"seed": seed})
+    path = f"/v1/datasets/{dataset['id']}/leaderboard"
+
+    def entries(boards):
+        return [(board["fingerprint"], entry) for board in boards for entry in board["entries"]]
+
+    assert len(entries(ok(api.get(path, params={"limit": limit}))["data"])) == min(limit, 6)
+    assert entries(api.everything(path, limit=limit)) == entries(ok(api.get(path))["data"])
+    assert refused(api.get(path, params={"after": "a.b"}))["code"] == "invalid_cursor"
