@@ -13,7 +13,7 @@ from foldwise.datasets import routes as datasets
 from foldwise.evaluations import download_routes as downloads
 from foldwise.evaluations import routes as evaluations
 from foldwise.infra.services import Services
-from foldwise.operations import catalog, health, metrics
+from foldwise.operations import catalog, health, metrics, usage
 from foldwise.pages import routes as pages
 from foldwise.pages import sessions
 from foldwise.pages.errors import ErrorPages
@@ -30,7 +30,20 @@ The examples run in order. Upload a file, or choose `text/csv` there for the exa
 example evaluation, and use that evaluation's `id` in the routes that follow."""
 
 FORM = "multipart/form-data"
-ROUTERS = (datasets, evaluations, downloads, comparisons, reports, webhooks, catalog, health, metrics, pages, sessions)
+ROUTERS = (
+    datasets,
+    evaluations,
+    downloads,
+    comparisons,
+    reports,
+    webhooks,
+    catalog,
+    usage,
+    health,
+    metrics,
+    pages,
+    sessions,
+)
 
 
 def create_app(services: Services, *, schema_version: str, may_be_open: bool = False) -> FastAPI:
@@ -49,7 +62,7 @@ def create_app(services: Services, *, schema_version: str, may_be_open: bool = F
             "defaultModelsExpandDepth": 0,
         },
     )
-    app.state.services, app.state.schema_version = services, schema_version
+    app.state.services, app.state.readiness = services, health.Readiness(services, schema_version)
     app.state.metrics = metrics.registry(services.database)
     for module in ROUTERS:
         app.include_router(module.router)

@@ -11,6 +11,7 @@ import httpx
 from pydantic import ValidationError
 
 from foldwise_client.errors import FoldwiseError, Invalid, Unauthorized, Unavailable, quoted
+from foldwise_client.retry_after import seconds_asked
 from foldwise_client.schemas.common import Problem
 
 DEFAULT_URL = "http://127.0.0.1:8000"
@@ -73,8 +74,7 @@ class Connection:
                     return reply
                 if last or reply.status_code not in PASSING:
                     raise self._refusal(reply)
-                if (asked := reply.headers.get("retry-after", "")).isdecimal():
-                    pause = max(pause, int(asked))
+                pause = max(pause, seconds_asked(reply.headers.get("retry-after", "")))
             time.sleep(min(pause, LONGEST_PAUSE_SECONDS))
             tries += 1
 

@@ -33,8 +33,16 @@ class NotFound(FoldwiseError):
     status = 404
 
 
+class TimedOut(FoldwiseError):
+    status = 408
+
+
 class Conflict(FoldwiseError):
     status = 409
+
+
+class Gone(FoldwiseError):
+    status = 410
 
 
 class TooLarge(FoldwiseError):

@@ -7,6 +7,7 @@ from typing import Any, Literal, overload
 from foldwise_client.frames import TableSource, name_of, opened
 from foldwise_client.schemas.catalog import Catalog
 from foldwise_client.schemas.datasets import BriefDataset, Dataset
+from foldwise_client.schemas.usage import Usage
 from foldwise_client.schemas.webhooks import EVENT_TYPES, EventType, Webhook, WebhookWithSecret
 from foldwise_client.session import Session, id_of
 
@@ -14,6 +15,10 @@ from foldwise_client.session import Session, id_of
 class Resources(Session):
     def catalog(self) -> Catalog:
         return Catalog.model_validate(self._connection.json("GET", "catalog"))
+
+    def usage(self) -> Usage:
+        """What the project keeps on disk, and its quota."""
+        return Usage.model_validate(self._connection.json("GET", "usage"))
 
     def upload(self, table: TableSource, *, name: str | None = None, **overrides: Any) -> Dataset:
         """Uploads a table. `overrides` say how to read it, such as `delimiter=";"` or `types={"zip": "category"}`."""

@@ -10,12 +10,9 @@ from importlib import import_module
 
 from foldwise.core.libraries.sklearn import ESTIMATORS
 from foldwise.infra.logs import configure_logging, log_context
-from foldwise.infra.outages import outage
 from foldwise.infra.settings import Settings
-from foldwise.work.records import Broken
-from foldwise_client.schemas.common import Reason
 from foldwise_workers.fit_status import FitStatus
-from foldwise_workers.messages import Assignment, Output
+from foldwise_workers.messages import Assignment, Output, broken_by
 from foldwise_workers.runner import Runner
 
 logger = logging.getLogger("foldwise_workers.fit_process")
@@ -51,13 +48,9 @@ def _do(runner: Runner, assignment: Assignment) -> Output:
     with log_context(evaluation_id=assignment.evaluation.id):
         try:
             return runner.fit(assignment) if assignment.unit.kind == "fit" else runner.summarise(assignment)
-        except MemoryError:
-            return Broken(reason=Reason(code="out_of_memory", message="The machine ran out of memory."))
         except Exception as error:
             logger.exception("A unit failed")
-            if known := outage(error):
-                return Broken(reason=Reason(code=known.code, message=known.message.split(". ")[0].rstrip(".") + "."))
-            return Broken(reason=Reason(code="internal_error", message=f"The service met a {type(error).__name__}."))
+            return broken_by(error)
 
 
 if __name__ == "__main__":

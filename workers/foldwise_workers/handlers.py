@@ -20,6 +20,7 @@ def assignment_for(db: Session, row: EvaluationRow, unit: UnitRow) -> Assignment
     folder = (search_folder_key if unit.study == SEARCH else folder_key)(row.id)
     key = f"{folder}/{unit.id}-{unit.attempt}.npz"
     assignment = Assignment(evaluation=stored_evaluation(db, row), unit=unit.work, key=key, failures=failures)
+    assignment.lost = {one.position: reason for one in row.models if (reason := states.why_lost(one, unit))}
     if unit.kind != "fit":
         assignment.files = fits_files_of(db, row.id)
     if unit.kind == "summary":

@@ -10,6 +10,7 @@ from joblib import cpu_count
 
 from foldwise.infra.dispatch import LocalDispatch
 from foldwise.infra.services import Services
+from foldwise.work.heartbeats import beating
 from foldwise_workers.slot import Slot
 
 
@@ -40,7 +41,8 @@ def local_pool(services: Services, slots: int) -> Iterator[None]:
     for thread in threads:
         thread.start()
     try:
-        yield
+        with beating(services, worker_name(os.getpid()), slots):
+            yield
     finally:
         services.stopping.set()
         dispatch.wake()

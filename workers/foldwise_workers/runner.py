@@ -76,6 +76,7 @@ class Runner:
         if study.has_own_work:
             with_test_rows = partial(self._with_test_rows, assignment.evaluation, main)
             return self._measure(assignment, study, Work(context, experiment.plan, models, with_test_rows), main)
+        models = {at: model for at, model in models.items() if at not in assignment.lost}
         splits, outcomes = run_splits(
             context,
             experiment.plan,
@@ -130,12 +131,14 @@ class Runner:
             work.context,
             work.plan,
             range(unit.start, unit.stop),
-            work.models,
+            {at: model for at, model in work.models.items() if at not in assignment.lost},
             partial(study.measure, experiment),
             announce=self._fit_status.announce,
             seconds=2 * LONGEST_UNIT_SECONDS,
         )
         self._fit_status.announce(None)
+        for position in work.models.keys() & assignment.lost.keys():
+            arrays |= {f"{position}.{split}.error": np.array(assignment.lost[position].message) for split in splits}
         self._blobs.write(assignment.key, pack(arrays))
         seconds, count = perf_counter() - started, work.context.tally["fits"]
         return Fitted(stop=splits.stop, positions=list(work.models), fits_run=count, seconds=seconds)

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
@@ -16,7 +16,7 @@ from foldwise.work import queue, states
 from foldwise.work.records import Broken
 from foldwise.work.tables import EvaluationRow, UnitRow
 from foldwise_workers import handlers
-from foldwise_workers.messages import Assignment, Output
+from foldwise_workers.messages import Output, broken_by
 from foldwise_workers.supervisor import Supervisor
 
 logger = logging.getLogger(__name__)
@@ -29,10 +29,13 @@ BACK_OFF_SECONDS = 3
 
 @dataclass
 class Work:
+    evaluation_id: str
     lease: Lease
-    assignment: Assignment
-    checked_at: float
-    renewed_at: float
+    key: str | None = None
+    """Where its outcome is stored."""
+    claimed_at: float = field(default_factory=time.monotonic)
+    checked_at: float = field(default_factory=time.monotonic)
+    renewed_at: float = field(default_factory=time.monotonic)
 
 
 class Slot:
@@ -49,7 +52,7 @@ class Slot:
             with self._services.database.write() as db:
                 work = self._claim(db)
             while work:
-                with log_context(evaluation_id=work.assignment.evaluation.id):
+                with log_context(evaluation_id=work.evaluation_id):
                     work = self._finish(work, self._run(work))
         except Exception:
             logger.exception("A slot dropped its work")
@@ -63,14 +66,24 @@ class Slot:
             return None
         row, unit = claimed
         states.start(db, row)
-        assignment, more = handlers.assignment_for(db, row, unit), queue.has_work(db)
-        if more:
+        if more := queue.has_work(db):
             after_commit(db, services.dispatch.wake)
         self.supervisor.fit_status.threads = 1 if more else self._slots // queue.busy_slots(db, self._worker)
-        return Work(Lease.of(unit), assignment, time.monotonic(), time.monotonic())
+        return Work(row.id, Lease.of(unit))
 
     def _run(self, work: Work) -> Output | None:
-        output = self.supervisor.run(work.assignment, lambda: self._still_wanted(work))
+        # The claim has committed, so an evaluation that cannot be read uses up its tries and blocks no other.
+        try:
+            with self._services.database.read() as db:
+                row, unit = db.get(EvaluationRow, work.evaluation_id), db.get(UnitRow, work.lease.id)
+                if row is None or unit is None or unit.attempt != work.lease.attempt:
+                    return None
+                assignment = handlers.assignment_for(db, row, unit)
+        except Exception as error:
+            logger.exception("A unit could not be prepared")
+            return broken_by(error)
+        work.key = assignment.key
+        output = self.supervisor.run(assignment, lambda: self._still_wanted(work))
         if isinstance(output, Broken):
             logger.warning("A unit broke", extra={"cause": output.reason.code})
             if output.reason.code.startswith("storage"):
@@ -104,7 +117,7 @@ class Slot:
         while True:
             try:
                 with services.database.write() as db:
-                    if held := queue.hold(db, work.assignment.evaluation.id, work.lease):
+                    if held := queue.hold(db, work.evaluation_id, work.lease):
                         self._record(db, work, output, *held)
                 break
             except SQLAlchemyError:
@@ -112,16 +125,17 @@ class Slot:
                     raise
                 # The commit may have gone through, and then the file is in use.
                 doubt = True
-        if not held and not doubt:
-            delete_quietly(services, work.assignment.key)
+        if work.key and not held and not doubt:
+            delete_quietly(services, work.key)
         with services.database.write() as db:
             return self._claim(db)
 
     def _record(self, db: Session, work: Work, output: Output | None, row: EvaluationRow, unit: UnitRow) -> None:
+        queue.charge(db, row, time.monotonic() - work.claimed_at)
         if output is None:
             queue.hand_back(db, unit)
             after_commit(db, self._services.dispatch.wake)
         else:
-            handlers.record(self._services, db, row, unit, work.assignment.key, output)
+            handlers.record(self._services, db, row, unit, work.key or "", output)
         facts = {"worker": self._worker, "kind": unit.kind, "splits": unit.stop - unit.start, "state": unit.state}
         after_commit(db, lambda: logger.info("Unit recorded", extra=facts))

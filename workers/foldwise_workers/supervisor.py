@@ -13,9 +13,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from tempfile import TemporaryFile
 
-import psutil
-
 from foldwise.infra.settings import Settings
+from foldwise.infra.supervision import death, excess
 from foldwise.work.records import Broken
 from foldwise_client.schemas.common import Reason
 from foldwise_workers.fit_status import SIZE, FitStatus
@@ -52,7 +51,7 @@ class Supervisor:
                 start_new_session=True,
             )
             assert self._process.stdin
-            settings = self._settings.model_dump_json(exclude={"database_url", "broker_url"})
+            settings = self._settings.model_dump_json(exclude={"database_url", "broker_url", "webhook_ca_file"})
             self._process.stdin.write(settings.encode() + b"\n")
             os.set_blocking(self._process.stdin.fileno(), False)
         return self._process
@@ -76,7 +75,7 @@ class Supervisor:
                 ready = {key.fileobj for key, _ in selector.select(POLL_SECONDS)}
                 if process.stdout in ready:
                     if not (chunk := os.read(process.stdout.fileno(), 1 << 20)):
-                        return self._broken(_death(process.wait()))
+                        return self._broken(death("The fit", process.wait()))
                     reply += chunk
                 elif process.stdin in ready:
                     with suppress(BrokenPipeError):
@@ -94,23 +93,10 @@ class Supervisor:
         settings = self._settings
         position, _, seconds = self.fit_status.current()
         # Starting up, loading and summarising are not a fit, and must not fall to a limit set for small fits.
-        if seconds > (
-            limit := settings.max_fit_seconds if position is not None else max(settings.max_fit_seconds, 3600)
-        ):
-            return Reason(code="fit_timeout", message=f"The fit ran past {limit:g} seconds (FOLDWISE_MAX_FIT_SECONDS).")
-        with suppress(psutil.Error):
-            if psutil.Process(pid).memory_info().rss > settings.max_fit_memory_bytes:
-                limit = settings.max_fit_memory_bytes / 1024**2
-                message = f"The fit needed over {limit:,.0f} MiB of memory (FOLDWISE_MAX_FIT_MEMORY_BYTES)."
-                return Reason(code="out_of_memory", message=message)
-        return None
+        limit = settings.max_fit_seconds if position is not None else max(settings.max_fit_seconds, 3600)
+        return excess("The fit", pid, seconds, limit, settings.max_fit_memory_bytes)
 
     def _broken(self, reason: Reason) -> Broken:
         position, split, _ = self.fit_status.current()
         self.kill()
         return Broken(reason=reason, position=position, split=split)
-
-
-def _death(code: int) -> Reason:
-    how = f"by signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"with exit code {code}"
-    return Reason(code="fit_crashed", message=f"The fit process ended {how}.")

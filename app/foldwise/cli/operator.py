@@ -1,6 +1,7 @@
 """The operator's commands. Each imports the server only when it runs, so that --help is quick."""
 
 import argparse
+import logging
 import os
 import sys
 from collections.abc import Iterator
@@ -46,6 +47,7 @@ def add_commands(commands: Any) -> None:
     keys.add_parser("list", parents=[stored], help="list the keys").set_defaults(run=_list_keys)
     revoke = keys.add_parser("revoke", parents=[stored], help="revoke a key at once")
     revoke.add_argument("key", metavar="ID_OR_KEY")
+    revoke.add_argument("--end-links", action="store_true", help="also end every shared link of the key's project")
     revoke.set_defaults(run=_revoke_key)
 
 
@@ -58,6 +60,7 @@ def _count(text: str) -> int:
 def _settings(arguments: argparse.Namespace) -> "Settings":
     from pydantic import ValidationError
 
+    from foldwise.infra.dispatch import broker_warning
     from foldwise.infra.logs import configure_logging
     from foldwise.infra.settings import Settings
 
@@ -71,6 +74,8 @@ def _settings(arguments: argparse.Namespace) -> "Settings":
         message = f"FOLDWISE_{str(first['loc'][0]).upper()}: {first['msg'].removeprefix('Value error, ')}."
         raise Invalid("invalid_setting", message, remedy="Correct or unset it.") from error
     configure_logging(settings.log_level)
+    if settings.broker_url and (warning := broker_warning(settings.broker_url)):
+        logging.getLogger(__name__).warning(warning)
     return settings
 
 
@@ -144,7 +149,10 @@ def _list_keys(arguments: argparse.Namespace) -> None:
 
 def _revoke_key(arguments: argparse.Namespace) -> None:
     from foldwise.auth.service import revoke_key
+    from foldwise.report.links import end_links
 
     with _database(arguments) as database, database.write() as db:
         key = revoke_key(db, arguments.key)
-    print(f"Revoked {key.id}.")
+        if arguments.end_links:
+            end_links(db, key.project)
+    print(f"Revoked {key.id}." + f" The shared links of {key.project} have ended." * arguments.end_links)

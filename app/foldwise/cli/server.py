@@ -13,6 +13,7 @@ import uvicorn
 
 from foldwise.api import create_app
 from foldwise.auth.guard import is_loopback
+from foldwise.infra.helpers import HELPERS
 from foldwise.infra.memory import use_one_heap
 from foldwise.infra.network import Network
 from foldwise.infra.services import Services
@@ -53,6 +54,7 @@ def running(
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(host, port))
         services = Services.of(settings, network=network)
+        HELPERS.add_spare()
         stack.callback(services.database.engine.dispose)
         if services.database.is_sqlite:
             settings.data_dir.mkdir(parents=True, exist_ok=True)

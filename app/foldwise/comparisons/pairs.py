@@ -1,6 +1,8 @@
 """Compares two stored models, from the same evaluation or from two that test the same rows in the same folds."""
 
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from sqlalchemy.orm import Session
@@ -14,20 +16,34 @@ from foldwise.core.inference.significance import TESTS
 from foldwise.core.resolve.comparisons import choose_test
 from foldwise.core.resolve.metrics import require_metric, require_one_series
 from foldwise.core.scoring.metrics import Metric, kind_of
+from foldwise.infra.helpers import HELPERS
 from foldwise.infra.services import Services
 from foldwise.predictions.store import EvaluationStore, store_of
 from foldwise.web.context import owned
 from foldwise.work.queries import model_named, require_succeeded
-from foldwise.work.tables import EvaluationRow, ModelRow
+from foldwise.work.tables import EvaluationRow
 from foldwise_client.errors import Conflict, Invalid
 from foldwise_client.schemas.comparisons import Comparison, ComparisonRequest, ModelReference
+
+
+class Side(NamedTuple):
+    name: str
+    position: int
+    dropped_after: int | None
 
 
 def compare_stored(services: Services, project: str, request: ComparisonRequest) -> Comparison:
     with services.database.read() as db:
         (row_a, a), (row_b, b) = _find(db, project, request.a, "a"), _find(db, project, request.b, "b")
         stores = [store_of(db, services.blobs, row) for row in (row_a, row_b)]
-    rows = None if row_a.fingerprint == row_b.fingerprint else paired_rows(stores[0].experiment, stores[1].experiment)
+    call = partial(_compare, request, stores, a, b, same_plan=row_a.fingerprint == row_b.fingerprint)
+    return HELPERS.run(services, "The comparison", call)
+
+
+def _compare(
+    request: ComparisonRequest, stores: list[EvaluationStore], a: Side, b: Side, *, same_plan: bool
+) -> Comparison:
+    rows = None if same_plan else paired_rows(stores[0].experiment, stores[1].experiment)
     experiment = stores[0].experiment
     metric = require_metric(
         request.metric or experiment.primary.name, kind_of(experiment.targets.classes), field="metric"
@@ -57,16 +73,16 @@ def compare_stored(services: Services, project: str, request: ComparisonRequest)
     return found
 
 
-def _find(db: Session, project: str, reference: ModelReference, side: str) -> tuple[EvaluationRow, ModelRow]:
+def _find(db: Session, project: str, reference: ModelReference, side: str) -> tuple[EvaluationRow, Side]:
     row = owned(db, EvaluationRow, project, reference.evaluation_id)
     model = model_named(row.models, reference.model, field=f"{side}.model")
     require_succeeded(row)
     if model.status == "failed":
         raise Conflict("model_failed", f"{model.name} failed in {row.id}.", remedy="Compare models that succeeded.")
-    return row, model
+    return row, Side(model.name, model.position, model.dropped_after)
 
 
-def _fold_scores(store: EvaluationStore, model: ModelRow, metric: Metric, test: str, rows: Ints | None) -> FoldScores:
+def _fold_scores(store: EvaluationStore, model: Side, metric: Metric, test: str, rows: Ints | None) -> FoldScores:
     """Scores the stored predictions, so the metric need not be one that the evaluation asked for."""
     if model.dropped_after:
         return FoldScores(model.name, np.full(store.experiment.plan.size, np.nan), dropped_after=model.dropped_after)

@@ -1,9 +1,9 @@
 """Stores tables, and opens them again."""
 
-import hashlib
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,35 +20,45 @@ from foldwise.datasets.tables import DatasetRow
 from foldwise.infra.blobs import Blobs
 from foldwise.infra.database import lock
 from foldwise.infra.garbage import discard
+from foldwise.infra.helpers import HELPERS
 from foldwise.infra.services import Services
 from foldwise.web.context import owned
+from foldwise.web.uploads import file_digest
 from foldwise_client.arrow import frame_schema
 from foldwise_client.errors import Conflict
 from foldwise_client.schemas.datasets import BriefDataset, Dataset
+from foldwise_client.schemas.limits import Limits
 from foldwise_client.schemas.reading import Profile, ReadOptions
 
 EXPORT_CELLS = 1_000_000
-# Reading a large file takes the better part of a gigabyte, so those take turns. Small ones need not queue behind them.
+# Reading a large file takes the better part of a gigabyte, so those take turns. Small ones need not queue behind
+# them, and together they leave helpers free for planning.
 LARGE_BYTES = 50 * 1024**2
-_TURNS = {True: threading.Semaphore(1), False: threading.Semaphore(4)}
+_TURNS = {True: threading.Semaphore(1), False: threading.Semaphore(3)}
+READING = "Reading the table"
 
 
-def parse(services: Services, source: Path, options: ReadOptions) -> tuple[Path, Profile]:
-    """Reads an upload, and writes the typed table beside it."""
+def in_turn(source: Path) -> threading.Semaphore:
+    return _TURNS[source.stat().st_size > LARGE_BYTES]
+
+
+def parse(limits: Limits, source: Path, options: ReadOptions) -> tuple[Path, Profile]:
+    """Reads an upload, and writes the typed table beside it. It runs in a helper process."""
     parsed = source.with_name("table.parquet")
-    limits = ReadLimits(max_bytes=services.settings.max_upload_bytes, max_columns=services.settings.max_columns)
-    with _TURNS[source.stat().st_size > LARGE_BYTES]:
-        return parsed, read_table(source, parsed, options=options, limits=limits)
+    own = ReadLimits(max_bytes=limits.max_upload_bytes, max_columns=limits.max_columns)
+    return parsed, read_table(source, parsed, options=options, limits=own)
 
 
-def read_and_store(services: Services, row: DatasetRow, source: Path, options: ReadOptions) -> dict[str, Any]:
-    """Reads an upload, stores its table, and returns the fields of the ready dataset."""
-    parsed, profile = parse(services, source, options)
+def read_and_store(
+    services: Services, row: DatasetRow, source: Path, options: ReadOptions
+) -> tuple[dict[str, Any], int]:
+    """Reads an upload and stores its table. Returns the fields of the ready dataset, and the table's size."""
+    with in_turn(source):
+        parsed, profile = HELPERS.run(services, READING, partial(parse, services.settings.limits, source, options))
     content = _earlier_hash(services, row.project, profile) or profile.content
-    with parsed.open("rb") as file:
-        table_hash = hashlib.file_digest(file, "sha256").hexdigest()
+    table_hash, size = file_digest(parsed).hex(), parsed.stat().st_size
     services.blobs.move_in(table_key(row.id), parsed)
-    return profile.model_dump(mode="json") | {"status": "ready", "content": content, "table_hash": table_hash}
+    return profile.model_dump(mode="json") | {"status": "ready", "content": content, "table_hash": table_hash}, size
 
 
 def shared_table(db: Session, project: str, table_hash: str | None) -> str | None:
@@ -74,11 +84,16 @@ def _earlier_hash(services: Services, project: str, profile: Profile) -> str | N
         rows = db.execute(earlier.where(~DatasetRow.content.startswith(HASH_VERSION)).order_by(DatasetRow.id)).all()
     columns = [column.model_dump() for column in profile.columns]
     for content, dataset_id in {row.content: row.table_id or row.id for row in rows if row.columns == columns}.items():
-        # It may have been deleted meanwhile.
-        with suppress(FileNotFoundError), services.blobs.open(table_key(dataset_id)) as stream:
-            if hash_of_values(pq.ParquetFile(stream), profile.columns) == profile.content:
-                return str(content)
+        if HELPERS.run(services, READING, partial(_has_values_of, profile, services.blobs, table_key(dataset_id))):
+            return str(content)
     return None
+
+
+def _has_values_of(profile: Profile, blobs: Blobs, key: str) -> bool:
+    # It may have been deleted meanwhile.
+    with suppress(FileNotFoundError), blobs.open(key) as stream:
+        return hash_of_values(pq.ParquetFile(stream), profile.columns) == profile.content
+    return False
 
 
 def view(row: DatasetRow) -> Dataset:

@@ -5,6 +5,7 @@ from typing import Any
 
 from foldwise.datasets import background, files, service
 from foldwise.datasets.tables import DatasetRow
+from foldwise.infra import usage
 from foldwise.infra.database import new_id, now
 from foldwise.infra.garbage import abandon
 from foldwise.infra.services import Services
@@ -35,9 +36,13 @@ def store_upload(
     row = DatasetRow(id=new_id("ds"), project=call.project, name=name, options=options.model_dump(exclude_none=True))
     stored = None
     try:
+        fields: dict[str, Any] = {"status": "reading"}
         if later:
+            size = source.stat().st_size
             services.blobs.move_in(files.upload_key(row.id), source)
-        fields = {"status": "reading"} if later else service.read_and_store(services, row, source, options)
+        else:
+            fields, size = service.read_and_store(services, row, source, options)
+        usage.settle(services, row.project)
         with services.database.write() as db:
 
             def insert() -> dict[str, Any]:
@@ -48,6 +53,8 @@ def store_upload(
                 db.flush()
                 if row.table_id:
                     service.release(services, db, row.project, row.id)
+                else:
+                    usage.reserve(services, db, row.project, files.folder_key(row.id), size)
                 return {"id": row.id}
 
             dataset = service.view(owned(db, DatasetRow, call.project, call.once(db, insert)["id"]))

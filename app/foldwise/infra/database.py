@@ -123,7 +123,7 @@ class Database:
 
 
 def _configure_sqlite(connection: Any, _: object) -> None:
-    connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA foreign_keys=ON")
+    connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON")
     # SQLite's own knows only ASCII letters.
     connection.create_function("lower", 1, lambda text: text and text.lower(), deterministic=True)
 

@@ -5,9 +5,11 @@ delay until the next sweep, and a doubled one costs a query.
 """
 
 import logging
+import os
 import threading
 import time
 from typing import TYPE_CHECKING, Any, Protocol
+from urllib.parse import parse_qs, urlsplit
 
 if TYPE_CHECKING:
     from celery import Celery
@@ -50,15 +52,26 @@ class LocalDispatch:
             return self._calls
 
 
+def broker_warning(url: str) -> str | None:
+    """What an operator should be told about this broker at start-up."""
+    parts = urlsplit(url)
+    if parts.scheme not in ("redis", "rediss", "redis+socket"):
+        return "FOLDWISE_BROKER_URL names an unsupported broker, and workers may never be woken. Use Redis."
+    required = parse_qs(parts.query).get("ssl_cert_reqs", [""])[-1] in ("required", "CERT_REQUIRED")
+    if parts.scheme == "rediss" and not required:
+        return "Redis's certificate is not checked. Add ?ssl_cert_reqs=required to FOLDWISE_BROKER_URL."
+    return None
+
+
 def celery_app(broker_url: str) -> "Celery":
     """With these settings the broker never redelivers, and a worker outlives a Redis restart. Leases recover work."""
     from celery import Celery
 
+    # Celery lets these override any setting, and the host may have set them for something else.
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        del os.environ[name]
     app = Celery("foldwise")
     app.conf.update(
-        # These two win over CELERY_BROKER_URL, which the host may have set for something else.
-        broker_read_url=broker_url,
-        broker_write_url=broker_url,
         broker_url=broker_url,
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,

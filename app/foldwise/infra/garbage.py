@@ -10,6 +10,7 @@ from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from foldwise.infra.database import Row, after_commit, now
 from foldwise.infra.services import Services
+from foldwise.infra.usage import FolderRow
 
 logger = logging.getLogger(__name__)
 
@@ -24,6 +25,7 @@ class GarbageRow(Row):
 def discard(services: Services, db: Session, key: str) -> None:
     """Deletes files after the commit, and again once any worker that was still writing there has stopped."""
     db.merge(GarbageRow(key=key, due_at=now(db) + timedelta(seconds=services.settings.lease_seconds)))
+    db.execute(delete(FolderRow).filter_by(key=key))
     after_commit(db, lambda: delete_quietly(services, key))
 
 

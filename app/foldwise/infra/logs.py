@@ -12,9 +12,13 @@ _CONTEXT: ContextVar[dict[str, str] | None] = ContextVar("log_context", default=
 _STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message", "data"}
 
 
+def current_ids() -> dict[str, str]:
+    return _CONTEXT.get() or {}
+
+
 @contextmanager
 def log_context(**ids: str) -> Iterator[None]:
-    token = _CONTEXT.set((_CONTEXT.get() or {}) | ids)
+    token = _CONTEXT.set(current_ids() | ids)
     try:
         yield
     finally:
@@ -28,7 +32,7 @@ class JSONFormatter(logging.Formatter):
             "level": record.levelname.lower(),
             "logger": record.name,
             "message": record.getMessage(),
-            **(_CONTEXT.get() or {}),
+            **current_ids(),
             **{name: value for name, value in vars(record).items() if name not in _STANDARD},
         }
         if record.exc_info and record.exc_info[0]:

@@ -6,6 +6,7 @@ import ssl
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 import httpx
 
@@ -19,14 +20,17 @@ async def look_up(host: str) -> list[str]:
 
 
 @cache
-def _trusted() -> ssl.SSLContext:
-    """The trusted certificate authorities, loaded once. SSL_CERT_FILE names a private one."""
-    return httpx.create_ssl_context()
+def _trusted(ca_file: Path | None) -> ssl.SSLContext:
+    """The trusted certificate authorities, loaded once."""
+    context = httpx.create_ssl_context()
+    if ca_file:
+        context.load_verify_locations(ca_file)
+    return context
 
 
-def fresh_transport() -> httpx.AsyncBaseTransport:
+def fresh_transport(ca_file: Path | None = None) -> httpx.AsyncBaseTransport:
     """A transport without pooling. A pooled connection could serve another name unchecked."""
-    return httpx.AsyncHTTPTransport(verify=_trusted())
+    return httpx.AsyncHTTPTransport(verify=_trusted(ca_file))
 
 
 @dataclass(frozen=True)

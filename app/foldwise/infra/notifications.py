@@ -2,14 +2,18 @@
 also look again from time to time."""
 
 import asyncio
+import logging
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from typing import Any
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from foldwise.infra.database import Database, after_commit, is_postgres
+
+logger = logging.getLogger(__name__)
 
 CHANNEL = "foldwise"
 
@@ -49,16 +53,24 @@ class Notifications:
         """Passes on Postgres's notifications until told to stop. Run it in a thread."""
         if self._database.is_sqlite:
             return
-        import psycopg
-
-        address = self._database.url.set(drivername="postgresql").render_as_string(hide_password=False)
         while not stopping.is_set():
-            with suppress(psycopg.Error), psycopg.connect(address, autocommit=True, connect_timeout=3) as connection:
-                connection.execute(f"LISTEN {CHANNEL}")
-                while not stopping.is_set():
-                    for notice in connection.notifies(timeout=0.5):
-                        self.deliver(notice.payload)
-            stopping.wait(1)
+            try:
+                self._listen(stopping)
+            except Exception as error:
+                logger.warning(
+                    "Listening to Postgres failed, so waits end later", extra={"error": type(error).__name__}
+                )
+                stopping.wait(1)
+
+    def _listen(self, stopping: threading.Event) -> None:
+        with closing(self._database.engine.raw_connection()) as pooled:
+            connection: Any = pooled.driver_connection
+            pooled.detach()
+            connection.autocommit = True
+            connection.execute(f"LISTEN {CHANNEL}")
+            while not stopping.is_set():
+                for notice in connection.notifies(timeout=0.5):
+                    self.deliver(notice.payload)
 
     def deliver(self, topic: str) -> None:
         """Notifies this process's waiters at once."""

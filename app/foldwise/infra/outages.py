@@ -1,10 +1,24 @@
 """Tells faults of the machine and its services from bugs."""
 
 import errno
+import logging
 
 from sqlalchemy import exc
 
-from foldwise_client.errors import FoldwiseError, StorageFull, Unavailable
+from foldwise.infra.blobs import MissingFile
+from foldwise_client.errors import FoldwiseError, Gone, StorageFull, TooLarge, Unavailable
+
+logger = logging.getLogger(__name__)
+
+
+def refusal_for(error: Exception) -> FoldwiseError:
+    """What to tell the caller. Anything but a refusal of ours is logged."""
+    if isinstance(error, FoldwiseError):
+        return error
+    known = outage(error)
+    logger.log(logging.WARNING if known else logging.ERROR, "A request failed", exc_info=error)
+    remedy = "Report it with the X-Request-Id header of this reply."
+    return known or FoldwiseError("internal_error", "The service met an unexpected error.", remedy=remedy)
 
 
 def outage(error: Exception) -> FoldwiseError | None:
@@ -22,6 +36,11 @@ def outage(error: Exception) -> FoldwiseError | None:
         error, "connection_invalidated", False
     ):
         return Unavailable("database_unavailable", "The database cannot be reached.", remedy="Try again shortly.")
+    if isinstance(error, MemoryError):
+        return TooLarge("too_costly", "The machine ran out of memory.", remedy="Send less.")
+    if isinstance(error, MissingFile):
+        remedy = "Have the operator restore the stored files, or upload the table and submit the evaluation again."
+        return Gone("stored_file_missing", "A stored file that this needs is gone.", remedy=remedy)
     if isinstance(error, OSError):
         return Unavailable("storage_unavailable", "Stored files cannot be reached.", remedy="Try again shortly.")
     return None

@@ -2,11 +2,12 @@
 
 import threading
 from dataclasses import dataclass, field
+from functools import partial
 
 from foldwise.infra.blobs import Blobs, open_blobs
 from foldwise.infra.database import Database
 from foldwise.infra.dispatch import CeleryDispatch, Dispatch, LocalDispatch, celery_app
-from foldwise.infra.network import Network
+from foldwise.infra.network import Network, fresh_transport
 from foldwise.infra.notifications import Notifications
 from foldwise.infra.settings import Settings
 
@@ -27,4 +28,5 @@ class Services:
         database = Database(settings)
         dispatch = CeleryDispatch(celery_app(settings.broker_url)) if settings.broker_url else LocalDispatch()
         notifications = Notifications(database, other_processes=settings.broker_url is not None)
-        return cls(settings, database, open_blobs(settings), dispatch, notifications, network or Network())
+        network = network or Network(transport=partial(fresh_transport, settings.webhook_ca_file))
+        return cls(settings, database, open_blobs(settings), dispatch, notifications, network)

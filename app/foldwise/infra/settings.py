@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
 
-from pydantic import Field, PositiveFloat
+from pydantic import Field, FilePath, PositiveFloat, PositiveInt
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from foldwise_client.schemas.limits import Limits
@@ -18,17 +18,27 @@ class Settings(BaseSettings, Limits):
     database_url: str | None = Field(None, repr=False)
     """A postgresql:// URL. Left out, SQLite in the data folder."""
     broker_url: str | None = Field(None, repr=False)
-    """A redis:// URL. Left out, `foldwise serve` runs the fits itself."""
+    """A redis:// or rediss:// URL. Left out, `foldwise serve` runs the fits itself."""
     storage_url: str | None = Field(None, repr=False)
     """An s3://bucket/prefix URL. Left out, files in the data folder."""
     public_url: str | None = Field(None, pattern=r"^https?://[^/?#@\s]+[\w./~-]*$")
     """The address at which callers reach the service through a proxy, such as https://ml.example.com/foldwise."""
     webhook_allow: str = ""
     """Comma-separated hosts and networks that webhooks may reach although they are private."""
+    webhook_ca_file: FilePath | None = None
+    """A PEM file of certificate authorities that webhooks trust besides the usual ones."""
     webhook_timeout_seconds: PositiveFloat = 15
     """How long a receiver has to answer."""
     webhook_retry_seconds: PositiveFloat = 5
     """The delay before a delivery's first retry. Later ones grow in proportion: from 5, they add up to three days."""
+    retention_days: PositiveFloat | None = None
+    """How long an evaluation's predictions are kept after it ends. Left out, for ever. Scores and verdicts stay."""
+    quota_bytes: PositiveInt | None = None
+    """The size of the stored files that each project may have. Left out, any."""
+    project_quotas: dict[str, PositiveInt] = Field(default_factory=dict)
+    """Other quotas for some projects, as JSON: {"churn": 5000000000}."""
+    body_timeout_seconds: PositiveFloat = 60
+    """How long a request's body may stall."""
     shortcuts: bool = True
     """False runs every fit through the plain scikit-learn pipeline."""
     lease_seconds: PositiveFloat = 20

@@ -18,6 +18,7 @@ from foldwise.infra import counters
 from foldwise.infra.database import Database, now
 from foldwise.webhooks.deliveries import PENDING
 from foldwise.webhooks.tables import DeliveryRow
+from foldwise.work.heartbeats import alive
 from foldwise.work.queue import QUEUED, RUNNING
 from foldwise.work.tables import EvaluationRow, UnitRow
 from foldwise_client.schemas.evaluations import BUSY, OPEN
@@ -80,6 +81,10 @@ def _backlog(db: Session) -> Iterator[Metric]:
     oldest = db.scalar(select(func.min(UnitRow.queued_at)).where(QUEUED))
     yield _gauge("queue_age_seconds", "How long the oldest queued work has waited.", age(oldest))
     yield _gauge("busy_slots", "Slots that hold a unit.", db.execute(select(func.count()).where(RUNNING)).scalar_one())
+
+    workers, slots = alive(db)
+    yield _gauge("workers", "Workers that have reported within a lease's time.", workers)
+    yield _gauge("slots", "The slots of those workers.", slots)
 
     pending, oldest = db.execute(select(func.count(), func.min(DeliveryRow.created_at)).where(PENDING)).one()
     yield _gauge("deliveries_pending", "Webhook deliveries not yet accepted or given up.", pending)

@@ -1,4 +1,4 @@
-"""Picks up whatever was dropped: lapsed leases, lost wake-ups, expired waits and files to free.
+"""Picks up whatever was dropped: lapsed leases, lost wake-ups, expired waits, and files to free or measure.
 
 Every API process runs one. It is never a Celery task, since it must work when the broker does not.
 """
@@ -9,9 +9,11 @@ import shutil
 import time
 
 from foldwise.datasets.background import start_waiting_reads
-from foldwise.infra import counters, garbage, memory
+from foldwise.infra import counters, garbage, memory, usage
 from foldwise.infra.database import lock
+from foldwise.infra.helpers import HELPERS
 from foldwise.infra.services import Services
+from foldwise.predictions.retention import delete_old_predictions
 from foldwise.web.idempotency import forget_old_keys
 from foldwise.webhooks.outbox import forget_old_deliveries
 from foldwise.work import queue, states
@@ -23,8 +25,9 @@ ABANDONED_SECONDS = 24 * 3600
 
 
 def sweep_until_stopped(services: Services) -> None:
+    on_disk = (delete_old_predictions, garbage.collect, usage.measure, _clear_scratch)
     while True:
-        for chore in (_recover, _wake, start_waiting_reads, garbage.collect, _clear_scratch, _trim):
+        for chore in (_recover, _wake, start_waiting_reads, *on_disk, _trim):
             try:
                 chore(services)
             except Exception as error:
@@ -53,6 +56,7 @@ def _wake(services: Services) -> None:
 
 def _trim(_: Services) -> None:
     memory.release_unused()
+    HELPERS.end_unused()
 
 
 def _clear_scratch(services: Services) -> None:

@@ -1,5 +1,6 @@
 """Takes in an external model's predictions. They are scored and stored as any model's are."""
 
+from functools import partial
 from pathlib import Path
 
 from sqlalchemy import delete, select
@@ -10,23 +11,26 @@ from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.variants import Unit
 from foldwise.core.fitting.fits import Fits
-from foldwise.datasets.service import parse
+from foldwise.datasets.service import in_turn, parse
+from foldwise.infra.blobs import Blobs
 from foldwise.infra.database import new_id
 from foldwise.infra.garbage import abandon, discard
+from foldwise.infra.helpers import HELPERS
 from foldwise.infra.services import Services
 from foldwise.predictions.scoring import Scored, score_fits
-from foldwise.predictions.store import store_of
+from foldwise.predictions.store import EvaluationStore, store_of
 from foldwise.predictions.validation import checked_outputs
 from foldwise.web.context import owned
 from foldwise.web.uploads import file_digest
 from foldwise.work.files import folder_key
 from foldwise.work.fold_rows import insert_folds
 from foldwise.work.queries import model_named
-from foldwise.work.records import FitsFile
+from foldwise.work.records import FitsFile, FoldRecord
 from foldwise.work.states import record_external
 from foldwise.work.tables import EvaluationRow, FoldRow, ModelRow, UnitRow
 from foldwise_client.errors import Conflict, Invalid
 from foldwise_client.schemas.evaluations import OPEN
+from foldwise_client.schemas.limits import Limits
 from foldwise_client.schemas.reading import ReadOptions
 
 
@@ -39,20 +43,29 @@ def store_external(services: Services, project: str, evaluation_id: str, name: s
     if model.fit_key == content:
         return
     _require_open(row, model, summarising=False)
-    scored = _score(services, source, store.experiment, model.position)
-
     key = f"{folder_key(row.id)}/{new_id('un')}.npz"
-    file = FitsFile(unit=Unit("supplied", stop=store.experiment.plan.size), key=key, positions=[model.position])
     try:
-        services.blobs.write(key, pack(scored.arrays))
+        with in_turn(source):
+            call = partial(
+                _score_and_store, services.settings.limits, services.blobs, store, source, model.position, key
+            )
+            file, folds = HELPERS.run(services, "Scoring the predictions", call)
         with services.database.write() as db:
-            _record(services, db, owned(db, EvaluationRow, project, row.id, lock=True), file, scored, content)
+            _record(services, db, owned(db, EvaluationRow, project, row.id, lock=True), file, folds, content)
     except BaseException:
         abandon(services, key)
         raise
 
 
-def _score(services: Services, source: Path, experiment: Experiment, position: int) -> Scored:
+def _score_and_store(
+    limits: Limits, blobs: Blobs, store: EvaluationStore, source: Path, position: int, key: str
+) -> tuple[FitsFile, list[FoldRecord]]:
+    scored = _score(limits, source, store.experiment, position)
+    blobs.write(key, pack(scored.arrays))
+    return FitsFile(unit=Unit("supplied", stop=store.experiment.plan.size), key=key, positions=[position]), scored.folds
+
+
+def _score(limits: Limits, source: Path, experiment: Experiment, position: int) -> Scored:
     # No guessing: `row` looks like an exported index, and a label may look missing or a number.
     labels = ["prediction:category"] if experiment.targets.classes else None
     options = ReadOptions(
@@ -65,7 +78,7 @@ def _score(services: Services, source: Path, experiment: Experiment, position: i
         types=labels,
     )
     try:
-        parsed, profile = parse(services, source, options)
+        parsed, profile = parse(limits, source, options)
     except Invalid as error:
         if error.code != "unknown_column":
             raise
@@ -76,7 +89,9 @@ def _score(services: Services, source: Path, experiment: Experiment, position: i
     )
 
 
-def _record(services: Services, db: Session, row: EvaluationRow, file: FitsFile, scored: Scored, content: str) -> None:
+def _record(
+    services: Services, db: Session, row: EvaluationRow, file: FitsFile, folds: list[FoldRecord], content: str
+) -> None:
     model = row.models[file.positions[0]]
     if model.fit_key == content:
         return discard(services, db, file.key)
@@ -86,7 +101,7 @@ def _record(services: Services, db: Session, row: EvaluationRow, file: FitsFile,
         discard(services, db, replaced.key or "")
         db.delete(replaced)
     db.execute(delete(FoldRow).filter_by(evaluation_id=row.id, position=model.position))
-    insert_folds(db, row.id, scored.folds)
+    insert_folds(db, row.id, folds)
     return record_external(services, db, row, model, file, content)
 
 

@@ -24,7 +24,7 @@ def find_reuse_source(
         select(ModelRow.position, EvaluationRow)
         .join(EvaluationRow)
         .where(ModelRow.fit_key == model.fit_key, ModelRow.status != "failed", EvaluationRow.project == row.project)
-        .where(EvaluationRow.id != row.id)
+        .where(EvaluationRow.id != row.id, EvaluationRow.predictions_deleted_at.is_(None))
         .order_by((EvaluationRow.status == "succeeded").desc(), EvaluationRow.id.desc())
         .limit(CONSIDERED)
     )

@@ -23,6 +23,7 @@ from foldwise.work.files import key_of_test_table
 from foldwise.work.queries import fits_files_of, stored_evaluation
 from foldwise.work.records import FitsFile, StoredEvaluation, StoredPlan
 from foldwise.work.tables import EvaluationRow
+from foldwise_client.errors import Gone
 
 # Small stored files are kept while one store is in use, since each model reads them in turn.
 KEPT_BYTES = 64 * 1024**2
@@ -84,6 +85,11 @@ class EvaluationStore:
         return found
 
     def files(self, position: int, which: Variant = MAIN) -> list[FitsFile]:
+        if self.evaluation.predictions_deleted:
+            message = f"The predictions of {self.evaluation.id} were deleted when the retention period ended."
+            raise Gone(
+                "predictions_deleted", message, remedy="Its scores remain. Submit its `request` to fit it again."
+            )
         return [file for file in self._files.get(which, []) if position in file.positions]
 
     def fits(self, position: int) -> Fits:

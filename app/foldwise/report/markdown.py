@@ -8,7 +8,7 @@ from foldwise_client import display
 from foldwise_client.schemas.evaluations import Evaluation
 from foldwise_client.terminal import printable
 
-MOST_MODELS, MOST_METRICS, MOST_NOTES, MOST_CHARACTERS = 10, 4, 8, 600
+MOST_MODELS, MOST_METRICS, MOST_NOTES, MOST_CHARACTERS = 10, 4, 8, 1500
 # An underscore inside a word is no emphasis. A colon or a dot can start a link, and a colon an emoji.
 SPECIAL = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.", re.IGNORECASE)
 # Code hosts find mentions, addresses and issue numbers after unescaping, so an invisible joiner parts them.

@@ -26,7 +26,7 @@ from foldwise.report.formulas import formula_of
 from foldwise.report.rendering import TEMPLATES
 from foldwise.web.context import owned
 from foldwise.work.tables import EvaluationRow, ModelRow
-from foldwise_client.errors import Conflict
+from foldwise_client.errors import Conflict, Gone
 from foldwise_client.schemas.requests import as_list
 
 
@@ -44,7 +44,7 @@ def script_of(services: Services, project: str, evaluation_id: str) -> str:
     chosen_by = (name for model in tuned for name in (experiment.tuning_metric(model).name, model.threshold_metric))
     metrics = dict.fromkeys([*request.metrics, *filter(None, chosen_by)])
     final = None
-    with suppress(Conflict):
+    with suppress(Conflict, Gone):
         final = model_to_ship(store, stored, None) if row.status == "succeeded" else None
     columns = {name: column.type for name, column in store.table.columns.items()}
     numbers = [name for name in experiment.columns(framed=False) if columns[name] == "number"]

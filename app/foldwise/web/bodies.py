@@ -1,5 +1,6 @@
 """Limits on what a request may carry, applied before it is parsed."""
 
+import asyncio
 import json
 import re
 from contextlib import suppress
@@ -8,10 +9,10 @@ from itertools import accumulate
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from foldwise.infra.settings import Settings
 from foldwise.web.addresses import route_path
-from foldwise_client.errors import Invalid, TooLarge
+from foldwise_client.errors import Invalid, TimedOut, TooLarge
 from foldwise_client.schemas.common import UNSTORABLE
-from foldwise_client.schemas.limits import Limits
 
 UPLOAD = re.compile(r"POST (/v1)?/datasets|PUT /v1/evaluations/.+/predictions", re.DOTALL)
 # An unclosed string runs to the end, so that no input makes the search quadratic.
@@ -20,7 +21,7 @@ TREE = re.compile(r"models\.\d+\.(pipeline|tune)")
 
 
 class BodyLimits:
-    def __init__(self, app: ASGIApp, limits: Limits) -> None:
+    def __init__(self, app: ASGIApp, limits: Settings) -> None:
         self._app = app
         self._limits = limits
 
@@ -32,11 +33,12 @@ class BodyLimits:
         is_upload = UPLOAD.fullmatch(f"{scope['method']} {route_path(scope)}")
         setting = "max_upload_bytes" if is_upload else "max_json_bytes"
         self._check_size(int(Headers(scope=scope).get("content-length") or 0), setting)
-        received, body = 0, bytearray()
+        received, body, complete = 0, bytearray(), False
 
         async def receive_within_limits() -> Message:
-            nonlocal received
-            message = await receive()
+            nonlocal received, complete
+            message = await (receive() if complete else self._in_time(receive))
+            complete = not message.get("more_body")
             received += len(message.get("body", b""))
             self._check_size(received, setting)
             if not is_upload and message["type"] == "http.request":
@@ -46,6 +48,14 @@ class BodyLimits:
             return message
 
         return await self._app(scope, receive_within_limits, send)
+
+    async def _in_time(self, receive: Receive) -> Message:
+        try:
+            async with asyncio.timeout(seconds := self._limits.body_timeout_seconds):
+                return await receive()
+        except TimeoutError:
+            message = f"No more of the request came for {seconds:g} seconds (FOLDWISE_BODY_TIMEOUT_SECONDS)."
+            raise TimedOut("request_stalled", message, remedy="Send it again. Nothing of it was stored.") from None
 
     def _check_size(self, size: int, setting: str) -> None:
         if size > (limit := getattr(self._limits, setting)):

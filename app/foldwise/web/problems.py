@@ -1,6 +1,5 @@
 """Every error leaves as application/problem+json, and none echoes the request."""
 
-import logging
 from http import HTTPStatus
 from typing import Any
 
@@ -8,14 +7,17 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from foldwise.infra.outages import outage
+from foldwise.infra.outages import refusal_for
 from foldwise_client.errors import FoldwiseError
 from foldwise_client.schemas.common import UNSTORABLE, FieldError, Problem
 
-logger = logging.getLogger(__name__)
-
 MEDIA_TYPE = "application/problem+json"
-HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}, 503: {"Retry-After": "2"}}
+HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    408: {"Connection": "close"},
+    429: {"Retry-After": "5"},
+    503: {"Retry-After": "2"},
+}
 DOCUMENTED: dict[int | str, dict[str, Any]] = {
     status: {"description": text, "content": {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}}
     for status, text in [("4XX", "Refused, with the cause and a remedy."), ("5XX", "The service cannot answer now.")]
@@ -30,12 +32,8 @@ def problem(status: int, code: str, detail: str, remedy: str, errors: list[Field
     return Response(body.model_dump_json(), status, HEADERS.get(status), MEDIA_TYPE)
 
 
-def response_to(error: Exception) -> Response:
-    if not isinstance(error, FoldwiseError):
-        known = outage(error)
-        logger.log(logging.WARNING if known else logging.ERROR, "A request failed", exc_info=error)
-        remedy = "Report it with the X-Request-Id header of this reply."
-        error = known or FoldwiseError("internal_error", "The service met an unexpected error.", remedy=remedy)
+def response_to(cause: Exception) -> Response:
+    error = refusal_for(cause)
     errors = [FieldError(field=_clean(error.field), message=_clean(error.message))] if error.field else []
     return problem(error.status, error.code, error.message, error.remedy, errors)
 

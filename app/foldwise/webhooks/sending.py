@@ -5,8 +5,6 @@ import socket
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 
 import httpx
 
@@ -15,6 +13,7 @@ from foldwise.infra.services import Services
 from foldwise.webhooks.addresses import checked_addresses, parse
 from foldwise.webhooks.signing import signed_headers
 from foldwise_client.errors import Invalid
+from foldwise_client.retry_after import seconds_asked
 from foldwise_client.schemas.common import Reason
 
 LONGEST_RETRY_AFTER = 24 * 3600
@@ -88,15 +87,6 @@ async def _post_to(
         return Answer(reply.status_code, None)
     note = " Redirects are not followed." if reply.is_redirect else ""
     error = Reason(code="rejected", message=f"The receiver answered {reply.status_code}.{note}")
-    return Answer(reply.status_code, error, _retry_after(reply.headers.get("retry-after", "")))
-
-
-def _retry_after(header: str) -> float:
-    """Reads a Retry-After header, which is seconds or an HTTP date."""
-    try:
-        seconds = (
-            int(header) if header.isdecimal() else (parsedate_to_datetime(header) - datetime.now(UTC)).total_seconds()
-        )
-    except (ValueError, TypeError, OverflowError):
-        return 0
-    return min(max(seconds, 0), LONGEST_RETRY_AFTER)
+    return Answer(
+        reply.status_code, error, min(seconds_asked(reply.headers.get("retry-after", "")), LONGEST_RETRY_AFTER)
+    )

@@ -17,7 +17,9 @@ def stored_evaluation(db: Session, row: EvaluationRow) -> StoredEvaluation:
     profile = {name: getattr(dataset, name) for name in ("columns", "findings", "table_key", "content")}
     own = {"id": row.id, "request": row.request, "plan_key": row.plan_key, "inferred": row.plan.get("inferred", [])}
     dropped = {model.position: model.dropped_after for model in row.models if model.dropped_after}
-    return StoredEvaluation.model_validate(own | profile | {"dropped": dropped})
+    return StoredEvaluation.model_validate(
+        own | profile | {"dropped": dropped, "predictions_deleted": bool(row.predictions_deleted_at)}
+    )
 
 
 def fits_files_of(db: Session, evaluation_id: str, *conditions: Any) -> list[FitsFile]:

@@ -26,7 +26,14 @@ _NEXT_EVALUATION = (
     .where(EvaluationRow.status.in_(BUSY), exists().where(UnitRow.evaluation_id == EvaluationRow.id, QUEUED))
     .order_by(EvaluationRow.due_at)
     .limit(1)
-    .with_for_update(of=EvaluationRow)
+    .with_for_update(of=EvaluationRow, skip_locked=True)
+)
+_BUSY_PROJECTS = select(EvaluationRow.project).where(EvaluationRow.status.in_(BUSY)).distinct().subquery()
+_OF_PROJECT = EvaluationRow.project == _BUSY_PROJECTS.c.project
+# First the project that holds the fewest slots, and among equals the one that was served longest ago.
+_PROJECTS_IN_TURN = select(_BUSY_PROJECTS.c.project).order_by(
+    select(func.count()).select_from(UnitRow).join(EvaluationRow).where(RUNNING, _OF_PROJECT).scalar_subquery(),
+    select(func.max(EvaluationRow.served_until)).where(_OF_PROJECT).scalar_subquery().nulls_first(),
 )
 
 
@@ -56,17 +63,23 @@ def has_work(db: Session) -> bool:
 
 
 def claim(db: Session, *, worker: str, seconds: float) -> tuple[EvaluationRow, UnitRow] | None:
-    while row := db.scalar(_NEXT_EVALUATION):
-        own = UnitRow.evaluation_id == row.id
-        # Another worker may have taken the last unit while this one waited for the row.
-        if unit := db.scalar(select(UnitRow).where(own, QUEUED).order_by(UnitRow.round, UnitRow.start).limit(1)):
-            running = db.execute(select(func.count()).where(own, RUNNING)).scalar_one()
-            stop = unit.start + _size(unit, row.seconds_per_split, running)
-            split_off(db, unit, stop + -stop % unit.work.step)
-            unit.state, unit.worker = "running", worker
-            Lease.take(db, unit, seconds)
-            return row, unit
+    """Passes over a locked evaluation. The slot that holds it claims next, and wakes others if more is left."""
+    for project in db.scalars(_PROJECTS_IN_TURN).all():
+        while row := db.scalar(_NEXT_EVALUATION.where(EvaluationRow.project == project)):
+            own = UnitRow.evaluation_id == row.id
+            # Another worker may have taken the last unit just before this one locked the row.
+            if unit := db.scalar(select(UnitRow).where(own, QUEUED).order_by(UnitRow.round, UnitRow.start).limit(1)):
+                running = db.execute(select(func.count()).where(own, RUNNING)).scalar_one()
+                stop = unit.start + _size(unit, row.seconds_per_split, running)
+                split_off(db, unit, stop + -stop % unit.work.step)
+                unit.state, unit.worker = "running", worker
+                Lease.take(db, unit, seconds)
+                return row, unit
     return None
+
+
+def charge(db: Session, row: EvaluationRow, seconds: float) -> None:
+    row.served_until = now(db) + timedelta(seconds=seconds)
 
 
 def _size(unit: UnitRow, cost: float | None, running: int) -> int:
@@ -85,7 +98,7 @@ def split_off(db: Session, unit: UnitRow, stop: int) -> None:
 
 
 def reschedule(db: Session, row: EvaluationRow, seconds_per_split: float) -> None:
-    """Orders evaluations by when each would end if it ran alone. Short ones pass long ones, and none starves."""
+    """Orders a project's evaluations by when each would end alone. Short ones pass long ones, and none starves."""
     row.seconds_per_split = max(seconds_per_split, 1e-6)
     left = (row.fits_total - row.fits_done) / max(row.fitted_models, 1) * seconds_per_split
     due = now(db) + timedelta(seconds=left)

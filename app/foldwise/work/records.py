@@ -20,6 +20,7 @@ class StoredEvaluation(BaseModel):
     inferred: tuple[str, ...]
     plan_key: str
     dropped: dict[int, int] = {}
+    predictions_deleted: bool = False
     columns: list[Column]
     findings: list[Finding]
     table_key: str

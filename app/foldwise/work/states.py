@@ -9,8 +9,8 @@ from datetime import timedelta
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from foldwise.core.experiment.variants import PLAN, SEARCH, SUMMARY, Unit
-from foldwise.infra import counters
+from foldwise.core.experiment.variants import MAIN, PLAN, SEARCH, SUMMARY, Unit
+from foldwise.infra import counters, usage
 from foldwise.infra.database import after_commit, new_id, now
 from foldwise.infra.garbage import discard
 from foldwise.infra.leases import Lease, has_lapsed
@@ -30,7 +30,10 @@ from foldwise_client.schemas.results import Result
 logger = logging.getLogger(__name__)
 
 UNFINISHED = UnitRow.state.in_(("queued", "running"))
-MAX_SETBACKS = 8
+# A unit is tried 8 times, or for trouble with storage 40, which gives an operator two minutes to make room.
+MAX_SETBACKS, USUAL_SETBACK = 40, 5
+# A model that has brought down this many rounds of an analysis sits out the rest.
+MOST_LOST_ROUNDS = 3
 # How often one fit may bring down its process. A crash or a full memory may be another's doing; a hang is not.
 ATTEMPTS = {"fit_timeout": 1, "out_of_memory": 2, "fit_crashed": 3}
 
@@ -101,22 +104,31 @@ def record_broken(services: Services, db: Session, row: EvaluationRow, unit: Uni
     """Queues a broken unit again. Its attempts are bounded, so that every evaluation ends."""
     counters.count(db, "units_broken", (reason := broken.reason).code)
     if broken.position is None:
-        unit.setbacks += 1
+        unit.setbacks += 1 if reason.code.startswith("storage") else USUAL_SETBACK
     else:
         model, fit = row.models[broken.position], f"{unit.study} {unit.round} {broken.split}"
         model.crashes = model.crashes | {fit: model.crashes.get(fit, 0) + 1}
         if model.crashes[fit] >= ATTEMPTS[reason.code]:
-            _fail_model(db, model, reason)
+            _give_up(db, model, unit, reason)
     if unit.setbacks < MAX_SETBACKS:
         queue.hand_back(db, unit)
     else:
-        end(
-            services,
-            db,
-            row,
-            "failed",
-            Reason(code=reason.code, message=f"{reason.message} It was tried {MAX_SETBACKS} times."),
-        )
+        end(services, db, row, "failed", Reason(code=reason.code, message=f"{reason.message} Every retry failed too."))
+
+
+def _give_up(db: Session, model: ModelRow, unit: UnitRow, reason: Reason) -> None:
+    """A model's own scores do not depend on an analysis, so only that round is lost."""
+    if unit.study in (MAIN.study, SEARCH):
+        _fail_model(db, model, reason)
+    else:
+        lost = model.crashes.get("lost", {}) | {f"{unit.study} {unit.round}": reason.model_dump()}
+        model.crashes = model.crashes | {"lost": lost}
+
+
+def why_lost(model: ModelRow, unit: UnitRow) -> Reason | None:
+    lost = {name: one for name, one in model.crashes.get("lost", {}).items() if name.startswith(f"{unit.study} ")}
+    found = next(iter(lost.values())) if len(lost) >= MOST_LOST_ROUNDS else lost.get(f"{unit.study} {unit.round}")
+    return Reason(**found) if found else None
 
 
 def recover_lapsed(services: Services, db: Session) -> None:
@@ -185,6 +197,7 @@ def end(services: Services, db: Session, row: EvaluationRow, status: Status, err
         discard(services, db, search_folder_key(row.id))
     db.execute(delete(UnitRow).where(UnitRow.evaluation_id == row.id, UNFINISHED))
     row.error, row.finished_at, row.expires_at = error.model_dump() if error else None, now(db), None
+    usage.measure_later(db, folder_key(row.id))
     counters.count(db, "evaluations_finished", status)
     counters.observe(db, "evaluation_seconds", [(row.finished_at - row.created_at).total_seconds()])
     _become(services, db, row, status)

@@ -22,7 +22,12 @@ def _of_a_model() -> ForeignKeyConstraint:
 
 class EvaluationRow(Row):
     __tablename__ = "evaluations"
-    __table_args__ = (Index(None, "project", "id"), Index(None, "status", "due_at"))
+    __table_args__ = (
+        Index(None, "project", "id"),
+        Index(None, "status", "due_at"),
+        Index(None, "project", "served_until"),
+        Index(None, "predictions_deleted_at", "finished_at"),
+    )
 
     id: Mapped[str] = mapped_column(primary_key=True)
     project: Mapped[str]
@@ -49,7 +54,9 @@ class EvaluationRow(Row):
     result: Mapped[dict[str, Any] | None]
     """The summary, gate, analyses and findings. Models, scores and comparisons have rows of their own."""
     due_at: Mapped[datetime]
-    """Workers serve the earliest first."""
+    """Within a project, workers serve the earliest first."""
+    served_until: Mapped[datetime | None]
+    """The end of its latest unit, plus the time that the unit took. Until then, other projects go first."""
     expires_at: Mapped[datetime | None]
     created_at: Mapped[datetime]
     started_at: Mapped[datetime | None]
@@ -91,7 +98,7 @@ class ModelRow(Row):
     reuse_source: Mapped[dict[str, Any] | None] = mapped_column("donor")
     """The earlier model whose fits this one copies."""
     crashes: Mapped[dict[str, Any]] = mapped_column(default=dict)
-    """How often each split has brought down a fit process."""
+    """How often each split has brought down a fit process; and under `lost`, why rounds of analyses were given up."""
 
 
 class ScoreRow(Row):
@@ -182,6 +189,14 @@ class UnitRow(Row):
     def work(self) -> Unit:
         variant = Variant(self.study, self.round)
         return Unit(self.kind, variant, self.start, self.stop, self.step or 1, self.instructions)  # type: ignore[arg-type]
+
+
+class WorkerRow(Row):
+    __tablename__ = "workers"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    slots: Mapped[int]
+    alive_until: Mapped[datetime]
 
 
 def to_columns(table: type[Row], fields: dict[str, Any]) -> dict[str, Any]:

@@ -47,8 +47,8 @@ class Limits(BaseModel):
     max_wait_seconds: PositiveInt = 300
     """How long `Prefer: wait` or an event stream holds a connection."""
     max_fit_seconds: PositiveFloat = 3600
-    """Time for one model on one fold, with its tuning."""
+    """Time for one model on one fold, with its tuning. Also for reading an upload, and for planning."""
     max_fit_memory_bytes: PositiveInt = 8 * 1024**3
-    """Resident memory of one fit process."""
+    """Resident memory of one process that fits, reads an upload or plans."""
     max_awaiting_seconds: PositiveFloat = 7 * 24 * 3600
     """How long an evaluation waits for an external model's predictions."""
