@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from scipy.io.arff import loadarff
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits
 
 from benchmarks.measuring import real_table
 from foldwise.core.data.arrays import pack, unpack
@@ -71,6 +71,8 @@ TABLES = {
     "ames": lambda: _csv("ames_housing.csv", "SalePrice")[AMES.split()],
     "energy": lambda: pd.read_excel(real_table("energy_efficiency.xlsx"), engine="calamine").iloc[:768, :9],
     "parkinsons": _parkinsons,
+    "diabetes": lambda: load_diabetes(as_frame=True).frame.rename(columns={"target": "y"}),
+    "tumours": lambda: (found := load_breast_cancer(as_frame=True)).data.iloc[:, 1:20:2].assign(y=found.target),
 }
 
 
@@ -187,6 +189,9 @@ CONFIRMING = [
         {},
         (*NEIGHBOURS, "shrunk", "full tree", "extra trees", "forest", "boosting"),
     ),
+    # The formula's last change came after a look at those above, and before any at these.
+    Population("diabetes", "Diabetes progression", 100, "regression", "bmi"),
+    Population("tumours", "Breast cancer", 100, "classification", "mean area", {}, ("15-NN",)),
 ]
 
 if __name__ == "__main__":

@@ -113,6 +113,21 @@ def test_with_postgres_down_the_api_answers_503_and_everything_recovers_unaided(
     assert all(worker.running for worker in ground.deployment.workers)
 
 
+def test_readiness_answers_while_postgres_hangs_and_stops_counting_a_dead_worker(ground, servers):
+    frozen = servers[0].family()
+    try:
+        for process in frozen:
+            process.suspend()
+        assert "database" in refused(ground.api.get("/readyz", timeout=20), 503)["detail"]
+    finally:
+        for process in frozen:
+            process.resume()
+
+    wait_until(lambda: ground.api.get("/readyz").json().get("workers") == 2)
+    ground.deployment.workers[0].kill()
+    wait_until(lambda: ground.api.get("/readyz").json().get("workers") == 1)
+
+
 def test_a_worker_frozen_past_its_lease_records_nothing_when_it_thaws(ground):
     trial = ground.midway()
     frozen = trial.holder().family()
@@ -120,7 +135,7 @@ def test_a_worker_frozen_past_its_lease_records_nothing_when_it_thaws(ground):
     try:
         for process in frozen:
             process.suspend()
-        wait_until(lambda: (1,) in units(ground, trial, "setbacks"), what="the lease to lapse")
+        wait_until(lambda: any(one for (one,) in units(ground, trial, "setbacks")), what="the lease to lapse")
         trial.go_on()
     finally:
         for process in frozen:

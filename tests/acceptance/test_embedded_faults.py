@@ -10,6 +10,7 @@ import pytest
 from tests.support.api import model, ok
 from tests.support.receiver import HANG
 from tests.support.servers import wait_until
+from tests.support.tables import mixed_table
 from tests.support.trials import proving_ground, undisturbed_scores
 
 
@@ -102,3 +103,16 @@ def test_a_fit_that_hangs_hoards_memory_or_dies_fails_its_model_alone_with_the_c
     assert "Cannot learn from" in indiscreet["message"] and "Cannot learn from" not in log and "[[" not in log
     assert 'foldwise_units_broken_total{cause="fit_crashed"} 3.0' in metrics
     assert 'foldwise_model_failures_total{cause="fit_crashed"} 1.0' in metrics
+
+
+def test_a_crash_in_an_analysis_costs_the_model_only_that_analysis(ground):
+    table = mixed_table(gaps=False).assign(a=lambda frame: frame.a + 9 * (frame.y == "yes"))[["a", "b", "y"]]
+    analyses = {"permutation_test": {"permutations": 1}, "importance": {"method": "drop"}}
+    models = [model("Brittle"), model("GaussianNB")]
+
+    result = ground.api.evaluate(table, "y", models=models, analyses=analyses, cv={"repeats": 1})["result"]
+
+    assert [one["scores"]["roc_auc"]["mean"] for one in result["models"]] == [1, 1]
+    assert [one["p_value"] for one in result["analyses"]["permutation_test"]["models"]] == [None, 0.5]
+    brittle, sound = (one["features"][0] for one in result["analyses"]["importance"]["models"])
+    assert "signal 9" in brittle["reasons"]["importance"]["message"] and sound["importance"] > 0.3

@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 from pyarrow import fs
 
+from foldwise.infra.blobs import Bucket, MissingFile
 from tests.support import misbehaving
 from tests.support.api import refused
 from tests.support.deployment import Deployment
@@ -51,6 +52,14 @@ def test_workers_with_their_own_disks_share_a_job_through_s3_and_deleting_emptie
         )
         assert stored() == []
         assert deployment.workers[2].stop() == 0
+
+        bucket, writes = Bucket(settings["storage_url"]), []
+        bucket.write = lambda *given: writes.append(Bucket.write(bucket, *given))
+        for _ in range(3):
+            bucket.check()
+        assert len(writes) == 1
+        with pytest.raises(MissingFile):
+            bucket.open("datasets/none/table.parquet")
 
         s3.kill()
         assert "storage" in refused(api.get("/readyz"), 503)["detail"]

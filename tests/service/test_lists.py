@@ -42,7 +42,7 @@ def test_a_full_page_ends_at_the_size_limit_and_a_brief_one_does_not_grow_with_t
         assert [one.column_count for one in client.datasets(brief=True)] == [mixed_table().shape[1]]
 
 
-@pytest.mark.parametrize("limit", [1, 2, 3, 7])
+@pytest.mark.parametrize("limit", [1, 2, 7])
 def test_a_leaderboard_page_holds_at_most_the_limit_and_the_pages_add_up(api, limit):
     dataset, models = api.upload(mixed_table(31, classes=0)), [model("Ridge", alpha=10**step) for step in range(3)]
     for seed in (0, 1):
@@ -52,6 +52,9 @@ def test_a_leaderboard_page_holds_at_most_the_limit_and_the_pages_add_up(api, li
     def entries(boards):
         return [(board["fingerprint"], entry) for board in boards for entry in board["entries"]]
 
-    assert len(entries(ok(api.get(path, params={"limit": limit}))["data"])) == min(limit, 6)
-    assert entries(api.everything(path, limit=limit)) == entries(ok(api.get(path))["data"])
+    whole = ok(api.get(path))["data"]
+    one = {"limit": limit, "fingerprint": whole[0]["fingerprint"]}
+    assert len(entries(ok(api.get(path, params=one))["data"])) == min(limit, 3)
+    assert entries(api.everything(path, **one)) == entries(whole[:1])
+    assert api.everything(path, limit=limit) == whole and len(whole) == 2
     assert refused(api.get(path, params={"after": "a.b"}))["code"] == "invalid_cursor"

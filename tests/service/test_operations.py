@@ -79,6 +79,12 @@ def test_a_streams_progress_rises_to_the_total(both):
     assert (last, data["progress"]["fits_done"]) == ("succeeded", 100)
 
 
+def test_health_answers_head_and_counts_the_living_workers(both, idle):
+    assert both.head("/healthz").status_code == both.head("/readyz").status_code == 200
+    assert wait_until(lambda: ok(both.get("/readyz")) == {"status": "ok", "workers": 1, "slots": 2})
+    assert ok(idle.api.get("/readyz"))["workers"] == 0 and scrape(both)["foldwise_slots",] == 2
+
+
 def test_readiness_names_a_schema_that_is_behind(idle):
     ok(idle.api.get("/readyz"))
     with idle.database.write() as db:

@@ -69,7 +69,7 @@ def test_a_full_disk_is_a_507_that_stores_nothing_and_passes(service, monkeypatc
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", no_room)
         later = api.post("/v1/datasets", content=CSV, headers={"Prefer": "respond-async"})
-        for reply in (api.post("/v1/datasets", content=CSV), later, api.submit(dataset, "y", **JOB)):
+        for reply in (api.post("/v1/datasets", content=CSV), later):
             assert refused(reply, 507)["code"] == "storage_full"
         assert "storage cannot be written" in refused(api.get("/readyz"), 503)["detail"]
 

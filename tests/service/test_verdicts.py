@@ -32,17 +32,16 @@ def test_row_t_is_the_formula_of_the_manual(api, roles):
     a, b = errors_by_model(api, evaluation)
     weight = AMOUNTS.w if "weight" in roles else pd.Series(np.ones(200))
 
-    def error_of(losses, repeat_means):
+    def error_of(losses, scores):
+        repeat_means = np.reshape(scores, (4, 5)).mean(axis=1)
         shares = (losses - np.average(losses, axis=0, weights=weight)).mul(weight / weight.sum(), axis=0)
         shares = shares.groupby(AMOUNTS.shop).sum() if "group" in roles else shares
         testing = shares.mean(axis=1).var() * len(shares)
+        testing *= max(np.var(scores, ddof=1) / (5 * shares.var().mean() * len(shares)), 1)
         training = max(shares.var(axis=1).sum(), np.var(repeat_means, ddof=1))
         return np.sqrt(testing * (1 + np.cbrt(training / testing))), len(shares) - 1
 
-    (found,), means = (
-        evaluation["result"]["comparisons"],
-        [score(evaluation, position=at)["repeat_means"] for at in (0, 1)],
-    )
+    (found,), means = evaluation["result"]["comparisons"], [api.scores(evaluation, model=name) for name in "ab"]
     error, freedom = error_of(a - b, np.subtract(*means))
     assert found["standard_error"] == pytest.approx(error)
     assert found["p_value"] == pytest.approx(2 * stats.t.sf(abs(found["difference"]) / error, freedom))

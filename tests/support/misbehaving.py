@@ -46,6 +46,15 @@ class Dying(GaussianNB):
         os.kill(os.getpid(), signal.SIGKILL)
 
 
+class Brittle(GaussianNB):
+    """Dies unless the first feature is related to the target, as it is not once the target is shuffled."""
+
+    def fit(self, X, y):
+        if abs(X[y == 0, 0].mean() - X[y == 1, 0].mean()) < X[:, 0].std():
+            os.kill(os.getpid(), signal.SIGKILL)
+        return super().fit(X, y)
+
+
 class Indiscreet(GaussianNB):
     def fit(self, X, y):
         print(X)
@@ -58,7 +67,7 @@ def install(folder):
     shutil.copy(__file__, info.parent)
     (info / "METADATA").write_text("Metadata-Version: 2.1\nName: misbehaving\nVersion: 1\n")
     entries = "".join(
-        f"{cls.__name__} = misbehaving:{cls.__name__}\n" for cls in (Gated, Hanging, Greedy, Dying, Indiscreet)
+        f"{cls.__name__} = misbehaving:{cls.__name__}\n" for cls in (Gated, Hanging, Greedy, Dying, Brittle, Indiscreet)
     )
     (info / "entry_points.txt").write_text(f"[foldwise.estimators]\n{entries}")
     return {"PYTHONPATH": str(info.parent)}

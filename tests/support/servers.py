@@ -154,6 +154,15 @@ class Redis(Process):
         shutil.rmtree(self.folder)
 
 
+def certificate(folder, name):
+    """A self-signed certificate for `localhost`, and its key."""
+    public, private = folder / f"{name}.pem", folder / f"{name}.key"
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -addext".split()  # noqa: SIM905
+    command += ["subjectAltName=DNS:localhost", "-subj", f"/CN={name}", "-out", public, "-keyout", private]
+    subprocess.run(command, check=True, capture_output=True)
+    return public, private
+
+
 class Seaweed(Process):
     """An S3-compatible server."""
 

@@ -3,6 +3,7 @@
 import gc
 import logging
 import socket
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -74,8 +75,11 @@ def running(
 def serve(settings: Settings, *, host: str, port: int, workers: int | None) -> None:
     use_one_heap()
     with running(settings, host=host, port=port, workers=workers) as (server, listener):
-        logger.info("Foldwise is listening", extra={"url": _url(listener), "docs": f"{_url(listener)}/docs"})
-        print(f"Foldwise is at {(settings.public_url or _url(listener)).rstrip('/')}/", flush=True)
+        home = f"{(settings.public_url or _url(listener)).rstrip('/')}/"
+        logger.info("Foldwise is listening", extra={"url": _url(listener), "home": home, "docs": f"{home}docs"})
+        # Anything but a terminal may be collecting the log, which holds only JSON.
+        if sys.stdout.isatty():
+            print(f"Open {home} in a browser.", flush=True)
         # Otherwise each full collection walks every object that the imports made, and stalls a request.
         gc.freeze()
         server.run([listener])

@@ -7,7 +7,7 @@ from collections import Counter
 from operator import itemgetter
 
 import numpy as np
-from sqlalchemy import select
+from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from foldwise.core.inference.comparisons import holm
@@ -26,6 +26,11 @@ from foldwise_client.schemas.leaderboards import Entry, Leaderboard
 ALPHA = 0.05
 
 
+def plans_of(dataset_id: str, fingerprint: str | None) -> Select[str]:
+    plans = select(EvaluationRow.fingerprint).filter_by(dataset_id=dataset_id, status="succeeded").distinct()
+    return plans.filter_by(fingerprint=fingerprint) if fingerprint else plans
+
+
 def leaderboards(
     db: Session,
     dataset: DatasetRow,
@@ -39,8 +44,7 @@ def leaderboards(
     last, _, given = (window.after or "").partition(".")
     if not re.fullmatch("[0-9]{0,9}", given):
         raise invalid_cursor()
-    plans = select(EvaluationRow.fingerprint).filter_by(dataset_id=dataset.id, status="succeeded").distinct()
-    plans = plans.filter_by(fingerprint=fingerprint) if fingerprint else plans
+    plans = plans_of(dataset.id, fingerprint)
     plans = plans.where(EvaluationRow.fingerprint >= last if given else EvaluationRow.fingerprint > last)
     found = db.scalars(plans.order_by(EvaluationRow.fingerprint).limit(window.limit + 1)).all()
 

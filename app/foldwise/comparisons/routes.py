@@ -3,7 +3,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, Path, Query, Request
 from sqlalchemy import select
 
-from foldwise.comparisons.leaderboards import leaderboards
+from foldwise.comparisons.leaderboards import leaderboards, plans_of
 from foldwise.comparisons.pairs import compare_stored
 from foldwise.comparisons.rankings import rank, ranking_view
 from foldwise.comparisons.tables import RankingRow
@@ -123,11 +123,12 @@ def get_leaderboard(
 ) -> Page[Leaderboard]:
     """One leaderboard for each plan that was used on the dataset. Scores on different folds are never mixed.
 
-    A `limit` counts entries, so one leaderboard may then go on over several pages.
+    `limit` counts leaderboards. Where there is only one, or `fingerprint` picks one, it counts that one's entries.
     """
     if metric is not None and metric not in METRICS:
         raise unknown("metric", metric, METRICS, field="metric")
-    most = paging.limit if "limit" in request.query_params else None
     with services.database.read() as db:
         row = owned(db, DatasetRow, project, dataset_id)
+        alone = len(db.scalars(plans_of(row.id, fingerprint).limit(2)).all()) == 1
+        most = paging.limit if alone and "limit" in request.query_params else None
         return leaderboards(db, row, paging, metric=metric, fingerprint=fingerprint, most_entries=most)

@@ -44,6 +44,9 @@ def from_rows(scores: Floats, moves: Floats, design: Design) -> Estimate:
     moved = max(moves.var(axis=0, ddof=1).sum(), scores.reshape(design.repeats, -1).mean(axis=1).var(ddof=1))
     # With more folds, the training sets of two repeats differ less.
     training = float(moved) * (design.folds - 1) / 4
+    # A ratio such as R² can vary far more between small folds than the contributions to a whole repeat imply.
+    implied = design.folds * float((moves**2).sum(axis=1).mean()) * units / (units - 1)
+    testing *= max(float(scores.var(ddof=1)) / implied, 1) if implied else 1
     return Estimate(float(scores.mean()), math.sqrt(testing + testing ** (2 / 3) * training ** (1 / 3)), units - 1)
 
 

@@ -1,7 +1,8 @@
 """Counts missing and distinct values in the written table, a column at a time so that memory stays bounded."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -38,20 +39,27 @@ def count_columns(path: Path, types: list[ColumnType]) -> Iterator[Counts]:
 
     def count(positions: range) -> list[Counts]:
         with pq.ParquetFile(path, metadata=metadata, pre_buffer=False) as file:
-            return [_count(file, f"c{position}", types[position]) for position in positions]
+            if len(positions) == 1:
+                return [_count(partial(_in_parts, file, positions[0]), types[positions[0]], metadata.num_rows)]
+            columns = file.read([f"c{position}" for position in positions], use_threads=False).columns
+        return [_count(one.iterchunks, types[at], len(one)) for at, one in zip(positions, columns, strict=True)]
 
-    # Opening a wide file is slow, so short columns share an opening.
-    size = max(1, min(64, 1_000_000 // metadata.num_rows))
+    # Each read of a file takes longer the wider it is, so short columns share one.
+    stored = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
+    size = max(1, min(1_000_000 // metadata.num_rows, MOST_LEVEL_BYTES * len(types) // max(stored, 1)))
     groups = (range(len(types))[start : start + size] for start in range(0, len(types), size))
     return chain.from_iterable(in_parallel(count, groups, threads=2))
 
 
-def _count(file: pq.ParquetFile, name: str, kind: ColumnType) -> Counts:
-    def parts() -> Iterator[pa.Array]:
-        for group in range(file.num_row_groups):
-            yield plain(file.read_row_group(group, [name], use_threads=False)[0], kind).drop_null()
+def _in_parts(file: pq.ParquetFile, position: int) -> Iterator[pa.Array]:
+    for group in range(file.num_row_groups):
+        yield file.read_row_group(group, [f"c{position}"], use_threads=False)[0]
 
-    rows = file.metadata.num_rows
+
+def _count(stored: Callable[[], Iterable[pa.Array]], kind: ColumnType, rows: int) -> Counts:
+    def parts() -> Iterator[pa.Array]:
+        return (plain(part, kind).drop_null() for part in stored())
+
     if kind != "category":
         return _count_values((part.to_numpy() for part in parts()), rows, np.float64 if kind == "number" else np.int64)
     hashes = (np.fromiter(map(hash, part.to_pylist()), np.int64) for part in parts())

@@ -15,6 +15,8 @@ from foldwise_client.schemas.reading import ReadAs, ReadOptions
 
 CHUNK_CELLS = 500_000
 CHUNK_BYTES = 8 << 20
+# Each column of each chunk has a fixed cost, so from this many columns on, chunks grow and get no shorter.
+WIDE = 2000
 # A spreadsheet can leave these in a row that holds nothing else.
 SEPARATORS = ",;|\t "
 
@@ -83,6 +85,10 @@ class Source:
     """What the chunks' line numbers are called in a message."""
 
 
+def rows_in_chunk(width: int) -> int:
+    return max(CHUNK_CELLS // min(max(width, 1), WIDE), 1)
+
+
 class ChunkBuilder:
     """Gathers rows into chunks. Short rows are filled out with blanks."""
 
@@ -94,7 +100,7 @@ class ChunkBuilder:
         self._rows.append(row)
         self._width = max(self._width, len(row.cells))
         self._size += len("".join(row.cells))
-        if len(self._rows) * self._width >= CHUNK_CELLS or self._size >= CHUNK_BYTES:
+        if len(self._rows) >= rows_in_chunk(self._width) or self._size >= CHUNK_BYTES * max(1, self._width / WIDE):
             yield from self.flush()
 
     def flush(self) -> Iterator[Chunk]:

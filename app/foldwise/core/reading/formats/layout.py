@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from foldwise.core.data.finding_kinds import finding_kind
-from foldwise.core.reading.cells.chunks import Reading, TextRow
+from foldwise.core.reading.cells.chunks import WIDE, Reading, TextRow
 from foldwise.core.reading.columns.missing import USUAL_MARKERS, VALUE_MARKERS
 from foldwise.core.reading.formats.dialect import usual_width
 from foldwise_client.errors import Invalid, quoted
@@ -98,7 +98,7 @@ def _take_sample(stream: Iterator[TextRow], reading: Reading) -> _FirstRows:
             reading.limits.check_columns(len(row.filled))
         rows.append(row)
         size += len("".join(row.cells)) + len(row.cells)
-        if len(rows) == _SAMPLE_ROWS or (size > _SAMPLE_BYTES and len(rows) > 10):
+        if len(rows) == _SAMPLE_ROWS or (size > _SAMPLE_BYTES * max(1, len(row.cells) / WIDE) and len(rows) > 10):
             break
     if not rows:
         raise no_rows()

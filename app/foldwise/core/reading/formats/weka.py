@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from foldwise.core.data.finding_kinds import finding_kind
-from foldwise.core.reading.cells.chunks import CHUNK_CELLS, Chunk, Reading, Source
+from foldwise.core.reading.cells.chunks import Chunk, Reading, Source, rows_in_chunk
 from foldwise.core.reading.columns.declared import with_stated_types
 from foldwise_client.errors import Invalid, listed, quoted
 
@@ -58,7 +58,7 @@ def read_arff(path: Path, reading: Reading) -> Source:
     def chunks() -> Iterator[Chunk]:
         rows, kinds = ((line, values) for values in document["data"]), [kind for _, kind in document["attributes"]]
         try:
-            while batch := list(islice(rows, max(CHUNK_CELLS // len(fields), 1))):
+            while batch := list(islice(rows, rows_in_chunk(len(fields)))):
                 numbers, values = zip(*batch, strict=True)
                 arrays = map(_array, zip(*values, strict=True), kinds)
                 yield Chunk(
@@ -76,6 +76,10 @@ def read_arff(path: Path, reading: Reading) -> Source:
     except (arff.ArffException, ValueError, IndexError) as error:
         raise malformed(error) from None
     reading.limits.check_columns(len(document["attributes"]))
+    # A sparse row is short in the file, but not once it is read.
+    with path.open("rb") as file:
+        rows = sum(one.lstrip()[:1] not in b"@%" for one in file)
+    reading.limits.check_bytes(rows * len(document["attributes"]), "The table's cells alone take")
     declared = [pa.field(name, _array((), kind).type) for name, kind in document["attributes"]]
     fields = with_stated_types(declared, reading)
     return Source([field.name for field in fields], chunks(), dict(enumerate(fields)))
