@@ -64,3 +64,7 @@ def print_table(header, rows):
     for row in chain([header, ["---"] * len(header)], rows):
         print("| " + " | ".join(map(str, row)) + " |", flush=True)
     print()
+
+
+def fit_processes(parent):
+    return [member for member in parent.family() if "foldwise_workers.fit_process" in member.cmdline()]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import create_engine, text
 
-from benchmarks.measuring import MEGABYTE, deployed, peak_memory, print_table, real_table, timed
+from benchmarks.measuring import MEGABYTE, deployed, fit_processes, peak_memory, print_table, real_table, timed
 from benchmarks.searches import telco_lightgbm
 from benchmarks.speed import RUNS, submit_to_result, warm_up
 from benchmarks.workloads import numbers, telco
@@ -56,7 +56,6 @@ def summary(deployment):
     yield [
         "Summaries, tests and findings, as a share of the rest of the Telco job",
         f"{median(shares):.1%}",
-        "at most 15%",
     ]
 
 
@@ -75,17 +74,16 @@ def reuse(deployment):
     yield [
         "A forest job on Pima sent again with a new metric, against its first run",
         f"{median(shares):.1%}",
-        "at most 5%",
     ]
 
 
 def cores(deployment):
-    dataset, fitters = deployment.api.upload(numbers(100_000).to_parquet()), deployment.server.family()[1:]
+    dataset, fitters = deployment.api.upload(numbers(100_000).to_parquet()), fit_processes(deployment.server)
     request = {"models": [model("HistGradientBoostingClassifier")], "cv": {"scheme": "holdout", "repeats": 1}}
     before = sum(process.cpu_times().user for process in fitters)
     seconds, _ = timed(lambda: deployment.api.evaluate(dataset, "y", **request))
     used = (sum(process.cpu_times().user for process in fitters) - before) / seconds
-    yield ["Cores that a lone boosting fit keeps busy, of two", f"{used:.1f}", "above 1"]
+    yield ["Cores that a lone boosting fit keeps busy, of two", f"{used:.1f}"]
 
 
 def workers(_):
@@ -95,7 +93,7 @@ def workers(_):
         two = median(submit_to_result(cluster.api, search) for _ in range(RUNS))
         cluster.workers[1].stop()
         one = median(submit_to_result(cluster.api, search) for _ in range(RUNS))
-    yield ["Two single-slot Celery workers against one, on the Telco search", f"{one / two:.2f}x", "at least 1.8x"]
+    yield ["Two single-slot Celery workers against one, on the Telco search", f"{one / two:.2f}x"]
 
 
 def rows(_):
@@ -104,7 +102,7 @@ def rows(_):
     with deployed(slots=1) as deployment, NamedTemporaryFile() as file:
         api = deployment.api
         warm_up(api)
-        fitter = deployment.server.family()[1]
+        [fitter] = fit_processes(deployment.server)
         idle = fitter.memory_info().rss
         for size in (100_000, 1_000_000):
             numbers(size).to_parquet(file.name)
@@ -117,14 +115,13 @@ def rows(_):
             subprocess.run([sys.executable, "-c", PEER + PEAK, file.name], capture_output=True, check=True).stdout
         )
     (small, small_peak), (large, peak) = found
-    yield ["Time outside fitting, from 100,000 to 1,000,000 rows", f"{large / small:.1f}x", "at most 12x"]
+    yield ["Time outside fitting, from 100,000 to 1,000,000 rows", f"{large / small:.1f}x"]
     yield [
         "Growth of a fit process's memory above idle, the same step",
         f"{(peak - idle) / (small_peak - idle):.1f}x",
-        "linear: 10x",
     ]
     shown = f"{peak / MEGABYTE:.0f} MB against {peer / MEGABYTE:.0f} MB"
-    yield ["Its peak at 1,000,000 by 30, against scikit-learn's", shown, "at most 1.5x, plus 200 MB"]
+    yield ["Its peak at 1,000,000 by 30, against scikit-learn's", shown]
 
 
 def texts(_):
@@ -143,14 +140,14 @@ def texts(_):
             [sys.executable, "-c", TEXT_PEER + PEAK, file.name], capture_output=True, check=True
         ).stdout
     shown = f"{peak[0] / MEGABYTE:.0f} MB against {int(peer) / MEGABYTE:.0f} MB"
-    yield ["The largest process on 100,000 short texts, against scikit-learn's", shown, "at most 1.5x, plus 200 MB"]
+    yield ["The largest process on 100,000 short texts, against scikit-learn's", shown]
 
 
 def main(names):
     parts = {part.__name__: part for part in (summary, reuse, cores, workers, rows, texts)}
     with deployed() as deployment:
         warm_up(deployment.api)
-        print_table(["Measure", "Result", "Goal"], (row for name in names or parts for row in parts[name](deployment)))
+        print_table(["Measure", "Result"], (row for name in names or parts for row in parts[name](deployment)))
 
 
 if __name__ == "__main__":

@@ -5,19 +5,21 @@ Two APIs and two workers run on Postgres and Redis. One of each is never killed,
 
 import argparse
 import random
+import subprocess
 import time
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from functools import cache
 from multiprocessing import get_context
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import httpx
 import numpy as np
 from standardwebhooks import Webhook
 
-from benchmarks.measuring import MEGABYTE, print_table
+from benchmarks.measuring import MEGABYTE, fit_processes, print_table
 from tests.support.api import Api, model, ok
 from tests.support.deployment import Deployment
 from tests.support.receiver import Receiver
@@ -25,6 +27,7 @@ from tests.support.servers import Postgres, Process, Redis, free_port, wait_unti
 from tests.support.trials import TABLE, undisturbed_scores
 
 SEEDS = 10
+DISK_MEGABYTES, FULL_SECONDS = 100, 6
 IDLE_SECONDS = 8
 READ_GAP_SECONDS = 0.02
 STATED_MOMENTS = (0.25, 0.5, 0.75, 1)
@@ -43,7 +46,7 @@ def run_job(apis, dataset, number, deadline):
     while time.monotonic() < deadline:
         with suppress(httpx.TransportError):
             reply = random.choice(apis).post("/v1/evaluations", json=request_for(dataset, number), headers=headers)
-            if reply.status_code != 503 and ok(reply, 201, 202)["finished_at"]:
+            if reply.status_code not in (503, 507) and ok(reply, 201, 202)["finished_at"]:
                 return
         time.sleep(0.2)
 
@@ -73,18 +76,33 @@ def read_times(pipe, during):
 def kill(victims, name):
     if name == "fit process":
         wait_until(lambda: fit_processes(victims["worker"]), what="a fit process")[0].kill()
+    elif name == "full disk":
+        fill(victims[name])
     else:
         victims[name].kill()
         victims[name].start()
 
 
-def fit_processes(worker):
-    return [member for member in worker.family() if "foldwise_workers.fit_process" in member.cmdline()]
+def fill(disk):
+    """Leaves no room for a few seconds, while fits are running."""
+    with suppress(OSError), (disk / "ballast").open("wb", buffering=0) as ballast:
+        for _ in range(2 * DISK_MEGABYTES):
+            ballast.write(bytes(1024**2))
+    time.sleep(FULL_SECONDS)
+    (disk / "ballast").unlink()
+
+
+def mount_small_disk(stack, folder):
+    folder.mkdir(parents=True)
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={DISK_MEGABYTES}m", "tmpfs", folder]).returncode:
+        raise SystemExit("Filling a disk needs the right to mount a tmpfs. Run it as root, or with --disk 0.")
+    stack.callback(subprocess.run, ["umount", "--lazy", folder])
+    return folder
 
 
 def sizes(deployment):
     worker = deployment.workers[0]
-    groups = deployment.server.family(), worker.family(), fit_processes(worker)
+    groups = deployment.server.family()[:1], worker.family(), fit_processes(worker)
     api, whole, fitting = (sum(member.memory_info().rss for member in group) / MEGABYTE for group in groups)
     return [f"{size:.0f}" for size in (api, whole - fitting, fitting)]
 
@@ -137,6 +155,7 @@ def audit(api, receiver, webhook, dataset, jobs):
 def soak(options, stack):
     postgres, redis = (stack.enter_context(closing(server())).start() for server in (Postgres, Redis))
     folder, receiver, port = stack.enter_context(TemporaryDirectory()), stack.enter_context(Receiver()), free_port()
+    disk = {"full disk": mount_small_disk(stack, Path(folder) / "data" / "blobs")} if options.disk else {}
     deployment = stack.enter_context(Deployment(folder, postgres=postgres, redis=redis, workers=2, slots=1, **SETTINGS))
     second = Process([*deployment.server.command[:-1], str(port)], f"{folder}/api-2.log", **deployment.server.options)
     stack.callback(second.start().kill)
@@ -151,7 +170,7 @@ def soak(options, stack):
     reader.start()
     stack.callback(reader.kill)
     theirs.close()
-    victims = {"API": second, "worker": deployment.workers[1], "Redis": redis, "Postgres": postgres}
+    victims = {"API": second, "worker": deployment.workers[1], "Redis": redis, "Postgres": postgres, **disk}
     idle, _ = read_times(pipe, lambda: time.sleep(IDLE_SECONDS))
     loaded, (seconds, kills, memory) = read_times(
         pipe, lambda: load(options, deployment, [api, other], dataset, victims)
@@ -161,7 +180,10 @@ def soak(options, stack):
     print(
         f"{options.jobs} jobs from {options.clients} clients in {seconds:.0f} s: {options.jobs / seconds:.1f} a second."
     )
-    print(f"Killed: {', '.join(f'{name} x{count}' for name, count in sorted(kills.items())) or 'nothing'}.\n")
+    print(f"Faults: {', '.join(f'{name} x{count}' for name, count in sorted(kills.items())) or 'nothing'}.\n")
+    print(
+        *(line for line in api.get("/metrics").text.splitlines() if line.startswith("foldwise_units_broken")), sep="\n"
+    )
     print_table(faults, [faults.values()])
     quantiles = zip(("p50", "p99"), *(np.percentile(one, [50, 99]) * 1000 for one in (idle, loaded)), strict=True)
     rows = [[name, f"{calm:.1f}", f"{busy:.1f}", f"{busy / calm:.1f}"] for name, calm, busy in quantiles]
@@ -172,7 +194,7 @@ def soak(options, stack):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    for name, default in {"jobs": 500, "clients": 20, "kills": 10, "seed": 0, "seconds": 400}.items():
+    for name, default in {"jobs": 2000, "clients": 20, "kills": 18, "disk": 1, "seed": 0, "seconds": 1500}.items():
         parser.add_argument(f"--{name}", type=int, default=default, help=f"default: {default}")
     with ExitStack() as stack:
         return int(soak(parser.parse_args(), stack))

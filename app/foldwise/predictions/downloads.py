@@ -63,17 +63,18 @@ def splits(experiment: Experiment, *, train: bool, groups: bool, inner_folds: In
 
 def predictions(store: EvaluationStore, models: Sequence[ModelRow]) -> Iterator[pa.Table]:
     experiment = store.experiment
+    files = [(model, file) for model in models if model.status != "failed" for file in store.files(model.position)]
+    # Before the reply starts, while missing files can still be answered as a refusal.
+    for _, file in files[:1]:
+        store.arrays(file)
     none = np.zeros(0, dtype=np.int64)
     yield _predictions(experiment, "", none, none, Outputs(experiment.targets.y[none]))
-    for model in models:
-        for file in store.files(model.position) if model.status != "failed" else []:
-            rows, split = experiment.plan.tested(file.unit.start, file.unit.stop)
-            outputs = Fits.from_arrays(store.arrays(file), model.position).outputs
-            for start in range(0, len(rows), ROWS_AT_ONCE):
-                part = slice(start, start + ROWS_AT_ONCE)
-                yield _predictions(
-                    experiment, model.name, rows[part], split[part] + file.unit.start, outputs.take(part)
-                )
+    for model, file in files:
+        rows, split = experiment.plan.tested(file.unit.start, file.unit.stop)
+        outputs = Fits.from_arrays(store.arrays(file), model.position).outputs
+        for start in range(0, len(rows), ROWS_AT_ONCE):
+            part = slice(start, start + ROWS_AT_ONCE)
+            yield _predictions(experiment, model.name, rows[part], split[part] + file.unit.start, outputs.take(part))
 
 
 def _predictions(experiment: Experiment, name: str, rows: Ints, split: Ints, outputs: Outputs) -> pa.Table:
