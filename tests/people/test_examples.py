@@ -1,5 +1,7 @@
 """The examples in the pages about the client, the command line, the report and promotion, run as they are written."""
 
+import json
+import os
 import re
 import runpy
 import shlex
@@ -8,6 +10,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import yaml
 from sklearn.datasets import load_wine
 
 from foldwise.cli.main import main
@@ -53,6 +56,27 @@ def test_the_command_line_examples_succeed(as_a_reader):
     Path("spec.json").write_text(blocks("command-line.md", "json")[0])
 
     assert [main(shlex.split(command)[1:]) for command in blocks("command-line.md", "sh")] == [0, 0]
+
+
+@pytest.mark.full
+def test_the_manuals_ci_step_fails_with_the_gate_and_still_prints_the_markdown(as_a_reader, embedded):
+    load_wine(as_frame=True).frame.to_csv("wine.csv", index=False)
+    spec, (step,) = (
+        json.loads(blocks("command-line.md", "json")[0]),
+        yaml.safe_load(blocks("command-line.md", "yaml")[0]),
+    )
+    spec["gate"] |= {"champion": "candidate", "challenger": "production"}
+    Path("spec.json").write_text(json.dumps(spec))
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    environment = clean_environment(PATH=path, FOLDWISE_URL=embedded.url, GITHUB_STEP_SUMMARY="summary.md")
+
+    done = subprocess.run(
+        ["bash", "-eo", "pipefail", "-c", step["run"]], env=environment, capture_output=True, text=True
+    )
+
+    assert done.returncode == 1 and done.stdout == Path("summary.md").read_text()
+    assert "**Verdict:** The gate failed for production." in done.stdout
+    assert f"Report: {embedded.url}/v1/evaluations/ev_" in done.stderr
 
 
 def test_an_outside_model_is_promoted_on_a_verified_webhook(as_a_reader, capsys):
