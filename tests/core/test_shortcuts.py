@@ -194,6 +194,7 @@ def test_one_path_serves_a_grid_of_c(estimator_fits):
 @pytest.mark.parametrize("weight", [{}, {"weight": "w"}])
 @pytest.mark.parametrize("classes", [0, 2, 3])
 @pytest.mark.parametrize("library", ["LGBM", "XGB"])
+@pytest.mark.full
 def test_shared_bins_give_the_same_trees(library, classes, weight, estimator_fits):
     spec = model(library + ("Classifier" if classes else "Regressor"), n_estimators=4)
     leaves = {"min_child_samples": [2, 9]} if library == "LGBM" else {"max_depth": [2, 4]}

@@ -54,6 +54,7 @@ def test_a_threshold_is_the_best_on_the_inner_folds_and_is_then_applied_to_the_t
     assert all(title in page for title in ("Cost against threshold", "Precision and recall", "Which thresholds"))
 
 
+@pytest.mark.full
 def test_the_script_repeats_a_search_whose_candidates_each_have_a_threshold(api, run_here):
     searched = {"tune": {"grid": {"C": [0.001, 1]}, "folds": 5}}
     models = [CHOSEN | searched, LINEAR | searched | {"name": "fixed", "threshold": 0.3}]
@@ -147,6 +148,7 @@ def importances(evaluation, position=0):
     }
 
 
+@pytest.mark.full
 def test_shuffling_a_column_costs_a_linear_model_twice_its_part_of_the_variance(api):
     table = rare(3000).assign(kind=np.tile(["p", "q"], 1500))
     table["y"] = 2 * table.a + table.b + 3 * (table.kind == "p") + table.pop("d") / 10

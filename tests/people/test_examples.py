@@ -41,6 +41,7 @@ def as_a_reader(embedded, tmp_path, monkeypatch):
         ("promotion.md", "3 production"),
     ],
 )
+@pytest.mark.full
 def test_a_pages_python_runs_from_top_to_bottom(as_a_reader, capsys, page, printed):
     exec(compile("\n".join(blocks(page, "python")), page, "exec"), {})
 
@@ -51,6 +52,7 @@ def test_the_first_client_example_takes_at_most_five_lines():
     assert len([line for line in blocks("client.md", "python")[0].splitlines() if line]) <= 5
 
 
+@pytest.mark.full
 def test_the_command_line_examples_succeed(as_a_reader):
     load_wine(as_frame=True).frame.to_csv("wine.csv", index=False)
     Path("spec.json").write_text(blocks("command-line.md", "json")[0])

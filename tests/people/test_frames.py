@@ -144,6 +144,7 @@ def test_an_external_model_gets_the_callers_types_and_scores_as_in_a_plain_loop(
         assert list(client.folds(evaluation)[metric]) == pytest.approx(expected, abs=1e-12)
 
 
+@pytest.mark.full
 def test_an_external_search_that_splits_by_group_is_given_the_groups(client):
     frame = mixed_table(6, classes=0, gaps=False).drop(columns="colour").assign(site=np.arange(120) % 15)
     search = GridSearchCV(Ridge(), {"alpha": np.logspace(0, 3, 8)}, cv=GroupKFold(3))

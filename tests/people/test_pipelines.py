@@ -36,6 +36,7 @@ def run(client, api, table, models, **request):
     ],
     ids=["classifiers", "regressors"],
 )
+@pytest.mark.full
 def test_pipelines_score_as_in_cross_validate_and_in_the_script(client, api, run_here, classes, models, scoring):
     table = shop_table(classes)
     evaluation = run(client, api, table, models, metrics=list(scoring))

@@ -52,6 +52,7 @@ def test_text_features_stay_sparse():
     assert sparse.issparse(split.prepared(*experiment.candidates["LinearSVC"]).train)
 
 
+@pytest.mark.full
 def test_date_parts_target_encoding_a_log_target_and_exclude(api, run_here):
     rng, when = np.random.default_rng(0), pd.Series(pd.date_range("2023-01-01", periods=400, freq="19h"))
     table = pd.DataFrame({"when": when, "shop": rng.choice(list("abcdefgh"), 400), "x": rng.normal(size=400)})

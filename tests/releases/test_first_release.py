@@ -88,6 +88,7 @@ def test_every_stored_object_and_file_reads_as_it_did(old):
         assert old.api.get(path).text == text, path
 
 
+@pytest.mark.full
 def test_reports_and_scripts_are_made_from_old_evaluations(old):
     for name in ("searches", "analyses", "window", "external"):
         path = f"/v1/evaluations/{old.facts['evaluations'][name]}"
@@ -132,6 +133,7 @@ def test_a_waiting_evaluation_takes_its_predictions(old):
 
 
 @pytest.mark.parametrize("name", ["searches", "ridge", "window"])
+@pytest.mark.full
 def test_old_fits_are_reused_for_the_old_dataset_and_for_a_new_upload_of_it(old, name):
     classes, request = REQUESTS[name]
 

@@ -34,6 +34,7 @@ AWKWARD = {
 
 
 @pytest.mark.parametrize("case", AWKWARD)
+@pytest.mark.full
 def test_every_model_scores_every_fold(api, case):
     evaluation = api.evaluate(AWKWARD[case], "y", cv=CV, models=MODELS, metrics=["accuracy", "log_loss"])
 

@@ -36,6 +36,7 @@ def size_of(service, one):
     return sum(file.stat().st_size for file in folder_of(service, one).rglob("*") if file.is_file())
 
 
+@pytest.mark.full
 def test_usage_is_the_size_of_the_projects_own_files_and_a_shared_table_counts_once(service):
     api = service.caller("counted")
     first, second = (api.upload(mixed_table()) for _ in range(2))
@@ -53,6 +54,7 @@ def test_usage_is_the_size_of_the_projects_own_files_and_a_shared_table_counts_o
     assert ok(api.get("/v1/usage"))["bytes"] == 0
 
 
+@pytest.mark.full
 def test_a_quota_refuses_what_would_not_fit_until_something_is_deleted(service):
     api, large = service.caller("small"), mixed_table(rows=3000).to_csv(index=False)
     dataset, job = api.upload(mixed_table()), JOB | {"cv": {"repeats": 6}}
@@ -67,6 +69,7 @@ def test_a_quota_refuses_what_would_not_fit_until_something_is_deleted(service):
     api.evaluate(dataset, "y", **job)
 
 
+@pytest.mark.full
 def test_scores_and_verdicts_outlive_predictions(service):
     api = service.caller("retained")
     old, recent = (api.evaluate(mixed_table(seed), "y", **JOB) for seed in (0, 1))

@@ -108,6 +108,7 @@ def test_a_fit_that_raises_fails_only_its_model(both):
     assert hopeless["error"]["code"] == "all_models_failed" and "n_neighbors" in hopeless["error"]["message"]
 
 
+@pytest.mark.full
 def test_cancel_ends_a_job_and_keeps_its_finished_folds(both):
     slow = {"models": [model("RandomForestClassifier", n_estimators=300)], "cv": {"repeats": 500}, "reuse": False}
     evaluation = ok(both.submit(mixed_table(), "y", **slow), 202)

@@ -52,6 +52,7 @@ def test_a_helper_that_dies_is_a_refusal_and_is_replaced(tmp_path):
     assert HELPERS.run(services, "Reading", partial(os.getppid)) == os.getpid()
 
 
+@pytest.mark.full
 def test_uploads_that_wait_for_their_turn_hold_up_no_other_request(tmp_path, monkeypatch):
     with in_process(tmp_path) as service, ThreadPoolExecutor(45) as pool:
         dataset, turn, waiting = service.api.upload(CSV), datasets._TURNS[True], []

@@ -29,6 +29,7 @@ def test_lists_are_filtered_by_name_and_searched(both):
     assert names(search="alpaca badger") == []
 
 
+@pytest.mark.full
 def test_a_full_page_ends_at_the_size_limit_and_a_brief_one_does_not_grow_with_the_models(tmp_path):
     with in_process(tmp_path, max_page_bytes=40_000) as service, Client(service.url, api_key="") as client:
         dataset = client.upload(mixed_table())

@@ -39,6 +39,7 @@ def events(lines):
             yield name, json.loads(line.removeprefix("data: "))
 
 
+@pytest.mark.full
 def test_two_hundred_long_polls_starve_nothing_and_all_end_with_the_job(idle):
     api, dataset = idle.api, idle.api.upload(mixed_table())
     path = f"/v1/evaluations/{ok(api.submit(dataset, 'y', **JOB), 202)['id']}"

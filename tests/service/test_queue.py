@@ -72,6 +72,7 @@ def test_a_claim_passes_over_a_locked_evaluation(tmp_path, postgres):
             assert queue.claim(db, worker="w", seconds=600)[0].id == second
 
 
+@pytest.mark.full
 def test_an_evaluation_that_cannot_be_prepared_fails_and_blocks_no_other(tmp_path):
     with in_process(tmp_path) as service:
         damaged, sound = queued(service.api, 2)

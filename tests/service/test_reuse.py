@@ -72,6 +72,7 @@ INGREDIENTS = {
 
 
 @pytest.mark.parametrize("ingredient", INGREDIENTS)
+@pytest.mark.full
 def test_changing_an_ingredient_prevents_reuse(api, ingredient):
     api.evaluate(TABLE, "y", **ROLES)
     api.evaluate(TABLE, "y", **ROLES | {"models": [FOREST | {"params": {"n_estimators": 5, "max_features": 1}}]})

@@ -69,6 +69,7 @@ def test_a_folds_own_rows_never_influence_its_choice(race):
         assert same.tolist() == [one == fold for one in range(5)]
 
 
+@pytest.mark.full
 def test_on_noise_a_shared_raced_search_stays_at_chance(api):
     models = searching(model("KNeighborsClassifier"), {"n_neighbors": list(range(1, 31))}, inner="shared", race=True)
     outer, inner = [], []
@@ -102,6 +103,7 @@ def test_a_raced_search_makes_fewer_fits_and_the_same_choices(api):
 
 
 @pytest.mark.parametrize("inner", [pytest.param("nested", marks=pytest.mark.full), "shared"])
+@pytest.mark.full
 def test_a_search_that_is_spread_over_workers_ends_as_it_does_in_one_process(deployment, inner):
     boosting = model("GradientBoostingClassifier", n_estimators=25, random_state=0)
     grid = {"learning_rate": [0.001, 0.01, 0.1, 1, 2], "max_depth": [1, 2, 4, 9]}
@@ -152,6 +154,7 @@ def test_a_race_takes_more_than_fifty_models(api):
     assert by_name(evaluation)["m59"]["dropped_after"] == 2 and not by_name(evaluation)["m0"]["dropped_after"]
 
 
+@pytest.mark.full
 def test_a_raced_job_has_its_report_downloads_and_script(api, tmp_path):
     models = [*CROWD[::2], *searching(inner="shared"), *searching(TREE | {"name": "raced"}, race=True)]
     evaluation = api.evaluate(

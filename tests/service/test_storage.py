@@ -120,6 +120,7 @@ def test_a_retry_after_a_commit_whose_answer_was_lost_finds_its_files(service, k
     assert api.get(f"/v1/{kind}/{stored['id']}/{'data' if kind == 'datasets' else 'splits'}").status_code == 200
 
 
+@pytest.mark.full
 def test_an_upload_left_unread_by_a_stopped_server_is_read_by_the_next(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(background, "_read_under_lease", lambda *_: None)

@@ -173,6 +173,7 @@ def test_a_hanging_receiver_holds_four_connections_and_delays_no_other(caller, r
     assert caller.delete(f"/v1/webhooks/{hanging['id']}").status_code == 204
 
 
+@pytest.mark.full
 def test_a_silent_receiver_times_out_and_a_delivery_is_given_up_after_twelve_attempts(tmp_path, receiver):
     settings = {"webhook_allow": "127.0.0.1", "webhook_retry_seconds": 1e-6, "webhook_timeout_seconds": 1}
     with in_process(tmp_path, network=Network(), **settings) as service:
