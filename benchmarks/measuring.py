@@ -68,3 +68,7 @@ def print_table(header, rows):
 
 def fit_processes(parent):
     return [member for member in parent.family() if "foldwise_workers.fit_process" in member.cmdline()]
+
+
+def helper_processes(parent):
+    return [member for member in parent.family() if "foldwise_workers.helper_process" in member.cmdline()]

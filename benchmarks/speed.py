@@ -7,7 +7,7 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from benchmarks import searches, workloads
-from benchmarks.measuring import MEGABYTE, deployed, print_table, timed
+from benchmarks.measuring import MEGABYTE, deployed, helper_processes, print_table, timed
 from tests.support.api import model
 from tests.support.tables import mixed_table
 
@@ -67,8 +67,10 @@ def main(names):
             warm_up(deployment.api)
         rows = (compare(WORKLOADS[name](), [embedded.api, cluster.api]) for name in names or WORKLOADS)
         idle = [one.server.family()[0].memory_info().rss / MEGABYTE for one in (embedded, cluster)]
+        helper = max(one.memory_info().rss for one in helper_processes(embedded.server)) / MEGABYTE
         print_table(["Workload", "Peer", "Its time (n_jobs)", "Embedded", "Postgres and Celery"], rows)
     print("Idle API process after warming up: {:.0f} MB embedded, {:.0f} MB in the cluster.".format(*idle))
+    print(f"One of its helper processes: {helper:.0f} MB.")
 
 
 if __name__ == "__main__":

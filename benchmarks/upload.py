@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 import duckdb
 
-from benchmarks.measuring import MEGABYTE, deployed, peak_memory, print_table, timed
+from benchmarks.measuring import MEGABYTE, deployed, helper_processes, peak_memory, print_table, timed
 from tests.support.api import Api, ok
 
 BYTES_PER_ROW = 100
@@ -30,17 +30,17 @@ def measure(deployment, folder, megabytes):
         db.execute("SET enable_progress_bar = false")
         peer, _ = timed(lambda: db.read_csv(str(file)).write_parquet(str(folder / "table.parquet")))
 
-    server, waits, done = deployment.server.family()[0], [], threading.Event()
+    helpers, waits, done = helper_processes(deployment.server), [], threading.Event()
 
     def keep_asking():
         with Api(deployment.url) as other:
             while not done.wait(0.2):
                 waits.append(timed(lambda: ok(other.get("/v1/datasets?limit=1")))[0])
 
-    asker, idle = threading.Thread(target=keep_asking), server.memory_info().rss
+    asker, idle = threading.Thread(target=keep_asking), min(one.memory_info().rss for one in helpers)
     asker.start()
     try:
-        with peak_memory([server]) as peak, file.open("rb") as stream:
+        with peak_memory(helpers) as peak, file.open("rb") as stream:
             chunks = iter(lambda: stream.read(1 << 20), b"")
             seconds, dataset = timed(lambda: ok(deployment.api.post("/v1/datasets", content=chunks, timeout=900), 201))
     finally:

@@ -57,7 +57,7 @@ def test_date_parts_target_encoding_a_log_target_and_exclude(api, run_here):
     rng, when = np.random.default_rng(0), pd.Series(pd.date_range("2023-01-01", periods=400, freq="19h"))
     table = pd.DataFrame({"when": when, "shop": rng.choice(list("abcdefgh"), 400), "x": rng.normal(size=400)})
     table["y"] = np.exp(
-        2 + (when.dt.dayofweek == 3) + (table.shop < "c") + table.x / 3 + rng.normal(size=400) / 5
+        2 + (when.dt.day_of_week == 3) + (table.shop < "c") + table.x / 3 + rng.normal(size=400) / 5
     ).round()
     models = [
         model("Ridge", "parts") | {"preprocessing": {"dates": "parts"}, "features": ["when"]},
@@ -74,9 +74,9 @@ def test_date_parts_target_encoding_a_log_target_and_exclude(api, run_here):
     ]
     evaluation = api.evaluate(table, "y", models=models, metrics=["r2"], cv=QUICK)
 
-    parts = {name: getattr(when.dt, name) for name in ("month", "day", "dayofweek", "hour")}
+    parts = {name: getattr(when.dt, name) for name in ("month", "day", "day_of_week", "hour")}
     x = table.assign(**parts, days=(when - pd.Timestamp(0)) / pd.Timedelta(days=1))
-    cycles = (OneHotEncoder(handle_unknown="ignore", sparse_output=False), ["month", "dayofweek", "hour"])
+    cycles = (OneHotEncoder(handle_unknown="ignore", sparse_output=False), ["month", "day_of_week", "hour"])
     encoder = TargetEncoder(target_type="continuous", cv=KFold(5, shuffle=True, random_state=0))
     by_hand = {
         "parts": make_pipeline(make_column_transformer((StandardScaler(), ["days", *parts]), cycles), Ridge()),

@@ -15,7 +15,7 @@ MAX_NATIVE_LEVELS = 255
 # For a model that cannot take a sparse matrix.
 MAX_DENSE_WORDS = 300
 # Each with whether it repeats in a short cycle, which a linear model needs one-hot encoded.
-DATE_PARTS = {"month": True, "day": False, "dayofweek": True, "hour": True}
+DATE_PARTS = {"month": True, "day": False, "day_of_week": True, "hour": True}
 
 PIPELINE = Name("sklearn.pipeline", "Pipeline")
 SEED = FromTraining("seed")
