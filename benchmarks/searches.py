@@ -74,7 +74,7 @@ def wine_lightgbm_cv():
 
     def inner_score(train, point):
         rows = lightgbm.Dataset(matrix[train], truth[train])
-        return lightgbm.cv(fixed | point, rows, folds=folds)["valid l2-mean"][-1]
+        return lightgbm.cv(fixed | point, rows, folds=list(folds.split(train)))["valid l2-mean"][-1]
 
     def outer_score(train, test, point):
         booster = lightgbm.train(fixed | point, lightgbm.Dataset(matrix[train], truth[train]))

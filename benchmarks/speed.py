@@ -12,8 +12,10 @@ from tests.support.api import model
 from tests.support.tables import mixed_table
 
 RUNS = 3
+# Short jobs feel a slow spell of the machine most, so they run more often.
+SHORT_SECONDS, SHORT_RUNS = 10, 7
 # A peer that takes longer than this is not run again after its trial.
-PATIENCE_SECONDS = 15
+PATIENCE_SECONDS = 60
 WORKLOADS = {one.__name__: one for one in (*workloads.WORKLOADS, *searches.WORKLOADS)}
 
 
@@ -51,7 +53,7 @@ def compare(workload, apis):
     tried = [(*timed(lambda setting=setting: workload.peer(**setting)), setting) for setting in workload.settings]
     first, expected, best = min(tried, key=lambda one: one[0])
     peer, ours = [first], [[] for _ in apis]
-    for run in range(RUNS):
+    for run in range(SHORT_RUNS if first < SHORT_SECONDS else RUNS):
         if run and first < PATIENCE_SECONDS:
             peer.append(timed(lambda: workload.peer(**best))[0])
         for api, times in zip(apis, ours, strict=True):

@@ -10,6 +10,7 @@ from importlib import import_module
 
 from foldwise.core.libraries.sklearn import ESTIMATORS
 from foldwise.infra.logs import configure_logging, log_context
+from foldwise.infra.memory import keep_for_reuse
 from foldwise.infra.settings import Settings
 from foldwise_workers.fit_status import FitStatus
 from foldwise_workers.messages import Assignment, Output, broken_by
@@ -39,6 +40,7 @@ def main() -> None:
     warnings.simplefilter("ignore")
     # Otherwise each full collection walks every object that the imports made.
     gc.freeze()
+    keep_for_reuse()
     for line in sys.stdin.buffer:
         replies.write(_do(runner, Assignment.model_validate_json(line)).model_dump_json().encode() + b"\n")
         replies.flush()

@@ -42,10 +42,12 @@ def across_folds(
     varies = (joined != joined[0]).any(axis=0)
     varies[[0, -1]] = True
     joined = joined if varies.all() else joined[:, varies]
-    centre = joined.mean(axis=0)
+    # A product with this is several times as fast as a mean down the columns.
+    average = np.full(plan.rows, 1 / plan.rows)
+    centre = average @ joined
     centre[0] = 0
     joined -= centre
-    if joined.shape[1] == 2 or (np.abs(joined[:, 1:-1]).mean(axis=0) < MIN_RELATIVE_SPREAD * abs(centre[1:-1])).any():
+    if joined.shape[1] == 2 or (average @ np.abs(joined) < MIN_RELATIVE_SPREAD * abs(centre))[1:-1].any():
         return None
 
     weight = None if context.targets.weight is None else context.targets.weight[chosen]
@@ -56,8 +58,9 @@ def across_folds(
     parts = []
     for begin in range(start, stop, step):
         rows, split = plan.tested(begin, min(begin + step, stop))
-        sums = total - _test_products(weighted[rows], split)
-        plain_sums = sums if weight is None else plain_total - _test_products(joined[rows], split)
+        tested = joined.take(rows, axis=0)
+        plain_sums = plain_total - _test_products(tested, split)
+        sums = plain_sums if weight is None else total - _test_products(weighted[rows], split)
         if not (_precise(sums, total) and _precise(plain_sums, plain_total)):
             return None
         variances = np.diagonal(_centred(plain_sums), axis1=1, axis2=2)[:, :-1] / plain_sums[:, :1, 0]
@@ -66,7 +69,8 @@ def across_folds(
         if not trusted.all():
             return None
         means = sums[:, 0, 1:] / sums[:, :1, 0]
-        parts.append(_predict(joined[rows, 1:-1] - means[split, :-1], coefficients, split) + means[split, -1])
+        intercepts = means[:, -1:] - np.einsum("sac,sc->sa", coefficients, means[:, :-1])
+        parts.append(_predict(tested[:, :-1], np.dstack([intercepts, coefficients]), split))
     return np.asarray(np.hstack(parts) + centre[-1])
 
 
