@@ -25,7 +25,7 @@ from foldwise.work.records import FitsFile, StoredEvaluation, StoredPlan
 from foldwise.work.tables import EvaluationRow
 from foldwise_client.errors import Gone
 
-# Small stored files are kept while one store is in use, since each model reads them in turn.
+# Small files and decoded fits are kept while one store is in use, since a summary reads each several times.
 KEPT_BYTES = 64 * 1024**2
 
 
@@ -37,6 +37,7 @@ class EvaluationStore:
         for file in files:
             self._files.setdefault(file.unit.variant, []).append(file)
         self._kept: dict[str, Mapping[str, Array]] = {}
+        self._fits: dict[int, Fits] = {}
         self._room = KEPT_BYTES
 
     @cached_property
@@ -93,7 +94,12 @@ class EvaluationStore:
         return [file for file in self._files.get(which, []) if position in file.positions]
 
     def fits(self, position: int) -> Fits:
-        return Fits.join([Fits.from_arrays(self.arrays(file), position) for file in self.files(position)])
+        if position in self._fits:
+            return self._fits[position]
+        fits = Fits.join([Fits.from_arrays(self.arrays(file), position) for file in self.files(position)])
+        if (size := sum(array.nbytes for array in fits.outputs.arrays().values())) <= self._room:
+            self._fits[position], self._room = fits, self._room - size
+        return fits
 
     def scores(self, position: int, which: Variant = MAIN) -> Floats:
         """The score of each split (rows) on each metric (columns); NaN where it is undefined or the fit failed."""
