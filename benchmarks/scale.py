@@ -87,12 +87,13 @@ def cores(deployment):
 
 
 def workers(_):
+    """Runs alternate, so that a slow spell hits both sides."""
     search = telco_lightgbm()
-    with deployed(cluster=True, workers=2, slots=1) as cluster:
-        warm_up(cluster.api)
-        two = median(submit_to_result(cluster.api, search) for _ in range(RUNS))
-        cluster.workers[1].stop()
-        one = median(submit_to_result(cluster.api, search) for _ in range(RUNS))
+    with deployed(cluster=True, workers=1, slots=1) as small, deployed(cluster=True, workers=2, slots=1) as large:
+        for cluster in (small, large):
+            warm_up(cluster.api)
+        times = [[submit_to_result(cluster.api, search) for cluster in (small, large)] for _ in range(5)]
+    one, two = np.median(times, axis=0)
     yield ["Two single-slot Celery workers against one, on the Telco search", f"{one / two:.2f}x"]
 
 

@@ -10,6 +10,7 @@ import time
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
+from datetime import UTC, datetime
 from functools import cache
 from multiprocessing import get_context
 from pathlib import Path
@@ -132,7 +133,10 @@ def audit(api, receiver, webhook, dataset, jobs):
         wait_until(lambda: not api.everything(f"/v1/webhooks/{webhook['id']}/deliveries", status="pending"))
     event_ids, expected = defaultdict(set), cache(undisturbed_scores)
     for received in receiver.received:
-        event_ids[Webhook(webhook["secret"]).verify(received.body, received.headers)["data"]["id"]].add(received.id)
+        # `verify` would refuse an event that is five minutes old by now.
+        sent = datetime.fromtimestamp(int(received.headers["webhook-timestamp"]), UTC)
+        if Webhook(webhook["secret"]).sign(received.id, sent, received.body) == received.headers["webhook-signature"]:
+            event_ids[received.event["data"]["id"]].add(received.id)
     stored = api.everything("/v1/evaluations", dataset_id=dataset["id"])
     succeeded = [one for one in stored if one["status"] == "succeeded"]
 
