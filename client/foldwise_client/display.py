@@ -85,9 +85,10 @@ class Evaluation(evaluations.Evaluation):
     def rows(self) -> list[list[str]]:
         """Of that table, as text."""
         models = [model for model in self.result.models if model.scores] if self.result else []
-        models.sort(key=lambda model: model.rank or len(models) + 1)
+        models.sort(key=lambda model: (model.rank is None, model.rank, -(model.dropped_after or 0)))
+        finished = [model for model in models if not model.dropped_after] or models
         primary, *others = self.request["metrics"]
-        digits = {name: Digits.of_scores(model.scores[name] for model in models) for name in self.request["metrics"]}
+        digits = {name: Digits.of_scores(model.scores[name] for model in finished) for name in self.request["metrics"]}
         own = digits[primary]
         return [
             [
@@ -105,7 +106,9 @@ class Evaluation(evaluations.Evaluation):
     def _notes(self) -> dict[str, list[str]]:
         if (result := self.result) is None:
             return {}
-        shown, leaders = result.comparisons, {model.name for model in result.models if model.rank == 1}
+        dropped = {model.name for model in result.models if model.dropped_after}
+        shown = [one for one in result.comparisons if not dropped & {one.a, one.b}]
+        leaders = {model.name for model in result.models if model.rank == 1}
         if len(shown) > MOST_COMPARISONS:
             shown = [one for one in shown if leaders & {one.a, one.b}]
         rules = result.gate.rules if result.gate else []

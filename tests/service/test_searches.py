@@ -10,6 +10,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.tree import DecisionTreeClassifier
 
 from foldwise.core.planning.searches import heavy_searches
+from foldwise_client import Evaluation
 from tests.support import referee
 from tests.support.api import model, ok, refused, score
 from tests.support.offline import experiment_of, fit_all
@@ -177,3 +178,13 @@ def test_a_raced_job_has_its_report_downloads_and_script(api, tmp_path):
         [sys.executable, "script.py", "data.csv", "splits.csv", "more.csv"], cwd=tmp_path, text=True
     )
     assert_reproduced(api, evaluation, printed)
+
+
+def test_a_printed_race_leads_with_its_winner_and_says_little_of_the_dropped(api):
+    models = [model("KNeighborsClassifier", "nearest", n_neighbors=1), model("DummyClassifier", "dummy")]
+    models.append(model("LogisticRegression", "linear"))
+    raced = api.evaluate(TABLE, "y", models=models, metrics=["brier"], cv={"race": True, "repeats": 2})
+    printed = Evaluation.model_validate(raced)
+
+    assert [(row[0][0], "dropped" in row[1]) for row in printed.rows()] == [("1", False), ("-", True), ("-", True)]
+    assert str(printed).count("nearest") == 1

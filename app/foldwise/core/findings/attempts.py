@@ -93,8 +93,8 @@ def _rivals(
     # Blom's expected maximum of that many equal models, each with its share of a paired difference's error.
     inflation = float(ndtri((len(tried) - 0.375) / (len(tried) + 0.25)) * np.median(errors or [0]) / np.sqrt(2))
     yield many_challengers(
-        f"{len(tried)} models have now been tried on these folds. Were they all equally good, luck alone would flatter "
-        f"the best one's {metric.name} ({figure(best.mean())}) by about {figure(inflation, 2)}.",
+        f"{len(tried)} models have now been scored on these folds. Were they all equally good, luck alone would "
+        f"flatter the best one's {metric.name} ({figure(best.mean())}) by about {figure(inflation, 2)}.",
         remedy="Confirm the winner on new data, or submit them together with analyses.selection_bias.",
         models=len(tried),
         best_score=float(best.mean()),

@@ -78,7 +78,7 @@ def summarise(predictions: Predictions, table: Table, failures: Mapping[int, Rea
     tested = [one for one in comparisons if one.a in finished and one.b in finished]
     outcome = Outcome(predictions, table, positions, tested, ranked[0].name if ranked else None, scores, history)
     answers = {one: one.answer(experiment, outcome) for one in analyses_of(experiment)}
-    early = inspect(table, experiment, results.keys() - living.keys())
+    early = inspect(table, experiment, results.keys() - finished.keys())
     findings = [*early, *_findings(predictions, finished, results, ranked, comparisons, history)]
     findings += [finding for one, answer in answers.items() for finding in one.findings(answer, outcome)]
     for rule in gate.rules if gate else []:
