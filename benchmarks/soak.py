@@ -127,16 +127,22 @@ def load(options, deployment, apis, dataset, victims):
     return time.monotonic() - started, Counter(chosen), memory
 
 
+def verify(secret, received):
+    """As of its arrival: the library's `verify` would refuse an event that is five minutes old by now."""
+    sent = int(received.headers["webhook-timestamp"])
+    signature = Webhook(secret).sign(received.id, datetime.fromtimestamp(sent, UTC), received.body)
+    assert signature == received.headers["webhook-signature"], f"{received.id} has a wrong signature"
+    assert abs(received.at - sent) <= 5 * 60, f"{received.id} has a stale timestamp"
+
+
 def audit(api, receiver, webhook, dataset, jobs):
     """Counts of what must not happen."""
     with suppress(TimeoutError):
         wait_until(lambda: not api.everything(f"/v1/webhooks/{webhook['id']}/deliveries", status="pending"))
     event_ids, expected = defaultdict(set), cache(undisturbed_scores)
     for received in receiver.received:
-        # `verify` would refuse an event that is five minutes old by now.
-        sent = datetime.fromtimestamp(int(received.headers["webhook-timestamp"]), UTC)
-        if Webhook(webhook["secret"]).sign(received.id, sent, received.body) == received.headers["webhook-signature"]:
-            event_ids[received.event["data"]["id"]].add(received.id)
+        verify(webhook["secret"], received)
+        event_ids[received.event["data"]["id"]].add(received.id)
     stored = api.everything("/v1/evaluations", dataset_id=dataset["id"])
     succeeded = [one for one in stored if one["status"] == "succeeded"]
 
