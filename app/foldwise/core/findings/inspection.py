@@ -33,8 +33,8 @@ from foldwise_client.schemas.requests import as_list
 MOST_PER_CODE = 5
 
 
-def inspect(table: Table, experiment: Experiment, unranked: Collection[str] = ()) -> list[Finding]:
-    """Says nothing of the `unranked` models: those that failed, or that a race dropped."""
+def inspect(table: Table, experiment: Experiment, unfinished: Collection[str] = ()) -> list[Finding]:
+    """Says nothing of the `unfinished` models: those that failed, or that a race dropped."""
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         found = [*reading_findings(table, experiment), *guess_findings(table, experiment), *plan_findings(experiment)]
         found = [
@@ -46,7 +46,7 @@ def inspect(table: Table, experiment: Experiment, unranked: Collection[str] = ()
             *shape_findings(table, experiment),
             *_column_findings(table, experiment),
         ]
-    return [one for one in found if one.model not in unranked]
+    return [one for one in found if one.model not in unfinished]
 
 
 def _column_findings(table: Table, experiment: Experiment) -> list[Finding]:
