@@ -12,10 +12,10 @@ from sklearn.model_selection import HalvingGridSearchCV, ParameterGrid
 
 from benchmarks import populations
 from benchmarks.measuring import print_table, timed
-from foldwise.core.engine.inner_fits import nested_fits
-from foldwise.core.engine.tuning import decide
 from foldwise.core.experiment.variants import MAIN
 from foldwise.core.fitting.features import load_features
+from foldwise.core.fitting.searches.inner_fits import nested_fits
+from foldwise.core.fitting.searches.tuning import decide
 from foldwise.core.fitting.split import FitContext, Split
 from foldwise.core.inference.resolution import resolution_of
 from foldwise.core.planning.race import losers, next_look

@@ -13,7 +13,6 @@ from scipy import stats
 from benchmarks import learners
 from benchmarks.learners import Splits
 from foldwise.core.data.request import ResolvedCV
-from foldwise.core.data.targets import Targets
 from foldwise.core.inference.comparisons import TestOptions, compare_all
 from foldwise.core.inference.design import Design, FoldScores
 from foldwise.core.inference.resolution import next_repeats
@@ -22,6 +21,9 @@ from foldwise.core.scoring.batch import Batch, Outputs
 from foldwise.core.scoring.metrics import METRICS
 from foldwise.core.splitting.halves import HALVINGS, half_plan
 from foldwise.core.splitting.schemes import make_plan
+from foldwise.core.tasks.classification import Classification
+from foldwise.core.tasks.regression import Regression
+from foldwise.core.tasks.targets import Targets
 
 FOLDS, REPEATS, MOST_REPEATS = 5, 10, 30
 
@@ -95,7 +97,8 @@ class Folds:
     def __init__(self, rng, rows, positives, *, group=None, halves=False, repeats=REPEATS):
         self.labels = None if positives is None else (rng.random(rows) < positives).astype(int)
         classes = () if positives is None else ("0", "1")
-        targets = Targets(np.arange(rows), self.labels if classes else np.zeros(rows), classes, group=group)
+        task = Classification(classes) if classes else Regression()
+        targets = Targets(np.arange(rows), self.labels if classes else np.zeros(rows), task, group=group)
         scheme, seed = "stratified_kfold" if classes else "kfold", int(rng.integers(2**32))
         cv = ResolvedCV(scheme=scheme, folds=FOLDS, repeats=repeats, shuffle=True, seed=seed)
         self.long_plan = make_plan(targets, cv)

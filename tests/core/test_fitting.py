@@ -14,9 +14,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
-from foldwise.core.libraries.catalog import estimators
-from foldwise.core.libraries.parameters import accepts, json_schema
+from foldwise.core.data.parameters import accepts, json_schema
 from foldwise.core.models.candidates import search_points
+from foldwise.core.models.libraries.catalog import estimators
 from foldwise.core.models.preprocessing import STEPS
 from tests.support import referee
 from tests.support.api import model

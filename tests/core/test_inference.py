@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from foldwise.core.analyses.selection_bias import selection_bias
 from foldwise.core.inference.comparisons import TestOptions, compare_all, holm
 from foldwise.core.inference.design import Design, FoldScores
 from foldwise.core.inference.rankings import critical_difference, friedman, rank_models, wilcoxon
 from foldwise.core.inference.resolution import repeats_needed
 from foldwise.core.inference.scores import summarise_scores
 from foldwise.core.inference.standard_errors import conservative, half_sample
+from foldwise.core.results.analyses.selection_bias import selection_bias
 from foldwise.core.scoring.batch import Batch, Outputs
 from foldwise.core.scoring.metrics import METRICS
 from foldwise.core.splitting.schemes import SCHEMES

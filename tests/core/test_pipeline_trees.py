@@ -12,12 +12,12 @@ from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.tree import DecisionTreeRegressor
 
-from foldwise.core.engine.run import run_splits
-from foldwise.core.engine.tuning import ModelToFit
 from foldwise.core.fitting.features import load_features
+from foldwise.core.fitting.run import run_splits
+from foldwise.core.fitting.searches.tuning import ModelToFit
 from foldwise.core.fitting.split import FitContext
-from foldwise.core.libraries.catalog import classes, functions
-from foldwise.core.libraries.tree import build
+from foldwise.core.models.libraries.catalog import classes, functions
+from foldwise.core.models.libraries.tree import build
 from foldwise.core.models.pipelines import read_node
 from foldwise.core.models.training import Training
 from foldwise.operations.catalog import build_catalog

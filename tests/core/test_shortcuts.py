@@ -10,9 +10,9 @@ import pytest
 from foldwise.core.fitting import fit
 from foldwise.core.fitting.features import load_features
 from foldwise.core.fitting.numpy_preprocessing import prepare
-from foldwise.core.libraries import sklearn_private
-from foldwise.core.libraries.estimator import Estimator
-from foldwise.core.libraries.tree import build
+from foldwise.core.models.libraries import sklearn_private
+from foldwise.core.models.libraries.estimator import Estimator
+from foldwise.core.models.libraries.tree import build
 from foldwise.core.models.preprocessing import columns_step
 from foldwise.core.models.training import Training
 from tests.support.api import model

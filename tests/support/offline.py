@@ -6,14 +6,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
-from foldwise.core.analyses.catalog import EvaluationRequest
 from foldwise.core.data.table import Table
-from foldwise.core.engine.run import run_splits
-from foldwise.core.findings.inspection import inspect
 from foldwise.core.fitting.features import load_features
+from foldwise.core.fitting.run import run_splits
 from foldwise.core.fitting.split import FitContext
+from foldwise.core.planning.resolve.evaluation import resolve
 from foldwise.core.planning.studies import models_to_fit
-from foldwise.core.resolve.evaluation import resolve
+from foldwise.core.results.analyses.catalog import EvaluationRequest
+from foldwise.core.results.findings.inspection import inspect
 from foldwise_client.schemas.limits import Limits
 from foldwise_client.schemas.reading import Column
 

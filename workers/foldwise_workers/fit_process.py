@@ -8,7 +8,7 @@ import sys
 import warnings
 from importlib import import_module
 
-from foldwise.core.libraries.sklearn import ESTIMATORS
+from foldwise.core.models.libraries.sklearn import ESTIMATORS
 from foldwise.infra.logs import configure_logging, log_context
 from foldwise.infra.memory import keep_for_reuse
 from foldwise.infra.settings import Settings

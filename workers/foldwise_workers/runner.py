@@ -10,21 +10,21 @@ from time import perf_counter
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from foldwise.core.analyses.analysis import Study, Work
 from foldwise.core.data.arrays import pack
 from foldwise.core.data.conforming import JoinedTable, frame_like
-from foldwise.core.engine import inner_fits
-from foldwise.core.engine.run import Failure, measure_splits, run_splits
-from foldwise.core.engine.tasks import Instructions, run_tasks
 from foldwise.core.experiment.experiment import Experiment, digest
 from foldwise.core.experiment.variants import MAIN, SEARCH
 from foldwise.core.fitting.features import Features, load_features
 from foldwise.core.fitting.fits import Fits
+from foldwise.core.fitting.run import Failure, measure_splits, run_splits
+from foldwise.core.fitting.searches import inner_fits
 from foldwise.core.fitting.split import FitContext
+from foldwise.core.fitting.tasks import Instructions, run_tasks
 from foldwise.core.planning import planner
 from foldwise.core.planning.studies import STUDIES, models_to_fit
-from foldwise.core.summary.prediction_sample import draw_prediction_sample
-from foldwise.core.summary.result import summarise
+from foldwise.core.results.analyses.analysis import Study, Work
+from foldwise.core.results.prediction_sample import draw_prediction_sample
+from foldwise.core.results.result import summarise
 from foldwise.infra.blobs import open_blobs, read
 from foldwise.infra.settings import Settings
 from foldwise.predictions.scoring import failed_fold, score_fits

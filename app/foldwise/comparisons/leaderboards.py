@@ -12,8 +12,8 @@ from sqlalchemy.orm import Session
 
 from foldwise.core.inference.comparisons import holm
 from foldwise.core.inference.standard_errors import corrected, is_flat
+from foldwise.core.results.standings import ranks_of
 from foldwise.core.scoring.metrics import METRICS
-from foldwise.core.summary.standings import ranks_of
 from foldwise.datasets.tables import DatasetRow
 from foldwise.evaluations.views import score_view
 from foldwise.web.paging import Window, invalid_cursor

@@ -13,8 +13,8 @@ from foldwise.core.experiment.variants import Variant
 from foldwise.core.inference.comparisons import TestOptions, compare_all
 from foldwise.core.inference.design import FoldScores
 from foldwise.core.inference.significance import TESTS
-from foldwise.core.resolve.comparisons import choose_test
-from foldwise.core.resolve.metrics import require_metric, require_one_series
+from foldwise.core.planning.resolve.comparisons import choose_test
+from foldwise.core.planning.resolve.metrics import require_metric, require_one_series
 from foldwise.core.scoring.metrics import Metric, kind_of
 from foldwise.infra.helpers import HELPERS
 from foldwise.infra.services import Services

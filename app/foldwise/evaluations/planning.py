@@ -10,9 +10,9 @@ from foldwise.core.experiment.experiment import Experiment, fits_per_split
 from foldwise.core.experiment.held_out import checked_test_table
 from foldwise.core.experiment.identity import Identity, first_release_identity, identity_of, versions
 from foldwise.core.experiment.variants import Unit
-from foldwise.core.findings.inspection import inspect
 from foldwise.core.planning import planner, studies
-from foldwise.core.resolve.evaluation import resolve
+from foldwise.core.planning.resolve.evaluation import resolve
+from foldwise.core.results.findings.inspection import inspect
 from foldwise.infra.blobs import Blobs
 from foldwise.predictions.store import store_plan
 from foldwise.work.files import folder_key, key_of_test_table

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, Depends, Path, Query, Request, Response
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
-from foldwise.core.analyses.catalog import EvaluationRequest
+from foldwise.core.results.analyses.catalog import EvaluationRequest
 from foldwise.evaluations import submission
 from foldwise.evaluations.filters import matching
 from foldwise.evaluations.views import brief_view, evaluation_view

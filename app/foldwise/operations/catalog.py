@@ -5,9 +5,9 @@ from importlib import import_module
 from fastapi import APIRouter
 
 from foldwise.core.data.finding_kinds import FINDING_KINDS
+from foldwise.core.data.parameters import json_schema
 from foldwise.core.inference.significance import TESTS
-from foldwise.core.libraries.catalog import classes, estimators, functions
-from foldwise.core.libraries.parameters import json_schema
+from foldwise.core.models.libraries.catalog import classes, estimators, functions
 from foldwise.core.models.preprocessing import OPTIONS, STEPS
 from foldwise.core.scoring.metrics import METRICS
 from foldwise.core.splitting.schemes import SCHEMES
@@ -18,7 +18,7 @@ from foldwise_client.schemas.limits import Limits
 router = APIRouter(prefix="/v1", tags=["Service"])
 
 # Between them, these import every module that declares a finding.
-FINDING_SOURCES = ("reading.reader", "summary.result", "inference.rankings")
+FINDING_SOURCES = ("reading.reader", "results.result", "inference.rankings")
 
 
 def build_catalog(limits: Limits) -> entries.Catalog:

@@ -9,7 +9,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from foldwise.comparisons.leaderboards import leaderboards
-from foldwise.core.analyses.catalog import EvaluationRequest
+from foldwise.core.results.analyses.catalog import EvaluationRequest
 from foldwise.datasets import service as datasets
 from foldwise.datasets.tables import DatasetRow
 from foldwise.datasets.uploads import store_upload

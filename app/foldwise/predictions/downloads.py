@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from foldwise.core.data.arrays import Array, Ints
-from foldwise.core.data.targets import Targets
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.fitting.fits import Fits
 from foldwise.core.scoring.batch import Outputs
 from foldwise.core.splitting.inner import InnerFolds, inner_plan_of
+from foldwise.core.tasks.targets import Targets
 from foldwise.predictions.store import EvaluationStore
 from foldwise.work.tables import ModelRow
 from foldwise_client.errors import Invalid

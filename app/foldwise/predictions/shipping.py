@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from foldwise.core.analyses.final_fit import Final, best_position, final_of, shippable
 from foldwise.core.fitting.early_stopping import draws_validation_rows
-from foldwise.core.libraries.tree import Node
 from foldwise.core.models.candidates import model_at, search_points
+from foldwise.core.models.libraries.tree import Node
 from foldwise.core.models.pipelines import read_node
 from foldwise.core.models.shipping import shipped, with_threshold
+from foldwise.core.results.analyses.final_fit import Final, best_position, final_of, shippable
 from foldwise.predictions.store import EvaluationStore
 from foldwise.work.queries import model_named
 from foldwise.work.tables import ModelRow

@@ -9,15 +9,15 @@ from sqlalchemy.orm import Session
 from foldwise.core.data.arrays import Array, Floats, unpack
 from foldwise.core.data.conforming import open_test_table
 from foldwise.core.data.table import Table
-from foldwise.core.data.targets import load_targets
-from foldwise.core.engine import inner_fits
-from foldwise.core.engine.models import InnerFits
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.predictions import Predictions
 from foldwise.core.experiment.variants import MAIN, SEARCH, Variant
 from foldwise.core.fitting.fits import Fits
+from foldwise.core.fitting.models import InnerFits
+from foldwise.core.fitting.searches import inner_fits
 from foldwise.core.planning.studies import variants
 from foldwise.core.splitting.plan import Plan
+from foldwise.core.tasks.targets import load_targets
 from foldwise.infra.blobs import Blobs, read
 from foldwise.work.files import key_of_test_table
 from foldwise.work.queries import fits_files_of, stored_evaluation

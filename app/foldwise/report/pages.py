@@ -3,10 +3,10 @@
 import json
 from typing import Any
 
-from foldwise.core.analyses.analysis import Section
-from foldwise.core.analyses.catalog import ANALYSES
-from foldwise.core.data.costs import cost_matrix
+from foldwise.core.results.analyses.analysis import Section
+from foldwise.core.results.analyses.catalog import ANALYSES
 from foldwise.core.scoring.metrics import METRICS
+from foldwise.core.tasks.costs import cost_matrix
 from foldwise.report.figures import predictions, ranks, scores
 from foldwise.report.figures.canvas import colour, drawing
 from foldwise.report.figures.confusion import confusion

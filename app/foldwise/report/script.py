@@ -10,11 +10,11 @@ import numpy as np
 
 from foldwise.core.data.periods import in_time_order
 from foldwise.core.data.table import Table, Values
-from foldwise.core.engine.grids import families_of
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.fitting.early_stopping import draws_validation_rows
 from foldwise.core.fitting.features import EXTREME, within_range
-from foldwise.core.libraries.tree import FromTraining, Name, Node, source, walk
+from foldwise.core.fitting.grids import families_of
+from foldwise.core.models.libraries.tree import FromTraining, Name, Node, source, walk
 from foldwise.core.models.spec import ModelSpec
 from foldwise.core.models.training import Training
 from foldwise.core.scoring.metrics import METRICS, parsed

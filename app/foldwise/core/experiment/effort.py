@@ -1,9 +1,9 @@
 """Guesses how long fits take, from the size of the table and of each model. Expect to be off by a factor of three."""
 
-from foldwise.core.engine.grids import families_of
 from foldwise.core.experiment.experiment import Experiment, fits_per_split
-from foldwise.core.libraries.estimator import Estimator
-from foldwise.core.libraries.tree import Node, nodes
+from foldwise.core.fitting.grids import families_of
+from foldwise.core.models.libraries.estimator import Estimator
+from foldwise.core.models.libraries.tree import Node, nodes
 from foldwise.core.models.pipelines import entry_of
 from foldwise.core.models.spec import ModelSpec
 from foldwise_client.schemas.requests import Model

@@ -11,7 +11,6 @@ import numpy as np
 
 from foldwise.core.data.arrays import Ints
 from foldwise.core.data.request import ResolvedModel, ResolvedRequest
-from foldwise.core.data.targets import Targets
 from foldwise.core.inference.design import Design
 from foldwise.core.models.candidates import candidates_of, count_candidates
 from foldwise.core.models.spec import ModelSpec
@@ -19,6 +18,7 @@ from foldwise.core.scoring.batch import TrainingRows
 from foldwise.core.scoring.metrics import METRICS, Metric
 from foldwise.core.splitting.inner import InnerFolds
 from foldwise.core.splitting.plan import Plan
+from foldwise.core.tasks.targets import Targets
 from foldwise_client.schemas.evaluations import PlanSummary, Sizes
 from foldwise_client.schemas.requests import Model, as_list
 

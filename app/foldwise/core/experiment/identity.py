@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 from foldwise.core.data.request import ResolvedModel
 from foldwise.core.experiment.experiment import Experiment, digest, roles_of
-from foldwise.core.libraries.tree import Name, walk
+from foldwise.core.models.libraries.tree import Name, walk
 from foldwise.core.models.spec import spec_of
 from foldwise_client.schemas.requests import as_list
 

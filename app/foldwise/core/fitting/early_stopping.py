@@ -4,10 +4,10 @@ import numpy as np
 
 from foldwise.core.data.arrays import Ints
 from foldwise.core.data.request import ResolvedCV
-from foldwise.core.data.targets import Targets
 from foldwise.core.fitting.split import Split
 from foldwise.core.models.spec import ModelSpec
 from foldwise.core.splitting.inner import rows_are_dependent, validation_split
+from foldwise.core.tasks.targets import Targets
 
 VALIDATION_FRACTION = 0.1
 

@@ -10,7 +10,7 @@ from sklearn.utils import _safe_indexing
 from foldwise.core.data.arrays import Array
 from foldwise.core.fitting.early_stopping import validation_rows
 from foldwise.core.fitting.split import Split
-from foldwise.core.libraries.tree import build
+from foldwise.core.models.libraries.tree import build
 from foldwise.core.models.spec import ModelSpec
 from foldwise.core.scoring.batch import Outputs
 

@@ -10,15 +10,15 @@ import numpy as np
 
 from foldwise.core.data.arrays import Array, Floats, Ints
 from foldwise.core.data.request import ResolvedCV
-from foldwise.core.data.targets import Targets
 from foldwise.core.fitting import numpy_preprocessing
 from foldwise.core.fitting.features import Features, Prepared
-from foldwise.core.libraries.tree import build
+from foldwise.core.models.libraries.tree import build
 from foldwise.core.models.pipelines import is_sampler
 from foldwise.core.models.spec import ModelSpec
 from foldwise.core.models.training import Training
 from foldwise.core.splitting.inner import InnerFolds, inner_plan
 from foldwise.core.splitting.plan import Plan
+from foldwise.core.tasks.targets import Targets
 
 # Prepared matrices are kept for the next model only while they are this small in all.
 KEPT_CELLS = 20_000_000

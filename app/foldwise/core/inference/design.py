@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from foldwise.core.data.arrays import Floats
 from foldwise.core.data.request import ResolvedCV
-from foldwise.core.data.targets import Targets
 from foldwise.core.scoring.batch import Batch
 from foldwise.core.splitting.inner import is_forward
 from foldwise.core.splitting.plan import Plan
 from foldwise.core.splitting.schemes import SCHEMES, Scheme
+from foldwise.core.tasks.targets import Targets
 
 
 @dataclass(frozen=True)

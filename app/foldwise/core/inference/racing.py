@@ -4,10 +4,10 @@ import numpy as np
 from scipy.special import ndtr, stdtrit
 
 from foldwise.core.data.arrays import Bools, Floats, Ints
-from foldwise.core.data.targets import Targets
 from foldwise.core.scoring.batch import Batch
 from foldwise.core.scoring.influence import has_influence, influence
 from foldwise.core.scoring.metrics import Metric
+from foldwise.core.tasks.targets import Targets
 
 # Two standard errors.
 LEVEL = float(ndtr(2))

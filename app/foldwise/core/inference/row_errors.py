@@ -6,12 +6,12 @@ import numpy as np
 from scipy.fft import dct
 
 from foldwise.core.data.arrays import Floats, Ints
-from foldwise.core.data.targets import Targets
 from foldwise.core.inference.design import Design
 from foldwise.core.inference.standard_errors import Estimate
 from foldwise.core.scoring.batch import Batch
 from foldwise.core.scoring.influence import influence
 from foldwise.core.scoring.metrics import Metric
+from foldwise.core.tasks.targets import Targets
 
 # More rows, groups or timestamps than this are pooled, which bounds the memory and changes the error little.
 MOST_UNITS = 5000

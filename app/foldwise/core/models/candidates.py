@@ -6,10 +6,10 @@ from typing import Any
 from scipy import stats
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 
+from foldwise.core.data.parameters import Allowed, accepts
 from foldwise.core.data.request import ResolvedModel, ResolvedRequest
-from foldwise.core.libraries.catalog import estimators
-from foldwise.core.libraries.estimator import Estimator
-from foldwise.core.libraries.parameters import Allowed, accepts
+from foldwise.core.models.libraries.catalog import estimators
+from foldwise.core.models.libraries.estimator import Estimator
 from foldwise.core.models.pipelines import owner_of, read_node, with_parameter
 from foldwise.core.models.preprocessing import STEPS
 from foldwise.core.models.spec import ModelSpec, spec_of

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
-from foldwise.core.libraries.catalog import classes, functions, missing_library
-from foldwise.core.libraries.estimator import Estimator
-from foldwise.core.libraries.parameters import check_parameter, require_parameter
-from foldwise.core.libraries.tree import FromTraining, Name, Node
+from foldwise.core.data.parameters import check_parameter, require_parameter
+from foldwise.core.models.libraries.catalog import classes, functions, missing_library
+from foldwise.core.models.libraries.estimator import Estimator
+from foldwise.core.models.libraries.tree import FromTraining, Name, Node
 from foldwise.core.models.preprocessing import PIPELINE, reproducible, seeded, with_class_numbers
 from foldwise_client.errors import Invalid, nearest, quoted, unknown
 

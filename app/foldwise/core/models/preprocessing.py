@@ -5,9 +5,9 @@ from functools import cache
 from itertools import product
 from typing import Any
 
-from foldwise.core.libraries.estimator import Estimator
-from foldwise.core.libraries.parameters import number, one_of
-from foldwise.core.libraries.tree import FromTraining, Name, Node
+from foldwise.core.data.parameters import number, one_of
+from foldwise.core.models.libraries.estimator import Estimator
+from foldwise.core.models.libraries.tree import FromTraining, Name, Node
 from foldwise_client.schemas.requests import Task, spell_label
 
 MAX_ONE_HOT_LEVELS = 50

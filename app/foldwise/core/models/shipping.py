@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from foldwise.core.data.table import Table
-from foldwise.core.libraries.tree import FromTraining, Name, Node, build
+from foldwise.core.models.libraries.tree import FromTraining, Name, Node, build
 from foldwise.core.models.pipelines import SAMPLING_PIPELINE
 from foldwise.core.models.preprocessing import PIPELINE
 from foldwise.core.models.spec import ModelSpec

@@ -7,9 +7,9 @@ from functools import cached_property
 from typing import Any
 
 from foldwise.core.data.request import ResolvedRequest
-from foldwise.core.libraries.catalog import classes, estimators
-from foldwise.core.libraries.estimator import Estimator
-from foldwise.core.libraries.tree import FromTraining, Node, as_json, nodes
+from foldwise.core.models.libraries.catalog import classes, estimators
+from foldwise.core.models.libraries.estimator import Estimator
+from foldwise.core.models.libraries.tree import FromTraining, Node, as_json, nodes
 from foldwise.core.models.pipelines import SAMPLING_PIPELINE, entry_of, flattened, is_sampler, read_node
 from foldwise.core.models.preprocessing import (
     PIPELINE,

@@ -5,16 +5,16 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from foldwise.core.analyses.catalog import analyses_of
-from foldwise.core.engine.models import InnerFits
-from foldwise.core.engine.tasks import Instructions
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.predictions import Predictions
 from foldwise.core.experiment.variants import MAIN, SEARCH, Unit, Variant
+from foldwise.core.fitting.models import InnerFits
+from foldwise.core.fitting.tasks import Instructions
 from foldwise.core.inference.comparisons import pairs_of
 from foldwise.core.inference.resolution import next_repeats
 from foldwise.core.planning import race, searches
 from foldwise.core.planning.studies import models_to_fit, variants
+from foldwise.core.results.analyses.catalog import analyses_of
 from foldwise.core.splitting.schemes import make_plan
 
 

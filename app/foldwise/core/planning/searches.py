@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
-from foldwise.core.engine.models import Decision, InnerFits, ModelToFit
-from foldwise.core.engine.search import Search, order_of
-from foldwise.core.engine.tasks import Instructions, Task
 from foldwise.core.experiment.effort import seconds_per_split
 from foldwise.core.experiment.experiment import Experiment
+from foldwise.core.fitting.models import Decision, InnerFits, ModelToFit
+from foldwise.core.fitting.searches.search import Search, order_of
+from foldwise.core.fitting.tasks import Instructions, Task
 
 # Lighter work stays in one unit, where it needs no further round of planning.
 HEAVY_SECONDS = 1.0

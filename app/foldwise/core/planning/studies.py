@@ -3,13 +3,13 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from foldwise.core.analyses.analysis import Study
-from foldwise.core.analyses.catalog import ANALYSES, analyses_of
-from foldwise.core.engine.models import ModelToFit
 from foldwise.core.experiment.effort import seconds_per_split
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.variants import MAIN, Variant
+from foldwise.core.fitting.models import ModelToFit
 from foldwise.core.inference.significance import TESTS
+from foldwise.core.results.analyses.analysis import Study
+from foldwise.core.results.analyses.catalog import ANALYSES, analyses_of
 from foldwise.core.scoring.metrics import METRICS
 from foldwise.core.splitting.halves import HALVINGS, half_plan, half_repeats
 from foldwise.core.splitting.inner import InnerFolds

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from foldwise.core.data.arrays import Array, Floats, Ints
-from foldwise.core.data.targets import Targets
+from foldwise.core.tasks.targets import Targets
 
 
 @dataclass(frozen=True)

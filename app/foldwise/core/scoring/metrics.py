@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 
 from foldwise.core.data.arrays import Floats
-from foldwise.core.libraries.parameters import Allowed, number
+from foldwise.core.data.parameters import Allowed, number
 from foldwise.core.scoring import labels, losses, ranks
 from foldwise.core.scoring.batch import Batch
 from foldwise_client.schemas.common import Reason

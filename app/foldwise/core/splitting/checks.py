@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from foldwise.core.data.targets import Targets
 from foldwise.core.splitting.plan import Plan
+from foldwise.core.tasks.targets import Targets
 from foldwise_client.errors import Invalid
 
 

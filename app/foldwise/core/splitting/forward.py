@@ -9,9 +9,9 @@ import math
 import numpy as np
 
 from foldwise.core.data.arrays import Ints
-from foldwise.core.data.targets import Targets
 from foldwise.core.splitting.partitions import too_many_folds
 from foldwise.core.splitting.plan import UNTESTED, Plan
+from foldwise.core.tasks.targets import Targets
 from foldwise_client.errors import Invalid
 
 MOST_PURGED_FOLDS = 100

@@ -3,9 +3,9 @@
 import numpy as np
 
 from foldwise.core.data.request import ResolvedCV
-from foldwise.core.data.targets import Targets
 from foldwise.core.splitting.plan import UNTESTED, Plan
 from foldwise.core.splitting.schemes import draw_plan
+from foldwise.core.tasks.targets import Targets
 
 HALVINGS = 10
 

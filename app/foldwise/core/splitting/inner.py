@@ -6,12 +6,12 @@ import numpy as np
 
 from foldwise.core.data.arrays import Ints
 from foldwise.core.data.request import ResolvedCV
-from foldwise.core.data.targets import Targets
 from foldwise.core.splitting.checks import check_plan
 from foldwise.core.splitting.forward import last_rows, time_series
 from foldwise.core.splitting.partitions import holdouts, k_folds
 from foldwise.core.splitting.plan import UNTESTED, Plan
 from foldwise.core.splitting.schemes import SCHEMES
+from foldwise.core.tasks.targets import Targets
 from foldwise_client.schemas.requests import Model
 
 

@@ -7,9 +7,9 @@ from itertools import count
 import numpy as np
 
 from foldwise.core.data.arrays import Ints
-from foldwise.core.data.targets import Targets
 from foldwise.core.splitting.groups import deal_groups
 from foldwise.core.splitting.plan import UNTESTED
+from foldwise.core.tasks.targets import Targets
 from foldwise_client.errors import Invalid
 
 QUANTILES = 10

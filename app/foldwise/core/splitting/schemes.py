@@ -12,11 +12,11 @@ from foldwise.core.data.arrays import Ints
 from foldwise.core.data.keys import uniform
 from foldwise.core.data.request import ResolvedCV
 from foldwise.core.data.role_columns import MARKED_TRAIN
-from foldwise.core.data.targets import Targets
 from foldwise.core.splitting.checks import check_plan
 from foldwise.core.splitting.forward import last_rows, purged_k_fold, time_series
 from foldwise.core.splitting.partitions import holdouts, k_folds
 from foldwise.core.splitting.plan import UNTESTED, Plan
+from foldwise.core.tasks.targets import Targets
 from foldwise_client.errors import Invalid
 from foldwise_client.schemas.requests import CV
 

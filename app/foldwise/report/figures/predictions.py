@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from sklearn.metrics import precision_recall_curve, roc_curve
 
 from foldwise.core.data.arrays import Array, Floats
-from foldwise.core.engine.thresholds import THRESHOLDS, counts_by_threshold, scores_by_threshold
+from foldwise.core.fitting.thresholds import THRESHOLDS, counts_by_threshold, scores_by_threshold
 from foldwise.core.scoring.batch import Batch
 from foldwise.core.scoring.metrics import METRICS
 from foldwise.report.figures.canvas import INK, MUTED, SMALL, WIDE, plot, svg

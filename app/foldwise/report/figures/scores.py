@@ -4,7 +4,7 @@ import numpy as np
 from markupsafe import Markup
 from matplotlib.ticker import MaxNLocator
 
-from foldwise.core.analyses.analysis import Section
+from foldwise.core.results.analyses.analysis import Section
 from foldwise.core.scoring.metrics import METRICS
 from foldwise.report.figures.canvas import EDGE, INK, MUTED, PAPER, SMALL, WIDE, name_row, plot, rows_plot, svg
 from foldwise.report.figures.data import ReportData

@@ -1,0 +1,34 @@
+"""Where a model's predictions come from: the service fits the model, or the caller supplies them.
+
+This is the one file of the service that reads a model's `external` field. Other code asks the source what it can do.
+"""
+
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+
+@dataclass(frozen=True)
+class Source:
+    """One origin of predictions, and what follows from it."""
+
+    can_fit: bool
+    """The service can fit the model on any rows: further folds, fewer rows, shuffled columns or the whole table."""
+    first_status: Literal["pending", "awaiting"]
+    """The model's status until its predictions exist."""
+    external: bool
+    """The value of the `external` field in requests, replies and the database."""
+
+
+FITTED = Source(can_fit=True, first_status="pending", external=False)
+SUPPLIED = Source(can_fit=False, first_status="awaiting", external=True)
+
+
+class DescribedModel(Protocol):
+    """A model of a request, of a result or of the database."""
+
+    @property
+    def external(self) -> bool: ...
+
+
+def source_of(model: DescribedModel) -> Source:
+    return SUPPLIED if model.external else FITTED
