@@ -66,7 +66,7 @@ class Supervisor:
         """Has the fit process do the work. None if `wanted`, which is asked ten times a second, says no."""
         process = self.warm()
         assert process.stdin and process.stdout
-        self.fit_status.announce(None)
+        self.fit_status.reset()
         unsent, reply = memoryview(assignment.model_dump_json().encode() + b"\n"), bytearray()
         with selectors.DefaultSelector() as selector:
             selector.register(process.stdin, selectors.EVENT_WRITE)
