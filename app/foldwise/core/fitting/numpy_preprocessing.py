@@ -1,6 +1,12 @@
-"""The default preprocessing in numpy: median, optional standardising and one-hot, or native categories.
+"""The default preprocessing, written in numpy because that is quicker than scikit-learn's steps.
 
-It gives the matrices that scikit-learn's steps give, up to rounding in the scaled columns.
+It fills missing numbers with the median, standardises them if asked, and one-hot encodes the categories. For a model
+that takes categories natively, it only renumbers them. It gives the matrices that scikit-learn's steps give, up to
+rounding in the scaled columns.
+
+So that all category features are handled in one go, their levels are numbered in one sequence: the first feature's
+levels and then its "missing", the second feature's levels and then its "missing", and so on. A place in that sequence
+is called a level id here.
 """
 
 import numpy as np
@@ -11,115 +17,185 @@ from foldwise.core.models.preprocessing import MAX_NATIVE_LEVELS, MAX_ONE_HOT_LE
 from foldwise.core.models.spec import ModelSpec
 
 EPSILON = np.finfo(float).eps
+# The one-hot column of a level that the training rows lack.
+NO_COLUMN = -1
 
 
 def scaling_of(spec: ModelSpec, features: Features) -> str | None:
-    """`standard` or `none` if the spec's first step can be done here."""
-    impute, scale, encode = spec.default_preprocessing or (None, None, None)
-    applies = (
-        (impute == "median" or not features.has_missing.any())
-        and (scale == "none" or (scale == "standard" and not spec.estimator.adapter.needs_exact_scaling))
-        and (encode == "one_hot" or not features.category_names)
-    )
-    return scale if applies else None
+    """Give the spec's scaling, `standard` or `none`, if `prepare` can do its first step. Otherwise give None."""
+    if spec.default_preprocessing is None:
+        return None
+    impute, scale, encode = spec.default_preprocessing
+
+    if impute != "median" and features.has_missing.any():
+        return None
+    if encode != "one_hot" and features.category_names:
+        return None
+    if scale == "standard" and spec.estimator.adapter.needs_exact_scaling:
+        return None
+    return scale if scale in ("standard", "none") else None
 
 
 def is_native(spec: ModelSpec, features: Features) -> bool:
-    return spec.default_preprocessing == ("none", "none", "native") and bool(
-        (features.levels < MAX_NATIVE_LEVELS).all()
-    )
+    """Say whether `native` can do the spec's first step."""
+    if spec.default_preprocessing != ("none", "none", "native"):
+        return False
+    return bool(np.all(features.levels < MAX_NATIVE_LEVELS))
 
 
 def native(features: Features, train: Ints, test: Ints) -> Prepared:
-    """Numbers as they are, and each category's place among the levels of the training rows, or else NaN."""
-    starts = np.cumsum(features.levels + 1) - (features.levels + 1)
-    seen = np.bincount((features.categories[train] + starts).ravel(), minlength=(features.levels + 1).sum()) > 0
-    seen[starts + features.levels] = False
-    before: Ints = np.cumsum(seen) - seen
-    code = np.where(seen, before - np.repeat(before[starts], features.levels + 1), np.nan)
-    numbers = np.array(features.positions(train)[0], dtype=int)
-    sides = (
-        np.hstack([features.numbers[np.ix_(rows, numbers)], code[features.categories[rows] + starts]])
-        for rows in (train, test)
-    )
-    fit, held = sides
-    return Prepared(fit, held).usable()
+    """Keep the numbers as they are, and code each category by its place among the levels of the training rows.
+
+    A missing value becomes NaN, and so does a level that the training rows lack.
+    """
+    first_ids = _first_level_ids(features)
+    train_ids = features.categories[train] + first_ids
+    test_ids = features.categories[test] + first_ids
+
+    has_code = _count_levels(features, train_ids) > 0
+    missing_ids = first_ids + features.levels
+    has_code[missing_ids] = False
+
+    # A level's code is the number of coded levels before it, not counting those of earlier features.
+    coded_before: Ints = np.cumsum(has_code) - has_code
+    in_earlier_features = np.repeat(coded_before[first_ids], features.levels + 1)
+    code_of_level = np.where(has_code, coded_before - in_earlier_features, np.nan)
+
+    number_positions, _ = features.positions(train)
+    number_columns = np.array(number_positions, dtype=int)
+    train_numbers = features.numbers[np.ix_(train, number_columns)]
+    test_numbers = features.numbers[np.ix_(test, number_columns)]
+
+    train_matrix = np.hstack([train_numbers, code_of_level[train_ids]])
+    test_matrix = np.hstack([test_numbers, code_of_level[test_ids]])
+    return Prepared(train_matrix, test_matrix).usable()
 
 
 def prepare(features: Features, train: Ints, test: Ints, *, scale: bool) -> Prepared:
-    fit, held = _imputed(features, train, test)
+    """Impute the numbers, standardise them if `scale` is set, and append the one-hot columns of the categories."""
+    train_numbers, test_numbers = _imputed(features, train, test)
     if scale:
-        _standardise(fit, held)
+        _standardise(train_numbers, test_numbers)
     if not features.category_names:
-        return Prepared(fit, held).usable()
+        return Prepared(train_numbers, test_numbers).usable()
 
-    starts = np.cumsum(features.levels + 1) - (features.levels + 1)
-    fit_levels, held_levels = (features.categories.take(rows, axis=0) + starts for rows in (train, test))
-    counts = np.bincount(fit_levels.ravel(), minlength=starts[-1] + features.levels[-1] + 1)
-    column = _level_columns(counts, starts)
-    return Prepared(
-        _with_one_hot(fit, fit_levels, column), _with_one_hot(held, held_levels, column), numbers=fit.shape[1]
-    )
+    first_ids = _first_level_ids(features)
+    train_ids = features.categories.take(train, axis=0) + first_ids
+    test_ids = features.categories.take(test, axis=0) + first_ids
+    column_of_level = _one_hot_columns(_count_levels(features, train_ids), first_ids)
+
+    train_matrix = _with_one_hot(train_numbers, train_ids, column_of_level)
+    test_matrix = _with_one_hot(test_numbers, test_ids, column_of_level)
+    return Prepared(train_matrix, test_matrix, numbers=train_numbers.shape[1])
 
 
 def standardised(unscaled: Prepared) -> Prepared:
-    """Standardises a copy of the numbers. Copying the one-hot columns is quicker than encoding them again."""
-    scaled = Prepared(unscaled.train.copy(), unscaled.test.copy())
-    _standardise(scaled.train[:, : unscaled.numbers], scaled.test[:, : unscaled.numbers])
-    return scaled
+    """Copy prepared matrices, and standardise the copy's numbers. This is quicker than encoding them again."""
+    train_matrix = unscaled.train.copy()
+    test_matrix = unscaled.test.copy()
+    _standardise(train_matrix[:, : unscaled.numbers], test_matrix[:, : unscaled.numbers])
+    return Prepared(train_matrix, test_matrix)
 
 
 def _imputed(features: Features, train: Ints, test: Ints) -> tuple[Floats, Floats]:
-    fit, held = features.numbers.take(train, axis=0), features.numbers.take(test, axis=0)
-    empty = []
-    for position in np.flatnonzero(features.has_missing):
-        missing = np.isnan(fit[:, position])
-        if missing.all():
-            empty.append(position)
+    """Fill missing numbers with the training median. Drop a column that has no value in the training rows."""
+    train_numbers = features.numbers.take(train, axis=0)
+    test_numbers = features.numbers.take(test, axis=0)
+
+    empty_columns = []
+    for column in np.flatnonzero(features.has_missing):
+        missing_in_train = np.isnan(train_numbers[:, column])
+        if missing_in_train.all():
+            empty_columns.append(column)
             continue
-        fit[missing, position] = held[np.isnan(held[:, position]), position] = np.median(fit[~missing, position])
-    return (np.delete(fit, empty, axis=1), np.delete(held, empty, axis=1)) if empty else (fit, held)
+        missing_in_test = np.isnan(test_numbers[:, column])
+        median = np.median(train_numbers[~missing_in_train, column])
+        train_numbers[missing_in_train, column] = median
+        test_numbers[missing_in_test, column] = median
+
+    if empty_columns:
+        train_numbers = np.delete(train_numbers, empty_columns, axis=1)
+        test_numbers = np.delete(test_numbers, empty_columns, axis=1)
+    return train_numbers, test_numbers
 
 
-def _standardise(fit: Floats, held: Floats) -> None:
-    rows = len(fit)
-    mean = fit.sum(axis=0) / rows
-    fit -= mean
-    variance = (np.einsum("ij,ij->j", fit, fit) - fit.sum(axis=0) ** 2 / rows) / rows
-    # StandardScaler's test for a column whose variance is only rounding.
-    constant = variance <= rows * EPSILON * variance + (rows * mean * EPSILON) ** 2
-    scale = np.sqrt(np.where(constant, 1, variance))
-    fit /= scale
-    held -= mean
-    held /= scale
+def _standardise(train_numbers: Floats, test_numbers: Floats) -> None:
+    """Standardise both in place, by the training rows' mean and standard deviation (whose divisor is their number)."""
+    rows = len(train_numbers)
+    mean = train_numbers.sum(axis=0) / rows
+    train_numbers -= mean
+    test_numbers -= mean
+
+    # Rounding leaves the centred columns with a small sum. Like StandardScaler, correct the variance for it.
+    sum_of_squares = np.einsum("ij,ij->j", train_numbers, train_numbers)
+    correction = train_numbers.sum(axis=0) ** 2 / rows
+    variance = (sum_of_squares - correction) / rows
+
+    # This is StandardScaler's test for a column whose variance is only rounding.
+    rounding_error = rows * EPSILON * variance + (rows * mean * EPSILON) ** 2
+    is_constant = variance <= rounding_error
+
+    deviation = np.sqrt(np.where(is_constant, 1, variance))
+    train_numbers /= deviation
+    test_numbers /= deviation
 
 
-def _level_columns(counts: Ints, starts: Ints) -> Ints:
-    """Each level's one-hot column, or -1 if the training rows lack it. Rare levels share their feature's last one."""
-    seen = counts > 0
-    own = seen.copy()
-    merged = []
-    ends = [*starts[1:], len(counts)]
-    for feature in np.flatnonzero(np.add.reduceat(seen.astype(int), starts) >= MAX_ONE_HOT_LEVELS):
-        levels = starts[feature] + np.flatnonzero(seen[starts[feature] : ends[feature]])
-        rare = levels[np.argsort(counts[levels], kind="stable")[: 1 - MAX_ONE_HOT_LEVELS]]
-        own[rare] = False
-        merged.append((ends[feature] - 1, rare))
-    width = own.astype(int)
-    for last, _ in merged:
-        width[last] += 1
-    after = np.cumsum(width)
-    column = np.where(own, after - width, -1)
-    for last, rare in merged:
-        column[rare] = after[last] - 1
-    return column
+def _first_level_ids(features: Features) -> Ints:
+    """Give the id of each category feature's first level."""
+    ids_per_feature = features.levels + 1
+    return np.asarray(np.cumsum(ids_per_feature) - ids_per_feature)
 
 
-def _with_one_hot(numbers: Floats, levels: Ints, column: Ints) -> Floats:
-    rows, first = numbers.shape
-    matrix = np.zeros((rows, first + column.max() + 1))
-    matrix[:, :first] = numbers
-    columns = column.take(levels)
-    cells = columns + (first + np.arange(rows) * matrix.shape[1])[:, None]
-    matrix.ravel()[cells[columns >= 0] if columns.min() < 0 else cells.ravel()] = 1
+def _count_levels(features: Features, level_ids: Ints) -> Ints:
+    """Count how often each level id occurs."""
+    ids_per_feature = features.levels + 1
+    return np.bincount(level_ids.ravel(), minlength=ids_per_feature.sum())
+
+
+def _one_hot_columns(level_counts: Ints, first_ids: Ints) -> Ints:
+    """Give each level id its one-hot column, or NO_COLUMN if the training rows lack the level.
+
+    A feature has at most MAX_ONE_HOT_LEVELS columns. If it has that many levels, the rarest share its last column.
+    """
+    is_seen = level_counts > 0
+    levels_seen = np.add.reduceat(is_seen.astype(int), first_ids)
+    end_ids = [*first_ids[1:], len(level_counts)]
+
+    has_own_column = is_seen.copy()
+    rare_ids_by_last_id = {}
+    for feature in np.flatnonzero(levels_seen >= MAX_ONE_HOT_LEVELS):
+        first_id = first_ids[feature]
+        end_id = end_ids[feature]
+        seen_ids = first_id + np.flatnonzero(is_seen[first_id:end_id])
+        rarest_first = seen_ids[np.argsort(level_counts[seen_ids], kind="stable")]
+        rare_ids = rarest_first[: -(MAX_ONE_HOT_LEVELS - 1)]
+        has_own_column[rare_ids] = False
+        rare_ids_by_last_id[end_id - 1] = rare_ids
+
+    # Columns are handed out in the order of the ids. A feature's shared column comes after that of its last id.
+    columns_added = has_own_column.astype(int)
+    for last_id in rare_ids_by_last_id:
+        columns_added[last_id] += 1
+    columns_so_far = np.cumsum(columns_added)
+
+    column_of_level = np.where(has_own_column, columns_so_far - columns_added, NO_COLUMN)
+    for last_id, rare_ids in rare_ids_by_last_id.items():
+        column_of_level[rare_ids] = columns_so_far[last_id] - 1
+    return column_of_level
+
+
+def _with_one_hot(numbers: Floats, level_ids: Ints, column_of_level: Ints) -> Floats:
+    """Make a matrix of the numbers, followed by the one-hot columns of the same rows' levels."""
+    rows, number_columns = numbers.shape
+    width = number_columns + column_of_level.max() + 1
+    matrix = np.zeros((rows, width))
+    matrix[:, :number_columns] = numbers
+
+    # The ones are set by their places in the flattened matrix, which is quicker than by row and column.
+    hot_columns = column_of_level.take(level_ids)
+    first_one_hot_cells = np.arange(rows) * width + number_columns
+    hot_cells = hot_columns + first_one_hot_cells[:, np.newaxis]
+    if hot_columns.min() == NO_COLUMN:
+        hot_cells = hot_cells[hot_columns != NO_COLUMN]
+    matrix.ravel()[hot_cells.ravel()] = 1
     return matrix

@@ -1,7 +1,12 @@
-"""A grid of boosting rounds from the longest run, whose early stages are the shorter runs."""
+"""Predict for a whole grid of boosting rounds from one fit.
 
-from typing import Any
+Boosting adds one tree after another, so a shorter run is the beginning of a longer one. Only the longest run is
+fitted. Each candidate gets what that run predicted after the candidate's number of rounds.
+"""
 
+from collections.abc import Sequence
+
+from foldwise.core.data.arrays import Array
 from foldwise.core.fitting.fit import classified, fit
 from foldwise.core.fitting.split import Split
 from foldwise.core.models.spec import ModelSpec
@@ -9,22 +14,39 @@ from foldwise.core.scoring.batch import Outputs
 
 
 def varies(spec: ModelSpec) -> str | None:
+    """Name the parameter in which candidates may differ, or give None if the shortcut does not apply."""
     return spec.estimator.adapter.rounds_parameter(spec.params)
 
 
 def run(split: Split, candidates: list[ModelSpec]) -> list[Outputs | None]:
-    rounds = [spec.params[str(varies(spec))] for spec in candidates]
+    """Predict the test rows for each candidate. A candidate that gets None must be fitted by itself."""
+    rounds_parameter = str(varies(candidates[0]))
+    rounds = [spec.params[rounds_parameter] for spec in candidates]
     if len(rounds) == 1 or None in rounds:
-        return [None] * len(rounds)
-    longest, classes = candidates[rounds.index(max(rounds))], split.context.targets.classes
+        return [None] * len(candidates)
+
+    longest = candidates[rounds.index(max(rounds))]
     model = fit(split, longest)
+    test_matrix = split.prepared(longest).test
 
-    def stages(method: str) -> list[Any]:
-        return longest.estimator.adapter.stages(model, method, split.prepared(longest).test, rounds)
+    def for_each_candidate(method: str) -> list[Array]:
+        return longest.estimator.adapter.stages(model, method, test_matrix, rounds)
 
-    if not classes:
-        return [Outputs(stage.astype(float)) for stage in stages("predict")]
-    none = [None] * len(rounds)
-    scores = stages("decision_function") if classes == 2 and hasattr(model, "decision_function") else none
-    labels = none if longest.estimator.derives == "label" else stages("predict")
-    return [classified(split, *outputs) for outputs in zip(stages("predict_proba"), scores, labels, strict=True)]
+    task = split.context.targets.task
+    if task.name == "regression":
+        return [Outputs(prediction.astype(float)) for prediction in for_each_candidate("predict")]
+
+    scores: Sequence[Array | None] = [None] * len(candidates)
+    if task.kind == "binary" and hasattr(model, "decision_function"):
+        scores = for_each_candidate("decision_function")
+
+    # Where the label is always the likeliest class, the model need not be asked for it.
+    labels: Sequence[Array | None] = [None] * len(candidates)
+    if longest.estimator.derives != "label":
+        labels = for_each_candidate("predict")
+
+    probabilities = for_each_candidate("predict_proba")
+    return [
+        classified(split, probability, score, label)
+        for probability, score, label in zip(probabilities, scores, labels, strict=True)
+    ]

@@ -1,39 +1,64 @@
-"""A grid of forest sizes from the largest forest. With one seed, a smaller forest is its first trees."""
+"""Predict for a whole grid of forest sizes from one forest.
+
+With the same seed, a smaller forest is the first trees of a larger one. Only the largest forest is grown. Each
+candidate gets the mean prediction of as many trees as it asks for.
+"""
+
+from collections.abc import Iterable
 
 import numpy as np
 
 from foldwise.core.fitting.fit import classified, fit, threads_for
 from foldwise.core.fitting.split import Split
-from foldwise.core.models.libraries.sklearn_private import can_grow_trees, grow_trees
+from foldwise.core.models.libraries.sklearn_private import CompiledTree, can_grow_trees, grow_trees
 from foldwise.core.models.libraries.tree import build
 from foldwise.core.models.spec import ModelSpec
 from foldwise.core.scoring.batch import Outputs
 
-# Each forest's way to split a node.
+# How each forest's trees choose where to split a node.
 SPLITTERS = {
-    **dict.fromkeys(("RandomForestClassifier", "RandomForestRegressor"), "best"),
-    **dict.fromkeys(("ExtraTreesClassifier", "ExtraTreesRegressor"), "random"),
+    "RandomForestClassifier": "best",
+    "RandomForestRegressor": "best",
+    "ExtraTreesClassifier": "random",
+    "ExtraTreesRegressor": "random",
 }
 
 
 def varies(spec: ModelSpec) -> str | None:
+    """Name the parameter in which candidates may differ, or give None if the shortcut does not apply."""
     return "n_estimators" if spec.estimator.name in SPLITTERS else None
 
 
 def run(split: Split, candidates: list[ModelSpec]) -> list[Outputs | None]:
+    """Predict the test rows for each candidate."""
     sizes = [spec.params["n_estimators"] for spec in candidates]
-    largest, classes = candidates[sizes.index(max(sizes))], len(split.classes)
-    prepared = split.prepared(largest)
-    plain = split.weight is None and can_grow_trees(largest.params, largest.estimator.defaults)
-    if plain and threads_for(split, largest) == 1 and np.isfinite(train := np.asarray(prepared.train, "f4")).all():
-        params = build(largest.params, split.training(largest))
-        trees = grow_trees(train, split.y, classes, params, splitter=SPLITTERS[largest.estimator.name])
-    else:
-        trees = (member.tree_ for member in fit(split, largest).estimators_)
-    test = np.ascontiguousarray(prepared.test, dtype=np.float32)
-    votes, outputs = np.zeros((len(test), classes or 1)), {}
+    largest = candidates[sizes.index(max(sizes))]
+    trees = _trees(split, largest)
+
+    # Trees compute in single precision.
+    test_matrix = np.ascontiguousarray(split.prepared(largest).test, dtype=np.float32)
+    is_regression = split.context.targets.task.name == "regression"
+    values_per_row = 1 if is_regression else len(split.classes)
+    total = np.zeros((len(test_matrix), values_per_row))
+
+    outputs_by_size = {}
     for size, tree in enumerate(trees, start=1):
-        votes += tree.predict(test)
+        total += tree.predict(test_matrix)
         if size in sizes:
-            outputs[size] = classified(split, votes / size) if classes else Outputs(votes[:, 0] / size)
-    return [outputs[size] for size in sizes]
+            mean = total / size
+            outputs_by_size[size] = Outputs(mean[:, 0]) if is_regression else classified(split, mean)
+    return [outputs_by_size[size] for size in sizes]
+
+
+def _trees(split: Split, spec: ModelSpec) -> Iterable[CompiledTree]:
+    """Grow the forest's trees: directly where that is quicker and gives the same trees, or else through its `fit`."""
+    is_plain_forest = split.weight is None and can_grow_trees(spec.params, spec.estimator.defaults)
+    if is_plain_forest and threads_for(split, spec) == 1:
+        train_matrix = np.asarray(split.prepared(spec).train, dtype=np.float32)
+        if np.isfinite(train_matrix).all():
+            params = build(spec.params, split.training(spec))
+            splitter = SPLITTERS[spec.estimator.name]
+            return grow_trees(train_matrix, split.y, len(split.classes), params, splitter=splitter)
+
+    forest = fit(split, spec)
+    return [member.tree_ for member in forest.estimators_]

@@ -1,7 +1,8 @@
-"""A long grid of `C` for logistic regression along one path, each solution starting from the one before.
+"""Predict for a long grid of `C` in logistic regression from one regularisation path.
 
-The weakest penalty, where the solver's tolerance matters most, is also fitted afresh. The path steps aside unless
-the two agree.
+The path goes from the strongest penalty to the weakest, and each solution starts from the one before. The solver's
+tolerance matters most at the weakest penalty, so that candidate is also fitted from scratch. The path is used only if
+the two fits agree.
 """
 
 import numpy as np
@@ -12,28 +13,41 @@ from foldwise.core.fitting.split import Split
 from foldwise.core.models.spec import ModelSpec
 from foldwise.core.scoring.batch import Outputs
 
-# Between the two fits' probabilities, on average.
-AGREEMENT = 5e-3
+# The two fits agree if their probabilities differ by no more than this, on average.
+MAX_PROBABILITY_GAP = 5e-3
 
 
 def varies(spec: ModelSpec) -> str | None:
-    return "C" if spec.estimator.name == "LogisticRegression" and spec.params["solver"] == "lbfgs" else None
+    """Name the parameter in which candidates may differ, or give None if the shortcut does not apply."""
+    if spec.estimator.name == "LogisticRegression" and spec.params["solver"] == "lbfgs":
+        return "C"
+    return None
 
 
 def run(split: Split, candidates: list[ModelSpec]) -> list[Outputs | None]:
-    aside: list[Outputs | None] = [None] * len(candidates)
+    """Predict the test rows for each candidate. A candidate that gets None must be fitted by itself."""
     if len(candidates) < SHORTEST_PATH:
-        return aside
-    *path, last = sorted(candidates, key=lambda spec: float(spec.params["C"]))
-    model = fit(split, last)
+        return [None] * len(candidates)
+
+    # A larger C is a weaker penalty.
+    path = sorted(candidates, key=lambda spec: float(spec.params["C"]))
+    weakest = path[-1]
+    model = fit(split, weakest)
     if model.n_iter_.max() >= model.max_iter:
-        return aside
-    afresh, outputs = predict_with(split, last, model), {}
+        return [None] * len(candidates)
+    from_scratch = predict_with(split, weakest, model)
+
+    # Without its coefficients, the model starts the path from zero.
     del model.coef_
-    for spec in (*path, last):
-        model.set_params(C=spec.params["C"], warm_start=True)
+    outputs_by_c = {}
+    for spec in path:
+        c = spec.params["C"]
+        model.set_params(C=c, warm_start=True)
         model.fit(split.prepared(spec).train, split.y, sample_weight=split.weight)
-        outputs[spec.params["C"]] = predict_with(split, spec, model)
-    if np.abs(np.asarray(outputs[last.params["C"]].probability) - afresh.probability).mean() > AGREEMENT:
-        return aside
-    return [afresh if spec is last else outputs[spec.params["C"]] for spec in candidates]
+        outputs_by_c[c] = predict_with(split, spec, model)
+
+    from_path = outputs_by_c[weakest.params["C"]]
+    gaps = np.abs(np.asarray(from_path.probability) - from_scratch.probability)
+    if gaps.mean() > MAX_PROBABILITY_GAP:
+        return [None] * len(candidates)
+    return [from_scratch if spec is weakest else outputs_by_c[spec.params["C"]] for spec in candidates]
