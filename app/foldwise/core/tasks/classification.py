@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
+import numpy as np
+
 from foldwise.core.data.arrays import Array, Floats, Ints
 from foldwise.core.data.table import Values
 from foldwise.core.tasks.costs import cost_matrix
@@ -33,6 +35,12 @@ class Classification(Task):
         codes, distinct_values = target.codes()
         labels = tuple(target.spell(value) for value in distinct_values)
         return cls(labels, _positive_position(labels, positive_label)), codes
+
+    def encode(self, target: Values) -> Array:
+        positions = {label: position for position, label in enumerate(self.labels)}
+        codes, distinct_values = target.codes()
+        y_by_code = np.array([positions[target.spell(value)] for value in distinct_values])
+        return np.asarray(y_by_code[codes])
 
     @property
     def kind(self) -> TargetKind:

@@ -29,6 +29,9 @@ class Regression(Task):
     def load(cls, target: Values, positive_label: str | None) -> tuple[Self, Array]:
         return cls(), target.data
 
+    def encode(self, target: Values) -> Array:
+        return target.data
+
     @property
     def kind(self) -> TargetKind:
         return "regression"

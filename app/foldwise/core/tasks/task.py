@@ -33,6 +33,10 @@ class Task(ABC):
     def load(cls, target: Values, positive_label: str | None) -> tuple[Self, Array]:
         """Read the target column. Return the task, and the `y` of each row."""
 
+    @abstractmethod
+    def encode(self, target: Values) -> Array:
+        """Give the `y` of each row of another table's target column. A label that is new raises `KeyError`."""
+
     @property
     @abstractmethod
     def kind(self) -> TargetKind:
