@@ -34,7 +34,7 @@ class StoredTable:
     file_hash: str
 
     def open(self, blobs: Blobs) -> Table:
-        return Table(blobs.open(self.key), self.profile.columns, self.profile.findings)
+        return Table(blobs.open(self.key), self.profile.columns, self.profile.findings, self.profile.read_as)
 
 
 @dataclass(frozen=True)

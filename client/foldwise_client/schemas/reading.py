@@ -166,6 +166,8 @@ class ReadAs(Reply):
     quote: str | None = None
     backslash_escapes: bool | None = None
     decimal: str | None = None
+    decimal_shown: bool | None = None
+    """Whether the file's own numbers show which mark is the decimal one."""
     header: bool | None = None
     skip_rows: int | None = None
     """Lines above the table that were left out."""
@@ -179,6 +181,10 @@ class ReadAs(Reply):
     missing_values: list[str] = Field(default_factory=list)
     """What stood for a missing value in every column."""
     date_order: str | None = None
+    date_orders: dict[str, DateOrder] = Field(default_factory=dict)
+    """The order of each column whose dates depend on one. `date_order` is that of the first."""
+    latest_year: int | None = None
+    """The latest year that two digits could mean, if the upload stated it."""
     merge_labels: bool = True
     empty_rows: int = 0
     """Rows with nothing in them, which were left out."""
@@ -188,6 +194,12 @@ class ReadAs(Reply):
     """Rows that `skip_totals` left out."""
     empty_columns: int = 0
     """Columns with neither a name nor a value, which were left out."""
+    stated: list[str] = Field(default_factory=list)
+    """The options that the upload gave. The reader decided the rest."""
+    text_kept: list[str] | None = None
+    """The columns whose text is stored beside their values, so that a test table can be read again as its training
+    table was. Null if an earlier release read the file.
+    """
 
 
 class Column(Reply):

@@ -45,8 +45,10 @@ def may_contain(text: pa.Array, character: str) -> bool:
 def hash_of_values(file: pq.ParquetFile, columns: Sequence[Column]) -> str:
     """The same for the same names and values, whatever format and storage types they came in."""
     hashes = [(hashlib.sha256(), hashlib.sha256()) for _ in columns]
+    stored_names = [f"c{position}" for position in range(len(columns))]
     for group in range(file.num_row_groups):
-        for column, stored, (values, labels) in zip(columns, file.read_row_group(group).columns, hashes, strict=True):
+        stored_columns = file.read_row_group(group, stored_names).columns
+        for column, stored, (values, labels) in zip(columns, stored_columns, hashes, strict=True):
             cells = plain(stored, column.type)
             if column.type == "category":
                 if column.distinct <= 2:

@@ -14,7 +14,7 @@ from foldwise.core.data.plain import plain
 from foldwise_client.arrow import frame_schema, to_pandas
 from foldwise_client.errors import unknown
 from foldwise_client.schemas.common import Finding
-from foldwise_client.schemas.reading import Column, ColumnType
+from foldwise_client.schemas.reading import Column, ColumnType, ReadAs
 from foldwise_client.schemas.requests import spell_label
 
 MICROSECONDS_PER_DAY = 86_400e6
@@ -52,13 +52,19 @@ class Values:
 
 class Table:
     def __init__(
-        self, source: pa.NativeFile | str, columns: Sequence[Column], findings: Sequence[Finding] = ()
+        self,
+        source: pa.NativeFile | str,
+        columns: Sequence[Column],
+        findings: Sequence[Finding] = (),
+        read_as: ReadAs | None = None,
     ) -> None:
         self._file = pq.ParquetFile(source)
         self._positions = {column.name: position for position, column in enumerate(columns)}
         self.columns = {column.name: column for column in columns}
         self.findings = findings
         """What the reader found."""
+        self.read_as = read_as or ReadAs(format="parquet", merge_labels=False)
+        """What the reader decided. A table that came from no file counts as a typed one."""
         self.rows: int = self._file.metadata.num_rows
 
     def require(self, names: Sequence[str], *, field: str) -> None:
@@ -70,6 +76,12 @@ class Table:
         return plain(
             self._file.read([f"c{self._positions[name]}"], use_threads=False).column(0), self.columns[name].type
         )
+
+    def kept_text(self, name: str) -> pa.Array | None:
+        """The column as the file wrote it. It is kept only where another reading could give other values."""
+        if name not in (self.read_as.text_kept or []):
+            return None
+        return self._file.read([f"t{self._positions[name]}"], use_threads=False).column(0).combine_chunks()
 
     def values(self, name: str) -> Values:
         kind, cells = self.columns[name].type, self.cells(name)

@@ -11,7 +11,8 @@ from foldwise.core.data.arrays import Array
 from foldwise.core.data.finding_kinds import finding_kind
 from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
-from foldwise.core.experiment.held_out import findings_on_test, rows_in_training, scores_on_test
+from foldwise.core.experiment.held_out import scores_on_test
+from foldwise.core.experiment.held_out_findings import findings_on_test, rows_in_training
 from foldwise.core.experiment.predictions import Predictions
 from foldwise.core.experiment.variants import MAIN, Unit, Variant
 from foldwise.core.fitting.early_stopping import validation_rows
