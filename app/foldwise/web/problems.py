@@ -1,4 +1,4 @@
-"""Every error leaves as application/problem+json, and none echoes the request."""
+"""Turns every error into an application/problem+json reply. None of them echoes the request."""
 
 from http import HTTPStatus
 from typing import Any
@@ -8,8 +8,9 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from foldwise.infra.outages import refusal_for
+from foldwise.web.field_errors import explain, storable
 from foldwise_client.errors import FoldwiseError
-from foldwise_client.schemas.common import UNSTORABLE, FieldError, Problem
+from foldwise_client.schemas.common import FieldError, Problem
 
 MEDIA_TYPE = "application/problem+json"
 HEADERS = {
@@ -18,64 +19,58 @@ HEADERS = {
     429: {"Retry-After": "5"},
     503: {"Retry-After": "2"},
 }
+
+# What the OpenAPI document says of every route's errors.
+_CONTENT = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
 DOCUMENTED: dict[int | str, dict[str, Any]] = {
-    status: {"description": text, "content": {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}}
-    for status, text in [("4XX", "Refused, with the cause and a remedy."), ("5XX", "The service cannot answer now.")]
+    "4XX": {"description": "Refused, with the cause and a remedy.", "content": _CONTENT},
+    "5XX": {"description": "The service cannot answer now.", "content": _CONTENT},
 }
 
 
 def problem(status: int, code: str, detail: str, remedy: str, errors: list[FieldError] | None = None) -> Response:
-    title = HTTPStatus(status).phrase
+    """Make the reply that describes an error."""
     body = Problem(
-        title=title, status=status, detail=_clean(detail), code=code, remedy=_clean(remedy), errors=errors or []
+        title=HTTPStatus(status).phrase,
+        status=status,
+        detail=storable(detail),
+        code=code,
+        remedy=storable(remedy),
+        errors=errors or [],
     )
-    return Response(body.model_dump_json(), status, HEADERS.get(status), MEDIA_TYPE)
+    return Response(body.model_dump_json(), status_code=status, headers=HEADERS.get(status), media_type=MEDIA_TYPE)
 
 
 def response_to(cause: Exception) -> Response:
-    error = refusal_for(cause)
-    errors = [FieldError(field=_clean(error.field), message=_clean(error.message))] if error.field else []
-    return problem(error.status, error.code, error.message, error.remedy, errors)
+    """Make the reply to any exception, be it a refusal, an outage or a bug."""
+    refusal = refusal_for(cause)
+
+    errors = []
+    if refusal.field:
+        errors.append(FieldError(field=storable(refusal.field), message=storable(refusal.message)))
+    return problem(refusal.status, refusal.code, refusal.message, refusal.remedy, errors)
 
 
 def install(app: FastAPI) -> None:
+    """Have the app answer with a problem when it refuses a request, or when FastAPI does."""
+
     @app.exception_handler(FoldwiseError)
     async def refused(_: Request, error: FoldwiseError) -> Response:
         return response_to(error)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> Response:
-        found = list(error.errors())[:20]
-        errors = [FieldError(field=_field(one), message=_message(one)) for one in found]
-        code = {"unknown_field": "unknown_field", "json_invalid": "invalid_json"}.get(
-            found[0]["type"], "invalid_request"
-        )
-        remedy = found[0].get("ctx", {}).get("remedy") or "Correct the fields under `errors`; /docs describes each one."
-        return problem(422, code, f"{errors[0].field}: {errors[0].message}", remedy, errors)
+        refusal, field_errors = explain(error.errors(), error.body)
+        return problem(refusal.status, refusal.code, refusal.message, refusal.remedy, field_errors)
 
     @app.exception_handler(HTTPException)
     async def unrouted(_: Request, error: HTTPException) -> Response:
+        # FastAPI wraps whatever is raised while it reads a body.
         if isinstance(error.__cause__, FoldwiseError):
             return response_to(error.__cause__)
-        code = HTTPStatus(error.status_code).phrase.lower().replace(" ", "_")
+
+        phrase = HTTPStatus(error.status_code).phrase
+        code = phrase.lower().replace(" ", "_")
         response = problem(error.status_code, code, str(error.detail), "See /docs for the routes and what they take.")
         response.headers.update(error.headers or {})
         return response
-
-
-def _field(error: dict[str, Any]) -> str:
-    place = [] if error["type"] == "json_invalid" else error["loc"][1:]
-    named = [error["ctx"]["name"]] if error["type"] == "unknown_field" else []
-    return _clean(".".join(map(str, [*place, *named])))[:200] or str(error["loc"][0])
-
-
-def _message(error: dict[str, Any]) -> str:
-    if error["type"] == "json_invalid":
-        return f"This is not valid JSON: {error['ctx']['error']}."
-    if isinstance(error.get("input"), bytes):
-        return "Send the body as JSON, with Content-Type: application/json."
-    return _clean(str(error["msg"]).removeprefix("Value error, "))
-
-
-def _clean(text: str) -> str:
-    return UNSTORABLE.sub("\ufffd", text)

@@ -4,7 +4,7 @@ from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.models.libraries.tree import build
 from foldwise.core.models.training import Training
 from foldwise.core.scoring.metrics import METRICS, Kind, Metric, kind_of
-from foldwise_client.errors import Invalid, listed, quoted, suggest
+from foldwise_client.errors import Invalid, choices, quoted, suggest
 from foldwise_client.schemas.requests import EvaluationRequest, Model
 from foldwise_client.searches import SCORERS
 
@@ -107,7 +107,7 @@ def require_metric(name: str, kind: Kind, *, field: str) -> Metric:
         raise Invalid(
             "metric_not_suited",
             message,
-            remedy=f"Choose from {listed([one for one in suited if one.startswith(name)] or suited, 12)}.",
+            remedy=choices([one for one in suited if one.startswith(name)] or suited),
             field=field,
         )
     return METRICS[name]
