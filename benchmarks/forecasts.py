@@ -26,7 +26,7 @@ def compared(frame, **request):
 
     predictions = Predictions(experiment, fits.get, scores)
     pair = [predictions.fold_scores(position, "row_t")["mae"] for position in (0, 1)]
-    return [compare_all([pair], TestOptions(experiment.primary, experiment.design, test))[0] for test in TESTS]
+    return [compare_all([pair], TestOptions(experiment.primary, experiment.resampling, test))[0] for test in TESTS]
 
 
 def verdicts(seed, rows, memory, series, *, weaker=1):

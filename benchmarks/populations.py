@@ -18,7 +18,7 @@ from benchmarks.measuring import real_table
 from foldwise.core.data.arrays import pack, unpack
 from foldwise.core.experiment.predictions import Predictions
 from foldwise.core.fitting.fits import Fits
-from foldwise.core.scoring.metrics import METRICS
+from foldwise.core.scoring.catalog import METRICS
 from tests.support.api import model
 from tests.support.offline import experiment_of, fit_all
 

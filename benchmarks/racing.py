@@ -64,7 +64,9 @@ def search_trial(name, seed):
         if not close:
             pair = [model(kind.__name__, str(at), n_estimators=40, **points[at]) for at in (winner, choice)]
             again, fits = fit_all(rows.reset_index(drop=True), models=pair, **asked | {"cv": {"repeats": 5}})
-            close = gap <= within_resolution(np.subtract(*(_scores(again, one) for one in fits.values())), again.design)
+            close = gap <= within_resolution(
+                np.subtract(*(_scores(again, one) for one in fits.values())), again.resampling
+            )
         found.append([choice == winner, close, gap / means[winner], seconds / whole_seconds])
     return found
 
@@ -84,7 +86,7 @@ def model_trial(population, number):
     merits = [experiment.primary.sign * whole.scores(at, MAIN)[:, 0] for at in everyone]
     winner, choice = (max(some, key=lambda at: merits[at].mean()) for some in (everyone, set(everyone) - set(dropped)))
     gaps, share = merits[winner] - merits[choice], np.mean([dropped.get(at, 50) / 50 for at in everyone])
-    close = gaps.mean() <= within_resolution(gaps, experiment.design)
+    close = gaps.mean() <= within_resolution(gaps, experiment.resampling)
     return [choice == winner, close, gaps.mean() / abs(merits[winner].mean()), share]
 
 

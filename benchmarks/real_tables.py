@@ -17,7 +17,7 @@ from benchmarks.populations import CHOOSING, CONFIRMING
 from foldwise.core.inference.best import could_be_best
 from foldwise.core.inference.comparisons import TestOptions, compare_all
 from foldwise.core.inference.scores import summarise_scores
-from foldwise.core.scoring.metrics import METRICS
+from foldwise.core.scoring.catalog import METRICS
 
 SCORED_BY = {"regression": ["rmse", "mae", "mse", "r2"], "classification": ["roc_auc", "accuracy", "brier", "f1"]}
 ENSEMBLES = [("forest", "boosting"), ("forest", "extra trees"), ("extra trees", "boosting")]
@@ -34,7 +34,7 @@ def one_draw(population, number):
     scores = {one["name"]: predictions.fold_scores(at, "row_t") for at, one in enumerate(population.models)}
     intervals, sets = {}, {}
     for method, (test, repeats) in METHODS.items():
-        design = replace(predictions.experiment.design, repeats=repeats)
+        design = replace(predictions.experiment.resampling, repeats=repeats)
         for metric in map(METRICS.get, SCORED_BY[population.task]):
             own = {name: _first(one[metric.name], repeats) for name, one in scores.items()}
             options = TestOptions(metric, design, test)

@@ -13,15 +13,18 @@ from scipy import stats
 from benchmarks import learners
 from benchmarks.learners import Splits
 from foldwise.core.data.request import ResolvedCV
+from foldwise.core.data.row_data import RowData
 from foldwise.core.inference.comparisons import TestOptions, compare_all
-from foldwise.core.inference.design import Design, FoldScores
+from foldwise.core.inference.fold_scores import FoldScores
+from foldwise.core.inference.resampling import Resampling
 from foldwise.core.inference.resolution import next_repeats
 from foldwise.core.inference.scores import summarise_scores
-from foldwise.core.scoring.batch import Batch, Outputs
-from foldwise.core.scoring.metrics import METRICS
+from foldwise.core.scoring.catalog import METRICS
+from foldwise.core.scoring.predicted_rows import PredictedRows
 from foldwise.core.splitting.halves import HALVINGS, half_plan
 from foldwise.core.splitting.schemes import make_plan
 from foldwise.core.tasks.classification import Classification
+from foldwise.core.tasks.outputs import Outputs
 from foldwise.core.tasks.regression import Regression
 from foldwise.core.tasks.targets import Targets
 
@@ -75,10 +78,13 @@ def draw(rng, scenario, rows, labels=None, group=None):
 
 def fold_scores(scenario, features, target, splits):
     output, classes = scenario.learner(features, target, splits), 0 if scenario.positives is None else 2
-    outputs = Outputs((output > 0).astype(int), None, output) if classes else Outputs(output)
-    return METRICS[scenario.metric].score(
-        Batch(target[splits.rows], outputs, splits.split, len(splits.trains), None, classes)
+    outputs = Outputs((output > 0).astype(int), score=output) if classes else Outputs(output)
+    task = Classification(("0", "1")) if classes else Regression()
+    row_data = RowData(y=target[splits.rows])
+    predicted = PredictedRows(
+        task=task, row_data=row_data, outputs=outputs, part=splits.split, parts=len(splits.trains)
     )
+    return METRICS[scenario.metric].score(predicted)
 
 
 def fresh_score(rng, scenario, rows):
@@ -98,12 +104,14 @@ class Folds:
         self.labels = None if positives is None else (rng.random(rows) < positives).astype(int)
         classes = () if positives is None else ("0", "1")
         task = Classification(classes) if classes else Regression()
-        targets = Targets(np.arange(rows), self.labels if classes else np.zeros(rows), task, group=group)
+        targets = Targets(
+            rows=np.arange(rows), task=task, row_data=RowData(y=self.labels if classes else np.zeros(rows)), group=group
+        )
         scheme, seed = "stratified_kfold" if classes else "kfold", int(rng.integers(2**32))
         cv = ResolvedCV(scheme=scheme, folds=FOLDS, repeats=repeats, shuffle=True, seed=seed)
         self.long_plan = make_plan(targets, cv)
         plan = replace(self.long_plan, test_fold=self.long_plan.test_fold[:REPEATS])
-        self.design = Design.of(cv, targets, plan)
+        self.resampling = Resampling.of(cv, targets, plan)
         self.splits = Splits.of([plan, *(half_plan(targets, cv, number) for number in range(2 * HALVINGS * halves))])
 
     def evidence(self, scenario, features, target):
@@ -139,13 +147,13 @@ def simulate(number, rows):
             "default": "corrected_t",
             **({"strict": "half_sample_t"} if scenario.strict else {}),
         }.items():
-            found[name] = differ(a, b, scenario, own.design, test)
+            found[name] = differ(a, b, scenario, own.resampling, test)
             found[f"{name} low"], found[f"{name} high"] = (
-                summary(a, scenario, own.design, test).interval or (np.nan,) * 2
+                summary(a, scenario, own.resampling, test).interval or (np.nan,) * 2
             )
         if weaker:
-            found["power"] = differ(a, weaker[0], scenario, own.design)
-            found |= more_repeats(scenario, own, blocks[:2], target, summary(a, scenario, own.design))
+            found["power"] = differ(a, weaker[0], scenario, own.resampling)
+            found |= more_repeats(scenario, own, blocks[:2], target, summary(a, scenario, own.resampling))
         outcomes[scenario.name] = found
     if rows == 600:
         outcomes["groups"] = grouped(rng, rows, folds[None])
@@ -166,7 +174,7 @@ def more_repeats(scenario, own, blocks, target, first):
         "single run": np.mean(np.abs(later[0] - later[1]) <= first.resolution_single_run),
         "this run": abs(later[0].mean() - later[1].mean()) <= first.resolution_this_run,
         "adaptive": differ(
-            FoldScores("", a[used]), FoldScores("", b[used]), scenario, replace(own.design, repeats=repeats)
+            FoldScores("", a[used]), FoldScores("", b[used]), scenario, replace(own.resampling, repeats=repeats)
         ),
         "repeats": repeats,
     }
@@ -176,6 +184,6 @@ def grouped(rng, rows, ignoring):
     group = np.arange(rows) // 20
     blocks, target = draw(rng, RIDGE, rows, group=group)
     return {
-        name: differ(*(own.evidence(RIDGE, block, target) for block in blocks), RIDGE, own.design)
+        name: differ(*(own.evidence(RIDGE, block, target) for block in blocks), RIDGE, own.resampling)
         for name, own in {"ignored": ignoring, "declared": Folds(rng, rows, None, group=group)}.items()
     }

@@ -5,18 +5,18 @@ import pytest
 from scipy import stats
 
 from foldwise.core.inference.comparisons import TestOptions, compare_all, holm
-from foldwise.core.inference.design import Design, FoldScores
+from foldwise.core.inference.fold_scores import FoldScores
 from foldwise.core.inference.rankings import critical_difference, friedman, rank_models, wilcoxon
 from foldwise.core.inference.resolution import repeats_needed
 from foldwise.core.inference.scores import summarise_scores
 from foldwise.core.inference.standard_errors import conservative, half_sample
 from foldwise.core.results.analyses.selection_bias import selection_bias
-from foldwise.core.scoring.batch import Batch, Outputs
-from foldwise.core.scoring.metrics import METRICS
-from foldwise.core.splitting.schemes import SCHEMES
+from foldwise.core.scoring.catalog import METRICS
+from foldwise.core.tasks.outputs import Outputs
+from tests.support.predicted import predicted_rows, resampling_of
 
-FIVE_BY_TWO = Design(SCHEMES["5x2"], 2, 5, 1.0, 150)
-HOLDOUT = Design(SCHEMES["holdout"], 1, 1, 0.25, 200)
+FIVE_BY_TWO = resampling_of("5x2", 2, 5, 1.0, 150)
+HOLDOUT = resampling_of("holdout", 1, 1, 0.25, 200)
 
 # Demšar (2006): the AUC of four C4.5 variants on fourteen datasets, in thousandths.
 DEMSAR = np.array(
@@ -30,7 +30,7 @@ DEMSAR = np.array(
 
 
 def k_fold(scores):
-    return Design(SCHEMES["kfold"], 5, len(scores) // 5, 0.25, 100)
+    return resampling_of("kfold", 5, len(scores) // 5, 0.25, 100)
 
 
 def compared(a, b, design=None, metric="accuracy", **options):
@@ -40,9 +40,9 @@ def compared(a, b, design=None, metric="accuracy", **options):
 
 
 def on_rows(truth, a, b, metric, test):
-    batches = [Batch(np.array(truth), one, np.zeros(len(truth), dtype=int), 1, None, 2) for one in (a, b)]
+    batches = [predicted_rows(np.array(truth), one, np.zeros(len(truth), dtype=int), 1, None, 2) for one in (a, b)]
     pair = tuple(
-        FoldScores(name, METRICS[metric].score(one), batch=one) for name, one in zip("AB", batches, strict=True)
+        FoldScores(name, METRICS[metric].score(one), predicted=one) for name, one in zip("AB", batches, strict=True)
     )
     return compare_all([pair], TestOptions(METRICS[metric], HOLDOUT, test))[0]
 
@@ -94,11 +94,15 @@ def test_the_mean_the_weighted_mean_and_the_pooled_score_are_kept_apart(metric, 
     truth = np.array([1, 0, 0, 1, 0, 0, 0, 1, 1, 0, 1, 0, 0, 1, 0, 1, 0, 0])
     chance = np.array([98, 2, 44, 48, 25, 30, 2, 55, 41, 98, 65, 27, 29, 45, 12, 51, 46, 30]) / 100
     metric, numeric = METRICS[metric], "regression" in METRICS[metric].kinds
-    outputs = Outputs(chance) if numeric else Outputs((chance > 0.5).astype(int), np.column_stack([1 - chance, chance]))
-    folds = Batch(truth, outputs, np.repeat([0, 1, 2], [8, 6, 4]), 3, None, 0 if numeric else 2)
+    outputs = (
+        Outputs(chance)
+        if numeric
+        else Outputs((chance > 0.5).astype(int), probability=np.column_stack([1 - chance, chance]))
+    )
+    folds = predicted_rows(truth, outputs, np.repeat([0, 1, 2], [8, 6, 4]), 3, None, 0 if numeric else 2)
     (pooled,) = metric.score(folds.regrouped(np.zeros(18, dtype=int), 1))
 
-    evidence, design = FoldScores("A", metric.score(folds)), Design(SCHEMES["predefined"], 3, 1, 0.5, 18)
+    evidence, design = FoldScores("A", metric.score(folds)), resampling_of("predefined", 3, 1, 0.5, 18)
     score = summarise_scores(evidence, metric, design, fold_weights=folds.total, pooled=pooled)
 
     assert (score.mean, score.weighted_mean, score.pooled) == pytest.approx(expected, abs=1e-12)
@@ -139,7 +143,7 @@ def test_delong_handles_ties():
     a = np.array([18, 23, 18, 2, 24, 19, 10, 21, 19, 18, 0, 5, -7, -2, -5, 6, 0, -3, -8, -3, 0, -3, 13, 10])
     b = np.array([-18, -7, 7, -3, 14, 12, 26, -1, 6, 29, 6, 9, -9, -17, -1, 4, -12, -8, -5, -11, -1, -1, 7, 0])
 
-    found = on_rows([1] * 10 + [0] * 14, *(Outputs(one > 0, None, one / 10) for one in (a, b)), "roc_auc", "delong")
+    found = on_rows([1] * 10 + [0] * 14, *(Outputs(one > 0, score=one / 10) for one in (a, b)), "roc_auc", "delong")
 
     assert (found.statistic, found.p_value) == pytest.approx((2.1975437156320874, 0.027981637942146604), abs=1e-9)
     assert found.interval == pytest.approx([0.02780009809027395, 0.4864856161954403], abs=1e-9)
@@ -202,7 +206,7 @@ def test_a_significant_gap_inside_the_margin_is_equivalent():
 def test_few_groups_limit_the_degrees_of_freedom():
     differences = np.random.default_rng(0).normal(0.02, 0.03, 50)
 
-    found = compared(differences, np.zeros(50), Design(SCHEMES["kfold"], 5, 10, 0.25, 600, groups=10))
+    found = compared(differences, np.zeros(50), resampling_of("kfold", 5, 10, 0.25, 600, groups=10))
 
     assert found.p_value == pytest.approx(2 * stats.t.sf(found.statistic, 9))
 
@@ -264,7 +268,8 @@ def test_the_bootstrap_removes_the_luck_of_picking_among_equal_models():
     for seed in range(12):
         truth, whole = np.ones(100, dtype=int), np.zeros(100, dtype=int)
         batches = {
-            str(one): Batch(truth, Outputs((rng.random(100) < 0.7).astype(int)), whole, 1, None, 2) for one in range(20)
+            str(one): predicted_rows(truth, Outputs((rng.random(100) < 0.7).astype(int)), whole, 1, None, 2)
+            for one in range(20)
         }
         winner = max(batches, key=lambda name: batches[name].outputs.prediction.sum())
         found = selection_bias(batches, np.arange(100), METRICS["accuracy"], winner=winner, bootstraps=40, seed=seed)

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from foldwise.core.scoring.batch import Batch, Outputs
+from foldwise.core.scoring.catalog import METRICS
 from foldwise.core.scoring.influence import influence
-from foldwise.core.scoring.metrics import METRICS
+from foldwise.core.tasks.outputs import Outputs
+from tests.support.predicted import predicted_rows
 
 # The metric's classes, and scikit-learn's function with what it takes.
 REFEREES = {
@@ -29,10 +30,12 @@ REFEREES = {
 def test_it_is_the_derivative_by_the_weight(name):
     (classes, referee, takes), rng = REFEREES[name], np.random.default_rng(3)
     truth, prediction = rng.integers(classes, size=(2, 60)) if classes else rng.normal(size=(2, 60))
-    outputs = Outputs(prediction, rng.dirichlet(np.ones(max(classes, 2)), 60), rng.normal(size=60).round(1))
+    outputs = Outputs(
+        prediction, probability=rng.dirichlet(np.ones(max(classes, 2)), 60), score=rng.normal(size=60).round(1)
+    )
     weight, part = rng.uniform(0.5, 2, 60), np.arange(60) // 30
 
-    found = influence(METRICS[name], Batch(truth, outputs, part, 2, weight, classes))
+    found = influence(METRICS[name], predicted_rows(truth, outputs, part, 2, weight, classes))
 
     def scored(row, step):
         own, heavier = part == part[row], weight * (1 + step * (np.arange(60) == row))

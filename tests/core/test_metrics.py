@@ -8,8 +8,9 @@ from sklearn import metrics as sk
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer, get_scorer_names
 
-from foldwise.core.scoring.batch import Batch, Outputs
-from foldwise.core.scoring.metrics import METRICS
+from foldwise.core.scoring.catalog import METRICS
+from foldwise.core.tasks.outputs import Outputs
+from tests.support.predicted import predicted_rows, task_with
 
 RENAMED = {
     "brier": "brier_score",
@@ -67,12 +68,12 @@ def random_batch(seed, classes, *, weighted, rows=300, parts=3):
             2, size=(rows, 1)
         )
         votes[votes.sum(axis=1) == 0] = 1
-        outputs = Outputs(votes.argmax(axis=1), votes / votes.sum(axis=1, keepdims=True))
+        outputs = Outputs(votes.argmax(axis=1), probability=votes / votes.sum(axis=1, keepdims=True))
     else:
         truth = rng.integers(1, 30, rows) + 1e4 * (seed % 2)
         outputs = Outputs(np.abs(truth + rng.integers(-4, 5, rows)) + 0.5)
     weight = rng.integers(0, 4, rows) * 0.25 if weighted else None
-    return Batch(truth, outputs, rng.integers(parts, size=rows), parts, weight, classes)
+    return predicted_rows(truth, outputs, rng.integers(parts, size=rows), parts, weight, classes)
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -104,9 +105,11 @@ def test_each_metric_equals_scikit_learns_scorer(name, kind, weighted):
 @pytest.mark.parametrize("name", ["f1", "precision", "recall", "average_precision", "roc_auc", "brier"])
 def test_the_earlier_label_as_positive_is_the_mirror_image(name):
     batch = random_batch(0, 2, weighted=False)
-    mirrored = Outputs(1 - batch.outputs.prediction, batch.outputs.probability[:, ::-1])
+    mirrored = Outputs(1 - batch.outputs.prediction, probability=batch.outputs.probability[:, ::-1])
 
-    scores = METRICS[name].score(Batch(1 - batch.truth, mirrored, batch.part, batch.parts, None, 2, positive=0))
+    scores = METRICS[name].score(
+        predicted_rows(1 - batch.truth, mirrored, batch.part, batch.parts, None, 2, positive=0)
+    )
 
     assert scores == pytest.approx(METRICS[name].score(batch), abs=1e-12)
 
@@ -132,8 +135,8 @@ def test_the_earlier_label_as_positive_is_the_mirror_image(name):
 def test_an_undefined_score_has_its_reason_and_is_never_zero(name, truth, prediction, code):
     metric, truth, prediction = METRICS[name], np.array(truth), np.array(prediction)
     classes = CLASSES[metric.kinds[0]]
-    outputs = Outputs(prediction, np.eye(2)[prediction] if classes else None)
-    batch = Batch(truth, outputs, np.zeros(len(truth), dtype=int), 1, None, classes)
+    outputs = Outputs(prediction, probability=np.eye(2)[prediction] if classes else None)
+    batch = predicted_rows(truth, outputs, np.zeros(len(truth), dtype=int), 1, None, classes)
 
     scores = metric.score(batch)
 
@@ -205,7 +208,7 @@ def binned_gap(y, out, w):
 )
 def test_metrics_without_a_scorer_equal_their_function_or_formula(name, classes, formula, weighted):
     for seed in range(5):
-        batch = replace(random_batch(seed, classes, weighted=weighted), costs=COSTS)
+        batch = replace(random_batch(seed, classes, weighted=weighted), task=task_with(classes, costs=COSTS))
         parts = (np.flatnonzero((batch.part == part) & (batch.weights > 0)) for part in range(batch.parts))
         expected = [formula(batch.truth[rows], batch.outputs.take(rows), batch.weights[rows]) for rows in parts]
 

@@ -7,7 +7,7 @@ import pytest
 
 from foldwise.core.data.conforming import open_test_table
 from foldwise.core.experiment.held_out import checked_test_table, scores_on_test
-from foldwise.core.scoring.batch import Outputs
+from foldwise.core.tasks.outputs import Outputs
 from tests.support.offline import experiment_of, table_of
 
 GROUPS, ROWS_IN_GROUP = 20, 30

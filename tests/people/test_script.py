@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from packaging.requirements import Requirement
 
-from foldwise.core.scoring.metrics import METRICS
+from foldwise.core.scoring.catalog import METRICS
 from tests.support.api import model
 from tests.support.deployment import clean_environment
 from tests.support.scripts import assert_reproduced

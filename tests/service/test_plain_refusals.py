@@ -4,7 +4,7 @@ import pytest
 from fastapi import FastAPI
 from fastapi.testclient import TestClient
 
-from foldwise.core.scoring.metrics import METRICS
+from foldwise.core.scoring.catalog import METRICS
 from foldwise.web import problems
 from foldwise_client.errors import Invalid, listed
 from foldwise_client.schemas.requests import EvaluationRequest

@@ -8,10 +8,10 @@ from scipy import stats
 from benchmarks.forecasts import verdicts
 from foldwise.core.inference.best import could_be_best
 from foldwise.core.inference.comparisons import TestOptions as Options
-from foldwise.core.inference.design import Design, FoldScores
-from foldwise.core.scoring.metrics import METRICS
-from foldwise.core.splitting.schemes import SCHEMES
+from foldwise.core.inference.fold_scores import FoldScores
+from foldwise.core.scoring.catalog import METRICS
 from tests.support.api import findings, model, ok, refused, score
+from tests.support.predicted import resampling_of
 from tests.support.tables import mixed_table
 
 AMOUNTS = mixed_table(2, 200, classes=0).assign(shop=np.arange(200) // 5, w=np.arange(200) % 3 + 1)
@@ -72,7 +72,7 @@ def test_on_folds_in_time_row_t_holds_its_level_and_has_more_power():
 
 def test_the_best_model_is_kept_at_the_stated_confidence_and_a_poor_one_is_not():
     """With no overlap to correct for, the corrected t is the exact paired t."""
-    options = Options(METRICS["accuracy"], Design(SCHEMES["kfold"], 30, 1, 0, 1000), alpha=0.2)
+    options = Options(METRICS["accuracy"], resampling_of("kfold", 30, 1, 0, 1000), alpha=0.2)
     means, rng = np.array([0] * 8 + [-1.5])[:, None], np.random.default_rng(0)
 
     kept = np.mean(

@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 from foldwise.core.inference.comparisons import holm
 from foldwise.core.inference.standard_errors import corrected, is_flat
 from foldwise.core.results.standings import ranks_of
-from foldwise.core.scoring.metrics import METRICS
+from foldwise.core.scoring.catalog import METRICS
 from foldwise.datasets.tables import DatasetRow
 from foldwise.evaluations.views import score_view
 from foldwise.web.paging import Window, invalid_cursor

@@ -11,11 +11,11 @@ from foldwise.core.data.arrays import Ints
 from foldwise.core.experiment.pairing import paired_rows, places_of
 from foldwise.core.experiment.variants import Variant
 from foldwise.core.inference.comparisons import TestOptions, compare_all
-from foldwise.core.inference.design import FoldScores
+from foldwise.core.inference.fold_scores import FoldScores
 from foldwise.core.inference.significance import TESTS
 from foldwise.core.planning.resolve.comparisons import choose_test
 from foldwise.core.planning.resolve.metrics import require_metric, require_one_series
-from foldwise.core.scoring.metrics import Metric, kind_of
+from foldwise.core.scoring.metric import Metric
 from foldwise.infra.helpers import HELPERS
 from foldwise.infra.services import Services
 from foldwise.predictions.store import EvaluationStore, store_of
@@ -45,16 +45,14 @@ def _compare(
 ) -> Comparison:
     rows = None if same_plan else paired_rows(stores[0].experiment, stores[1].experiment)
     experiment = stores[0].experiment
-    metric = require_metric(
-        request.metric or experiment.primary.name, kind_of(experiment.targets.classes), field="metric"
-    )
+    metric = require_metric(request.metric or experiment.primary.name, experiment.targets.task.kind, field="metric")
     if metric.needs_one_series:
         require_one_series(metric.name, experiment, field="metric")
     costs = [store.experiment.targets.costs for store in stores]
     if metric.name == "cost" and (costs[0] is None or not np.array_equal(np.asarray(costs[0]), np.asarray(costs[1]))):
         message = "To be compared by cost, both evaluations need the same `costs`."
         raise Invalid("metric_not_available", message, remedy="Submit both with them. Fits are reused.", field="metric")
-    test = choose_test(request.test, experiment.design, metric, field="test") or "corrected_t"
+    test = choose_test(request.test, experiment.resampling, metric, field="test") or "corrected_t"
     sides = zip(stores, (a, b), rows or (None, None), strict=True)
     fold_scores = [_fold_scores(store, model, metric, test, shared) for store, model, shared in sides]
     if TESTS[test].uses_contributions:
@@ -63,7 +61,7 @@ def _compare(
         fold_scores = [stores[0].predictions.with_contributions(one, metric, places) for one in fold_scores]
     if a.name == b.name:
         fold_scores = [replace(one, name=f"{one.name} ({side})") for one, side in zip(fold_scores, "ab", strict=True)]
-    options = TestOptions(metric, experiment.design, test, request.alpha, request.margin, request.margin)
+    options = TestOptions(metric, experiment.resampling, test, request.alpha, request.margin, request.margin)
     (found,) = compare_all([(fold_scores[0], fold_scores[1])], options)
     found.a, found.b = a.name, b.name
     if rows is not None:
@@ -102,4 +100,4 @@ def _fold_scores(store: EvaluationStore, model: Side, metric: Metric, test: str,
         raise Invalid("metric_not_available", message, remedy="Choose a metric of predicted labels.", field="metric")
     batch = store.predictions.by_split(outputs)
     batch = batch if rows is None else batch.take(places_of(store.experiment, rows))
-    return FoldScores(model.name, metric.score(batch), batch=batch)
+    return FoldScores(model.name, metric.score(batch), predicted=batch)

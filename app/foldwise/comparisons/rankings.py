@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session
 
 from foldwise.comparisons.tables import RankingRow
 from foldwise.core.inference.rankings import models_left_out, rank_models
-from foldwise.core.scoring.metrics import METRICS
+from foldwise.core.scoring.catalog import METRICS
 from foldwise.datasets.tables import DatasetRow
 from foldwise.web.context import owned
 from foldwise.work.queries import require_succeeded

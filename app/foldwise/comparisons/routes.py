@@ -7,7 +7,7 @@ from foldwise.comparisons.leaderboards import leaderboards, plans_of
 from foldwise.comparisons.pairs import compare_stored
 from foldwise.comparisons.rankings import rank, ranking_view
 from foldwise.comparisons.tables import RankingRow
-from foldwise.core.scoring.metrics import METRICS
+from foldwise.core.scoring.catalog import METRICS
 from foldwise.datasets.tables import DatasetRow
 from foldwise.evaluations.views import comparison_view
 from foldwise.infra.database import new_id, now

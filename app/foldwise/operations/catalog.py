@@ -9,7 +9,7 @@ from foldwise.core.data.parameters import json_schema
 from foldwise.core.inference.significance import TESTS
 from foldwise.core.models.libraries.catalog import classes, estimators, functions
 from foldwise.core.models.preprocessing import OPTIONS, STEPS
-from foldwise.core.scoring.metrics import METRICS
+from foldwise.core.scoring.catalog import METRICS
 from foldwise.core.splitting.schemes import SCHEMES
 from foldwise.web.context import Service
 from foldwise_client.schemas import catalog as entries

@@ -10,8 +10,8 @@ import pyarrow as pa
 from foldwise.core.data.arrays import Array, Ints
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.fitting.fits import Fits
-from foldwise.core.scoring.batch import Outputs
 from foldwise.core.splitting.inner import InnerFolds, inner_plan_of
+from foldwise.core.tasks.outputs import Outputs
 from foldwise.core.tasks.targets import Targets
 from foldwise.predictions.store import EvaluationStore
 from foldwise.work.tables import ModelRow

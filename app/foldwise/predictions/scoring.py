@@ -11,8 +11,8 @@ from foldwise.core.data.arrays import Array
 from foldwise.core.experiment.experiment import Balance, Experiment
 from foldwise.core.fitting.fits import Fits
 from foldwise.core.models.candidates import search_points
-from foldwise.core.scoring.batch import Batch
-from foldwise.core.scoring.metrics import METRICS
+from foldwise.core.scoring.catalog import METRICS
+from foldwise.core.scoring.predicted_rows import PredictedRows
 from foldwise.work.records import FoldRecord
 from foldwise_client.schemas.common import Reason
 
@@ -32,8 +32,13 @@ def score_fits(
     balance = experiment.balance(splits.start, splits.stop) if rows else []
     scored = Scored({}, [])
     for position, own in fits.items():
-        batch = Batch.of(
-            experiment.targets, tested, own.outputs, split, len(splits), experiment.training_rows(split + splits.start)
+        batch = PredictedRows.of(
+            experiment.targets,
+            tested,
+            own.outputs,
+            part=split,
+            parts=len(splits),
+            training=experiment.training_rows(split + splits.start),
         )
         scores = np.column_stack([metric.score(batch) for metric in metrics])
         scored.arrays.update({f"{position}.scores": scores} | (own.to_arrays(position) if outputs else {}))

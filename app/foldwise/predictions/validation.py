@@ -8,8 +8,8 @@ from foldwise.core.data.arrays import Array, Floats, Ints
 from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.reading.columns.names import unique_names
-from foldwise.core.scoring.batch import Outputs
-from foldwise.core.scoring.metrics import METRICS
+from foldwise.core.scoring.catalog import METRICS
+from foldwise.core.tasks.outputs import Outputs
 from foldwise_client.errors import Invalid, quoted, suggest
 from foldwise_client.schemas.csv_text import unescape
 from foldwise_client.schemas.requests import spell_label
@@ -64,7 +64,7 @@ def checked_outputs(table: Table, experiment: Experiment) -> Outputs:
             "Send one line for each line of the splits.",
         )
     score = numbers["score"] * (1 if targets.positive else -1) if "score" in numbers else None
-    return Outputs(prediction, probability, score).take(order)
+    return Outputs(prediction, probability=probability, score=score).take(order)
 
 
 def _invalid(message: str, remedy: str) -> Invalid:

@@ -4,7 +4,7 @@
 scikit-learn would give a stand-in.
 """
 
-from foldwise.core.scoring.metrics import parsed
+from foldwise.core.scoring.catalog import parsed
 
 
 def _call(function: str, arguments: str = "y, out.prediction", *, only_if: str | None = None) -> str:

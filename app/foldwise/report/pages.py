@@ -5,8 +5,8 @@ from typing import Any
 
 from foldwise.core.results.analyses.analysis import Section
 from foldwise.core.results.analyses.catalog import ANALYSES
-from foldwise.core.scoring.metrics import METRICS
-from foldwise.core.tasks.costs import cost_matrix
+from foldwise.core.scoring.catalog import METRICS
+from foldwise.core.tasks.catalog import stored_task
 from foldwise.report.figures import predictions, ranks, scores
 from foldwise.report.figures.canvas import colour, drawing
 from foldwise.report.figures.confusion import confusion
@@ -121,8 +121,7 @@ def _prediction_figures(data: ReportData) -> dict[str, Any]:
     else:
         charts = [predictions.roc(sample, leaders, positive), predictions.precision_recall(sample, leaders, positive)]
         if data.request.costs is not None:
-            costs = cost_matrix(data.request.costs, tuple(labels), positive)
-            charts.append(predictions.cost_by_threshold(sample, leaders, positive, costs))
+            charts.append(predictions.cost_by_threshold(sample, leaders, stored_task(data.request, labels)))
     return {
         "charts": [*charts, predictions.calibration(sample, leaders, positive)],
         "confusion": {

@@ -17,7 +17,7 @@ from foldwise.core.fitting.grids import families_of
 from foldwise.core.models.libraries.tree import FromTraining, Name, Node, source, walk
 from foldwise.core.models.spec import ModelSpec
 from foldwise.core.models.training import Training
-from foldwise.core.scoring.metrics import METRICS, parsed
+from foldwise.core.scoring.catalog import METRICS, parsed
 from foldwise.core.splitting.inner import InnerFolds, inner_plan_of
 from foldwise.infra.services import Services
 from foldwise.predictions.shipping import model_to_ship

@@ -11,11 +11,12 @@ import numpy as np
 
 from foldwise.core.data.arrays import Ints
 from foldwise.core.data.request import ResolvedModel, ResolvedRequest
-from foldwise.core.inference.design import Design
+from foldwise.core.inference.resampling import Resampling
 from foldwise.core.models.candidates import candidates_of, count_candidates
 from foldwise.core.models.spec import ModelSpec
-from foldwise.core.scoring.batch import TrainingRows
-from foldwise.core.scoring.metrics import METRICS, Metric
+from foldwise.core.scoring.catalog import METRICS
+from foldwise.core.scoring.metric import Metric
+from foldwise.core.scoring.training_rows import TrainingRows
 from foldwise.core.splitting.inner import InnerFolds
 from foldwise.core.splitting.plan import Plan
 from foldwise.core.tasks.targets import Targets
@@ -45,8 +46,8 @@ class Experiment:
     """The fields that the caller left out and that were chosen from the table."""
 
     @cached_property
-    def design(self) -> Design:
-        return Design.of(self.request.cv, self.targets, self.plan)
+    def resampling(self) -> Resampling:
+        return Resampling.of(self.request.cv, self.targets, self.plan)
 
     @property
     def primary(self) -> Metric:
@@ -86,7 +87,7 @@ class Experiment:
     @property
     def can_share_folds(self) -> bool:
         """Whether the other outer folds can serve as inner folds."""
-        return not self.design.forward and self.plan.trains is None and self.plan.folds >= 3
+        return not self.resampling.forward and self.plan.trains is None and self.plan.folds >= 3
 
     @property
     def first_repeats(self) -> int:
@@ -137,7 +138,7 @@ class Experiment:
         if name_of is None:
             return [None] * (stop - start)
         tested = np.split(self.plan.tested(start, stop)[0], np.cumsum(self.plan.test_sizes[start : stop - 1]))
-        is_given = self.design.scheme.has_given_folds
+        is_given = self.resampling.scheme.has_given_folds
         return [
             name_of(rows[0]) if is_given or (group is not None and not np.ptp(group[rows])) else None for rows in tested
         ]

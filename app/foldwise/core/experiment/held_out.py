@@ -8,10 +8,13 @@ import pyarrow as pa
 from foldwise.core.data.arrays import Array, Floats, Ints, finite
 from foldwise.core.data.conforming import FIELD, conformed, open_test_table
 from foldwise.core.data.role_columns import group_columns, joint_codes, with_duplicates
+from foldwise.core.data.row_data import RowData
 from foldwise.core.data.table import Table, Values, with_column
 from foldwise.core.experiment.experiment import Experiment
-from foldwise.core.scoring.batch import Batch, Outputs
-from foldwise.core.scoring.metrics import METRICS, Metric
+from foldwise.core.scoring.catalog import METRICS
+from foldwise.core.scoring.metric import Metric
+from foldwise.core.scoring.predicted_rows import PredictedRows
+from foldwise.core.tasks.outputs import Outputs
 from foldwise_client.errors import Invalid, listed, quoted
 from foldwise_client.schemas.analyses import HeldOutScore
 from foldwise_client.schemas.common import Reason
@@ -116,11 +119,9 @@ def _encoded_target(experiment: Experiment, target: Values) -> Array:
         raise Invalid("unknown_label", message, remedy=remedy, field=FIELD) from None
 
 
-def _as_one_part(experiment: Experiment, scored: ScoredRows, outputs: Outputs) -> Batch:
-    targets = experiment.targets
-    part = np.zeros_like(scored.rows)
-    outputs = outputs.take(scored.rows)
-    return Batch(scored.y, outputs, part, 1, scored.weight, targets.classes, targets.positive, costs=targets.costs)
+def _as_one_part(experiment: Experiment, scored: ScoredRows, outputs: Outputs) -> PredictedRows:
+    row_data = RowData(y=scored.y, weight=scored.weight)
+    return PredictedRows.in_one_part(experiment.targets.task, row_data, outputs.take(scored.rows))
 
 
 def _groups(experiment: Experiment, test: Table, rows: Ints) -> Ints:
@@ -142,7 +143,7 @@ def _groups(experiment: Experiment, test: Table, rows: Ints) -> Ints:
     return np.arange(len(rows)) if groups is None else groups
 
 
-def _bootstrap(metrics: list[Metric], batch: Batch, groups: Ints, *, seed: int) -> Floats:
+def _bootstrap(metrics: list[Metric], batch: PredictedRows, groups: Ints, *, seed: int) -> Floats:
     """Score resamples of whole groups. The result has a row for each resample and a column for each metric."""
     rng = np.random.default_rng([seed, BOOTSTRAP_STREAM])
     rows = np.arange(len(groups))
@@ -158,7 +159,7 @@ def _bootstrap(metrics: list[Metric], batch: Batch, groups: Ints, *, seed: int) 
     return np.array(scores)
 
 
-def _score(metric: Metric, batch: Batch) -> HeldOutScore:
+def _score(metric: Metric, batch: PredictedRows) -> HeldOutScore:
     scores = metric.score(batch)
     value = finite(scores[0])
     if value is None:

@@ -12,7 +12,7 @@ def paired_rows(a: Experiment, b: Experiment) -> tuple[Ints, Ints]:
     ours, theirs = a.targets, b.targets
     if (ours.labels, ours.positive) != (theirs.labels, theirs.positive):
         raise _differ("their targets have other labels, or another positive label")
-    if (a.plan.folds, a.plan.repeats) != (b.plan.folds, b.plan.repeats) or a.design.forward != b.design.forward:
+    if (a.plan.folds, a.plan.repeats) != (b.plan.folds, b.plan.repeats) or a.resampling.forward != b.resampling.forward:
         raise _differ("they have other folds")
     if ours.key is not None and theirs.key is not None:
         _, left, right = np.intersect1d(ours.key, theirs.key, assume_unique=True, return_indices=True)

@@ -11,12 +11,14 @@ from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.variants import MAIN, Variant
 from foldwise.core.fitting.fits import Fits
-from foldwise.core.inference.design import FoldScores
+from foldwise.core.inference.fold_scores import FoldScores
 from foldwise.core.inference.row_errors import contributions
 from foldwise.core.inference.significance import TESTS
-from foldwise.core.scoring.batch import Batch, Outputs
-from foldwise.core.scoring.metrics import METRICS, Metric
+from foldwise.core.scoring.catalog import METRICS
+from foldwise.core.scoring.metric import Metric
+from foldwise.core.scoring.predicted_rows import PredictedRows
 from foldwise.core.splitting.halves import HALVINGS
+from foldwise.core.tasks.outputs import Outputs
 from foldwise_client.schemas.results import ModelResult
 
 
@@ -38,19 +40,19 @@ class Predictions:
     def tested(self) -> tuple[Ints, Ints]:
         return self.experiment.plan.tested()
 
-    def by_split(self, outputs: Outputs) -> Batch:
+    def by_split(self, outputs: Outputs) -> PredictedRows:
         """The outputs may be those of the first splits only."""
         rows, split = (one[: len(outputs.prediction)] for one in self.tested)
-        return Batch.of(
+        return PredictedRows.of(
             self.experiment.targets,
             rows,
             outputs,
-            split,
-            self.experiment.plan.size,
-            self.experiment.training_rows(split),
+            part=split,
+            parts=self.experiment.plan.size,
+            training=self.experiment.training_rows(split),
         )
 
-    def by_repeat(self, outputs: Outputs) -> Batch:
+    def by_repeat(self, outputs: Outputs) -> PredictedRows:
         plan = self.experiment.plan
         return (batch := self.by_split(outputs)).regrouped(batch.part // plan.folds, plan.repeats)
 
@@ -75,11 +77,11 @@ class Predictions:
 
     def with_contributions(self, own: FoldScores, metric: Metric, places: Ints | None = None) -> FoldScores:
         """Trades the predictions for what `row_t` needs of them. The batch may hold only some `places` of them."""
-        design, targets, moves = self.experiment.design, self.experiment.targets, None
-        if own.batch and TESTS["row_t"].is_valid(design, metric) and not np.isnan(own.scores).any():
+        design, targets, moves = self.experiment.resampling, self.experiment.targets, None
+        if own.predicted and TESTS["row_t"].is_valid(design, metric) and not np.isnan(own.scores).any():
             rows = self.tested[0] if places is None else self.tested[0][places]
-            moves = contributions(metric, own.batch, rows, targets, design)
-        return replace(own, batch=None, contributions=moves)
+            moves = contributions(metric, own.predicted, rows, targets, design)
+        return replace(own, predicted=None, contributions=moves)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from foldwise.core.fitting.early_stopping import validation_rows
 from foldwise.core.fitting.split import Split
 from foldwise.core.models.libraries.tree import build
 from foldwise.core.models.spec import ModelSpec
-from foldwise.core.scoring.batch import Outputs
+from foldwise.core.tasks.outputs import Outputs
 
 # On fewer rows, threads cost more than they save.
 THREADED_ROWS = 2000
@@ -80,7 +80,7 @@ def classified(
         widened[:, split.classes] = probability
     if score is not None:
         score = score.ravel().astype(float) * (1 if split.classes[-1] else -1)
-    return Outputs(split.classes[np.ravel(label)].astype(np.int32), widened, score)
+    return Outputs(split.classes[np.ravel(label)].astype(np.int32), probability=widened, score=score)
 
 
 def _only_class(split: Split) -> Outputs:

@@ -8,7 +8,7 @@ from numpy.lib.recfunctions import require_fields
 from scipy.special import expit
 
 from foldwise.core.data.arrays import Array, Ints
-from foldwise.core.scoring.batch import Outputs
+from foldwise.core.tasks.outputs import Outputs
 
 RECORD = np.dtype(
     [
@@ -60,8 +60,8 @@ class Fits:
         probability, score = arrays.get(f"{position}.probability"), arrays.get(f"{position}.score")
         outputs = Outputs(
             prediction.astype(np.int32) if prediction.dtype.kind == "u" else prediction,
-            None if probability is None else _whole(probability, score),
-            score,
+            probability=None if probability is None else _whole(probability, score),
+            score=score,
         )
         # Earlier releases stored fewer fields.
         return cls(outputs, records if records.dtype == RECORD else require_fields(records, RECORD))

@@ -18,7 +18,7 @@ from foldwise.core.fitting.shortcuts import (
 )
 from foldwise.core.fitting.split import Split
 from foldwise.core.models.spec import ModelSpec
-from foldwise.core.scoring.batch import Outputs
+from foldwise.core.tasks.outputs import Outputs
 
 # In each, `varies` recognises a spec and names the one parameter in which candidates may differ. `run` gives their
 # outputs, or None for each that it steps aside for.

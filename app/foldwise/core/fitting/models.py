@@ -11,7 +11,7 @@ from foldwise.core.data.arrays import Floats
 from foldwise.core.fitting.fits import Fits
 from foldwise.core.fitting.grids import Family, families_of
 from foldwise.core.models.spec import ModelSpec
-from foldwise.core.scoring.metrics import Metric
+from foldwise.core.scoring.metric import Metric
 from foldwise.core.splitting.inner import InnerFolds
 
 NOTHING = np.zeros(0)

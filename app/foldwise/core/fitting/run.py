@@ -18,8 +18,8 @@ from foldwise.core.fitting.searches.tuning import decide, predict
 from foldwise.core.fitting.shortcuts.ridge_folds import across_folds
 from foldwise.core.fitting.split import FitContext, Split
 from foldwise.core.models.libraries.sklearn_private import KNOWN_VERSION
-from foldwise.core.scoring.batch import Outputs
 from foldwise.core.splitting.plan import Plan
+from foldwise.core.tasks.outputs import Outputs
 from foldwise_client.schemas.common import UNSTORABLE, Reason
 
 

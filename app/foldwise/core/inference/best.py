@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from foldwise.core.inference.comparisons import TestOptions
-from foldwise.core.inference.design import FoldScores
+from foldwise.core.inference.fold_scores import FoldScores
 from foldwise.core.inference.significance import TESTS
 from foldwise.core.inference.standard_errors import is_flat
 
@@ -27,8 +27,8 @@ def could_be_best(models: Sequence[FoldScores], options: TestOptions, *, dropped
     def is_beaten(place: int) -> bool:
         least = 1.0
         for rival in best_first[means[best_first] > means[place]]:
-            flat = options.design.splits > 1 and is_flat(merits[rival] - merits[place], np.abs(merits).max())
-            if outcome := None if flat else TESTS[options.test].run(models[rival], models[place], options.design):
+            flat = options.resampling.splits > 1 and is_flat(merits[rival] - merits[place], np.abs(merits).max())
+            if outcome := None if flat else TESTS[options.test].run(models[rival], models[place], options.resampling):
                 least = min(least, outcome.p_value / 2)
             if least * rivals < level:
                 return True

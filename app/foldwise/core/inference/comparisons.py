@@ -6,13 +6,14 @@ from itertools import combinations
 
 import numpy as np
 
-from foldwise.core.inference.design import Design, FoldScores
+from foldwise.core.inference.fold_scores import FoldScores
+from foldwise.core.inference.resampling import Resampling
 from foldwise.core.inference.resolution import FIELDS, resolution_of
 from foldwise.core.inference.scores import LARGEST, incomplete
 from foldwise.core.inference.significance import TESTS, withheld
 from foldwise.core.inference.standard_errors import Estimate, is_flat
 from foldwise.core.inference.wording import describe
-from foldwise.core.scoring.metrics import Metric
+from foldwise.core.scoring.metric import Metric
 from foldwise_client.schemas.common import Reason
 from foldwise_client.schemas.comparisons import Comparison, Probabilities
 
@@ -25,7 +26,7 @@ TESTED = ("statistic", "p_value", "p_adjusted", *FROM_ERROR)
 @dataclass(frozen=True)
 class TestOptions:
     metric: Metric
-    design: Design
+    resampling: Resampling
     test: str = "corrected_t"
     alpha: float = 0.05
     margin: float | None = None
@@ -65,7 +66,7 @@ def compare_all(pairs: Sequence[tuple[FoldScores, FoldScores]], options: TestOpt
 
 
 def _measure(a: FoldScores, b: FoldScores, options: TestOptions) -> tuple[Comparison, Estimate | None]:
-    metric, design, test = options.metric, options.design, TESTS[options.test]
+    metric, resampling, test = options.metric, options.resampling, TESTS[options.test]
     found = Comparison(
         a=a.name, b=b.name, metric=metric.name, test=test.name, alpha=options.alpha, margin=options.margin
     )
@@ -82,13 +83,13 @@ def _measure(a: FoldScores, b: FoldScores, options: TestOptions) -> tuple[Compar
 
     differences = a.scores - b.scores
     found.difference = float(differences.mean())
-    for name, value in resolution_of(differences, design, target=options.target, scale=scale, widest=metric.width):
+    for name, value in resolution_of(differences, resampling, target=options.target, scale=scale, widest=metric.width):
         setattr(found, name, value)
-    if reason := withheld(test.name, design, metric, a, b):
+    if reason := withheld(test.name, resampling, metric, a, b):
         return without(TESTED, reason)
 
-    flat = design.splits > 1 and is_flat(differences, scale)
-    outcome = None if flat else test.run(a, b, design)
+    flat = resampling.splits > 1 and is_flat(differences, scale)
+    outcome = None if flat else test.run(a, b, resampling)
     if outcome is None and np.abs(differences).max() <= 1e-12 * scale:
         found.p_value = 1.0
         same = Reason(code="identical_scores", message="The two models scored the same on every fold.")

@@ -4,9 +4,9 @@ import numpy as np
 from scipy.special import ndtr, stdtrit
 
 from foldwise.core.data.arrays import Bools, Floats, Ints
-from foldwise.core.scoring.batch import Batch
 from foldwise.core.scoring.influence import has_influence, influence
-from foldwise.core.scoring.metrics import Metric
+from foldwise.core.scoring.metric import Metric
+from foldwise.core.scoring.predicted_rows import PredictedRows
 from foldwise.core.tasks.targets import Targets
 
 # Two standard errors.
@@ -27,7 +27,7 @@ def independent_sets(targets: Targets, rows: Ints, *, forward: bool) -> Ints:
     )
 
 
-def influence_by_set(metric: Metric, batch: Batch, sets: Ints) -> Floats:
+def influence_by_set(metric: Metric, batch: PredictedRows, sets: Ints) -> Floats:
     """Empty where the rows can say nothing, so that fold scores must decide."""
     if not has_influence(metric, batch.classes) or len(sets) < FEWEST_ROWS * (batch.part[-1] + 1):
         return np.zeros(0)

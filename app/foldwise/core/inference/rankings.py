@@ -9,7 +9,7 @@ from scipy import stats
 from foldwise.core.data.arrays import Floats
 from foldwise.core.data.finding_kinds import finding_kind
 from foldwise.core.inference.comparisons import holm
-from foldwise.core.scoring.metrics import Metric
+from foldwise.core.scoring.metric import Metric
 from foldwise_client.digits import p_text
 from foldwise_client.schemas.common import Reason
 from foldwise_client.schemas.comparisons import Verdict

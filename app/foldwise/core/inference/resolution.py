@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from foldwise.core.data.arrays import Floats
-from foldwise.core.inference.design import Design
+from foldwise.core.inference.resampling import Resampling
 from foldwise.core.inference.standard_errors import is_flat
 from foldwise_client.schemas.common import Reason
 from foldwise_client.schemas.comparisons import Resolution
@@ -34,25 +34,27 @@ def repeats_needed(partition_sd: float, margin: float) -> int:
 
 
 def resolution_of(
-    scores: Floats, design: Design, *, target: float | None, scale: float, widest: float = math.inf
+    scores: Floats, resampling: Resampling, *, target: float | None, scale: float, widest: float = math.inf
 ) -> Resolution:
     """Measures how far the mean of fold scores, or of their differences, moves. `scale` is the scores' size.
 
     A bound of `widest` or more spans all that the metric can be, and so says nothing.
     """
-    if design.repeats == 1:
-        cause = "There is only one repeat" if design.shuffled else "The folds are not random"
+    if resampling.repeats == 1:
+        cause = "There is only one repeat" if resampling.shuffled else "The folds are not random"
         return unresolved(Reason(code="single_repeat", message=f"{cause}, so movement between partitions is unknown."))
-    means = scores.reshape(design.repeats, design.folds).mean(axis=1)
+    means = scores.reshape(resampling.repeats, resampling.folds).mean(axis=1)
     spread = 0.0 if is_flat(means, scale) else float(means.std(ddof=1))
-    margin = partition_margin(spread, design.repeats)
+    margin = partition_margin(spread, resampling.repeats)
     found: dict[str, Any] = {
         "partition_sd": spread,
-        "resolution_single_run": margin * math.sqrt(2 * design.repeats),
+        "resolution_single_run": margin * math.sqrt(2 * resampling.repeats),
         "resolution_this_run": margin * math.sqrt(2),
         "partition_margin": margin,
     }
-    too_few = Reason(code="too_few_repeats", message=f"{design.repeats} repeats are too few to bound this movement.")
+    too_few = Reason(
+        code="too_few_repeats", message=f"{resampling.repeats} repeats are too few to bound this movement."
+    )
     reasons = {name: too_few for name, value in found.items() if value >= widest}
     found = {name: value for name, value in found.items() if name not in reasons}
     if target is not None:

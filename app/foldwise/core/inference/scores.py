@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from foldwise.core.data.arrays import Floats
-from foldwise.core.inference.design import Design, FoldScores
+from foldwise.core.inference.fold_scores import FoldScores
+from foldwise.core.inference.resampling import Resampling
 from foldwise.core.inference.resolution import FIELDS, resolution_of
 from foldwise.core.inference.significance import TESTS, estimate_of, withheld
 from foldwise.core.inference.standard_errors import shaped_interval
-from foldwise.core.scoring.metrics import Metric
+from foldwise.core.scoring.metric import Metric
 from foldwise_client.schemas.common import Reason
 from foldwise_client.schemas.results import Score
 
@@ -24,7 +25,7 @@ LARGEST = 1e150
 def summarise_scores(
     fold_scores: FoldScores,
     metric: Metric,
-    design: Design,
+    resampling: Resampling,
     *,
     fold_weights: Floats,
     pooled: float | Reason,
@@ -55,10 +56,10 @@ def summarise_scores(
         reason = reasons.get("mean") or incomplete(fold_scores, metric)
         reasons |= dict.fromkeys((*SAMPLING, *FIELDS, "repeat_means"), reason)
     else:
-        found["repeat_means"] = scores.reshape(design.repeats, design.folds).mean(axis=1).tolist()
-        resolution = resolution_of(scores, design, target=target, scale=np.abs(scores).max(), widest=metric.width)
+        found["repeat_means"] = scores.reshape(resampling.repeats, resampling.folds).mean(axis=1).tolist()
+        resolution = resolution_of(scores, resampling, target=target, scale=np.abs(scores).max(), widest=metric.width)
         found |= resolution.model_dump(exclude={"reasons"})
-        sampling, why = _sampling(fold_scores, metric, design, test, alpha)
+        sampling, why = _sampling(fold_scores, metric, resampling, test, alpha)
         found |= sampling
         reasons |= resolution.reasons | {name: why for name in SAMPLING if name not in sampling}
     return Score(higher_is_better=metric.higher_is_better, reasons=reasons, **found)
@@ -76,22 +77,24 @@ def incomplete(fold_scores: FoldScores, metric: Metric) -> Reason:
 
 
 def _sampling(
-    fold_scores: FoldScores, metric: Metric, design: Design, test: str | None, alpha: float
+    fold_scores: FoldScores, metric: Metric, resampling: Resampling, test: str | None, alpha: float
 ) -> tuple[dict[str, Any], Reason]:
     """The interval and standard error: the test's own if it has one for a single model, or else the corrected ones."""
     test = test if test and (TESTS[test].uses_halves or fold_scores.contributions is not None) else "corrected_t"
-    if reason := withheld(test, design, metric, fold_scores):
+    if reason := withheld(test, resampling, metric, fold_scores):
         return {}, reason
-    estimate = estimate_of(test, design, fold_scores)
+    estimate = estimate_of(test, resampling, fold_scores)
     if estimate.error <= 1e-12 * np.abs(fold_scores.scores).max():
         estimate = replace(estimate, error=0.0)
     # Where the folds show no error, a group's rows may all be one observation.
-    independent = design.rows_tested if estimate.error else min(design.rows_tested, design.groups or math.inf)
+    independent = (
+        resampling.rows_tested if estimate.error else min(resampling.rows_tested, resampling.groups or math.inf)
+    )
     trials = independent if metric.name == "accuracy" else None
     interval = shaped_interval(estimate, metric.bounds, alpha, trials=trials)
     found: dict[str, Any] = {"interval": interval} if interval and np.isfinite(interval).all() else {}
     if estimate.error:
         found["standard_error"] = estimate.error
-        share = design.test_to_train / (design.test_to_train + 1 / design.splits)
+        share = resampling.test_to_train / (resampling.test_to_train + 1 / resampling.splits)
         found["standard_error_floor"] = estimate.error * (math.sqrt(share) if test == "corrected_t" else 1)
     return found, Reason(code="no_variance", message="The folds agree exactly, so there is no error to go by.")

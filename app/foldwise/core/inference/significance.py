@@ -9,12 +9,13 @@ from scipy.special import bdtr, fdtrc
 from scipy.stats import rankdata
 
 from foldwise.core.data.arrays import Floats
-from foldwise.core.inference.design import Design, FoldScores
+from foldwise.core.inference.fold_scores import FoldScores
+from foldwise.core.inference.resampling import Resampling
 from foldwise.core.inference.row_errors import FEWEST_UNITS, from_rows
 from foldwise.core.inference.standard_errors import Estimate, conservative, corrected, half_sample
 from foldwise.core.scoring.influence import has_influence
 from foldwise.core.scoring.labels import hits
-from foldwise.core.scoring.metrics import Metric
+from foldwise.core.scoring.metric import Metric
 from foldwise_client.schemas.common import Reason
 
 
@@ -31,8 +32,8 @@ class Test:
     name: str
     description: str
     valid_on: str
-    is_valid: Callable[[Design, Metric], bool]
-    run: Callable[[FoldScores, FoldScores, Design], TestResult | None]
+    is_valid: Callable[[Resampling, Metric], bool]
+    run: Callable[[FoldScores, FoldScores, Resampling], TestResult | None]
     """None when the differences have no variance."""
     uses_halves: bool = False
     uses_rows: bool = False
@@ -40,16 +41,16 @@ class Test:
     has_interval: bool = True
 
 
-def estimate_of(test: str, design: Design, a: FoldScores, b: FoldScores | None = None) -> Estimate:
+def estimate_of(test: str, resampling: Resampling, a: FoldScores, b: FoldScores | None = None) -> Estimate:
     """Of one model's mean score, or of a's less b's."""
 
     def of(field: str) -> Floats:
         return np.asarray(getattr(a, field) - (getattr(b, field) if b else 0))
 
     if test == "corrected_t":
-        return corrected(of("scores"), test_to_train=design.test_to_train, groups=design.groups)
+        return corrected(of("scores"), test_to_train=resampling.test_to_train, groups=resampling.groups)
     if test == "row_t":
-        return from_rows(of("scores"), of("contributions"), design)
+        return from_rows(of("scores"), of("contributions"), resampling)
     return (half_sample if test == "half_sample_t" else conservative)(float(of("scores").mean()), of("halves"))
 
 
@@ -61,16 +62,16 @@ def _two_sided(estimate: Estimate) -> TestResult:
     return TestResult(estimate.mean / estimate.error, 2 * min(estimate.below(0), estimate.above(0)), estimate)
 
 
-def _t_test(test: str) -> Callable[[FoldScores, FoldScores, Design], TestResult | None]:
-    def run(a: FoldScores, b: FoldScores, design: Design) -> TestResult | None:
-        estimate = estimate_of(test, design, a, b)
+def _t_test(test: str) -> Callable[[FoldScores, FoldScores, Resampling], TestResult | None]:
+    def run(a: FoldScores, b: FoldScores, resampling: Resampling) -> TestResult | None:
+        estimate = estimate_of(test, resampling, a, b)
         return _two_sided(estimate) if estimate.error > _noise(a, b) else None
 
     return run
 
 
-def _five_by_two(form: str) -> Callable[[FoldScores, FoldScores, Design], TestResult | None]:
-    def run(a: FoldScores, b: FoldScores, design: Design) -> TestResult | None:
+def _five_by_two(form: str) -> Callable[[FoldScores, FoldScores, Resampling], TestResult | None]:
+    def run(a: FoldScores, b: FoldScores, resampling: Resampling) -> TestResult | None:
         differences = (a.scores - b.scores).reshape(5, 2)
         variance = float(np.sum(np.diff(differences) ** 2) / 2)
         if math.sqrt(variance) <= _noise(a, b):
@@ -84,53 +85,58 @@ def _five_by_two(form: str) -> Callable[[FoldScores, FoldScores, Design], TestRe
     return run
 
 
-def _mcnemar(a: FoldScores, b: FoldScores, design: Design) -> TestResult:
+def _mcnemar(a: FoldScores, b: FoldScores, resampling: Resampling) -> TestResult:
     """Exact p-value. The statistic is the chi-squared form with continuity correction."""
-    assert a.batch and b.batch
-    differences = hits(a.batch) - hits(b.batch)
+    assert a.predicted and b.predicted
+    differences = hits(a.predicted) - hits(b.predicted)
     only_a, only_b = int((differences > 0).sum()), int((differences < 0).sum())
     statistic = max(abs(only_a - only_b) - 1, 0) ** 2 / max(only_a + only_b, 1)
     return TestResult(statistic, min(1.0, 2 * float(bdtr(min(only_a, only_b), only_a + only_b, 0.5))))
 
 
-def _delong(a: FoldScores, b: FoldScores, design: Design) -> TestResult | None:
+def _delong(a: FoldScores, b: FoldScores, resampling: Resampling) -> TestResult | None:
     """By midranks (Sun and Xu, 2014), so that no positives-by-negatives matrix is built."""
-    assert a.batch and b.batch
-    positive = a.batch.truth == a.batch.positive
+    assert a.predicted and b.predicted
+    positive = a.predicted.truth == a.predicted.positive
     if min(positive.sum(), (~positive).sum()) < 2:
         return None
     variance = 0.0
     for side in (positive, ~positive):
         first, second = (
             (rankdata(batch.positive_score)[side] - rankdata(batch.positive_score[side])) / (~side).sum()
-            for batch in (a.batch, b.batch)
+            for batch in (a.predicted, b.predicted)
         )
         variance += np.var(first - second, ddof=1) / side.sum()
     estimate = Estimate(float(a.scores[0] - b.scores[0]), math.sqrt(variance), math.inf)
     return _two_sided(estimate) if estimate.error > _noise(a, b) else None
 
 
-def _many_folds(design: Design, metric: Metric) -> bool:
-    return design.splits > 1 and (metric.per_row is not None or not design.single_row_folds)
+def _many_folds(resampling: Resampling, metric: Metric) -> bool:
+    return resampling.splits > 1 and (metric.per_row is not None or not resampling.single_row_folds)
 
 
-def _has_row_losses(design: Design, metric: Metric) -> bool:
-    repeated = design.repeats > 1 and design.tests_every_row
-    return (design.forward or repeated) and has_influence(metric, design.classes)
+def _has_row_losses(resampling: Resampling, metric: Metric) -> bool:
+    repeated = resampling.repeats > 1 and resampling.tests_every_row
+    return (resampling.forward or repeated) and has_influence(metric, len(resampling.task.labels))
 
 
-def _halvable(design: Design, metric: Metric) -> bool:
-    return design.shuffled and "half_sample_t" in design.scheme.tests
+def _halvable(resampling: Resampling, metric: Metric) -> bool:
+    return resampling.shuffled and "half_sample_t" in resampling.scheme.tests
 
 
-def _is_five_by_two(design: Design, metric: Metric) -> bool:
-    return "5x2_t" in design.scheme.tests and design.repeats == 5
+def _is_five_by_two(resampling: Resampling, metric: Metric) -> bool:
+    return "5x2_t" in resampling.scheme.tests and resampling.repeats == 5
 
 
-def _single_holdout(metric_name: str) -> Callable[[Design, Metric], bool]:
-    def is_valid(design: Design, metric: Metric) -> bool:
-        independent = not (design.groups or design.forward or design.weighted)
-        return "mcnemar" in design.scheme.tests and design.splits == 1 and independent and metric.name == metric_name
+def _single_holdout(metric_name: str) -> Callable[[Resampling, Metric], bool]:
+    def is_valid(resampling: Resampling, metric: Metric) -> bool:
+        independent = not (resampling.groups or resampling.forward or resampling.weighted)
+        return (
+            "mcnemar" in resampling.scheme.tests
+            and resampling.splits == 1
+            and independent
+            and metric.name == metric_name
+        )
 
     return is_valid
 
@@ -210,11 +216,11 @@ TESTS = {
 }
 
 
-def withheld(name: str, design: Design, metric: Metric, *fold_scores: FoldScores) -> Reason | None:
+def withheld(name: str, resampling: Resampling, metric: Metric, *fold_scores: FoldScores) -> Reason | None:
     """Why this test is not valid here, or None if it is."""
     test = TESTS[name]
-    if not test.is_valid(design, metric):
-        code = "single_split" if name == "corrected_t" and design.splits == 1 else "test_not_valid"
+    if not test.is_valid(resampling, metric):
+        code = "single_split" if name == "corrected_t" and resampling.splits == 1 else "test_not_valid"
         return Reason(code=code, message=f"The {name} test needs {test.valid_on}.")
     if test.uses_halves and any(one.halves is None or np.isnan(one.halves).any() for one in fold_scores):
         return Reason(code="undefined_halves", message=f"{metric.name} is undefined in some half of the table.")

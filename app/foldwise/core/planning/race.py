@@ -19,7 +19,7 @@ def next_look(folds: int, done: int) -> int:
 def losers(predictions: Predictions, out: Collection[int], done: int) -> list[int]:
     """The models that can no longer come first. External ones take no part, since they may come at any time."""
     experiment = predictions.experiment
-    plan, metric, forward = experiment.plan, experiment.primary, experiment.design.forward
+    plan, metric, forward = experiment.plan, experiment.primary, experiment.resampling.forward
     running = [at for at, model in enumerate(experiment.request.models) if not model.external and at not in out]
     if len(running) < 2:
         return []

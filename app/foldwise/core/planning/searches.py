@@ -39,7 +39,7 @@ def advance(
         order = (
             order_of(folds - 1, outer=outer)
             if shared
-            else order_of(model.inner_folds.folds, forward=experiment.design.forward)
+            else order_of(model.inner_folds.folds, forward=experiment.resampling.forward)
         )
         # A search that can decide nothing is left to the split's own unit, which fails with the reason.
         with suppress(ValueError):

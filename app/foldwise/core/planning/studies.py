@@ -10,7 +10,7 @@ from foldwise.core.fitting.models import ModelToFit
 from foldwise.core.inference.significance import TESTS
 from foldwise.core.results.analyses.analysis import Study
 from foldwise.core.results.analyses.catalog import ANALYSES, analyses_of
-from foldwise.core.scoring.metrics import METRICS
+from foldwise.core.scoring.catalog import METRICS
 from foldwise.core.splitting.halves import HALVINGS, half_plan, half_repeats
 from foldwise.core.splitting.inner import InnerFolds
 from foldwise_client.schemas.requests import ChosenThreshold

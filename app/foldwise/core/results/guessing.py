@@ -4,8 +4,8 @@ import numpy as np
 
 from foldwise.core.data.arrays import Array, Floats, Ints
 from foldwise.core.experiment.predictions import Predictions
-from foldwise.core.inference.design import FoldScores
-from foldwise.core.scoring.batch import Outputs
+from foldwise.core.inference.fold_scores import FoldScores
+from foldwise.core.tasks.outputs import Outputs
 
 
 def guessing(predictions: Predictions) -> FoldScores:
@@ -35,7 +35,7 @@ def guessing(predictions: Predictions) -> FoldScores:
         if targets.classes:
             shares = trained / trained.sum(axis=1, keepdims=True)
             best = (shares @ targets.costs).argmin(axis=1) if metric.name == "cost" else shares.argmax(axis=1)
-            outputs = Outputs(best[split], None if metric.needs == "prediction" else shares[split])
+            outputs = Outputs(best[split], probability=None if metric.needs == "prediction" else shares[split])
         else:
             outputs = Outputs((trained[:, 0] / trained[:, 1])[split])
     return FoldScores("guessing", metric.score(predictions.by_split(outputs)))

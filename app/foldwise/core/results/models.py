@@ -12,7 +12,7 @@ from foldwise.core.experiment.predictions import ModelSummary, Predictions
 from foldwise.core.inference.scores import incomplete, summarise_scores
 from foldwise.core.models.candidates import search_points
 from foldwise.core.results.rows import unusual_rows
-from foldwise.core.scoring.metrics import METRICS
+from foldwise.core.scoring.catalog import METRICS
 from foldwise_client.schemas.common import Reason
 from foldwise_client.schemas.results import Choice, ModelResult, Score, Thresholds, Tuning
 
@@ -32,7 +32,7 @@ def summarise_model(predictions: Predictions, position: int) -> ModelSummary:
         scores[name] = summarise_scores(
             own,
             metric,
-            experiment.design,
+            experiment.resampling,
             fold_weights=by_split.total,
             pooled=dropped
             or next(iter(metric.explain(by_repeat, pooled).values()), None)

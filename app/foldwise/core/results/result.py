@@ -28,7 +28,7 @@ from foldwise.core.results.findings.variation import until_findings, variation_f
 from foldwise.core.results.guessing import guessing
 from foldwise.core.results.models import summarise_model
 from foldwise.core.results.standings import assign_ranks, headline, mark_contenders, race_note
-from foldwise.core.scoring.metrics import METRICS
+from foldwise.core.scoring.catalog import METRICS
 from foldwise_client.schemas.analyses import AnalysisResults
 from foldwise_client.schemas.common import Finding, Reason
 from foldwise_client.schemas.comparisons import Comparison
@@ -61,7 +61,7 @@ def summarise(predictions: Predictions, table: Table, failures: Mapping[int, Rea
         pairs = [(a, b) for a, b in all_pairs if ranked[0].name in (a, b) or (a in among and b in among)]
     options = TestOptions(
         metric,
-        experiment.design,
+        experiment.resampling,
         request.compare.test or "corrected_t",
         request.compare.alpha,
         request.compare.margin,

@@ -5,7 +5,7 @@ import numpy as np
 from foldwise.core.data.arrays import Bools, Floats, Ints
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.scoring import labels, losses
-from foldwise.core.scoring.batch import Batch
+from foldwise.core.scoring.predicted_rows import PredictedRows
 from foldwise_client.schemas.results import RowShare, UnusualRows
 
 LISTED = 5
@@ -14,7 +14,9 @@ MANY, FAR_ABOVE = 0.02, 1.5
 REPEATS_TO_SPLIT = 20
 
 
-def unusual_rows(experiment: Experiment, by_repeat: Batch, rows: Ints) -> tuple[UnusualRows | None, float | None]:
+def unusual_rows(
+    experiment: Experiment, by_repeat: PredictedRows, rows: Ints
+) -> tuple[UnusualRows | None, float | None]:
     """Lists those rows, and the share of the variation between repeats that is left without the unstable ones."""
     with np.errstate(all="ignore"):
         name, loss = _row_loss(experiment, by_repeat)
@@ -38,9 +40,9 @@ def unusual_rows(experiment: Experiment, by_repeat: Batch, rows: Ints) -> tuple[
     ) if by_repeat.parts >= REPEATS_TO_SPLIT else None
 
 
-def _row_loss(experiment: Experiment, batch: Batch) -> tuple[str, Floats]:
+def _row_loss(experiment: Experiment, batch: PredictedRows) -> tuple[str, Floats]:
     metric = experiment.primary
-    if metric.per_row and metric.bounds == "loss":
+    if metric.per_row and metric.is_loss:
         return metric.name, metric.per_row(batch)
     if not batch.classes:
         return "squared_error", losses.squared_error(batch)
@@ -68,7 +70,7 @@ def _standing_out(values: Floats) -> Ints:
     return np.compress(values[chosen] > max(unlisted * (1 + 1e-9), FAR_ABOVE * common), chosen)
 
 
-def _variation_left(loss: Floats, rows: Ints, by_repeat: Batch, size: int) -> float | None:
+def _variation_left(loss: Floats, rows: Ints, by_repeat: PredictedRows, size: int) -> float | None:
     early = by_repeat.part < by_repeat.parts // 2
     kept = ~early & ~np.isin(rows, _largest(_moments(loss[early], rows[early], size)[1]))
 

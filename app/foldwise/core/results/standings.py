@@ -9,7 +9,7 @@ from foldwise.core.inference.best import could_be_best
 from foldwise.core.inference.comparisons import TestOptions
 from foldwise.core.inference.scores import incomplete
 from foldwise.core.inference.significance import withheld
-from foldwise.core.scoring.metrics import Metric
+from foldwise.core.scoring.metric import Metric
 from foldwise_client.digits import Digits
 from foldwise_client.errors import in_words
 from foldwise_client.schemas.common import Reason
@@ -50,7 +50,7 @@ def mark_contenders(models: Sequence[ModelSummary], comparisons: list[Comparison
         if model.result.rank and len(models) == 1:
             model.result.could_be_best = True
         elif reason := model.result.scores[metric.name].reasons.get("repeat_means") or withheld(
-            options.test, options.design, metric, own
+            options.test, options.resampling, metric, own
         ):
             model.result.reasons["could_be_best"] = reason
         else:

@@ -9,10 +9,13 @@ from collections.abc import Callable
 import numpy as np
 
 from foldwise.core.data.arrays import Array, Floats
+from foldwise.core.data.row_data import RowData
 from foldwise.core.scoring import losses
-from foldwise.core.scoring.batch import Batch, Outputs
-from foldwise.core.scoring.metrics import Metric, parsed
+from foldwise.core.scoring.catalog import parsed
+from foldwise.core.scoring.metric import Metric
+from foldwise.core.scoring.predicted_rows import PredictedRows
 from foldwise.core.scoring.ranks import sort_within_parts, tied_runs, weight_before
+from foldwise.core.tasks.outputs import Outputs
 
 STEP = 1e-6
 # Beyond this, the derivative by each cell of the confusion matrix costs too much.
@@ -23,7 +26,7 @@ def has_influence(metric: Metric, classes: int) -> bool:
     return bool(metric.per_row or parsed(metric.name)[0] in _DERIVATIVES or _counts_labels(metric, classes))
 
 
-def influence(metric: Metric, batch: Batch) -> Floats:
+def influence(metric: Metric, batch: PredictedRows) -> Floats:
     """NaN in a part where the metric is undefined."""
     with np.errstate(all="ignore"):
         if metric.per_row:
@@ -39,37 +42,43 @@ def _counts_labels(metric: Metric, classes: int) -> bool:
     return metric.needs == "prediction" and 0 < classes <= MOST_CLASSES
 
 
-def _of_mean(batch: Batch, values: Floats) -> Floats:
+def _of_mean(batch: PredictedRows, values: Floats) -> Floats:
     return np.asarray((values - batch.mean(values)[batch.part]) / batch.total[batch.part])
 
 
-def _of_root(batch: Batch, values: Floats) -> Floats:
+def _of_root(batch: PredictedRows, values: Floats) -> Floats:
     root = np.sqrt(batch.mean(values))[batch.part]
     return np.where(root == 0, 0, _of_mean(batch, values) / (2 * root))
 
 
-def _of_ratio(batch: Batch, above: Floats, below: Floats) -> Floats:
+def _of_ratio(batch: PredictedRows, above: Floats, below: Floats) -> Floats:
     total = batch.sum(below)
     return np.asarray((above - (batch.sum(above) / total)[batch.part] * below) / total[batch.part])
 
 
-def _spread(batch: Batch, values: Floats) -> Floats:
+def _spread(batch: PredictedRows, values: Floats) -> Floats:
     return np.asarray((values - batch.mean(values)[batch.part]) ** 2)
 
 
-def _of_counts(metric: Metric, batch: Batch) -> Floats:
+def _of_counts(metric: Metric, batch: PredictedRows) -> Floats:
     """Scores each part's confusion matrix again and again, with one cell a little heavier."""
     cells, cell = np.unique(batch.truth * batch.classes + batch.outputs.prediction, return_inverse=True)
     counts = np.bincount(batch.part * len(cells) + cell, batch.weights, batch.parts * len(cells)).astype(float)
     truth, predicted = np.divmod(np.tile(cells, batch.parts), batch.classes)
     part, place = np.divmod(np.arange(len(counts)), len(cells))
-    matrices = Batch(truth, Outputs(predicted), part, batch.parts, counts, batch.classes, batch.positive)
+    matrices = PredictedRows(
+        task=batch.task,
+        row_data=RowData(y=truth, weight=counts),
+        outputs=Outputs(predicted),
+        part=part,
+        parts=batch.parts,
+    )
     scores = np.array([metric.score(matrices.reweighted(1 + STEP * (place == one))) for one in range(len(cells))])
     changes = (scores - metric.score(matrices))[cell, batch.part]
     return np.asarray(changes / (STEP * counts[batch.part * len(cells) + cell]))
 
 
-def _for_rows(batch: Batch, values: Floats, key: object, by_run: Floats) -> Floats:
+def _for_rows(batch: PredictedRows, values: Floats, key: object, by_run: Floats) -> Floats:
     """From a value for each run of tied rows to one for each row."""
     order, starts = sort_within_parts(batch, values, key)
     found = np.empty(len(order))
@@ -77,7 +86,7 @@ def _for_rows(batch: Batch, values: Floats, key: object, by_run: Floats) -> Floa
     return found
 
 
-def _of_auc(batch: Batch, values: Floats, key: object, positive: Array) -> Floats:
+def _of_auc(batch: PredictedRows, values: Floats, key: object, positive: Array) -> Floats:
     """From DeLong's placement values: the share of the other class that a row is on the right side of."""
     positives, negatives, part = tied_runs(batch, values, key, positive, ~positive)
     all_positives, all_negatives = (np.bincount(part, one, batch.parts)[part] for one in (positives, negatives))
@@ -89,7 +98,7 @@ def _of_auc(batch: Batch, values: Floats, key: object, positive: Array) -> Float
     return np.where(positive, of_positive, of_negative)
 
 
-def _of_average_precision(batch: Batch) -> Floats:
+def _of_average_precision(batch: PredictedRows) -> Floats:
     positive, values = batch.truth == batch.positive, -batch.positive_score
     positives, negatives, part = tied_runs(batch, values, "falling", positive, ~positive)
     found = weight_before(positives, part, batch.parts) + positives
@@ -107,12 +116,12 @@ def _of_average_precision(batch: Batch) -> Floats:
     return np.where(positive, of_positive, of_negative)
 
 
-def _of_one_against_rest(batch: Batch) -> Floats:
+def _of_one_against_rest(batch: PredictedRows) -> Floats:
     each = [_of_auc(batch, batch.probability[:, one], one, batch.truth == one) for one in range(batch.classes)]
     return np.asarray(np.mean(each, axis=0))
 
 
-_DERIVATIVES: dict[str, Callable[[Batch], Floats]] = {
+_DERIVATIVES: dict[str, Callable[[PredictedRows], Floats]] = {
     "rmse": lambda batch: _of_root(batch, losses.squared_error(batch)),
     "root_mean_squared_log_error": lambda batch: _of_root(batch, losses.squared_log_error(batch)),
     "wape": lambda batch: _of_ratio(batch, losses.absolute_error(batch), np.abs(batch.truth)),

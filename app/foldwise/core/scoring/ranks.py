@@ -5,19 +5,19 @@ from itertools import permutations
 import numpy as np
 
 from foldwise.core.data.arrays import Array, Floats, Ints
-from foldwise.core.scoring.batch import Batch
 from foldwise.core.scoring.labels import average
+from foldwise.core.scoring.predicted_rows import PredictedRows
 
 
-def sort_within_parts(batch: Batch, values: Floats, key: object) -> tuple[Ints, Ints]:
+def sort_within_parts(batch: PredictedRows, values: Floats, key: object) -> tuple[Ints, Ints]:
     """The order by part and then value, and where each run of equal values starts in it."""
-    if key not in batch.orders:
+    if key not in batch.sorts:
         order = np.argsort(values)
         order = order[np.argsort(batch.part[order].astype(np.min_scalar_type(batch.parts)), kind="stable")]
         ordered, part = values[order], batch.part[order]
         changes = (ordered[1:] != ordered[:-1]) | (part[1:] != part[:-1])
-        batch.orders[key] = order, np.flatnonzero(np.concatenate([[True], changes]))
-    return batch.orders[key]
+        batch.sorts[key] = order, np.flatnonzero(np.concatenate([[True], changes]))
+    return batch.sorts[key]
 
 
 def weight_before(weights: Floats, part: Ints, parts: int) -> Floats:
@@ -29,7 +29,7 @@ def weight_before(weights: Floats, part: Ints, parts: int) -> Floats:
 
 
 def tied_runs(
-    batch: Batch, values: Floats, key: object, positive: Array, negative: Array
+    batch: PredictedRows, values: Floats, key: object, positive: Array, negative: Array
 ) -> tuple[Floats, Floats, Ints]:
     """The positive and negative weight in each run of equal values, in rising order, and the run's part."""
     order, starts = sort_within_parts(batch, values, key)
@@ -37,19 +37,19 @@ def tied_runs(
     return positives, negatives, batch.part[order[starts]]
 
 
-def _auc(batch: Batch, values: Floats, key: object, positive: Array, negative: Array) -> Floats:
+def _auc(batch: PredictedRows, values: Floats, key: object, positive: Array, negative: Array) -> Floats:
     positives, negatives, part = tied_runs(batch, values, key, positive, negative)
     beaten = weight_before(negatives, part, batch.parts) + negatives / 2
     pairs = np.bincount(part, positives, batch.parts) * np.bincount(part, negatives, batch.parts)
     return np.where(pairs > 0, np.bincount(part, positives * beaten, batch.parts) / pairs, np.nan)
 
 
-def roc_auc(batch: Batch) -> Floats:
+def roc_auc(batch: PredictedRows) -> Floats:
     positive = batch.truth == batch.positive
     return _auc(batch, batch.positive_score, "positive", positive, ~positive)
 
 
-def average_precision(batch: Batch) -> Floats:
+def average_precision(batch: PredictedRows) -> Floats:
     positive = batch.truth == batch.positive
     positives, negatives, part = tied_runs(batch, -batch.positive_score, "falling", positive, ~positive)
     found = weight_before(positives, part, batch.parts) + positives
@@ -58,11 +58,11 @@ def average_precision(batch: Batch) -> Floats:
     return np.where((batch.actual > 0).all(axis=1), gains / batch.actual[:, batch.positive], np.nan)
 
 
-def precision_at(batch: Batch, k: int = 100) -> Floats:
+def precision_at(batch: PredictedRows, k: int = 100) -> Floats:
     """Rows that tie for the last of the k places share them evenly."""
     positive = batch.truth == batch.positive
     positives, negatives, part = tied_runs(batch, -batch.positive_score, "falling", positive, ~positive)
-    order, starts = batch.orders["falling"]
+    order, starts = batch.sorts["falling"]
     rows = np.add.reduceat((batch.weights > 0)[order].astype(float), starts)
     share = np.where(rows > 0, np.clip((k - weight_before(rows, part, batch.parts)) / rows, 0, 1), 0)
     found, flagged, enough = (
@@ -71,7 +71,7 @@ def precision_at(batch: Batch, k: int = 100) -> Floats:
     return np.where(enough >= k, found / flagged, np.nan)
 
 
-def recall_at(batch: Batch, precision: float = 0.9) -> Floats:
+def recall_at(batch: PredictedRows, precision: float = 0.9) -> Floats:
     positive = batch.truth == batch.positive
     positives, negatives, part = tied_runs(batch, -batch.positive_score, "falling", positive, ~positive)
     found = weight_before(positives, part, batch.parts) + positives
@@ -81,7 +81,7 @@ def recall_at(batch: Batch, precision: float = 0.9) -> Floats:
     return np.where((batch.actual > 0).all(axis=1), most / batch.actual[:, batch.positive], np.nan)
 
 
-def one_against_rest(batch: Batch, *, weighted: bool) -> Floats:
+def one_against_rest(batch: PredictedRows, *, weighted: bool) -> Floats:
     areas = np.column_stack(
         [
             _auc(batch, batch.probability[:, label], label, batch.truth == label, batch.truth != label)
@@ -91,7 +91,7 @@ def one_against_rest(batch: Batch, *, weighted: bool) -> Floats:
     return average(areas, batch.actual if weighted else np.ones_like(areas))
 
 
-def one_against_one(batch: Batch, *, weighted: bool) -> Floats:
+def one_against_one(batch: PredictedRows, *, weighted: bool) -> Floats:
     """Hand and Till (2001)."""
     pairs = list(permutations(range(batch.classes), 2))
     areas = np.column_stack(

@@ -12,16 +12,6 @@ from foldwise.core.splitting.plan import UNTESTED
 from foldwise.core.tasks.targets import Targets
 from foldwise_client.errors import Invalid
 
-QUANTILES = 10
-
-
-def strata_of(targets: Targets, folds: int) -> Ints:
-    """The classes, or for regression up to ten quantiles of the target, each with a row for every fold."""
-    if targets.classes:
-        return targets.y
-    rank = np.argsort(np.argsort(targets.y, kind="stable"))
-    return rank * max(min(QUANTILES, targets.size // folds), 1) // targets.size
-
 
 def too_many_folds(folds: int, largest: int, cause: str) -> Invalid:
     remedy = f"The largest number of folds that works is {largest}."
@@ -42,7 +32,7 @@ def k_folds(targets: Targets, folds: int, *, stratify: bool, seed: int | None) -
     if folds > targets.size:
         raise too_many_folds(folds, targets.size, f"there are only {targets.size} rows")
 
-    strata = strata_of(targets, folds) if stratify else np.zeros(targets.size, dtype=np.int64)
+    strata = targets.task.strata(targets.y, folds) if stratify else np.zeros(targets.size, dtype=np.int64)
     if targets.group is None:
         return _rows_dealt(strata, folds, seed, stratify=stratify)
     rngs = (None if seed is None else np.random.default_rng([seed, repeat]) for repeat in count())

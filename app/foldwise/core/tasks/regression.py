@@ -1,13 +1,16 @@
 """Regression: the target is a number, and `y` holds it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
+import pyarrow as pa
 
 from foldwise.core.data.arrays import Array, Floats, Ints
 from foldwise.core.data.table import Values
-from foldwise.core.tasks.task import TargetKind, Task
+from foldwise.core.tasks.outputs import Outputs
+from foldwise.core.tasks.task import Picture, TargetKind, Task
 from foldwise_client.errors import Invalid
 from foldwise_client.schemas.requests import Costs, Model
 
@@ -16,7 +19,10 @@ MOST_QUANTILES = 10
 
 @dataclass(frozen=True)
 class Regression(Task):
+    """Predicting an amount."""
+
     name = "regression"
+    predicts_numbers = True
     stratifies_by_default = False
     default_models: ClassVar = [
         Model(name="baseline", estimator="DummyRegressor"),
@@ -24,6 +30,7 @@ class Regression(Task):
         Model(name="tree", estimator="DecisionTreeRegressor", params={"max_depth": 4, "min_samples_leaf": 5}),
         Model(name="boosting", estimator="HistGradientBoostingRegressor"),
     ]
+    findings = frozenset({"heavy_rows", "unstable_rows"})
 
     @classmethod
     def load(cls, target: Values, positive_label: str | None) -> tuple[Self, Array]:
@@ -32,19 +39,52 @@ class Regression(Task):
     def encode(self, target: Values) -> Array:
         return target.data
 
+    @classmethod
+    def from_labels(cls, labels: Sequence[str], positive_label: str | None = None) -> Self:
+        return cls()
+
+    def with_costs(self, costs: Costs) -> Self:
+        raise Invalid("not_applicable", "Costs are for classes.", remedy="Leave `costs` out.", field="costs")
+
     @property
     def kind(self) -> TargetKind:
         return "regression"
+
+    def decode(self, y: Array) -> pa.Array:
+        return pa.array(y)
+
+    def strata(self, y: Array, folds: int) -> Ints:
+        """Cut the target into up to ten quantiles, each with a row for every fold."""
+        rows_per_fold = len(y) // folds
+        quantiles = max(min(MOST_QUANTILES, rows_per_fold), 1)
+        ranks = np.argsort(np.argsort(y, kind="stable"))
+        return ranks * quantiles // len(y)
+
+    def default_strata(self, y: Array) -> Ints:
+        return np.zeros(len(y), dtype=np.int64)
+
+    @property
+    def output_names(self) -> tuple[str, ...]:
+        return ()
+
+    def output_columns(self, outputs: Outputs) -> dict[str, Array | pa.Array]:
+        return {"prediction": self.decode(outputs.prediction)}
+
+    def baseline_sums(self, y: Array, weight: Floats, split: Ints, splits: int) -> Floats:
+        """Sum the weighted target (first column) and the weight (second column) in each split (rows)."""
+        target_sums = np.bincount(split, weights=weight * y, minlength=splits)
+        weight_sums = np.bincount(split, weights=weight, minlength=splits)
+        return np.column_stack([target_sums, weight_sums]).astype(float)
+
+    def baseline_outputs(self, sums: Floats, *, by_cost: bool = False) -> Outputs:
+        """Guess the mean."""
+        target_sums, weight_sums = sums.T
+        return Outputs(target_sums / weight_sums)
 
     @property
     def default_metrics(self) -> list[str]:
         return ["rmse", "mae", "r2"]
 
-    def strata(self, y: Array, folds: int) -> Ints:
-        """Cut the target into up to ten quantiles, each with a row for every fold."""
-        quantiles = max(min(MOST_QUANTILES, len(y) // folds), 1)
-        ranks = np.argsort(np.argsort(y, kind="stable"))
-        return ranks * quantiles // len(y)
-
-    def cost_matrix(self, costs: Costs) -> Floats:
-        raise Invalid("not_applicable", "Costs are for classes.", remedy="Leave `costs` out.", field="costs")
+    @property
+    def pictures(self) -> tuple[Picture, ...]:
+        return ("residuals",)

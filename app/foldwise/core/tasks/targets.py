@@ -2,57 +2,55 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
+from foldwise.core.data import role_columns
 from foldwise.core.data.arrays import Array, Floats, Ints
 from foldwise.core.data.keys import hashed
-from foldwise.core.data.role_columns import (
-    complete,
-    end_ranks,
-    given_folds,
-    group_columns,
-    joint_codes,
-    key_hashes,
-    require_finite,
-    time_columns,
-    weights_of,
-    with_duplicates,
-)
-from foldwise.core.data.table import Table
+from foldwise.core.data.row_data import RowData
+from foldwise.core.data.table import Table, Values
 from foldwise.core.tasks.catalog import TASKS
 from foldwise.core.tasks.task import Task
 from foldwise_client.schemas.requests import EvaluationRequest
 
+LONGEST_FOLD_NAME = 200
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class Targets:
-    """The `y` of each row that has one, with its weight, group and time."""
+    """The rows that have a target: what each is scored against, and what decides its fold."""
 
     rows: Ints
-    """Positions in the dataset. Everything else in `core` counts within these rows."""
-    y: Array
-    """Numbers, or codes into `labels`."""
+    """The rows' positions in the dataset. Everything else in `core` counts within these rows."""
     task: Task
-    weight: Floats | None = None
+    row_data: RowData
     group: Ints | None = None
     time: Ints | None = None
-    """The rank of each row's timestamp; equal timestamps share one."""
-    given_fold: Ints | None = None
-    """The number of the fold that `cv.column` names, or ALWAYS_TRAINS, or MARKED_TRAIN."""
-    costs: Floats | None = None
+    """The rank of each row's timestamp. Equal timestamps share a rank."""
     end: Ints | None = None
     """The rank of the last timestamp that is not after the row's `cv.end`."""
+    given_fold: Ints | None = None
+    """The number of the fold that `cv.column` names, or ALWAYS_TRAINS, or MARKED_TRAIN."""
     key: Array | None = None
     """A hash of each row's `key`."""
     fold_key: Array | None = None
     """With a `key`: the hash that decides a row's fold, which is its group's if there are groups."""
     name_of: Callable[[int], str] | None = None
-    """What a fold would be called that holds only this row's group, or this row's label in `cv.column`."""
+    """Names a fold after one of its rows: by that row's label in `cv.column`, or else by its group."""
 
     @property
     def size(self) -> int:
         return len(self.rows)
+
+    @property
+    def y(self) -> Array:
+        return self.row_data.y
+
+    @property
+    def weight(self) -> Floats | None:
+        return self.row_data.weight
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -63,65 +61,112 @@ class Targets:
         return self.task.positive
 
     @property
+    def costs(self) -> Floats | None:
+        return self.task.costs
+
+    @property
     def classes(self) -> int:
+        """The number of classes. To learn which task this is, ask `task`."""
         return len(self.labels)
 
     @property
     def groups(self) -> int | None:
-        return None if self.group is None else int(self.group.max()) + 1
+        """The number of groups."""
+        if self.group is None:
+            return None
+        return int(self.group.max()) + 1
 
     @property
     def clusters(self) -> Ints:
-        """What may be resampled independently: groups, or else rows."""
+        """Numbers what may be resampled independently: each row's group, or else the row itself."""
         return np.arange(self.size) if self.group is None else self.group
 
+    def with_y(self, y: Array) -> "Targets":
+        """Copy the targets with another `y`, such as a shuffled one."""
+        return replace(self, row_data=replace(self.row_data, y=y))
+
     def take(self, chosen: Ints) -> "Targets":
-        def dense(codes: Ints | None) -> Ints | None:
-            return None if codes is None else np.unique(codes[chosen], return_inverse=True)[1]
-
-        def of(array: Array | None) -> Array | None:
-            return None if array is None else array[chosen]
-
-        end = of(self.end)
+        """Select some rows. Their groups and timestamps are numbered again, from 0 and without gaps."""
+        end = _take(self.end, chosen)
         if end is not None and self.time is not None:
-            end = np.searchsorted(np.unique(self.time[chosen]), end, side="right") - 1
-        return replace(
-            self,
+            remaining_times = np.unique(self.time[chosen])
+            end = np.searchsorted(remaining_times, end, side="right") - 1
+
+        return Targets(
             rows=self.rows[chosen],
-            y=self.y[chosen],
-            weight=of(self.weight),
-            group=dense(self.group),
-            time=dense(self.time),
-            given_fold=of(self.given_fold),
+            task=self.task,
+            row_data=self.row_data.take(chosen),
+            group=_take_and_renumber(self.group, chosen),
+            time=_take_and_renumber(self.time, chosen),
             end=end,
-            key=of(self.key),
-            fold_key=of(self.fold_key),
-            name_of=None,
+            given_fold=_take(self.given_fold, chosen),
+            key=_take(self.key, chosen),
+            fold_key=_take(self.fold_key, chosen),
         )
 
 
+def _take(array: Array | None, chosen: Ints) -> Array | None:
+    return None if array is None else array[chosen]
+
+
+def _take_and_renumber(codes: Ints | None, chosen: Ints) -> Ints | None:
+    if codes is None:
+        return None
+    return np.unique(codes[chosen], return_inverse=True)[1]
+
+
 def load_targets(table: Table, request: EvaluationRequest) -> Targets:
-    """Reads them from the table. Rows without a target are left out, never imputed."""
+    """Read the targets from the table. Rows without a target are left out, never imputed."""
     target = table.values(request.target)
     rows = np.flatnonzero(~target.missing)
     target = target.take(rows)
-    require_finite(request.target, target, rows, field="target")
-    groups, times = group_columns(table, request, rows), time_columns(table, request, rows)
-    given = [] if request.cv.column is None else [complete(table, request.cv.column, rows, field="cv.column")]
-    key, naming = key_hashes(table, request, rows), given or ([] if request.group_duplicates else groups)
+    role_columns.require_finite(request.target, target, rows, field="target")
+
+    group_columns = role_columns.group_columns(table, request, rows)
+    time_columns = role_columns.time_columns(table, request, rows)
+    fold_column = None
+    if request.cv.column is not None:
+        fold_column = role_columns.complete(table, request.cv.column, rows, field="cv.column")
+
+    key = role_columns.key_hashes(table, request, rows)
+    fold_key = key
+    if key is not None and group_columns:
+        fold_key = hashed(group_columns)
+
+    weight = None if request.weight is None else role_columns.weights_of(table, request.weight, rows)
+    group = role_columns.with_duplicates(table, request, rows, role_columns.joint_codes(group_columns))
+    end = None if request.cv.end is None else role_columns.end_ranks(table, request, time_columns, rows)
+
     assert request.task is not None
     task, y = TASKS[request.task].load(target, request.positive_label)
-    targets = Targets(
-        rows,
-        y,
-        task,
-        weight=None if request.weight is None else weights_of(table, request.weight, rows),
-        group=with_duplicates(table, request, rows, joint_codes(groups)),
-        time=joint_codes(times),
-        given_fold=given_folds(*given) if given else None,
-        end=None if request.cv.end is None else end_ranks(table, request, times, rows),
+    if request.costs is not None:
+        task = task.with_costs(request.costs)
+
+    return Targets(
+        rows=rows,
+        task=task,
+        row_data=RowData(y=y, weight=weight),
+        group=group,
+        time=role_columns.joint_codes(time_columns),
+        end=end,
+        given_fold=None if fold_column is None else role_columns.given_folds(fold_column),
         key=key,
-        fold_key=hashed(groups) if groups and key is not None else key,
-        name_of=(lambda row: ", ".join(one.spell(one.data[row]) for one in naming)[:200]) if naming else None,
+        fold_key=fold_key,
+        name_of=_fold_namer(request, fold_column, group_columns),
     )
-    return replace(targets, costs=None if request.costs is None else task.cost_matrix(request.costs))
+
+
+def _fold_namer(
+    request: EvaluationRequest, fold_column: Values | None, group_columns: list[Values]
+) -> Callable[[int], str] | None:
+    if fold_column is not None:
+        return partial(_spell_row, [fold_column])
+    # Groups that duplicate rows have joined have no one name.
+    if group_columns and not request.group_duplicates:
+        return partial(_spell_row, group_columns)
+    return None
+
+
+def _spell_row(columns: list[Values], row: int) -> str:
+    cells = [column.spell(column.data[row]) for column in columns]
+    return ", ".join(cells)[:LONGEST_FOLD_NAME]

@@ -1,32 +1,50 @@
 """What the rest of the code may ask of a task, such as classification or regression.
 
 A task is one file in this folder, listed in `catalog.py`. Other code never works out which task it has. It calls the
-task's methods, or it declares the tasks that it applies to, as metrics and findings do.
+task's methods, or it declares the kinds of target that it applies to, as metrics do.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import ClassVar, Literal, Self
+
+import pyarrow as pa
 
 from foldwise.core.data.arrays import Array, Floats, Ints
 from foldwise.core.data.table import Values
+from foldwise.core.tasks.outputs import Outputs
 from foldwise_client.schemas.requests import Costs, Model
 
 TaskName = Literal["classification", "regression"]
 TargetKind = Literal["binary", "multiclass", "regression"]
+Picture = Literal[
+    "roc", "roc_by_class", "precision_recall", "cost_by_threshold", "calibration", "confusion", "residuals"
+]
 
 
 class Task(ABC):
     """One kind of prediction problem, with what it knows about one table's target."""
 
     name: ClassVar[TaskName]
+    predicts_classes: ClassVar[bool] = False
+    """Whether `y` and a prediction are positions in `labels`."""
+    predicts_numbers: ClassVar[bool] = False
+    """Whether `y` and a prediction are amounts, so that their difference is an error."""
+    stratifies_by_default: ClassVar[bool]
+    """Whether folds are stratified when the request does not say."""
     default_models: ClassVar[list[Model]]
     """The models of a request that names none."""
-    stratifies_by_default: ClassVar[bool]
+    findings: ClassVar[frozenset[str]]
+    """The codes of the findings that apply to this task and not to all tasks."""
 
     labels: tuple[str, ...] = ()
     """The class labels, in sorted order. A task without classes has none."""
     positive: int = 1
     """The position of the positive label in `labels`."""
+    costs: Floats | None = None
+    """The cost of each predicted class (columns) for each actual class (rows), if the request gives costs."""
+
+    # The target
 
     @classmethod
     @abstractmethod
@@ -37,20 +55,70 @@ class Task(ABC):
     def encode(self, target: Values) -> Array:
         """Give the `y` of each row of another table's target column. A label that is new raises `KeyError`."""
 
+    @classmethod
+    @abstractmethod
+    def from_labels(cls, labels: Sequence[str], positive_label: str | None = None) -> Self:
+        """Make the task without the table, from the labels that an evaluation has stored."""
+
+    @abstractmethod
+    def with_costs(self, costs: Costs) -> Self:
+        """Copy the task with the request's `costs`, or refuse them."""
+
     @property
     @abstractmethod
     def kind(self) -> TargetKind:
         """The kind of target, which decides the metrics that apply."""
 
     @property
+    def is_binary(self) -> bool:
+        """Whether there are exactly two classes, and so a positive label and a threshold."""
+        return self.kind == "binary"
+
+    @abstractmethod
+    def decode(self, y: Array) -> pa.Array:
+        """Turn values of `y`, or predictions, back into what the target column holds."""
+
+    # Splitting
+
+    @abstractmethod
+    def strata(self, y: Array, folds: int) -> Ints:
+        """Give each row its stratum for stratified k-fold, in which every fold holds the same mix of strata."""
+
+    @abstractmethod
+    def default_strata(self, y: Array) -> Ints:
+        """Give each row its stratum for a random sample, such as a holdout. All are 0 if the task has no strata."""
+
+    # Predictions
+
+    @property
+    @abstractmethod
+    def output_names(self) -> tuple[str, ...]:
+        """What a model's `Outputs` may hold besides the `prediction`."""
+
+    @abstractmethod
+    def output_columns(self, outputs: Outputs) -> dict[str, Array | pa.Array]:
+        """Lay out predictions as the columns of a download. What the model does not give is null."""
+
+    @abstractmethod
+    def baseline_sums(self, y: Array, weight: Floats, split: Ints, splits: int) -> Floats:
+        """Sum up, for each split, what the baseline needs to know about some rows.
+
+        The baseline is the guess that ignores the features. Sums can be subtracted, so those of a split's training
+        rows are the whole table's less its test rows'.
+        """
+
+    @abstractmethod
+    def baseline_outputs(self, sums: Floats, *, by_cost: bool = False) -> Outputs:
+        """Make the baseline's guess for each split, from the `baseline_sums` of its training rows."""
+
+    # Results
+
+    @property
     @abstractmethod
     def default_metrics(self) -> list[str]:
         """The metrics of a request that names none. The first one ranks the models."""
 
+    @property
     @abstractmethod
-    def strata(self, y: Array, folds: int) -> Ints:
-        """Give each row its stratum. Stratified folds hold the same mix of strata."""
-
-    @abstractmethod
-    def cost_matrix(self, costs: Costs) -> Floats:
-        """Turn the request's `costs` into a matrix of actual by predicted classes, or refuse them."""
+    def pictures(self) -> tuple[Picture, ...]:
+        """The pictures of predictions that a report draws, in order."""

@@ -13,7 +13,7 @@ from foldwise.comparisons.rankings import ranking_view
 from foldwise.comparisons.tables import RankingRow
 from foldwise.core.data.arrays import Array, Floats, unpack
 from foldwise.core.data.request import ResolvedRequest
-from foldwise.core.scoring.batch import Outputs
+from foldwise.core.tasks.outputs import Outputs
 from foldwise.datasets import service as datasets
 from foldwise.datasets.tables import DatasetRow
 from foldwise.evaluations.views import evaluation_view, fold_view
@@ -171,8 +171,8 @@ def _prediction_sample(arrays: Mapping[str, Array], models: list[ModelRow]) -> P
     outputs = {
         model.name: Outputs(
             arrays[f"{model.position}.prediction"],
-            arrays.get(f"{model.position}.probability"),
-            arrays.get(f"{model.position}.score"),
+            probability=arrays.get(f"{model.position}.probability"),
+            score=arrays.get(f"{model.position}.score"),
         )
         for model in models
     }

@@ -9,9 +9,11 @@ from matplotlib.axes import Axes
 from sklearn.metrics import precision_recall_curve, roc_curve
 
 from foldwise.core.data.arrays import Array, Floats
+from foldwise.core.data.row_data import RowData
 from foldwise.core.fitting.thresholds import THRESHOLDS, counts_by_threshold, scores_by_threshold
-from foldwise.core.scoring.batch import Batch
-from foldwise.core.scoring.metrics import METRICS
+from foldwise.core.scoring.catalog import METRICS
+from foldwise.core.scoring.predicted_rows import PredictedRows
+from foldwise.core.tasks.task import Task
 from foldwise.report.figures.canvas import INK, MUTED, SMALL, WIDE, plot, svg
 from foldwise.report.figures.data import PredictionSample
 from foldwise_client.errors import in_words
@@ -70,12 +72,12 @@ def precision_recall(sample: PredictionSample, models: Colours, positive: int) -
     return Chart("Precision and recall", picture, legend, caption, _why_not(models, ranked, legend))
 
 
-def cost_by_threshold(sample: PredictionSample, models: Colours, positive: int, costs: Floats) -> Chart:
+def cost_by_threshold(sample: PredictionSample, models: Colours, task: Task) -> Chart:
     axes, truth = plot(WIDE, 3.5, "threshold", "cost for each row"), sample.truth
     legend = {name: models[name] for name in _probabilities(sample, models)}
     for name, shade in legend.items():
-        batch = Batch(truth, sample.outputs[name], np.zeros_like(truth), 1, sample.weight, 2, positive, costs=costs)
-        curve = scores_by_threshold(counts_by_threshold(batch), METRICS["cost"], positive, costs)
+        batch = PredictedRows.in_one_part(task, RowData(y=truth, weight=sample.weight), sample.outputs[name])
+        curve = scores_by_threshold(counts_by_threshold(batch), METRICS["cost"], task)
         axes.plot(THRESHOLDS, curve, color=shade, lw=1.6)
     axes.set(xlim=(0, 1), ylim=(0, None))
     title = "Cost against threshold"

@@ -5,7 +5,7 @@ from markupsafe import Markup
 from matplotlib.ticker import MaxNLocator
 
 from foldwise.core.results.analyses.analysis import Section
-from foldwise.core.scoring.metrics import METRICS
+from foldwise.core.scoring.catalog import METRICS
 from foldwise.report.figures.canvas import EDGE, INK, MUTED, PAPER, SMALL, WIDE, name_row, plot, rows_plot, svg
 from foldwise.report.figures.data import ReportData
 from foldwise.report.figures.labels import shortened

@@ -11,9 +11,11 @@ from foldwise.core.fitting.models import NOTHING, InnerFit, InnerFits, ModelToFi
 from foldwise.core.fitting.split import Split
 from foldwise.core.fitting.thresholds import at_threshold, counts_by_threshold
 from foldwise.core.inference.racing import independent_sets, influence_by_set
-from foldwise.core.scoring.batch import Batch, Outputs, TrainingRows
-from foldwise.core.scoring.metrics import Metric
+from foldwise.core.scoring.metric import Metric
+from foldwise.core.scoring.predicted_rows import PredictedRows
+from foldwise.core.scoring.training_rows import TrainingRows
 from foldwise.core.splitting.inner import is_forward
+from foldwise.core.tasks.outputs import Outputs
 
 # More than this outgrows the processor's cache.
 ROWS_AT_ONCE = 20_000
@@ -69,7 +71,9 @@ def assessed(inner: Split, rows: Ints, outputs: list[Outputs], model: ModelToFit
         part, joined = np.repeat(np.arange(len(some)), len(rows)), Outputs.join(some)
         training = TrainingRows(targets, np.zeros_like(part), [inner.train].__getitem__)
         joined = at_threshold(joined, model.fixed_threshold, targets.positive)
-        batch = Batch.of(targets, np.tile(rows, len(some)), joined, part, len(some), training)
+        batch = PredictedRows.of(
+            targets, np.tile(rows, len(some)), joined, part=part, parts=len(some), training=training
+        )
         scores, influences, counts = [np.nan] * len(some), [NOTHING] * len(some), [NOTHING] * len(some)
         if metric:
             scores = metric.score(batch).tolist()

@@ -9,7 +9,7 @@ from foldwise.core.data.arrays import Floats
 from foldwise.core.fitting.models import Decision, InnerFits, ModelToFit
 from foldwise.core.fitting.thresholds import THRESHOLDS, best_threshold, scores_by_threshold
 from foldwise.core.inference.racing import behind
-from foldwise.core.scoring.metrics import Metric
+from foldwise.core.scoring.metric import Metric
 from foldwise.core.tasks.targets import Targets
 
 
@@ -96,4 +96,4 @@ class Search:
 
     def _curve(self, candidate: int, folds: list[int], metric: Metric) -> Floats:
         counts = np.sum([self.fits[fold, candidate].counts for fold in folds], axis=0).reshape(-1, 2)
-        return scores_by_threshold(counts, metric, self.targets.positive, self.targets.costs)
+        return scores_by_threshold(counts, metric, self.targets.task)

@@ -10,8 +10,8 @@ from foldwise.core.fitting.shortcuts.ridge_folds import across_folds
 from foldwise.core.fitting.split import Split
 from foldwise.core.fitting.thresholds import at_threshold
 from foldwise.core.models.spec import ModelSpec
-from foldwise.core.scoring.batch import Outputs
 from foldwise.core.splitting.inner import is_forward
+from foldwise.core.tasks.outputs import Outputs
 
 
 def decide(split: Split, model: ModelToFit, shared: dict[int, InnerFits] | None = None) -> Decision:

@@ -10,7 +10,7 @@ from foldwise.core.data.arrays import Array
 from foldwise.core.fitting.fit import classified, fit
 from foldwise.core.fitting.split import Split
 from foldwise.core.models.spec import ModelSpec
-from foldwise.core.scoring.batch import Outputs
+from foldwise.core.tasks.outputs import Outputs
 
 
 def varies(spec: ModelSpec) -> str | None:

@@ -13,7 +13,7 @@ from foldwise.core.fitting.split import Split
 from foldwise.core.models.libraries.sklearn_private import CompiledTree, can_grow_trees, grow_trees
 from foldwise.core.models.libraries.tree import build
 from foldwise.core.models.spec import ModelSpec
-from foldwise.core.scoring.batch import Outputs
+from foldwise.core.tasks.outputs import Outputs
 
 # How each forest's trees choose where to split a node.
 SPLITTERS = {

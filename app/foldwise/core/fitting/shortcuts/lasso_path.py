@@ -10,7 +10,7 @@ from sklearn.linear_model import enet_path
 from foldwise.core.fitting.shortcuts.ridge import centred, is_too_wide
 from foldwise.core.fitting.split import Split
 from foldwise.core.models.spec import ModelSpec
-from foldwise.core.scoring.batch import Outputs
+from foldwise.core.tasks.outputs import Outputs
 
 # Fewer candidates would gain little. Fitted one by one, they keep every bit of scikit-learn's answer.
 SHORTEST_PATH = 6

@@ -11,7 +11,7 @@ from foldwise.core.fitting.fit import fit, predict_with
 from foldwise.core.fitting.shortcuts.lasso_path import SHORTEST_PATH
 from foldwise.core.fitting.split import Split
 from foldwise.core.models.spec import ModelSpec
-from foldwise.core.scoring.batch import Outputs
+from foldwise.core.tasks.outputs import Outputs
 
 # The two fits agree if their probabilities differ by no more than this, on average.
 MAX_PROBABILITY_GAP = 5e-3

@@ -11,7 +11,7 @@ from foldwise.core.data.arrays import Array
 from foldwise.core.fitting.fit import classified, fit
 from foldwise.core.fitting.split import Split
 from foldwise.core.models.spec import ModelSpec
-from foldwise.core.scoring.batch import Outputs
+from foldwise.core.tasks.outputs import Outputs
 
 # Distances this close, relative to the size of the points, count as a tie. Brute-force search expands the square
 # (a - b)², which costs half the digits of a small distance.

@@ -16,7 +16,7 @@ import numpy as np
 from foldwise.core.data.arrays import Bools, Floats
 from foldwise.core.fitting.split import Split
 from foldwise.core.models.spec import ModelSpec
-from foldwise.core.scoring.batch import Outputs
+from foldwise.core.tasks.outputs import Outputs
 
 MAX_COLUMNS = 300
 # A condition number below this keeps the error of a solution near 1e-11.

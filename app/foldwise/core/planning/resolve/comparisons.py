@@ -2,14 +2,15 @@
 
 from foldwise.core.data.request import ResolvedRequest
 from foldwise.core.experiment.experiment import Experiment
-from foldwise.core.inference.design import Design
+from foldwise.core.inference.resampling import Resampling
 from foldwise.core.inference.significance import TESTS
-from foldwise.core.scoring.metrics import METRICS, Metric
+from foldwise.core.scoring.catalog import METRICS
+from foldwise.core.scoring.metric import Metric
 from foldwise_client.errors import Invalid, unknown
 from foldwise_client.schemas.requests import Rule
 
 
-def choose_test(name: str | None, design: Design, metric: Metric, *, field: str) -> str | None:
+def choose_test(name: str | None, design: Resampling, metric: Metric, *, field: str) -> str | None:
     """Checks the named test, or picks the default. None if that is not valid here, and there is then no verdict."""
     valid = [test.name for test in TESTS.values() if test.is_valid(design, metric)]
     if name is None:
@@ -65,7 +66,7 @@ def _check_rule(rule: Rule, experiment: Experiment, field: str) -> None:
         message = f"A rule of {rule.require} compares the challenger with another model."
         raise Invalid("invalid_rule", message, remedy="Name that model as gate.champion.", field="gate.champion")
     test = choose_test(
-        experiment.request.compare.test or "corrected_t", experiment.design, METRICS[rule.metric], field=field
+        experiment.request.compare.test or "corrected_t", experiment.resampling, METRICS[rule.metric], field=field
     )
     if needs == "margin" and not TESTS[str(test)].has_interval:
         message = f"The {test} test has no interval, so it cannot show that a model is not worse."

@@ -60,7 +60,7 @@ def check_series(table: Table, experiment: Experiment) -> None:
         field = f"models.{experiment.request.position(name)}"
         for series in {spec.features for spec in specs if spec.estimator.adapter.takes_time}:
             table.require(series, field=f"{field}.params.series")
-            if not experiment.design.forward:
+            if not experiment.resampling.forward:
                 raise Invalid("not_applicable", f"{name} needs rows in time order.", remedy="Set `time`.", field=field)
             hashes = with_column(
                 np.zeros(targets.size, np.uint64), targets.rows if targets.time is None else targets.time

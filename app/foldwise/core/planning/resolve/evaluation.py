@@ -64,7 +64,7 @@ def resolve(table: Table, given: EvaluationRequest, limits: Limits) -> Experimen
     experiment = Experiment(request, targets, make_plan(targets, cv), inferred)
     request.metrics = resolve_metrics(given, experiment)
     request.compare.test = choose_test(
-        request.compare.test, experiment.design, experiment.primary, field="compare.test"
+        request.compare.test, experiment.resampling, experiment.primary, field="compare.test"
     )
     check_gate(experiment)
     check_shared_folds(experiment)

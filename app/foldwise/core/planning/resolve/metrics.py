@@ -3,16 +3,13 @@
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.models.libraries.tree import build
 from foldwise.core.models.training import Training
-from foldwise.core.scoring.metrics import METRICS, Kind, Metric, kind_of
+from foldwise.core.scoring.catalog import METRICS
+from foldwise.core.scoring.metric import Metric
+from foldwise.core.tasks.task import TargetKind
 from foldwise_client.errors import Invalid, choices, quoted, suggest
 from foldwise_client.schemas.requests import EvaluationRequest, Model
 from foldwise_client.searches import SCORERS
 
-DEFAULTS: dict[Kind, list[str]] = {
-    "binary": ["roc_auc", "accuracy", "log_loss"],
-    "multiclass": ["accuracy", "balanced_accuracy", "log_loss"],
-    "regression": ["rmse", "mae", "r2"],
-}
 # Other names for our metrics, which spelling alone would match with the wrong one or with none.
 LONG_NAMES = {
     **SCORERS,
@@ -32,7 +29,7 @@ METHODS = {
 
 def resolve_metrics(request: EvaluationRequest, experiment: Experiment) -> list[str]:
     """Checks the metrics, or picks the defaults. One that only the gate names is added at the end."""
-    targets, kind = experiment.targets, kind_of(experiment.targets.classes)
+    targets, kind = experiment.targets, experiment.targets.task.kind
     training = Training(0, list(targets.labels), [], [])
     built = [(name, build(spec.model, training)) for name, specs in experiment.candidates.items() for spec in specs]
 
@@ -65,14 +62,14 @@ def resolve_metrics(request: EvaluationRequest, experiment: Experiment) -> list[
             )
         if METRICS[name].needs_one_series:
             require_one_series(name, experiment, field=field)
-    defaults = [name for name in ["cost"] * (targets.costs is not None) + DEFAULTS[kind] if not lacking(METRICS[name])]
-    if experiment.design.scheme.leaves_one_out and targets.group is None:
+    defaults = [name for name in targets.task.default_metrics if not lacking(METRICS[name])]
+    if experiment.resampling.scheme.leaves_one_out and targets.group is None:
         # Only a mean over rows can rank and decide when each fold is one row.
         defaults.sort(key=lambda name: METRICS[name].per_row is None)
     return list(dict.fromkeys([*(asked or defaults), *ruled]))
 
 
-def _check_threshold(model: Model, kind: Kind, lacks_probabilities: bool, field: str) -> None:
+def _check_threshold(model: Model, kind: TargetKind, lacks_probabilities: bool, field: str) -> None:
     if kind != "binary" or lacks_probabilities:
         message = "A threshold needs two classes, and a model that gives probabilities."
         remedy = "Leave it out, or wrap the model in CalibratedClassifierCV."
@@ -84,13 +81,13 @@ def _check_threshold(model: Model, kind: Kind, lacks_probabilities: bool, field:
 
 def require_one_series(name: str, experiment: Experiment, *, field: str) -> None:
     time = experiment.targets.time
-    if not experiment.design.forward or (time is not None and time.max() + 1 < len(time)):
+    if not experiment.resampling.forward or (time is not None and time.max() + 1 < len(time)):
         message = f"{name} needs one series in time order, with one row for each timestamp."
         remedy = "Set `time`, or use wape for a table of several series."
         raise Invalid("metric_not_suited", message, remedy=remedy, field=field)
 
 
-def require_metric(name: str, kind: Kind, *, field: str) -> Metric:
+def require_metric(name: str, kind: TargetKind, *, field: str) -> Metric:
     suited = [metric.name for metric in METRICS.values() if kind in metric.kinds]
     if name not in METRICS and (base := METRICS.get(name.partition("(")[0].strip())):
         forms = [f"{base.name}({one}=X), where X is {allowed.text}" for one, allowed in base.arguments.items()]

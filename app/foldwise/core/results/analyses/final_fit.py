@@ -22,8 +22,8 @@ from foldwise.core.fitting.searches.tuning import decide, predict
 from foldwise.core.fitting.split import Split
 from foldwise.core.models.candidates import search_points
 from foldwise.core.results.analyses.analysis import Analysis, Outcome, Section, Work
-from foldwise.core.scoring.batch import Outputs
 from foldwise.core.splitting.plan import UNTESTED, Plan
+from foldwise.core.tasks.outputs import Outputs
 from foldwise_client.digits import Digits, figure
 from foldwise_client.errors import unknown
 from foldwise_client.schemas.analyses import FinalFitResult

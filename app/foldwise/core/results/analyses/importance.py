@@ -18,7 +18,9 @@ from foldwise.core.fitting.split import Split
 from foldwise.core.inference.standard_errors import corrected
 from foldwise.core.models.spec import ModelSpec
 from foldwise.core.results.analyses.analysis import UNDEFINED, Analysis, Outcome, Section, Work
-from foldwise.core.scoring.batch import Batch, Outputs, TrainingRows
+from foldwise.core.scoring.predicted_rows import PredictedRows
+from foldwise.core.scoring.training_rows import TrainingRows
+from foldwise.core.tasks.outputs import Outputs
 from foldwise_client.digits import Digits
 from foldwise_client.errors import listed
 from foldwise_client.schemas.analyses import FeatureImportance, ImportanceResult, ModelImportance
@@ -58,7 +60,9 @@ class ImportanceAnalysis(Analysis[Importance, ImportanceResult]):
         targets, metric = experiment.targets, experiment.primary
         rows, part = np.tile(split.test, len(scores)), np.repeat(np.arange(len(scores)), len(split.test))
         trained = TrainingRows(targets, np.zeros_like(part), [split.train].__getitem__)
-        plain, *without = metric.score(Batch.of(targets, rows, Outputs.join(scores), part, len(scores), trained))
+        plain, *without = metric.score(
+            PredictedRows.of(targets, rows, Outputs.join(scores), part=part, parts=len(scores), training=trained)
+        )
         return {"losses": metric.sign * (plain - np.array(without))}
 
     def answer(self, experiment: Experiment, outcome: Outcome) -> ImportanceResult:
@@ -162,7 +166,7 @@ def _dropped(split: Split, model: ModelToFit) -> list[Outputs]:
 def _importance(name: str, losses: Floats, experiment: Experiment, undefined: Reason) -> FeatureImportance:
     if not np.isfinite(losses.std()):
         return FeatureImportance(feature=name, reasons=dict.fromkeys(("importance", "interval"), undefined))
-    design = experiment.design
+    design = experiment.resampling
     if min(len(losses), design.groups or len(losses)) < 2:
         return FeatureImportance(feature=name, importance=losses.mean(), reasons={"interval": ONE_SPLIT})
     estimate = corrected(losses, test_to_train=design.test_to_train, groups=design.groups)

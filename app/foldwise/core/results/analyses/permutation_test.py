@@ -21,7 +21,7 @@ class PermutationAnalysis(Analysis[PermutationTest, PermutationResult]):
     keeps_predictions = False
 
     def check(self, experiment: Experiment, table: Table) -> None:
-        if experiment.design.forward:
+        if experiment.resampling.forward:
             message = (
                 "Shuffling the target destroys its order in time, so the test would find signal where there is none."
             )
@@ -66,14 +66,14 @@ class PermutationAnalysis(Analysis[PermutationTest, PermutationResult]):
 def _permuted(targets: Targets, rng: np.random.Generator) -> Targets:
     """Targets move within groups; or between whole groups, where each group has just one target."""
     if targets.group is None:
-        return replace(targets, y=rng.permutation(targets.y))
+        return targets.with_y(rng.permutation(targets.y))
     per_group = np.empty(int(targets.group.max()) + 1, dtype=targets.y.dtype)
     per_group[targets.group] = targets.y
     if np.array_equal(per_group[targets.group], targets.y):
-        return replace(targets, y=rng.permutation(per_group)[targets.group])
+        return targets.with_y(rng.permutation(per_group)[targets.group])
     target = np.empty_like(targets.y)
     target[np.argsort(targets.group, kind="stable")] = targets.y[np.lexsort((rng.random(targets.size), targets.group))]
-    return replace(targets, y=target)
+    return targets.with_y(target)
 
 
 ANALYSIS = PermutationAnalysis()

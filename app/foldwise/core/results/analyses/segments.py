@@ -11,9 +11,9 @@ from foldwise.core.data.table import Table, Values
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.predictions import Predictions
 from foldwise.core.inference.comparisons import TestOptions, compare_all
-from foldwise.core.inference.design import FoldScores
+from foldwise.core.inference.fold_scores import FoldScores
 from foldwise.core.results.analyses.analysis import Analysis, Outcome, Section
-from foldwise.core.scoring.batch import Batch
+from foldwise.core.scoring.predicted_rows import PredictedRows
 from foldwise_client.errors import Invalid, quoted
 from foldwise_client.schemas.analyses import Segment, SegmentsResult
 from foldwise_client.schemas.common import Finding, Reason
@@ -79,7 +79,9 @@ def _score(
     for column in dict.fromkeys(columns):
         codes, names = _cut(table.values(column).take(experiment.targets.rows))
 
-        def scored(batch: Batch, part: Ints, parts: int, codes: Ints = codes, width: int = len(names)) -> np.ndarray:
+        def scored(
+            batch: PredictedRows, part: Ints, parts: int, codes: Ints = codes, width: int = len(names)
+        ) -> np.ndarray:
             return metric.score(batch.regrouped(codes[rows] * parts + part, width * parts)).reshape(width, parts)
 
         pooled = {name: scored(batch, split // plan.folds, plan.repeats) for name, batch in batches.items()}
@@ -104,7 +106,7 @@ def _score(
             judged += [] if segment.too_small else [(segment, groups, fold_scores[a], fold_scores[b]) for a, b in pairs]
 
     # The fewest groups in any segment limit the degrees of freedom of all, which errs on the safe side.
-    design = replace(experiment.design, groups=min((groups for _, groups, _, _ in judged if groups), default=None))
+    design = replace(experiment.resampling, groups=min((groups for _, groups, _, _ in judged if groups), default=None))
     options = TestOptions(
         metric, design, alpha=experiment.request.compare.alpha, margin=experiment.request.compare.margin
     )

@@ -8,8 +8,8 @@ from foldwise.core.data.arrays import Array, Floats, Ints
 from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.results.analyses.analysis import Analysis, Outcome, Section
-from foldwise.core.scoring.batch import Batch
-from foldwise.core.scoring.metrics import Metric
+from foldwise.core.scoring.metric import Metric
+from foldwise.core.scoring.predicted_rows import PredictedRows
 from foldwise_client.schemas.analyses import SelectionBiasResult
 from foldwise_client.schemas.common import Reason
 from foldwise_client.schemas.requests import SelectionBias
@@ -47,7 +47,13 @@ ANALYSIS = SelectionAnalysis()
 
 
 def selection_bias(
-    batches: Mapping[str, Batch], cluster: Ints, metric: Metric, *, winner: str | None, bootstraps: int, seed: int
+    batches: Mapping[str, PredictedRows],
+    cluster: Ints,
+    metric: Metric,
+    *,
+    winner: str | None,
+    bootstraps: int,
+    seed: int,
 ) -> SelectionBiasResult:
     """Each batch has a part per repeat. `cluster` is each prediction's row or group, resampled with all its repeats."""
     result = SelectionBiasResult(metric=metric.name, bootstraps=0, winner=winner)
@@ -62,12 +68,12 @@ def selection_bias(
     return result
 
 
-def _out_of_bag(batches: list[Batch], cluster: Ints, metric: Metric, bootstraps: int, seed: int) -> list[float]:
+def _out_of_bag(batches: list[PredictedRows], cluster: Ints, metric: Metric, bootstraps: int, seed: int) -> list[float]:
     rng = np.random.default_rng([seed, 4])
     cluster = np.unique(cluster, return_inverse=True)[1]
     clusters = int(cluster.max()) + 1
 
-    def scores(among: list[Batch], times: Array) -> Floats:
+    def scores(among: list[PredictedRows], times: Array) -> Floats:
         return np.array([metric.score(batch.reweighted(times)).mean() for batch in among])
 
     kept: list[float] = []

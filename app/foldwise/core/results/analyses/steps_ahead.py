@@ -41,7 +41,7 @@ class StepsAheadAnalysis(Analysis[StepsAhead, StepsAheadResult]):
         return experiment.request.cv.horizon is not None
 
     def check(self, experiment: Experiment, table: Table) -> None:
-        if "horizon" not in experiment.design.scheme.options:
+        if "horizon" not in experiment.resampling.scheme.options:
             raise self.refusal("not_applicable", "Only a forecast has steps ahead.", "Use the time_series scheme.")
 
     def answer(self, experiment: Experiment, outcome: Outcome) -> StepsAheadResult:

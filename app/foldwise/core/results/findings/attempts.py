@@ -10,7 +10,7 @@ from foldwise.core.data.finding_kinds import finding_kind
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.history import MANY_CHALLENGERS, History, Rerun
 from foldwise.core.inference.comparisons import TestOptions, compare_all, pairs_of
-from foldwise.core.inference.design import FoldScores
+from foldwise.core.inference.fold_scores import FoldScores
 from foldwise.core.inference.standard_errors import corrected
 from foldwise_client.digits import figure
 from foldwise_client.schemas.common import Finding
@@ -40,7 +40,7 @@ def _reruns(experiment: Experiment, fold_scores: Mapping[str, FoldScores], rerun
         name: FoldScores(name, np.concatenate([fold_scores[name].scores, *(run.scores[name] for run in runs)]))
         for name in names
     }
-    design = replace(experiment.design, repeats=len(pooled[names[0]].scores) // experiment.plan.folds)
+    design = replace(experiment.resampling, repeats=len(pooled[names[0]].scores) // experiment.plan.folds)
     compare = experiment.request.compare
     pairs = [
         (pooled[a], pooled[b]) for a, b in pairs_of(names, compare.baseline if compare.baseline in names else None)
@@ -86,7 +86,7 @@ def _rivals(
     metric = experiment.primary
     best = tried[np.argmax(metric.sign * tried.mean(axis=1))]
     errors = [
-        corrected(one - best, test_to_train=experiment.design.test_to_train).error
+        corrected(one - best, test_to_train=experiment.resampling.test_to_train).error
         for one in tried
         if (one != best).any()
     ]

@@ -168,7 +168,7 @@ def duplicate_rows(hashes: Array, experiment: Experiment) -> Iterator[Finding]:
     if (same & (np.diff(fold) != 0)).any():
         copies, movable = (
             int(same.sum()),
-            not experiment.design.forward and not experiment.design.scheme.has_given_folds,
+            not experiment.resampling.forward and not experiment.resampling.scheme.has_given_folds,
         )
         yield duplicates(
             f"In {copies:,} of the rows, features and target repeat another row's, and folds part the copies.",

@@ -7,7 +7,7 @@ import numpy as np
 from foldwise.core.data.finding_kinds import finding_kind
 from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
-from foldwise.core.scoring.metrics import METRICS
+from foldwise.core.scoring.catalog import METRICS
 from foldwise.core.tasks.classification import yes_label
 from foldwise_client.errors import listed, quoted
 from foldwise_client.schemas.common import Finding

@@ -58,9 +58,9 @@ def _column_findings(table: Table, experiment: Experiment) -> list[Finding]:
     request, targets = experiment.request, experiment.targets
     features = set(experiment.features or request.features)
     shuffles_rows = (
-        targets.group is None and not experiment.design.forward and not experiment.design.scheme.has_given_folds
+        targets.group is None and not experiment.resampling.forward and not experiment.resampling.scheme.has_given_folds
     )
-    in_table_order = experiment.design.forward and targets.time is None
+    in_table_order = experiment.resampling.forward and targets.time is None
     examined = rows_to_examine(targets, len(features))
     hashes = with_column(np.zeros(targets.size, dtype=np.uint64), targets.y)
     found: list[Finding] = []

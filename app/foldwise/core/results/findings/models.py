@@ -13,7 +13,7 @@ from foldwise.core.models.libraries.tree import FromTraining, Node, nodes
 from foldwise.core.models.pipelines import entry_of
 from foldwise.core.models.preprocessing import MAX_ONE_HOT_LEVELS
 from foldwise.core.models.spec import ModelSpec
-from foldwise.core.scoring.metrics import METRICS
+from foldwise.core.scoring.catalog import METRICS
 from foldwise.core.splitting.inner import rows_are_dependent
 from foldwise_client.errors import listed, quoted
 from foldwise_client.schemas.common import Finding
@@ -60,7 +60,7 @@ def search_findings(experiment: Experiment) -> Iterator[Finding]:
 def inner_split_findings(experiment: Experiment) -> Iterator[Finding]:
     if not rows_are_dependent(experiment.targets, experiment.request.cv):
         return
-    ignored = "time" if experiment.design.forward else "groups"
+    ignored = "time" if experiment.resampling.forward else "groups"
     for name, specs in experiment.candidates.items():
         found = {node.cls.name for spec in specs for node in nodes(spec.pipeline) if _splits(node, spec, experiment)}
         if found:
@@ -107,7 +107,7 @@ def _splits(node: Node, spec: ModelSpec, experiment: Experiment) -> bool:
         return True
     if "cv" not in params:
         return params.get("probability") is True
-    if experiment.design.forward:
+    if experiment.resampling.forward:
         return not (isinstance(params["cv"], Node) and params["cv"].cls.name == "TimeSeriesSplit")
     return not isinstance(params["cv"], FromTraining)
 

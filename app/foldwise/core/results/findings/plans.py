@@ -50,7 +50,7 @@ def _classes(experiment: Experiment) -> Iterator[Finding]:
         return
     counts = np.bincount(targets.y)
     rare = {targets.labels[code]: int(counts[code]) for code in np.flatnonzero(counts < plan.folds)}
-    if rare and not experiment.design.scheme.leaves_one_out:
+    if rare and not experiment.resampling.scheme.leaves_one_out:
         listed = ", ".join(f"{quoted(label)} ({rows})" for label, rows in list(rare.items())[:10])
         most = min(rare.values())
         yield rare_class(
@@ -79,7 +79,7 @@ def _classes(experiment: Experiment) -> Iterator[Finding]:
 
 def _balance(experiment: Experiment) -> Iterator[Finding]:
     targets, plan, cv = experiment.targets, experiment.plan, experiment.request.cv
-    scheme = experiment.design.scheme
+    scheme = experiment.resampling.scheme
     if targets.classes and scheme.stratifies == "never":
         shares = np.bincount(targets.y) / targets.size
         if shares.min() * targets.classes / 2 < IMBALANCED_BELOW:
@@ -138,13 +138,13 @@ def _repeats(experiment: Experiment) -> Iterator[Finding]:
     if plan.size == 1:
         message = f"The score rests on one test set of {plan.test_sizes[0]} rows, so its luck cannot be measured."
         yield single_split(message, remedy="Use more repeats or folds.", test_size=int(plan.test_sizes[0]))
-    elif plan.repeats == 1 and experiment.design.scheme.is_k_fold:
+    elif plan.repeats == 1 and experiment.resampling.scheme.is_k_fold:
         message = "With one repeat, it is unknown how far another partition would move the mean."
         yield single_repeat(message, remedy="Shuffle, with 10 repeats.", repeats=1)
 
 
 def _scheme(experiment: Experiment) -> Iterator[Finding]:
-    plan, design = experiment.plan, experiment.design
+    plan, design = experiment.plan, experiment.resampling
     if "5x2_t" in design.scheme.tests:
         yield five_by_two(
             f"Each fit trains on half the table ({plan.train_sizes.mean():.0f} rows), so scores are pessimistic. "
@@ -161,7 +161,7 @@ def _test(experiment: Experiment) -> Iterator[Finding]:
     if (
         len(experiment.request.models) < 2
         or experiment.request.compare.test != "corrected_t"
-        or not experiment.design.shuffled
+        or not experiment.resampling.shuffled
     ):
         return
     for model in (model for model in experiment.request.models if experiment.follows_single_rows(model.name)):

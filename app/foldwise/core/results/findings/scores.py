@@ -11,9 +11,9 @@ from foldwise.core.data.finding_kinds import finding_kind
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.predictions import ModelSummary, Predictions
 from foldwise.core.inference.comparisons import TestOptions, compare_all
-from foldwise.core.inference.design import FoldScores
+from foldwise.core.inference.fold_scores import FoldScores
 from foldwise.core.inference.significance import TESTS
-from foldwise.core.scoring.metrics import METRICS
+from foldwise.core.scoring.catalog import METRICS
 from foldwise_client.digits import Digits, figure
 from foldwise_client.schemas.common import Finding
 from foldwise_client.schemas.comparisons import Comparison
@@ -107,7 +107,7 @@ def fit_findings(experiment: Experiment, model: ModelSummary, guessing: FoldScor
     for metric_name, score in model.result.scores.items():
         if score.mean is None or score.pooled is None:
             continue
-        floor = POOLED_LOSS_GAP * score.mean if METRICS[metric_name].bounds == "loss" else POOLED_GAP
+        floor = POOLED_LOSS_GAP * score.mean if METRICS[metric_name].is_loss else POOLED_GAP
         if metric_name != "max_error" and abs(score.pooled - score.mean) > max(floor, (score.standard_error or 0) / 2):
             digits = Digits.of([score.mean, score.pooled])
             yield pooled_apart(
@@ -121,7 +121,7 @@ def fit_findings(experiment: Experiment, model: ModelSummary, guessing: FoldScor
 
     own = model.fold_scores[metric.name]
     (against,) = compare_all(
-        [(own, guessing)], TestOptions(metric, experiment.design, alpha=experiment.request.compare.alpha)
+        [(own, guessing)], TestOptions(metric, experiment.resampling, alpha=experiment.request.compare.alpha)
     )
     if against.difference is None or against.verdict == "a_better":
         return
@@ -155,7 +155,7 @@ def sharper_test_findings(
 ) -> Iterator[Finding]:
     """Looks at the leader's undecided pairs. It gives the widths and no p-value, since two tests are two chances."""
     experiment, metric = predictions.experiment, predictions.experiment.primary
-    if experiment.request.compare.test != "corrected_t" or not TESTS["row_t"].is_valid(experiment.design, metric):
+    if experiment.request.compare.test != "corrected_t" or not TESTS["row_t"].is_valid(experiment.resampling, metric):
         return
     undecided = [one for one in comparisons if one.verdict == "inconclusive" and one.standard_error]
     led = sorted((one for one in undecided if set(ranked[:1]) & {one.a, one.b}), key=lambda one: one.p_value or 0)
@@ -165,16 +165,16 @@ def sharper_test_findings(
         position = experiment.request.position(name)
         own = predictions.fold_scores(position, None)[metric.name]
         batch = predictions.by_split(predictions.fits(position).outputs)
-        return predictions.with_contributions(replace(own, batch=batch), metric)
+        return predictions.with_contributions(replace(own, predicted=batch), metric)
 
     for one in led[:2]:
         (other,) = compare_all(
-            [(by_rows(one.a), by_rows(one.b))], TestOptions(metric, experiment.design, "row_t", one.alpha)
+            [(by_rows(one.a), by_rows(one.b))], TestOptions(metric, experiment.resampling, "row_t", one.alpha)
         )
         if one.interval and other.interval and (ratio := np.ptp(one.interval) / np.ptp(other.interval)) > MUCH_WIDER:
             yield sharper(
                 f"corrected_t cannot tell {one.a} from {one.b}, and its interval is {ratio:.1f} times as wide as the "
-                f"losses of the {'timestamps' if experiment.design.forward else 'rows'} suggest.",
+                f"losses of the {'timestamps' if experiment.resampling.forward else 'rows'} suggest.",
                 remedy="Set compare.test to row_t, and keep to it whatever it finds. The fits are reused.",
                 a=one.a,
                 b=one.b,

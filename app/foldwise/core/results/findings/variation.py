@@ -54,7 +54,7 @@ def variation_findings(experiment: Experiment, model: ModelSummary) -> Iterator[
     variation = score.resolution_single_run
     if variation is None or score.mean is None:
         return
-    large = variation > (LARGE_LOSS_VARIATION * score.mean if metric.bounds == "loss" else LARGE_VARIATION)
+    large = variation > (LARGE_LOSS_VARIATION * score.mean if metric.is_loss else LARGE_VARIATION)
     evidence = {"rows": [one.row for one in culprits], "share": _share(culprits), "swing_left": model.variation_left}
     if large:
         cause, text, remedy = _cause(experiment, name, culprits)

@@ -1,28 +1,27 @@
 """The catalogue of metrics. Each entry says what it needs, which way is better, and why it can be undefined."""
 
-import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
 from foldwise.core.data.arrays import Floats
-from foldwise.core.data.parameters import Allowed, number
+from foldwise.core.data.parameters import number
 from foldwise.core.scoring import labels, losses, ranks
-from foldwise.core.scoring.batch import Batch
-from foldwise_client.schemas.common import Reason
+from foldwise.core.scoring.metric import Metric
+from foldwise.core.scoring.predicted_rows import PredictedRows
+from foldwise.core.tasks.task import TargetKind
 
-Kind = Literal["binary", "multiclass", "regression"]
 Output = Literal["prediction", "ranking", "probability"]
 Scorer = Callable[..., Floats]
 
-BINARY: tuple[Kind, ...] = ("binary",)
-CLASSES: tuple[Kind, ...] = ("binary", "multiclass")
-NUMBERS: tuple[Kind, ...] = ("regression",)
+BINARY: tuple[TargetKind, ...] = ("binary",)
+CLASSES: tuple[TargetKind, ...] = ("binary", "multiclass")
+NUMBERS: tuple[TargetKind, ...] = ("regression",)
 
 OVERFLOW = ("overflow", "The values are too large or too small for this metric to be computed.")
 ONE_CLASS = ("one_class", "The test rows hold only one class.")
@@ -30,72 +29,20 @@ ABSENT_CLASS = ("class_absent", "A class is absent from the test rows.")
 CONSTANT_TARGET = ("constant_target", "The target does not vary among the test rows, or varies too much to square.")
 
 
-@dataclass(frozen=True)
-class Metric:
-    name: str
-    description: str
-    kinds: tuple[Kind, ...]
-    compute: Scorer
-    bounds: Literal["unit", "loss", "other"] = "unit"
-    """Between 0 and 1, positive, or else at most 1. It shapes the interval."""
-    higher_is_better: bool = True
-    needs: Output = "prediction"
-    per_row: Scorer | None = None
-    """Set when the metric is a mean over rows."""
-    undefined: tuple[str, str] = OVERFLOW
-    """A code and a message, in which {rows} counts the rows outside the metric's domain."""
-    domain: Scorer | None = None
-    orders_rows: bool = False
-    uses_positive_label: bool = False
-    arguments: Mapping[str, Allowed] = field(default_factory=dict)
-    """What may follow the name in parentheses. `compute` and `per_row` take these as keywords."""
-    needs_one_series: bool = False
-
-    @property
-    def sign(self) -> int:
-        return 1 if self.higher_is_better else -1
-
-    @property
-    def width(self) -> float:
-        """How far apart two scores can be."""
-        return 1 if self.bounds == "unit" or self.name == "brier" else 2 if self.name in ("mcc", "kappa") else math.inf
-
-    def score(self, batch: Batch) -> Floats:
-        """One score per part, NaN where it is undefined."""
-        with np.errstate(all="ignore"):
-            scores = self.compute(batch)
-        return np.where(np.isfinite(scores) & (batch.total > 0), scores, np.nan)
-
-    def explain(self, batch: Batch, scores: Floats) -> dict[int, Reason]:
-        """Why each undefined part is undefined."""
-        if not (parts := np.flatnonzero(np.isnan(scores))).size:
-            return {}
-        with np.errstate(all="ignore"):
-            outside = batch.part[np.isnan(self.domain(batch))] if self.domain else batch.part[:0]
-        rows = np.bincount(outside, minlength=batch.parts)
-        reasons = {}
-        for part in parts.tolist():
-            code, message = OVERFLOW if self.domain and not rows[part] else self.undefined
-            if not batch.total[part]:
-                code, message = "no_weight", "No test row has any weight."
-            reasons[part] = Reason(code=code, message=message.format(rows=rows[part]))
-        return reasons
-
-
-def _loss(name: str, description: str, kinds: tuple[Kind, ...], compute: Scorer, **more: Any) -> Metric:
+def _loss(name: str, description: str, kinds: tuple[TargetKind, ...], compute: Scorer, **more: Any) -> Metric:
     return Metric(name, description, kinds, compute, "loss", higher_is_better=False, **more)
 
 
-def _mean_loss(name: str, description: str, kinds: tuple[Kind, ...], loss: Scorer, **more: Any) -> Metric:
+def _mean_loss(name: str, description: str, kinds: tuple[TargetKind, ...], loss: Scorer, **more: Any) -> Metric:
     domain = loss if "undefined" in more else None
 
-    def mean(batch: Batch, **arguments: float) -> Floats:
+    def mean(batch: PredictedRows, **arguments: float) -> Floats:
         return batch.mean(loss(batch, **arguments))
 
     return _loss(name, description, kinds, mean, per_row=loss, domain=domain, **more)
 
 
-def _ranking(name: str, description: str, kinds: tuple[Kind, ...], compute: Scorer) -> Metric:
+def _ranking(name: str, description: str, kinds: tuple[TargetKind, ...], compute: Scorer) -> Metric:
     if kinds == BINARY:
         return Metric(
             name,
@@ -296,7 +243,3 @@ METRICS = _Metrics(
         ),
     ]
 )
-
-
-def kind_of(classes: int) -> Kind:
-    return "regression" if not classes else "binary" if classes == 2 else "multiclass"

@@ -1,0 +1,80 @@
+"""What intervals and tests need to know about how the rows were split."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.core.data.arrays import Bools
+from foldwise.core.data.request import ResolvedCV
+from foldwise.core.splitting.inner import is_forward
+from foldwise.core.splitting.plan import Plan
+from foldwise.core.splitting.schemes import SCHEMES, Scheme
+from foldwise.core.tasks.targets import Targets
+from foldwise.core.tasks.task import Task
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resampling:
+    """A summary of a plan: its scheme, its sizes, and how its rows depend on each other."""
+
+    task: Task
+    scheme: Scheme
+    folds: int
+    repeats: int
+    test_to_train: float
+    """The mean number of test rows over the mean number of training rows."""
+    rows_tested: float
+    """The number of rows that some split tests. With weights, it is Kish's effective number."""
+    groups: int | None = None
+    timestamps_tested: int | None = None
+    """For folds in time: the number of distinct timestamps that some split tests."""
+    shuffled: bool = True
+    forward: bool = False
+    """Whether the folds are blocks in time."""
+    weighted: bool = False
+    single_row_folds: bool = False
+    tests_every_row: bool = True
+    """Whether every repeat tests every row, as k-fold does and a holdout does not."""
+
+    @classmethod
+    def of(cls, cv: ResolvedCV, targets: Targets, plan: Plan) -> "Resampling":
+        is_tested_in_repeat = plan.test_fold >= 0
+        is_tested = np.asarray(is_tested_in_repeat.any(axis=0))
+        forward = is_forward(targets, cv)
+        return cls(
+            task=targets.task,
+            scheme=SCHEMES[cv.scheme],
+            folds=plan.folds,
+            repeats=plan.repeats,
+            test_to_train=plan.test_to_train,
+            rows_tested=_effective_rows(targets, is_tested),
+            groups=targets.groups,
+            timestamps_tested=_timestamps(targets, is_tested) if forward else None,
+            shuffled=cv.shuffle,
+            forward=forward,
+            weighted=targets.weight is not None,
+            single_row_folds=bool(plan.test_sizes.max() == 1),
+            tests_every_row=bool(is_tested_in_repeat.all()),
+        )
+
+    @property
+    def splits(self) -> int:
+        return self.folds * self.repeats
+
+
+def _effective_rows(targets: Targets, is_tested: Bools) -> float:
+    """Count the tested rows. Weighted rows count as the number of equal rows that would be as precise."""
+    if targets.weight is None:
+        return int(is_tested.sum())
+    weights = targets.weight[is_tested]
+    if not weights.any():
+        return 1.0
+    shares = weights / weights.sum()
+    return 1 / float(shares @ shares or 1)
+
+
+def _timestamps(targets: Targets, is_tested: Bools) -> int:
+    """Count the distinct timestamps of the tested rows. Without `time`, each row has its own."""
+    if targets.time is None:
+        return int(is_tested.sum())
+    return int(np.count_nonzero(np.bincount(targets.time[is_tested])))
