@@ -15,46 +15,53 @@ from foldwise.infra.settings import Settings
 from foldwise_workers.local import worker_name
 from foldwise_workers.slot import Slot
 
+# How the worker tells its pool processes how many of them there are.
 SLOTS_VARIABLE = "FOLDWISE_WORKER_SLOTS"
-# Ignored by default, so a child that has not set its handler yet comes to no harm.
-HAND_BACK = signal.SIGURG
+# This signal is ignored by default, so a pool process that has not set its handler yet comes to no harm.
+HAND_BACK_SIGNAL = signal.SIGURG
 
 settings = Settings()
 app = celery_app(settings.broker_url or "")
 app.conf.imports = [__name__]
 
 
+def fit() -> None:
+    """The only task: does units until none is left."""
+    slot = _slot()
+    slot.drain()
+    # The last unit may have cost the slot its fit process.
+    slot.fitter.warm()
+
+
 @cache
 def _slot() -> Slot:
+    """This pool process's slot, which the first call starts."""
     services = Services.of(settings)
-    signal.signal(HAND_BACK, lambda *_: services.stopping.set())
-    slot = Slot(services, worker=worker_name(os.getppid()), slots=int(os.environ.get(SLOTS_VARIABLE, 1)))
-    slot.supervisor.warm()
+    services.stop_on_signal(HAND_BACK_SIGNAL)
+
+    slots = int(os.environ.get(SLOTS_VARIABLE, 1))
+    slot = Slot(services, worker=worker_name(os.getppid()), slots=slots)
+    slot.fitter.warm()
     return slot
 
 
-def fit() -> None:
-    _slot().drain()
-    _slot().supervisor.warm()
+def _use_json_logging(**_: object) -> None:
+    configure_logging(settings.log_level)
 
 
 def _start_slot(**_: object) -> None:
-    configure_logging(settings.log_level)
+    _use_json_logging()
     _slot()
 
 
-def _hand_back(**_: object) -> None:
+def _hand_back_units(**_: object) -> None:
     """Tells slots to hand their units back. Celery would wait for them, and a fit may take an hour."""
-    for child in psutil.Process().children():
+    for pool_process in psutil.Process().children():
         with suppress(psutil.Error):
-            child.send_signal(HAND_BACK)
-
-
-def _own_logging(**_: object) -> None:
-    configure_logging(settings.log_level)
+            pool_process.send_signal(HAND_BACK_SIGNAL)
 
 
 app.task(name=FIT_TASK)(fit)
-signals.setup_logging.connect(_own_logging)
+signals.setup_logging.connect(_use_json_logging)
 signals.worker_process_init.connect(_start_slot)
-signals.worker_shutting_down.connect(_hand_back)
+signals.worker_shutting_down.connect(_hand_back_units)

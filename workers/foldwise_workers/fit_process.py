@@ -1,59 +1,60 @@
-"""The process that fits. It reads its settings and then assignments from standard input, one JSON line each."""
+"""The process that fits. It gets assignments from its slot's `Fitter`, and replies with their outcomes, as JSON."""
 
-import gc
+import ctypes
 import logging
 import os
 import signal
 import sys
-import warnings
 from importlib import import_module
 
 from foldwise.core.models.libraries.sklearn import ESTIMATORS
+from foldwise.infra import memory
+from foldwise.infra.child_process import Parent
 from foldwise.infra.logs import configure_logging, log_context
-from foldwise.infra.memory import keep_for_reuse
 from foldwise.infra.settings import Settings
 from foldwise_workers.fit_status import FitStatus
+from foldwise_workers.fitter import SETTINGS_VARIABLE, STATUS_VARIABLE
 from foldwise_workers.messages import Assignment, Output, broken_by
 from foldwise_workers.runner import Runner
 
-logger = logging.getLogger("foldwise_workers.fit_process")
+logger = logging.getLogger(__name__)
 
 PR_SET_PDEATHSIG = 1
 
 
-def main() -> None:
-    # Libraries print. Replies keep the pipe to themselves.
-    replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-    if sys.platform == "linux":
-        import ctypes
-
-        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
-    if not (first := sys.stdin.buffer.readline()):
-        return
-    settings = Settings.model_validate_json(first)
+def main(parent: Parent) -> None:
+    _die_with_the_slot()
+    settings = Settings.model_validate_json(os.environ[SETTINGS_VARIABLE])
     configure_logging(settings.log_level)
-    runner = Runner(settings, FitStatus(int(sys.argv[1])))
+    fit_status = FitStatus(int(os.environ[STATUS_VARIABLE]))
+    runner = Runner(settings, fit_status)
+
+    # Loaded now, so that no fit is timed with its imports.
     for module in {estimator.module for estimator in ESTIMATORS}:
         import_module(module)
-    # A warning can quote a cell.
-    warnings.simplefilter("ignore")
-    # Otherwise each full collection walks every object that the imports made.
-    gc.freeze()
-    keep_for_reuse()
-    for line in sys.stdin.buffer:
-        replies.write(_do(runner, Assignment.model_validate_json(line)).model_dump_json().encode() + b"\n")
-        replies.flush()
+    memory.keep_for_reuse()
+
+    for request in parent.requests():
+        assignment = Assignment.model_validate_json(request)
+        output = _do(runner, assignment)
+        parent.reply(output.model_dump_json().encode())
 
 
 def _do(runner: Runner, assignment: Assignment) -> Output:
     with log_context(evaluation_id=assignment.evaluation.id):
         try:
-            return runner.fit(assignment) if assignment.unit.kind == "fit" else runner.summarise(assignment)
+            if assignment.unit.kind == "fit":
+                return runner.fit(assignment)
+            return runner.summarise(assignment)
         except Exception as error:
             logger.exception("A unit failed")
             return broken_by(error)
 
 
-if __name__ == "__main__":
-    main()
+def _die_with_the_slot() -> None:
+    """Asks Linux to kill this process when its slot ends.
+
+    Every child has a thread that exits with the parent, but a fit's C code can keep that thread from running.
+    """
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)

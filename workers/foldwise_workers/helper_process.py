@@ -1,16 +1,11 @@
-"""The process in which an API reads uploads and plans evaluations. See `foldwise.infra.helpers`."""
+"""The process in which an API reads uploads and plans evaluations. `foldwise.infra.helpers` starts and calls it."""
 
 import gc
-import os
-import sys
-import threading
-import warnings
-from collections.abc import Callable
-from contextlib import suppress
+import pickle
 from importlib import import_module
-from multiprocessing.connection import Connection
 
 from foldwise.infra import memory
+from foldwise.infra.child_process import Parent
 from foldwise.infra.logs import configure_logging, log_context
 from foldwise.infra.outages import refusal_for
 
@@ -18,36 +13,24 @@ from foldwise.infra.outages import refusal_for
 QUIET_SECONDS = 1
 
 
-def main() -> None:
-    threading.Thread(target=_end_with_the_api, daemon=True).start()
+def main(parent: Parent) -> None:
     configure_logging("warning")
     memory.use_one_heap()
+    # Loaded now, so that the first call does not spend its time limit on imports.
     import_module("foldwise.evaluations.planning")
-    # A warning can quote a cell.
-    warnings.simplefilter("ignore")
-    gc.freeze()
-    with suppress(EOFError, ConnectionError), Connection(int(sys.argv[1])) as connection:
-        connection.send(True)
-        while True:
-            connection.send(_answer(*connection.recv()))
-            if not connection.poll(QUIET_SECONDS):
-                gc.collect()
-                memory.release_unused()
+
+    for request in parent.requests():
+        parent.reply(pickle.dumps(_answer(request)))
+        if not parent.asks_within(QUIET_SECONDS):
+            gc.collect()
+            memory.release_unused()
 
 
-def _answer(call: Callable[[], object], ids: dict[str, str]) -> object:
-    with log_context(**ids):
+def _answer(request: bytes) -> object:
+    """Makes the call. If it raises, the answer is the refusal that the API should raise in its place."""
+    call, log_ids = pickle.loads(request)
+    with log_context(**log_ids):
         try:
             return call()
         except Exception as error:
             return refusal_for(error)
-
-
-def _end_with_the_api() -> None:
-    """Nothing is ever written to standard input, which closes when the API ends."""
-    os.read(0, 1)
-    os._exit(0)
-
-
-if __name__ == "__main__":
-    main()

@@ -16,126 +16,157 @@ from foldwise.work import queue, states
 from foldwise.work.records import Broken
 from foldwise.work.tables import EvaluationRow, UnitRow
 from foldwise_workers import handlers
+from foldwise_workers.fitter import Fitter
 from foldwise_workers.messages import Output, broken_by
-from foldwise_workers.supervisor import Supervisor
 
 logger = logging.getLogger(__name__)
 
-# Bounds how long a canceled fit runs on.
+# How often the database is asked whether a unit is still wanted. It bounds how long a canceled fit runs on.
 CHECK_SECONDS = 0.5
-# After trouble with storage, so that a short outage does not use up a unit's attempts.
+# The pause after trouble with storage, so that a short outage does not use up a unit's attempts.
 BACK_OFF_SECONDS = 3
+# The pause between tries at recording an outcome while the database is down.
+RETRY_SECONDS = 0.5
 
 
 @dataclass
-class Work:
+class Claim:
+    """A unit that this slot holds. The times are on the monotonic clock."""
+
     evaluation_id: str
     lease: Lease
-    key: str | None = None
-    """Where its outcome is stored."""
+    output_key: str | None = None
+    """Where the fit process stores what it makes."""
     claimed_at: float = field(default_factory=time.monotonic)
     checked_at: float = field(default_factory=time.monotonic)
     renewed_at: float = field(default_factory=time.monotonic)
 
 
 class Slot:
+    """Does one unit at a time. `worker` names the process or pool whose `slots` share this machine's cores."""
+
     def __init__(self, services: Services, *, worker: str, slots: int) -> None:
-        """`worker` names the process or pool whose `slots` share this machine's cores."""
         self._services = services
+        self._database = services.database
+        self._lease_seconds = services.settings.lease_seconds
         self._worker = worker
         self._slots = slots
-        self.supervisor = Supervisor(services.settings)
+        self.fitter = Fitter(services.settings)
 
     def drain(self) -> None:
         """Works until no unit is left. It never raises: what is left undone comes back when its lease lapses."""
         try:
-            with self._services.database.write() as db:
-                work = self._claim(db)
-            while work:
-                with log_context(evaluation_id=work.evaluation_id):
-                    work = self._finish(work, self._run(work))
+            claim = self._claim_next()
+            while claim is not None:
+                with log_context(evaluation_id=claim.evaluation_id):
+                    output = self._run(claim)
+                    self._finish(claim, output)
+                    claim = self._claim_next()
         except Exception:
             logger.exception("A slot dropped its work")
-            self.supervisor.kill()
+            self.fitter.kill()
 
-    def _claim(self, db: Session) -> Work | None:
-        services = self._services
-        if services.stopping.is_set():
+    def _claim_next(self) -> Claim | None:
+        if self._services.stopping.is_set():
             return None
-        if (claimed := queue.claim(db, worker=self._worker, seconds=services.settings.lease_seconds)) is None:
-            return None
-        row, unit = claimed
-        states.start(db, row)
-        if more := queue.has_work(db):
-            after_commit(db, services.dispatch.wake)
-        self.supervisor.fit_status.threads = 1 if more else self._slots // queue.busy_slots(db, self._worker)
-        return Work(row.id, Lease.of(unit))
 
-    def _run(self, work: Work) -> Output | None:
+        with self._database.write() as db:
+            claimed = queue.claim(db, worker=self._worker, seconds=self._lease_seconds)
+            if claimed is None:
+                return None
+            row, unit = claimed
+            states.start(db, row)
+
+            if queue.has_work(db):
+                after_commit(db, self._services.dispatch.wake)
+                self.fitter.fit_status.threads = 1
+            else:
+                self._share_idle_cores(db)
+            return Claim(row.id, Lease.of(unit))
+
+    def _share_idle_cores(self, db: Session) -> None:
+        """Lets the next fit use its share of the cores of this worker's idle slots."""
+        busy_slots = max(queue.busy_slots(db, self._worker), 1)
+        self.fitter.fit_status.threads = self._slots // busy_slots
+
+    def _run(self, claim: Claim) -> Output | None:
+        """Has the fit process do the unit. Returns None if the unit is no longer wanted here."""
         # The claim has committed, so an evaluation that cannot be read uses up its tries and blocks no other.
         try:
-            with self._services.database.read() as db:
-                row, unit = db.get(EvaluationRow, work.evaluation_id), db.get(UnitRow, work.lease.id)
-                if row is None or unit is None or unit.attempt != work.lease.attempt:
+            with self._database.read() as db:
+                row = db.get(EvaluationRow, claim.evaluation_id)
+                unit = db.get(UnitRow, claim.lease.id)
+                if row is None or unit is None or unit.attempt != claim.lease.attempt:
                     return None
                 assignment = handlers.assignment_for(db, row, unit)
         except Exception as error:
             logger.exception("A unit could not be prepared")
             return broken_by(error)
-        work.key = assignment.key
-        output = self.supervisor.run(assignment, lambda: self._still_wanted(work))
+
+        claim.output_key = assignment.key
+        output = self.fitter.run(assignment, is_wanted=lambda: self._is_still_wanted(claim))
+
         if isinstance(output, Broken):
             logger.warning("A unit broke", extra={"cause": output.reason.code})
             if output.reason.code.startswith("storage"):
-                self._services.stopping.wait(min(BACK_OFF_SECONDS, self._services.settings.lease_seconds / 4))
+                self._services.stopping.wait(min(BACK_OFF_SECONDS, self._lease_seconds / 4))
         return output
 
-    def _still_wanted(self, work: Work) -> bool:
-        services, moment = self._services, time.monotonic()
-        if services.stopping.is_set():
+    def _is_still_wanted(self, claim: Claim) -> bool:
+        """Whether the running unit should go on. Asking also keeps its lease alive."""
+        if self._services.stopping.is_set():
             return False
-        if moment - work.checked_at < CHECK_SECONDS:
+
+        now = time.monotonic()
+        if now - claim.checked_at < CHECK_SECONDS:
             return True
-        work.checked_at, seconds = moment, services.settings.lease_seconds
+        claim.checked_at = now
+
         try:
-            if moment - work.renewed_at > seconds / 4:
-                with services.database.write() as db:
-                    work.lease.renew(db, seconds)
-                work.renewed_at = moment
-            with services.database.read() as db:
-                self.supervisor.fit_status.threads = self._slots // max(queue.busy_slots(db, self._worker), 1)
-                return queue.is_held(db, work.lease)
+            if now - claim.renewed_at > self._lease_seconds / 4:
+                with self._database.write() as db:
+                    claim.lease.renew(db, self._lease_seconds)
+                claim.renewed_at = now
+
+            with self._database.read() as db:
+                self._share_idle_cores(db)
+                return queue.is_held(db, claim.lease)
         except SQLAlchemyError:
             # The fit goes on. If the lease lapses meanwhile, its outcome is simply not recorded.
             return True
 
-    def _finish(self, work: Work, output: Output | None) -> Work | None:
-        """Records the outcome, or hands the unit back uncharged if there is none. Then claims the next unit."""
-        services = self._services
-        deadline = time.monotonic() + services.settings.lease_seconds
-        doubt = False
+    def _finish(self, claim: Claim, output: Output | None) -> None:
+        """Records the outcome, and keeps trying for a lease's time if the database is down."""
+        deadline = time.monotonic() + self._lease_seconds
+        may_have_committed = False
         while True:
             try:
-                with services.database.write() as db:
-                    if held := queue.hold(db, work.evaluation_id, work.lease):
-                        self._record(db, work, output, *held)
+                was_recorded = self._record(claim, output)
                 break
             except SQLAlchemyError:
-                if time.monotonic() > deadline or services.stopping.wait(0.5):
+                if time.monotonic() > deadline or self._services.stopping.wait(RETRY_SECONDS):
                     raise
                 # The commit may have gone through, and then the file is in use.
-                doubt = True
-        if work.key and not held and not doubt:
-            delete_quietly(services, work.key)
-        with services.database.write() as db:
-            return self._claim(db)
+                may_have_committed = True
 
-    def _record(self, db: Session, work: Work, output: Output | None, row: EvaluationRow, unit: UnitRow) -> None:
-        queue.charge(db, row, time.monotonic() - work.claimed_at)
-        if output is None:
-            queue.hand_back(db, unit)
-            after_commit(db, self._services.dispatch.wake)
-        else:
-            handlers.record(self._services, db, row, unit, work.key or "", output)
-        facts = {"worker": self._worker, "kind": unit.kind, "splits": unit.stop - unit.start, "state": unit.state}
-        after_commit(db, lambda: logger.info("Unit recorded", extra=facts))
+        if claim.output_key and not was_recorded and not may_have_committed:
+            delete_quietly(self._services, claim.output_key)
+
+    def _record(self, claim: Claim, output: Output | None) -> bool:
+        """Commits the outcome, or with none hands the unit back uncharged. Returns False if the lease was lost."""
+        with self._database.write() as db:
+            held = queue.hold(db, claim.evaluation_id, claim.lease)
+            if held is None:
+                return False
+            row, unit = held
+
+            queue.charge(db, row, time.monotonic() - claim.claimed_at)
+            if output is None:
+                queue.hand_back(db, unit)
+                after_commit(db, self._services.dispatch.wake)
+            else:
+                handlers.record(self._services, db, row, unit, claim.output_key or "", output)
+
+            facts = {"worker": self._worker, "kind": unit.kind, "splits": unit.stop - unit.start, "state": unit.state}
+            after_commit(db, lambda: logger.info("Unit recorded", extra=facts))
+        return True

@@ -112,9 +112,9 @@ def _worker(arguments: argparse.Namespace) -> None:
     if settings.broker_url is None:
         remedy = "Set it and FOLDWISE_DATABASE_URL, or just run `foldwise serve`, which then does the fits."
         raise Invalid("no_broker", "A worker needs FOLDWISE_BROKER_URL.", remedy=remedy)
-    from foldwise.cli.worker import work
+    from foldwise.cli.worker import run_worker
 
-    work(settings, slots=arguments.concurrency, only=arguments.only)
+    run_worker(settings, slots=arguments.concurrency, only=arguments.only)
 
 
 def _migrate(arguments: argparse.Namespace) -> None:

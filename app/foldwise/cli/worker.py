@@ -3,7 +3,6 @@
 import os
 import signal
 import threading
-from contextlib import nullcontext
 
 from foldwise.infra.services import Services
 from foldwise.infra.settings import Settings
@@ -11,23 +10,39 @@ from foldwise.webhooks.sender import delivering
 from foldwise.work.heartbeats import beating
 
 
-def work(settings: Settings, *, slots: int | None, only: str | None) -> None:
+def run_worker(settings: Settings, *, slots: int | None, only: str | None) -> None:
+    """Works until the process is told to stop. `only` is "fits", "deliveries", or None for both."""
     services = Services.of(settings)
-    if only != "fits":
-        threading.Thread(target=services.notifications.relay, args=(services.stopping,), daemon=True).start()
-    with nullcontext() if only == "fits" else delivering(services):
+    if only == "fits":
+        _run_celery(services, slots)
+        return
+
+    # The sender hears of new deliveries through notifications.
+    threading.Thread(target=services.notifications.relay, args=(services.stopping,), daemon=True).start()
+    with delivering(services):
         if only == "deliveries":
-            signal.signal(signal.SIGTERM, lambda *_: services.stopping.set())
+            services.stop_on_signal(signal.SIGTERM)
             services.stopping.wait()
         else:
-            _serve_fits(services, slots)
+            _run_celery(services, slots)
 
 
-def _serve_fits(services: Services, slots: int | None) -> None:
+def _run_celery(services: Services, slots: int | None) -> None:
+    # A worker that only sends deliveries does without these, and without the libraries that they load.
     from foldwise_workers.celery_app import SLOTS_VARIABLE, app
     from foldwise_workers.local import default_slots, worker_name
 
-    os.environ[SLOTS_VARIABLE] = str(slots := slots or default_slots())
-    quiet = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
+    slots = slots or default_slots()
+    os.environ[SLOTS_VARIABLE] = str(slots)
+
+    arguments = [
+        "--quiet",
+        "worker",
+        f"--concurrency={slots}",
+        f"--hostname=foldwise-{os.getpid()}@%h",
+        "--without-gossip",
+        "--without-mingle",
+        "--without-heartbeat",
+    ]
     with beating(services, worker_name(os.getpid()), slots):
-        app.start(["--quiet", "worker", f"--concurrency={slots}", f"--hostname=foldwise-{os.getpid()}@%h", *quiet])
+        app.start(arguments)

@@ -1,4 +1,4 @@
-"""Wakes fit workers.
+"""Wakes fit workers: threads of this process in the embedded mode, and Celery workers in a cluster.
 
 A message says only "there may be work". The worker then claims from the database, so a lost message costs a
 delay until the next sweep, and a doubled one costs a query.
@@ -8,8 +8,8 @@ import logging
 import os
 import threading
 import time
-from typing import TYPE_CHECKING, Any, Protocol
-from urllib.parse import parse_qs, urlsplit
+from typing import TYPE_CHECKING, Protocol
+from urllib.parse import parse_qsl, urlsplit
 
 if TYPE_CHECKING:
     from celery import Celery
@@ -18,16 +18,19 @@ logger = logging.getLogger(__name__)
 
 FIT_TASK = "foldwise.fit"
 QUEUE = "foldwise"
-# After a failed publish, so that a frozen broker does not stall every request.
+# The pause after a failed publish, so that a frozen broker does not stall every request.
 PAUSE_SECONDS = 2
+REDIS_SCHEMES = ("redis", "rediss", "redis+socket")
 
 
 class Dispatch(Protocol):
+    """A way to wake workers."""
+
     def wake(self) -> None:
         """Tells workers that there may be work. It never raises."""
 
     def waiting(self) -> int:
-        """Wake-ups that no worker has taken yet. Raises if the broker cannot be reached."""
+        """Counts the wake-ups that no worker has taken yet. Raises if the broker cannot be reached."""
 
 
 class LocalDispatch:
@@ -35,41 +38,79 @@ class LocalDispatch:
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
-        self._calls = 0
+        self._wake_ups = 0
 
     def wake(self) -> None:
         with self._changed:
-            self._calls += 1
+            self._wake_ups += 1
             self._changed.notify_all()
 
     def waiting(self) -> int:
         return 0
 
-    def wait(self, seen: int) -> int:
-        """Returns once there has been a call since `seen`, with the value to pass next time."""
+    def wait(self, wake_ups_seen: int | None) -> int:
+        """Waits for a wake-up that the caller has not seen, and returns the count to pass next time.
+
+        With None it returns at once, so that a new slot looks for work that was queued before it started.
+        """
         with self._changed:
-            self._changed.wait_for(lambda: self._calls != seen)
-            return self._calls
+            self._changed.wait_for(lambda: self._wake_ups != wake_ups_seen)
+            return self._wake_ups
+
+
+class CeleryDispatch:
+    """Wakes Celery workers through Redis."""
+
+    def __init__(self, app: "Celery") -> None:
+        self._app = app
+        self._paused_until = 0.0
+
+    def wake(self) -> None:
+        if time.monotonic() < self._paused_until:
+            return
+
+        try:
+            # One is enough: whoever takes it wakes the next. A long evaluation would otherwise leave one for each unit.
+            if not self.waiting():
+                self._app.send_task(FIT_TASK, ignore_result=True)
+        except Exception as error:
+            self._paused_until = time.monotonic() + PAUSE_SECONDS
+            facts = {"error": type(error).__name__}
+            logger.warning("The broker took no message; the sweeper will try again", extra=facts)
+
+    def waiting(self) -> int:
+        with self._app.pool.acquire(block=True) as connection:
+            redis = connection.default_channel.client
+            return int(redis.llen(QUEUE))
 
 
 def broker_warning(url: str) -> str | None:
-    """What an operator should be told about this broker at start-up."""
+    """What an operator should be told about this broker at start-up, if anything."""
     parts = urlsplit(url)
-    if parts.scheme not in ("redis", "rediss", "redis+socket"):
+    if parts.scheme not in REDIS_SCHEMES:
         return "FOLDWISE_BROKER_URL names an unsupported broker, and workers may never be woken. Use Redis."
-    required = parse_qs(parts.query).get("ssl_cert_reqs", [""])[-1] in ("required", "CERT_REQUIRED")
-    if parts.scheme == "rediss" and not required:
+
+    # If the option is given twice, the last one counts.
+    options = dict(parse_qsl(parts.query))
+    checks_certificate = options.get("ssl_cert_reqs") in ("required", "CERT_REQUIRED")
+    if parts.scheme == "rediss" and not checks_certificate:
         return "Redis's certificate is not checked. Add ?ssl_cert_reqs=required to FOLDWISE_BROKER_URL."
     return None
 
 
 def celery_app(broker_url: str) -> "Celery":
-    """With these settings the broker never redelivers, and a worker outlives a Redis restart. Leases recover work."""
+    """Builds the Celery application that both senders and workers use.
+
+    With these settings the broker never redelivers, and a worker outlives a Redis restart. Leases recover lost work.
+    """
+    # The embedded mode never needs Celery, which is slow to import.
     from celery import Celery
 
     # Celery lets these override any setting, and the host may have set them for something else.
-    for name in [name for name in os.environ if name.startswith("CELERY_")]:
-        del os.environ[name]
+    for name in list(os.environ):
+        if name.startswith("CELERY_"):
+            del os.environ[name]
+
     app = Celery("foldwise")
     app.conf.update(
         broker_url=broker_url,
@@ -96,26 +137,3 @@ def celery_app(broker_url: str) -> "Celery":
         worker_proc_alive_timeout=60,
     )
     return app
-
-
-class CeleryDispatch:
-    def __init__(self, app: Any) -> None:
-        self._app = app
-        self._paused_until = 0.0
-
-    def wake(self) -> None:
-        if time.monotonic() < self._paused_until:
-            return
-        try:
-            # One is enough: whoever takes it wakes the next. A long evaluation would otherwise leave one for each unit.
-            if not self.waiting():
-                self._app.send_task(FIT_TASK, ignore_result=True)
-        except Exception as error:
-            self._paused_until = time.monotonic() + PAUSE_SECONDS
-            logger.warning(
-                "The broker took no message; the sweeper will try again", extra={"error": type(error).__name__}
-            )
-
-    def waiting(self) -> int:
-        with self._app.pool.acquire(block=True) as connection:
-            return int(connection.default_channel.client.llen(QUEUE))

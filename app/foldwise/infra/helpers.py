@@ -1,118 +1,127 @@
-"""Runs an API's heavy work in helper processes, under the limits on time and memory that fits have.
+"""A pool of helper processes, in which an API does its heavy work under the time and memory limits of a fit.
 
 A call and its answer are pickled by our own code, over a private socket. Callers' bytes travel inside as plain values.
 """
 
-import subprocess
-import sys
+import pickle
 import threading
 import time
 from collections.abc import Callable
-from multiprocessing import Pipe
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from foldwise.infra.logs import current_ids
 from foldwise.infra.services import Services
-from foldwise.infra.supervision import death, excess
+from foldwise.infra.supervisor import ChildDied, LimitExceeded, Supervisor
 from foldwise_client.errors import FoldwiseError, TooLarge, Unavailable
 
 Answer = TypeVar("Answer")
 
-POLL_SECONDS = 0.1
+HELPER_MODULE = "foldwise_workers.helper_process"
+MAX_HELPERS = 6
 # A helper is added only once a call has taken this long, since starting one costs more than many small calls.
-SLOW_SECONDS = 0.3
-MOST, KEPT, IDLE_SECONDS = 6, 2, 60
+SLOW_CALL_SECONDS = 0.3
+# This many idle helpers are always kept. Any others end after the idle time.
+KEPT_HELPERS = 2
+MAX_IDLE_SECONDS = 60
 
 
-class Helper:
-    def __init__(self) -> None:
-        self.connection, theirs = Pipe()
-        with theirs:
-            command = [sys.executable, "-P", "-m", "foldwise_workers.helper_process", str(theirs.fileno())]
-            self.process = subprocess.Popen(
-                command,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
-                start_new_session=True,
-            )
-        self.started, self.idle_since = False, time.monotonic()
-
-    def kill(self) -> None:
-        with self.process, self.connection:
-            self.process.kill()
+@dataclass
+class _IdleHelper:
+    supervisor: Supervisor
+    since: float = field(default_factory=time.monotonic)
 
 
-class Helpers:
-    """They keep nothing between calls, so one set serves the whole process."""
+class HelperPool:
+    """Lends helpers to the API's threads. Helpers keep nothing between calls, so one pool serves the whole process."""
 
     def __init__(self) -> None:
-        self._idle: list[Helper] = []
-        self._busy = 0
+        # The one that has been idle longest comes first.
+        self._idle: list[_IdleHelper] = []
+        self._busy_count = 0
         self._changed = threading.Condition()
 
     def run(self, services: Services, work: str, call: Callable[[], Answer]) -> Answer:
-        """`work` names it in a refusal. `call` is a `partial` of a module's function, and may not use the database."""
-        helper = self._take()
+        """Runs `call` in a helper, and returns what it returns or raises its refusal.
+
+        `call` is a `partial` of a module's function, and may not use the database. `work` names it in a refusal, such
+        as "The comparison".
+        """
+        request = pickle.dumps((call, current_ids()))
+
+        helper = self._borrow()
         try:
-            answer: Answer | FoldwiseError = self._watch(helper, services, work, call)
-        except BaseException:
-            helper.kill()
-            raise
+            reply = self._ask(helper, request, services, work)
+        except LimitExceeded as error:
+            remedy = "Send less, or have the operator raise that limit."
+            raise TooLarge("too_costly", error.reason.message, remedy=remedy) from None
+        except ChildDied as error:
+            remedy = "Try again. If it happens again, the machine may have too little memory for this table."
+            raise Unavailable("helper_crashed", error.reason.message, remedy=remedy) from None
         finally:
             self._give_back(helper)
+
+        answer: Answer | FoldwiseError = pickle.loads(reply)
         if isinstance(answer, FoldwiseError):
             raise answer
         return answer
 
     def add_spare(self) -> None:
+        """Starts a helper for the next call, unless one is idle or the pool is full."""
         with self._changed:
-            if not self._idle and self._busy < MOST:
-                self._idle.append(Helper())
+            if not self._idle and self._busy_count < MAX_HELPERS:
+                self._idle.append(_IdleHelper(Supervisor(HELPER_MODULE)))
                 self._changed.notify()
 
     def end_unused(self) -> None:
+        """Ends the helpers that a burst of calls left behind."""
+        cutoff = time.monotonic() - MAX_IDLE_SECONDS
         with self._changed:
-            while len(self._idle) > KEPT and time.monotonic() - self._idle[0].idle_since > IDLE_SECONDS:
-                self._idle.pop(0).kill()
+            while len(self._idle) > KEPT_HELPERS and self._idle[0].since < cutoff:
+                unused = self._idle.pop(0)
+                unused.supervisor.kill()
 
-    def _take(self) -> Helper:
+    def _borrow(self) -> Supervisor:
+        """Takes an idle helper, or starts the first. While all are busy, it waits for one of them or for a spare."""
         with self._changed:
             while True:
-                self._changed.wait_for(lambda: self._idle or not self._busy)
-                helper = self._idle.pop() if self._idle else Helper()
-                if helper.process.poll() is None:
-                    self._busy += 1
+                self._changed.wait_for(lambda: self._idle or self._busy_count == 0)
+                helper = self._idle.pop().supervisor if self._idle else Supervisor(HELPER_MODULE)
+                if helper.is_running:
+                    self._busy_count += 1
                     return helper
                 helper.kill()
 
-    def _give_back(self, helper: Helper) -> None:
+    def _give_back(self, helper: Supervisor) -> None:
         with self._changed:
-            self._busy, helper.idle_since = self._busy - 1, time.monotonic()
-            if helper.process.poll() is None:
-                self._idle.append(helper)
+            self._busy_count -= 1
+            if helper.is_running:
+                self._idle.append(_IdleHelper(helper))
             self._changed.notify()
 
-    def _watch(self, helper: Helper, services: Services, work: str, call: Callable[[], Answer]) -> Answer:
-        most_seconds, most_bytes = services.settings.max_fit_seconds, services.settings.max_fit_memory_bytes
-        try:
-            helper.started = helper.started or helper.connection.recv()
-            helper.connection.send((call, current_ids()))
-            began = time.monotonic()
-            while not helper.connection.poll(POLL_SECONDS):
-                if services.stopping.is_set():
-                    raise Unavailable("shutting_down", "The service is shutting down.", remedy="Try again shortly.")
-                if (seconds := time.monotonic() - began) > SLOW_SECONDS:
-                    self.add_spare()
-                if reason := excess(work, helper.process.pid, seconds, most_seconds, most_bytes):
-                    raise TooLarge(
-                        "too_costly", reason.message, remedy="Send less, or have the operator raise that limit."
-                    )
-            answer: Answer = helper.connection.recv()
-        except (EOFError, ConnectionError):
-            remedy = "Try again. If it happens again, the machine may have too little memory for this table."
-            raise Unavailable("helper_crashed", death(work, helper.process.wait()).message, remedy=remedy) from None
-        return answer
+    def _ask(self, helper: Supervisor, request: bytes, services: Services, work: str) -> bytearray:
+        # Starting up does not count towards the limits.
+        helper.wait_until_ready(work=work, watch=lambda: _refuse_if_stopping(services))
+        started_at = time.monotonic()
+
+        def watch() -> None:
+            _refuse_if_stopping(services)
+            seconds = time.monotonic() - started_at
+            if seconds > SLOW_CALL_SECONDS:
+                self.add_spare()
+            helper.check_limits(
+                work=work,
+                seconds=seconds,
+                max_seconds=services.settings.max_fit_seconds,
+                max_bytes=services.settings.max_fit_memory_bytes,
+            )
+
+        return helper.ask(request, work=work, watch=watch)
 
 
-HELPERS = Helpers()
+def _refuse_if_stopping(services: Services) -> None:
+    if services.stopping.is_set():
+        raise Unavailable("shutting_down", "The service is shutting down.", remedy="Try again shortly.")
+
+
+HELPERS = HelperPool()

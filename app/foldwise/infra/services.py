@@ -1,5 +1,6 @@
 """The adapters that routes and handlers share. The embedded mode and a cluster differ only in these."""
 
+import signal
 import threading
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,6 +15,8 @@ from foldwise.infra.settings import Settings
 
 @dataclass(frozen=True)
 class Services:
+    """Everything outside the process that it talks to. Each entry point builds one and passes it down."""
+
     settings: Settings
     database: Database
     blobs: Blobs
@@ -25,8 +28,27 @@ class Services:
 
     @classmethod
     def of(cls, settings: Settings, *, network: Network | None = None) -> "Services":
+        """Builds the adapters that the settings ask for. Tests pass a fake `network`."""
         database = Database(settings)
         dispatch = CeleryDispatch(celery_app(settings.broker_url)) if settings.broker_url else LocalDispatch()
-        notifications = Notifications(database, other_processes=settings.broker_url is not None)
-        network = network or Network(transport=partial(fresh_transport, settings.webhook_ca_file))
-        return cls(settings, database, open_blobs(settings), dispatch, notifications, network)
+        if network is None:
+            network = Network(transport=partial(fresh_transport, settings.webhook_ca_file))
+
+        return cls(
+            settings=settings,
+            database=database,
+            blobs=open_blobs(settings),
+            dispatch=dispatch,
+            notifications=Notifications(database, other_processes=settings.broker_url is not None),
+            network=network,
+        )
+
+    def stop_on_signal(self, signal_number: signal.Signals) -> None:
+        """Sets `stopping` when the signal comes."""
+
+        def handle(*_: object) -> None:
+            # A handler interrupts the main thread, which may be inside `stopping.wait` and hold the event's lock.
+            # Setting the event here would then wait for ever.
+            threading.Thread(target=self.stopping.set, daemon=True).start()
+
+        signal.signal(signal_number, handle)
