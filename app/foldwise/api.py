@@ -1,4 +1,4 @@
-"""Assembles the HTTP application."""
+"""Assembles the HTTP application from each feature's routes and the layers that every request passes through."""
 
 from copy import deepcopy
 from importlib.metadata import version
@@ -24,6 +24,8 @@ from foldwise.web.request_log import RequestLog
 from foldwise.webhooks import routes as webhooks
 from foldwise_client.schemas.common import Problem
 
+OpenAPIDocument = dict[str, Any]
+
 DESCRIPTION = """Cross-validation as a service: the score, how far it moves, and whether A really beats B.
 
 The examples run in order. Upload a file, or choose `text/csv` there for the example table. Put its `id` into the
@@ -31,29 +33,30 @@ example evaluation, and use that evaluation's `id` in the routes that follow."""
 
 FORM = "multipart/form-data"
 ROUTERS = (
-    datasets,
-    evaluations,
-    downloads,
-    comparisons,
-    reports,
-    webhooks,
-    catalog,
-    usage,
-    health,
-    metrics,
-    pages,
-    sessions,
+    datasets.router,
+    evaluations.router,
+    downloads.router,
+    comparisons.router,
+    reports.router,
+    webhooks.router,
+    catalog.router,
+    usage.router,
+    health.router,
+    metrics.router,
+    pages.router,
+    sessions.router,
 )
 
 
 def create_app(services: Services, *, schema_version: str, may_be_open: bool = False) -> FastAPI:
-    """Builds the application. With `may_be_open`, local callers need no key until the first key is created."""
+    """Build the application. With `may_be_open`, local callers need no key until the first key is created."""
     app = FastAPIOffline(
         title="Foldwise",
         version=version("foldwise"),
         description=DESCRIPTION,
         redoc_url=None,
         responses=problems.DOCUMENTED,
+        # A route function's name is its operation id, which generated clients depend on.
         generate_unique_id_function=lambda route: route.name,
         swagger_ui_parameters={
             "url": "docs/openapi.json",
@@ -62,50 +65,80 @@ def create_app(services: Services, *, schema_version: str, may_be_open: bool = F
             "defaultModelsExpandDepth": 0,
         },
     )
-    app.state.services, app.state.readiness = services, health.Readiness(services, schema_version)
+    app.state.services = services
+    app.state.readiness = health.Readiness(services, schema_version)
     app.state.metrics = metrics.registry(services.database)
-    for module in ROUTERS:
-        app.include_router(module.router)
+
+    for router in ROUTERS:
+        app.include_router(router)
     problems.install(app)
+
+    # A request meets these layers from the last to the first.
     app.add_middleware(BodyLimits, limits=services.settings)
     app.add_middleware(Guard, services=services, may_be_open=may_be_open)
     app.add_middleware(RequestLog, metrics=app.state.metrics)
     app.add_middleware(ErrorPages)
+
     _complete_openapi(app)
-    app.get("/docs/openapi.json", include_in_schema=False)(_with_forms_first)
+    app.add_api_route("/docs/openapi.json", _with_forms_first, include_in_schema=False)
     return app
 
 
-def _with_forms_first(request: Request) -> dict[str, Any]:
-    """/docs offers a body's first media type, and only a form gives it a file picker.
+def _with_forms_first(request: Request) -> OpenAPIDocument:
+    """Serve the copy of the OpenAPI document that /docs reads, in which a form is each upload's first media type.
 
-    Client generators also take the first, so /openapi.json keeps its order.
+    /docs offers a body's first media type, and only a form gives it a file picker. Client generators also take the
+    first, so /openapi.json keeps its order.
     """
-    document: dict[str, Any] = deepcopy(request.app.openapi())
-    for operation in (one for operations in document["paths"].values() for one in operations.values()):
-        if FORM in (body := operation.get("requestBody", {})).get("content", {}):
-            body["content"] = {FORM: None} | body["content"]
-    return document | {"servers": [{"url": request.scope["root_path"] or "/"}]}
+    document: OpenAPIDocument = deepcopy(request.app.openapi())
+    for operations in document["paths"].values():
+        for operation in operations.values():
+            body = operation.get("requestBody", {})
+            media_types = body.get("content", {})
+            if FORM in media_types:
+                form = media_types.pop(FORM)
+                body["content"] = {FORM: form, **media_types}
+
+    document["servers"] = [{"url": request.scope["root_path"] or "/"}]
+    return document
 
 
 def _complete_openapi(app: FastAPI) -> None:
-    """Adds keys and errors to the OpenAPI document. FastAPI cannot see them, since no route handles them."""
-    generate = app.openapi
+    """Add errors and API keys to the OpenAPI document. FastAPI cannot see them, since no route handles them."""
+    generate_document = app.openapi
 
-    def openapi() -> dict[str, Any]:
-        document = generate()
-        problem = Problem.model_json_schema(ref_template="#/components/schemas/{model}", mode="serialization")
-        document["components"]["schemas"] |= problem.pop("$defs") | {"Problem": problem}
-        document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-        for path, operations in document["paths"].items():
-            if path.startswith("/v1") and not path.startswith(SIGNED_LINKS):
-                for operation in operations.values():
-                    operation["security"] = [{"key": []}, {}]
-        # FastAPI describes events with `itemSchema`, which OpenAPI 3.1 lacks and generators refuse.
-        events = document["paths"]["/v1/evaluations/{evaluation_id}/events"]["get"]["responses"]["200"]
-        stream = events["content"]["text/event-stream"]
-        if "itemSchema" in stream:
-            stream["schema"] = stream.pop("itemSchema")
+    def openapi() -> OpenAPIDocument:
+        document = generate_document()
+        _describe_problems(document)
+        _describe_keys(document)
+        _describe_events(document)
         return document
 
     app.openapi = openapi  # type: ignore[method-assign]
+
+
+def _describe_problems(document: OpenAPIDocument) -> None:
+    problem = Problem.model_json_schema(ref_template="#/components/schemas/{model}", mode="serialization")
+    nested_schemas = problem.pop("$defs")
+
+    schemas = document["components"]["schemas"]
+    schemas.update(nested_schemas)
+    schemas["Problem"] = problem
+
+
+def _describe_keys(document: OpenAPIDocument) -> None:
+    document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    for path, operations in document["paths"].items():
+        if not path.startswith("/v1") or path.startswith(SIGNED_LINKS):
+            continue
+        for operation in operations.values():
+            # The empty alternative says that a server may be open, and need no key.
+            operation["security"] = [{"key": []}, {}]
+
+
+def _describe_events(document: OpenAPIDocument) -> None:
+    """Rename the event stream's `itemSchema`. FastAPI writes it, but OpenAPI 3.1 lacks it and generators refuse it."""
+    operation = document["paths"]["/v1/evaluations/{evaluation_id}/events"]["get"]
+    stream = operation["responses"]["200"]["content"]["text/event-stream"]
+    if "itemSchema" in stream:
+        stream["schema"] = stream.pop("itemSchema")

@@ -1,3 +1,5 @@
+"""The database tables of API keys and browser sessions."""
+
 from datetime import datetime
 
 from sqlalchemy import ForeignKey
@@ -7,12 +9,14 @@ from foldwise.infra.database import Row
 
 
 class KeyRow(Row):
+    """An API key. The key itself is not stored."""
+
     __tablename__ = "api_keys"
 
     id: Mapped[str] = mapped_column(primary_key=True)
     project: Mapped[str]
     digest: Mapped[str] = mapped_column(unique=True)
-    """SHA-256. A key is 256 random bits, so a slow hash would add nothing."""
+    """The key's SHA-256. A key is 256 random bits, so a slow hash would add nothing."""
     hint: Mapped[str]
     """The key's last characters, to tell which one is which."""
     read_only: Mapped[bool]
@@ -26,6 +30,6 @@ class SessionRow(Row):
     __tablename__ = "sessions"
 
     digest: Mapped[str] = mapped_column(primary_key=True)
-    """Of the token in their cookie."""
+    """The SHA-256 of the token in their cookie."""
     key_id: Mapped[str] = mapped_column(ForeignKey("api_keys.id"))
     expires_at: Mapped[datetime]

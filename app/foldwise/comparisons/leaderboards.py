@@ -55,7 +55,7 @@ def leaderboards(
         boards.append((board, f"{plan}.{start + room}" if rest else plan))
         if not (room := room - len(board.entries)):
             break
-    page = window.page(boards, itemgetter(0), itemgetter(1))
+    page = window.page(boards, view=itemgetter(0), cursor=itemgetter(1))
     if boards and page.next is None and boards[-1][1] != found[-1]:
         page.next = boards[-1][1]
     return page

@@ -1,3 +1,5 @@
+"""The database table of rankings. Comparisons are in `work/tables.py`, since evaluations store them too."""
+
 from datetime import datetime
 from typing import Any
 
@@ -8,7 +10,7 @@ from foldwise.infra.database import Row
 
 
 class RankingRow(Row):
-    """A ranking. It holds its own copy of the scores, and so outlives its evaluations."""
+    """A ranking of models across datasets. It holds a copy of the scores, and so outlives its evaluations."""
 
     __tablename__ = "rankings"
     __table_args__ = (Index(None, "project", "id"),)

@@ -15,7 +15,7 @@ from foldwise.predictions.store import EvaluationStore, store_of
 from foldwise.web import exports
 from foldwise.web.context import Project, Service, owned
 from foldwise.web.examples import EvaluationId
-from foldwise.web.paging import Window, invalid_cursor, window
+from foldwise.web.paging import Window, invalid_cursor, window_reader
 from foldwise.work.queries import model_named, require_succeeded
 from foldwise.work.tables import EvaluationRow, FoldRow, ModelRow
 from foldwise_client.errors import Conflict
@@ -34,7 +34,7 @@ def list_folds(
     evaluation_id: EvaluationId,
     services: Service,
     project: Project,
-    paging: Annotated[Window, Depends(window(1000))],
+    paging: Annotated[Window, Depends(window_reader(default_limit=1000))],
     model: ModelName = None,
     format: Literal["json", "csv"] | None = None,
     accept: Annotated[str, Header(include_in_schema=False)] = "",
@@ -52,7 +52,9 @@ def list_folds(
         with services.database.read() as db:
             rows = db.scalars(query.limit(at.limit + 1)).all()
         return at.page(
-            rows, lambda one: fold_view(one, names[one.position]), lambda one: f"{one.position}.{one.repeat}.{one.fold}"
+            rows,
+            view=lambda one: fold_view(one, names[one.position]),
+            cursor=lambda one: f"{one.position}.{one.repeat}.{one.fold}",
         )
 
     def parts() -> Iterator[pa.Table]:

@@ -1,4 +1,4 @@
-"""Streams tables as CSV or Parquet."""
+"""Streams a table to the caller as CSV or Parquet, one part at a time, so that the whole is never in memory."""
 
 import io
 from collections.abc import Iterable, Iterator
@@ -15,10 +15,15 @@ from foldwise_client.schemas.csv_text import PLAIN_NUMBER, RISKY
 
 ExportFormat = Literal["csv", "parquet"]
 MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
+NEEDS_QUOTES = '[",;\t\r\n]'
 
 
 def documented(*formats: ExportFormat) -> dict[int | str, dict[str, Any]]:
-    return {200: {"content": {MEDIA_TYPES[one]: {"schema": {"type": "string", "format": "binary"}} for one in formats}}}
+    """Describe, for the OpenAPI document, a reply that is a file in one of these formats."""
+    content = {}
+    for format in formats:
+        content[MEDIA_TYPES[format]] = {"schema": {"type": "string", "format": "binary"}}
+    return {200: {"content": content}}
 
 
 async def table_format(
@@ -27,60 +32,97 @@ async def table_format(
     ] = None,
     accept: Annotated[str, Header(include_in_schema=False)] = "",
 ) -> ExportFormat:
-    return format or ("parquet" if "parquet" in accept else "csv")
+    """Read which format the caller wants."""
+    if format is not None:
+        return format
+    return "parquet" if "parquet" in accept else "csv"
 
 
 def export(parts: Iterable[pa.Table], format: ExportFormat, *, name: str) -> StreamingResponse:
-    """Streams parts that share a schema, of which there is at least one. `name` is ours, never a caller's."""
-    chunks = _csv(parts) if format == "csv" else _parquet(parts)
+    """Stream the parts as one file. There must be at least one, and all must have the same schema.
+
+    `name` goes into a header as it is, so it is ours and never a caller's.
+    """
+    chunks = _csv_chunks(parts) if format == "csv" else _parquet_chunks(parts)
     # The first chunk is made now, while a failure can still be answered as one.
-    first = next(chunks)
+    first_chunk = next(chunks)
     headers = {"Content-Disposition": f'attachment; filename="{name}.{format}"'}
-    return StreamingResponse(chain([first], chunks), media_type=MEDIA_TYPES[format], headers=headers)
+    return StreamingResponse(chain([first_chunk], chunks), media_type=MEDIA_TYPES[format], headers=headers)
 
 
-def _csv(parts: Iterable[pa.Table]) -> Iterator[bytes]:
+def _csv_chunks(parts: Iterable[pa.Table]) -> Iterator[bytes]:
     for number, part in enumerate(parts):
-        header = [",".join(_cells(pa.array(part.column_names)).to_pylist())] if number == 0 else []
-        lines = pc.binary_join_element_wise(*map(_cells, part.columns), ",").to_pylist() if len(part) else []
-        yield "".join(f"{line}\n" for line in header + lines).encode()
+        lines = []
+        if number == 0:
+            names = _csv_cells(pa.array(part.column_names))
+            lines.append(",".join(names.to_pylist()))
+        if len(part) > 0:
+            columns = [_csv_cells(column) for column in part.columns]
+            rows = pc.binary_join_element_wise(*columns, ",")
+            lines.extend(rows.to_pylist())
+
+        text = "".join(f"{line}\n" for line in lines)
+        yield text.encode()
 
 
-def _cells(column: pa.Array) -> pa.Array:
-    """Writes a column as CSV cells. Arrow's own writer does not keep a spreadsheet from running them."""
-    text = column.cast(pa.string())
+def _csv_cells(column: pa.Array) -> pa.Array:
+    """Write a column as CSV cells. Arrow's own writer does not keep a spreadsheet from running them."""
+    cells = column.cast(pa.string())
     if pa.types.is_timestamp(column.type):
-        text = pc.replace_substring_regex(text, r"\.0+$", "")
+        # A whole second is written without its fraction.
+        cells = pc.replace_substring_regex(cells, r"\.0+$", "")
     elif pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
-        risky = pc.and_not(pc.match_substring_regex(text, RISKY), pc.match_substring_regex(text, PLAIN_NUMBER))
-        text = pc.if_else(risky, pc.binary_join_element_wise("'", text, ""), text)
-        quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
-        text = pc.if_else(pc.match_substring_regex(text, '[",;\t\r\n]'), quoted, text)
-    return text.fill_null("")
+        cells = _escape_formulas(cells)
+        cells = _quote_where_needed(cells)
+    return cells.fill_null("")
 
 
-class _Drain(io.RawIOBase):
+def _escape_formulas(cells: pa.Array) -> pa.Array:
+    """Put an apostrophe before any text that a spreadsheet would take for a formula."""
+    looks_like_formula = pc.match_substring_regex(cells, RISKY)
+    is_number = pc.match_substring_regex(cells, PLAIN_NUMBER)
+    needs_escape = pc.and_not(looks_like_formula, is_number)
+    # The last argument of this join is the separator.
+    escaped = pc.binary_join_element_wise("'", cells, "")
+    return pc.if_else(needs_escape, escaped, cells)
+
+
+def _quote_where_needed(cells: pa.Array) -> pa.Array:
+    needs_quotes = pc.match_substring_regex(cells, NEEDS_QUOTES)
+    with_doubled_quotes = pc.replace_substring(cells, '"', '""')
+    quoted = pc.binary_join_element_wise('"', with_doubled_quotes, '"', "")
+    return pc.if_else(needs_quotes, quoted, cells)
+
+
+class _ChunkBuffer(io.RawIOBase):
+    """A file for the Parquet writer that keeps what is written only until it is taken."""
+
     def __init__(self) -> None:
-        self.chunks: list[bytes] = []
+        self._chunks: list[bytes] = []
 
     def writable(self) -> bool:
         return True
 
     def write(self, data: Any) -> int:
-        self.chunks.append(bytes(data))
+        self._chunks.append(bytes(data))
         return len(data)
 
     def take(self) -> bytes:
-        chunks, self.chunks = self.chunks, []
-        return b"".join(chunks)
+        written = b"".join(self._chunks)
+        self._chunks = []
+        return written
 
 
-def _parquet(parts: Iterable[pa.Table]) -> Iterator[bytes]:
-    drain, writer = _Drain(), None
+def _parquet_chunks(parts: Iterable[pa.Table]) -> Iterator[bytes]:
+    buffer = _ChunkBuffer()
+    writer = None
     for part in parts:
-        writer = writer or pq.ParquetWriter(drain, part.schema)
+        if writer is None:
+            writer = pq.ParquetWriter(buffer, part.schema)
         writer.write_table(part)
-        yield drain.take()
-    if writer:
+        yield buffer.take()
+
+    # Closing writes the file's footer.
+    if writer is not None:
         writer.close()
-    yield drain.take()
+    yield buffer.take()

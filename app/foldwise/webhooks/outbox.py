@@ -1,4 +1,4 @@
-"""Events, stored in the transaction that causes them."""
+"""Queues events for delivery. An event is stored in the transaction that causes it, so both happen or neither does."""
 
 import json
 from datetime import timedelta
@@ -11,33 +11,51 @@ from foldwise.infra.database import new_id, now
 from foldwise.infra.services import Services
 from foldwise.webhooks.tables import DeliveryRow, WebhookRow
 
+# The notification that wakes the senders.
 TOPIC = "deliveries"
-KEPT = timedelta(days=30)
+DELIVERY_LIFETIME = timedelta(days=30)
 
 
-def emit(services: Services, db: Session, project: str, kind: str, data: dict[str, Any]) -> None:
-    """Queues a delivery for each of the project's webhooks that wants this kind of event."""
+def emit(services: Services, db: Session, project: str, event_type: str, data: dict[str, Any]) -> None:
+    """Queue a delivery for each of the project's webhooks that wants this type of event."""
     # The lock only keeps a webhook from being deleted under the new rows.
     enabled = select(WebhookRow).filter_by(project=project, status="enabled").with_for_update(read=True, key_share=True)
-    if webhooks := [webhook for webhook in db.scalars(enabled) if kind in webhook.events]:
-        event_id, body = new_id("msg"), event_body(db, kind, data)
-        for webhook in webhooks:
-            enqueue(services, db, webhook, event_id=event_id, kind=kind, body=body)
+    subscribers = [webhook for webhook in db.scalars(enabled) if event_type in webhook.events]
+    if not subscribers:
+        return
+
+    event_id = new_id("msg")
+    body = event_body(db, event_type, data)
+    for webhook in subscribers:
+        enqueue(services, db, webhook, event_id=event_id, event_type=event_type, body=body)
 
 
-def event_body(db: Session, kind: str, data: dict[str, Any]) -> str:
-    event = {"type": kind, "timestamp": f"{now(db):%Y-%m-%dT%H:%M:%S.%fZ}", "data": data}
+def event_body(db: Session, event_type: str, data: dict[str, Any]) -> str:
+    """Write an event as the JSON text that is signed and sent."""
+    timestamp = f"{now(db):%Y-%m-%dT%H:%M:%S.%fZ}"
+    event = {"type": event_type, "timestamp": timestamp, "data": data}
     return json.dumps(event, separators=(",", ":"), allow_nan=False)
 
 
-def enqueue(services: Services, db: Session, webhook: WebhookRow, *, event_id: str, kind: str, body: str) -> str:
-    moment = now(db)
-    row = DeliveryRow(id=new_id("dl"), project=webhook.project, webhook_id=webhook.id, event_id=event_id, type=kind)
-    row.body, row.next_attempt_at, row.created_at = body, moment, moment
-    db.add(row)
+def enqueue(services: Services, db: Session, webhook: WebhookRow, *, event_id: str, event_type: str, body: str) -> str:
+    """Queue one delivery that is due at once, and return its id."""
+    current_time = now(db)
+    delivery = DeliveryRow(
+        id=new_id("dl"),
+        project=webhook.project,
+        webhook_id=webhook.id,
+        event_id=event_id,
+        type=event_type,
+        body=body,
+        next_attempt_at=current_time,
+        created_at=current_time,
+    )
+    db.add(delivery)
     services.notifications.send(db, TOPIC)
-    return row.id
+    return delivery.id
 
 
 def forget_old_deliveries(db: Session) -> None:
-    db.execute(delete(DeliveryRow).where(DeliveryRow.created_at < now(db) - KEPT, DeliveryRow.status != "pending"))
+    is_old = DeliveryRow.created_at < now(db) - DELIVERY_LIFETIME
+    has_ended = DeliveryRow.status != "pending"
+    db.execute(delete(DeliveryRow).where(is_old, has_ended))

@@ -1,4 +1,5 @@
-from collections.abc import Callable
+"""The routes under /v1/webhooks. A route's docstring is its description in /docs."""
+
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Path, Response
@@ -38,28 +39,36 @@ async def create_webhook(
     call: IdempotentJSON,
 ) -> WebhookWithSecret:
     """Receives the events of this project's evaluations from now on. Keep the `secret`: it is not shown again."""
-    await service.check(services, body)
-
-    def create(db: Session) -> Outcome:
-        row = service.create(services, db, call.project, body)
-        return {"id": row.id, "secret": row.secret}
-
-    webhook = await run_in_threadpool(_with_secret, services, call, create)
+    await service.check_request(services, body)
+    webhook = await run_in_threadpool(_store_webhook, services, call, body)
     response.headers["Location"] = f"{services.settings.path_prefix}{router.prefix}/{webhook.id}"
     return webhook
+
+
+def _store_webhook(services: Services, call: IdempotentCall, request: WebhookRequest) -> WebhookWithSecret:
+    with services.database.write() as db:
+
+        def create() -> Outcome:
+            webhook = service.create(services, db, call.project, request)
+            return {"id": webhook.id, "secret": webhook.secret}
+
+        outcome = call.once(db, create)
+        return _reply_with_secret(db, call.project, outcome)
 
 
 @router.get("")
 def list_webhooks(services: Service, project: Project, paging: Paging) -> Page[Webhook]:
     """Newest first."""
+    query = select(WebhookRow).filter_by(project=project)
     with services.database.read() as db:
-        return paging.newest_first(db, select(WebhookRow).filter_by(project=project), WebhookRow.id, service.view)
+        return paging.newest_first(db, query, WebhookRow.id, service.webhook_view)
 
 
 @router.get("/{webhook_id}")
 def get_webhook(webhook_id: WebhookId, services: Service, project: Project) -> Webhook:
     with services.database.read() as db:
-        return service.view(owned(db, WebhookRow, project, webhook_id))
+        webhook = owned(db, WebhookRow, project, webhook_id)
+        return service.webhook_view(webhook)
 
 
 @router.post("/{webhook_id}/rotate")
@@ -70,13 +79,16 @@ def rotate_webhook_secret(
     body: Annotated[RotationRequest | None, Body(examples=[{"overlap_seconds": 3600}])] = None,
 ) -> WebhookWithSecret:
     """A new secret. For a day, unless the body says otherwise, deliveries also carry the old one's signature."""
-    overlap = (body or RotationRequest.model_validate({})).overlap_seconds
+    rotation = body or RotationRequest.model_validate({})
+    with services.database.write() as db:
 
-    def rotate(db: Session) -> Outcome:
-        row = owned(db, WebhookRow, call.project, webhook_id, lock=True)
-        return {"id": row.id, "secret": service.rotate(db, row, overlap)}
+        def rotate() -> Outcome:
+            webhook = owned(db, WebhookRow, call.project, webhook_id, lock=True)
+            secret = service.rotate_secret(db, webhook, rotation.overlap_seconds)
+            return {"id": webhook.id, "secret": secret}
 
-    return _with_secret(services, call, rotate)
+        outcome = call.once(db, rotate)
+        return _reply_with_secret(db, call.project, outcome)
 
 
 @router.post("/{webhook_id}/enable")
@@ -85,16 +97,25 @@ def enable_webhook(webhook_id: WebhookId, services: Service, call: IdempotentJSO
     with services.database.write() as db:
 
         def enable() -> Outcome:
-            owned(db, WebhookRow, call.project, webhook_id, lock=True).status = "enabled"
-            return {"id": webhook_id}
+            webhook = owned(db, WebhookRow, call.project, webhook_id, lock=True)
+            webhook.status = "enabled"
+            return {"id": webhook.id}
 
-        return service.view(owned(db, WebhookRow, call.project, call.once(db, enable)["id"]))
+        outcome = call.once(db, enable)
+        return service.webhook_view(owned(db, WebhookRow, call.project, outcome["id"]))
 
 
 @router.post("/{webhook_id}/test", status_code=202)
 def test_webhook(webhook_id: WebhookId, services: Service, call: IdempotentJSON) -> Delivery:
     """Queues a `webhook.test` event, signed and retried like any other."""
-    return _queued(services, call, webhook_id, lambda db, row: service.send_test(services, db, row))
+    with services.database.write() as db:
+
+        def send_test() -> Outcome:
+            webhook = owned(db, WebhookRow, call.project, webhook_id, lock=True)
+            return {"id": service.send_test(services, db, webhook)}
+
+        outcome = call.once(db, send_test)
+        return _reply_with_delivery(db, call.project, outcome)
 
 
 @router.get("/{webhook_id}/deliveries")
@@ -103,15 +124,19 @@ def list_deliveries(
 ) -> Page[Delivery]:
     """Newest first, each with its attempts. They are kept for 30 days."""
     with services.database.read() as db:
-        query = select(DeliveryRow).filter_by(webhook_id=owned(db, WebhookRow, project, webhook_id).id)
-        query = query.filter_by(status=status) if status else query
+        webhook = owned(db, WebhookRow, project, webhook_id)
+        query = select(DeliveryRow).filter_by(webhook_id=webhook.id)
+        if status is not None:
+            query = query.filter_by(status=status)
         return paging.newest_first(db, query, DeliveryRow.id, service.delivery_view)
 
 
 @router.get("/{webhook_id}/deliveries/{delivery_id}")
 def get_delivery(webhook_id: WebhookId, delivery_id: DeliveryId, services: Service, project: Project) -> Delivery:
     with services.database.read() as db:
-        return service.delivery_view(service.delivery_of(db, owned(db, WebhookRow, project, webhook_id), delivery_id))
+        webhook = owned(db, WebhookRow, project, webhook_id)
+        delivery = service.delivery_of(db, webhook, delivery_id)
+        return service.delivery_view(delivery)
 
 
 @router.post("/{webhook_id}/deliveries/{delivery_id}/replay", status_code=202)
@@ -119,29 +144,33 @@ def replay_delivery(
     webhook_id: WebhookId, delivery_id: DeliveryId, services: Service, call: IdempotentJSON
 ) -> Delivery:
     """Queues a new delivery of the same body, under the same event id."""
-    return _queued(services, call, webhook_id, lambda db, row: service.replay(services, db, row, delivery_id))
+    with services.database.write() as db:
+
+        def replay() -> Outcome:
+            webhook = owned(db, WebhookRow, call.project, webhook_id, lock=True)
+            return {"id": service.replay(services, db, webhook, delivery_id)}
+
+        outcome = call.once(db, replay)
+        return _reply_with_delivery(db, call.project, outcome)
 
 
 @router.delete("/{webhook_id}", status_code=204)
 def delete_webhook(webhook_id: WebhookId, services: Service, project: Project) -> None:
     """Its deliveries go with it, sent or not."""
     with services.database.write() as db:
-        db.delete(owned(db, WebhookRow, project, webhook_id, lock=True))
+        webhook = owned(db, WebhookRow, project, webhook_id, lock=True)
+        db.delete(webhook)
 
 
-def _with_secret(services: Services, call: IdempotentCall, act: Callable[[Session], Outcome]) -> WebhookWithSecret:
-    """The webhook with its secret. A retry gets that too, since its caller never saw the first reply."""
-    with services.database.write() as db:
-        outcome = call.once(db, lambda: act(db))
-        db.flush()
-        webhook = service.view(owned(db, WebhookRow, call.project, outcome["id"]))
-        return WebhookWithSecret(**webhook.model_dump(), secret=outcome["secret"])
+def _reply_with_secret(db: Session, project: str, outcome: Outcome) -> WebhookWithSecret:
+    """Show the webhook with its secret. A retry gets that too, since its caller never saw the first reply."""
+    db.flush()
+    row = owned(db, WebhookRow, project, outcome["id"])
+    webhook = service.webhook_view(row)
+    return WebhookWithSecret(**webhook.model_dump(), secret=outcome["secret"])
 
 
-def _queued(
-    services: Services, call: IdempotentCall, webhook_id: str, act: Callable[[Session, WebhookRow], str]
-) -> Delivery:
-    with services.database.write() as db:
-        outcome = call.once(db, lambda: {"id": act(db, owned(db, WebhookRow, call.project, webhook_id, lock=True))})
-        db.flush()
-        return service.delivery_view(owned(db, DeliveryRow, call.project, outcome["id"]))
+def _reply_with_delivery(db: Session, project: str, outcome: Outcome) -> Delivery:
+    db.flush()
+    delivery = owned(db, DeliveryRow, project, outcome["id"])
+    return service.delivery_view(delivery)

@@ -1,4 +1,4 @@
-"""One attempt at one delivery."""
+"""Makes one attempt at one delivery: a signed POST to an address that has just been checked."""
 
 import asyncio
 import socket
@@ -10,13 +10,13 @@ import httpx
 
 from foldwise.infra.leases import Lease
 from foldwise.infra.services import Services
-from foldwise.webhooks.addresses import checked_addresses, parse
+from foldwise.webhooks.addresses import checked_addresses, parse_url
 from foldwise.webhooks.signing import signed_headers
 from foldwise_client.errors import Invalid
 from foldwise_client.retry_after import seconds_asked
 from foldwise_client.schemas.common import Reason
 
-LONGEST_RETRY_AFTER = 24 * 3600
+LONGEST_RETRY_AFTER_SECONDS = 24 * 3600
 
 
 @dataclass(frozen=True)
@@ -33,60 +33,87 @@ class Outgoing:
 
 @dataclass(frozen=True)
 class Answer:
+    """How an attempt ended."""
+
     status_code: int | None
+    """None if no reply came."""
     error: Reason | None
+    """None if the receiver accepted the delivery."""
     retry_after: float = 0
+    """The seconds for which the receiver asked to be left alone."""
 
 
 async def send(services: Services, outgoing: Outgoing) -> Answer:
+    """Attempt the delivery. A failure is returned as the answer's `error`, and never raised."""
     seconds = services.settings.webhook_timeout_seconds
     try:
         # httpx has no deadline for a whole request, so a trickling reply could hold it for ever.
         async with asyncio.timeout(seconds):
             return await _post(services, outgoing)
-    except Invalid as refusal:
-        code, message = refusal.code, refusal.message
-    except (TimeoutError, httpx.TimeoutException):
-        code, message = "timeout", f"No reply came within {seconds:g} seconds."
-    except socket.gaierror:
-        code, message = "unknown_host", "The host name has no address."
     except Exception as error:
-        # Only the kind: an error's text can quote the reply.
-        certificate = "CERTIFICATE_VERIFY_FAILED" in str(error)
-        code = "untrusted_certificate" if certificate else "connection_failed"
-        message = "The certificate is not valid for this host." if certificate else f"{type(error).__name__}."
-    return Answer(None, Reason(code=code, message=message))
+        return Answer(status_code=None, error=_reason_for(error, timeout_seconds=seconds))
+
+
+def _reason_for(error: Exception, *, timeout_seconds: float) -> Reason:
+    if isinstance(error, Invalid):
+        return Reason(code=error.code, message=error.message)
+    if isinstance(error, TimeoutError | httpx.TimeoutException):
+        return Reason(code="timeout", message=f"No reply came within {timeout_seconds:g} seconds.")
+    if isinstance(error, socket.gaierror):
+        return Reason(code="unknown_host", message="The host name has no address.")
+    if "CERTIFICATE_VERIFY_FAILED" in str(error):
+        return Reason(code="untrusted_certificate", message="The certificate is not valid for this host.")
+    # Only the error's class is given, since its text can quote the reply.
+    return Reason(code="connection_failed", message=f"{type(error).__name__}.")
 
 
 async def _post(services: Services, outgoing: Outgoing) -> Answer:
-    url = parse(outgoing.url)
-    *earlier, last = addresses = await checked_addresses(services, url)
-    for address in earlier:
+    """Post to the first of the host's addresses that takes a connection."""
+    url = parse_url(outgoing.url)
+    addresses = await checked_addresses(services, url)
+    *earlier_addresses, last_address = addresses
+
+    # Each gets only its share of the time, so that a dead address leaves some for the next.
+    seconds_each = services.settings.webhook_timeout_seconds / len(addresses)
+    for address in earlier_addresses:
         with suppress(httpx.ConnectError, httpx.ConnectTimeout):
-            share = services.settings.webhook_timeout_seconds / len(addresses)
-            return await _post_to(services, outgoing, url, address, connect_seconds=share)
-    return await _post_to(services, outgoing, url, last, connect_seconds=None)
+            return await _post_to(services, outgoing, url, address, connect_seconds=seconds_each)
+    return await _post_to(services, outgoing, url, last_address, connect_seconds=None)
 
 
 async def _post_to(
     services: Services, outgoing: Outgoing, url: httpx.URL, address: str, *, connect_seconds: float | None
 ) -> Answer:
-    """Posts straight on the transport, which knows no proxies or redirects. The reply's body is never read."""
+    """Post to one address, under the URL's host name. The reply's body is never read.
+
+    The request goes straight to the transport, which knows no proxies or redirects.
+    """
     headers = {"Host": url.netloc.decode(), "Content-Type": "application/json", "User-Agent": "Foldwise"}
+    headers |= signed_headers(outgoing.secrets, outgoing.event_id, timestamp=int(time.time()), body=outgoing.body)
     request = httpx.Request(
         "POST",
         url.copy_with(host=address),
         content=outgoing.body,
-        headers=headers | signed_headers(outgoing.secrets, outgoing.event_id, int(time.time()), outgoing.body),
+        headers=headers,
         extensions={"sni_hostname": url.raw_host.decode(), "timeout": {"connect": connect_seconds}},
     )
+
     async with services.network.transport() as transport:
         reply = await transport.handle_async_request(request)
         await reply.aclose()
+    return _answer_from(reply)
+
+
+def _answer_from(reply: httpx.Response) -> Answer:
     if reply.is_success:
-        return Answer(reply.status_code, None)
-    note = " Redirects are not followed." if reply.is_redirect else ""
-    error = Reason(code="rejected", message=f"The receiver answered {reply.status_code}.{note}")
+        return Answer(reply.status_code, error=None)
+
+    message = f"The receiver answered {reply.status_code}."
+    if reply.is_redirect:
+        message += " Redirects are not followed."
+    retry_after = seconds_asked(reply.headers.get("retry-after", ""))
     return Answer(
-        reply.status_code, error, min(seconds_asked(reply.headers.get("retry-after", "")), LONGEST_RETRY_AFTER)
+        reply.status_code,
+        error=Reason(code="rejected", message=message),
+        retry_after=min(retry_after, LONGEST_RETRY_AFTER_SECONDS),
     )

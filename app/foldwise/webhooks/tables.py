@@ -1,4 +1,4 @@
-"""Webhooks and their deliveries. Whoever changes both locks the webhook's row first."""
+"""The database tables of webhooks and their deliveries. Whoever changes both locks the webhook's row first."""
 
 from datetime import datetime
 from typing import Any
@@ -10,6 +10,8 @@ from foldwise.infra.database import Row
 
 
 class WebhookRow(Row):
+    """A URL that receives a project's events."""
+
     __tablename__ = "webhooks"
     __table_args__ = (Index(None, "project", "id"),)
 
@@ -17,17 +19,21 @@ class WebhookRow(Row):
     project: Mapped[str]
     url: Mapped[str]
     events: Mapped[list[Any]]
+    """The types of event that it wants."""
     status: Mapped[str] = mapped_column(default="enabled")
     secret: Mapped[str]
-    """Not hashed, since signing needs it."""
+    """It is not hashed, since signing needs it."""
     old_secret: Mapped[str | None]
     old_secret_until: Mapped[datetime | None]
+    """After a rotation, deliveries are also signed with the old secret until this time."""
     paused_until: Mapped[datetime | None]
-    """The receiver has asked for quiet."""
+    """Nothing is sent until this time, because the receiver asked for a pause or seemed overloaded."""
     created_at: Mapped[datetime]
 
 
 class DeliveryRow(Row):
+    """One event on its way to one webhook, with every attempt to send it."""
+
     __tablename__ = "deliveries"
     __table_args__ = (Index(None, "webhook_id", "id"), Index(None, "status", "next_attempt_at"))
 
@@ -41,7 +47,8 @@ class DeliveryRow(Row):
     status: Mapped[str] = mapped_column(default="pending")
     attempts: Mapped[list[Any]] = mapped_column(default=list)
     attempt: Mapped[int] = mapped_column("claim", default=0)
+    """How often a sender has claimed it. See `infra/leases.py`."""
     next_attempt_at: Mapped[datetime | None]
     lease_until = synonym("next_attempt_at")
-    """A delivery is not due while it is being sent."""
+    """Taking the lease puts off the next attempt, so a delivery is not due while it is being sent."""
     created_at: Mapped[datetime] = mapped_column(index=True)
