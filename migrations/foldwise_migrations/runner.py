@@ -1,10 +1,13 @@
-"""Alembic, configured in code. `python -m foldwise_migrations.runner "message"` drafts the next migration."""
+"""Applies and drafts migrations, with Alembic configured in code.
+
+`python -m foldwise_migrations.runner "message"` drafts the next migration.
+"""
 
 import sys
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from alembic import command
 from alembic.config import Config
@@ -16,53 +19,68 @@ from foldwise.infra.database import Database, Row, lock
 from foldwise.infra.settings import Settings
 from foldwise_client.errors import Conflict
 
-TABLES = (
-    "auth.tables",
-    "comparisons.tables",
-    "datasets.tables",
-    "work.tables",
-    "infra.garbage",
-    "infra.counters",
-    "report.tables",
-    "web.idempotency",
-    "webhooks.tables",
+TABLE_MODULES = (
+    "foldwise.auth.tables",
+    "foldwise.comparisons.tables",
+    "foldwise.datasets.tables",
+    "foldwise.infra.counters",
+    "foldwise.infra.garbage",
+    "foldwise.infra.usage",
+    "foldwise.report.tables",
+    "foldwise.web.idempotency",
+    "foldwise.webhooks.tables",
+    "foldwise.work.tables",
 )
-
-
-def current_metadata() -> MetaData:
-    for module in TABLES:
-        import_module(f"foldwise.{module}")
-    return Row.metadata
-
-
-def _config(**attributes: Any) -> Config:
-    config = Config(attributes=attributes)
-    config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
-    return config
-
-
-def latest_version() -> str:
-    return ScriptDirectory.from_config(_config()).get_current_head() or "0000"
 
 
 def migrate(database: Database, version: str = "head") -> None:
     """Brings the schema up to date, in one transaction and one process at a time."""
     with database.write() as db:
         lock(db, "migrate")
-        found = MigrationContext.configure(db.connection()).get_current_revision()
-        if found and found > latest_version():
-            message = f"The database schema is at {found}, which is newer than this release's {latest_version()}."
+        connection = db.connection()
+
+        stored_version = MigrationContext.configure(connection).get_current_revision()
+        latest = latest_version()
+        if stored_version and stored_version > latest:
+            message = f"The database schema is at {stored_version}, which is newer than this release's {latest}."
             raise Conflict("schema_too_new", message, remedy="Upgrade Foldwise, or restore a backup.")
-        command.upgrade(_config(connection=db.connection()), version)
+
+        command.upgrade(_alembic_config(connection=connection), version)
+
+
+@cache
+def latest_version() -> str:
+    """The number of this release's last migration, such as "0003"."""
+    migrations = ScriptDirectory.from_config(_alembic_config())
+    return migrations.get_current_head() or "0000"
+
+
+def current_metadata() -> MetaData:
+    """The tables as today's code defines them."""
+    for module in TABLE_MODULES:
+        import_module(module)
+    return Row.metadata
 
 
 def draft(message: str) -> None:
+    """Writes a new migration, from the difference between the code's tables and a freshly migrated database."""
+    next_number = int(latest_version()) + 1
     with TemporaryDirectory() as folder:
         database = Database(Settings(data_dir=Path(folder), database_url=None))
         migrate(database)
+
         with database.write() as db:
-            config = _config(connection=db.connection(), metadata=current_metadata())
-            command.revision(config, message, autogenerate=True, rev_id=f"{int(latest_version()) + 1:04}")
+            config = _alembic_config(connection=db.connection(), metadata=current_metadata())
+            command.revision(config, message, autogenerate=True, rev_id=f"{next_number:04}")
+
+
+def _alembic_config(**attributes: object) -> Config:
+    """`env.py` reads the attributes."""
+    config = Config(attributes=attributes)
+    folder = str(Path(__file__).parent)
+    # Alembic reads a single percent sign as the start of a variable.
+    config.set_main_option("script_location", folder.replace("%", "%%"))
+    return config
 
 
 if __name__ == "__main__":

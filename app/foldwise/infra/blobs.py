@@ -1,11 +1,14 @@
-"""Stored files: tables, plans and predictions. A key is written once, and appears whole or not at all."""
+"""Stores files by key, in a folder or an S3 bucket: tables, plans and predictions.
+
+A key is written once, and its file appears whole or not at all.
+"""
 
 import os
 import secrets
 import shutil
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile, TemporaryDirectory
 from typing import Protocol
@@ -15,7 +18,7 @@ from pyarrow import fs
 
 from foldwise.infra.settings import Settings
 
-# A bucket charges for writes, so in between it is only read.
+# How often a health check writes to a bucket. A bucket charges for writes, so in between it is only read.
 PROBE_WRITE_SECONDS = 600
 
 
@@ -24,75 +27,127 @@ class MissingFile(FileNotFoundError):
 
 
 class Blobs(Protocol):
-    def open(self, key: str) -> pa.NativeFile: ...
+    """A store of files. A key is a relative path, with slashes."""
 
-    def write(self, key: str, data: bytes) -> None: ...
+    def open(self, key: str) -> pa.NativeFile:
+        """Opens a file for reading, or raises `MissingFile`."""
 
-    def move_in(self, key: str, source: Path) -> None: ...
+    def write(self, key: str, data: bytes) -> None:
+        """Stores bytes as a file."""
+
+    def move_in(self, key: str, source: Path) -> None:
+        """Stores a local file, which may be gone afterwards."""
 
     def delete(self, key: str) -> None:
         """Removes a file, or a whole folder of them. What is missing is no error."""
 
     def size(self, key: str) -> int:
-        """The bytes in a folder."""
+        """Adds up the bytes in a folder."""
 
     def check(self) -> None:
         """Raises unless storage works."""
 
 
+def open_blobs(settings: Settings) -> Blobs:
+    """The store that the settings name."""
+    if settings.storage_url:
+        return Bucket(settings.storage_url)
+    return Folder(settings.data_dir.resolve() / "blobs")
+
+
 def read(blobs: Blobs, key: str) -> bytes:
+    """Reads a whole file."""
     with blobs.open(key) as stream:
         return bytes(stream.read())
 
 
+def scratch(settings: Settings) -> TemporaryDirectory[str]:
+    """Makes a temporary folder. It is inside the data folder, so that a finished file moves without a copy."""
+    parent = settings.data_dir.resolve() / "scratch"
+    parent.mkdir(parents=True, exist_ok=True)
+    return TemporaryDirectory(dir=parent, ignore_cleanup_errors=True)
+
+
 class Folder:
+    """Stores files on a disk. Each is filled under a temporary name, and then renamed to its key in one step."""
+
     def __init__(self, root: Path) -> None:
         self._root = root
 
     def open(self, key: str) -> pa.NativeFile:
-        return _open(pa.OSFile, str(self._root / key))
+        try:
+            return pa.OSFile(str(self._root / key))
+        except FileNotFoundError:
+            raise MissingFile from None
 
     def write(self, key: str, data: bytes) -> None:
-        self._root.mkdir(parents=True, exist_ok=True)
-        with NamedTemporaryFile(dir=self._root, prefix=".", delete=False) as partial:
-            try:
-                partial.write(data)
-                partial.flush()
-                self.move_in(key, Path(partial.name))
-            finally:
-                Path(partial.name).unlink(missing_ok=True)
+        with self._temporary_file() as temporary:
+            temporary.write_bytes(data)
+            self._publish(temporary, key)
 
     def move_in(self, key: str, source: Path) -> None:
-        (self._root / key).parent.mkdir(parents=True, exist_ok=True)
-        # The database is about to say that this file exists, even after a power cut.
-        _sync(source)
-        shutil.move(source, self._root / key)
-        for folder in (self._root / key).parents:
-            _sync(folder)
-            if folder == self._root.parent:
-                break
+        with self._temporary_file() as temporary:
+            # From another disk this is a copy, which nobody may see half done.
+            shutil.move(source, temporary)
+            self._publish(temporary, key)
 
     def delete(self, key: str) -> None:
         path = self._root / key
         with suppress(FileNotFoundError):
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
 
     def size(self, key: str) -> int:
-        return _size(fs.LocalFileSystem(), str(self._root / key))
+        return _folder_size(fs.LocalFileSystem(), str(self._root / key))
 
     def check(self) -> None:
-        _probe(self)
+        _write_and_delete_probe(self)
+
+    @contextmanager
+    def _temporary_file(self) -> Iterator[Path]:
+        """Makes an empty hidden file on the store's disk, and deletes it unless it has been renamed."""
+        self._root.mkdir(parents=True, exist_ok=True)
+        with NamedTemporaryFile(dir=self._root, prefix=".", delete=False) as file:
+            path = Path(file.name)
+        try:
+            yield path
+        finally:
+            path.unlink(missing_ok=True)
+
+    def _publish(self, temporary: Path, key: str) -> None:
+        """Renames a finished file to its key, and makes sure that both the file and its name are on disk.
+
+        The database is about to say that this file exists, and that must hold even after a power cut.
+        """
+        destination = self._root / key
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        _flush_to_disk(temporary)
+        temporary.replace(destination)
+
+        for folder in destination.parents:
+            _flush_to_disk(folder)
+            if folder == self._root.parent:
+                break
 
 
 class Bucket:
-    """Credentials come from the usual AWS variables; the URL takes `endpoint_override`, `scheme` and `region`."""
+    """Stores files in S3, where an object appears only once its upload is complete.
+
+    Credentials come from the usual AWS variables. The URL takes `endpoint_override`, `scheme` and `region`.
+    """
 
     def __init__(self, url: str) -> None:
-        self._files = fs.SubTreeFileSystem(*reversed(fs.FileSystem.from_uri(url)))
-        self._write_again_at = 0.0
+        filesystem, prefix = fs.FileSystem.from_uri(url)
+        self._files = fs.SubTreeFileSystem(prefix, filesystem)
+        self._next_probe_write_at = 0.0
 
     def open(self, key: str) -> pa.NativeFile:
-        return _open(self._files.open_input_file, key)
+        try:
+            return self._files.open_input_file(key)
+        except FileNotFoundError:
+            raise MissingFile from None
 
     def write(self, key: str, data: bytes) -> None:
         with self._files.open_output_stream(key, compression=None) as stream:
@@ -102,52 +157,40 @@ class Bucket:
         fs.copy_files(str(source), key, source_filesystem=fs.LocalFileSystem(), destination_filesystem=self._files)
 
     def delete(self, key: str) -> None:
-        kind = self._files.get_file_info(key).type
-        if kind != fs.FileType.NotFound:
-            (self._files.delete_dir if kind == fs.FileType.Directory else self._files.delete_file)(key)
+        file_type = self._files.get_file_info(key).type
+        if file_type == fs.FileType.Directory:
+            self._files.delete_dir(key)
+        elif file_type != fs.FileType.NotFound:
+            self._files.delete_file(key)
 
     def size(self, key: str) -> int:
-        return _size(self._files, key)
+        return _folder_size(self._files, key)
 
     def check(self) -> None:
+        # Listing an empty folder shows that the bucket answers.
         self.size("probes")
-        if time.monotonic() >= self._write_again_at:
-            _probe(self)
-            self._write_again_at = time.monotonic() + PROBE_WRITE_SECONDS
+
+        if time.monotonic() >= self._next_probe_write_at:
+            _write_and_delete_probe(self)
+            self._next_probe_write_at = time.monotonic() + PROBE_WRITE_SECONDS
 
 
-def _open(opener: Callable[[str], pa.NativeFile], path: str) -> pa.NativeFile:
-    try:
-        return opener(path)
-    except FileNotFoundError:
-        raise MissingFile from None
+def _folder_size(filesystem: fs.FileSystem, folder: str) -> int:
+    everything_inside = fs.FileSelector(folder, allow_not_found=True, recursive=True)
+    entries = filesystem.get_file_info(everything_inside)
+    # A folder's own entry has no size.
+    return sum(entry.size or 0 for entry in entries)
 
 
-def _size(files: fs.FileSystem, folder: str) -> int:
-    return sum(
-        one.size or 0 for one in files.get_file_info(fs.FileSelector(folder, allow_not_found=True, recursive=True))
-    )
-
-
-def _probe(blobs: Blobs) -> None:
-    blobs.write(key := f"probe-{secrets.token_hex(8)}", b"ready")
+def _write_and_delete_probe(blobs: Blobs) -> None:
+    key = f"probe-{secrets.token_hex(8)}"
+    blobs.write(key, b"ready")
     blobs.delete(key)
 
 
-def _sync(path: Path) -> None:
+def _flush_to_disk(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
-
-
-def open_blobs(settings: Settings) -> Blobs:
-    return Bucket(settings.storage_url) if settings.storage_url else Folder(settings.data_dir.resolve() / "blobs")
-
-
-def scratch(settings: Settings) -> TemporaryDirectory[str]:
-    """A temporary folder inside the data folder, from which a finished file moves without a copy."""
-    folder = settings.data_dir.resolve() / "scratch"
-    folder.mkdir(parents=True, exist_ok=True)
-    return TemporaryDirectory(dir=folder, ignore_cleanup_errors=True)

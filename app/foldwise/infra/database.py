@@ -2,13 +2,14 @@
 
 import json
 import secrets
+import sqlite3
 import threading
 import time
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import UTC, datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import JSON, DateTime, Dialect, MetaData, Text, TypeDecorator, create_engine, event, func, select
 from sqlalchemy.engine import URL, make_url
@@ -16,24 +17,40 @@ from sqlalchemy.orm import DeclarativeBase, Session
 
 from foldwise.infra.settings import Settings
 
+if TYPE_CHECKING:
+    import psycopg
+
 # A frozen process must not hold its row locks for long.
 IDLE_TRANSACTION_MILLISECONDS = 10_000
+# With no isolation level the driver begins no transaction of its own, which leaves that to `read` and `write`.
+SQLITE_OPTIONS = {"timeout": 30, "isolation_level": None}
+POSTGRES_OPTIONS = {"connect_timeout": 3, "tcp_user_timeout": 15_000}
+# Where a session keeps the actions that wait for its commit.
+AFTER_COMMIT = "after_commit"
 
 
 class UTCDateTime(TypeDecorator[datetime]):
-    """A time that is always read as UTC, since SQLite forgets time zones."""
+    """A time that is always stored and read as UTC, since SQLite forgets time zones."""
 
     impl = DateTime(timezone=True)
     cache_ok = True
 
     def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
-        return value and value.astimezone(UTC)
+        if value is None:
+            return None
+        return value.astimezone(UTC)
 
     def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
-        return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
+        if value is None:
+            return None
+        if value.tzinfo is None:
+            return value.replace(tzinfo=UTC)
+        return value.astimezone(UTC)
 
 
 class Row(DeclarativeBase):
+    """The parent class of every table's rows."""
+
     metadata = MetaData(
         naming_convention={
             "ix": "ix_%(table_name)s_%(column_0_N_name)s",
@@ -51,46 +68,12 @@ class Row(DeclarativeBase):
     }
 
 
-def new_id(prefix: str) -> str:
-    """A new id. Ids sort by age, so an id is also a page cursor."""
-    return f"{prefix}_{time.time_ns() // 1000:014x}{secrets.token_hex(6)}"
-
-
-def is_postgres(db: Session) -> bool:
-    return db.get_bind().dialect.name == "postgresql"
-
-
-def now(db: Session) -> datetime:
-    """The database's clock, which all machines share."""
-    if is_postgres(db):
-        moment: datetime = db.execute(select(func.clock_timestamp())).scalar_one()
-        return moment.astimezone(UTC)
-    return datetime.now(UTC)
-
-
-def lock(db: Session, name: str, *, wait: bool = True) -> bool:
-    """Takes a named lock until the transaction ends. On SQLite every writer is already alone."""
-    if not is_postgres(db):
-        return True
-    take = func.pg_advisory_xact_lock if wait else func.pg_try_advisory_xact_lock
-    return db.scalar(select(take(zlib.crc32(name.encode())))) is not False
-
-
-def after_commit(db: Session, action: Callable[[], object]) -> None:
-    """Runs an action once the transaction has committed. A crash may lose it."""
-    db.info.setdefault("after_commit", []).append(action)
-
-
 class Database:
     """Gives sessions for reading and writing. Creating one connects to nothing."""
 
     def __init__(self, settings: Settings) -> None:
-        default = URL.create("sqlite", database=str(settings.data_dir.resolve() / "foldwise.db"))
-        self.url = make_url(settings.database_url) if settings.database_url else default
-        if self.url.drivername == "postgres":
-            self.url = self.url.set(drivername="postgresql")
+        self.url = _url_from(settings)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
-        timeouts = {"connect_timeout": 3, "tcp_user_timeout": 15_000}
         self.engine = create_engine(
             self.url,
             json_serializer=json.JSONEncoder(allow_nan=False).encode,
@@ -98,14 +81,16 @@ class Database:
             max_overflow=10,
             pool_pre_ping=not self.is_sqlite,
             hide_parameters=True,
-            connect_args={"timeout": 30, "isolation_level": None} if self.is_sqlite else timeouts,
+            connect_args=SQLITE_OPTIONS if self.is_sqlite else POSTGRES_OPTIONS,
         )
         event.listen(self.engine, "connect", _configure_sqlite if self.is_sqlite else _configure_postgres)
-        # SQLite makes a waiting writer sleep and poll; a lock wakes it at once.
-        self._writer: AbstractContextManager[Any] = threading.Lock() if self.is_sqlite else nullcontext()
+
+        # SQLite makes a waiting writer sleep and poll. A lock wakes it at once.
+        self._write_lock: AbstractContextManager[object] = threading.Lock() if self.is_sqlite else nullcontext()
 
     @contextmanager
     def read(self) -> Iterator[Session]:
+        """Opens a session that commits nothing."""
         with Session(self.engine, expire_on_commit=False) as db:
             if self.is_sqlite:
                 db.connection().exec_driver_sql("BEGIN")
@@ -113,21 +98,79 @@ class Database:
 
     @contextmanager
     def write(self) -> Iterator[Session]:
-        with self._writer, Session(self.engine, expire_on_commit=False) as db, db.begin():
+        """Opens a transaction. Unless the block raises, it commits and then runs its `after_commit` actions."""
+        with self._write_lock, Session(self.engine, expire_on_commit=False) as db, db.begin():
             if self.is_sqlite:
                 # A transaction that reads first and then writes can fail at once, whatever the timeout.
                 db.connection().exec_driver_sql("BEGIN IMMEDIATE")
             yield db
-        for action in db.info.get("after_commit", []):
+
+        for action in db.info.get(AFTER_COMMIT, []):
             action()
 
 
-def _configure_sqlite(connection: Any, _: object) -> None:
+def after_commit(db: Session, action: Callable[[], object]) -> None:
+    """Runs an action once the transaction has committed. A crash may lose it."""
+    actions = db.info.setdefault(AFTER_COMMIT, [])
+    actions.append(action)
+
+
+def new_id(prefix: str) -> str:
+    """Makes an id. Ids sort by age, so an id is also a page cursor."""
+    microseconds = time.time_ns() // 1000
+    return f"{prefix}_{microseconds:014x}{secrets.token_hex(6)}"
+
+
+def is_postgres(db: Session) -> bool:
+    return db.get_bind().dialect.name == "postgresql"
+
+
+def now(db: Session) -> datetime:
+    """The time by the database's clock, which all machines share."""
+    if not is_postgres(db):
+        return datetime.now(UTC)
+
+    # Postgres's now() stands still inside a transaction.
+    clock = select(func.clock_timestamp())
+    moment: datetime = db.execute(clock).scalar_one()
+    return moment.astimezone(UTC)
+
+
+def lock(db: Session, name: str, *, wait: bool = True) -> bool:
+    """Takes a named lock until the transaction ends. Without `wait`, it returns False if another holds the lock."""
+    if not is_postgres(db):
+        # On SQLite every writer is already alone.
+        return True
+
+    lock_number = zlib.crc32(name.encode())
+    if wait:
+        db.execute(select(func.pg_advisory_xact_lock(lock_number)))
+        return True
+    return bool(db.scalar(select(func.pg_try_advisory_xact_lock(lock_number))))
+
+
+def _url_from(settings: Settings) -> URL:
+    if not settings.database_url:
+        path = settings.data_dir.resolve() / "foldwise.db"
+        return URL.create("sqlite", database=str(path))
+
+    url = make_url(settings.database_url)
+    # Hosting providers hand out this spelling, which SQLAlchemy does not know.
+    if url.drivername == "postgres":
+        return url.set(drivername="postgresql")
+    return url
+
+
+def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON")
-    # SQLite's own knows only ASCII letters.
-    connection.create_function("lower", 1, lambda text: text and text.lower(), deterministic=True)
+    # SQLite's own lower() knows only ASCII letters.
+    connection.create_function("lower", 1, _lower, deterministic=True)
 
 
-def _configure_postgres(connection: Any, _: object) -> None:
+def _lower(text: str | None) -> str | None:
+    return None if text is None else text.lower()
+
+
+def _configure_postgres(connection: "psycopg.Connection", _: object) -> None:
     connection.execute(f"SET idle_in_transaction_session_timeout = {IDLE_TRANSACTION_MILLISECONDS}")
     connection.commit()

@@ -4,46 +4,56 @@ Each claim raises the row's `attempt`. Only the holder of the current number may
 """
 
 from dataclasses import dataclass
-from datetime import timedelta
-from typing import Any
+from datetime import datetime, timedelta
+from typing import Protocol
 
 from sqlalchemy import ColumnElement, update
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Mapped, Session
 
 from foldwise.infra.database import now
 
-Leased = Any
-"""A row, or a table, with the attributes `id`, `attempt` and `lease_until`."""
+
+class LeasedRow(Protocol):
+    """The columns that a table needs for its rows to be leased."""
+
+    id: Mapped[str]
+    attempt: Mapped[int]
+    lease_until: Mapped[datetime | None]
 
 
 @dataclass(frozen=True)
 class Lease:
-    table: Leased
+    """One claim on one row."""
+
+    table: type[LeasedRow]
     id: str
     attempt: int
 
     @classmethod
-    def of(cls, row: Leased) -> "Lease":
-        return cls(type(row), row.id, row.attempt)
+    def of(cls, row: LeasedRow) -> "Lease":
+        """The row's latest lease."""
+        return cls(table=type(row), id=row.id, attempt=row.attempt)
 
     @classmethod
-    def take(cls, db: Session, row: Leased, seconds: float) -> "Lease":
-        """The row must be locked."""
-        row.attempt, row.lease_until = row.attempt + 1, now(db) + timedelta(seconds=seconds)
+    def take(cls, db: Session, row: LeasedRow, seconds: float) -> "Lease":
+        """Claims a row, which must be locked. That ends any earlier lease on it."""
+        row.attempt += 1
+        row.lease_until = now(db) + timedelta(seconds=seconds)
         return cls.of(row)
 
     @property
     def is_current(self) -> ColumnElement[bool]:
-        """Selects the row, unless it has been claimed again."""
-        current: ColumnElement[bool] = (self.table.id == self.id) & (self.table.attempt == self.attempt)
-        return current
+        """A condition that selects the row, unless it has been claimed again."""
+        return (self.table.id == self.id) & (self.table.attempt == self.attempt)
 
     def renew(self, db: Session, seconds: float) -> None:
-        """With 0 seconds, the row is free at once."""
-        held = update(self.table).where(self.is_current, self.table.lease_until.is_not(None))
-        db.execute(held.values(lease_until=now(db) + timedelta(seconds=seconds)))
+        """Makes the lease last `seconds` from now, if it is still held. With 0, the row is free at once."""
+        lease_until = now(db) + timedelta(seconds=seconds)
+        is_leased = self.table.lease_until.is_not(None)
+        held_row = update(self.table).where(self.is_current, is_leased)
+        db.execute(held_row.values(lease_until=lease_until))
 
 
-def has_lapsed(db: Session, table: Leased) -> ColumnElement[bool]:
-    lapsed: ColumnElement[bool] = table.lease_until <= now(db)
-    return lapsed
+def has_lapsed(db: Session, table: type[LeasedRow]) -> ColumnElement[bool]:
+    """A condition that selects the rows whose lease has run out."""
+    return table.lease_until <= now(db)

@@ -1,12 +1,22 @@
-"""Decides when freed memory goes back to the system: soon after an upload, and late between fits."""
+"""Decides when freed memory goes back to the system: soon after an upload, and late between fits.
+
+Most of this tunes glibc's allocator, and does nothing with another C library.
+"""
 
 import ctypes
 import platform
 
 import pyarrow as pa
 
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
-_glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+# Options of mallopt, from malloc.h.
+M_TRIM_THRESHOLD = -1
+M_MMAP_THRESHOLD = -3
+M_ARENA_MAX = -8
+
+MEBIBYTE = 1024**2
+
+_LIBC_NAME, _ = platform.libc_ver()
+_glibc = ctypes.CDLL(None) if _LIBC_NAME == "glibc" else None
 
 
 def use_one_heap() -> None:
@@ -17,14 +27,17 @@ def use_one_heap() -> None:
 
 
 def keep_for_reuse() -> None:
-    """Keeps up to 64 MB. Otherwise each fold's temporary arrays come as new pages, which slows light fits."""
+    """Keeps up to 64 MB of freed memory in the process.
+
+    Otherwise each fold's temporary arrays come as new pages, which slows light fits.
+    """
     if _glibc is not None:
-        _glibc.mallopt(M_MMAP_THRESHOLD, 32 << 20)
-        _glibc.mallopt(M_TRIM_THRESHOLD, 64 << 20)
+        _glibc.mallopt(M_MMAP_THRESHOLD, 32 * MEBIBYTE)
+        _glibc.mallopt(M_TRIM_THRESHOLD, 64 * MEBIBYTE)
 
 
 def release_unused() -> None:
-    """Allocators keep memory otherwise, and one large upload would set the process's size for good."""
+    """Gives freed memory back to the system. Otherwise one large upload would set the process's size for good."""
     pa.default_memory_pool().release_unused()
     if _glibc is not None:
         _glibc.malloc_trim(0)

@@ -11,6 +11,8 @@ from foldwise_client.schemas.limits import Limits
 
 
 class Settings(BaseSettings, Limits):
+    """Every setting of the service. The reference in the manual is made from the fields' docstrings."""
+
     model_config = SettingsConfigDict(env_prefix="FOLDWISE_", env_ignore_empty=True, use_attribute_docstrings=True)
 
     data_dir: Path = Path("foldwise-data")
@@ -49,8 +51,12 @@ class Settings(BaseSettings, Limits):
     @property
     def path_prefix(self) -> str:
         """What the proxy takes off the front of each path."""
-        return urlsplit(self.public_url or "").path.rstrip("/")
+        if self.public_url is None:
+            return ""
+        return urlsplit(self.public_url).path.rstrip("/")
 
     @property
     def limits(self) -> Limits:
-        return Limits(**self.model_dump(include=set(Limits.model_fields)))
+        """The limits alone, which unlike the other settings may be shown to callers."""
+        limit_names = set(Limits.model_fields)
+        return Limits(**self.model_dump(include=limit_names))

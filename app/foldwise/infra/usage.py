@@ -1,4 +1,6 @@
-"""How much each project has in stored files, folder by folder, and its quota."""
+"""Keeps count of each project's stored bytes, folder by folder, and holds the project to its quota."""
+
+from collections.abc import Iterable
 
 from sqlalchemy import BigInteger, func, select, update
 from sqlalchemy.orm import Mapped, Session, mapped_column
@@ -12,6 +14,8 @@ MEASURED_AT_ONCE = 200
 
 
 class FolderRow(Row):
+    """The size of one dataset's or one evaluation's folder of stored files."""
+
     __tablename__ = "folders"
 
     key: Mapped[str] = mapped_column(primary_key=True)
@@ -22,43 +26,78 @@ class FolderRow(Row):
 
 
 def quota_of(settings: Settings, project: str) -> int | None:
+    """The bytes that the project may store. None if there is no limit."""
     return settings.project_quotas.get(project, settings.quota_bytes)
 
 
-def used(db: Session, project: str, kind: str = "") -> int:
-    own = select(func.sum(FolderRow.size)).filter_by(project=project).where(FolderRow.key.startswith(kind))
-    return int(db.scalar(own) or 0)
+def used(db: Session, project: str, key_prefix: str = "") -> int:
+    """The bytes that the project has stored, in all or under a prefix such as "datasets"."""
+    total = select(func.sum(FolderRow.size))
+    total = total.where(FolderRow.project == project, FolderRow.key.startswith(key_prefix))
+    return int(db.scalar(total) or 0)
+
+
+def settle(services: Services, project: str) -> None:
+    """Brings the project's sizes up to date, if it has a quota.
+
+    Call it before `reserve`, so that nothing is refused for what finished work was only expected to store.
+    """
+    if quota_of(services.settings, project):
+        measure(services, project)
 
 
 def reserve(services: Services, db: Session, project: str, key: str, size: int) -> None:
     """Counts a folder, or its new size, against the project's quota. It refuses one that does not fit."""
-    row = db.get(FolderRow, key) or FolderRow(key=key, project=project, size=0)
-    if (quota := quota_of(services.settings, project)) and size > row.size:
+    folder = db.get(FolderRow, key)
+    if folder is None:
+        folder = FolderRow(key=key, project=project, size=0)
+
+    quota = quota_of(services.settings, project)
+    if quota and size > folder.size:
         lock(db, f"quota {project}")
-        if (taken := used(db, project) - row.size) + size > quota:
-            message = f"This needs about {size:,} bytes, and the project has used {taken:,} of its {quota:,}."
+        used_by_others = used(db, project) - folder.size
+        if used_by_others + size > quota:
+            message = f"This needs about {size:,} bytes, and the project has used {used_by_others:,} of its {quota:,}."
             remedy = "Delete evaluations or datasets, or have the operator raise FOLDWISE_QUOTA_BYTES."
             raise StorageFull("quota_exceeded", message, remedy=remedy)
-    row.size = size
-    db.add(row)
+
+    folder.size = size
+    db.add(folder)
 
 
 def measure_later(db: Session, key: str) -> None:
-    db.execute(update(FolderRow).filter_by(key=key).values(to_measure=True))
+    """Marks a folder whose files have changed, for `measure`."""
+    _update_folder(db, key, to_measure=True)
 
 
 def measure(services: Services, project: str | None = None) -> None:
-    """Asks storage for the size of the folders that have changed."""
-    changed = select(FolderRow.key).where(FolderRow.to_measure).limit(MEASURED_AT_ONCE)
+    """Asks storage for the sizes of the marked folders, of one project or of all, and records them."""
+    marked = select(FolderRow.key).where(FolderRow.to_measure)
+    if project is not None:
+        marked = marked.filter_by(project=project)
     with services.database.read() as db:
-        keys = db.scalars(changed if project is None else changed.filter_by(project=project)).all()
-    if sizes := {key: services.blobs.size(key) for key in sorted(keys)}:
+        keys = db.scalars(marked.limit(MEASURED_AT_ONCE)).all()
+    if not keys:
+        return
+
+    sizes = _sizes_in_storage(services, keys)
+    with services.database.write() as db:
+        for key, size in sizes.items():
+            _update_folder(db, key, size=size, to_measure=False)
+
+    # A folder may have changed after it was measured, and then that write has just cleared its new mark.
+    latest_sizes = _sizes_in_storage(services, keys)
+    changed_keys = [key for key in sizes if latest_sizes[key] != sizes[key]]
+    if changed_keys:
         with services.database.write() as db:
-            for key, size in sizes.items():
-                db.execute(update(FolderRow).filter_by(key=key).values(size=size, to_measure=False))
+            for key in changed_keys:
+                measure_later(db, key)
 
 
-def settle(services: Services, project: str) -> None:
-    """Call it before `reserve`, so that nothing is refused for what finished work was only expected to store."""
-    if quota_of(services.settings, project):
-        measure(services, project)
+def _sizes_in_storage(services: Services, keys: Iterable[str]) -> dict[str, int]:
+    # Sorted, so that two processes lock the rows in the same order.
+    return {key: services.blobs.size(key) for key in sorted(keys)}
+
+
+def _update_folder(db: Session, key: str, **values: int | bool) -> None:
+    db.execute(update(FolderRow).filter_by(key=key).values(values))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from itertools import accumulate
+from typing import NamedTuple
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
@@ -25,12 +25,27 @@ from foldwise_client.schemas.evaluations import BUSY, OPEN
 
 router = APIRouter(tags=["Service"])
 
-# Name: label, the values that are shown from the start, and help.
+
+class CounterDescription(NamedTuple):
+    help_text: str
+    label_name: str
+    initial_labels: tuple[str, ...] = ()
+    """These are shown as zero before anything has been counted."""
+
+
 COUNTERS = {
-    "evaluations_finished": ("status", ("succeeded", "failed", "canceled"), "Evaluations that have ended."),
-    "model_failures": ("cause", (), "Models that failed."),
-    "units_broken": ("cause", (), "Units that crashed, ran out of time or memory, or lost their storage."),
-    "delivery_attempts": ("outcome", ("succeeded", "retried", "failed"), "Webhook attempts; failed means given up."),
+    "evaluations_finished": CounterDescription(
+        "Evaluations that have ended.", label_name="status", initial_labels=("succeeded", "failed", "canceled")
+    ),
+    "model_failures": CounterDescription("Models that failed.", label_name="cause"),
+    "units_broken": CounterDescription(
+        "Units that crashed, ran out of time or memory, or lost their storage.", label_name="cause"
+    ),
+    "delivery_attempts": CounterDescription(
+        "Webhook attempts; failed means given up.",
+        label_name="outcome",
+        initial_labels=("succeeded", "retried", "failed"),
+    ),
 }
 HISTOGRAMS = {"fit_seconds": "One model on one fold.", "evaluation_seconds": "From submission to the end."}
 
@@ -42,63 +57,109 @@ def get_metrics(request: Request) -> Response:
 
 
 def registry(database: Database) -> CollectorRegistry:
+    """Makes the registry that `/metrics` shows, with the database's figures and this process's own."""
     collectors = CollectorRegistry()
-    collectors.register(FromDatabase(database))
+    collectors.register(DatabaseCollector(database))
     ProcessCollector(registry=collectors)
     return collectors
 
 
-class FromDatabase(Collector):
+class DatabaseCollector(Collector):
+    """Reads the figures from the database at each scrape. If the database is down, it reports only that."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def collect(self) -> list[Metric]:
         try:
             with self._database.read() as db:
-                found = [*_backlog(db), *_history(db)]
+                metrics = [
+                    _open_evaluations(db),
+                    *_queue_gauges(db),
+                    *_worker_gauges(db),
+                    *_delivery_gauges(db),
+                    *_counters_and_histograms(db),
+                ]
         except SQLAlchemyError:
-            found = []
-        return [*found, _gauge("database_up", "Whether the database answered this scrape.", bool(found))]
+            return [_database_up(False)]
+        return [*metrics, _database_up(True)]
 
 
-def _gauge(name: str, text: str, value: float) -> Metric:
-    return GaugeMetricFamily(f"foldwise_{name}", text, value=float(value))
+def _database_up(answered: bool) -> Metric:
+    return _gauge("database_up", "Whether the database answered this scrape.", answered)
 
 
-def _backlog(db: Session) -> Iterator[Metric]:
-    def age(oldest: datetime | None) -> float:
-        return max((now(db) - oldest).total_seconds(), 0) if oldest else 0
-
+def _open_evaluations(db: Session) -> Metric:
     status = EvaluationRow.status
-    counts = dict(db.execute(select(status, func.count()).where(status.in_(OPEN)).group_by(status)).all())
-    evaluations = GaugeMetricFamily("foldwise_evaluations", "Evaluations that have not ended.", labels=["status"])
-    for name in OPEN:
-        evaluations.add_metric([name], counts.get(name, 0))
-    yield evaluations
+    query = select(status, func.count()).where(status.in_(OPEN)).group_by(status)
+    counts = dict(db.execute(query).all())
 
-    fits = db.scalar(select(func.sum(EvaluationRow.fits_total - EvaluationRow.fits_done)).where(status.in_(BUSY)))
-    yield _gauge("queue_depth", "Fits still to do in queued and running evaluations.", fits or 0)
-    oldest = db.scalar(select(func.min(UnitRow.queued_at)).where(QUEUED))
-    yield _gauge("queue_age_seconds", "How long the oldest queued work has waited.", age(oldest))
-    yield _gauge("busy_slots", "Slots that hold a unit.", db.execute(select(func.count()).where(RUNNING)).scalar_one())
+    gauge = GaugeMetricFamily("foldwise_evaluations", "Evaluations that have not ended.", labels=["status"])
+    for open_status in OPEN:
+        gauge.add_metric([open_status], counts.get(open_status, 0))
+    return gauge
 
+
+def _queue_gauges(db: Session) -> Iterator[Metric]:
+    total_fits_left = func.sum(EvaluationRow.fits_total - EvaluationRow.fits_done)
+    depth = db.scalar(select(total_fits_left).where(EvaluationRow.status.in_(BUSY)))
+    yield _gauge("queue_depth", "Fits still to do in queued and running evaluations.", depth or 0)
+
+    first_queued_at = db.scalar(select(func.min(UnitRow.queued_at)).where(QUEUED))
+    yield _gauge("queue_age_seconds", "How long the oldest queued work has waited.", _age(db, first_queued_at))
+
+    running_units = db.execute(select(func.count()).where(RUNNING)).scalar_one()
+    yield _gauge("busy_slots", "Slots that hold a unit.", running_units)
+
+
+def _worker_gauges(db: Session) -> Iterator[Metric]:
     workers, slots = alive(db)
     yield _gauge("workers", "Workers that have reported within a lease's time.", workers)
     yield _gauge("slots", "The slots of those workers.", slots)
 
-    pending, oldest = db.execute(select(func.count(), func.min(DeliveryRow.created_at)).where(PENDING)).one()
+
+def _delivery_gauges(db: Session) -> Iterator[Metric]:
+    query = select(func.count(), func.min(DeliveryRow.created_at)).where(PENDING)
+    pending, first_created_at = db.execute(query).one()
     yield _gauge("deliveries_pending", "Webhook deliveries not yet accepted or given up.", pending)
-    yield _gauge("delivery_age_seconds", "Age of the oldest pending delivery.", age(oldest))
+    yield _gauge("delivery_age_seconds", "Age of the oldest pending delivery.", _age(db, first_created_at))
 
 
-def _history(db: Session) -> Iterator[Metric]:
+def _counters_and_histograms(db: Session) -> Iterator[Metric]:
     totals = counters.totals(db)
-    for name, (label, always, text) in COUNTERS.items():
-        counter = CounterMetricFamily(f"foldwise_{name}", text, labels=[label])
-        for value, amount in (dict.fromkeys(always, 0.0) | totals[name]).items():
-            counter.add_metric([value], amount)
-        yield counter
-    for name, text in HISTOGRAMS.items():
-        counts = accumulate(totals[name].get(str(bound), 0) for bound in counters.BUCKETS)
-        buckets = list(zip(map(floatToGoString, counters.BUCKETS), counts, strict=True))
-        yield HistogramMetricFamily(f"foldwise_{name}", text, buckets=buckets, sum_value=totals[name].get("sum", 0))
+    for name, description in COUNTERS.items():
+        yield _counter(name, description, totals[name])
+    for name, help_text in HISTOGRAMS.items():
+        yield _histogram(name, help_text, totals[name])
+
+
+def _gauge(name: str, help_text: str, value: float) -> Metric:
+    return GaugeMetricFamily(f"foldwise_{name}", help_text, value=float(value))
+
+
+def _counter(name: str, description: CounterDescription, totals_by_label: dict[str, float]) -> Metric:
+    counter = CounterMetricFamily(f"foldwise_{name}", description.help_text, labels=[description.label_name])
+    zeros = dict.fromkeys(description.initial_labels, 0.0)
+    for label, total in (zeros | totals_by_label).items():
+        counter.add_metric([label], total)
+    return counter
+
+
+def _histogram(name: str, help_text: str, totals_by_label: dict[str, float]) -> Metric:
+    # A stored time counts in one bucket. Prometheus wants it in every larger bucket too.
+    buckets = []
+    count_so_far = 0.0
+    for bound in counters.BUCKETS:
+        count_so_far += totals_by_label.get(str(bound), 0)
+        buckets.append((floatToGoString(bound), count_so_far))
+
+    total_seconds = totals_by_label.get(counters.SUM_LABEL, 0)
+    return HistogramMetricFamily(f"foldwise_{name}", help_text, buckets=buckets, sum_value=total_seconds)
+
+
+def _age(db: Session, moment: datetime | None) -> float:
+    """The seconds since a moment, or 0 if there is none."""
+    if moment is None:
+        return 0
+    elapsed = now(db) - moment
+    return max(elapsed.total_seconds(), 0)
