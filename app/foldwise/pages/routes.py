@@ -1,11 +1,11 @@
-"""The home page, a dataset's page, and their forms. Each calls what the API's routes call."""
+"""The home page, a dataset's page, and their forms. They call the same functions as the API's routes."""
 
 from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, Query, Request, Response
 from pydantic import ValidationError
-from sqlalchemy import select
+from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from foldwise.comparisons.leaderboards import leaderboards
@@ -33,7 +33,11 @@ from foldwise_client.schemas.reading import ReadOptions
 
 router = APIRouter(include_in_schema=False)
 
-LINES, LEADERBOARDS, ENTRIES, COLUMNS = 25, 10, 100, 200
+# How much one page shows. A link leads to the rest.
+LINES_PER_LIST = 25
+MOST_LEADERBOARDS = 10
+MOST_LEADERBOARD_ENTRIES = 100
+MOST_COLUMNS = 200
 
 
 @router.get("/")
@@ -41,15 +45,20 @@ def home(
     request: Request,
     services: Service,
     project: Project,
-    q: Annotated[str, Query(max_length=200)] = "",
+    search: Annotated[str, Query(alias="q", max_length=200)] = "",
     after: str | None = None,
     datasets_after: str | None = None,
 ) -> Response:
-    named = select(DatasetRow).filter_by(project=project).where(DatasetRow.name.icontains(q.strip(), autoescape=True))
+    """List the project's evaluations and datasets that match the search, newest first."""
+    evaluations_query = matching(project, search=search)
+    name_matches = DatasetRow.name.icontains(search.strip(), autoescape=True)
+    datasets_query = select(DatasetRow).filter_by(project=project).where(name_matches)
+    datasets_window = Window(LINES_PER_LIST, datasets_after)
+
     with services.database.read() as db:
-        evaluations = _evaluations(request, db, project, after, search=q)
-        tables = Window(LINES, datasets_after).newest_first(db, named, DatasetRow.id, datasets.brief_view)
-    return page(request, "home.html", evaluations=evaluations, datasets=tables, q=q)
+        evaluation_list = _list_evaluations(request, db, evaluations_query, after)
+        dataset_list = datasets_window.newest_first(db, datasets_query, DatasetRow.id, datasets.brief_view)
+    return page(request, "home.html", evaluations=evaluation_list, datasets=dataset_list, search=search)
 
 
 @router.get("/datasets/{dataset_id}")
@@ -59,11 +68,16 @@ def show_dataset(request: Request, services: Service, project: Project, dataset_
 
 @router.post("/datasets")
 async def upload(request: Request, services: Service, project: Project) -> Response:
+    """Store the form's file, and evaluate it if the form names a target."""
     with scratch(services.settings) as folder:
-        form = await receive_file(request, source := Path(folder) / "upload", fields=["target"])
-        call, name = IdempotentCall(project), form.get("filename")
-        dataset = await in_own_thread(lambda: store_upload(services, call, source, name, ReadOptions()))
-    if not (target := form.get("target", "").strip()):
+        file = Path(folder) / "upload"
+        form = await receive_file(request, file, fields=["target"])
+        call = IdempotentCall(project)
+        name = form.get("filename")
+        dataset = await in_own_thread(lambda: store_upload(services, call, file, name, ReadOptions()))
+
+    target = form.get("target", "").strip()
+    if not target:
         return go_to(request, f"/datasets/{dataset.id}")
     return await evaluate(request, services, project, dataset.id, target)
 
@@ -72,58 +86,81 @@ async def upload(request: Request, services: Service, project: Project) -> Respo
 async def evaluate(
     request: Request, services: Service, project: Project, dataset_id: str, target: Annotated[str, Form()]
 ) -> Response:
-    return await in_own_thread(
-        lambda: _submit(request, services, project, {"dataset_id": dataset_id, "target": target})
-    )
+    """Evaluate the default models on a stored dataset."""
+    fields = {"dataset_id": dataset_id, "target": target}
+    return await in_own_thread(lambda: _submit(request, services, project, fields))
 
 
 @router.post("/evaluations/{evaluation_id}/again")
 async def run_again(request: Request, services: Service, project: Project, evaluation_id: str) -> Response:
-    def submit() -> Response:
-        with services.database.read() as db:
-            asked = owned(db, EvaluationRow, project, evaluation_id).request
-        return _submit(request, services, project, asked)
+    """Submit an evaluation's request once more, as a new evaluation."""
 
-    return await in_own_thread(submit)
+    def submit_again() -> Response:
+        with services.database.read() as db:
+            row = owned(db, EvaluationRow, project, evaluation_id)
+            fields = row.request
+        return _submit(request, services, project, fields)
+
+    return await in_own_thread(submit_again)
 
 
 @router.post("/evaluations/{evaluation_id}/cancel")
 def cancel(request: Request, services: Service, project: Project, evaluation_id: str) -> Response:
     with services.database.write() as db:
-        states.cancel(services, db, owned(db, EvaluationRow, project, evaluation_id, lock=True))
+        row = owned(db, EvaluationRow, project, evaluation_id, lock=True)
+        states.cancel(services, db, row)
     return go_to(request, report_path(evaluation_id))
 
 
-def _submit(request: Request, services: Services, project: str, asked: dict[str, Any]) -> Response:
-    """Goes to the live report. A refusal is shown on the dataset's page, where another target can be chosen."""
+def _submit(request: Request, services: Services, project: str, fields: dict[str, Any]) -> Response:
+    """Submit an evaluation request with these fields, and go to its live report.
+
+    A refusal is shown on the dataset's page, where another target can be chosen.
+    """
+    refusal: FoldwiseError
     try:
-        return go_to(
-            request, report_path(submission.submit(services, IdempotentCall(project), EvaluationRequest(**asked)))
-        )
+        evaluation_request = EvaluationRequest(**fields)
+        evaluation_id = submission.submit(services, IdempotentCall(project), evaluation_request)
     except ValidationError as error:
-        refusal: FoldwiseError = Invalid("invalid_request", error.errors()[0]["msg"], remedy="Choose a target below.")
+        first_error = error.errors()[0]
+        refusal = Invalid("invalid_request", first_error["msg"], remedy="Choose a target below.")
     except FoldwiseError as error:
         refusal = error
-    return _dataset_page(request, services, project, asked["dataset_id"], refusal)
+    else:
+        return go_to(request, report_path(evaluation_id))
+    return _dataset_page(request, services, project, fields["dataset_id"], refusal)
 
 
 def _dataset_page(
     request: Request, services: Services, project: str, dataset_id: str, refusal: FoldwiseError | None = None
 ) -> Response:
-    cursor = request.query_params.get
+    params = request.query_params
+    leaderboards_window = Window(MOST_LEADERBOARDS, params.get("boards_after"))
+    most_columns = None if params.get("columns") == "all" else MOST_COLUMNS
+
     with services.database.read() as db:
         row = owned(db, DatasetRow, project, dataset_id)
-        values = {
-            "dataset": datasets.view(row),
-            "evaluations": _evaluations(request, db, project, cursor("after"), dataset_id=row.id),
-            "boards": leaderboards(db, row, Window(LEADERBOARDS, cursor("boards_after")), most_entries=ENTRIES),
-            "most_columns": None if cursor("columns") == "all" else COLUMNS,
-        }
-    return page(request, "dataset.html", refusal.status if refusal else 200, refusal=refusal, **values)
+        dataset = datasets.view(row)
+        evaluations_query = matching(project, dataset_id=row.id)
+        evaluation_list = _list_evaluations(request, db, evaluations_query, params.get("after"))
+        leaderboard_list = leaderboards(db, row, leaderboards_window, most_entries=MOST_LEADERBOARD_ENTRIES)
+
+    return page(
+        request,
+        "dataset.html",
+        status=refusal.status if refusal else 200,
+        refusal=refusal,
+        dataset=dataset,
+        evaluations=evaluation_list,
+        leaderboards=leaderboard_list,
+        most_columns=most_columns,
+    )
 
 
-def _evaluations(
-    request: Request, db: Session, project: str, after: str | None, **filters: Any
+def _list_evaluations(
+    request: Request, db: Session, query: Select[EvaluationRow], after: str | None
 ) -> Page[BriefEvaluation]:
-    query, root = matching(project, **filters), request.scope["root_path"]
-    return Window(LINES, after).newest_first(db, query, EvaluationRow.id, lambda row: brief_view(db, row, root))
+    """Read one page of the query's evaluations, newest first. `after` is the cursor of the page before."""
+    root = request.scope["root_path"]
+    window = Window(LINES_PER_LIST, after)
+    return window.newest_first(db, query, EvaluationRow.id, lambda row: brief_view(db, row, root))

@@ -1,4 +1,4 @@
-"""Signing in and out."""
+"""Sign a browser in with an API key, and out again. The session is a cookie."""
 
 import re
 from typing import Annotated
@@ -7,6 +7,7 @@ from fastapi import APIRouter, Form, Request, Response
 
 from foldwise.auth import service as keys
 from foldwise.auth.guard import COOKIE
+from foldwise.infra.services import Services
 from foldwise.pages.rendering import go_to, page
 from foldwise.web.addresses import PublicURL
 from foldwise.web.context import Service
@@ -14,8 +15,8 @@ from foldwise_client.errors import Unauthorized
 
 router = APIRouter(include_in_schema=False)
 
-# Anything else could lead to another site.
-OWN_PATH = re.compile(r"(/[\w-]+)+", re.ASCII)
+# After signing in, a browser is sent only to a path like this. Anything else could lead to another site.
+LOCAL_PATH = re.compile(r"(/[\w-]+)+", re.ASCII)
 
 
 @router.get("/sign-in")
@@ -31,21 +32,37 @@ def sign_in(
     key: Annotated[str, Form()] = "",
     back: Annotated[str, Form()] = "/",
 ) -> Response:
+    """Start a session, and go back to the page that asked for a key."""
     try:
         with services.database.write() as db:
             token = keys.sign_in(db, key)
     except Unauthorized as problem:
         return page(request, "sign_in.html", 401, problem=problem, back=back)
-    reply = go_to(request, back if OWN_PATH.fullmatch(back) else "/")
-    seconds, path = int(keys.SESSION_LIFETIME.total_seconds()), services.settings.path_prefix or "/"
-    reply.set_cookie(COOKIE, token, seconds, path=path, secure=url.startswith("https:"), httponly=True, samesite="lax")
+
+    destination = back if LOCAL_PATH.fullmatch(back) else "/"
+    reply = go_to(request, destination)
+    reply.set_cookie(
+        COOKIE,
+        token,
+        max_age=int(keys.SESSION_LIFETIME.total_seconds()),
+        path=_cookie_path(services),
+        secure=url.startswith("https:"),
+        httponly=True,
+        samesite="lax",
+    )
     return reply
 
 
 @router.post("/sign-out")
 def sign_out(request: Request, services: Service) -> Response:
+    token = request.cookies.get(COOKIE, "")
     with services.database.write() as db:
-        keys.sign_out(db, request.cookies.get(COOKIE, ""))
+        keys.sign_out(db, token)
+
     reply = go_to(request, "/sign-in")
-    reply.delete_cookie(COOKIE, services.settings.path_prefix or "/")
+    reply.delete_cookie(COOKIE, path=_cookie_path(services))
     return reply
+
+
+def _cookie_path(services: Services) -> str:
+    return services.settings.path_prefix or "/"

@@ -1,4 +1,7 @@
-"""Signs and checks links. A signature covers one report and one expiry time, under its project's own secret."""
+"""Sign and check the links that open a report without a key.
+
+A signature covers one subject (an evaluation or a ranking) and one expiry time, under the secret of its project.
+"""
 
 import hmac
 import secrets
@@ -14,22 +17,27 @@ ASK_AGAIN = "Ask whoever shared it for a new link."
 
 
 def sign(db: Session, project: str, subject_id: str, expires: int) -> str:
-    """Signs a link. It needs a write transaction, since a project's secret is made on first use."""
+    """Make a link's signature. This needs a write transaction, since a project's secret is made on first use."""
     lock(db, f"signing key {project}")
-    if (key := db.get(SigningKeyRow, project)) is None:
-        db.add(key := SigningKeyRow(project=project, secret=secrets.token_hex(32)))
+    key = db.get(SigningKeyRow, project)
+    if key is None:
+        key = SigningKeyRow(project=project, secret=secrets.token_hex(32))
+        db.add(key)
     return _signature(key, subject_id, expires)
 
 
 def end_links(db: Session, project: str) -> None:
-    """Forgets the project's secret. The next link is signed with a new one."""
+    """End all of a project's links, by forgetting its secret. The next link is signed with a new one."""
     db.execute(delete(SigningKeyRow).filter_by(project=project))
 
 
 def require_signed(db: Session, project: str | None, subject_id: str, expires: int, signature: str) -> str:
-    """Checks a link and returns its project. A missing report is refused just as a wrong signature is."""
+    """Check a link, and return its project.
+
+    `project` is None if the subject does not exist. That is refused just as a wrong signature is.
+    """
     key = db.get(SigningKeyRow, project) if project else None
-    if key is None or not hmac.compare_digest(_signature(key, subject_id, expires).encode(), signature.encode()):
+    if key is None or not _is_genuine(key, subject_id, expires, signature):
         raise Forbidden(
             "invalid_link", "This link is incomplete or was ended, or its report was deleted.", remedy=ASK_AGAIN
         )
@@ -38,5 +46,12 @@ def require_signed(db: Session, project: str | None, subject_id: str, expires: i
     return key.project
 
 
+def _is_genuine(key: SigningKeyRow, subject_id: str, expires: int, signature: str) -> bool:
+    expected = _signature(key, subject_id, expires)
+    # They are compared as bytes, since `compare_digest` takes no text outside ASCII.
+    return hmac.compare_digest(expected.encode(), signature.encode())
+
+
 def _signature(key: SigningKeyRow, subject_id: str, expires: int) -> str:
-    return hmac.new(key.secret.encode(), f"{subject_id} {expires}".encode(), "sha256").hexdigest()
+    message = f"{subject_id} {expires}"
+    return hmac.new(key.secret.encode(), message.encode(), "sha256").hexdigest()

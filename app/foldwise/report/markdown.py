@@ -1,56 +1,134 @@
-"""The verdict, the table and the warnings as Markdown, short enough for a pull request."""
+"""Write an evaluation's verdict, table and warnings as Markdown, short enough for a pull request."""
 
 import re
-from collections.abc import Iterator
 
-from foldwise.report.rendering import CODE
+from foldwise.report.filters import CODE_SPAN, counted
 from foldwise_client import display
 from foldwise_client.schemas.evaluations import Evaluation
 from foldwise_client.terminal import printable
 
-MOST_MODELS, MOST_METRICS, MOST_NOTES, MOST_CHARACTERS = 10, 4, 8, 1500
-# An underscore inside a word is no emphasis. A colon or a dot can start a link, and a colon an emoji.
-SPECIAL = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.", re.IGNORECASE)
-# Code hosts find mentions, addresses and issue numbers after unescaping, so an invisible joiner parts them.
-ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@\u2060", "#": "#\u2060"})
+MOST_MODELS = 10
+# The rank, the model, the primary metric with its spread and interval, and three more metrics.
+MOST_COLUMNS = 8
+MOST_WARNINGS = 8
+MOST_MESSAGE_CHARACTERS = 1500
+
+MARKUP = re.compile(
+    r"""
+    [\\`*\[\]|~$\#]                 # Characters that Markdown reads as markup anywhere.
+    | (?<![^\W_])_ | _(?![^\W_])    # An underscore, except inside a word, where it is no emphasis.
+    | :(?=\S)                       # A colon that could start a link or an emoji.
+    | (?<=www)\.                    # A dot that could start a link.
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+# Code hosts find mentions, addresses and issue numbers even when they are escaped. An invisible character hides them.
+REPLACEMENTS = str.maketrans(
+    {"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@\N{WORD JOINER}", "#": "#\N{WORD JOINER}"},
+)
 
 
 def markdown_of(evaluation: Evaluation, *, linked: bool) -> str:
-    shown = display.Evaluation.model_construct(**dict(evaluation))
-    title = f"### Foldwise: {_text(shown.request['target'])} in {_text(shown.dataset_name or '')}"
-    footer = f"{shown.plan.rows_used:,} rows, {shown.plan.folds} folds by {shown.plan.distinct_partitions} repeats."
-    footer += f" [Full report]({shown.links.report})" if linked and shown.links else f" Evaluation {shown.id}."
-    return "\n\n".join([title, f"**Verdict:** {_prose(shown.summary)}", *_table(shown), *_notes(shown), footer]) + "\n"
+    """Write the short report. It ends with a link to the page if `linked` is set, and else with the evaluation's id."""
+    # The client's class knows how to lay an evaluation out as a table.
+    displayed = display.Evaluation.model_construct(**dict(evaluation))
+    target = _escape(evaluation.request["target"])
+    dataset_name = _escape(evaluation.dataset_name or "")
+
+    paragraphs = [
+        f"### Foldwise: {target} in {dataset_name}",
+        f"**Verdict:** {_message(displayed.summary)}",
+        _table(displayed),
+        _notes(evaluation),
+        _footer(evaluation, linked=linked),
+    ]
+    return "\n\n".join(paragraph for paragraph in paragraphs if paragraph) + "\n"
 
 
-def _table(evaluation: display.Evaluation) -> Iterator[str]:
-    if not (rows := evaluation.rows()):
-        return
-    header, *body = (
-        [_text(cell) for cell in row[: 4 + MOST_METRICS]] for row in [evaluation.headings(), *rows[:MOST_MODELS]]
-    )
-    lines = [header, ["--:", ":--", *["--:"] * (len(header) - 2)], *body]
-    yield "\n".join(f"| {' | '.join(line)} |" for line in lines)
-    yield f"{len(rows) - len(body)} more models are in the report. " * (len(rows) > len(body)) + _text(display.LEGEND)
+def _table(evaluation: display.Evaluation) -> str:
+    """Tabulate the best models, with a caption. It is empty if no model has a score."""
+    rows = evaluation.rows()
+    if not rows:
+        return ""
+
+    headings = _cells(evaluation.headings())
+    # Only the second column, of the models' names, is aligned to the left.
+    alignments = ["--:"] * len(headings)
+    alignments[1] = ":--"
+    lines = [_table_line(headings), _table_line(alignments)]
+    for row in rows[:MOST_MODELS]:
+        lines.append(_table_line(_cells(row)))
+
+    caption = _escape(display.LEGEND)
+    if len(rows) > MOST_MODELS:
+        caption = f"{_more_in_report(len(rows) - MOST_MODELS, 'model')} {caption}"
+    return "\n".join([*lines, "", caption])
 
 
-def _notes(evaluation: display.Evaluation) -> Iterator[str]:
-    if (result := evaluation.result) is None:
-        return
-    rules = result.gate.rules if result.gate else []
-    notes = [f"- **Gate rule {'passed' if one.passed else 'failed'}:** {_prose(one.summary)}" for one in rules]
-    warnings = [one for one in result.findings if one.severity == "warning"]
-    notes += [f"- **Warning:** {_prose(one.message)} {_prose(one.remedy)}" for one in warnings[:MOST_NOTES]]
-    notes += [f"- {len(warnings) - MOST_NOTES} more warnings are in the report."] * (len(warnings) > MOST_NOTES)
-    if notes:
-        yield "\n".join(notes)
+def _cells(row: list[str]) -> list[str]:
+    return [_escape(cell) for cell in row[:MOST_COLUMNS]]
 
 
-def _prose(text: str) -> str:
-    parts = CODE.split(text if len(text) <= MOST_CHARACTERS else f"{text[:MOST_CHARACTERS]}…")
-    # Two code spans that touch would be read as one.
-    return "".join(f"`{part}`" if at % 2 else _text(part) or " " for at, part in enumerate(parts))
+def _table_line(cells: list[str]) -> str:
+    return f"| {' | '.join(cells)} |"
 
 
-def _text(text: str) -> str:
-    return SPECIAL.sub(r"\\\g<0>", printable(text)).translate(ENTITIES)
+def _notes(evaluation: Evaluation) -> str:
+    """List the gate's rules and the first warnings. It is empty if there are none."""
+    result = evaluation.result
+    if result is None:
+        return ""
+
+    lines = []
+    if result.gate:
+        for rule in result.gate.rules:
+            outcome = "passed" if rule.passed else "failed"
+            lines.append(f"- **Gate rule {outcome}:** {_message(rule.summary)}")
+
+    warnings = [finding for finding in result.findings if finding.severity == "warning"]
+    for warning in warnings[:MOST_WARNINGS]:
+        lines.append(f"- **Warning:** {_message(warning.message)} {_message(warning.remedy)}")
+    if len(warnings) > MOST_WARNINGS:
+        lines.append(f"- {_more_in_report(len(warnings) - MOST_WARNINGS, 'warning')}")
+    return "\n".join(lines)
+
+
+def _more_in_report(count: int, noun: str) -> str:
+    if count == 1:
+        return f"1 more {noun} is in the report."
+    return f"{count} more {noun}s are in the report."
+
+
+def _footer(evaluation: Evaluation, *, linked: bool) -> str:
+    plan = evaluation.plan
+    rows = counted(plan.rows_used, "row")
+    folds = counted(plan.folds, "fold")
+    repeats = counted(plan.distinct_partitions, "repeat")
+    size = f"{rows}, {folds} by {repeats}."
+
+    if linked and evaluation.links:
+        return f"{size} [Full report]({evaluation.links.report})"
+    return f"{size} Evaluation {evaluation.id}."
+
+
+def _message(text: str) -> str:
+    """Escape one of the service's messages, but keep its code spans. A very long one is cut short."""
+    if len(text) > MOST_MESSAGE_CHARACTERS:
+        text = f"{text[:MOST_MESSAGE_CHARACTERS]}…"
+
+    pieces = []
+    for position, piece in enumerate(CODE_SPAN.split(text)):
+        # Splitting gives plain text and code by turns.
+        is_code = position % 2 == 1
+        if is_code:
+            pieces.append(f"`{piece}`")
+        else:
+            # Two code spans that touch would be read as one.
+            pieces.append(_escape(piece) or " ")
+    return "".join(pieces)
+
+
+def _escape(text: str) -> str:
+    """Make any text show as itself."""
+    with_backslashes = MARKUP.sub(r"\\\g<0>", printable(text))
+    return with_backslashes.translate(REPLACEMENTS)

@@ -1,3 +1,5 @@
+"""The table of secrets that sign report links."""
+
 from sqlalchemy.orm import Mapped, mapped_column
 
 from foldwise.infra.database import Row

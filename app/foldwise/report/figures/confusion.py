@@ -1,39 +1,86 @@
-"""The confusion matrix, or for many classes the most frequent mistakes."""
+"""Count a model's predictions by true and predicted class: as a matrix, or for many classes as a list of mistakes."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from foldwise.report.figures.data import PredictionSample
+from foldwise.core.data.arrays import Floats
+from foldwise.report.data import PredictionSample, ReportData
 from foldwise.report.figures.labels import shortened, width
 
-MOST_CLASSES, MOST_MISTAKES = 20, 12
-ROOM_FOR_HEADINGS = 12
+MOST_CLASSES = 20
+MOST_MISTAKES = 12
+
+# Widths of text, in ems.
+ROOM_FOR_ONE_HEADING = 11
+ROOM_FOR_ALL_HEADINGS = 12
+NARROW_HEADING = 2
+
+
+class Mistake(NamedTuple):
+    """How often one class was predicted as another."""
+
+    actual: str
+    predicted: str
+    weight: float
+    """The number of rows, or their total weight."""
+    share: float
+    """That weight's share of the actual class."""
 
 
 @dataclass(frozen=True)
 class Confusion:
-    labels: dict[str, str]
-    """Each with its short form."""
-    counts: list[list[float]]
-    """True classes by predicted classes."""
-    mistakes: list[tuple[str, str, float, float]] | None = None
-    """In place of those: the true class, the predicted one, the count and its share of the true class."""
+    """One model's confusion matrix, or else its most frequent mistakes."""
+
+    short_labels: dict[str, str] = field(default_factory=dict)
+    """Each class label's short form, in the order of the matrix."""
+    counts: list[list[float]] = field(default_factory=list)
+    """A row for each true class, and a column for each predicted class."""
+    mistakes: list[Mistake] | None = None
+    """Given in place of the matrix when there are too many classes for one."""
 
     @property
-    def upright(self) -> bool:
+    def has_upright_headings(self) -> bool:
         """Whether the headings of the columns are too wide to lie side by side."""
-        widths = list(map(width, self.labels.values()))
-        return max(widths) > 2 and sum(widths) > ROOM_FOR_HEADINGS
+        widths = [width(label) for label in self.short_labels.values()]
+        return max(widths) > NARROW_HEADING and sum(widths) > ROOM_FOR_ALL_HEADINGS
 
 
-def confusion(sample: PredictionSample, name: str, labels: list[str]) -> Confusion:
-    cells = sample.truth.astype(int) * len(labels) + sample.outputs[name].prediction
-    counts = np.bincount(cells, sample.weight, len(labels) ** 2).astype(float).reshape(len(labels), -1)
-    if len(labels) <= MOST_CLASSES:
-        return Confusion(shortened(labels, 11), counts.tolist())
-    wrong = counts - np.diag(counts.diagonal())
-    worst = zip(*np.divmod(np.argsort(-wrong, axis=None, kind="stable")[:MOST_MISTAKES], len(labels)), strict=True)
-    return Confusion(
-        {}, [], [(labels[a], labels[b], wrong[a, b], wrong[a, b] / counts[a].sum()) for a, b in worst if wrong[a, b]]
-    )
+def confusions(data: ReportData, sample: PredictionSample) -> dict[str, Confusion]:
+    """Count for as many leading models as fit side by side."""
+    labels = data.task.labels
+    side_by_side = 3 if data.task.is_binary else 2
+
+    confusion_by_model = {}
+    for name in data.leaders(side_by_side):
+        counts = _count(sample, name, classes=len(labels))
+        if len(labels) <= MOST_CLASSES:
+            confusion_by_model[name] = Confusion(shortened(labels, ROOM_FOR_ONE_HEADING), counts.tolist())
+        else:
+            confusion_by_model[name] = Confusion(mistakes=_most_frequent_mistakes(counts, labels))
+    return confusion_by_model
+
+
+def _count(sample: PredictionSample, model_name: str, *, classes: int) -> Floats:
+    actual = sample.truth.astype(int)
+    predicted = sample.outputs[model_name].prediction
+    cells = actual * classes + predicted
+    counts = np.bincount(cells, weights=sample.weight, minlength=classes * classes)
+    return counts.astype(float).reshape(classes, classes)
+
+
+def _most_frequent_mistakes(counts: Floats, labels: Sequence[str]) -> list[Mistake]:
+    wrong = counts.copy()
+    np.fill_diagonal(wrong, 0)
+    largest_first = np.argsort(-wrong, axis=None, kind="stable")
+
+    mistakes = []
+    for cell in largest_first[:MOST_MISTAKES]:
+        actual, predicted = divmod(cell, len(labels))
+        weight = wrong[actual, predicted]
+        if weight > 0:
+            share = weight / counts[actual].sum()
+            mistakes.append(Mistake(labels[actual], labels[predicted], weight, share))
+    return mistakes

@@ -33,11 +33,11 @@ def run(split: Split, candidates: list[ModelSpec]) -> list[Outputs | None]:
         return longest.estimator.adapter.stages(model, method, test_matrix, rounds)
 
     task = split.context.targets.task
-    if task.name == "regression":
+    if task.predicts_numbers:
         return [Outputs(prediction.astype(float)) for prediction in for_each_candidate("predict")]
 
     scores: Sequence[Array | None] = [None] * len(candidates)
-    if task.kind == "binary" and hasattr(model, "decision_function"):
+    if task.is_binary and hasattr(model, "decision_function"):
         scores = for_each_candidate("decision_function")
 
     # Where the label is always the likeliest class, the model need not be asked for it.

@@ -37,8 +37,8 @@ def run(split: Split, candidates: list[ModelSpec]) -> list[Outputs | None]:
 
     # Trees compute in single precision.
     test_matrix = np.ascontiguousarray(split.prepared(largest).test, dtype=np.float32)
-    is_regression = split.context.targets.task.name == "regression"
-    values_per_row = 1 if is_regression else len(split.classes)
+    predicts_numbers = split.context.targets.task.predicts_numbers
+    values_per_row = 1 if predicts_numbers else len(split.classes)
     total = np.zeros((len(test_matrix), values_per_row))
 
     outputs_by_size = {}
@@ -46,7 +46,7 @@ def run(split: Split, candidates: list[ModelSpec]) -> list[Outputs | None]:
         total += tree.predict(test_matrix)
         if size in sizes:
             mean = total / size
-            outputs_by_size[size] = Outputs(mean[:, 0]) if is_regression else classified(split, mean)
+            outputs_by_size[size] = Outputs(mean[:, 0]) if predicts_numbers else classified(split, mean)
     return [outputs_by_size[size] for size in sizes]
 
 

@@ -53,7 +53,7 @@ def run(split: Split, candidates: list[ModelSpec]) -> list[Outputs | None]:
 
 def _predict(split: Split, neighbour_targets: Array) -> Outputs:
     """Average the targets of each test row's neighbours, or count their votes."""
-    if split.context.targets.task.name == "regression":
+    if split.context.targets.task.predicts_numbers:
         return Outputs(neighbour_targets.mean(axis=1))
 
     class_numbers = range(len(split.classes))

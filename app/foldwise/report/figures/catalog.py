@@ -1,0 +1,68 @@
+"""Which pictures an evaluation's report has, and what draws each.
+
+Every task has the pictures of scores. For pictures of predictions, a task names those that apply in its `pictures`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from markupsafe import Markup
+
+from foldwise.core.tasks.task import Picture
+from foldwise.report.data import PredictionSample, ReportData
+from foldwise.report.figures import probabilities, scores
+from foldwise.report.figures.confusion import Confusion, confusions
+from foldwise.report.figures.probabilities import Chart
+from foldwise.report.figures.residuals import residuals
+
+# The pictures that are one chart with a title, a legend and a caption. The template shows any such picture as it is.
+CHARTS: dict[Picture, Callable[[ReportData, PredictionSample], Chart]] = {
+    "roc": probabilities.roc,
+    "roc_by_class": probabilities.roc_by_class,
+    "precision_recall": probabilities.precision_recall,
+    "cost_by_threshold": probabilities.cost_by_threshold,
+    "calibration": probabilities.calibration,
+}
+
+
+@dataclass(frozen=True)
+class ScoreFigures:
+    """The pictures of scores. One that has nothing to show is None or empty."""
+
+    ranking: Markup | None
+    folds: dict[str, Markup]
+    repeats: Markup | None
+    differences: Markup | None
+    class_balance: scores.ClassBalance | None
+
+
+@dataclass(frozen=True)
+class PredictionFigures:
+    """The pictures of predictions. Those that the task does not name are empty."""
+
+    charts: list[Chart] = field(default_factory=list)
+    confusions: dict[str, Confusion] = field(default_factory=dict)
+    residuals: dict[str, Markup] = field(default_factory=dict)
+
+
+def draw_scores(data: ReportData) -> ScoreFigures:
+    return ScoreFigures(
+        ranking=scores.ranking(data),
+        folds=scores.folds(data),
+        repeats=scores.repeats(data),
+        differences=scores.differences(data),
+        class_balance=scores.class_balance(data),
+    )
+
+
+def draw_predictions(data: ReportData) -> PredictionFigures:
+    sample = data.prediction_sample
+    if sample is None:
+        return PredictionFigures()
+
+    pictures = data.task.pictures
+    return PredictionFigures(
+        charts=[CHARTS[name](data, sample) for name in pictures if name in CHARTS],
+        confusions=confusions(data, sample) if "confusion" in pictures else {},
+        residuals=residuals(data, sample) if "residuals" in pictures else {},
+    )

@@ -1,0 +1,33 @@
+"""What a report says, read from its text without a browser."""
+
+from tests.support.api import model
+from tests.support.tables import mixed_table
+
+ONE_REPEAT = {"folds": 3, "repeats": 1}
+
+
+def report_of(api, evaluation, **params):
+    return api.get(f"/v1/evaluations/{evaluation['id']}/report", params=params).raise_for_status().text
+
+
+def test_differences_from_a_baseline_are_shown_when_it_ranks_below_the_models_that_are_drawn(api):
+    models = [model("Ridge", f"ridge {step}", alpha=1.3**step) for step in range(12)]
+    models.append(model("DummyRegressor", "guess"))
+    request = {"models": models, "cv": ONE_REPEAT, "compare": {"baseline": "guess"}, "metrics": ["rmse"]}
+    evaluation = api.evaluate(mixed_table(classes=0), "y", **request)
+    assert evaluation["result"]["models"][-1]["rank"] == 13
+
+    report = report_of(api, evaluation)
+
+    assert "Are the differences real?" in report
+    assert [step for step in range(12) if f"ridge {step} \N{MINUS SIGN} guess" not in report] == []
+
+
+def test_markdown_counts_one_of_a_thing_in_the_singular(api):
+    models = [model("Ridge", alpha=1.5**step) for step in range(11)]
+    evaluation = api.evaluate(mixed_table(classes=0), "y", models=models, cv=ONE_REPEAT, metrics=["rmse"])
+
+    markdown = report_of(api, evaluation, format="markdown")
+
+    assert "1 more model is in the report." in markdown
+    assert "120 rows, 3 folds by 1 repeat." in markdown
