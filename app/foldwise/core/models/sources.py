@@ -3,6 +3,7 @@
 This is the one file of the service that reads a model's `external` field. Other code asks the source what it can do.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -32,3 +33,8 @@ class DescribedModel(Protocol):
 
 def source_of(model: DescribedModel) -> Source:
     return SUPPLIED if model.external else FITTED
+
+
+def source_of_stored(model: Mapping[str, object]) -> Source:
+    """Give the source of a model in a request that is still the JSON that the database holds."""
+    return SUPPLIED if model["external"] else FITTED
