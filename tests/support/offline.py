@@ -11,11 +11,11 @@ from foldwise.core.fitting.features import load_features
 from foldwise.core.fitting.run import run_splits
 from foldwise.core.fitting.split import FitContext
 from foldwise.core.planning.resolve.evaluation import resolve
-from foldwise.core.planning.studies import models_to_fit
-from foldwise.core.results.analyses.catalog import EvaluationRequest
+from foldwise.core.planning.workload import models_to_fit
 from foldwise.core.results.findings.inspection import inspect
 from foldwise_client.schemas.limits import Limits
 from foldwise_client.schemas.reading import Column
+from foldwise_client.schemas.requests import EvaluationRequest
 
 
 def table_of(frame):

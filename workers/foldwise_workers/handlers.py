@@ -2,43 +2,70 @@
 
 from sqlalchemy.orm import Session
 
-from foldwise.core.experiment.variants import MAIN, SEARCH, Unit
+from foldwise.core.experiment.units import FitUnit, PlanUnit, SearchUnit, SummaryUnit
 from foldwise.infra.services import Services
 from foldwise.predictions.reuse import find_reuse_source, reused_fits_for
 from foldwise.work import states
 from foldwise.work.files import folder_key, search_folder_key
 from foldwise.work.history import history_of
 from foldwise.work.queries import fits_files_of, stored_evaluation
-from foldwise.work.records import Broken, Extended, Fitted
+from foldwise.work.records import Broken, Fitted, NextStage, ReusedFits
 from foldwise.work.tables import EvaluationRow, UnitRow
+from foldwise.work.unit_rows import unit_of
 from foldwise_client.schemas.common import Reason
+from foldwise_client.schemas.results import Result
 from foldwise_workers.messages import Assignment, Output
 
 
-def assignment_for(db: Session, row: EvaluationRow, unit: UnitRow) -> Assignment:
-    failures = {model.position: Reason(**model.error) for model in row.models if model.error}
-    folder = (search_folder_key if unit.study == SEARCH else folder_key)(row.id)
-    key = f"{folder}/{unit.id}-{unit.attempt}.npz"
-    assignment = Assignment(evaluation=stored_evaluation(db, row), unit=unit.work, key=key, failures=failures)
-    assignment.lost = {one.position: reason for one in row.models if (reason := states.why_lost(one, unit))}
-    if unit.kind != "fit":
-        assignment.files = fits_files_of(db, row.id)
-    if unit.kind == "summary":
-        assignment.history = history_of(db, row)
-    if unit.kind != "summary":
-        work = unit.work if unit.kind == "fit" else Unit("fit", MAIN, 0, row.plan["folds"] * len(row.partitions))
-        assignment.reused = {one.position: found for one in row.models if (found := reused_fits_for(db, one, work))}
+def assignment_for(db: Session, evaluation: EvaluationRow, unit_row: UnitRow) -> Assignment:
+    """Gather from the database all that the fit process needs for a unit."""
+    unit = unit_of(unit_row)
+    folder = search_folder_key(evaluation.id) if isinstance(unit, SearchUnit) else folder_key(evaluation.id)
+    assignment = Assignment(
+        evaluation=stored_evaluation(db, evaluation),
+        unit=unit,
+        key=f"{folder}/{unit_row.id}-{unit_row.attempt}.npz",
+        failures={model.position: Reason(**model.error) for model in evaluation.models if model.error},
+        crashed=states.crashed_models(evaluation, unit_row),
+        search_step_key=unit_row.instructions,
+    )
+
+    match unit:
+        case FitUnit():
+            assignment.reused = _reused_fits(db, evaluation, unit)
+        case PlanUnit():
+            split_count = evaluation.plan["folds"] * len(evaluation.partitions)
+            assignment.reused = _reused_fits(db, evaluation, FitUnit(0, split_count))
+            assignment.files = fits_files_of(db, evaluation.id)
+        case SummaryUnit():
+            assignment.files = fits_files_of(db, evaluation.id)
+            assignment.history = history_of(db, evaluation)
     return assignment
 
 
-def record(services: Services, db: Session, row: EvaluationRow, unit: UnitRow, key: str, output: Output) -> None:
-    if isinstance(output, Broken):
-        states.record_broken(services, db, row, unit, output)
-    elif isinstance(output, Fitted):
-        states.record_fits(services, db, row, unit, key, output)
-    elif isinstance(output, Extended):
-        states.extend(db, row, unit, output)
-        for model in row.models if row.request["reuse"] and output.plan else []:
-            find_reuse_source(db, model, row)
-    else:
-        states.finish(services, db, row, unit, output)
+def record(
+    services: Services, db: Session, evaluation: EvaluationRow, unit_row: UnitRow, key: str, output: Output
+) -> None:
+    """Record what came of a unit. `key` is where the fit process stored its arrays."""
+    match output:
+        case Fitted():
+            states.record_fits(services, db, evaluation, unit_row, key, output)
+        case NextStage():
+            states.record_stage(services, db, evaluation, unit_row, output)
+            if output.plan and evaluation.request["reuse"]:
+                # Another earlier evaluation may share more of the longer plan.
+                for model in evaluation.models:
+                    find_reuse_source(db, model, evaluation)
+        case Result():
+            states.finish(services, db, evaluation, unit_row, output)
+        case Broken():
+            states.record_broken(services, db, evaluation, unit_row, output)
+
+
+def _reused_fits(db: Session, evaluation: EvaluationRow, unit: FitUnit) -> dict[int, ReusedFits]:
+    reused = {}
+    for model in evaluation.models:
+        earlier = reused_fits_for(db, model, unit)
+        if earlier is not None:
+            reused[model.position] = earlier
+    return reused

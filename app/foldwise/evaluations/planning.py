@@ -9,8 +9,8 @@ from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment, fits_per_split
 from foldwise.core.experiment.held_out import checked_test_table
 from foldwise.core.experiment.identity import Identity, first_release_identity, identity_of, versions
-from foldwise.core.experiment.variants import Unit
-from foldwise.core.planning import planner, studies
+from foldwise.core.experiment.units import FittingUnit
+from foldwise.core.planning import planner, workload
 from foldwise.core.planning.resolve.evaluation import resolve
 from foldwise.core.results.findings.inspection import inspect
 from foldwise.infra.blobs import Blobs
@@ -50,7 +50,7 @@ class Submitted:
 class Planned:
     request: ResolvedRequest
     plan: StoredPlan
-    units: list[Unit]
+    units: list[FittingUnit]
     versions: dict[str, str]
     identities: list[tuple[Identity, Identity | None]]
     """Each model's hashes, and those that the first release would have given it."""
@@ -64,7 +64,7 @@ class Planned:
 
 def preview(submitted: Submitted) -> Preview:
     table, experiment, _ = _resolve(submitted)
-    splits = sum(studies.variants(experiment).values())
+    splits = sum(workload.variants(experiment).values())
     per_split = sum(fits_per_split(model, experiment.plan.folds) for model in experiment.request.models)
     return Preview(
         request=experiment.request.model_dump(mode="json"),
@@ -73,8 +73,8 @@ def preview(submitted: Submitted) -> Preview:
             FoldBalance(**one._asdict()) for one in experiment.balance(0, min(experiment.plan.size, PREVIEWED_FOLDS))
         ],
         fits_total=splits * len(experiment.fitted_models),
-        fits_with_tuning=round(studies.fits_of_each_model(experiment) * per_split),
-        estimated_seconds=float(f"{studies.estimated_seconds(experiment):.2g}"),
+        fits_with_tuning=round(workload.fits_of_each_model(experiment) * per_split),
+        estimated_seconds=float(f"{workload.estimated_seconds(experiment):.2g}"),
         findings=worst_first(inspect(table, experiment)),
     )
 
@@ -98,8 +98,8 @@ def plan(submitted: Submitted, evaluation_id: str) -> Planned:
             )
             for model in models
         ],
-        splits=sum(studies.variants(experiment).values()),
-        seconds=studies.estimated_seconds(experiment),
+        splits=sum(workload.variants(experiment).values()),
+        seconds=workload.estimated_seconds(experiment),
         knows_cost=not any(specs[0].estimator.family == "plugin" for specs in experiment.candidates.values()),
         stored_bytes=BYTES_PER_NUMBER * numbers + len(test or b""),
     )

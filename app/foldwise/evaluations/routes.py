@@ -5,7 +5,6 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, Depends, Path, Query, Request, Response
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
-from foldwise.core.results.analyses.catalog import EvaluationRequest
 from foldwise.evaluations import submission
 from foldwise.evaluations.filters import matching
 from foldwise.evaluations.views import brief_view, evaluation_view
@@ -24,6 +23,7 @@ from foldwise.work.tables import EvaluationRow
 from foldwise_client.errors import Invalid, unknown
 from foldwise_client.schemas.common import Page
 from foldwise_client.schemas.evaluations import BUSY, BriefEvaluation, Evaluation, Preview, Status
+from foldwise_client.schemas.requests import EvaluationRequest
 
 router = APIRouter(prefix="/v1/evaluations", tags=["Evaluations"])
 

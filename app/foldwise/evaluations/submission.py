@@ -9,7 +9,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from foldwise.core.experiment.identity import Identity
-from foldwise.core.planning import studies
+from foldwise.core.planning import workload
 from foldwise.datasets import service as datasets
 from foldwise.datasets.tables import DatasetRow
 from foldwise.evaluations import planning
@@ -70,7 +70,7 @@ def _with_tables(services: Services, db: Session, project: str, request: Evaluat
         row = datasets.ready(db, project, dataset_id)
         return StoredTable(datasets.view(row), row.table_key, row.content or "", row.table_hash or row.id)
 
-    test_id = (final := request.analyses.final_fit) and final.test_dataset_id
+    test_id = request.analyses.test_dataset_id
     tables = stored(request.dataset_id), stored(test_id) if test_id else None
     return Submitted(request, *tables, services.settings.limits, services.blobs)
 
@@ -95,7 +95,7 @@ def _insert(services: Services, db: Session, row: EvaluationRow, planned: Planne
     # The estimate places and cuts up the work until a unit has been timed. If it is low, the unit's time limit ends it.
     row.created_at, row.due_at = moment, moment + timedelta(seconds=planned.seconds)
     row.seconds_per_split = (planned.knows_cost and planned.seconds / planned.splits) or None
-    reusable = {study: one.name for study, one in studies.STUDIES.items() if one.keeps_predictions}
+    reusable = workload.reusable_variant_kinds()
     for position, (model, identities) in enumerate(zip(request.models, planned.identities, strict=True)):
         identity = _identity(db, row.project, *identities)
         row.models.append(

@@ -9,7 +9,6 @@ from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from foldwise.comparisons.leaderboards import leaderboards
-from foldwise.core.results.analyses.catalog import EvaluationRequest
 from foldwise.datasets import service as datasets
 from foldwise.datasets.tables import DatasetRow
 from foldwise.datasets.uploads import store_upload
@@ -30,6 +29,7 @@ from foldwise_client.errors import FoldwiseError, Invalid
 from foldwise_client.schemas.common import Page
 from foldwise_client.schemas.evaluations import BriefEvaluation
 from foldwise_client.schemas.reading import ReadOptions
+from foldwise_client.schemas.requests import EvaluationRequest
 
 router = APIRouter(include_in_schema=False)
 

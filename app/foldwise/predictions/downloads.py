@@ -70,11 +70,11 @@ def predictions(store: EvaluationStore, models: Sequence[ModelRow]) -> Iterator[
     none = np.zeros(0, dtype=np.int64)
     yield _predictions(experiment, "", none, none, Outputs(experiment.targets.y[none]))
     for model, file in files:
-        rows, split = experiment.plan.tested(file.unit.start, file.unit.stop)
+        rows, split = experiment.plan.tested(file.splits.start, file.splits.stop)
         outputs = Fits.from_arrays(store.arrays(file), model.position).outputs
         for start in range(0, len(rows), ROWS_AT_ONCE):
             part = slice(start, start + ROWS_AT_ONCE)
-            yield _predictions(experiment, model.name, rows[part], split[part] + file.unit.start, outputs.take(part))
+            yield _predictions(experiment, model.name, rows[part], split[part] + file.splits.start, outputs.take(part))
 
 
 def _predictions(experiment: Experiment, name: str, rows: Ints, split: Ints, outputs: Outputs) -> pa.Table:

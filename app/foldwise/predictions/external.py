@@ -9,15 +9,15 @@ from sqlalchemy.orm import Session
 from foldwise.core.data.arrays import pack
 from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
-from foldwise.core.experiment.variants import Unit
-from foldwise.core.fitting.fits import Fits
+from foldwise.core.experiment.folds import ScoredFits, score_supplied
+from foldwise.core.experiment.units import FitsFile, SuppliedUnit
 from foldwise.datasets.service import in_turn, parse
 from foldwise.infra.blobs import Blobs
 from foldwise.infra.database import new_id
 from foldwise.infra.garbage import abandon, discard
 from foldwise.infra.helpers import HELPERS
 from foldwise.infra.services import Services
-from foldwise.predictions.scoring import Scored, score_fits
+from foldwise.predictions.fold_records import fold_records
 from foldwise.predictions.store import EvaluationStore, store_of
 from foldwise.predictions.validation import checked_outputs
 from foldwise.web.context import owned
@@ -25,7 +25,7 @@ from foldwise.web.uploads import file_digest
 from foldwise.work.files import folder_key
 from foldwise.work.fold_rows import insert_folds
 from foldwise.work.queries import model_named
-from foldwise.work.records import FitsFile, FoldRecord
+from foldwise.work.records import FoldRecord
 from foldwise.work.states import record_external
 from foldwise.work.tables import EvaluationRow, FoldRow, ModelRow, UnitRow
 from foldwise_client.errors import Conflict, Invalid
@@ -62,10 +62,12 @@ def _score_and_store(
 ) -> tuple[FitsFile, list[FoldRecord]]:
     scored = _score(limits, source, store.experiment, position)
     blobs.write(key, pack(scored.arrays))
-    return FitsFile(unit=Unit("supplied", stop=store.experiment.plan.size), key=key, positions=[position]), scored.folds
+    return FitsFile(unit=SuppliedUnit(store.experiment.plan.size), key=key, positions=[position]), fold_records(
+        scored.folds
+    )
 
 
-def _score(limits: Limits, source: Path, experiment: Experiment, position: int) -> Scored:
+def _score(limits: Limits, source: Path, experiment: Experiment, position: int) -> ScoredFits:
     # No guessing: `row` looks like an exported index, and a label may look missing or a number.
     labels = ["prediction:category"] if experiment.targets.classes else None
     options = ReadOptions(
@@ -84,9 +86,7 @@ def _score(limits: Limits, source: Path, experiment: Experiment, position: int) 
             raise
         raise Invalid("invalid_predictions", "The column 'prediction' is missing.", remedy="Add it.") from error
     outputs = checked_outputs(Table(str(parsed), profile.columns), experiment)
-    return score_fits(
-        experiment, range(experiment.plan.size), {position: Fits.untuned(outputs, experiment.plan.test_sizes, 0)}
-    )
+    return score_supplied(experiment, position, outputs)
 
 
 def _record(

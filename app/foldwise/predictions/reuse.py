@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from foldwise.core.experiment.variants import MAIN, Unit
+from foldwise.core.experiment.units import FitUnit
+from foldwise.core.experiment.variants import MAIN
 from foldwise.work.queries import fits_files_of
 from foldwise.work.records import ReusedFits, ReuseSource
 from foldwise.work.tables import EvaluationRow, ModelRow, UnitRow
@@ -40,16 +41,16 @@ def find_reuse_source(
                 evaluation_id=earlier.id,
                 position=position,
                 splits=repeats * row.plan["folds"],
-                studies=[MAIN.study, *same_studies],
+                studies=[MAIN.kind, *same_studies],
             )
             model.reuse_source, most = source.model_dump(), worth
 
 
-def reused_fits_for(db: Session, model: ModelRow, unit: Unit) -> ReusedFits | None:
+def reused_fits_for(db: Session, model: ModelRow, unit: FitUnit) -> ReusedFits | None:
     source = model.reuse_source and ReuseSource(**model.reuse_source)
-    if not source or unit.variant.study not in source.studies or unit.start >= source.splits:
+    if not source or unit.variant.kind not in source.studies or unit.start >= source.splits:
         return None
-    same_variant = (UnitRow.study == unit.variant.study) & (UnitRow.round == unit.variant.number)
+    same_variant = (UnitRow.study == unit.variant.kind) & (UnitRow.round == unit.variant.number)
     overlapping = (UnitRow.start < min(unit.stop, source.splits)) & (UnitRow.stop > unit.start)
     files = fits_files_of(db, source.evaluation_id, same_variant, overlapping)
     return ReusedFits(source=source, files=[file for file in files if source.position in file.positions])

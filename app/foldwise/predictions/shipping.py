@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+from foldwise.core.experiment.final_fit import Final, best_position, read_final_fit, shippable
 from foldwise.core.fitting.early_stopping import draws_validation_rows
 from foldwise.core.models.candidates import model_at, search_points
 from foldwise.core.models.libraries.tree import Node
 from foldwise.core.models.pipelines import read_node
 from foldwise.core.models.shipping import shipped, with_threshold
-from foldwise.core.results.analyses.final_fit import Final, best_position, final_of, shippable
 from foldwise.predictions.store import EvaluationStore
 from foldwise.work.queries import model_named
 from foldwise.work.tables import ModelRow
@@ -18,9 +18,7 @@ from foldwise_client.schemas.requests import as_list
 
 
 def stored_final(store: EvaluationStore, models: Sequence[ModelRow]) -> Final | None:
-    if store.experiment.request.analyses.get("final_fit") is None:
-        return None
-    final = final_of(store.predictions, _failed(models))
+    final = read_final_fit(store.predictions, _failed(models))
     if isinstance(final, Reason):
         raise Conflict(final.code, f"The final fit failed. {final.message}", remedy="Correct that, and submit again.")
     return final

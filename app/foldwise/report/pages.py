@@ -5,7 +5,7 @@ import json
 from markupsafe import Markup
 
 from foldwise.core.results.analyses.analysis import Section
-from foldwise.core.results.analyses.catalog import ANALYSES
+from foldwise.core.results.sections import sections_of
 from foldwise.core.scoring.catalog import METRICS
 from foldwise.report.colours import model_colours
 from foldwise.report.data import MOST_MODELS, ReportData
@@ -80,15 +80,7 @@ def _analysis_sections(data: ReportData) -> list[Section]:
     if result is None or not data.ranked_models:
         return []
 
-    leaders = list(data.leaders())
-    sections = []
-    for name, stored_answer in result.analyses:
-        if stored_answer is None:
-            continue
-        analysis = ANALYSES[name]
-        answer = analysis.answer_type.model_validate(stored_answer)
-        sections.append(analysis.section(answer, leaders))
-    return sections
+    return sections_of(result.analyses, leaders=list(data.leaders()))
 
 
 def _curves_of(data: ReportData, section: Section) -> Markup | None:

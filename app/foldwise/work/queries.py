@@ -6,9 +6,11 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from foldwise.core.experiment.units import FitsFile
 from foldwise.datasets.tables import DatasetRow
-from foldwise.work.records import FitsFile, StoredEvaluation
+from foldwise.work.records import StoredEvaluation
 from foldwise.work.tables import EvaluationRow, FoldRow, ModelRow, UnitRow
+from foldwise.work.unit_rows import unit_of
 from foldwise_client.errors import Conflict, unknown
 
 
@@ -25,7 +27,7 @@ def stored_evaluation(db: Session, row: EvaluationRow) -> StoredEvaluation:
 def fits_files_of(db: Session, evaluation_id: str, *conditions: Any) -> list[FitsFile]:
     stored = select(UnitRow).where(UnitRow.evaluation_id == evaluation_id, UnitRow.key.is_not(None), *conditions)
     rows = db.scalars(stored.order_by(UnitRow.start))
-    return [FitsFile(unit=row.work, key=str(row.key), positions=row.positions or []) for row in rows]
+    return [FitsFile(unit=unit_of(row), key=str(row.key), positions=row.positions or []) for row in rows]
 
 
 def fold_scores(db: Session, models: Collection[tuple[str, int]], metric: str) -> dict[tuple[str, int], list[float]]:

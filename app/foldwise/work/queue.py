@@ -2,22 +2,18 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import replace
 from datetime import timedelta
-from typing import Any
 
 from sqlalchemy import exists, func, select
 from sqlalchemy.orm import Session
 
-from foldwise.core.experiment.variants import Unit
+from foldwise.core.experiment.units import Unit
 from foldwise.infra.database import new_id, now
 from foldwise.infra.leases import Lease
+from foldwise.work.records import LONGEST_UNIT_SECONDS, SHORTEST_UNIT_SECONDS
 from foldwise.work.tables import EvaluationRow, UnitRow
+from foldwise.work.unit_rows import row_of, unit_of
 from foldwise_client.schemas.evaluations import BUSY
-
-# Shorter units drown in bookkeeping. Longer ones delay other evaluations, and lose more when a worker dies.
-SHORTEST_UNIT_SECONDS = 0.12
-LONGEST_UNIT_SECONDS = 1.0
 
 QUEUED = UnitRow.state == "queued"
 RUNNING = UnitRow.state == "running"
@@ -37,23 +33,14 @@ _PROJECTS_IN_TURN = select(_BUSY_PROJECTS.c.project).order_by(
 )
 
 
-def enqueue(db: Session, evaluation_id: str, units: Iterable[Unit], **more: Any) -> list[UnitRow]:
-    """Adds units to the queue. It is the only place where they are made."""
-    common = {"evaluation_id": evaluation_id, "queued_at": now(db), **more}
-    rows = [
-        UnitRow(
-            id=new_id("un"),
-            kind=one.kind,
-            study=one.variant.study,
-            round=one.variant.number,
-            start=one.start,
-            stop=one.stop,
-            step=one.step,
-            instructions=one.instructions,
-            **common,
-        )
-        for one in units
-    ]
+def enqueue(db: Session, evaluation_id: str, units: Iterable[Unit]) -> list[UnitRow]:
+    """Add units to the queue. This is the only place where their rows are added."""
+    queued_at = now(db)
+    rows = [row_of(unit) for unit in units]
+    for row in rows:
+        row.id = new_id("un")
+        row.evaluation_id = evaluation_id
+        row.queued_at = queued_at
     db.add_all(rows)
     return rows
 
@@ -71,7 +58,7 @@ def claim(db: Session, *, worker: str, seconds: float) -> tuple[EvaluationRow, U
             if unit := db.scalar(select(UnitRow).where(own, QUEUED).order_by(UnitRow.round, UnitRow.start).limit(1)):
                 running = db.execute(select(func.count()).where(own, RUNNING)).scalar_one()
                 stop = unit.start + _size(unit, row.seconds_per_split, running)
-                split_off(db, unit, stop + -stop % unit.work.step)
+                split_off(db, unit, stop + -stop % (unit.step or 1))
                 unit.state, unit.worker = "running", worker
                 Lease.take(db, unit, seconds)
                 return row, unit
@@ -93,7 +80,10 @@ def _size(unit: UnitRow, cost: float | None, running: int) -> int:
 def split_off(db: Session, unit: UnitRow, stop: int) -> None:
     """Gives the unit's splits from `stop` onward back to the queue."""
     if stop < unit.stop:
-        enqueue(db, unit.evaluation_id, [replace(unit.work, start=stop)], queued_at=unit.queued_at)
+        (rest,) = enqueue(db, unit.evaluation_id, [unit_of(unit)])
+        rest.start = stop
+        rest.instructions = unit.instructions
+        rest.queued_at = unit.queued_at
         unit.stop = stop
 
 

@@ -3,45 +3,48 @@
 Worker slots pass these on without loading any fitting library.
 """
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from foldwise.core.data.request import ResolvedRequest
-from foldwise.core.experiment.variants import Unit
+from foldwise.core.experiment.units import FitsFile, FittingUnit
 from foldwise_client.schemas.common import Finding, Reason
 from foldwise_client.schemas.evaluations import PlanSummary
 from foldwise_client.schemas.reading import Column
 
+# The queue cuts units to about this length. Shorter ones drown in bookkeeping. Longer ones delay other evaluations,
+# and lose more when a worker dies.
+SHORTEST_UNIT_SECONDS = 0.12
+LONGEST_UNIT_SECONDS = 1.0
+
+TaggedFittingUnit = Annotated[FittingUnit, Field(discriminator="kind")]
+
 
 class StoredEvaluation(BaseModel):
+    """All that is needed to open an evaluation's table and plan."""
+
     id: str
     request: ResolvedRequest
     inferred: tuple[str, ...]
     plan_key: str
     dropped: dict[int, int] = {}
     predictions_deleted: bool = False
+
+    # These four describe the dataset.
     columns: list[Column]
     findings: list[Finding]
     table_key: str
     content: str
-    """The last four are the dataset's."""
 
 
 class StoredPlan(BaseModel):
+    """Where a plan is stored, and what the database keeps of it."""
+
     summary: PlanSummary
     key: str
     partitions: list[str]
     inferred: tuple[str, ...]
-
-
-class FitsFile(BaseModel):
-    """Where the predictions and scores of one unit are stored."""
-
-    unit: Unit
-    key: str
-    positions: list[int]
-    """The models that it holds."""
 
 
 class ReuseSource(BaseModel):
@@ -52,11 +55,22 @@ class ReuseSource(BaseModel):
     splits: int
     """How many of the first splits hold the same rows in both plans."""
     studies: list[str]
+    """The kinds of variant whose fits may be copied."""
 
 
 class ReusedFits(BaseModel):
+    """The files of an earlier model from which a unit copies fits."""
+
     source: ReuseSource
     files: list[FitsFile]
+
+    @property
+    def splits(self) -> set[int]:
+        """The splits that can be copied."""
+        stored: set[int] = set()
+        for file in self.files:
+            stored.update(file.splits)
+        return {split for split in stored if split < self.source.splits}
 
 
 class FoldRecord(NamedTuple):
@@ -79,12 +93,14 @@ class FoldRecord(NamedTuple):
 
 
 class Fitted(BaseModel):
-    stop: int
-    """Short of the unit's, if its time ran out."""
+    """The fit process has run a unit, and stored its arrays."""
+
+    done: TaggedFittingUnit
+    """The unit, or its first part if time ran out."""
     positions: list[int]
-    failures: dict[int, Reason] = {}
-    folds: list[FoldRecord] = []
-    reused: int = 0
+    failures: dict[int, Reason]
+    folds: list[FoldRecord]
+    fits_reused: int
     fits_run: int
     seconds: float
 
@@ -98,11 +114,14 @@ class Broken(BaseModel):
     split: int = 0
 
 
-class Extended(BaseModel):
-    """The planner wants more fits."""
+class NextStage(BaseModel):
+    """The planner's answer."""
 
-    plan: StoredPlan | None
-    """None if it has not grown."""
-    units: list[Unit]
-    added: int
-    dropped: dict[int, int]
+    units: list[TaggedFittingUnit]
+    """None are left once everything is fitted."""
+    search_step_key: str | None = None
+    """Where the first unit finds its `SearchStep`, if it has one."""
+    plan: StoredPlan | None = None
+    """The longer plan, if it has grown."""
+    added_splits: int = 0
+    dropped: dict[int, int] = {}

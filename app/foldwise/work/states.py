@@ -9,7 +9,8 @@ from datetime import timedelta
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from foldwise.core.experiment.variants import MAIN, PLAN, SEARCH, SUMMARY, Unit
+from foldwise.core.experiment.units import FitsFile, FittingUnit, PlanUnit, SummaryUnit
+from foldwise.core.experiment.variants import MAIN
 from foldwise.infra import counters, usage
 from foldwise.infra.database import after_commit, new_id, now
 from foldwise.infra.garbage import discard
@@ -19,8 +20,9 @@ from foldwise.webhooks.outbox import emit
 from foldwise.work import queue
 from foldwise.work.files import folder_key, search_folder_key
 from foldwise.work.fold_rows import insert_folds
-from foldwise.work.records import Broken, Extended, FitsFile, Fitted, StoredPlan
+from foldwise.work.records import Broken, Fitted, NextStage, StoredPlan
 from foldwise.work.tables import ComparisonRow, EvaluationRow, ModelRow, ScoreRow, UnitRow, to_columns
+from foldwise.work.unit_rows import SEARCH, row_of
 from foldwise_client.errors import Conflict
 from foldwise_client.schemas.common import Reason
 from foldwise_client.schemas.comparisons import Comparison
@@ -38,7 +40,7 @@ MOST_LOST_ROUNDS = 3
 ATTEMPTS = {"fit_timeout": 1, "out_of_memory": 2, "fit_crashed": 3}
 
 
-def begin(services: Services, db: Session, row: EvaluationRow, units: list[Unit]) -> None:
+def begin(services: Services, db: Session, row: EvaluationRow, units: list[FittingUnit]) -> None:
     row.status = "queued"
     for model in row.models:
         model.status = "awaiting" if model.external else "pending"
@@ -58,19 +60,25 @@ def set_plan(row: EvaluationRow, plan: StoredPlan) -> None:
     row.plan_key, row.partitions = plan.key, plan.partitions
 
 
-def extend(db: Session, row: EvaluationRow, unit: UnitRow, more: Extended) -> None:
-    """Queues the further fits that the planner wants before the summary."""
-    if more.plan:
-        set_plan(row, more.plan)
-    for position, splits in more.dropped.items():
-        row.models[position].dropped_after = splits
-    row.fits_total += more.added * row.fitted_models
+def record_stage(services: Services, db: Session, row: EvaluationRow, unit: UnitRow, stage: NextStage) -> None:
+    """Queue the units that the planner wants next, or move on to the summary if it wants none."""
     db.delete(unit)
-    queue.enqueue(db, row.id, more.units)
+    if not stage.units:
+        _summarise_or_wait(services, db, row)
+        return
+
+    if stage.plan:
+        set_plan(row, stage.plan)
+    for position, splits in stage.dropped.items():
+        row.models[position].dropped_after = splits
+    row.fits_total += stage.added_splits * row.fitted_models
+
+    queued = queue.enqueue(db, row.id, stage.units)
+    queued[0].instructions = stage.search_step_key
 
 
 def record_fits(services: Services, db: Session, row: EvaluationRow, unit: UnitRow, key: str, fitted: Fitted) -> None:
-    queue.split_off(db, unit, fitted.stop)
+    queue.split_off(db, unit, row_of(fitted.done).stop)
     unit.state, unit.key, unit.positions, unit.seconds = "done", key, fitted.positions, fitted.seconds
     if fitted.folds:
         insert_folds(db, row.id, fitted.folds)
@@ -83,7 +91,7 @@ def record_fits(services: Services, db: Session, row: EvaluationRow, unit: UnitR
         row.fits_run += fitted.fits_run
     if unit.study != SEARCH:
         row.fits_done += splits * len(fitted.positions)
-        row.fits_reused += fitted.reused
+        row.fits_reused += fitted.fits_reused
         # Fits that a failure or a race makes pointless leave the total.
         row.fits_total -= splits * (row.fitted_models - len(fitted.positions))
     queue.reschedule(db, row, fitted.seconds / splits)
@@ -95,7 +103,10 @@ def record_external(
 ) -> None:
     """Records an external model's predictions. `content` is their hash, which is all that identifies the model."""
     model.status, model.fit_key = "pending", content
-    queue.enqueue(db, row.id, [file.unit], state="done", key=file.key, positions=file.positions)
+    (unit,) = queue.enqueue(db, row.id, [file.unit])
+    unit.state = "done"
+    unit.key = file.key
+    unit.positions = file.positions
     _advance(services, db, row)
     after_commit(db, services.dispatch.wake)
 
@@ -118,11 +129,15 @@ def record_broken(services: Services, db: Session, row: EvaluationRow, unit: Uni
 
 def _give_up(db: Session, model: ModelRow, unit: UnitRow, reason: Reason) -> None:
     """A model's own scores do not depend on an analysis, so only that round is lost."""
-    if unit.study in (MAIN.study, SEARCH):
+    if unit.study in (MAIN.kind, SEARCH):
         _fail_model(db, model, reason)
     else:
         lost = model.crashes.get("lost", {}) | {f"{unit.study} {unit.round}": reason.model_dump()}
         model.crashes = model.crashes | {"lost": lost}
+
+
+def crashed_models(row: EvaluationRow, unit: UnitRow) -> dict[int, Reason]:
+    return {model.position: reason for model in row.models if (reason := why_lost(model, unit))}
 
 
 def why_lost(model: ModelRow, unit: UnitRow) -> Reason | None:
@@ -149,11 +164,31 @@ def _advance(services: Services, db: Session, row: EvaluationRow) -> None:
     """Once no unit is left, plans the next stage, or waits for external predictions, or else queues the summary."""
     if db.scalar(select(UnitRow.id).where(UnitRow.evaluation_id == row.id, UNFINISHED).limit(1)):
         return
-    if row.fits_done < row.fits_total:
-        queue.enqueue(db, row.id, [PLAN])
-    elif not any(model.status == "awaiting" for model in row.models):
-        row.status, row.expires_at = "running", None
-        queue.enqueue(db, row.id, [SUMMARY])
+
+    # The planner is not asked where it can have nothing to add, which saves most evaluations a unit.
+    has_fits_left = row.fits_done < row.fits_total
+    may_grow = row.request["cv"].get("until") or row.request["analyses"].get("final_fit") is not None
+    if has_fits_left:
+        queue.enqueue(db, row.id, [PlanUnit()])
+    elif may_grow and not _is_awaiting(row):
+        _resume(db, row, PlanUnit())
+    else:
+        _summarise_or_wait(services, db, row)
+
+
+def _is_awaiting(row: EvaluationRow) -> bool:
+    return any(model.status == "awaiting" for model in row.models)
+
+
+def _resume(db: Session, row: EvaluationRow, unit: PlanUnit | SummaryUnit) -> None:
+    row.status = "running"
+    row.expires_at = None
+    queue.enqueue(db, row.id, [unit])
+
+
+def _summarise_or_wait(services: Services, db: Session, row: EvaluationRow) -> None:
+    if not _is_awaiting(row):
+        _resume(db, row, SummaryUnit())
     elif row.status != "awaiting_predictions":
         row.expires_at = now(db) + timedelta(seconds=services.settings.max_awaiting_seconds)
         _become(services, db, row, "awaiting_predictions")

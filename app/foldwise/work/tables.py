@@ -6,7 +6,6 @@ from typing import Any
 from sqlalchemy import BigInteger, Double, ForeignKey, ForeignKeyConstraint, Index
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from foldwise.core.experiment.variants import Unit, Variant
 from foldwise.infra.database import Row
 
 
@@ -184,11 +183,6 @@ class UnitRow(Row):
     """The models that are stored there."""
     seconds: Mapped[float | None] = mapped_column(Double)
     queued_at: Mapped[datetime]
-
-    @property
-    def work(self) -> Unit:
-        variant = Variant(self.study, self.round)
-        return Unit(self.kind, variant, self.start, self.stop, self.step or 1, self.instructions)  # type: ignore[arg-type]
 
 
 class WorkerRow(Row):

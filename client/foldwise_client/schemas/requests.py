@@ -198,13 +198,28 @@ class FinalFit(Request):
     """A table to predict, and to score on if it holds the target."""
 
 
+class StepsAhead(Request):
+    """It is on whenever `cv.horizon` is set."""
+
+
 class Analyses(Request):
-    importance: Importance | None = None
     final_fit: FinalFit | None = None
+    importance: Importance | None = None
     learning_curve: LearningCurve | None = None
     permutation_test: PermutationTest | None = None
-    selection_bias: SelectionBias | None = None
     segments: Segments | None = None
+    selection_bias: SelectionBias | None = None
+    steps_ahead: StepsAhead | None = None
+
+    @property
+    def final_fit_model(self) -> str | None:
+        """The model that the final fit names, if there is a final fit and it names one."""
+        return self.final_fit.model if self.final_fit else None
+
+    @property
+    def test_dataset_id(self) -> str | None:
+        """The table that the final fit predicts, if there is a final fit and it has one."""
+        return self.final_fit.test_dataset_id if self.final_fit else None
 
 
 class EvaluationRequest(Request):

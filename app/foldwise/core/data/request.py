@@ -1,7 +1,5 @@
 """A request with every default and inference filled in. It is stored, echoed, and valid to submit again."""
 
-from typing import Any
-
 from pydantic import Field
 
 from foldwise_client.schemas.requests import CV, EvaluationRequest, Model, Task
@@ -24,8 +22,6 @@ class ResolvedRequest(EvaluationRequest):
     cv: ResolvedCV
     models: list[ResolvedModel]  # type: ignore[assignment]
     metrics: list[str] = Field(default_factory=list)
-    analyses: dict[str, dict[str, Any] | None]  # type: ignore[assignment]
-    """Each analysis reads its own options."""
 
     def features_of(self, model: Model) -> list[str]:
         return [name for name in model.features or self.features if name not in model.exclude]

@@ -95,6 +95,11 @@ class Experiment:
         return min(self.request.cv.repeats, self.plan.repeats)
 
     @property
+    def first_splits(self) -> int:
+        """The number of splits in the `first_repeats`."""
+        return self.first_repeats * self.plan.folds
+
+    @property
     def target_margin(self) -> float | None:
         return self.request.cv.until.margin if self.request.cv.until else self.request.compare.margin
 

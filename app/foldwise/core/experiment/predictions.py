@@ -1,16 +1,20 @@
-"""What a summary is made from: stored predictions, and the scores of every variant."""
+"""Reads an evaluation's predictions and scores from its store. The planner and the summary work from these."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from foldwise.core.data.arrays import Array, Floats, Ints
-from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
-from foldwise.core.experiment.variants import MAIN, Variant
+from foldwise.core.experiment.store import Store
+from foldwise.core.experiment.units import FinalFitUnit, FitsFile, FitUnit, SearchUnit
+from foldwise.core.experiment.variants import HALVES, MAIN, Variant
 from foldwise.core.fitting.fits import Fits
+from foldwise.core.fitting.models import InnerFits
+from foldwise.core.fitting.searches import inner_fits
 from foldwise.core.inference.fold_scores import FoldScores
 from foldwise.core.inference.row_errors import contributions
 from foldwise.core.inference.significance import TESTS
@@ -21,71 +25,169 @@ from foldwise.core.splitting.halves import HALVINGS
 from foldwise.core.tasks.outputs import Outputs
 from foldwise_client.schemas.results import ModelResult
 
+# Decoded fits are kept up to this size, since a summary reads each model's several times.
+KEPT_BYTES = 64 * 1024**2
 
-@dataclass(frozen=True)
+
 class Predictions:
-    """Each model's predictions and scores, by its position in the request. They are loaded on demand."""
+    """The predictions and scores of the units that have finished so far. They are loaded on demand.
 
-    experiment: Experiment
-    fits: Callable[[int], Fits]
-    scores: Callable[[int, Variant], Floats]
-    """Splits by the request's metrics."""
-    measured: Callable[[int, Variant], dict[int, dict[str, Array]]] = lambda position, variant: {}
-    """What an analysis's own work gave, by split."""
-    test_table: Callable[[], Table | None] = lambda: None
-    dropped: Mapping[int, int] = field(default_factory=dict)
-    """After how many splits a race dropped each of its losers."""
+    A model is named by its position in the request. Make a new `Predictions` once more units have finished.
+    """
+
+    def __init__(self, experiment: Experiment, store: Store, dropped: Mapping[int, int] | None = None) -> None:
+        self.experiment = experiment
+        self.store = store
+        self.dropped = dropped or {}
+        """After how many splits a race dropped each of its losers."""
+        self._kept_fits: dict[int, Fits] = {}
+        self._room = KEPT_BYTES
+
+    def files(self, position: int, variant: Variant = MAIN) -> list[FitsFile]:
+        """List the files that hold a model's splits of one variant, in order."""
+        return [file for file in self._files_by_variant[variant] if position in file.positions]
+
+    def fits(self, position: int) -> Fits:
+        """Load a model's fits on the main plan."""
+        if position in self._kept_fits:
+            return self._kept_fits[position]
+
+        parts = [Fits.from_arrays(self.store.arrays(file), position) for file in self.files(position)]
+        fits = Fits.join(parts)
+
+        size = sum(array.nbytes for array in fits.outputs.arrays().values())
+        if size <= self._room:
+            self._kept_fits[position] = fits
+            self._room -= size
+        return fits
+
+    def scores(self, position: int, variant: Variant = MAIN) -> Floats:
+        """Load a model's score on each split (rows) and metric (columns). NaN means undefined, or not fitted."""
+        if variant == MAIN:
+            split_count = self.experiment.plan.size
+        else:
+            split_count = max((file.splits.stop for file in self._files_by_variant[variant]), default=0)
+
+        scores = np.full((split_count, len(self.experiment.request.metrics)), np.nan)
+        for file in self.files(position, variant):
+            scores[file.splits.start : file.splits.stop] = self.store.arrays(file)[f"{position}.scores"]
+        return scores
+
+    def measurements(self, position: int, variant: Variant) -> dict[int, dict[str, Array]]:
+        """Load what an analysis measured for a model, by split and name."""
+        return self._measurements_in(self.files(position, variant), position)
+
+    def final_fit_arrays(self, position: int) -> dict[str, Array] | None:
+        """Load what the final fit of a model gave, by name. None means that it has not run."""
+        files = [file for file in self.store.all_files() if file.unit == FinalFitUnit(position)]
+        return self._measurements_in(files, position).get(0)
+
+    def inner_fits(self, position: int) -> dict[int, InnerFits]:
+        """Load the inner fits that search units have made for a model, by outer split."""
+        by_split: dict[int, InnerFits] = {}
+        for file in self.store.all_files():
+            if isinstance(file.unit, SearchUnit) and position in file.positions:
+                for split, fold_and_candidate, fit in inner_fits.from_arrays(self.store.arrays(file), position):
+                    by_split.setdefault(split, {})[fold_and_candidate] = fit
+        return by_split
+
+    @property
+    def splits_done(self) -> int:
+        """How many splits of the main plan have been fitted."""
+        fitted = [file for file in self._files_by_variant[MAIN] if isinstance(file.unit, FitUnit)]
+        return max((file.splits.stop for file in fitted), default=0)
 
     @cached_property
     def tested(self) -> tuple[Ints, Ints]:
+        """The row and the split of each prediction."""
         return self.experiment.plan.tested()
 
     def by_split(self, outputs: Outputs) -> PredictedRows:
-        """The outputs may be those of the first splits only."""
-        rows, split = (one[: len(outputs.prediction)] for one in self.tested)
+        """Pair outputs with their targets, to be scored split by split. They may cover the first splits only."""
+        experiment = self.experiment
+        all_rows, all_splits = self.tested
+        rows = all_rows[: len(outputs.prediction)]
+        splits = all_splits[: len(outputs.prediction)]
+        training = experiment.training_rows(splits)
         return PredictedRows.of(
-            self.experiment.targets,
-            rows,
-            outputs,
-            part=split,
-            parts=self.experiment.plan.size,
-            training=self.experiment.training_rows(split),
+            experiment.targets, rows, outputs, part=splits, parts=experiment.plan.size, training=training
         )
 
     def by_repeat(self, outputs: Outputs) -> PredictedRows:
+        """Pair outputs with their targets, to be scored repeat by repeat."""
         plan = self.experiment.plan
-        return (batch := self.by_split(outputs)).regrouped(batch.part // plan.folds, plan.repeats)
+        by_split = self.by_split(outputs)
+        return by_split.regrouped(by_split.part // plan.folds, plan.repeats)
 
     def fold_scores(self, position: int, test: str | None) -> dict[str, FoldScores]:
-        """One model's fold scores by metric, with whatever else the test needs."""
+        """Gather one model's fold scores by metric, with whatever else the significance test needs."""
         request = self.experiment.request
-        scores, halves, batch = self.scores(position, MAIN), None, None
-        if test and TESTS[test].uses_halves:
-            means = [self.scores(position, Variant("halves", number)).mean(axis=0) for number in range(2 * HALVINGS)]
-            halves = np.reshape(means, (HALVINGS, 2, -1))
-        if test and (TESTS[test].uses_rows or TESTS[test].uses_contributions):
-            batch = self.by_split(self.fits(position).outputs)
-        name, dropped, found = request.models[position].name, self.dropped.get(position), {}
-        for column, metric in enumerate(request.metrics):
-            own = FoldScores(
-                name, scores[:, column].copy(), None if halves is None else halves[..., column], batch, dropped
-            )
-            found[metric] = (
-                self.with_contributions(own, METRICS[metric]) if test and TESTS[test].uses_contributions else own
-            )
-        return found
+        uses_halves = test is not None and TESTS[test].uses_halves
+        uses_rows = test is not None and TESTS[test].uses_rows
+        uses_contributions = test is not None and TESTS[test].uses_contributions
 
-    def with_contributions(self, own: FoldScores, metric: Metric, places: Ints | None = None) -> FoldScores:
-        """Trades the predictions for what `row_t` needs of them. The batch may hold only some `places` of them."""
-        design, targets, moves = self.experiment.resampling, self.experiment.targets, None
-        if own.predicted and TESTS["row_t"].is_valid(design, metric) and not np.isnan(own.scores).any():
-            rows = self.tested[0] if places is None else self.tested[0][places]
-            moves = contributions(metric, own.predicted, rows, targets, design)
-        return replace(own, predicted=None, contributions=moves)
+        scores = self.scores(position)
+        halves = self._scores_on_halves(position) if uses_halves else None
+        predicted = self.by_split(self.fits(position).outputs) if uses_rows or uses_contributions else None
+
+        by_metric = {}
+        for column, metric in enumerate(request.metrics):
+            fold_scores = FoldScores(
+                name=request.models[position].name,
+                scores=scores[:, column].copy(),
+                halves=None if halves is None else halves[..., column],
+                predicted=predicted,
+                dropped_after=self.dropped.get(position),
+            )
+            if uses_contributions:
+                fold_scores = self.with_contributions(fold_scores, METRICS[metric])
+            by_metric[metric] = fold_scores
+        return by_metric
+
+    def with_contributions(self, fold_scores: FoldScores, metric: Metric, places: Ints | None = None) -> FoldScores:
+        """Replace the predictions in `fold_scores` by each row's contribution, which is all that `row_t` needs.
+
+        If `fold_scores` holds only some of the predictions, `places` says which.
+        """
+        resampling = self.experiment.resampling
+        is_complete = not np.isnan(fold_scores.scores).any()
+        if not (fold_scores.predicted and TESTS["row_t"].is_valid(resampling, metric) and is_complete):
+            return replace(fold_scores, predicted=None, contributions=None)
+
+        rows, _ = self.tested
+        if places is not None:
+            rows = rows[places]
+        by_row = contributions(metric, fold_scores.predicted, rows, self.experiment.targets, resampling)
+        return replace(fold_scores, predicted=None, contributions=by_row)
+
+    @cached_property
+    def _files_by_variant(self) -> defaultdict[Variant | None, list[FitsFile]]:
+        by_variant = defaultdict(list)
+        for file in self.store.all_files():
+            by_variant[file.variant].append(file)
+        return by_variant
+
+    def _measurements_in(self, files: Iterable[FitsFile], position: int) -> dict[int, dict[str, Array]]:
+        by_split: dict[int, dict[str, Array]] = {}
+        for file in files:
+            arrays = self.store.arrays(file)
+            for key in arrays:
+                if key.startswith(f"{position}."):
+                    _, split, name = key.split(".")
+                    by_split.setdefault(int(split), {})[name] = arrays[key]
+        return by_split
+
+    def _scores_on_halves(self, position: int) -> Floats:
+        """Average a model's scores within each half of the table: by halving, half and metric."""
+        halves = [Variant(HALVES, number) for number in range(2 * HALVINGS)]
+        means = [self.scores(position, half).mean(axis=0) for half in halves]
+        return np.reshape(means, (HALVINGS, 2, -1))
 
 
 @dataclass(frozen=True)
 class ModelSummary:
+    """One model's part of the result, with what comparisons and findings need besides."""
+
     result: ModelResult
     fold_scores: dict[str, FoldScores]
     """By metric."""

@@ -1,10 +1,10 @@
-"""Fits models on a range of splits, one split at a time, so that they share its preprocessing."""
+"""Fits models on a range of splits. It goes one split at a time, so that the models share its preprocessing."""
 
 import math
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from time import perf_counter
 
 import numpy as np
@@ -22,11 +22,40 @@ from foldwise.core.splitting.plan import Plan
 from foldwise.core.tasks.outputs import Outputs
 from foldwise_client.schemas.common import UNSTORABLE, Reason
 
+LONGEST_MESSAGE = 1000
+
+Announce = Callable[[int | None, int], None]
+"""Hears the position of the model and the split that are fitted next, or None once fitting is over.
+
+A worker listens, so that it can blame a crash on the right model.
+"""
+
+Measure = Callable[[Split, ModelToFit], Mapping[str, Array]]
+"""Work that takes the place of the plain fit of one model on one split. It gives named arrays."""
+
+
+def tell_nobody(position: int | None, split: int) -> None:
+    """The `Announce` for when nobody listens."""
+
 
 @dataclass(frozen=True)
 class Failure:
+    """The split on which a model's fit raised an error, and what the error was."""
+
     split: int
     reason: Reason
+
+
+@dataclass
+class _ModelProgress:
+    """How far one model has come. Reused fits and closed forms let it run ahead of the others."""
+
+    model: ModelToFit
+    next_split: int
+    fits: list[Fits] = field(default_factory=list)
+    failure: Failure | None = None
+    shared_fits: dict[int, InnerFits] = field(default_factory=dict)
+    """The inner fits that the folds of the present repeat share, by outer fold."""
 
 
 def run_splits(
@@ -35,61 +64,103 @@ def run_splits(
     splits: range,
     models: Mapping[int, ModelToFit],
     *,
-    announce: Callable[[int, int], None] = lambda position, split: None,
+    announce: Announce = tell_nobody,
     seconds: float = math.inf,
 ) -> tuple[range, dict[int, Fits | Failure]]:
-    """Fits every model on each split, and returns the splits that were done: none starts after `seconds`.
+    """Fit every model on each split. Return the splits that were done, and each model's fits or its failure.
 
-    `announce` hears which model and split are next, so that a crash can be blamed on the right one.
+    No split starts after `seconds`, except to finish a repeat whose folds share inner fits.
     """
     deadline = perf_counter() + seconds
-    done: dict[int, list[Fits]] = {position: [] for position in models}
-    reached = dict.fromkeys(models, splits.start)
-    failures: dict[int, Failure] = {}
-    shared: dict[int, dict[int, InnerFits]] = {}
-    shares = any(one.inner_folds and one.inner_folds.shared and not one.decisions for one in models.values())
+    progress = {position: _ModelProgress(model, splits.start) for position, model in models.items()}
+    folds_share_fits = any(_shares_inner_fits(model) for model in models.values())
+
+    index = _first_unfitted(progress, splits)
     with configured(context):
-        while (index := min(reached.values(), default=splits.stop)) < splits.stop:
-            if not shares or not index % plan.folds:
-                shared.clear()
+        while index < splits.stop:
+            starts_repeat = index % plan.folds == 0
+            if starts_repeat or not folds_share_fits:
                 if index > splits.start and perf_counter() > deadline:
                     break
+                for model_progress in progress.values():
+                    model_progress.shared_fits.clear()
+
             split = Split.of(context, plan, index)
-            for position in [position for position, next_split in reached.items() if next_split == index]:
-                announce(position, index)
-                model = models[position]
-                try:
-                    fits = model.known.get(index) or _fit(
-                        split, model, plan, splits, index, shared.setdefault(position, {})
-                    )
-                except Exception as error:
-                    failures[position] = Failure(index, reason_for(error))
-                    del reached[position]
-                else:
-                    done[position].append(fits)
-                    reached[position] += len(fits.records)
-    finished = range(splits.start, index)
-    return finished, {one: failures.get(one) or Fits.join(done[one]).cut(0, len(finished)) for one in models}
+            for position, model_progress in progress.items():
+                if model_progress.failure is None and model_progress.next_split == index:
+                    announce(position, index)
+                    _advance(model_progress, split, plan, splits)
+            index = _first_unfitted(progress, splits)
+    announce(None, 0)
+
+    splits_done = range(splits.start, index)
+    outcomes: dict[int, Fits | Failure] = {}
+    for position, model_progress in progress.items():
+        outcomes[position] = model_progress.failure or Fits.join(model_progress.fits).cut(0, len(splits_done))
+    return splits_done, outcomes
 
 
-def _fit(split: Split, model: ModelToFit, plan: Plan, splits: range, index: int, shared: dict[int, InnerFits]) -> Fits:
-    """The fit of one split, or of the whole range where a closed form gives them all at once."""
+def _shares_inner_fits(model: ModelToFit) -> bool:
+    """Say whether the model searches here, on inner folds that its outer folds share."""
+    return model.inner_folds is not None and model.inner_folds.shared and not model.decisions
+
+
+def _first_unfitted(progress: Mapping[int, _ModelProgress], splits: range) -> int:
+    """Find the first split that some model still needs."""
+    next_splits = [model.next_split for model in progress.values() if model.failure is None]
+    return min(next_splits, default=splits.stop)
+
+
+def _advance(progress: _ModelProgress, split: Split, plan: Plan, splits: range) -> None:
+    """Give a model the fit of its next split, or of several at once, or else record its failure."""
+    model = progress.model
+    index = progress.next_split
+    try:
+        fits = model.known.get(index)
+        if fits is None and index == splits.start:
+            fits = _fit_all_at_once(split.context, model, plan, splits)
+        if fits is None:
+            fits = _fit_one_split(split, index, model, progress.shared_fits)
+    except Exception as error:
+        progress.failure = Failure(index, reason_for(error))
+    else:
+        progress.fits.append(fits)
+        progress.next_split += len(fits.records)
+
+
+def _fit_all_at_once(context: FitContext, model: ModelToFit, plan: Plan, splits: range) -> Fits | None:
+    """Give the fits of the whole range from a closed form, if the model has one."""
+    if model.inner_folds is not None or model.known:
+        return None
+
     started = perf_counter()
-    with watched(model) as caught:
-        if index == splits.start and model.inner_folds is None and not model.known:
-            predictions = across_folds(split.context, model.candidates, plan, splits.start, splits.stop)
-            if predictions is not None and np.isfinite(predictions).all():
-                sizes = plan.test_sizes[splits.start : splits.stop]
-                split.context.tally["fits"] += len(sizes)
-                return Fits.untuned(Outputs(predictions[0]), sizes, perf_counter() - started)
+    with watched(model):
+        predictions = across_folds(context, model.candidates, plan, splits.start, splits.stop)
+    if predictions is None or not np.isfinite(predictions).all():
+        return None
 
-        decision = model.decisions.get(index) or decide(split, model, shared)
-        caught.clear()
+    context.tally["fits"] += len(splits)
+    test_sizes = plan.test_sizes[splits.start : splits.stop]
+    return Fits.untuned(Outputs(predictions[0]), test_sizes, perf_counter() - started)
+
+
+def _fit_one_split(split: Split, index: int, model: ModelToFit, shared_fits: dict[int, InnerFits]) -> Fits:
+    """Choose the model's candidate and threshold on the training rows, fit it, and predict the test rows."""
+    started = perf_counter()
+    with watched(model) as convergence_warnings:
+        decision = model.decisions.get(index) or decide(split, model, shared_fits)
+        # Only the chosen candidate's fit counts as unconverged.
+        convergence_warnings.clear()
         outputs = predict(split, model.candidates[decision.choice], decision.threshold)
-    seconds, threshold = perf_counter() - started + decision.seconds, decision.threshold or 0
-    inner_score = np.nan if decision.inner_score is None else decision.inner_score
-    record = (len(split.test), seconds, decision.choice, inner_score, bool(caught), False, threshold)
-    return Fits(outputs, np.array([record], dtype=RECORD))
+
+    record = np.zeros(1, dtype=RECORD)
+    record["rows"] = len(split.test)
+    record["seconds"] = perf_counter() - started + decision.seconds
+    record["choice"] = decision.choice
+    record["inner_score"] = np.nan if decision.inner_score is None else decision.inner_score
+    record["unconverged"] = bool(convergence_warnings)
+    record["threshold"] = decision.threshold or 0
+    return Fits(outputs, record)
 
 
 def measure_splits(
@@ -97,12 +168,16 @@ def measure_splits(
     plan: Plan,
     splits: range,
     models: Mapping[int, ModelToFit],
-    measure: Callable[[Split, ModelToFit], Mapping[str, Array]],
+    measure: Measure,
     *,
-    announce: Callable[[int, int], None],
-    seconds: float,
+    announce: Announce = tell_nobody,
+    seconds: float = math.inf,
 ) -> tuple[range, dict[str, Array]]:
-    """Runs an analysis's own work on each split. What it gives, or its error, is named by model and split."""
+    """Call `measure` for every model on each split. No split starts after `seconds`.
+
+    Return the splits that were done, and the arrays, each named `position.split.name`. A call that raises an error
+    gives its message, under the name `error`.
+    """
     deadline = perf_counter() + seconds
     arrays: dict[str, Array] = {}
     for index in splits:
@@ -111,27 +186,32 @@ def measure_splits(
             announce(position, index)
             try:
                 with sklearn.config_context(assume_finite=context.shortcuts), watched(model):
-                    found = measure(split, model)
+                    measured = measure(split, model)
             except Exception as error:
-                found = {"error": np.array(reason_for(error).message)}
-            arrays |= {f"{position}.{index}.{name}": array for name, array in found.items()}
+                measured = {"error": np.array(reason_for(error).message)}
+            for name, array in measured.items():
+                arrays[f"{position}.{index}.{name}"] = array
+
         if perf_counter() > deadline:
             break
+    announce(None, 0)
     return range(splits.start, index + 1), arrays
 
 
 def configured(context: FitContext) -> AbstractContextManager[None]:
-    """Parameters were checked at submission, and `predict` checks what comes out."""
-    checked = context.shortcuts and KNOWN_VERSION
+    """Turn off those of scikit-learn's checks that would be made twice.
+
+    Parameters were checked at submission, and `predict` checks what comes out.
+    """
     manager: AbstractContextManager[None] = sklearn.config_context(
-        skip_parameter_validation=checked, assume_finite=context.shortcuts
+        skip_parameter_validation=context.shortcuts and KNOWN_VERSION, assume_finite=context.shortcuts
     )
     return manager
 
 
 @contextmanager
 def watched(model: ModelToFit) -> Iterator[list[warnings.WarningMessage]]:
-    """Collects the warnings of solvers that did not converge."""
+    """Collect the warnings of solvers that did not converge, and silence all others."""
     # What a caller's pipeline hands from step to step is checked, as it would be at home.
     checked = sklearn.config_context(assume_finite=False) if model.candidates[0].takes_frame else nullcontext()
     with warnings.catch_warnings(record=True) as caught, checked:
@@ -141,6 +221,8 @@ def watched(model: ModelToFit) -> Iterator[list[warnings.WarningMessage]]:
 
 
 def reason_for(error: Exception) -> Reason:
+    """Describe the error that a fit raised."""
     if isinstance(error, MemoryError):
         return Reason(code="out_of_memory", message="The fit asked for more memory than the machine has.")
-    return Reason(code="fit_failed", message=UNSTORABLE.sub("", f"{type(error).__name__}: {error}")[:1000])
+    message = UNSTORABLE.sub("", f"{type(error).__name__}: {error}")
+    return Reason(code="fit_failed", message=message[:LONGEST_MESSAGE])

@@ -14,14 +14,16 @@ class Source:
 
     can_fit: bool
     """The service can fit the model on any rows: further folds, fewer rows, shuffled columns or the whole table."""
+    is_supplied: bool
+    """The caller sends its predictions once the folds are known."""
     first_status: Literal["pending", "awaiting"]
     """The model's status until its predictions exist."""
     external: bool
     """The value of the `external` field in requests, replies and the database."""
 
 
-FITTED = Source(can_fit=True, first_status="pending", external=False)
-SUPPLIED = Source(can_fit=False, first_status="awaiting", external=True)
+FITTED = Source(can_fit=True, is_supplied=False, first_status="pending", external=False)
+SUPPLIED = Source(can_fit=False, is_supplied=True, first_status="awaiting", external=True)
 
 
 class DescribedModel(Protocol):

@@ -4,47 +4,103 @@ from collections.abc import Collection
 
 import numpy as np
 
+from foldwise.core.data.arrays import Bools, Floats
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.predictions import Predictions
-from foldwise.core.experiment.variants import MAIN
 from foldwise.core.inference.racing import behind, behind_by_folds, independent_sets, influence_by_set
+from foldwise.core.models.sources import source_of
+from foldwise.core.splitting.plan import Plan
+
+# From this many repeats on, the race also looks at how the repeats differ.
+FEWEST_REPEATS_TO_COMPARE = 3
 
 
-def next_look(folds: int, done: int) -> int:
-    """After how many splits to look again: 2, 4, 8 within the first repeat, and then after 1, 3, 6, 12 repeats."""
-    within = [2**power for power in range(1, folds.bit_length() - 1)]
-    return next(one for one in (*within, max(folds, 2), *(3 * folds * 2**power for power in range(40))) if one > done)
+def next_look(folds: int, splits_done: int) -> int:
+    """Say after how many splits to look again: 2, 4, 8 within the first repeat, and then after 1, 3, 6, 12 repeats."""
+    look = 2
+    while look <= folds // 2:
+        if look > splits_done:
+            return look
+        look *= 2
+
+    first_repeat = max(folds, 2)
+    if first_repeat > splits_done:
+        return first_repeat
+
+    look = FEWEST_REPEATS_TO_COMPARE * folds
+    while look <= splits_done:
+        look *= 2
+    return look
 
 
-def losers(predictions: Predictions, out: Collection[int], done: int) -> list[int]:
-    """The models that can no longer come first. External ones take no part, since they may come at any time."""
+def losers(predictions: Predictions, excluded: Collection[int]) -> list[int]:
+    """Find the positions of the models that can no longer come first. Without a race under way, there are none."""
     experiment = predictions.experiment
-    plan, metric, forward = experiment.plan, experiment.primary, experiment.resampling.forward
-    running = [at for at, model in enumerate(experiment.request.models) if not model.external and at not in out]
+    models = experiment.request.models
+    if not experiment.request.cv.race or not 0 < predictions.splits_done < experiment.first_splits:
+        return []
+
+    # Models that are not fitted here take no part, since their predictions may come at any time.
+    running = [
+        position for position, model in enumerate(models) if source_of(model).can_fit and position not in excluded
+    ]
     if len(running) < 2:
         return []
-    merits = metric.sign * np.array([predictions.scores(at, MAIN)[:done, 0] for at in running])
-    sets = independent_sets(experiment.targets, plan.tested(0, done)[0], forward=forward)
-    influences = [influence_by_set(metric, predictions.by_split(predictions.fits(at).outputs), sets) for at in running]
-    # Where the metric is undefined, a model cannot be ranked, and its NaN drops nothing.
-    with np.errstate(invalid="ignore"):
-        lost = behind(merits, np.array(influences))
-        if done >= 3 * plan.folds:
-            # Further repeats test the same rows, so only the partitions are left to change the order.
-            repeats = done // plan.folds
-            settled = behind_by_folds(merits.reshape(-1, repeats, plan.folds).mean(axis=2), 1 - repeats / plan.repeats)
-            # The runner-up stays, for a verdict between the two.
-            settled[np.argsort(-merits.mean(axis=1), kind="stable")[:2]] = False
-            lost |= settled
-    kept = _protected(experiment)
+
+    protected = _protected_names(experiment)
+    has_lost = _have_lost(predictions, running)
     return [
-        at
-        for at, is_lost in zip(running, lost, strict=True)
-        if is_lost and experiment.request.models[at].name not in kept
+        position
+        for position, is_loser in zip(running, has_lost, strict=True)
+        if is_loser and models[position].name not in protected
     ]
 
 
-def _protected(experiment: Experiment) -> set[str | None]:
+def _have_lost(predictions: Predictions, running: list[int]) -> Bools:
+    """Say of each running model whether another is clearly ahead of it."""
+    experiment = predictions.experiment
+    plan = experiment.plan
+    metric = experiment.primary
+    splits_done = predictions.splits_done
+
+    scores = [predictions.scores(position)[:splits_done, 0] for position in running]
+    merits = metric.sign * np.array(scores)
+
+    tested_rows, _ = plan.tested(0, splits_done)
+    row_sets = independent_sets(experiment.targets, tested_rows, forward=experiment.resampling.forward)
+    influences = []
+    for position in running:
+        by_split = predictions.by_split(predictions.fits(position).outputs)
+        influences.append(influence_by_set(metric, by_split, row_sets))
+
+    # Where the metric is undefined, a model cannot be ranked, and its NaN drops nothing.
+    with np.errstate(invalid="ignore"):
+        has_lost = behind(merits, np.array(influences))
+        if splits_done >= FEWEST_REPEATS_TO_COMPARE * plan.folds:
+            has_lost |= _cannot_catch_up(merits, plan)
+    return has_lost
+
+
+def _cannot_catch_up(merits: Floats, plan: Plan) -> Bools:
+    """Say of each model whether it is too far behind for the remaining repeats to matter.
+
+    Further repeats test the same rows, so only the partitions are left to change the order.
+    """
+    repeats_done = merits.shape[1] // plan.folds
+    repeat_means = merits.reshape(-1, repeats_done, plan.folds).mean(axis=2)
+    share_left = 1 - repeats_done / plan.repeats
+    is_behind = behind_by_folds(repeat_means, share_left)
+
+    # The runner-up stays, for a verdict between the two.
+    best_first = np.argsort(-merits.mean(axis=1), kind="stable")
+    is_behind[best_first[:2]] = False
+    return is_behind
+
+
+def _protected_names(experiment: Experiment) -> set[str | None]:
+    """Name the models that the request needs on every split, however they do."""
     request = experiment.request
-    gate = (request.gate.champion, request.gate.challenger) if request.gate else ()
-    return {*gate, request.compare.baseline, (request.analyses.get("final_fit") or {}).get("model")}
+    protected = {request.compare.baseline, request.analyses.final_fit_model}
+    if request.gate:
+        protected |= {request.gate.champion, request.gate.challenger}
+    return protected

@@ -13,6 +13,7 @@ from foldwise.core.inference.comparisons import TestOptions, compare_all, pairs_
 from foldwise.core.inference.gate import judge
 from foldwise.core.results.analyses.analysis import Outcome
 from foldwise.core.results.analyses.catalog import analyses_of
+from foldwise.core.results.final_fit import final_fit_findings, final_fit_result
 from foldwise.core.results.findings.attempts import attempt_findings
 from foldwise.core.results.findings.guesses import positive_class_note, task_note
 from foldwise.core.results.findings.inspection import inspect
@@ -77,9 +78,11 @@ def summarise(predictions: Predictions, table: Table, failures: Mapping[int, Rea
     scores = {name: one.result.scores[metric.name] for name, one in finished.items()}
     tested = [one for one in comparisons if one.a in finished and one.b in finished]
     outcome = Outcome(predictions, table, positions, tested, ranked[0].name if ranked else None, scores, history)
+    final_fit = final_fit_result(outcome)
     answers = {one: one.answer(experiment, outcome) for one in analyses_of(experiment)}
     early = inspect(table, experiment, results.keys() - finished.keys())
     findings = [*early, *_findings(predictions, finished, results, ranked, comparisons, history)]
+    findings += final_fit_findings(final_fit, outcome) if final_fit else []
     findings += [finding for one, answer in answers.items() for finding in one.findings(answer, outcome)]
     for rule in gate.rules if gate else []:
         rule.summary = f"{rule.summary} {positive_class_note(experiment, [rule.metric])}".strip()
@@ -103,7 +106,9 @@ def summarise(predictions: Predictions, table: Table, failures: Mapping[int, Rea
         models=list(results.values()),
         comparisons=comparisons,
         gate=gate,
-        analyses=AnalysisResults.model_validate({one.name: answer for one, answer in answers.items()}),
+        analyses=AnalysisResults.model_validate(
+            {"final_fit": final_fit} | {one.name: answer for one, answer in answers.items()}
+        ),
         findings=worst_first(findings),
     )
 
@@ -161,7 +166,7 @@ def _findings(
         *ranking_findings(
             [model.name for model in ranked if model.name not in dummies],
             comparisons,
-            corrected=bool(experiment.request.analyses.get("selection_bias")),
+            corrected=experiment.request.analyses.selection_bias is not None,
         ),
         *sharper_test_findings(predictions, [model.name for model in ranked], comparisons),
         *until_findings(experiment, [margin for margin in margins if margin is not None]),

@@ -10,6 +10,7 @@ from foldwise.core.data.request import ResolvedRequest
 from foldwise.core.data.role_columns import require_finite
 from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment, fits_per_split
+from foldwise.core.experiment.final_fit import check_final_fit
 from foldwise.core.experiment.variants import MAIN
 from foldwise.core.planning.resolve.comparisons import check_gate, check_names, choose_test
 from foldwise.core.planning.resolve.cv import resolve_cv
@@ -18,7 +19,7 @@ from foldwise.core.planning.resolve.metrics import resolve_metrics
 from foldwise.core.planning.resolve.models import models_of, resolve_models
 from foldwise.core.planning.resolve.roles import check_roles, features_of, positive_label_of, task_of
 from foldwise.core.planning.resolve.searches import check_shared_folds
-from foldwise.core.planning.studies import STUDIES, fits_of_each_model, variants
+from foldwise.core.planning.workload import VARIANT_KINDS, fits_of_each_model, variants
 from foldwise.core.results.analyses.catalog import ANALYSES, analyses_of
 from foldwise.core.splitting.checks import check_plan
 from foldwise.core.splitting.inner import InnerFolds, inner_plan_of
@@ -55,7 +56,7 @@ def resolve(table: Table, given: EvaluationRequest, limits: Limits) -> Experimen
         "cv": cv,
         "models": models,
         "metrics": [],
-        "analyses": given.analyses.model_dump(),
+        "analyses": given.analyses.model_copy(),
         "compare": given.compare.model_copy(),
     }
     request = ResolvedRequest(**(dict(given) | resolved))
@@ -69,7 +70,10 @@ def resolve(table: Table, given: EvaluationRequest, limits: Limits) -> Experimen
     check_gate(experiment)
     check_shared_folds(experiment)
     check_series(table, experiment)
-    request.analyses |= {name: {} for name, one in ANALYSES.items() if one.is_default(experiment)}
+    check_final_fit(experiment)
+    for analysis in ANALYSES.values():
+        if analysis.is_default(experiment):
+            setattr(request.analyses, analysis.name, analysis.options_type())
     for analysis in analyses_of(experiment):
         analysis.check(experiment, table)
     _check_size(
@@ -92,8 +96,8 @@ def _check_derived_plans(experiment: Experiment) -> None:
     try:
         for variant in variants(experiment):
             # A variant whose predictions are not kept has folds like the main plan's.
-            if variant != MAIN and STUDIES[variant.study].keeps_predictions:
-                plan = STUDIES[variant.study].variant(experiment, variant.number).plan
+            if variant != MAIN and VARIANT_KINDS[variant.kind].keeps_predictions:
+                plan = VARIANT_KINDS[variant.kind].variant(experiment, variant.number).plan
                 check_plan(plan, replace(experiment.targets, group=None))
         tuned = {folds: position for position, model in enumerate(request.models) if (folds := InnerFolds.of(model))}
         for folds, position in tuned.items():

@@ -1,6 +1,11 @@
-"""What an analysis declares: its options, its fits, its answer and its part of the report."""
+"""What an analysis declares: its options, its fits, its answer and its section of the report.
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+There are three sorts. A plain `Analysis` reads the stored predictions. A `RefittingAnalysis` has the models fitted
+again on variants of the plan. A `MeasuringAnalysis` does work of its own on each split.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
@@ -9,11 +14,8 @@ from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.history import History
 from foldwise.core.experiment.predictions import Predictions
-from foldwise.core.experiment.variants import Unit
-from foldwise.core.fitting.features import Features
 from foldwise.core.fitting.models import ModelToFit
-from foldwise.core.fitting.split import FitContext, Split
-from foldwise.core.splitting.plan import Plan
+from foldwise.core.fitting.split import Split
 from foldwise_client.errors import Invalid
 from foldwise_client.schemas.common import Finding, Reason, Reply, Request
 from foldwise_client.schemas.comparisons import Comparison
@@ -26,65 +28,24 @@ UNDEFINED = Reason(code="undefined_folds", message="The metric is undefined, or 
 
 
 @dataclass(frozen=True)
-class Work:
-    context: FitContext
-    plan: Plan
-    models: Mapping[int, ModelToFit]
-    with_test_rows: Callable[[], Features]
-    """The features again, followed by those of the final fit's test table."""
-
-
-class Study:
-    """A reason to fit the models on variants of the plan. A variant follows from the seed, so it is not stored."""
-
-    name: str
-    study = ""
-    """The name under which its fits are stored."""
-    keeps_predictions = True
-    has_own_work = False
-    """Whether `measure` runs on each split, in place of the plain fit."""
-
-    def variants(self, experiment: Experiment) -> dict[int, int]:
-        """The number of splits in each variant, by the variant's number."""
-        return {}
-
-    def variant(self, experiment: Experiment, number: int) -> Experiment:
-        return experiment
-
-    def fits_for_each_split(self, experiment: Experiment) -> int:
-        """How many times each model is fitted there, for the limit on fits."""
-        return 1
-
-    def later_units(self, predictions: Predictions, failed: Collection[int]) -> list[Unit]:
-        """Work that depends on the scores. It is asked for again and again, until there is none."""
-        return []
-
-    def prepare(self, work: Work, number: int) -> Work:
-        """What `measure` works on."""
-        return work
-
-    def measure(self, experiment: Experiment, split: Split, model: ModelToFit) -> Mapping[str, Array]:
-        raise NotImplementedError
-
-
-@dataclass(frozen=True)
 class Outcome:
     """The main result, on which an analysis builds."""
 
     predictions: Predictions
     table: Table
     positions: Mapping[str, int]
-    """Of the models that succeeded."""
+    """The position of each model that has a score on every split, by name."""
     comparisons: Sequence[Comparison]
     winner: str | None
     scores: Mapping[str, Score]
-    """On the primary metric."""
+    """Each model's score on the primary metric."""
     history: History
 
     @property
     def fitted(self) -> dict[str, int]:
-        """Without the external models."""
-        return {name: at for name, at in self.positions.items() if name in self.predictions.experiment.candidates}
+        """The `positions` of the models that the service fits."""
+        fitted_names = self.predictions.experiment.candidates
+        return {name: position for name, position in self.positions.items() if name in fitted_names}
 
 
 @dataclass(frozen=True)
@@ -96,38 +57,91 @@ class Section:
     header: Sequence[str] = ()
     rows: Sequence[Sequence[str | float | None]] = ()
     curves: Mapping[str, list[tuple[float, float, float]]] = field(default_factory=dict)
-    """By model: points of a size, a score and its spread. `header` then names the size."""
+    """Each model's points of a size, a score and its spread. `header` then names the size."""
 
 
-class Analysis(Study, Generic[Options, Answer]):
-    """A file in this folder that has an `ANALYSIS` adds its `name` to the request's and the result's `analyses`."""
+class Analysis(ABC, Generic[Options, Answer]):
+    """An optional further answer. Each is a file in this folder, listed in `catalog.py`."""
 
+    name: str
+    """Its field in the `analyses` of the request and of the result."""
     options_type: type[Options]
     answer_type: type[Answer]
 
+    def is_asked_for(self, experiment: Experiment) -> bool:
+        return getattr(experiment.request.analyses, self.name) is not None
+
     def options(self, experiment: Experiment) -> Options:
-        return self.options_type.model_validate(experiment.request.analyses[self.name])
+        options = getattr(experiment.request.analyses, self.name)
+        assert isinstance(options, self.options_type)
+        return options
 
     def is_default(self, experiment: Experiment) -> bool:
-        """Whether it runs without being asked for."""
+        """Say whether the analysis runs without being asked for."""
         return False
 
+    @abstractmethod
     def check(self, experiment: Experiment, table: Table) -> None:
-        """Refuses what cannot be answered."""
-        if self.study and not experiment.fitted_models:
-            raise self.refusal(
-                "not_applicable", f"{self.name} refits the models, and all are external.", "Leave it out."
-            )
+        """Refuse a request that the analysis cannot answer."""
+
+    @abstractmethod
+    def answer(self, experiment: Experiment, outcome: Outcome) -> Answer:
+        """Work out the analysis's part of the result."""
+
+    def findings(self, answer: Answer, outcome: Outcome) -> Iterable[Finding]:
+        """Give the warnings and notes that follow from the answer."""
+        return ()
+
+    @abstractmethod
+    def section(self, answer: Answer, leaders: Sequence[str]) -> Section:
+        """Lay the answer out for the report. `leaders` names the best few models, best first."""
 
     def refusal(self, code: str, message: str, remedy: str) -> Invalid:
         return Invalid(code, message, remedy=remedy, field=f"analyses.{self.name}")
 
-    def answer(self, experiment: Experiment, outcome: Outcome) -> Answer:
-        raise NotImplementedError
 
-    def findings(self, answer: Answer, outcome: Outcome) -> Iterable[Finding]:
-        return ()
+class VariantKind(ABC):
+    """One way to change the plan or the target before the models are fitted again, such as shuffling the target.
 
-    def section(self, answer: Answer, leaders: Sequence[str]) -> Section:
-        """`leaders` are the best few models, best first."""
-        raise NotImplementedError
+    A variant follows from the seed and its number, so it is not stored.
+    """
+
+    kind: str
+    """The `kind` of its variants. Their fits are stored under this name."""
+    keeps_predictions = True
+    """False where only the scores are needed."""
+
+    @abstractmethod
+    def split_counts(self, experiment: Experiment) -> dict[int, int]:
+        """Count the splits of each variant, by the variant's number."""
+
+    def variant(self, experiment: Experiment, number: int) -> Experiment:
+        """Make the changed experiment."""
+        return experiment
+
+    def fits_per_split(self, experiment: Experiment) -> int:
+        """Count how often each model is fitted on one split, for the limit on fits."""
+        return 1
+
+
+class RefittingAnalysis(Analysis[Options, Answer], VariantKind):
+    """An analysis for which the models are fitted and scored again, on variants of the plan."""
+
+    def check(self, experiment: Experiment, table: Table) -> None:
+        if not experiment.fitted_models:
+            message = f"{self.name} refits the models, and all are external."
+            raise self.refusal("not_applicable", message, "Leave it out.")
+
+
+class MeasuringAnalysis(RefittingAnalysis[Options, Answer]):
+    """An analysis whose `measure` runs on each split, in place of the plain fit."""
+
+    keeps_predictions = False
+
+    @abstractmethod
+    def can_measure(self, model: ModelToFit) -> bool:
+        """Say whether the analysis applies to this model."""
+
+    @abstractmethod
+    def measure(self, experiment: Experiment, split: Split, model: ModelToFit) -> Mapping[str, Array]:
+        """Work on one model and split. `Predictions.measurements` gives the arrays back."""

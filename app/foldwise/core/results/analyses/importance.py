@@ -17,7 +17,7 @@ from foldwise.core.fitting.searches.tuning import decide, predict
 from foldwise.core.fitting.split import Split
 from foldwise.core.inference.standard_errors import corrected
 from foldwise.core.models.spec import ModelSpec
-from foldwise.core.results.analyses.analysis import UNDEFINED, Analysis, Outcome, Section, Work
+from foldwise.core.results.analyses.analysis import UNDEFINED, MeasuringAnalysis, Outcome, Section
 from foldwise.core.scoring.predicted_rows import PredictedRows
 from foldwise.core.scoring.training_rows import TrainingRows
 from foldwise.core.tasks.outputs import Outputs
@@ -36,9 +36,8 @@ ONE_SPLIT = Reason(code="single_split", message="An interval needs two or more s
 hidden = finding_kind("correlated_features", "info", "Correlated columns share or hide each other's importance.")
 
 
-class ImportanceAnalysis(Analysis[Importance, ImportanceResult]):
-    name, study, options_type, answer_type = "importance", "importance", Importance, ImportanceResult
-    keeps_predictions, has_own_work = False, True
+class ImportanceAnalysis(MeasuringAnalysis[Importance, ImportanceResult]):
+    name, kind, options_type, answer_type = "importance", "importance", Importance, ImportanceResult
 
     def check(self, experiment: Experiment, table: Table) -> None:
         if not any(_uses_features(specs[0]) for specs in experiment.candidates.values()):
@@ -46,14 +45,14 @@ class ImportanceAnalysis(Analysis[Importance, ImportanceResult]):
         if self.options(experiment).method == "permutation" and experiment.plan.test_sizes.min() < 2:
             raise self.refusal("not_applicable", "A fold of one row cannot be shuffled.", "Set its method to drop.")
 
-    def variants(self, experiment: Experiment) -> dict[int, int]:
+    def split_counts(self, experiment: Experiment) -> dict[int, int]:
         return {0: min(experiment.first_repeats, self.options(experiment).repeats) * experiment.plan.folds}
 
-    def fits_for_each_split(self, experiment: Experiment) -> int:
+    def fits_per_split(self, experiment: Experiment) -> int:
         return len(experiment.features) + 1 if self.options(experiment).method == "drop" else 1
 
-    def prepare(self, work: Work, number: int) -> Work:
-        return replace(work, models={at: one for at, one in work.models.items() if _uses_features(one.candidates[0])})
+    def can_measure(self, model: ModelToFit) -> bool:
+        return _uses_features(model.candidates[0])
 
     def measure(self, experiment: Experiment, split: Split, model: ModelToFit) -> Mapping[str, Array]:
         scores = (_dropped if self.options(experiment).method == "drop" else _shuffled)(split, model)
@@ -68,7 +67,7 @@ class ImportanceAnalysis(Analysis[Importance, ImportanceResult]):
     def answer(self, experiment: Experiment, outcome: Outcome) -> ImportanceResult:
         models = []
         for name, position in outcome.fitted.items():
-            if by_split := outcome.predictions.measured(position, Variant(self.study)):
+            if by_split := outcome.predictions.measurements(position, Variant(self.kind)):
                 names, found = experiment.candidates[name][0].features, list(by_split.values())
                 errors = [Reason(code="fit_failed", message=str(one["error"])) for one in found if "error" in one]
                 losses = np.array([by_split[at].get("losses", np.full(len(names), np.nan)) for at in sorted(by_split)])

@@ -9,7 +9,7 @@ import numpy as np
 from foldwise.core.data.arrays import Array, Floats
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.variants import MAIN, Variant
-from foldwise.core.results.analyses.analysis import UNDEFINED, Analysis, Outcome, Section
+from foldwise.core.results.analyses.analysis import UNDEFINED, Outcome, RefittingAnalysis, Section
 from foldwise_client.schemas.analyses import Curve, CurvePoint, LearningCurveResult
 from foldwise_client.schemas.common import Reason
 from foldwise_client.schemas.requests import LearningCurve
@@ -17,10 +17,10 @@ from foldwise_client.schemas.requests import LearningCurve
 MOST_REPEATS = 3
 
 
-class LearningCurveAnalysis(Analysis[LearningCurve, LearningCurveResult]):
-    name, study, options_type, answer_type = "learning_curve", "curve", LearningCurve, LearningCurveResult
+class LearningCurveAnalysis(RefittingAnalysis[LearningCurve, LearningCurveResult]):
+    name, kind, options_type, answer_type = "learning_curve", "curve", LearningCurve, LearningCurveResult
 
-    def variants(self, experiment: Experiment) -> dict[int, int]:
+    def split_counts(self, experiment: Experiment) -> dict[int, int]:
         splits = _repeats(experiment) * experiment.plan.folds
         return {number: splits for number, share in enumerate(self.options(experiment).fractions) if share < 1}
 
@@ -42,7 +42,7 @@ class LearningCurveAnalysis(Analysis[LearningCurve, LearningCurveResult]):
         sizes = {share: float(self.variant(experiment, at).plan.train_sizes.mean()) for share, at in numbers.items()}
         splits, curves = _repeats(experiment) * experiment.plan.folds, []
         for name, position in outcome.fitted.items():
-            variants = {share: MAIN if share == 1 else Variant(self.study, at) for share, at in numbers.items()}
+            variants = {share: MAIN if share == 1 else Variant(self.kind, at) for share, at in numbers.items()}
             scores = {share: outcome.predictions.scores(position, one)[:splits, 0] for share, one in variants.items()}
             curves.append(_curve(experiment, name, [_point(share, sizes[share], scores[share]) for share in numbers]))
         return LearningCurveResult(metric=experiment.primary.name, repeats=_repeats(experiment), models=curves)

@@ -8,7 +8,7 @@ import numpy as np
 from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.variants import MAIN, Variant
-from foldwise.core.results.analyses.analysis import UNDEFINED, Analysis, Outcome, Section
+from foldwise.core.results.analyses.analysis import UNDEFINED, Outcome, RefittingAnalysis, Section
 from foldwise.core.splitting.schemes import draw_plan
 from foldwise.core.tasks.targets import Targets
 from foldwise_client.digits import p_text
@@ -16,8 +16,8 @@ from foldwise_client.schemas.analyses import PermutationResult, Permutations
 from foldwise_client.schemas.requests import PermutationTest
 
 
-class PermutationAnalysis(Analysis[PermutationTest, PermutationResult]):
-    name, study, options_type, answer_type = "permutation_test", "permutation", PermutationTest, PermutationResult
+class PermutationAnalysis(RefittingAnalysis[PermutationTest, PermutationResult]):
+    name, kind, options_type, answer_type = "permutation_test", "permutation", PermutationTest, PermutationResult
     keeps_predictions = False
 
     def check(self, experiment: Experiment, table: Table) -> None:
@@ -28,7 +28,7 @@ class PermutationAnalysis(Analysis[PermutationTest, PermutationResult]):
             raise self.refusal("test_not_valid", message, "Compare with a dummy model.")
         super().check(experiment, table)
 
-    def variants(self, experiment: Experiment) -> dict[int, int]:
+    def split_counts(self, experiment: Experiment) -> dict[int, int]:
         return dict.fromkeys(
             range(self.options(experiment).permutations), experiment.first_repeats * experiment.plan.folds
         )
@@ -39,10 +39,10 @@ class PermutationAnalysis(Analysis[PermutationTest, PermutationResult]):
         return replace(experiment, targets=targets, plan=draw_plan(targets, cv, experiment.first_repeats))
 
     def answer(self, experiment: Experiment, outcome: Outcome) -> PermutationResult:
-        variants, scores, models = self.variants(experiment), outcome.predictions.scores, []
+        variants, scores, models = self.split_counts(experiment), outcome.predictions.scores, []
         for name, position in outcome.fitted.items():
             observed = scores(position, MAIN)[: variants[0], 0].mean()
-            permuted = np.array([scores(position, Variant(self.study, one))[:, 0].mean() for one in variants])
+            permuted = np.array([scores(position, Variant(self.kind, one))[:, 0].mean() for one in variants])
             if np.isfinite([observed, *permuted]).all():
                 as_good = experiment.primary.sign * (permuted - observed) >= -1e-12 * abs(observed)
                 p_value = (1 + int(as_good.sum())) / (len(variants) + 1)

@@ -9,14 +9,11 @@ from foldwise.core.data.arrays import finite
 from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.results.analyses.analysis import Analysis, Outcome, Section
-from foldwise_client.schemas.common import Reason, Reply, Request
+from foldwise_client.schemas.common import Reason, Reply
+from foldwise_client.schemas.requests import StepsAhead
 
 # A longer horizon is cut into this many ranges of steps.
 MOST_STEPS = 48
-
-
-class StepsAhead(Request):
-    """It is on whenever `cv.horizon` is set."""
 
 
 class StepScores(Reply):

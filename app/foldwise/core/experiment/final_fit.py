@@ -1,0 +1,140 @@
+"""The final fit: one model's whole procedure, run once more on all rows after cross-validation has ended.
+
+It gives the model to ship, and that model's predictions for a test table. `results/final_fit.py` reports on it.
+"""
+
+import json
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from foldwise.core.data.arrays import Array
+from foldwise.core.experiment.experiment import Experiment
+from foldwise.core.experiment.predictions import Predictions
+from foldwise.core.experiment.units import FinalFitUnit
+from foldwise.core.fitting.early_stopping import validation_rows
+from foldwise.core.fitting.fit import fit
+from foldwise.core.fitting.models import ModelToFit
+from foldwise.core.fitting.searches.tuning import decide, predict
+from foldwise.core.fitting.split import Split
+from foldwise.core.splitting.plan import UNTESTED, Plan
+from foldwise.core.tasks.outputs import Outputs
+from foldwise_client.errors import Invalid, unknown
+from foldwise_client.schemas.common import Reason
+
+NO_MODEL = Reason(code="model_failed", message="The model failed, or none that can be shipped has a complete score.")
+
+
+@dataclass(frozen=True)
+class Final:
+    """What the final fit chose and predicted."""
+
+    position: int
+    choice: int
+    """The candidate that its search chose."""
+    threshold: float | None
+    rounds: dict[str, Any]
+    """The parameters that take the place of early stopping."""
+    outputs: Outputs | None
+    """For the rows of the test table, if there is one."""
+
+
+def check_final_fit(experiment: Experiment) -> None:
+    """Refuse a final fit of a model that does not exist, or that cannot be fitted on all rows."""
+    options = experiment.request.analyses.final_fit
+    if options is None:
+        return
+
+    names = [model.name for model in experiment.request.models]
+    if options.model is not None and options.model not in names:
+        raise unknown("model", options.model, names, field="analyses.final_fit.model")
+
+    if not _eligible_positions(experiment, options.model):
+        raise Invalid(
+            "not_applicable",
+            "An external model or SeasonalNaive cannot be fitted on all rows here.",
+            remedy="Name another model, or leave it out.",
+            field="analyses.final_fit",
+        )
+
+
+def shippable(experiment: Experiment) -> list[str]:
+    """Name the models that can be fitted on all rows and taken away."""
+    return [name for name, specs in experiment.candidates.items() if not specs[0].estimator.adapter.takes_time]
+
+
+def best_position(predictions: Predictions, failed: Collection[int], asked: str | None = None) -> int | None:
+    """Find the position of the model that is asked for, or else of the best model that can be shipped."""
+    experiment = predictions.experiment
+    eligible = _eligible_positions(experiment, asked)
+    finished = [position for position in eligible if position not in failed and position not in predictions.dropped]
+    if len(finished) == 1:
+        return finished[0]
+
+    merits = {}
+    for position in finished:
+        mean_score = predictions.scores(position)[:, 0].mean()
+        if np.isfinite(mean_score):
+            merits[position] = experiment.primary.sign * mean_score
+    return max(merits, key=lambda position: merits[position], default=None)
+
+
+def pending_final_fit(predictions: Predictions, failed: Collection[int]) -> FinalFitUnit | None:
+    """Give the unit of the final fit, if the request asks for one and it has not run yet."""
+    options = predictions.experiment.request.analyses.final_fit
+    if options is None:
+        return None
+
+    position = best_position(predictions, failed, options.model)
+    if position is None or predictions.final_fit_arrays(position) is not None:
+        return None
+    return FinalFitUnit(position)
+
+
+def final_plan(training_rows: int, all_rows: int) -> Plan:
+    """Make a plan of one split, in which the first rows train and the rest are predicted."""
+    test_fold = np.zeros(all_rows, dtype=int)
+    test_fold[:training_rows] = UNTESTED
+    return Plan.of([test_fold], 1)
+
+
+def fit_on_all_rows(experiment: Experiment, split: Split, model: ModelToFit) -> dict[str, Array]:
+    """Tune and fit a model on the one split of `final_plan`. Give the arrays that `read_final_fit` reads."""
+    # A search that shares the outer folds takes those of the first repeat.
+    decision = decide(replace(split, partition=experiment.plan.test_fold[0]), model)
+    spec = model.candidates[decision.choice]
+
+    # Early stopping finds the number of rounds, and the shipped model then trains on all rows for as long.
+    rounds = {}
+    split_for_spec = split.for_spec(spec)
+    if validation_rows(split_for_spec, spec):
+        stopped_early = fit(split_for_spec, spec)
+        rounds = dict(spec.estimator.adapter.without_early_stopping(stopped_early))
+
+    outputs = predict(split, spec.with_params(**rounds), decision.threshold)
+    chosen = json.dumps([decision.choice, decision.threshold, rounds])
+    return {"chosen": np.array(chosen), **outputs.arrays()}
+
+
+def read_final_fit(predictions: Predictions, failed: Collection[int]) -> Final | Reason | None:
+    """Read the final fit of a finished evaluation, or why it failed. None means that none was asked for."""
+    options = predictions.experiment.request.analyses.final_fit
+    if options is None:
+        return None
+
+    position = best_position(predictions, failed, options.model)
+    arrays = None if position is None else predictions.final_fit_arrays(position)
+    if position is None or arrays is None:
+        return NO_MODEL
+    if "error" in arrays:
+        return Reason(code="fit_failed", message=str(arrays["error"]))
+
+    choice, threshold, rounds = json.loads(str(arrays.pop("chosen")))
+    outputs = Outputs(**arrays) if options.test_dataset_id else None
+    return Final(position, choice, threshold, rounds, outputs)
+
+
+def _eligible_positions(experiment: Experiment, asked: str | None) -> list[int]:
+    return [experiment.request.position(name) for name in shippable(experiment) if asked in (None, name)]

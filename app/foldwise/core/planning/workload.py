@@ -1,0 +1,107 @@
+"""What there is to fit: the models, and the variants of the plan on which they are fitted."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from foldwise.core.data.request import ResolvedModel
+from foldwise.core.experiment.effort import seconds_per_split
+from foldwise.core.experiment.experiment import Experiment
+from foldwise.core.experiment.variants import HALVES, MAIN, Variant
+from foldwise.core.fitting.models import ModelToFit
+from foldwise.core.inference.significance import TESTS
+from foldwise.core.models.sources import source_of
+from foldwise.core.results.analyses.analysis import RefittingAnalysis, VariantKind
+from foldwise.core.results.analyses.catalog import ANALYSES, analyses_of
+from foldwise.core.scoring.catalog import METRICS
+from foldwise.core.splitting.halves import HALVINGS, half_plan, half_repeats
+from foldwise.core.splitting.inner import InnerFolds
+from foldwise_client.schemas.requests import ChosenThreshold
+
+
+class MainPlan(VariantKind):
+    """The request's own plan, unchanged."""
+
+    kind = MAIN.kind
+
+    def split_counts(self, experiment: Experiment) -> dict[int, int]:
+        return {MAIN.number: experiment.plan.size}
+
+
+class Halves(VariantKind):
+    """Cross-validation within each half of the table, which a strict significance test needs."""
+
+    kind = HALVES
+
+    def split_counts(self, experiment: Experiment) -> dict[int, int]:
+        test = experiment.request.compare.test
+        if test is None or not TESTS[test].uses_halves:
+            return {}
+        splits = half_repeats(experiment.request.cv) * experiment.plan.folds
+        return dict.fromkeys(range(2 * HALVINGS), splits)
+
+    def variant(self, experiment: Experiment, number: int) -> Experiment:
+        plan = half_plan(experiment.targets, experiment.request.cv, number)
+        return replace(experiment, plan=plan)
+
+
+_REFITTING_ANALYSES = [analysis for analysis in ANALYSES.values() if isinstance(analysis, RefittingAnalysis)]
+VARIANT_KINDS: dict[str, VariantKind] = {
+    MAIN.kind: MainPlan(),
+    HALVES: Halves(),
+    **{analysis.kind: analysis for analysis in _REFITTING_ANALYSES},
+}
+
+
+def variants(experiment: Experiment) -> dict[Variant, int]:
+    """List each variant of the plan on which the models are fitted, with its number of splits."""
+    kinds = [VARIANT_KINDS[MAIN.kind], VARIANT_KINDS[HALVES]]
+    kinds += [analysis for analysis in analyses_of(experiment) if isinstance(analysis, RefittingAnalysis)]
+
+    split_counts = {}
+    for variant_kind in kinds:
+        for number, splits in variant_kind.split_counts(experiment).items():
+            split_counts[Variant(variant_kind.kind, number)] = splits
+    return split_counts
+
+
+def reusable_variant_kinds() -> dict[str, str]:
+    """Map each kind of variant whose fits can be copied to the analysis that both requests must ask alike."""
+    reusable = {MAIN.kind: MAIN.kind, HALVES: HALVES}
+    for analysis in _REFITTING_ANALYSES:
+        if analysis.keeps_predictions:
+            reusable[analysis.kind] = analysis.name
+    return reusable
+
+
+def fits_of_each_model(experiment: Experiment) -> int:
+    """Count one model's fits over all variants, without the inner fits of tuning."""
+    fits = 0
+    for variant, splits in variants(experiment).items():
+        fits += splits * VARIANT_KINDS[variant.kind].fits_per_split(experiment)
+    return fits
+
+
+def estimated_seconds(experiment: Experiment) -> float:
+    """Guess how long all fits take on one core."""
+    seconds_for_all_models = sum(seconds_per_split(experiment, model) for model in experiment.fitted_models)
+    return fits_of_each_model(experiment) * seconds_for_all_models
+
+
+def models_to_fit(experiment: Experiment, without: Collection[int] = ()) -> dict[int, ModelToFit]:
+    """Describe each model that the service fits, by position, as the fitting code wants it."""
+    return {
+        position: _model_to_fit(experiment, model)
+        for position, model in enumerate(experiment.request.models)
+        if source_of(model).can_fit and position not in without
+    }
+
+
+def _model_to_fit(experiment: Experiment, model: ResolvedModel) -> ModelToFit:
+    threshold = model.threshold
+    return ModelToFit(
+        candidates=experiment.candidates[model.name],
+        inner_folds=InnerFolds.of(model),
+        metric=experiment.tuning_metric(model) if model.tune else None,
+        threshold=METRICS[threshold.metric] if isinstance(threshold, ChosenThreshold) else threshold,
+        race=model.tune is not None and model.tune.race,
+    )

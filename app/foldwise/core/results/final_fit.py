@@ -1,0 +1,91 @@
+"""Reports on the final fit: its part of the result, its findings and its section of the report."""
+
+import json
+from collections.abc import Iterator
+
+from foldwise.core.data.finding_kinds import finding_kind
+from foldwise.core.experiment.final_fit import read_final_fit, shippable
+from foldwise.core.experiment.held_out import scores_on_test
+from foldwise.core.experiment.held_out_findings import findings_on_test, rows_in_training
+from foldwise.core.models.candidates import search_points
+from foldwise.core.results.analyses.analysis import Outcome, Section
+from foldwise_client.digits import Digits, figure
+from foldwise_client.schemas.analyses import FinalFitResult
+from foldwise_client.schemas.common import Finding, Reason
+
+TITLE = "The final fit"
+LONGEST_SHOWN_VALUE = 200
+NO_TEST = Reason(code="no_test_dataset", message="No test dataset was given.")
+NO_TARGET = Reason(code="no_target", message="The test table does not hold the target.")
+
+not_the_winner = finding_kind("winner_not_fitted", "warning", "The final fit is of another model than the winner.")
+
+
+def final_fit_result(outcome: Outcome) -> FinalFitResult | None:
+    """Say what the final fit chose, and score it on the test table. None means that none was asked for."""
+    predictions = outcome.predictions
+    experiment = predictions.experiment
+    request = experiment.request
+
+    unfinished = set(range(len(request.models))) - set(outcome.positions.values())
+    final = read_final_fit(predictions, unfinished)
+    if final is None:
+        return None
+    if isinstance(final, Reason):
+        return FinalFitResult(reasons=dict.fromkeys(("model", "params", "threshold", "scores"), final))
+
+    model = request.models[final.position]
+    tuned_params = search_points(model, request.cv.seed)[final.choice]
+    params = model.params | tuned_params | final.rounds
+    answer = FinalFitResult(model=model.name, params=params, threshold=final.threshold)
+
+    test_table = predictions.store.test_table
+    if test_table is None or final.outputs is None:
+        answer.reasons = dict.fromkeys(("scores", "test_rows", "rows_in_training", "times_tested"), NO_TEST)
+        return answer
+
+    answer.test_rows = test_table.rows
+    answer.times_tested = outcome.history.times_tested + 1
+    answer.rows_in_training = rows_in_training(experiment, outcome.table, test_table)[0]
+    answer.scores = scores_on_test(experiment, test_table, final.outputs)
+    if not answer.scores:
+        answer.reasons["scores"] = NO_TARGET
+    return answer
+
+
+def final_fit_findings(answer: FinalFitResult, outcome: Outcome) -> Iterator[Finding]:
+    """Warn if the winner could not be fitted on all rows, and of whatever is odd about the test table."""
+    experiment = outcome.predictions.experiment
+    if answer.model is None:
+        return
+
+    winner = outcome.winner
+    wanted_the_winner = experiment.request.analyses.final_fit_model is None
+    if wanted_the_winner and winner is not None and winner not in shippable(experiment):
+        message = f"The final fit is of {answer.model}, since {winner} cannot be fitted on all rows here."
+        yield not_the_winner(message, remedy=f"Consider shipping {winner} yourself.", model=answer.model)
+
+    test_table = outcome.predictions.store.test_table
+    if test_table is not None:
+        yield from findings_on_test(experiment, outcome.table, test_table, answer, outcome.scores[answer.model])
+
+
+def final_fit_section(answer: FinalFitResult) -> Section:
+    """Lay out the chosen parameters and the test scores for the report."""
+    if answer.model is None:
+        return Section(TITLE, answer.reasons["model"].message)
+
+    rows = []
+    for name, value in answer.params.items():
+        text = json.dumps(value, ensure_ascii=False)
+        rows.append((name, text[:LONGEST_SHOWN_VALUE], ""))
+    if answer.threshold is not None:
+        rows.append(("threshold", figure(answer.threshold), ""))
+    for metric, score in answer.scores.items():
+        digits = Digits.of([score.value, *(score.interval or ())])
+        rows.append((f"{metric} on the test table", digits(score.value), digits.span(score.interval)))
+
+    note = f"{answer.model}, fitted once more on all rows. The script's final_model() builds it."
+    if answer.times_tested:
+        note += f" It predicted {answer.test_rows:,} test rows. Uses of that table so far: {answer.times_tested}."
+    return Section(TITLE, note, header=["", "Value", "Interval"], rows=rows)
