@@ -1,21 +1,184 @@
-"""Runs `core` in this process, from a frame to fits, with no service around it."""
+"""Runs `core` in this process, with no service around it.
+
+`upload`, `preview`, `evaluate`, `folds`, `scores`, `splits` and `frame` take and give what those of `Api` do, so
+`offline.evaluate(table, "y", ...)` can stand in for `api.evaluate(table, "y", ...)`.
+A refusal is raised: see `refusal`.
+"""
 
 import io
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
+from foldwise.core import evaluate as core
 from foldwise.core.data.table import Table
-from foldwise.core.fitting.features import load_features
+from foldwise.core.experiment.final_fit import read_final_fit
+from foldwise.core.experiment.inputs import features_of, prepare_test_table
 from foldwise.core.fitting.run import run_splits
 from foldwise.core.fitting.split import FitContext
 from foldwise.core.planning.resolve.evaluation import resolve
 from foldwise.core.planning.workload import models_to_fit
+from foldwise.core.reading.reader import ReadLimits, read_table
 from foldwise.core.results.findings.inspection import inspect
+from foldwise.evaluations.planning import preview_of
+from foldwise_client.arrow import to_arrow
+from foldwise_client.errors import FoldwiseError
 from foldwise_client.schemas.limits import Limits
-from foldwise_client.schemas.reading import Column
+from foldwise_client.schemas.reading import Column, ReadOptions
 from foldwise_client.schemas.requests import EvaluationRequest
+
+_NUMBERS = count()
+_DATASETS = {}
+
+
+class Dataset(dict):
+    """A table's profile, as an upload's reply gives it. `table` is the table itself, and `content` its hash."""
+
+
+class Evaluation(dict):
+    """The `status`, `request`, `plan` and `result`, as the API's reply gives them.
+
+    Its attributes are core's own objects: `table`, `experiment`, `predictions`, `result`, `fold_results`, and `final`
+    (the final fit, or the reason why it failed, or None).
+    """
+
+
+def upload(table, *, typed=False, **options):
+    """Reads a path, bytes, a frame or a dict of columns with the real reader.
+
+    A frame goes as CSV, as in `Api.upload`. With `typed` it goes as Parquet and keeps its dtypes, as in the client.
+    """
+    if isinstance(table, dict | pd.DataFrame) and typed:
+        pq.write_table(to_arrow(pd.DataFrame(table)), stream := io.BytesIO())
+        table = stream.getvalue()
+    elif isinstance(table, dict | pd.DataFrame):
+        table = pd.DataFrame(table).to_csv(index=False).encode()
+
+    limits = ReadLimits(max_bytes=Limits().max_upload_bytes, max_columns=Limits().max_columns)
+    with TemporaryDirectory() as folder:
+        source = Path(folder) / "upload"
+        stored = Path(folder) / "table.parquet"
+        source.write_bytes(table.read_bytes() if isinstance(table, Path) else table)
+        profile = read_table(source, stored, options=ReadOptions(**options), limits=limits)
+        dataset = Dataset(profile.model_dump(mode="json"), id=f"ds_{next(_NUMBERS)}")
+        dataset.table = Table(pa.BufferReader(stored.read_bytes()), profile.columns, profile.findings)
+    dataset.content = profile.content
+    _DATASETS[dataset["id"]] = dataset
+    return dataset
+
+
+def _submitted(table, target, typed, fields):
+    """The dataset, the request, and the final fit's test table."""
+    dataset = table
+    if not isinstance(table, Dataset):
+        dataset = upload(table, typed=typed)
+        del _DATASETS[dataset["id"]]
+    request = EvaluationRequest.model_validate({"dataset_id": dataset["id"], "target": target} | fields)
+    test_id = request.analyses.test_dataset_id
+    return dataset, request, _DATASETS[test_id].table if test_id else None
+
+
+def preview(table, target="y", *, typed=False, limits=None, **request):
+    dataset, request, test_table = _submitted(table, target, typed, request)
+    experiment = resolve(dataset.table, request, limits or Limits())
+    prepare_test_table(experiment, dataset.table, test_table)
+    return preview_of(dataset.table, experiment, dataset.content).model_dump(mode="json")
+
+
+def refusal(table, target="y", **request):
+    """The `FoldwiseError` with which the request is refused."""
+    with pytest.raises(FoldwiseError) as caught:
+        preview(table, target, **request)
+    assert caught.value.code and caught.value.message and caught.value.remedy
+    return caught.value
+
+
+def evaluate(
+    table,
+    target="y",
+    *,
+    status="succeeded",
+    typed=False,
+    suppliers=None,
+    history=None,
+    limits=None,
+    shortcuts=True,
+    **request,
+):
+    """`table` is a dataset, or anything that `upload` takes. With `status=None`, every model may fail or not."""
+    dataset, request, test_table = _submitted(table, target, typed, request)
+    options = {"suppliers": suppliers, "history": history, "limits": limits, "shortcuts": shortcuts}
+    evaluated = core.evaluate(dataset.table, request, test_table=test_table, **options)
+
+    experiment = evaluated.predictions.experiment
+    models = evaluated.result.models
+    failed = [position for position, model in enumerate(models) if model.error]
+    evaluation = Evaluation(
+        status="failed" if len(failed) == len(models) else "succeeded",
+        request=experiment.request.model_dump(mode="json"),
+        plan=experiment.summary(dataset.content).model_dump(mode="json"),
+        result=evaluated.result.model_dump(mode="json"),
+    )
+    assert status in (None, evaluation["status"]), [model.error for model in models]
+    vars(evaluation).update(
+        table=dataset.table,
+        experiment=experiment,
+        predictions=evaluated.predictions,
+        result=evaluated.result,
+        fold_results=evaluated.folds,
+        final=read_final_fit(evaluated.predictions, failed),
+    )
+    return evaluation
+
+
+def folds(evaluation, model=None):
+    names = [one["name"] for one in evaluation["request"]["models"]]
+    listed = []
+    for fold in sorted(evaluation.fold_results, key=lambda one: (one.position, one.balance.repeat, one.balance.fold)):
+        fields = fold._asdict()
+        fields["model"] = names[fields.pop("position")]
+        fields["reasons"] = {metric: reason.model_dump() for metric, reason in fold.reasons.items()}
+        listed.append(fields.pop("balance")._asdict() | fields)
+    return [fold for fold in listed if model in (None, fold["model"])]
+
+
+def scores(evaluation, metric=None, model=None):
+    """Fold scores in order; by default the first model's, on the primary metric."""
+    request = evaluation["request"]
+    listed = folds(evaluation, model or request["models"][0]["name"])
+    return [fold["scores"][metric or request["metrics"][0]] for fold in listed]
+
+
+def splits(evaluation):
+    """(train, test) row numbers, as scikit-learn's `cv` takes them."""
+    plan, rows = evaluation.experiment.plan, evaluation.experiment.targets.rows
+    return [tuple(rows[side] for side in plan.split(index)) for index in range(plan.size)]
+
+
+def frame(evaluation, what, model=None):
+    """The download `predictions` or `final/predictions`."""
+    targets, plan = evaluation.experiment.targets, evaluation.experiment.plan
+    if what == "final/predictions":
+        outputs = evaluation.final.outputs
+        return pa.table({"row": np.arange(len(outputs.prediction))} | targets.task.output_columns(outputs)).to_pandas()
+
+    assert what == "predictions"
+    parts = []
+    for position, one in enumerate(evaluation.result.models):
+        if model in (None, one.name) and not one.error:
+            outputs = evaluation.predictions.fits(position).outputs
+            rows, split = (array[: len(outputs.prediction)] for array in plan.tested())
+            place = {"repeat": split // plan.folds, "fold": split % plan.folds, "row": targets.rows[rows]}
+            values = {"actual": targets.task.decode(targets.y[rows])} | targets.task.output_columns(outputs)
+            parts.append(pa.table({"model": pa.repeat(one.name, len(rows))} | place | values))
+    return pa.concat_tables(parts).to_pandas()
 
 
 def table_of(frame):
@@ -41,7 +204,7 @@ def early_findings(frame, **request):
 def fit_all(frame, *, shortcuts=True, **request):
     """The experiment, and each model's fits or its failure."""
     table, experiment = experiment_of(frame, **request)
-    features = load_features(table, experiment.features, experiment.targets.rows)
+    features = features_of(experiment, table)
     context = FitContext(features, experiment.targets, experiment.request.cv, shortcuts)
     return experiment, run_splits(context, experiment.plan, range(experiment.plan.size), models_to_fit(experiment))[1]
 

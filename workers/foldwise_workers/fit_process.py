@@ -43,9 +43,7 @@ def main(parent: Parent) -> None:
 def _do(runner: Runner, assignment: Assignment) -> Output:
     with log_context(evaluation_id=assignment.evaluation.id):
         try:
-            if assignment.unit.kind == "fit":
-                return runner.fit(assignment)
-            return runner.summarise(assignment)
+            return runner.run(assignment)
         except Exception as error:
             logger.exception("A unit failed")
             return broken_by(error)

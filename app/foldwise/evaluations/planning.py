@@ -64,11 +64,15 @@ class Planned:
 
 def preview(submitted: Submitted) -> Preview:
     table, experiment, _ = _resolve(submitted)
+    return preview_of(table, experiment, submitted.table.content)
+
+
+def preview_of(table: Table, experiment: Experiment, content: str) -> Preview:
     splits = sum(workload.variants(experiment).values())
     per_split = sum(fits_per_split(model, experiment.plan.folds) for model in experiment.request.models)
     return Preview(
         request=experiment.request.model_dump(mode="json"),
-        plan=experiment.summary(submitted.table.content),
+        plan=experiment.summary(content),
         folds=[
             FoldBalance(**one._asdict()) for one in experiment.balance(0, min(experiment.plan.size, PREVIEWED_FOLDS))
         ],

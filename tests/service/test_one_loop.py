@@ -1,0 +1,112 @@
+"""`core.evaluate` in one process gives what the service gives, unit by unit through its queue."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from foldwise.core.experiment.units import SearchUnit
+from foldwise.core.tasks.outputs import Outputs
+from tests.support import offline
+from tests.support.api import model
+from tests.support.tables import mixed_table
+
+BAYES = model("GaussianNB")
+LOGISTIC = model("LogisticRegression")
+DUMMY = model("DummyClassifier")
+TREE = model("DecisionTreeClassifier") | {"tune": {"grid": {"max_depth": [1, 2, 4]}, "folds": 2}}
+# A forest's estimated cost is high, so its search is spread over units.
+FOREST = model("RandomForestClassifier", n_estimators=200) | {
+    "tune": {"grid": {"max_depth": [1, 2, 3, 4], "min_samples_leaf": [1, 9]}, "inner": "shared", "race": True}
+}
+ANALYSES = {
+    "importance": {},
+    "learning_curve": {"fractions": [0.5, 1]},
+    "permutation_test": {"permutations": 3},
+    "segments": {"columns": ["colour"]},
+    "selection_bias": {"bootstraps": 10},
+}
+REQUESTS = {
+    "race": {"models": [LOGISTIC, BAYES, DUMMY], "cv": {"folds": 4, "repeats": 3, "race": True}},
+    "until": {
+        "models": [LOGISTIC, BAYES],
+        "cv": {"folds": 3, "repeats": 2, "until": {"margin": 1e-4, "max_repeats": 4}},
+    },
+    "searches": {"models": [TREE, FOREST], "cv": {"folds": 3, "repeats": 1}},
+    "analyses": {"models": [LOGISTIC, BAYES], "cv": {"folds": 3, "repeats": 1}, "analyses": ANALYSES},
+    "failure": {
+        "models": [model("MultinomialNB") | {"preprocessing": {"scale": "standard"}}, BAYES],
+        "cv": {"repeats": 1},
+    },
+}
+# Ids and times belong to one run.
+NOT_COMPARED = {"id", "a_evaluation_id", "b_evaluation_id", "dataset_id", "test_dataset_id", "fit_seconds"}
+
+
+def leaves(value, path=""):
+    if isinstance(value, list):
+        value = dict(enumerate(value))
+    if not isinstance(value, dict):
+        return {path: value}
+    flat = {}
+    for key in value.keys() - NOT_COMPARED:
+        flat |= leaves(value[key], f"{path}/{key}")
+    return flat
+
+
+def assert_same(api, served, local):
+    for evaluation in (served, local):
+        # The summary may name the quicker of two models.
+        assert evaluation["result"].pop("summary")
+    for part in ("request", "plan", "result"):
+        assert leaves(local[part]) == pytest.approx(leaves(served[part]))
+    assert leaves(offline.folds(local)) == pytest.approx(leaves(api.folds(served)))
+    pd.testing.assert_frame_equal(
+        offline.frame(local, "predictions"), api.frame(served, "predictions"), check_dtype=False
+    )
+
+
+@pytest.mark.parametrize("case", REQUESTS)
+def test_one_process_gives_the_result_of_the_service(api, case):
+    table = mixed_table(seed=2201 + len(case))
+
+    local = offline.evaluate(table, "y", reuse=False, **REQUESTS[case])
+
+    assert_same(api, api.evaluate(table, "y", reuse=False, **REQUESTS[case]), local)
+    has_happened = {
+        "race": local.predictions.dropped,
+        "until": local["plan"]["distinct_partitions"] == 4,
+        "searches": any(isinstance(file.unit, SearchUnit) for file in local.predictions.store.all_files()),
+        "analyses": all(local["result"]["analyses"][name] for name in ANALYSES),
+        "failure": local.result.models[0].error,
+    }
+    assert has_happened[case]
+
+
+def test_one_process_gives_the_final_fit_of_the_service(api):
+    table, test_table = mixed_table(seed=2221), mixed_table(seed=2222, rows=40)
+
+    def evaluate(where):
+        final_fit = {"test_dataset_id": where.upload(test_table)["id"]}
+        return where.evaluate(table, "y", models=[TREE, DUMMY], cv={"repeats": 1}, analyses={"final_fit": final_fit})
+
+    served, local = evaluate(api), evaluate(offline)
+
+    assert local["result"]["analyses"]["final_fit"]["test_rows"] == 40
+    assert_same(api, served, local)
+    pd.testing.assert_frame_equal(offline.frame(local, "final/predictions"), api.frame(served, "final/predictions"))
+
+
+def test_supplied_predictions_are_scored_on_the_same_folds():
+    def wrong_on_the_first_split(experiment):
+        rows, split = experiment.plan.tested()
+        return Outputs(np.where(split == 0, 1 - experiment.targets.y[rows], experiment.targets.y[rows]))
+
+    evaluation = offline.evaluate(
+        mixed_table(),
+        models=[{"name": "mine", "external": True}, BAYES],
+        metrics=["accuracy"],
+        cv={"folds": 3, "repeats": 1},
+        suppliers={"mine": wrong_on_the_first_split},
+    )
+
+    assert offline.scores(evaluation) == [0, 1, 1]
