@@ -49,7 +49,7 @@ class Metric:
 
     @property
     def is_loss(self) -> bool:
-        return self.is_loss
+        return self.bounds == "loss"
 
     @property
     def sign(self) -> int:
