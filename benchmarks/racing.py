@@ -5,7 +5,6 @@ import warnings
 from dataclasses import replace
 
 import numpy as np
-from foldwise.core.planning.studies import models_to_fit
 from joblib import Parallel, delayed
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
@@ -20,6 +19,7 @@ from foldwise.core.fitting.searches.tuning import decide
 from foldwise.core.fitting.split import FitContext, Split
 from foldwise.core.inference.resolution import resolution_of
 from foldwise.core.planning.race import losers, next_look
+from foldwise.core.planning.workload import models_to_fit
 from tests.support import referee
 from tests.support.api import model
 from tests.support.offline import experiment_of, fit_all

@@ -14,6 +14,7 @@ from foldwise.core.experiment.final_fit import pending_final_fit
 from foldwise.core.experiment.predictions import Predictions
 from foldwise.core.experiment.units import FittingUnit, FitUnit, SearchUnit
 from foldwise.core.experiment.variants import MAIN
+from foldwise.core.fitting.models import Decision
 from foldwise.core.fitting.search_jobs import SearchStep
 from foldwise.core.inference.comparisons import pairs_of
 from foldwise.core.inference.resolution import next_repeats
@@ -88,7 +89,7 @@ def _next_splits(
         stop = min(race.next_look(experiment.plan.folds, start), experiment.first_splits)
 
     jobs = []
-    decisions = {}
+    decisions: dict[int, dict[int, Decision]] = {}
     for position in searches.heavy_searches(experiment):
         if position in models:
             splits = [split for split in range(start, stop) if split not in reusable.get(position, ())]
