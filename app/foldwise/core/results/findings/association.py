@@ -1,44 +1,78 @@
-"""How strongly one column goes with the target."""
+"""Measures of how strongly one column goes with the target."""
 
 import numpy as np
 
 from foldwise.core.data.arrays import Array, Floats, Ints
 
 
-def _centred(values: Floats) -> Floats:
-    """Centres the values, and scales them so that their squares neither overflow nor vanish."""
-    values = values / np.abs(values).max()
-    return np.asarray(values - values.mean())
-
-
-def correlation(one: Floats, other: Floats) -> float:
-    if len(one) < 3:
+def correlation(first: Floats, second: Floats) -> float:
+    """Pearson's correlation, or 0 where it is undefined."""
+    if len(first) < 3:
         return 0.0
-    one, other = _centred(one), _centred(other)
-    return float(np.nan_to_num(one @ other / np.sqrt((one @ one) * (other @ other))))
+
+    first = _centred(first)
+    second = _centred(second)
+    scale = np.sqrt((first @ first) * (second @ second))
+    return float(np.nan_to_num(first @ second / scale))
 
 
 def variance_explained(codes: Ints, target: Floats) -> float:
-    """The share of variance between the sets, less what chance would give."""
-    sizes, centred = np.bincount(codes), _centred(target)
-    sets = np.count_nonzero(sizes)
-    if sets > len(target) / 2:
+    """The share of the target's variance that lies between the levels in `codes`, less what chance would give."""
+    rows = len(target)
+    level_sizes = np.bincount(codes)
+    levels = np.count_nonzero(level_sizes)
+    if levels > rows / 2:
         return 0.0
-    between = (np.bincount(codes, centred) ** 2 / np.maximum(sizes, 1)).sum() / (centred @ centred)
-    return float(np.nan_to_num(1 - (1 - between) * (len(target) - 1) / (len(target) - sets)))
+
+    centred = _centred(target)
+    level_sums = np.bincount(codes, centred)
+    between_levels = np.sum(level_sums**2 / np.maximum(level_sizes, 1))
+    unexplained = 1 - between_levels / (centred @ centred)
+
+    adjusted = 1 - unexplained * (rows - 1) / (rows - levels)
+    return float(np.nan_to_num(adjusted))
 
 
-def errors_removed(data: Array, target: Ints, is_category: bool) -> float:
-    """Of the errors made by guessing the commonest class, the share that a lookup on this one column avoids."""
-    order = np.argsort(data)
-    data, target = data[order], target[order]
-    if is_category and np.count_nonzero(np.diff(data)) > len(data) / 4:
+def errors_removed(column: Array, labels: Ints, *, is_category: bool) -> float:
+    """The share of a guess's errors that a lookup on this one column avoids. The guess is the commonest class."""
+    if not labels.any():
         return 0.0
-    classes = int(target.max()) + 1
-    runs = np.concatenate([[0], np.cumsum((data[1:] != data[:-1]) & ~np.isnan(data[:-1]))])
-    counts = np.bincount(runs * classes + target, minlength=(runs[-1] + 1) * classes).reshape(-1, classes)
-    errors = len(target) - counts.max(axis=1).sum()
+
+    order = np.argsort(column)
+    column = column[order]
+    labels = labels[order]
+    # A lookup on so many levels would only memorise the rows.
+    if is_category and np.count_nonzero(np.diff(column)) > len(column) / 4:
+        return 0.0
+
+    counts = _class_counts_by_value(column, labels)
+    errors = len(labels) - counts.max(axis=1).sum()
     if not is_category:
-        # A rule by thresholds pays one error for each change of class beyond those that it needs.
-        errors += max(int(np.count_nonzero(np.diff(counts.argmax(axis=1)))) - (classes - 1), 0) / 2
-    return float(1 - errors / max(len(target) - np.bincount(target).max(), 1)) if target.any() else 0.0
+        # A rule by thresholds pays half an error for each change of class beyond those that it needs.
+        changes = np.count_nonzero(np.diff(counts.argmax(axis=1)))
+        changes_needed = counts.shape[1] - 1
+        errors += max(changes - changes_needed, 0) / 2
+
+    guess_errors = len(labels) - np.bincount(labels).max()
+    return float(1 - errors / max(guess_errors, 1))
+
+
+def class_counts(codes: Ints, labels: Ints) -> Ints:
+    """Count the rows by code and class."""
+    shape = (int(codes.max()) + 1, int(labels.max()) + 1)
+    cells = np.ravel_multi_index((codes, labels), shape)
+    return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+
+
+def _class_counts_by_value(sorted_column: Array, labels: Ints) -> Ints:
+    """Count the rows by distinct value and class. Missing values sort last, and count as one value."""
+    previous = sorted_column[:-1]
+    starts_new_value = (sorted_column[1:] != previous) & ~np.isnan(previous)
+    codes = np.concatenate([[0], np.cumsum(starts_new_value)])
+    return class_counts(codes, labels)
+
+
+def _centred(values: Floats) -> Floats:
+    """Centre the values, and scale them so that their squares neither overflow nor vanish."""
+    scaled = values / np.abs(values).max()
+    return np.asarray(scaled - scaled.mean())

@@ -1,134 +1,103 @@
-"""What the target and the feature columns show on their own."""
+"""Findings about each feature by itself: what its profile shows, and the scale of its values."""
 
-import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import numpy as np
 
+from foldwise.core.data.arrays import Floats
 from foldwise.core.data.finding_kinds import finding_kind
 from foldwise.core.data.table import Table, Values
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.fitting.features import EXTREME
 from foldwise.core.models.preprocessing import MAX_ONE_HOT_LEVELS
-from foldwise.core.reading.columns.missing import USUAL_MARKERS
+from foldwise.core.models.spec import ModelSpec
+from foldwise.core.results.advice.changes import as_sentence, without_features
 from foldwise_client.errors import listed, quoted
 from foldwise_client.schemas.common import Finding
-from foldwise_client.schemas.requests import as_list
+from foldwise_client.schemas.reading import Column
 
 NEARLY_EMPTY = 0.95
-# As a multiple of the 90th percentile of the nonzero sizes.
+# A value is far out at this multiple of the usual size, which is the 90th percentile of the nonzero sizes.
 FAR_OUT = 1e4
-SMALLEST_SPAN, SMALLEST_RELATIVE_SPAN = 2e-5, 2e-6
-SMALLEST_SPREAD, SMALLEST_WEIGHT = 1e-3, 0.1
+SAMPLED_SIZES = 2000
+FEWEST_SIZES = 10
+SMALLEST_SPAN = 2e-5
+SMALLEST_RELATIVE_SPAN = 2e-6
 
-no_target = finding_kind("rows_without_target", "warning", "Rows without a target were left out.")
-constant = finding_kind("constant_column", "info", "A feature has one value.")
-nearly_empty = finding_kind("nearly_empty_column", "info", "A feature is at least 95% missing.")
+more_columns_than_rows = finding_kind("more_columns_than_rows", "info", "There are more features than training rows.")
+constant_column = finding_kind("constant_column", "info", "A feature has one value.")
+nearly_empty_column = finding_kind("nearly_empty_column", "info", "A feature is at least 95% missing.")
 many_levels = finding_kind("many_levels", "info", "A category has over 50 levels.")
-dated = finding_kind("date_feature", "info", "A date is a feature, as a number of days.")
-extreme = finding_kind("extreme_values", "warning", "A column holds values far beyond its usual range.")
-tiny = finding_kind("tiny_differences", "warning", "A column's values are too close together for unscaled models.")
-blank_class = finding_kind("missing_value_as_class", "warning", "A label such as NA or the empty string is a class.")
-small_units = finding_kind("small_units", "warning", "The target or the weights are so small that models fit less.")
-wide = finding_kind("more_columns_than_rows", "info", "There are more features than training rows.")
-
-NOTES = {
-    constant: ("have one value, so they carry no information", "Exclude them."),
-    nearly_empty: (
-        "are almost all missing",
-        "Exclude them. A fold whose training rows are all missing drops the column.",
-    ),
-    many_levels: (
-        f"have over {MAX_ONE_HOT_LEVELS} levels, so one-hot encoding merges the rarest into one",
-        "Exclude them if they are names or codes, or set preprocessing.encode to target.",
-    ),
-    dated: ("are dates, which models get as days since 1970", "If seasons matter, set preprocessing.dates to parts."),
-}
-
-
-def reading_findings(table: Table, experiment: Experiment) -> Iterator[Finding]:
-    """Repeats the upload's warnings about the columns in use, since the result's reader may not have seen them."""
-    request = experiment.request
-    roles = (request.target, request.weight, request.group, request.time, request.cv.column, request.key)
-    used = {*experiment.features, *(name for role in roles for name in as_list(role))}
-    for finding in table.findings:
-        if finding.severity == "warning" and finding.evidence.get("column", request.target) in used:
-            yield finding
-
-
-def target_findings(table: Table, experiment: Experiment) -> Iterator[Finding]:
-    targets, column = experiment.targets, table.columns[experiment.request.target]
-    if left_out := table.rows - targets.size:
-        yield no_target(
-            f"{left_out:,} of {table.rows:,} rows have no {quoted(column.name)} and are left out.",
-            remedy="Check that they are not missing for a reason tied to the outcome. Row numbers are unchanged.",
-            rows=left_out,
-            first_rows=np.setdiff1d(np.arange(table.rows), targets.rows, assume_unique=True)[:20].tolist(),
-        )
-    if not targets.classes and experiment.fitted_models and 0 < (spread := float(np.std(targets.y))) < SMALLEST_SPREAD:
-        yield small_units(
-            f"The target's standard deviation is {spread:.1g}. Trees and boosting ignore gains this small.",
-            remedy="Multiply the target by a power of ten, so that it varies by about 1.",
-            column=column.name,
-        )
-    if targets.weight is not None and experiment.fitted_models and (mean := targets.weight.mean()) < SMALLEST_WEIGHT:
-        yield small_units(
-            f"The mean weight is {mean:.1g}. A model takes that for little data, so its penalties count far more.",
-            remedy="Divide the weights by their mean.",
-            column=experiment.request.weight,
-        )
-    if blanks := [label for label in targets.labels if label.strip() in ("", *USUAL_MARKERS)]:
-        yield blank_class(
-            f"{quoted(column.name)} has labels that may mean a missing value, and each is a class: {listed(blanks)}.",
-            remedy=f"If they do, upload the table again with missing_values={json.dumps(blanks)}.",
-            labels=blanks,
-        )
-    if not targets.classes:
-        yield from extreme_values(column.name, Values("number", targets.y), experiment)
-    if (features := len(experiment.features)) > (rows := int(experiment.plan.train_sizes.min())):
-        message = f"There are {features:,} features and as few as {rows:,} training rows."
-        yield wide(
-            message, remedy="Use a regularised model, or select features in a step.", features=features, rows=rows
-        )
+date_feature = finding_kind("date_feature", "info", "A date is a feature, as a number of days.")
+extreme_values = finding_kind("extreme_values", "warning", "A column holds values far beyond its usual range.")
+tiny_differences = finding_kind(
+    "tiny_differences", "warning", "A column's values are too close together for unscaled models."
+)
 
 
 def shape_findings(table: Table, experiment: Experiment) -> Iterator[Finding]:
+    """Yield what the columns' profiles show, without reading the columns."""
     columns = [table.columns[name] for name in experiment.features]
-    specs = [own[0] for own in experiment.candidates.values() if not own[0].takes_frame]
-    as_days = {name for spec in specs if not spec.date_parts for name in spec.features}
-    merged = {
-        name for spec in specs if "target" not in (spec.default_preprocessing or ["target"]) for name in spec.features
-    }
-    found: Mapping[object, list[str]] = {
-        constant: [one.name for one in columns if one.distinct == 1 and (one.type != "category" or not one.missing)],
-        nearly_empty: [one.name for one in columns if one.missing >= NEARLY_EMPTY * table.rows],
-        many_levels: [
-            one.name
-            for one in columns
-            if one.name in merged and one.type == "category" and one.distinct > MAX_ONE_HOT_LEVELS
-        ],
-        dated: [one.name for one in columns if one.name in as_days and one.type == "datetime"],
-    }
-    for kind, (message, remedy) in NOTES.items():
-        if names := found[kind]:
-            yield kind(f"These features {message}: {listed(names)}.", remedy=remedy, columns=names)
+    yield from _too_many_features(experiment)
+    yield from _constant(columns, experiment)
+    yield from _nearly_empty(columns, experiment, table.rows)
+    yield from _many_levels(columns, experiment)
+    yield from _dates(columns, experiment)
 
 
 def scale_findings(name: str, values: Values, experiment: Experiment) -> Iterator[Finding]:
-    yield from extreme_values(name, values, experiment)
-    known = values.data[~values.missing]
-    if values.type == "category" or not known.size or not (span := float(np.ptp(known))):
+    """Yield what one feature's values show: that some are huge, or that all are very close."""
+    if name in experiment.features:
+        yield from extreme_value_findings(name, values, experiment)
+    yield from _tiny_differences(name, values, experiment)
+
+
+def extreme_value_findings(name: str, values: Values, experiment: Experiment) -> Iterator[Finding]:
+    if values.type != "number" or values.missing.all():
         return
-    if span >= max(SMALLEST_SPAN, SMALLEST_RELATIVE_SPAN * abs(known[0])):
+
+    position = np.nanargmax(np.abs(values.data))
+    value = float(values.data[position])
+    is_beyond_models = abs(value) > EXTREME
+    if not is_beyond_models and abs(value) / FAR_OUT <= _usual_size(values.data):
         return
-    unscaled = [
-        model
-        for model, (spec, *_) in experiment.candidates.items()
-        if name in spec.features and not spec.estimator.adapter.ignores_features
-        if spec.default_preprocessing and spec.default_preprocessing[1] == "none"
-    ]
+
+    row = int(experiment.targets.rows[position])
+    message = f"{quoted(name)} holds {value:g} in row {row}, which can dominate a fit or score."
+    if is_beyond_models and name != experiment.request.target:
+        message += f" Models get this column rescaled or clipped to within {EXTREME:g}."
+    yield extreme_values(
+        message,
+        remedy=f"If it means a missing value, upload the table again with missing_values={value!r}.",
+        column=name,
+        row=row,
+        value=value,
+    )
+
+
+def _usual_size(numbers: Floats) -> float:
+    """The 90th percentile of a sample of the nonzero sizes, or infinity if there are too few of them to say."""
+    step = len(numbers) // SAMPLED_SIZES + 1
+    sizes = np.abs(numbers[::step])
+    sizes = sizes[sizes > 0]
+    if len(sizes) < FEWEST_SIZES:
+        return np.inf
+    return float(np.quantile(sizes, 0.9, method="lower"))
+
+
+def _tiny_differences(name: str, values: Values, experiment: Experiment) -> Iterator[Finding]:
+    present = values.data[~values.missing]
+    if values.type == "category" or not present.size:
+        return
+
+    span = float(np.ptp(present))
+    smallest_seen = max(SMALLEST_SPAN, SMALLEST_RELATIVE_SPAN * abs(present[0]))
+    if span == 0 or span >= smallest_seen:
+        return
+
+    unscaled = [model for model, specs in experiment.candidates.items() if _gets_unscaled(specs[0], name)]
     if unscaled:
-        yield tiny(
+        yield tiny_differences(
             f"The values of {quoted(name)} all lie within {span:.1g}. Trees keep seven digits and ignore steps "
             f"below 1e-07, so these models may see a constant: {', '.join(unscaled)}.",
             remedy="Set their preprocessing.scale to standard.",
@@ -138,20 +107,86 @@ def scale_findings(name: str, values: Values, experiment: Experiment) -> Iterato
         )
 
 
-def extreme_values(name: str, values: Values, experiment: Experiment) -> Iterator[Finding]:
-    if values.type != "number" or values.missing.all() or name not in (experiment.request.target, *experiment.features):
-        return
-    row = int(np.nanargmax(np.abs(values.data)))
-    value = float(values.data[row])
-    usual = np.sort(np.abs(values.data[:: len(values.data) // 2000 + 1]))
-    usual = usual[usual > 0]
-    if abs(value) > EXTREME or (len(usual) >= 10 and abs(value) / FAR_OUT > usual[int(0.9 * (len(usual) - 1))]):
-        tamed = abs(value) > EXTREME and name != experiment.request.target
-        yield extreme(
-            f"{quoted(name)} holds {value:g} in row {experiment.targets.rows[row]}, which can dominate a fit or score."
-            + (f" Models get this column rescaled or clipped to within {EXTREME:g}." if tamed else ""),
-            remedy=f"If it means a missing value, upload the table again with missing_values={value!r}.",
-            column=name,
-            row=int(experiment.targets.rows[row]),
-            value=value,
+def _gets_unscaled(spec: ModelSpec, feature: str) -> bool:
+    if feature not in spec.features or spec.estimator.adapter.ignores_features or not spec.default_preprocessing:
+        return False
+    _, scale, _ = spec.default_preprocessing
+    return scale == "none"
+
+
+def _too_many_features(experiment: Experiment) -> Iterator[Finding]:
+    features = len(experiment.features)
+    rows = int(experiment.plan.train_sizes.min())
+    if features > rows:
+        yield more_columns_than_rows(
+            f"There are {features:,} features and as few as {rows:,} training rows.",
+            remedy="Use a regularised model, or select features in a step.",
+            features=features,
+            rows=rows,
         )
+
+
+def _constant(columns: list[Column], experiment: Experiment) -> Iterator[Finding]:
+    names = [column.name for column in columns if _is_constant(column)]
+    if names:
+        yield constant_column(
+            f"These features have one value, so they carry no information: {listed(names)}.",
+            remedy=as_sentence(without_features(experiment, names)),
+            columns=names,
+        )
+
+
+def _is_constant(column: Column) -> bool:
+    # In a category, a missing value is a second level.
+    has_missing_level = column.type == "category" and column.missing > 0
+    return column.distinct == 1 and not has_missing_level
+
+
+def _nearly_empty(columns: list[Column], experiment: Experiment, rows: int) -> Iterator[Finding]:
+    names = [column.name for column in columns if column.missing >= NEARLY_EMPTY * rows]
+    if names:
+        yield nearly_empty_column(
+            f"These features are almost all missing: {listed(names)}. A fold drops a column in which all its "
+            "training rows are missing.",
+            remedy=as_sentence(without_features(experiment, names)),
+            columns=names,
+        )
+
+
+def _many_levels(columns: list[Column], experiment: Experiment) -> Iterator[Finding]:
+    one_hot_encoded: set[str] = set()
+    for spec in _preprocessed_specs(experiment):
+        if spec.default_preprocessing and "target" not in spec.default_preprocessing:
+            one_hot_encoded.update(spec.features)
+
+    large = [column for column in columns if column.type == "category" and column.distinct > MAX_ONE_HOT_LEVELS]
+    names = [column.name for column in large if column.name in one_hot_encoded]
+    if names:
+        yield many_levels(
+            f"These features have over {MAX_ONE_HOT_LEVELS} levels, so one-hot encoding merges the rarest into one: "
+            f"{listed(names)}.",
+            remedy=f"If they are names or codes, {without_features(experiment, names)}. "
+            "Otherwise, set preprocessing.encode to target.",
+            columns=names,
+        )
+
+
+def _dates(columns: list[Column], experiment: Experiment) -> Iterator[Finding]:
+    taken_as_days: set[str] = set()
+    for spec in _preprocessed_specs(experiment):
+        if not spec.date_parts:
+            taken_as_days.update(spec.features)
+
+    names = [column.name for column in columns if column.type == "datetime" and column.name in taken_as_days]
+    if names:
+        yield date_feature(
+            f"These features are dates, which models get as days since 1970: {listed(names)}.",
+            remedy="If seasons matter, set preprocessing.dates to parts.",
+            columns=names,
+        )
+
+
+def _preprocessed_specs(experiment: Experiment) -> list[ModelSpec]:
+    """The first candidate of each model that the service preprocesses. A caller's pipeline does its own."""
+    first_candidates = [specs[0] for specs in experiment.candidates.values()]
+    return [spec for spec in first_candidates if not spec.takes_frame]

@@ -1,4 +1,4 @@
-"""Defaults that were chosen for the caller and that change the question."""
+"""Points out the defaults that were chosen for the caller and that change the question."""
 
 from collections.abc import Iterator, Sequence
 
@@ -13,83 +13,137 @@ from foldwise_client.errors import listed, quoted
 from foldwise_client.schemas.common import Finding
 from foldwise_client.schemas.requests import as_list
 
-# Up to the first, any run of whole numbers may be codes. Up to the second, one that starts at 0 or 1 and has no tail.
-FEW_CODES, MANY_CODES = 20, 100
+# A few whole numbers may be codes if they are numbered in order or have no tail. Many must be both.
+FEW_CODES = 20
+MANY_CODES = 100
+FEWEST_ROWS_PER_CODE = 4
 
-positive_guessed = finding_kind("positive_label_guessed", "warning", "A score depends on a positive label not given.")
-as_classes = finding_kind(
-    "numbers_as_classes", "info", "A whole-number target with over two values is taken as classes."
+positive_label_guessed = finding_kind(
+    "positive_label_guessed", "warning", "A score depends on a positive label not given.", tasks=["binary"]
 )
-as_amounts = finding_kind("codes_as_numbers", "warning", "A target that may hold class codes is taken as an amount.")
-set_aside = finding_kind("time_not_a_feature", "info", "The columns that give the time order are not features.")
+numbers_as_classes = finding_kind(
+    "numbers_as_classes",
+    "info",
+    "A whole-number target with over two values is taken as classes.",
+    tasks=["multiclass"],
+)
+codes_as_numbers = finding_kind(
+    "codes_as_numbers", "warning", "A target that may hold class codes is taken as an amount.", tasks=["regression"]
+)
+time_not_a_feature = finding_kind(
+    "time_not_a_feature", "info", "The columns that give the time order are not features."
+)
 
 
 def guess_findings(table: Table, experiment: Experiment) -> Iterator[Finding]:
-    request, targets, name = experiment.request, experiment.targets, quoted(experiment.request.target)
-    weighs = any(specs[0].positive_is_one for specs in experiment.candidates.values())
-    weighs |= any(isinstance(model.threshold, float) for model in request.models)
-    if "positive_label" in experiment.inferred and (weighs or positive_class_note(experiment, request.metrics)):
-        positive, other = targets.labels[targets.positive], targets.labels[1 - targets.positive]
-        depending = [metric for metric in request.metrics if _uses_positive_label(experiment, metric)]
-        if yes_label(targets.labels) is None:
-            yield positive_guessed(
-                f"{quoted(positive)} ({np.mean(targets.y == targets.positive):.0%} of the rows) was taken as the "
-                f"positive label because it sorts last. This decides {', '.join(depending) or 'the fit'}.",
-                remedy=f"Set positive_label to {quoted(other)}, or to {quoted(positive)} to confirm it.",
-                positive_label=positive,
-                metrics=depending,
-            )
-    if "task" in experiment.inferred and table.columns[request.target].type == "number" and targets.classes > 2:
-        message = f"{name} holds {targets.classes} numbers, which are taken as unordered classes."
-        yield as_classes(
-            message, remedy="Set task to regression if they are amounts or grades.", classes=targets.classes
+    if "positive_label" in experiment.inferred:
+        yield from _positive_label(experiment)
+    if "task" in experiment.inferred:
+        yield from _numbers_as_classes(table, experiment)
+        yield from _codes_as_numbers(table, experiment)
+    if "features" in experiment.inferred:
+        yield from _time_set_aside(experiment)
+
+
+def positive_class_note(experiment: Experiment, metrics: Sequence[str]) -> str:
+    """Write a sentence for a summary, where a reader could mistake which class these metrics are about."""
+    task = experiment.targets.task
+    if not _using_positive_label(experiment, metrics) or yes_label(task.labels) == task.positive:
+        return ""
+
+    verb = "was assumed to be" if "positive_label" in experiment.inferred else "is"
+    return f"The positive label {verb} {quoted(task.labels[task.positive])}."
+
+
+def task_note(table: Table, experiment: Experiment) -> str:
+    """Write a sentence for a summary, where the task was guessed and may be the wrong one."""
+    if "task" in experiment.inferred and _may_hold_codes(table, experiment):
+        return "The target was assumed to be an amount, not a class code."
+    return ""
+
+
+def _positive_label(experiment: Experiment) -> Iterator[Finding]:
+    task = experiment.targets.task
+    if not positive_label_guessed.applies_to(task) or yes_label(task.labels) is not None:
+        return
+
+    metrics = _using_positive_label(experiment, experiment.request.metrics)
+    if not metrics and not _fit_uses_positive_label(experiment):
+        return
+
+    positive = task.labels[task.positive]
+    negative = task.labels[1 - task.positive]
+    share = np.mean(experiment.targets.y == task.positive)
+    yield positive_label_guessed(
+        f"{quoted(positive)} ({share:.0%} of the rows) was taken as the positive label because it sorts last. "
+        f"This decides {', '.join(metrics) or 'the fit'}.",
+        remedy=f"Set positive_label to {quoted(negative)}, or to {quoted(positive)} to confirm it.",
+        positive_label=positive,
+        metrics=metrics,
+    )
+
+
+def _using_positive_label(experiment: Experiment, metrics: Sequence[str]) -> list[str]:
+    """Pick the metrics whose value depends on which label is the positive one."""
+    costs = experiment.request.costs
+    # A matrix names its labels. Costs of false positives and false negatives do not.
+    cost_uses_it = costs is not None and costs.matrix is None
+    return [name for name in metrics if METRICS[name].uses_positive_label or (name == "cost" and cost_uses_it)]
+
+
+def _fit_uses_positive_label(experiment: Experiment) -> bool:
+    weighs_positives = any(specs[0].positive_is_one for specs in experiment.candidates.values())
+    has_fixed_threshold = any(isinstance(model.threshold, float) for model in experiment.request.models)
+    return weighs_positives or has_fixed_threshold
+
+
+def _numbers_as_classes(table: Table, experiment: Experiment) -> Iterator[Finding]:
+    column = table.columns[experiment.request.target]
+    if numbers_as_classes.applies_to(experiment.targets.task) and column.type == "number":
+        classes = experiment.targets.classes
+        yield numbers_as_classes(
+            f"{quoted(column.name)} holds {classes} numbers, which are taken as unordered classes.",
+            remedy="If they are amounts or grades, set task to regression, with models and metrics for that task.",
+            classes=classes,
         )
-    if codes := _possible_codes(table, experiment):
-        message = f"{name} holds only {codes} whole numbers. They are taken as amounts, but may be codes for classes."
-        yield as_amounts(message, remedy="Set task to classification, or to regression to confirm it.", values=codes)
-    if "features" in experiment.inferred and (
-        unused := [one for one in as_list(request.time) if one not in experiment.features]
-    ):
-        yield set_aside(
+
+
+def _codes_as_numbers(table: Table, experiment: Experiment) -> Iterator[Finding]:
+    if _may_hold_codes(table, experiment):
+        values = len(np.unique(experiment.targets.y))
+        yield codes_as_numbers(
+            f"{quoted(experiment.request.target)} holds only {values} whole numbers. They are taken as amounts, but "
+            "may be codes for classes.",
+            remedy="If they are codes, set task to classification, with models and metrics for that task. "
+            "Otherwise, set task to regression to confirm it.",
+            values=values,
+        )
+
+
+def _may_hold_codes(table: Table, experiment: Experiment) -> bool:
+    """Tell whether a target that is taken as amounts looks like codes for classes."""
+    column = table.columns[experiment.request.target]
+    if not codes_as_numbers.applies_to(experiment.targets.task) or column.distinct > MANY_CODES:
+        return False
+
+    values, counts = np.unique(experiment.targets.y, return_counts=True)
+    is_whole = np.array_equal(values, np.round(values))
+    if not is_whole or counts.mean() < FEWEST_ROWS_PER_CODE:
+        return False
+
+    is_numbered = values[0] in (0, 1) and np.ptp(values) == len(values) - 1
+    # The lowest or highest of some amounts is rare, where that of some codes is as common as the rest.
+    has_no_tail = min(counts[0], counts[-1]) > np.median(counts) / 3
+    if len(values) <= FEW_CODES:
+        return bool(is_numbered or has_no_tail)
+    return bool(is_numbered and has_no_tail)
+
+
+def _time_set_aside(experiment: Experiment) -> Iterator[Finding]:
+    unused = [name for name in as_list(experiment.request.time) if name not in experiment.features]
+    if unused:
+        yield time_not_a_feature(
             f"Because they give the time order, these columns are not features: {listed(unused)}.",
             remedy="If they help to predict, as the hour often does, list them in `features` with the others.",
             columns=unused,
         )
-
-
-def positive_class_note(experiment: Experiment, metrics: Sequence[str]) -> str:
-    """A sentence for a summary, where a reader could mistake which class these metrics are about."""
-    targets = experiment.targets
-    if (
-        not any(_uses_positive_label(experiment, name) for name in metrics)
-        or yes_label(targets.labels) == targets.positive
-    ):
-        return ""
-    how = "was assumed to be" if "positive_label" in experiment.inferred else "is"
-    return f"The positive label {how} {quoted(targets.labels[targets.positive])}."
-
-
-def _uses_positive_label(experiment: Experiment, metric: str) -> bool:
-    costs = experiment.request.costs
-    return METRICS[metric].uses_positive_label or (metric == "cost" and costs is not None and costs.matrix is None)
-
-
-def task_note(table: Table, experiment: Experiment) -> str:
-    return "The target was assumed to be an amount, not a class code." if _possible_codes(table, experiment) else ""
-
-
-def _possible_codes(table: Table, experiment: Experiment) -> int:
-    targets = experiment.targets
-    if (
-        "task" not in experiment.inferred
-        or targets.classes
-        or table.columns[experiment.request.target].distinct > MANY_CODES
-    ):
-        return 0
-    values, counts = np.unique(targets.y, return_counts=True)
-    if (values != np.round(values)).any() or counts.mean() < 4:
-        return 0
-    numbered = values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1
-    no_tail = min(counts[0], counts[-1]) > np.median(counts) / 3
-    few = len(values) <= FEW_CODES
-    return len(values) if (numbered and (few or no_tail)) or (few and no_tail) else 0

@@ -1,29 +1,17 @@
-"""Every finding that needs no fit. Columns are read one at a time, so memory does not grow with their number."""
+"""Gathers every finding that needs no fit. Columns are read one at a time, so memory does not grow with them."""
 
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 
-from foldwise.core.data.table import Table, with_column
+from foldwise.core.data.table import Table, Values, with_column
 from foldwise.core.experiment.experiment import Experiment
-from foldwise.core.results.findings.columns import (
-    reading_findings,
-    scale_findings,
-    shape_findings,
-    target_findings,
-)
-from foldwise.core.results.findings.dependence import (
-    as_group,
-    as_identifier,
-    direction_in_time,
-    duplicate_rows,
-    serial_order,
-    time_order,
-)
-from foldwise.core.results.findings.determination import FEWEST_ROWS
+from foldwise.core.results.findings.columns import scale_findings, shape_findings
+from foldwise.core.results.findings.duplicates import duplicate_findings
+from foldwise.core.results.findings.groups import SuspectedGroup, group_finding, identifier_findings, suspected_groups
 from foldwise.core.results.findings.guesses import guess_findings
-from foldwise.core.results.findings.leaks import leak_findings, rows_to_examine
+from foldwise.core.results.findings.leaks.checks import leak_findings, rows_to_examine
 from foldwise.core.results.findings.models import (
     as_free_text,
     inner_split_findings,
@@ -31,71 +19,140 @@ from foldwise.core.results.findings.models import (
     threshold_findings,
 )
 from foldwise.core.results.findings.plans import plan_findings
+from foldwise.core.results.findings.target import target_findings
+from foldwise.core.results.findings.time_order import (
+    autocorrelation_finding,
+    share_of_steps_forward,
+    time_column_finding,
+)
 from foldwise_client.schemas.common import Finding
+from foldwise_client.schemas.reading import Column
 from foldwise_client.schemas.requests import as_list
 
-# Of each kind, so that a table of a thousand odd columns stays readable.
+# So that the findings about a table of a thousand odd columns stay readable.
 MOST_PER_CODE = 5
 
 
 def inspect(table: Table, experiment: Experiment, unfinished: Collection[str] = ()) -> list[Finding]:
-    """Says nothing of the `unfinished` models: those that failed, or that a race dropped."""
+    """Check the table and the request. Nothing is said of the `unfinished` models, which failed or lost a race."""
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-        found = [*reading_findings(table, experiment), *guess_findings(table, experiment), *plan_findings(experiment)]
-        found = [
-            *found,
+        findings = [
+            *_reading_findings(table, experiment),
+            *guess_findings(table, experiment),
+            *plan_findings(experiment),
             *inner_split_findings(experiment),
             *search_findings(experiment),
             *threshold_findings(experiment),
             *target_findings(table, experiment),
             *shape_findings(table, experiment),
-            *_column_findings(table, experiment),
+            *_first_of_each_code(ColumnScan(table, experiment).findings()),
         ]
-    return [one for one in found if one.model not in unfinished]
+    return [finding for finding in findings if finding.model not in unfinished]
 
 
-def _column_findings(table: Table, experiment: Experiment) -> list[Finding]:
-    request, targets = experiment.request, experiment.targets
-    features = set(experiment.features or request.features)
-    shuffles_rows = (
-        targets.group is None and not experiment.resampling.forward and not experiment.resampling.scheme.has_given_folds
-    )
-    in_table_order = experiment.resampling.forward and targets.time is None
-    examined = rows_to_examine(targets, len(features))
-    hashes = with_column(np.zeros(targets.size, dtype=np.uint64), targets.y)
-    found: list[Finding] = []
-    groups: list[tuple[float, Finding]] = []
-    sampled, directions = {}, {}
-    text, encoded = as_list(request.text), set(experiment.columns(framed=False))
-    for name, column in table.columns.items():
-        if name in (request.target, request.weight) or not (shuffles_rows or in_table_order or name in features):
-            continue
-        values = table.values(name).take(targets.rows)
-        hashes = with_column(hashes, values.data) if name in features else hashes
-        if name in text:
-            continue
-        if prose := as_free_text(name, values):
-            found += [prose] if name in encoded else []
-            continue
-        if name in features:
-            sampled[name] = values.take(examined)
-            found += [*as_identifier(column, values), *scale_findings(name, values, experiment)]
-        if shuffles_rows:
-            groups += as_group(column, values, experiment)
-        if (shuffles_rows or in_table_order) and (direction := direction_in_time(column, values)) is not None:
-            directions[name] = direction
-    distinct = np.sort(np.unique(hashes[examined], return_index=True)[1])
-    distinct = distinct if len(distinct) >= FEWEST_ROWS else np.arange(len(examined))
-    leaks = list(leak_findings(sampled, targets.y[examined], targets.classes, distinct))
-    leaked = {
-        finding.evidence["column"] for finding in leaks if finding.evidence["columns"] == [finding.evidence["column"]]
-    }
-    groups = [one for one in groups if one[1].evidence["column"] not in leaked]
-    group = max(groups, key=lambda scored: scored[0], default=(0, None))[1]
-    time = time_order(directions, in_table_order=in_table_order)
-    time = time or (serial_order(experiment) if shuffles_rows and not group else None)
-    found += [*leaks, *filter(None, (group, time)), *(duplicate_rows(hashes, experiment) if features else ())]
+def _reading_findings(table: Table, experiment: Experiment) -> Iterator[Finding]:
+    """Repeat the upload's warnings about the columns in use, since the result's reader may not have seen them."""
+    request = experiment.request
+    in_use = set(experiment.features)
+    for role in (request.target, request.weight, request.group, request.time, request.cv.column, request.key):
+        in_use.update(as_list(role))
+
+    for finding in table.findings:
+        # A warning that names no column is about the whole table.
+        column = finding.evidence.get("column", request.target)
+        if finding.severity == "warning" and column in in_use:
+            yield finding
+
+
+def _first_of_each_code(findings: Iterable[Finding]) -> Iterator[Finding]:
     by_code: dict[str, list[Finding]] = {}
-    for finding in found:
+    for finding in findings:
         by_code.setdefault(finding.code, []).append(finding)
-    return [finding for findings in by_code.values() for finding in findings[:MOST_PER_CODE]]
+
+    for alike in by_code.values():
+        yield from alike[:MOST_PER_CODE]
+
+
+class ColumnScan:
+    """One pass over the columns, which keeps only what the checks across columns need."""
+
+    def __init__(self, table: Table, experiment: Experiment) -> None:
+        self.table = table
+        self.experiment = experiment
+        targets = experiment.targets
+        resampling = experiment.resampling
+
+        self.features = set(experiment.features or experiment.request.features)
+        self.encoded_features = set(experiment.columns(framed=False))
+        self.examined_rows = rows_to_examine(targets, len(self.features))
+
+        folds_are_ordered = resampling.forward or resampling.scheme.has_given_folds
+        self.looks_for_groups = targets.group is None and not folds_are_ordered
+        follows_table_order = resampling.forward and targets.time is None
+        self.looks_for_time = self.looks_for_groups or follows_table_order
+
+        self.feature_hashes = np.zeros(targets.size, dtype=np.uint64)
+        self.samples: dict[str, Values] = {}
+        self.suspected_groups: list[SuspectedGroup] = []
+        self.steps_forward: dict[str, float] = {}
+
+    def findings(self) -> Iterator[Finding]:
+        request = self.experiment.request
+        for name, column in self.table.columns.items():
+            is_needed = name in self.features or self.looks_for_time
+            if is_needed and name not in (request.target, request.weight):
+                yield from self._read(column)
+
+        leaks = self._leaks()
+        yield from leaks
+        yield from self._group_and_time(leaks)
+        if self.features:
+            yield from duplicate_findings(self.table, self.experiment, list(self.features), self.feature_hashes)
+
+    def _read(self, column: Column) -> Iterator[Finding]:
+        """Check one column by itself, and note what the later checks need of it."""
+        experiment = self.experiment
+        name = column.name
+        values = self.table.values(name).take(experiment.targets.rows)
+        if name in self.features:
+            self.feature_hashes = with_column(self.feature_hashes, values.data)
+
+        if name in as_list(experiment.request.text):
+            return
+        free_text = as_free_text(name, values)
+        if free_text:
+            if name in self.encoded_features:
+                yield free_text
+            return
+
+        if name in self.features:
+            self.samples[name] = values.take(self.examined_rows)
+            yield from identifier_findings(column, values, experiment)
+            yield from scale_findings(name, values, experiment)
+        if self.looks_for_groups:
+            self.suspected_groups += suspected_groups(column, values, experiment.targets)
+        if self.looks_for_time:
+            share = share_of_steps_forward(column, values)
+            if share is not None:
+                self.steps_forward[name] = share
+
+    def _leaks(self) -> list[Finding]:
+        rows = self.examined_rows
+        row_hashes = with_column(self.feature_hashes[rows], self.experiment.targets.y[rows])
+        return list(leak_findings(self.experiment, rows, self.samples, row_hashes))
+
+    def _group_and_time(self, leaks: list[Finding]) -> Iterator[Finding]:
+        """Warn of one group and one order in time at most."""
+        # A column that leaks by itself also explains the target, but that does not make it a group.
+        leaking_sets = [leak.evidence["columns"] for leak in leaks]
+        suspects = [suspect for suspect in self.suspected_groups if [suspect.column] not in leaking_sets]
+        if suspects:
+            strongest = max(suspects, key=lambda suspect: suspect.strength)
+            yield group_finding(self.table, self.experiment, strongest)
+
+        time_order = time_column_finding(self.table, self.experiment, self.steps_forward)
+        # Groups that come in blocks also make each row resemble the last.
+        if time_order is None and self.looks_for_groups and not suspects:
+            time_order = autocorrelation_finding(self.table, self.experiment)
+        if time_order:
+            yield time_order

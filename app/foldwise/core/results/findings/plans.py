@@ -1,28 +1,26 @@
-"""What the request and its folds show, before any fit."""
+"""Findings about the request and its folds, before any fit."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
+from foldwise.core.data.arrays import Ints
 from foldwise.core.data.finding_kinds import finding_kind
 from foldwise.core.experiment.experiment import Experiment
-from foldwise_client.errors import quoted
+from foldwise.core.results.advice import folds as advice
+from foldwise.core.results.advice.usable_tests import can_use_test
+from foldwise.core.results.findings.classes import class_findings
+from foldwise.core.tasks.targets import Targets
 from foldwise_client.schemas.common import Finding
 
-IMBALANCED_BELOW = 0.2
 LOPSIDED_SHARE = 0.25
-LARGE_LEAVE_ONE_OUT = 1000
+FEWEST_ROWS_JUDGED = 5
 FEW_GROUPS = 10
+LARGE_LEAVE_ONE_OUT = 1000
+FOLDS_IN_PLACE_OF_LEAVE_ONE_OUT = 10
 
-rare_class = finding_kind("rare_class", "warning", "A class has fewer rows than there are folds.")
-class_not_trained = finding_kind(
-    "class_absent_from_training", "warning", "Some fold trains without one of the classes."
-)
-not_stratified = finding_kind(
-    "imbalance_not_stratified", "warning", "Classes are imbalanced and folds are not stratified."
-)
-lopsided = finding_kind("lopsided_folds", "warning", "Unshuffled folds differ widely in their targets.")
-uneven = finding_kind("uneven_folds", "warning", "The largest test fold is over twice the smallest.")
+lopsided_folds = finding_kind("lopsided_folds", "warning", "Unshuffled folds differ widely in their targets.")
+uneven_folds = finding_kind("uneven_folds", "warning", "The largest test fold is over twice the smallest.")
 few_groups = finding_kind("few_groups", "info", "There are fewer than ten groups.")
 few_partitions = finding_kind(
     "few_partitions", "warning", "The table allows fewer distinct partitions than were asked for."
@@ -30,152 +28,213 @@ few_partitions = finding_kind(
 single_split = finding_kind("single_split", "warning", "One split gives no spread and no interval.")
 single_repeat = finding_kind("single_repeat", "info", "One repeat cannot show how far the mean moves.")
 five_by_two = finding_kind("five_by_two", "warning", "5x2 scores are pessimistic, and its tests can be liberal.")
-large_loo = finding_kind("leave_one_out_large", "info", "Leave-one-out on a large table costs much and gains little.")
-no_effect = finding_kind(
-    "parameter_ignored", "warning", "A parameter has no effect beside the others.", topic="parameter"
+leave_one_out_large = finding_kind(
+    "leave_one_out_large", "info", "Leave-one-out on a large table costs much and gains little."
 )
-liberal = finding_kind(
+liberal_test = finding_kind(
     "liberal_test", "warning", "The default test is liberal for nearest neighbours and unpruned trees."
+)
+parameter_ignored = finding_kind(
+    "parameter_ignored", "warning", "A parameter has no effect beside the others.", topic="parameter"
 )
 
 
 def plan_findings(experiment: Experiment) -> Iterator[Finding]:
-    for check in (_classes, _balance, _sizes, _repeats, _scheme, _test, _parameters):
-        yield from check(experiment)
+    yield from class_findings(experiment)
+    yield from _lopsided_folds(experiment)
+    yield from _uneven_folds(experiment)
+    yield from _few_groups(experiment)
+    yield from _few_partitions(experiment)
+    yield from _single_split(experiment)
+    yield from _single_repeat(experiment)
+    yield from _five_by_two(experiment)
+    yield from _large_leave_one_out(experiment)
+    yield from _liberal_test(experiment)
+    yield from _ignored_parameters(experiment)
 
 
-def _classes(experiment: Experiment) -> Iterator[Finding]:
-    targets, plan = experiment.targets, experiment.plan
-    if not targets.classes:
+def _lopsided_folds(experiment: Experiment) -> Iterator[Finding]:
+    plan = experiment.plan
+    scheme = experiment.resampling.scheme
+    is_mixed = experiment.request.cv.shuffle or scheme.stratifies == "always"
+    is_meant_to_differ = scheme.time == "implied" or scheme.leaves_one_out
+    if is_mixed or is_meant_to_differ or plan.test_sizes.min() < FEWEST_ROWS_JUDGED:
         return
-    counts = np.bincount(targets.y)
-    rare = {targets.labels[code]: int(counts[code]) for code in np.flatnonzero(counts < plan.folds)}
-    if rare and not experiment.resampling.scheme.leaves_one_out:
-        listed = ", ".join(f"{quoted(label)} ({rows})" for label, rows in list(rare.items())[:10])
-        most = min(rare.values())
-        yield rare_class(
-            f"These classes have fewer rows than the {plan.folds} folds, so some test folds lack them: {listed}.",
-            remedy=f"Use at most {most} folds to put them in every one, or merge them." if most > 1 else "Merge them.",
-            classes=rare,
-            folds=plan.folds,
-            largest_folds=most,
+
+    kinds = _kinds_of_target(experiment.targets)
+    table_shares = np.bincount(kinds) / len(kinds)
+    fold_shares = plan.class_counts(kinds, len(table_shares)) / plan.test_sizes[:, None]
+    gaps = np.abs(fold_shares - table_shares).max(axis=1)
+    by_chance = 1.5 / np.sqrt(plan.test_sizes)
+    if (gaps > np.maximum(LOPSIDED_SHARE, by_chance)).any():
+        yield lopsided_folds(
+            f"The targets of fold {gaps.argmax()} differ from the table's by {gaps.max():.0%} of its rows, "
+            "as they do when a file is sorted.",
+            remedy=_remedy_for_lopsided_folds(experiment),
+            fold=int(gaps.argmax()),
+            share_gap=float(gaps.max()),
         )
-    if plan.trains is None:
-        trained = counts - plan.class_counts(targets.y, targets.classes)
-    else:
-        splits = (plan.split(index)[0] for index in range(plan.size))
-        trained = np.array([np.bincount(targets.y[train], minlength=targets.classes) for train in splits])
-    if (absent := trained == 0).any():
-        labels = [targets.labels[code] for code in np.flatnonzero(absent.any(axis=0))]
-        folds = int(absent.any(axis=1).sum())
-        yield class_not_trained(
-            f"{folds} folds train without {', '.join(map(quoted, labels[:10]))}. "
-            "Such a class gets probability 0 there, which log loss clips to a penalty of about 36 per row.",
-            remedy="Merge the class with another, add rows of it, or do not rely on log loss.",
-            labels=labels,
+
+
+def _kinds_of_target(targets: Targets) -> Ints:
+    """Each row's class, or for a number the side of the median that it lies on."""
+    if targets.task.predicts_classes:
+        return targets.y
+    return np.asarray(targets.y > np.median(targets.y), dtype=int)
+
+
+def _remedy_for_lopsided_folds(experiment: Experiment) -> str:
+    if experiment.resampling.scheme.has_given_folds:
+        return "Check that the folds in cv.column are meant to differ in this way."
+
+    shuffling = advice.with_shuffling(experiment)
+    in_time = advice.as_time_series(experiment)
+    if shuffling and in_time:
+        return f"{shuffling.sentence} If the rows are in time order, {in_time.clause} instead."
+    if shuffling:
+        return shuffling.sentence
+    if in_time:
+        return f"The target changes over time. To test on several periods, {in_time.clause}."
+    return "The target changes over time, so expect the score to change too."
+
+
+def _uneven_folds(experiment: Experiment) -> Iterator[Finding]:
+    plan = experiment.plan
+    smallest = int(plan.test_sizes.min())
+    largest = int(plan.test_sizes.max())
+    if largest <= 2 * smallest:
+        return
+
+    remedy = "Compare `mean` with `weighted_mean`."
+    # No fold can be smaller than its largest group, so only as many folds as that fills can be even.
+    even_folds = max(plan.rows // largest, 2)
+    if experiment.targets.group is not None and experiment.resampling.scheme.is_k_fold and even_folds < plan.folds:
+        change = advice.with_folds(experiment, even_folds)
+        if change:
+            remedy += f" To even out large groups, {change.clause}."
+
+    yield uneven_folds(
+        f"Test folds hold from {smallest} to {largest} rows. The mean counts them alike, and tests can be liberal.",
+        remedy=remedy,
+        smallest=smallest,
+        largest=largest,
+    )
+
+
+def _few_groups(experiment: Experiment) -> Iterator[Finding]:
+    groups = experiment.targets.groups
+    if groups is not None and groups < FEW_GROUPS:
+        yield few_groups(
+            f"There are only {groups} groups. Their number limits the intervals, however many rows they have.",
+            remedy="Add groups for a sharper answer.",
+            groups=groups,
+        )
+
+
+def _few_partitions(experiment: Experiment) -> Iterator[Finding]:
+    plan = experiment.plan
+    asked = experiment.request.cv.repeats
+    if plan.repeats >= asked:
+        return
+
+    remedy = "More rows or groups would allow more."
+    if experiment.resampling.scheme.is_k_fold and plan.folds > 2:
+        change = advice.with_folds(experiment, max(plan.folds // 2, 2))
+        if change:
+            remedy = f"Add rows or groups, or {change.clause}."
+
+    yield few_partitions(
+        f"Only {plan.repeats} distinct partitions were found for {asked} repeats. Each runs once.",
+        remedy=remedy,
+        asked=asked,
+        distinct=plan.repeats,
+    )
+
+
+def _single_split(experiment: Experiment) -> Iterator[Finding]:
+    if experiment.plan.size > 1:
+        return
+
+    change = advice.with_several_splits(experiment)
+    remedy = "No second split can be made of this table. Add rows, groups or timestamps."
+    if change:
+        remedy = change.sentence
+    elif experiment.resampling.scheme.has_given_folds:
+        remedy = "Name two or more folds in the column that cv.column gives."
+
+    test_size = int(experiment.plan.test_sizes[0])
+    yield single_split(
+        f"The score rests on one test set of {test_size} rows, so its luck cannot be measured.",
+        remedy=remedy,
+        test_size=test_size,
+    )
+
+
+def _single_repeat(experiment: Experiment) -> Iterator[Finding]:
+    if experiment.plan.repeats > 1 or not experiment.resampling.scheme.is_k_fold:
+        return
+
+    change = advice.with_repeats(experiment)
+    yield single_repeat(
+        "With one repeat, it is unknown how far another partition would move the mean.",
+        remedy=change.sentence if change else "These folds allow no other partition, so nothing needs to change.",
+        repeats=1,
+    )
+
+
+def _five_by_two(experiment: Experiment) -> Iterator[Finding]:
+    if "5x2_t" not in experiment.resampling.scheme.tests:
+        return
+
+    change = advice.as_k_fold(experiment)
+    train_size = float(experiment.plan.train_sizes.mean())
+    yield five_by_two(
+        f"Each fit trains on half the table ({train_size:.0f} rows), so scores are pessimistic. "
+        "The 5x2 tests can call equal models different too often.",
+        remedy=change.sentence if change else "Add rows or groups, so that five folds can be made.",
+        train_size=train_size,
+    )
+
+
+def _large_leave_one_out(experiment: Experiment) -> Iterator[Finding]:
+    folds = experiment.plan.size
+    if not experiment.resampling.scheme.leaves_one_out or folds <= LARGE_LEAVE_ONE_OUT:
+        return
+
+    change = advice.as_k_fold(experiment, FOLDS_IN_PLACE_OF_LEAVE_ONE_OUT)
+    if change:
+        yield leave_one_out_large(
+            f"Leave-one-out needs {folds:,} fits per model, and cannot show how far the mean moves.",
+            remedy=f"To train on 90% of the rows at a fraction of the cost, {change.clause}.",
             folds=folds,
         )
 
 
-def _balance(experiment: Experiment) -> Iterator[Finding]:
-    targets, plan, cv = experiment.targets, experiment.plan, experiment.request.cv
-    scheme = experiment.resampling.scheme
-    if targets.classes and scheme.stratifies == "never":
-        shares = np.bincount(targets.y) / targets.size
-        if shares.min() * targets.classes / 2 < IMBALANCED_BELOW:
-            label = targets.labels[shares.argmin()]
-            yield not_stratified(
-                f"{quoted(label)} is {shares.min():.1%} of the rows, and plain folds spread it unevenly.",
-                remedy="Use stratified_kfold.",
-                label=label,
-                share=float(shares.min()),
-            )
-    if (
-        cv.shuffle
-        or scheme.time == "implied"
-        or scheme.leaves_one_out
-        or scheme.stratifies == "always"
-        or plan.test_sizes.min() < 5
-    ):
+def _liberal_test(experiment: Experiment) -> Iterator[Finding]:
+    request = experiment.request
+    if len(request.models) < 2 or request.compare.test != "corrected_t" or not experiment.resampling.shuffled:
         return
-    # A number is judged by which side of the median it lies on.
-    side = targets.y if targets.classes else (targets.y > np.median(targets.y)).astype(int)
-    counts = plan.class_counts(side, int(side.max()) + 1)
-    differences = np.abs(counts / plan.test_sizes[:, None] - np.bincount(side) / targets.size).max(axis=1)
-    if (differences > np.maximum(LOPSIDED_SHARE, 1.5 / np.sqrt(plan.test_sizes))).any():
-        yield lopsided(
-            f"The targets of fold {differences.argmax()} differ from the table's by {differences.max():.0%} "
-            "of its rows, as they do when a file is sorted.",
-            remedy="Shuffle, unless the order is time: then use time_series.",
-            fold=int(differences.argmax()),
-            share_gap=float(differences.max()),
-        )
-
-
-def _sizes(experiment: Experiment) -> Iterator[Finding]:
-    smallest, largest = int(experiment.plan.test_sizes.min()), int(experiment.plan.test_sizes.max())
-    if largest > 2 * smallest:
-        yield uneven(
-            f"Test folds hold from {smallest} to {largest} rows. The mean counts them alike, and tests can be liberal.",
-            remedy="Compare `mean` with `weighted_mean`. Fewer folds even out large groups.",
-            smallest=smallest,
-            largest=largest,
-        )
-    if (groups := experiment.targets.groups) and groups < FEW_GROUPS:
-        message = f"There are only {groups} groups, and they are what limits the intervals, not the rows."
-        yield few_groups(message, remedy="Add groups for a sharper answer.", groups=groups)
-
-
-def _repeats(experiment: Experiment) -> Iterator[Finding]:
-    plan, cv = experiment.plan, experiment.request.cv
-    if plan.repeats < cv.repeats:
-        yield few_partitions(
-            f"Only {plan.repeats} distinct partitions were found for {cv.repeats} repeats. Each runs once.",
-            remedy="Use fewer folds, or more rows or groups.",
-            asked=cv.repeats,
-            distinct=plan.repeats,
-        )
-    if plan.size == 1:
-        message = f"The score rests on one test set of {plan.test_sizes[0]} rows, so its luck cannot be measured."
-        yield single_split(message, remedy="Use more repeats or folds.", test_size=int(plan.test_sizes[0]))
-    elif plan.repeats == 1 and experiment.resampling.scheme.is_k_fold:
-        message = "With one repeat, it is unknown how far another partition would move the mean."
-        yield single_repeat(message, remedy="Shuffle, with 10 repeats.", repeats=1)
-
-
-def _scheme(experiment: Experiment) -> Iterator[Finding]:
-    plan, design = experiment.plan, experiment.resampling
-    if "5x2_t" in design.scheme.tests:
-        yield five_by_two(
-            f"Each fit trains on half the table ({plan.train_sizes.mean():.0f} rows), so scores are pessimistic. "
-            "The 5x2 tests can call equal models different too often.",
-            remedy="Prefer 5 folds by 10 repeats with corrected_t or half_sample_t.",
-            train_size=float(plan.train_sizes.mean()),
-        )
-    if design.scheme.leaves_one_out and plan.size > LARGE_LEAVE_ONE_OUT:
-        message = f"Leave-one-out needs {plan.size:,} fits per model, and cannot show how far the mean moves."
-        yield large_loo(message, remedy="10 folds train on 90% of the rows at a fraction of the cost.", folds=plan.size)
-
-
-def _test(experiment: Experiment) -> Iterator[Finding]:
-    if (
-        len(experiment.request.models) < 2
-        or experiment.request.compare.test != "corrected_t"
-        or not experiment.resampling.shuffled
-    ):
+    models = [model for model in request.models if experiment.follows_single_rows(model.name)]
+    if not models:
         return
-    for model in (model for model in experiment.request.models if experiment.follows_single_rows(model.name)):
-        yield liberal(
+
+    remedy = "No stricter test suits this request, so distrust a p-value that is only just below alpha."
+    if can_use_test(experiment, "half_sample_t"):
+        remedy = "Set compare.test to half_sample_t."
+
+    for model in models:
+        yield liberal_test(
             f"{model.name} follows single training rows. For such models, corrected_t called equal models different "
             "7 to 11% of the time in simulation, at a nominal 5%.",
-            remedy="Set compare.test to half_sample_t.",
+            remedy=remedy,
             model=model.name,
             estimator=model.estimator,
         )
 
 
-def _parameters(experiment: Experiment) -> Iterator[Finding]:
+def _ignored_parameters(experiment: Experiment) -> Iterator[Finding]:
     for model, specs in experiment.candidates.items():
-        for name, remedy in specs[0].ignored.items():
-            if all(name in spec.ignored for spec in specs):
-                yield no_effect(f"{name} has no effect in {model}.", remedy=remedy, model=model, parameter=name)
+        for parameter, remedy in specs[0].ignored.items():
+            if all(parameter in spec.ignored for spec in specs):
+                message = f"{parameter} has no effect in {model}."
+                yield parameter_ignored(message, remedy=remedy, model=model, parameter=parameter)

@@ -1,0 +1,74 @@
+"""A change to a request, and the words in which a remedy asks for it."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from pydantic import JsonValue
+
+from foldwise.core.experiment.experiment import Experiment
+from foldwise_client.errors import in_words, listed, quoted
+
+COLUMN_FIELDS = ("group", "time")
+MOST_COLUMNS_NAMED = 20
+
+
+@dataclass(frozen=True)
+class Change:
+    """New values for some fields of a request, by their dotted paths. A value of None leaves the field out."""
+
+    fields: Mapping[str, JsonValue]
+
+    def __or__(self, fields: Mapping[str, JsonValue]) -> "Change":
+        return Change({**self.fields, **fields})
+
+    @property
+    def clause(self) -> str:
+        """The change as a part of a sentence, such as "set cv.folds to 3 and leave out key"."""
+        steps = [_step(field, value) for field, value in self.fields.items()]
+        return in_words(steps, most=len(steps))
+
+    @property
+    def sentence(self) -> str:
+        return as_sentence(self.clause)
+
+
+def as_sentence(clause: str) -> str:
+    return f"{clause[0].upper()}{clause[1:]}."
+
+
+def without_features(experiment: Experiment, columns: list[str]) -> str:
+    """Say, as a part of a sentence, how this request can do without some of its features."""
+    request = experiment.request
+    names = listed(columns, most=MOST_COLUMNS_NAMED)
+    if len(columns) > MOST_COLUMNS_NAMED + 1:
+        names = "the columns under `evidence`"
+
+    if set(experiment.features) <= set(columns):
+        return f"find other features to take the place of {names}"
+
+    # `exclude` only trims the default features, and is refused for a column that `features` names.
+    has_default_features = "features" in experiment.inferred
+    clause = f"add {names} to `exclude`" if has_default_features else f"take {names} out of `features`"
+
+    for model in request.models:
+        definition = json.dumps([model.features, model.pipeline, model.params])
+        if any(json.dumps(column) in definition for column in columns):
+            return f"{clause}, and change each model that names such a column"
+    return clause
+
+
+def _step(field: str, value: JsonValue) -> str:
+    if value is None:
+        return f"leave out {field}"
+    return f"set {field} to {_spell(field, value)}"
+
+
+def _spell(field: str, value: JsonValue) -> str:
+    if field in COLUMN_FIELDS:
+        return quoted(value)
+    if field == "group_pattern":
+        return f"`{value}`"
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,118 @@
+"""Warns of features that give the target away. The checks read a sample of rows, and never change what is fitted."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from foldwise.core.data.arrays import Array, Ints
+from foldwise.core.data.finding_kinds import finding_kind
+from foldwise.core.data.table import Values
+from foldwise.core.experiment.experiment import Experiment
+from foldwise.core.results.advice.changes import without_features
+from foldwise.core.results.findings.leaks import search
+from foldwise.core.results.findings.leaks.classification import SampledLabels
+from foldwise.core.results.findings.leaks.patterns import suspect_pattern
+from foldwise.core.results.findings.leaks.predictors import Predictor, predictors_of
+from foldwise.core.results.findings.leaks.regression import SampledNumbers
+from foldwise.core.results.findings.leaks.target import SampledTarget, Suspicion
+from foldwise.core.tasks.targets import Targets
+from foldwise_client.errors import in_words, quoted
+from foldwise_client.schemas.common import Finding
+
+FEWEST_ROWS = 20
+MOST_ROWS = 2000
+MOST_CELLS = 2_000_000
+MOST_NAMED = 20
+EXACT = 0.9999
+
+# By the name of the task.
+SAMPLED_TARGETS: dict[str, type[SampledLabels | SampledNumbers]] = {
+    "classification": SampledLabels,
+    "regression": SampledNumbers,
+}
+
+possible_leak = finding_kind(
+    "possible_leak",
+    "warning",
+    "One or a few features, or their missing values, give the target away.",
+    tasks=list(SAMPLED_TARGETS),
+    voids_scores=True,
+)
+
+
+def rows_to_examine(targets: Targets, features: int) -> Ints:
+    """Draw the sample, with enough rows of a rare class added for it to be judged."""
+    if not possible_leak.applies_to(targets.task):
+        return np.zeros(0, dtype=int)
+
+    shuffled = np.random.default_rng(0).permutation(targets.size)
+    size = min(MOST_ROWS, MOST_CELLS // max(features, 1))
+    added = _target_of(targets).rows_of_each_class(shuffled)
+    return np.unique(np.concatenate([shuffled[:size], *added]))
+
+
+def leak_findings(
+    experiment: Experiment, examined: Ints, features: Mapping[str, Values], row_hashes: Array
+) -> Iterator[Finding]:
+    """Check each feature alone, and then sets of them. `features` and `row_hashes` are of the `examined` rows."""
+    if len(examined) < FEWEST_ROWS:
+        return
+    target = _target_of(experiment.targets).take(examined)
+
+    suspects = {}
+    for name, values in features.items():
+        suspicion = target.suspect(values) or suspect_pattern(values, target.y)
+        if suspicion:
+            suspects[name] = suspicion
+
+    named_together: list[str] = []
+    determination = _search(features, target, row_hashes)
+    if determination and _says_more(determination, suspects):
+        named_together = _columns(determination.predictors)
+        parts = [_describe(predictor) for predictor in determination.predictors]
+        message = f"The target follows almost exactly from {in_words(parts, most=MOST_NAMED)}."
+        yield _finding(experiment, message, named_together, determination.strength)
+
+    for name, suspicion in suspects.items():
+        if name not in named_together:
+            yield _finding(experiment, f"{quoted(name)} {suspicion.description}.", [name], suspicion.strength)
+
+
+def _target_of(targets: Targets) -> SampledTarget:
+    return SAMPLED_TARGETS[targets.task.name](targets.y, targets.classes)
+
+
+def _search(features: Mapping[str, Values], target: SampledTarget, row_hashes: Array) -> search.Determination | None:
+    """Search without the repeated rows, which any column would predict from their copies, if enough are left."""
+    _, first_rows = np.unique(row_hashes, return_index=True)
+    rows = np.sort(first_rows)
+    if len(rows) < search.FEWEST_ROWS:
+        rows = np.arange(len(row_hashes))
+
+    predictors: list[Predictor] = []
+    for name, values in features.items():
+        predictors += predictors_of(name, values.take(rows))
+    return search.determining_set(predictors, target.take(rows))
+
+
+def _says_more(determination: search.Determination, suspects: Mapping[str, Suspicion]) -> bool:
+    """Beside a column that is suspect by itself, others are named only if they complete an exact formula."""
+    is_suspect = [predictor.column in suspects for predictor in determination.predictors]
+    if all(is_suspect):
+        return False
+    return not any(is_suspect) or determination.strength > EXACT
+
+
+def _columns(predictors: list[Predictor]) -> list[str]:
+    return list(dict.fromkeys(predictor.column for predictor in predictors))
+
+
+def _describe(predictor: Predictor) -> str:
+    if predictor.is_missingness:
+        return f"whether {quoted(predictor.column)} is missing"
+    return quoted(predictor.column)
+
+
+def _finding(experiment: Experiment, message: str, columns: list[str], strength: float) -> Finding:
+    remedy = f"Unless really known before the target is, {without_features(experiment, columns)}."
+    return possible_leak(message, remedy=remedy, column=columns[0], columns=columns, strength=float(strength))
