@@ -30,5 +30,6 @@ def resampling_of(scheme, folds, repeats, test_to_train, rows_tested, classes=2,
         repeats=repeats,
         test_to_train=test_to_train,
         rows_tested=rows_tested,
+        units_tested=more.get("groups", rows_tested),
         **more,
     )

@@ -49,7 +49,7 @@ def _compare(
     if metric.needs_one_series:
         require_one_series(metric.name, experiment, field="metric")
     costs = [store.experiment.targets.costs for store in stores]
-    if metric.name == "cost" and (costs[0] is None or not np.array_equal(np.asarray(costs[0]), np.asarray(costs[1]))):
+    if metric.needs_costs and (costs[0] is None or not np.array_equal(np.asarray(costs[0]), np.asarray(costs[1]))):
         message = "To be compared by cost, both evaluations need the same `costs`."
         raise Invalid("metric_not_available", message, remedy="Submit both with them. Fits are reused.", field="metric")
     test = choose_test(request.test, experiment.resampling, metric, field="test") or "corrected_t"

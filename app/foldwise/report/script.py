@@ -17,12 +17,11 @@ from foldwise.core.fitting.grids import families_of
 from foldwise.core.models.libraries.tree import FromTraining, Name, Node, source, walk
 from foldwise.core.models.spec import ModelSpec
 from foldwise.core.models.training import Training
-from foldwise.core.scoring.catalog import METRICS, parsed
+from foldwise.core.scoring.catalog import METRICS
 from foldwise.core.splitting.inner import InnerFolds, inner_plan_of
 from foldwise.infra.services import Services
 from foldwise.predictions.shipping import model_to_ship
 from foldwise.predictions.store import EvaluationStore, store_of
-from foldwise.report.formulas import formula_of
 from foldwise.report.rendering import TEMPLATES
 from foldwise.web.context import owned
 from foldwise.work.tables import EvaluationRow, ModelRow
@@ -66,14 +65,14 @@ def script_of(services: Services, project: str, evaluation_id: str) -> str:
         models=sources,
         final=final and (final[0], source(final[1], "    ")),
         costs=experiment.costs,
-        uses={parsed(name)[0] for name in metrics},
+        uses={METRICS[name].base_name for name in metrics},
         left_out=left_out,
         tuned=tuned,
         training=getsource(Training),
         within_range=getsource(within_range)
         * any((abs(store.table.values(name).data) > EXTREME).any() for name in numbers),
         extreme=EXTREME,
-        formulas={name: formula_of(name) for name in metrics},
+        formulas={name: METRICS[name].formula for name in metrics},
     )
 
 

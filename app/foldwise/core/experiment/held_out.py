@@ -14,6 +14,7 @@ from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.scoring.catalog import METRICS
 from foldwise.core.scoring.metric import Metric
 from foldwise.core.scoring.predicted_rows import PredictedRows
+from foldwise.core.scoring.ranges import Range
 from foldwise.core.tasks.outputs import Outputs
 from foldwise_client.errors import Invalid, listed, quoted
 from foldwise_client.schemas.analyses import HeldOutScore
@@ -75,7 +76,8 @@ def scores_on_test(experiment: Experiment, test: Table, outputs: Outputs) -> dic
     else:
         resampled = _bootstrap(metrics, batch, groups, seed=request.cv.seed)
         for metric, resampled_scores in zip(metrics, resampled.T, strict=True):
-            _add_interval(scores[metric.name], resampled_scores, alpha=request.compare.alpha)
+            possible = metric.range(experiment.targets.task)
+            _add_interval(scores[metric.name], resampled_scores, possible, alpha=request.compare.alpha)
 
     return {name: scores.get(name) or _no_score(NOT_APPLICABLE) for name in request.metrics}
 
@@ -171,7 +173,7 @@ def _no_score(reason: Reason) -> HeldOutScore:
     return HeldOutScore(reasons={"value": reason, "interval": reason})
 
 
-def _add_interval(score: HeldOutScore, resampled: Floats, *, alpha: float) -> None:
+def _add_interval(score: HeldOutScore, resampled: Floats, possible: Range, *, alpha: float) -> None:
     """Give the score its percentile interval, or the reason why it has none."""
     if score.value is None:
         return
@@ -180,4 +182,4 @@ def _add_interval(score: HeldOutScore, resampled: Floats, *, alpha: float) -> No
         score.reasons["interval"] = NO_INTERVAL
         return
     low, high = np.nanquantile(resampled, [alpha / 2, 1 - alpha / 2])
-    score.interval = [float(low), float(high)]
+    score.interval = possible.clip([low, high])

@@ -1,4 +1,4 @@
-"""From two models' scores on the same folds to a verdict and a sentence."""
+"""Compares pairs of models on the same folds: from their scores to a p-value, a verdict and a sentence."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,122 +7,216 @@ from itertools import combinations
 import numpy as np
 
 from foldwise.core.inference.fold_scores import FoldScores
+from foldwise.core.inference.intervals import difference_interval
+from foldwise.core.inference.paired_tests import TestResult
 from foldwise.core.inference.resampling import Resampling
-from foldwise.core.inference.resolution import FIELDS, resolution_of
-from foldwise.core.inference.scores import LARGEST, incomplete
+from foldwise.core.inference.resolution import RESOLUTION_FIELDS, resolution_of
+from foldwise.core.inference.scores import LARGEST_SCORE, incomplete
 from foldwise.core.inference.significance import TESTS, withheld
-from foldwise.core.inference.standard_errors import Estimate, is_flat
-from foldwise.core.inference.wording import describe
+from foldwise.core.inference.standard_errors import ROUNDING, Estimate, is_flat
+from foldwise.core.inference.wording import NOTHING_DETECTABLE, describe
 from foldwise.core.scoring.metric import Metric
 from foldwise_client.schemas.common import Reason
 from foldwise_client.schemas.comparisons import Comparison, Probabilities
 
+# `detectable_difference` is the one that would be found this often.
 POWER = 0.8
-MARGINAL = ("equivalent", "p_equivalent", "p_a_not_worse", "p_b_not_worse")
-FROM_ERROR = ("interval", "standard_error", "probabilities", "detectable_difference", *MARGINAL)
-TESTED = ("statistic", "p_value", "p_adjusted", *FROM_ERROR)
+
+# The fields of a comparison, by what they need. Each is null, with a reason, when that is missing.
+NEED_MARGIN = ("equivalent", "p_equivalent", "p_a_not_worse", "p_b_not_worse")
+NEED_ERROR = ("interval", "standard_error", "probabilities", "detectable_difference", *NEED_MARGIN)
+NEED_TEST = ("statistic", "p_value", "p_adjusted", *NEED_ERROR)
+NEED_SCORES = ("difference", *NEED_TEST, *RESOLUTION_FIELDS)
+
+OVERFLOW = Reason(code="overflow", message="The scores are too large.")
+IDENTICAL = Reason(code="identical_scores", message="The two models scored the same on every fold.")
+DEGENERATE = Reason(code="degenerate", message="The differences leave no variance to test against.")
+NO_MARGIN = Reason(code="no_margin", message="No margin was given, so equivalence has no meaning.")
 
 
 @dataclass(frozen=True)
 class TestOptions:
+    """How pairs of models are to be compared."""
+
     metric: Metric
     resampling: Resampling
     test: str = "corrected_t"
     alpha: float = 0.05
     margin: float | None = None
+    """Differences smaller than this do not matter."""
     target: float | None = None
     """The partition margin for which `repeats_needed` is given."""
     family: int = 0
-    """How many pairs there were, where the ones to test were picked from them by their scores."""
+    """How many pairs there were in all, if the ones to test were picked from them by their scores."""
+
+    @property
+    def widest_difference(self) -> float:
+        return self.metric.range(self.resampling.task).width
 
 
 def pairs_of(names: Sequence[str], baseline: str | None) -> list[tuple[str, str]]:
+    """List all pairs of models, or only the pairs that hold the baseline."""
     return [pair for pair in combinations(names, 2) if baseline is None or baseline in pair]
 
 
 def holm(p_values: Sequence[float], family: int = 0) -> list[float]:
-    """Adjusts the p-values. The rest of a larger `family` count as tests that found nothing."""
-    order = np.argsort(p_values, kind="stable")
-    adjusted = np.empty(len(order))
-    adjusted[order] = np.maximum.accumulate(
-        np.asarray(p_values)[order] * (max(family, len(order)) - np.arange(len(order)))
-    )
-    return [min(value, 1.0) for value in adjusted.tolist()]
+    """Adjust p-values by Holm's method. If the `family` is larger, the rest of it count as tests that found nothing."""
+    smallest_first = np.argsort(p_values, kind="stable")
+    tests_left = max(family, len(p_values)) - np.arange(len(p_values))
+    scaled = np.asarray(p_values)[smallest_first] * tests_left
+
+    adjusted = np.empty(len(p_values))
+    adjusted[smallest_first] = np.maximum.accumulate(scaled)
+    return [min(p_value, 1.0) for p_value in adjusted.tolist()]
 
 
 def compare_all(pairs: Sequence[tuple[FoldScores, FoldScores]], options: TestOptions) -> list[Comparison]:
-    """Tests each pair. Holm's method holds the chance of any false win among them to alpha."""
-    measured = [_measure(a, b, options) for a, b in pairs]
-    tested = [comparison for comparison, _ in measured if comparison.p_value is not None]
+    """Compare each pair. Holm's method holds the chance of any false win among them to alpha."""
+    comparisons = []
+    estimates = []
+    for a, b in pairs:
+        comparison = Comparison(
+            a=a.name,
+            b=b.name,
+            metric=options.metric.name,
+            test=options.test,
+            alpha=options.alpha,
+            margin=options.margin,
+        )
+        comparisons.append(comparison)
+        estimates.append(_measure(comparison, a, b, options))
+
+    tested = [comparison for comparison in comparisons if comparison.p_value is not None]
+    p_values = [comparison.p_value for comparison in comparisons if comparison.p_value is not None]
     family = max(len(tested), options.family)
-    for comparison, adjusted in zip(tested, holm([one.p_value or 0.0 for one in tested], family), strict=True):
-        comparison.p_adjusted, comparison.significant = adjusted, adjusted < options.alpha
-    for comparison, estimate in measured:
-        if estimate:
-            reach = estimate.quantile(1 - options.alpha / family / 2) + estimate.quantile(POWER)
-            comparison.detectable_difference = reach * estimate.error
-        _decide(comparison, options.metric, adjusted=family > 1)
-    return [comparison for comparison, _ in measured]
+    for comparison, p_adjusted in zip(tested, holm(p_values, family), strict=True):
+        comparison.p_adjusted = p_adjusted
+        comparison.significant = p_adjusted < options.alpha
+
+    for comparison, estimate in zip(comparisons, estimates, strict=True):
+        if estimate is not None:
+            _add_detectable_difference(comparison, estimate, options, family)
+        _add_verdict(comparison, options.metric)
+        comparison.summary = describe(comparison, adjusted=family > 1)
+    return comparisons
 
 
-def _measure(a: FoldScores, b: FoldScores, options: TestOptions) -> tuple[Comparison, Estimate | None]:
-    metric, resampling, test = options.metric, options.resampling, TESTS[options.test]
-    found = Comparison(
-        a=a.name, b=b.name, metric=metric.name, test=test.name, alpha=options.alpha, margin=options.margin
-    )
+def run_test(a: FoldScores, b: FoldScores, options: TestOptions, *, scale: float) -> TestResult | None:
+    """Run the test. Return None if the differences have no variance, beyond the rounding of scores of this `scale`."""
+    if options.resampling.splits > 1 and is_flat(a.scores - b.scores, scale):
+        return None
+    return TESTS[options.test].run(a, b, options.resampling)
 
-    def without(fields: Sequence[str], reason: Reason) -> tuple[Comparison, None]:
-        found.reasons |= dict.fromkeys(fields, reason)
-        return found, None
 
-    if partial := next((one for one in (a, b) if np.isnan(one.scores).any()), None):
-        return without(("difference", *TESTED, *FIELDS), incomplete(partial, metric))
-    scale = float(max(np.abs(a.scores).max(), np.abs(b.scores).max()))
-    if scale > LARGEST:
-        return without(("difference", *TESTED, *FIELDS), Reason(code="overflow", message="The scores are too large."))
+def _measure(comparison: Comparison, a: FoldScores, b: FoldScores, options: TestOptions) -> Estimate | None:
+    """Fill in all that does not depend on the other pairs. Return the estimate of the difference, if there is one."""
+    reason = _why_not_comparable(a, b, options.metric)
+    if reason is not None:
+        _leave_null(comparison, NEED_SCORES, reason)
+        return None
+    _add_difference(comparison, a, b, options)
 
+    reason = withheld(options.test, options.resampling, options.metric, a, b)
+    if reason is not None:
+        _leave_null(comparison, NEED_TEST, reason)
+        return None
+    return _add_test(comparison, a, b, options)
+
+
+def _leave_null(comparison: Comparison, fields: Sequence[str], reason: Reason) -> None:
+    comparison.reasons.update(dict.fromkeys(fields, reason))
+
+
+def _why_not_comparable(a: FoldScores, b: FoldScores, metric: Metric) -> Reason | None:
+    for model in (a, b):
+        if not model.is_complete:
+            return incomplete(model, metric)
+    if max(a.scale, b.scale) > LARGEST_SCORE:
+        return OVERFLOW
+    return None
+
+
+def _add_difference(comparison: Comparison, a: FoldScores, b: FoldScores, options: TestOptions) -> None:
+    """Add the mean difference, and how far it moves between partitions."""
     differences = a.scores - b.scores
-    found.difference = float(differences.mean())
-    for name, value in resolution_of(differences, resampling, target=options.target, scale=scale, widest=metric.width):
-        setattr(found, name, value)
-    if reason := withheld(test.name, resampling, metric, a, b):
-        return without(TESTED, reason)
+    comparison.difference = float(differences.mean())
 
-    flat = resampling.splits > 1 and is_flat(differences, scale)
-    outcome = None if flat else test.run(a, b, resampling)
-    if outcome is None and np.abs(differences).max() <= 1e-12 * scale:
-        found.p_value = 1.0
-        same = Reason(code="identical_scores", message="The two models scored the same on every fold.")
-        return without(("statistic", *FROM_ERROR), same)
-    if outcome is None:
-        return without(TESTED, Reason(code="degenerate", message="The differences leave no variance to test against."))
-
-    found.statistic, found.p_value = float(outcome.statistic), float(outcome.p_value)
-    if outcome.estimate is None:
-        return without(FROM_ERROR, Reason(code="no_standard_error", message=f"The {test.name} test has no interval."))
-    _add_error(found, outcome.estimate, options)
-    return found, outcome.estimate
+    scale = max(a.scale, b.scale)
+    resolution = resolution_of(
+        differences, options.resampling, target=options.target, scale=scale, widest=options.widest_difference
+    )
+    for field in RESOLUTION_FIELDS:
+        setattr(comparison, field, getattr(resolution, field))
+    comparison.reasons.update(resolution.reasons)
 
 
-def _add_error(found: Comparison, estimate: Estimate, options: TestOptions) -> None:
-    found.interval, found.standard_error = estimate.interval(options.alpha), estimate.error
-    lead, margin = estimate.signed(options.metric.sign), options.margin or 0.0
-    ahead, behind = lead.above(margin), lead.below(-margin)
-    inside = max(1 - ahead - behind, 0.0) if margin else None
-    found.probabilities = Probabilities(a_better=ahead, equivalent=inside, b_better=behind)
-    if margin:
-        found.p_a_not_worse, found.p_b_not_worse, found.p_equivalent = behind, ahead, max(ahead, behind)
-        found.equivalent = found.p_equivalent < options.alpha
+def _add_test(comparison: Comparison, a: FoldScores, b: FoldScores, options: TestOptions) -> Estimate | None:
+    scale = max(a.scale, b.scale)
+    result = run_test(a, b, options, scale=scale)
+    if result is None:
+        largest_difference = np.abs(a.scores - b.scores).max()
+        if largest_difference <= ROUNDING * scale:
+            comparison.p_value = 1.0
+            _leave_null(comparison, ("statistic", *NEED_ERROR), IDENTICAL)
+        else:
+            _leave_null(comparison, NEED_TEST, DEGENERATE)
+        return None
+
+    comparison.statistic = float(result.statistic)
+    comparison.p_value = float(result.p_value)
+    estimate = result.estimate
+    if estimate is None:
+        reason = Reason(code="no_standard_error", message=f"The {options.test} test has no interval.")
+        _leave_null(comparison, NEED_ERROR, reason)
+        return None
+
+    comparison.standard_error = estimate.error
+    comparison.interval = difference_interval(estimate, options.metric, options.resampling.task, alpha=options.alpha)
+    _add_probabilities(comparison, estimate, options)
+    return estimate
+
+
+def _add_probabilities(comparison: Comparison, estimate: Estimate, options: TestOptions) -> None:
+    """Add the chances that either model is better by more than the margin, and the tests against that margin."""
+    margin = options.margin or 0.0
+    lead_of_a = estimate.signed(options.metric.sign)
+    a_better = lead_of_a.above(margin)
+    b_better = lead_of_a.below(-margin)
+
+    if margin == 0:
+        comparison.probabilities = Probabilities(a_better=a_better, equivalent=None, b_better=b_better)
+        _leave_null(comparison, (*NEED_MARGIN, "probabilities.equivalent"), NO_MARGIN)
+        return
+
+    within_margin = max(1 - a_better - b_better, 0.0)
+    comparison.probabilities = Probabilities(a_better=a_better, equivalent=within_margin, b_better=b_better)
+    comparison.p_a_not_worse = b_better
+    comparison.p_b_not_worse = a_better
+    comparison.p_equivalent = max(a_better, b_better)
+    comparison.equivalent = comparison.p_equivalent < options.alpha
+
+
+def _add_detectable_difference(comparison: Comparison, estimate: Estimate, options: TestOptions, family: int) -> None:
+    """Add the smallest true difference that the first step of Holm's method would reliably find."""
+    critical_value = estimate.quantile(1 - options.alpha / family / 2)
+    detectable = (critical_value + estimate.quantile(POWER)) * estimate.error
+    if detectable < options.widest_difference:
+        comparison.detectable_difference = detectable
     else:
-        no_margin = Reason(code="no_margin", message="No margin was given, so equivalence has no meaning.")
-        found.reasons |= dict.fromkeys((*MARGINAL, "probabilities.equivalent"), no_margin)
+        comparison.reasons["detectable_difference"] = NOTHING_DETECTABLE
 
 
-def _decide(found: Comparison, metric: Metric, *, adjusted: bool) -> None:
+def _add_verdict(comparison: Comparison, metric: Metric) -> None:
+    """Change the verdict from `inconclusive`, if the evidence allows."""
+    if comparison.equivalent:
+        comparison.verdict = "equivalent"
+        return
+    if not comparison.significant or not comparison.difference:
+        return
+
+    assert comparison.statistic is not None
     # Dietterich's t rests on one fold, whose sign can oppose the mean's.
-    opposed = found.test == "5x2_t" and (found.statistic or 0) * (found.difference or 0) < 0
-    if found.equivalent:
-        found.verdict = "equivalent"
-    elif found.significant and found.difference and not opposed:
-        found.verdict = "a_better" if found.difference * metric.sign > 0 else "b_better"
-    found.summary = describe(found, widest=metric.width, adjusted=adjusted)
+    if comparison.test == "5x2_t" and comparison.statistic * comparison.difference < 0:
+        return
+    a_leads = comparison.difference * metric.sign > 0
+    comparison.verdict = "a_better" if a_leads else "b_better"

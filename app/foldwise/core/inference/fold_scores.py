@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from foldwise.core.data.arrays import Floats
 from foldwise.core.scoring.predicted_rows import PredictedRows
 
@@ -22,3 +24,28 @@ class FoldScores:
     """The number of folds after which a race dropped the model."""
     contributions: Floats | None = None
     """For `row_t`: how far each row, group or timestamp (columns) moves the score of each repeat (rows)."""
+
+    @property
+    def scale(self) -> float:
+        """The size of the largest score, against which rounding is judged."""
+        return float(np.abs(self.scores).max())
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every split has a score."""
+        return not np.isnan(self.scores).any()
+
+    def minus(self, other: "FoldScores") -> "FoldScores":
+        """Subtract another model's evidence, split by split and row by row."""
+        return FoldScores(
+            name=f"{self.name} - {other.name}",
+            scores=self.scores - other.scores,
+            halves=_subtract(self.halves, other.halves),
+            contributions=_subtract(self.contributions, other.contributions),
+        )
+
+
+def _subtract(first: Floats | None, second: Floats | None) -> Floats | None:
+    if first is None or second is None:
+        return None
+    return first - second

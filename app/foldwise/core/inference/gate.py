@@ -1,6 +1,7 @@
-"""May the challenger replace the champion? Every rule must hold, and missing evidence never passes."""
+"""Decides whether the challenger may replace the champion. Every rule must hold, and missing evidence never passes."""
 
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 from foldwise_client.digits import Digits, p_text
 from foldwise_client.schemas.comparisons import Comparison
@@ -8,43 +9,73 @@ from foldwise_client.schemas.requests import Gate, Rule
 from foldwise_client.schemas.results import GateResult, ModelResult, RuleResult, Score
 
 
+class Ruling(NamedTuple):
+    passed: bool
+    explanation: str
+
+
 def judge(gate: Gate, models: Mapping[str, ModelResult], compare: Callable[[Rule], Comparison]) -> GateResult:
-    """Applies each rule. `compare` compares champion and challenger, in either order, as a rule asks."""
-    rules = []
+    """Apply each rule. `compare` compares the champion and the challenger, in either order, as a rule asks."""
+    results = []
     for rule in gate.rules:
-        paired = rule.require in ("better", "not_worse")
-        needed = [gate.challenger, gate.champion] if paired and gate.champion else [gate.challenger]
-        if failed := next((name for name in needed if models[name].status == "failed"), None):
-            outcome = False, f"There is no evidence, because {failed} failed."
-        elif rule.require == "better":
-            outcome = _better(compare(rule), gate.challenger)
-        elif rule.require == "not_worse":
-            outcome = _not_worse(compare(rule), gate.challenger)
-        else:
-            outcome = _bounded(rule, models[gate.challenger].scores[rule.metric], gate.challenger)
-        rules.append(RuleResult.of(rule, *outcome))
-    passed = all(rule.passed for rule in rules)
-    return GateResult(champion=gate.champion, challenger=gate.challenger, passed=passed, rules=rules)
+        ruling = _apply(rule, gate, models, compare)
+        results.append(RuleResult.of(rule, ruling.passed, ruling.explanation))
+
+    passed = all(result.passed for result in results)
+    return GateResult(champion=gate.champion, challenger=gate.challenger, passed=passed, rules=results)
 
 
-def _better(found: Comparison, challenger: str) -> tuple[bool, str]:
-    return found.verdict == ("a_better" if found.a == challenger else "b_better"), found.summary
+def _apply(rule: Rule, gate: Gate, models: Mapping[str, ModelResult], compare: Callable[[Rule], Comparison]) -> Ruling:
+    needed_models = [gate.challenger]
+    if rule.require in ("better", "not_worse") and gate.champion:
+        needed_models.append(gate.champion)
+    for name in needed_models:
+        if models[name].status == "failed":
+            return Ruling(False, f"There is no evidence, because {name} failed.")
+
+    if rule.require == "better":
+        return _is_better(compare(rule), gate.challenger)
+    if rule.require == "not_worse":
+        return _is_not_worse(compare(rule), gate.challenger)
+    score = models[gate.challenger].scores[rule.metric]
+    return _is_within_bound(rule, score, gate.challenger)
 
 
-def _not_worse(found: Comparison, challenger: str) -> tuple[bool, str]:
-    p_value, champion = (found.p_a_not_worse, found.b) if found.a == challenger else (found.p_b_not_worse, found.a)
+def _is_better(comparison: Comparison, challenger: str) -> Ruling:
+    winning_verdict = "a_better" if comparison.a == challenger else "b_better"
+    return Ruling(comparison.verdict == winning_verdict, comparison.summary)
+
+
+def _is_not_worse(comparison: Comparison, challenger: str) -> Ruling:
+    if comparison.a == challenger:
+        champion = comparison.b
+        p_value = comparison.p_a_not_worse
+    else:
+        champion = comparison.a
+        p_value = comparison.p_b_not_worse
     if p_value is None:
-        return False, f"There is no evidence. {found.reasons['p_a_not_worse'].message}"
-    passed = p_value < found.alpha
-    claim = f"no more than {found.margin:g} worse than {champion} in {found.metric}"
-    return passed, f"{challenger} is {'' if passed else 'not '}shown to be {claim} ({p_text(p_value, found.alpha)})."
+        return Ruling(False, f"There is no evidence. {comparison.reasons['p_a_not_worse'].message}")
+
+    passed = p_value < comparison.alpha
+    verb = "is shown" if passed else "is not shown"
+    claim = f"no more than {comparison.margin:g} worse than {champion} in {comparison.metric}"
+    return Ruling(passed, f"{challenger} {verb} to be {claim} ({p_text(p_value, comparison.alpha)}).")
 
 
-def _bounded(rule: Rule, score: Score, challenger: str) -> tuple[bool, str]:
+def _is_within_bound(rule: Rule, score: Score, challenger: str) -> Ruling:
+    """Apply `at_least` or `at_most`, which the whole interval must meet."""
     assert rule.value is not None
     if score.interval is None:
-        return False, f"There is no evidence. {score.reasons['interval'].message}"
+        return Ruling(False, f"There is no evidence. {score.reasons['interval'].message}")
+
     low, high = score.interval
-    passed, side = (low >= rule.value, "above") if rule.require == "at_least" else (high <= rule.value, "below")
-    span = f"The {rule.metric} interval of {challenger}, {Digits.of([low, high, rule.value]).span(score.interval)},"
-    return passed, f"{span} is {'' if passed else 'not '}wholly at or {side} {rule.value:g}."
+    if rule.require == "at_least":
+        passed = low >= rule.value
+        bound = f"at or above {rule.value:g}"
+    else:
+        passed = high <= rule.value
+        bound = f"at or below {rule.value:g}"
+
+    interval = Digits.of([low, high, rule.value]).span(score.interval)
+    verb = "is" if passed else "is not"
+    return Ruling(passed, f"The {rule.metric} interval of {challenger}, {interval}, {verb} wholly {bound}.")

@@ -1,4 +1,4 @@
-"""Models over several datasets, after Demšar (2006). One score per dataset: folds are never datasets."""
+"""Ranks models over several datasets, after Demšar (2006). There is one score per dataset: folds are never datasets."""
 
 import math
 from itertools import combinations
@@ -9,137 +9,105 @@ from scipy import stats
 from foldwise.core.data.arrays import Floats
 from foldwise.core.data.finding_kinds import finding_kind
 from foldwise.core.inference.comparisons import holm
+from foldwise.core.inference.rank_tests import critical_difference, friedman, wilcoxon
 from foldwise.core.scoring.metric import Metric
 from foldwise_client.digits import p_text
-from foldwise_client.schemas.common import Reason
+from foldwise_client.schemas.common import Finding, Reason
 from foldwise_client.schemas.comparisons import Verdict
 from foldwise_client.schemas.rankings import Friedman, RankedModel, RankingResult, SignedRanks
 
-EXACT_WILCOXON_DATASETS = 25
-PERMUTED_FRIEDMAN_DATASETS = 10
-PERMUTATIONS = 19_999
+# Scores that agree to this many digits are tied.
+DIGITS_COMPARED = 10
+TWO_MODELS = Reason(code="two_models", message="Two models are compared by Wilcoxon's test alone.")
 
 few_datasets = finding_kind("few_datasets", "warning", "A ranking has too few datasets for any pair to be significant.")
 models_left_out = finding_kind("models_left_out", "info", "A ranking skips models that some dataset has no score for.")
 
 
-def _denoised(values: Floats, scale: Floats | float) -> Floats:
-    """Rounded at ten digits of `scale`, so that floating-point noise breaks no tie."""
-    step = 10.0 ** (np.floor(np.log10(np.maximum(scale, 1e-290))) - 10)
+def rank_models(names: list[str], scores: Floats, metric: Metric, alpha: float) -> RankingResult:
+    """Rank and test the models. `scores` has a row for each dataset and a column for each model."""
+    datasets, models = scores.shape
+    merits = metric.sign * scores
+    scale_of_dataset = np.abs(merits).max(axis=1, keepdims=True)
+    ranks = stats.rankdata(-_without_noise(merits, scale_of_dataset), axis=1)
+
+    ranked = []
+    for column, name in enumerate(names):
+        ranked.append(RankedModel(name=name, mean_rank=ranks[:, column].mean(), scores=scores[:, column].tolist()))
+    ranked.sort(key=lambda model: model.mean_rank)
+
+    overall = friedman(ranks, alpha) if models > 2 else None
+    # A pair gets a verdict only once the models are shown to differ at all.
+    may_decide = overall is None or overall.significant
+    comparisons = _compare_pairs(names, merits, alpha, may_decide=may_decide)
+
+    return RankingResult(
+        metric=metric.name,
+        alpha=alpha,
+        summary=_summary(ranked[0], comparisons, overall, datasets),
+        models=ranked,
+        friedman=overall,
+        critical_difference=None if overall is None else critical_difference(models, datasets, alpha),
+        comparisons=comparisons,
+        findings=_few_datasets_findings(datasets, len(comparisons), alpha),
+        reasons=dict.fromkeys(("friedman", "critical_difference"), TWO_MODELS) if overall is None else {},
+    )
+
+
+def _without_noise(values: Floats, scale: Floats) -> Floats:
+    """Round at ten digits of `scale`, so that floating-point noise breaks no tie."""
+    magnitude = np.floor(np.log10(np.maximum(scale, 1e-290)))
+    step = 10.0 ** (magnitude - DIGITS_COMPARED)
     return np.asarray(np.round(values / step) * step)
 
 
 def _differences(a: Floats, b: Floats) -> Floats:
-    """Subtracts scores, and rounds so that equal differences on datasets of different scales tie exactly."""
-    differences = _denoised(a - b, np.maximum(np.abs(a), np.abs(b)))
+    """Subtract scores, and round so that equal differences on datasets of different scales tie exactly."""
+    scale = np.maximum(np.abs(a), np.abs(b))
+    differences = _without_noise(a - b, scale)
     return np.array([float(f"{difference:.12g}") for difference in differences])
 
 
-def wilcoxon(differences: Floats) -> tuple[float, float, float]:
-    """The rank sums for and against, and the two-sided p-value."""
-    ranks = stats.rankdata(np.abs(differences))
-    shared = ranks[differences == 0].sum() / 2
-    plus, minus = ranks[differences > 0].sum(), ranks[differences < 0].sum()
-    signed = ranks[differences != 0]
-    if len(differences) <= EXACT_WILCOXON_DATASETS:
-        # The chance of each rank sum over all sign flips. Doubled ranks are whole even with ties.
-        chances = np.ones(1)
-        for rank in (2 * signed).astype(int):
-            chances = (np.pad(chances, (0, rank)) + np.pad(chances, (rank, 0))) / 2
-        tail = chances[: round(2 * min(plus, minus)) + 1].sum()
-    else:
-        tail = stats.norm.sf(abs(plus - minus) / math.sqrt(max((signed**2).sum(), 1)))
-    return float(plus + shared), float(minus + shared), min(2 * float(tail), 1.0)
+def _compare_pairs(names: list[str], merits: Floats, alpha: float, *, may_decide: bool) -> list[SignedRanks]:
+    pairs = list(combinations(range(len(names)), 2))
+    tests = [wilcoxon(_differences(merits[:, a], merits[:, b])) for a, b in pairs]
+    adjusted_p_values = holm([test.p_value for test in tests])
 
-
-def friedman(ranks: Floats, alpha: float) -> Friedman:
-    datasets, models = ranks.shape
-    centred = ranks - (models + 1) / 2
-    between, total = float((centred.sum(axis=0) ** 2).sum()), float((centred**2).sum())
-    plain = 12 * between / (datasets * models * (models + 1))
-    tied = (models - 1) * between / total if total else 0.0
-    room = datasets * (models - 1) - tied
-    statistic = (datasets - 1) * tied / room if room > 1e-9 else None
-    if statistic is None or datasets <= PERMUTED_FRIEDMAN_DATASETS:
-        rng = np.random.default_rng(0)
-        sums = sum(rng.permuted(np.tile(row, (PERMUTATIONS, 1)), axis=1) for row in centred)
-        p_value = (1 + ((np.asarray(sums) ** 2).sum(axis=1) >= between).sum()) / (PERMUTATIONS + 1)
-    else:
-        p_value = stats.f.sf(statistic, models - 1, (models - 1) * (datasets - 1))
-    agreed = Reason(code="perfect_agreement", message="Every dataset ranks the models alike, so F is infinite.")
-    return Friedman(
-        chi_square=plain,
-        chi_square_tie_corrected=tied,
-        p_chi_square=stats.chi2.sf(tied, models - 1),
-        iman_davenport_f=statistic,
-        p_value=p_value,
-        significant=bool(p_value < alpha),
-        reasons={"iman_davenport_f": agreed} if statistic is None else {},
-    )
-
-
-def critical_difference(models: int, datasets: int, alpha: float) -> float:
-    quantile = stats.studentized_range.ppf(1 - alpha, models, np.inf) / math.sqrt(2)
-    return float(quantile * math.sqrt(models * (models + 1) / (6 * datasets)))
-
-
-def rank_models(names: list[str], scores: Floats, metric: Metric, alpha: float) -> RankingResult:
-    """Ranks and tests the models. `scores` has a row for each dataset and a column for each model."""
-    datasets, models = scores.shape
-    merit = metric.sign * scores
-    ranks = stats.rankdata(-_denoised(merit, np.abs(merit).max(axis=1, keepdims=True)), axis=1)
-    overall = friedman(ranks, alpha) if models > 2 else None
-
-    pairs = list(combinations(range(models), 2))
-    tests = [wilcoxon(_differences(merit[:, a], merit[:, b])) for a, b in pairs]
     comparisons = []
-    for (a, b), (plus, minus, p_value), adjusted in zip(pairs, tests, holm([test[2] for test in tests]), strict=True):
-        decided = adjusted < alpha and (overall is None or overall.significant)
-        verdict: Verdict = "inconclusive" if not decided else "a_better" if plus > minus else "b_better"
-        comparisons.append(
-            SignedRanks(
-                a=names[a],
-                b=names[b],
-                rank_sum_a=plus,
-                rank_sum_b=minus,
-                statistic=min(plus, minus),
-                p_value=p_value,
-                p_adjusted=adjusted,
-                verdict=verdict,
-            )
+    for (a, b), test, p_adjusted in zip(pairs, tests, adjusted_p_values, strict=True):
+        verdict: Verdict = "inconclusive"
+        if may_decide and p_adjusted < alpha:
+            verdict = "a_better" if test.rank_sum_for > test.rank_sum_against else "b_better"
+        comparison = SignedRanks(
+            a=names[a],
+            b=names[b],
+            rank_sum_a=test.rank_sum_for,
+            rank_sum_b=test.rank_sum_against,
+            statistic=min(test.rank_sum_for, test.rank_sum_against),
+            p_value=test.p_value,
+            p_adjusted=p_adjusted,
+            verdict=verdict,
         )
-
-    ranked = [
-        RankedModel(name=name, mean_rank=ranks[:, one].mean(), scores=scores[:, one].tolist())
-        for one, name in enumerate(names)
-    ]
-    ranked.sort(key=lambda model: model.mean_rank)
-    needed = math.floor(math.log2(2 * len(pairs) / alpha)) + 1
-    findings = []
-    if datasets < needed:
-        message = f"With {datasets} datasets and {len(pairs)} pairs, no pair can reach significance at {alpha:g}."
-        findings.append(few_datasets(message, remedy=f"Use at least {needed} datasets.", datasets=datasets))
-    two = Reason(code="two_models", message="Two models are compared by Wilcoxon's test alone.")
-    return RankingResult(
-        metric=metric.name,
-        alpha=alpha,
-        summary=_summary(ranked, comparisons, overall, datasets),
-        models=ranked,
-        friedman=overall,
-        critical_difference=critical_difference(models, datasets, alpha) if overall else None,
-        comparisons=comparisons,
-        findings=findings,
-        reasons={} if overall else dict.fromkeys(("friedman", "critical_difference"), two),
-    )
+        comparisons.append(comparison)
+    return comparisons
 
 
-def _summary(ranked: list[RankedModel], pairs: list[SignedRanks], overall: Friedman | None, datasets: int) -> str:
-    best = ranked[0]
+def _few_datasets_findings(datasets: int, pairs: int, alpha: float) -> list[Finding]:
+    # The smallest p-value that Wilcoxon's test can give is 2 / 2^datasets, and Holm's method multiplies it by `pairs`.
+    needed = math.floor(math.log2(2 * pairs / alpha)) + 1
+    if datasets >= needed:
+        return []
+    message = f"With {datasets} datasets and {pairs} pairs, no pair can reach significance at {alpha:g}."
+    return [few_datasets(message, remedy=f"Use at least {needed} datasets.", datasets=datasets)]
+
+
+def _summary(best: RankedModel, pairs: list[SignedRanks], overall: Friedman | None, datasets: int) -> str:
     beaten = [pair.b for pair in pairs if pair.a == best.name and pair.verdict == "a_better"]
     beaten += [pair.a for pair in pairs if pair.b == best.name and pair.verdict == "b_better"]
+
     lead = f"Over {datasets} datasets, {best.name} has the best mean rank ({best.mean_rank:.2f})"
     if beaten:
         return f"{lead} and beats {', '.join(beaten)}."
-    if overall and overall.significant:
+    if overall is not None and overall.significant:
         return f"{lead}. The models differ ({p_text(overall.p_value)}), but it is not shown to beat any one of them."
     return f"{lead}, but no difference between the models is shown."

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldwise.core.data.arrays import Bools
+from foldwise.core.data.arrays import Bools, Ints
 from foldwise.core.data.request import ResolvedCV
 from foldwise.core.splitting.inner import is_forward
 from foldwise.core.splitting.plan import Plan
@@ -25,9 +25,9 @@ class Resampling:
     """The mean number of test rows over the mean number of training rows."""
     rows_tested: float
     """The number of rows that some split tests. With weights, it is Kish's effective number."""
+    units_tested: int
+    """The number of distinct timestamps that are tested if the folds are in time, or else of groups, or of rows."""
     groups: int | None = None
-    timestamps_tested: int | None = None
-    """For folds in time: the number of distinct timestamps that some split tests."""
     shuffled: bool = True
     forward: bool = False
     """Whether the folds are blocks in time."""
@@ -48,8 +48,8 @@ class Resampling:
             repeats=plan.repeats,
             test_to_train=plan.test_to_train,
             rows_tested=_effective_rows(targets, is_tested),
+            units_tested=_count_distinct(targets.time if forward else targets.group, is_tested),
             groups=targets.groups,
-            timestamps_tested=_timestamps(targets, is_tested) if forward else None,
             shuffled=cv.shuffle,
             forward=forward,
             weighted=targets.weight is not None,
@@ -70,11 +70,12 @@ def _effective_rows(targets: Targets, is_tested: Bools) -> float:
     if not weights.any():
         return 1.0
     shares = weights / weights.sum()
-    return 1 / float(shares @ shares or 1)
+    return 1 / float(shares @ shares)
 
 
-def _timestamps(targets: Targets, is_tested: Bools) -> int:
-    """Count the distinct timestamps of the tested rows. Without `time`, each row has its own."""
-    if targets.time is None:
+def _count_distinct(codes: Ints | None, is_tested: Bools) -> int:
+    """Count the distinct timestamps or groups of the tested rows. Without `codes`, count the rows."""
+    if codes is None:
         return int(is_tested.sum())
-    return int(np.count_nonzero(np.bincount(targets.time[is_tested])))
+    rows_by_code = np.bincount(codes[is_tested])
+    return int(np.count_nonzero(rows_by_code))

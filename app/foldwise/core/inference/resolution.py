@@ -1,7 +1,9 @@
-"""How far a mean moves between random partitions of one table. Repeat means are independent, so t theory holds."""
+"""Measures how far a mean score moves between random partitions of one table.
+
+On a fixed table the repeats' means are independent of each other, so ordinary t theory holds for them.
+"""
 
 import math
-from typing import Any
 
 import numpy as np
 from scipy.special import stdtrit
@@ -12,22 +14,40 @@ from foldwise.core.inference.standard_errors import is_flat
 from foldwise_client.schemas.common import Reason
 from foldwise_client.schemas.comparisons import Resolution
 
-FIELDS = ("partition_sd", "resolution_single_run", "resolution_this_run", "partition_margin", "repeats_needed")
+BETWEEN_RUNS = ("resolution_single_run", "resolution_this_run")
+RESOLUTION_FIELDS = ("partition_sd", *BETWEEN_RUNS, "partition_margin", "repeats_needed")
 
+# Two repeats give one difference. A bound from it is nine times that difference, and says nothing about the model.
+FEWEST_REPEATS = 3
+# Up to here `repeats_needed` counts exactly. Beyond it, the t quantile is the normal one.
+MOST_COUNTED_REPEATS = 10**5
+# This keeps `repeats_needed` under a billion.
+LARGEST_ROOT_OF_REPEATS = 3e4
 
-def unresolved(reason: Reason) -> Resolution:
-    return Resolution(reasons=dict.fromkeys(FIELDS, reason))
+NO_MARGIN = Reason(code="no_margin", message="Set cv.until.margin or compare.margin for the primary metric.")
+TWO_REPEATS = Reason(code="too_few_repeats", message="Two repeats cannot measure how far runs differ.")
 
 
 def partition_margin(partition_sd: float, repeats: int) -> float:
-    return float(stdtrit(repeats - 1, 0.975)) * partition_sd / math.sqrt(repeats)
+    """Bound, at 95%, how far the mean of this many repeats is from the mean over all partitions."""
+    quantile = float(stdtrit(repeats - 1, 0.975))
+    return quantile * partition_sd / math.sqrt(repeats)
+
+
+def single_run_bound(partition_sd: float, repeats: int) -> float:
+    """Bound, at 95%, how far two runs of one repeat each differ."""
+    return partition_margin(partition_sd, repeats) * math.sqrt(2 * repeats)
 
 
 def repeats_needed(partition_sd: float, margin: float) -> int:
-    """The fewest repeats, two or more, whose partition margin is within `margin`."""
-    repeats = max(int(min(1.959 * partition_sd / margin, 3e4) ** 2), 2)
-    if repeats > 10**5:
-        return math.ceil(min(1.96 * partition_sd / margin, 3e4) ** 2)
+    """Find the fewest repeats, two or more, whose partition margin is within `margin`."""
+    # Every t quantile is above 1.959, so the count starts from too few.
+    root = min(1.959 * partition_sd / margin, LARGEST_ROOT_OF_REPEATS)
+    repeats = max(int(root**2), 2)
+    if repeats > MOST_COUNTED_REPEATS:
+        root = min(1.96 * partition_sd / margin, LARGEST_ROOT_OF_REPEATS)
+        return math.ceil(root**2)
+
     while partition_margin(partition_sd, repeats) > margin:
         repeats += 1
     return repeats
@@ -36,41 +56,59 @@ def repeats_needed(partition_sd: float, margin: float) -> int:
 def resolution_of(
     scores: Floats, resampling: Resampling, *, target: float | None, scale: float, widest: float = math.inf
 ) -> Resolution:
-    """Measures how far the mean of fold scores, or of their differences, moves. `scale` is the scores' size.
+    """Measure how far the mean of fold scores, or of their differences, moves from one partition to the next.
 
-    A bound of `widest` or more spans all that the metric can be, and so says nothing.
+    `target` is the partition margin for which `repeats_needed` is given, and `scale` is the size of the scores. A
+    bound of `widest` or more spans all that the metric can be. It says nothing, so it is left out.
     """
-    if resampling.repeats == 1:
+    repeats = resampling.repeats
+    if repeats == 1:
         cause = "There is only one repeat" if resampling.shuffled else "The folds are not random"
-        return unresolved(Reason(code="single_repeat", message=f"{cause}, so movement between partitions is unknown."))
-    means = scores.reshape(resampling.repeats, resampling.folds).mean(axis=1)
-    spread = 0.0 if is_flat(means, scale) else float(means.std(ddof=1))
-    margin = partition_margin(spread, resampling.repeats)
-    found: dict[str, Any] = {
-        "partition_sd": spread,
-        "resolution_single_run": margin * math.sqrt(2 * resampling.repeats),
+        reason = Reason(code="single_repeat", message=f"{cause}, so movement between partitions is unknown.")
+        return Resolution(reasons=dict.fromkeys(RESOLUTION_FIELDS, reason))
+
+    means = repeat_means(scores, resampling.folds)
+    partition_sd = 0.0 if is_flat(means, scale) else float(means.std(ddof=1))
+    margin = partition_margin(partition_sd, repeats)
+    measures = {
+        "partition_sd": partition_sd,
+        "resolution_single_run": single_run_bound(partition_sd, repeats),
         "resolution_this_run": margin * math.sqrt(2),
         "partition_margin": margin,
     }
-    too_few = Reason(
-        code="too_few_repeats", message=f"{resampling.repeats} repeats are too few to bound this movement."
-    )
-    reasons = {name: too_few for name, value in found.items() if value >= widest}
-    found = {name: value for name, value in found.items() if name not in reasons}
-    if target is not None:
-        return Resolution(**found, repeats_needed=repeats_needed(spread, target), reasons=reasons)
-    no_target = Reason(code="no_margin", message="Set cv.until.margin or compare.margin for the primary metric.")
-    return Resolution(**found, reasons=reasons | {"repeats_needed": no_target})
+
+    resolution = Resolution()
+    for name, value in measures.items():
+        if repeats < FEWEST_REPEATS and name in BETWEEN_RUNS:
+            resolution.reasons[name] = TWO_REPEATS
+        elif value > 0 and value >= widest:
+            message = f"{repeats} repeats are too few to bound this movement."
+            resolution.reasons[name] = Reason(code="too_few_repeats", message=message)
+        else:
+            setattr(resolution, name, value)
+
+    if target is None:
+        resolution.reasons["repeats_needed"] = NO_MARGIN
+    else:
+        resolution.repeats_needed = repeats_needed(partition_sd, target)
+    return resolution
 
 
 def next_repeats(series: list[Floats], folds: int, *, margin: float, most: int) -> int:
-    """How many repeats to have next, so that every series of scores or differences reaches the margin.
+    """Decide how many repeats to have next, so that every series of scores or differences reaches the margin.
 
     It looks at partition noise alone: stopping on a p-value would about double the false positives.
     """
     repeats = len(series[0]) // folds
-    spread = max(float(np.std(one.reshape(repeats, folds).mean(axis=1), ddof=1)) for one in series)
-    if partition_margin(spread, repeats) <= margin:
+    largest_sd = max(float(repeat_means(scores, folds).std(ddof=1)) for scores in series)
+    if partition_margin(largest_sd, repeats) <= margin:
         return repeats
-    # The spread is itself uncertain, so go half the way and look again.
-    return min(repeats + math.ceil((repeats_needed(spread, margin) - repeats) / 2), most)
+
+    # The standard deviation is itself uncertain, so go half the way and look again.
+    missing = repeats_needed(largest_sd, margin) - repeats
+    return min(repeats + math.ceil(missing / 2), most)
+
+
+def repeat_means(scores: Floats, folds: int) -> Floats:
+    """Average the fold scores of each repeat."""
+    return np.asarray(scores.reshape(-1, folds).mean(axis=1))

@@ -1,4 +1,8 @@
-"""The standard error of `row_t`, from how much each row's out-of-fold loss adds to the mean score."""
+"""Estimates the standard error of `row_t`, from how much each row's out-of-fold loss adds to the mean score.
+
+The unit of the test is the timestamp if the folds are in time, or else the group if there are groups, or else the row.
+docs/methods.md gives the formulas.
+"""
 
 import math
 
@@ -7,54 +11,102 @@ from scipy.fft import dct
 
 from foldwise.core.data.arrays import Floats, Ints
 from foldwise.core.inference.resampling import Resampling
+from foldwise.core.inference.resolution import repeat_means
 from foldwise.core.inference.standard_errors import Estimate
 from foldwise.core.scoring.influence import influence
 from foldwise.core.scoring.metric import Metric
 from foldwise.core.scoring.predicted_rows import PredictedRows
 from foldwise.core.tasks.targets import Targets
 
-# More rows, groups or timestamps than this are pooled, which bounds the memory and changes the error little.
+# More units than this are pooled, which bounds the memory and changes the error little.
 MOST_UNITS = 5000
 FEWEST_UNITS = 10
-FEWEST_WAVES, MOST_WAVES, VALUES_PER_WAVE = 3, 8, 6
+
+FEWEST_WAVES = 3
+MOST_WAVES = 8
+VALUES_PER_WAVE = 6
 
 
-def contributions(metric: Metric, batch: PredictedRows, rows: Ints, targets: Targets, resampling: Resampling) -> Floats:
-    """How far each unit moves each repeat's mean score, by repeat and unit. `rows` are those of the batch.
-
-    The unit is the row, the group if there are groups, or the timestamp if there is an order in time.
-    """
+def contributions(
+    metric: Metric, by_split: PredictedRows, rows: Ints, targets: Targets, resampling: Resampling
+) -> Floats:
+    """Measure how far each unit (columns) moves each repeat's score (rows). `rows` are the predicted ones."""
     # A whole repeat is scored at once, since a small fold says little about a ratio such as F1.
-    batch = batch.regrouped(batch.part // resampling.folds, resampling.repeats)
-    moves = influence(metric, batch)
-    names = targets.time if resampling.forward else targets.group
-    distinct, unit = np.unique(rows if names is None else names[rows], return_inverse=True)
-    units = min(len(distinct), MOST_UNITS)
-    unit = unit * units // len(distinct) if resampling.forward else unit % units
-    return np.bincount(batch.part * units + unit, moves, resampling.repeats * units).reshape(-1, units).astype(float)
+    repeat_of_row = by_split.part // resampling.folds
+    influences = influence(metric, by_split.regrouped(repeat_of_row, resampling.repeats))
+
+    unit_of_row, units = _units(rows, targets, forward=resampling.forward)
+    sums = np.bincount(repeat_of_row * units + unit_of_row, weights=influences, minlength=resampling.repeats * units)
+    return sums.reshape(resampling.repeats, units).astype(float)
 
 
-def from_rows(scores: Floats, moves: Floats, resampling: Resampling) -> Estimate:
-    """From one model's fold scores and contributions, or from the differences between two models'."""
+def from_rows(scores: Floats, contributions: Floats, resampling: Resampling) -> Estimate:
+    """Estimate the mean from one model's fold scores and contributions, or from the differences of two models'."""
+    mean = float(scores.mean())
     if resampling.forward:
-        return _from_series(float(scores.mean()), moves.mean(axis=0))
-    units = moves.shape[1]
-    testing = float((moves.mean(axis=0) ** 2).sum()) * units / (units - 1)
-    # That leaves out how training varies, which shows in how far the rows, or the mean, move between repeats.
-    moved = max(moves.var(axis=0, ddof=1).sum(), scores.reshape(resampling.repeats, -1).mean(axis=1).var(ddof=1))
-    # With more folds, the training sets of two repeats differ less.
-    training = float(moved) * (resampling.folds - 1) / 4
+        return _from_series(mean, contributions.mean(axis=0))
+
+    testing = _variance_from_test_rows(scores, contributions, resampling)
+    training = _variance_from_training(scores, contributions, resampling)
+    # This way of joining the two was chosen by trial on real tables, not derived.
+    variance = testing + testing ** (2 / 3) * training ** (1 / 3)
+    units = contributions.shape[1]
+    return Estimate(mean, math.sqrt(variance), freedom=units - 1)
+
+
+def _units(rows: Ints, targets: Targets, *, forward: bool) -> tuple[Ints, int]:
+    """Give each row's unit, and the number of units."""
+    codes = targets.time if forward else targets.group
+    distinct, rank = np.unique(rows if codes is None else codes[rows], return_inverse=True)
+    units = min(len(distinct), MOST_UNITS)
+    if forward:
+        # Neighbours in time are pooled, so that the units are still a series.
+        return rank * units // len(distinct), units
+    return rank % units, units
+
+
+def _variance_from_test_rows(scores: Floats, contributions: Floats, resampling: Resampling) -> float:
+    """Estimate how much the mean score varies with the rows that happen to be tested."""
+    units = contributions.shape[1]
+    mean_contributions = contributions.mean(axis=0)
+    variance = float((mean_contributions**2).sum()) * units / (units - 1)
+
     # A ratio such as R² can vary far more between small folds than the contributions to a whole repeat imply.
-    implied = resampling.folds * float((moves**2).sum(axis=1).mean()) * units / (units - 1)
-    testing *= max(float(scores.var(ddof=1)) / implied, 1) if implied else 1
-    return Estimate(float(scores.mean()), math.sqrt(testing + testing ** (2 / 3) * training ** (1 / 3)), units - 1)
+    sum_of_squares = float((contributions**2).sum(axis=1).mean())
+    implied_fold_variance = resampling.folds * sum_of_squares * units / (units - 1)
+    if implied_fold_variance == 0:
+        return variance
+    excess = float(scores.var(ddof=1)) / implied_fold_variance
+    return variance * max(excess, 1)
 
 
-def _from_series(mean: float, moves: Floats) -> Estimate:
-    """Diebold and Mariano's test, with the variance taken from the slowest cosine waves of the series."""
-    moves = moves - moves.mean()
-    memory = max(float(moves[1:] @ moves[:-1]) / (float(moves @ moves) or 1), 0)
+def _variance_from_training(scores: Floats, contributions: Floats, resampling: Resampling) -> float:
+    """Estimate how much training varies. That shows in how far the rows, or the mean, move between repeats."""
+    movement_of_rows = contributions.var(axis=0, ddof=1).sum()
+    movement_of_mean = repeat_means(scores, resampling.folds).var(ddof=1)
+    movement = float(max(movement_of_rows, movement_of_mean))
+    # With more folds, the training sets of two repeats differ less.
+    return movement * (resampling.folds - 1) / 4
+
+
+def _from_series(mean: float, series: Floats) -> Estimate:
+    """Estimate as Diebold and Mariano's test does, with the variance from the slowest cosine waves of the series."""
+    series = series - series.mean()
+
     # Only waves much longer than the series' memory vary as its mean does.
-    count = np.clip(len(moves) * (1 - memory) / (1 + memory) // VALUES_PER_WAVE, FEWEST_WAVES, MOST_WAVES)
-    waves = dct(moves, norm="ortho")[1 : int(count) + 1]
-    return Estimate(mean, math.sqrt(len(moves) * np.mean(waves**2)), len(waves))
+    memory = max(_autocorrelation(series), 0)
+    independent_values = len(series) * (1 - memory) / (1 + memory)
+    waves = int(np.clip(independent_values // VALUES_PER_WAVE, FEWEST_WAVES, MOST_WAVES))
+
+    # The first coefficient is the mean itself.
+    amplitudes = dct(series, norm="ortho")[1 : waves + 1]
+    error = math.sqrt(len(series) * np.mean(amplitudes**2))
+    return Estimate(mean, error, freedom=len(amplitudes))
+
+
+def _autocorrelation(centred: Floats) -> float:
+    """Correlate each value with the next."""
+    sum_of_squares = float(centred @ centred)
+    if sum_of_squares == 0:
+        return 0.0
+    return float(centred[1:] @ centred[:-1]) / sum_of_squares

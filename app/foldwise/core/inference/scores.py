@@ -1,25 +1,34 @@
-"""One model's fold scores, summarised. The three uncertainties stay apart: spread, resolution and interval."""
+"""Summarises one model's fold scores on one metric.
+
+Three uncertainties are kept apart: the spread of the folds, the resolution between runs on this table, and the
+interval for new data.
+"""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from foldwise.core.data.arrays import Floats
 from foldwise.core.inference.fold_scores import FoldScores
+from foldwise.core.inference.intervals import score_interval
 from foldwise.core.inference.resampling import Resampling
-from foldwise.core.inference.resolution import FIELDS, resolution_of
-from foldwise.core.inference.significance import TESTS, estimate_of, withheld
-from foldwise.core.inference.standard_errors import shaped_interval
+from foldwise.core.inference.resolution import RESOLUTION_FIELDS, repeat_means, resolution_of
+from foldwise.core.inference.significance import TESTS, withheld
+from foldwise.core.inference.standard_errors import ROUNDING, Estimate
 from foldwise.core.scoring.metric import Metric
 from foldwise_client.schemas.common import Reason
 from foldwise_client.schemas.results import Score
 
-AGGREGATES = ("mean", "fold_sd", "weighted_mean")
-SAMPLING = ("interval", "standard_error", "standard_error_floor")
-# Squares of larger scores overflow.
-LARGEST = 1e150
+AVERAGE_FIELDS = ("mean", "fold_sd", "weighted_mean")
+ERROR_FIELDS = ("standard_error", "standard_error_floor")
+INTERVAL_FIELDS = ("interval", *ERROR_FIELDS)
+# The squares of larger scores overflow.
+LARGEST_SCORE = 1e150
+
+OVERFLOW = Reason(code="overflow", message="The scores are too large to summarise.")
+NO_VARIANCE = Reason(code="no_variance", message="The folds agree exactly, so there is no error to go by.")
 
 
 def summarise_scores(
@@ -34,67 +43,119 @@ def summarise_scores(
     alpha: float = 0.05,
     target: float | None = None,
 ) -> Score:
-    """Summarises fold scores. Means skip undefined folds, for the reason `undefined`; an interval needs them all."""
+    """Summarise the fold scores. Every field that stays null gets a reason.
+
+    The means skip undefined folds, and `undefined` is why those have no score. An interval needs every fold.
+    `target` is the partition margin for which `repeats_needed` is given.
+    """
     scores = fold_scores.scores
-    scored = ~np.isnan(scores)
-    found: dict[str, Any] = {"folds_scored": int(scored.sum()), "folds_total": len(scores)}
-    reasons: dict[str, Reason] = {}
+    is_scored = ~np.isnan(scores)
+    summary = Score(
+        higher_is_better=metric.higher_is_better, folds_scored=int(is_scored.sum()), folds_total=len(scores)
+    )
     if isinstance(pooled, Reason):
-        reasons["pooled"] = pooled
+        summary.reasons["pooled"] = pooled
     else:
-        found["pooled"] = pooled
+        summary.pooled = float(pooled)
 
-    if scored.any() and np.abs(scores[scored]).max() > LARGEST:
-        reasons |= dict.fromkeys(AGGREGATES, Reason(code="overflow", message="The scores are too large to summarise."))
-    elif scored.any():
-        found["mean"], found["fold_sd"] = scores[scored].mean(), scores[scored].std(ddof=0)
-        found["weighted_mean"] = np.average(scores[scored], weights=fold_weights[scored])
-    elif undefined:
-        reasons |= dict.fromkeys(AGGREGATES, undefined)
+    if is_scored.any():
+        _add_averages(summary, scores[is_scored], fold_weights[is_scored])
+    elif undefined is not None:
+        _leave_null(summary, AVERAGE_FIELDS, undefined)
 
-    if not scored.all() or "mean" not in found:
-        reason = reasons.get("mean") or incomplete(fold_scores, metric)
-        reasons |= dict.fromkeys((*SAMPLING, *FIELDS, "repeat_means"), reason)
+    if summary.mean is None or not is_scored.all():
+        reason = summary.reasons.get("mean") or incomplete(fold_scores, metric)
+        _leave_null(summary, (*INTERVAL_FIELDS, *RESOLUTION_FIELDS, "repeat_means"), reason)
     else:
-        found["repeat_means"] = scores.reshape(resampling.repeats, resampling.folds).mean(axis=1).tolist()
-        resolution = resolution_of(scores, resampling, target=target, scale=np.abs(scores).max(), widest=metric.width)
-        found |= resolution.model_dump(exclude={"reasons"})
-        sampling, why = _sampling(fold_scores, metric, resampling, test, alpha)
-        found |= sampling
-        reasons |= resolution.reasons | {name: why for name in SAMPLING if name not in sampling}
-    return Score(higher_is_better=metric.higher_is_better, reasons=reasons, **found)
+        _add_resolution(summary, scores, metric, resampling, target)
+        _add_interval(summary, fold_scores, metric, resampling, _test_for_one_model(test, fold_scores), alpha)
+    return summary
 
 
 def incomplete(fold_scores: FoldScores, metric: Metric) -> Reason:
-    if folds := fold_scores.dropped_after:
-        message = (
-            f"{fold_scores.name} was dropped after {folds} folds because it lost on them, so they are no fair test."
-        )
+    """Say why a model lacks a score on some folds."""
+    model = fold_scores.name
+    if fold_scores.dropped_after:
+        folds = fold_scores.dropped_after
+        message = f"{model} was dropped after {folds} folds because it lost on them, so they are no fair test."
         return Reason(code="dropped", message=message)
+
     missing = int(np.isnan(fold_scores.scores).sum())
-    message = f"{metric.name} is undefined for {fold_scores.name} on {missing} of {len(fold_scores.scores)} folds."
+    message = f"{metric.name} is undefined for {model} on {missing} of {len(fold_scores.scores)} folds."
     return Reason(code="undefined_folds", message=message)
 
 
-def _sampling(
-    fold_scores: FoldScores, metric: Metric, resampling: Resampling, test: str | None, alpha: float
-) -> tuple[dict[str, Any], Reason]:
-    """The interval and standard error: the test's own if it has one for a single model, or else the corrected ones."""
-    test = test if test and (TESTS[test].uses_halves or fold_scores.contributions is not None) else "corrected_t"
-    if reason := withheld(test, resampling, metric, fold_scores):
-        return {}, reason
-    estimate = estimate_of(test, resampling, fold_scores)
-    if estimate.error <= 1e-12 * np.abs(fold_scores.scores).max():
+def _leave_null(summary: Score, fields: Sequence[str], reason: Reason) -> None:
+    summary.reasons.update(dict.fromkeys(fields, reason))
+
+
+def _add_averages(summary: Score, scores: Floats, fold_weights: Floats) -> None:
+    if np.abs(scores).max() > LARGEST_SCORE:
+        _leave_null(summary, AVERAGE_FIELDS, OVERFLOW)
+        return
+    summary.mean = float(scores.mean())
+    summary.fold_sd = float(scores.std(ddof=0))
+    summary.weighted_mean = float(np.average(scores, weights=fold_weights))
+
+
+def _add_resolution(
+    summary: Score, scores: Floats, metric: Metric, resampling: Resampling, target: float | None
+) -> None:
+    summary.repeat_means = repeat_means(scores, resampling.folds).tolist()
+
+    widest = metric.range(resampling.task).width
+    resolution = resolution_of(scores, resampling, target=target, scale=np.abs(scores).max(), widest=widest)
+    for field in RESOLUTION_FIELDS:
+        setattr(summary, field, getattr(resolution, field))
+    summary.reasons.update(resolution.reasons)
+
+
+def _test_for_one_model(test: str | None, fold_scores: FoldScores) -> str:
+    """Choose whose error the interval uses: the request's test if it has one for a single model, or the default."""
+    if test is None:
+        return "corrected_t"
+    has_own_error = TESTS[test].uses_halves or fold_scores.contributions is not None
+    return test if has_own_error else "corrected_t"
+
+
+def _add_interval(
+    summary: Score, fold_scores: FoldScores, metric: Metric, resampling: Resampling, test: str, alpha: float
+) -> None:
+    reason = withheld(test, resampling, metric, fold_scores)
+    if reason is not None:
+        _leave_null(summary, INTERVAL_FIELDS, reason)
+        return
+
+    estimator = TESTS[test].estimate
+    assert estimator is not None
+    estimate = estimator(fold_scores, resampling)
+    if estimate.error <= ROUNDING * fold_scores.scale:
         estimate = replace(estimate, error=0.0)
-    # Where the folds show no error, a group's rows may all be one observation.
-    independent = (
-        resampling.rows_tested if estimate.error else min(resampling.rows_tested, resampling.groups or math.inf)
-    )
-    trials = independent if metric.name == "accuracy" else None
-    interval = shaped_interval(estimate, metric.bounds, alpha, trials=trials)
-    found: dict[str, Any] = {"interval": interval} if interval and np.isfinite(interval).all() else {}
-    if estimate.error:
-        found["standard_error"] = estimate.error
-        share = resampling.test_to_train / (resampling.test_to_train + 1 / resampling.splits)
-        found["standard_error_floor"] = estimate.error * (math.sqrt(share) if test == "corrected_t" else 1)
-    return found, Reason(code="no_variance", message="The folds agree exactly, so there is no error to go by.")
+
+    trials = _independent_rows(resampling, estimate) if metric.is_share_of_rows else None
+    interval = score_interval(estimate, metric, resampling.task, alpha=alpha, trials=trials)
+    if interval is not None and np.isfinite(interval).all():
+        summary.interval = interval
+    else:
+        summary.reasons["interval"] = NO_VARIANCE if interval is None else OVERFLOW
+
+    if estimate.error == 0:
+        _leave_null(summary, ERROR_FIELDS, NO_VARIANCE)
+    else:
+        summary.standard_error = estimate.error
+        summary.standard_error_floor = _error_floor(estimate, resampling, test)
+
+
+def _independent_rows(resampling: Resampling, estimate: Estimate) -> float:
+    # Where the folds show no error, the rows of a group may all be one observation.
+    if estimate.error == 0 and resampling.groups is not None:
+        return min(resampling.rows_tested, resampling.groups)
+    return resampling.rows_tested
+
+
+def _error_floor(estimate: Estimate, resampling: Resampling, test: str) -> float:
+    """Give the standard error that endless repeats would leave. Only the corrected one has a part that they remove."""
+    if test != "corrected_t":
+        return estimate.error
+    lasting_share = resampling.test_to_train / (resampling.test_to_train + 1 / resampling.splits)
+    return estimate.error * math.sqrt(lasting_share)

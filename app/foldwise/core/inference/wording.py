@@ -1,32 +1,47 @@
-"""Plain sentences about scores and comparisons."""
-
-import math
+"""Says the outcome of a comparison in one plain sentence."""
 
 from foldwise_client.digits import figure, p_text
+from foldwise_client.schemas.common import Reason
 from foldwise_client.schemas.comparisons import Comparison
 
+NOTHING_DETECTABLE = Reason(code="too_few_folds", message="These folds are too few to show any difference reliably.")
 
-def describe(found: Comparison, *, widest: float = math.inf, adjusted: bool = False) -> str:
-    pair = f"{found.a} and {found.b}"
-    reason = found.reasons.get("statistic")
-    if reason and reason.code == "identical_scores":
-        return f"No difference seen: {pair} have the same {found.metric} on every fold."
-    if reason:
-        return f"No verdict on {pair}. {reason.message}"
-    assert found.difference is not None and found.p_adjusted is not None
-    size, p_value = (
-        figure(abs(found.difference), 2, beside=[found.margin] if found.equivalent and found.margin else []),
-        "adjusted " * adjusted + p_text(found.p_adjusted, found.alpha),
-    )
-    if found.verdict == "equivalent":
-        return f"{pair} are equivalent: their {found.metric} differs by {size}, within the margin of {found.margin:g}."
-    if found.verdict != "inconclusive":
-        winner, loser = (found.a, found.b) if found.verdict == "a_better" else (found.b, found.a)
-        return f"{winner} beats {loser} by {size} in {found.metric} ({p_value})."
-    sentence = f"{pair} cannot be told apart: their {found.metric} differs by {size} ({p_value})"
-    if found.detectable_difference is None:
-        return f"{sentence}."
-    if found.detectable_difference >= widest:
-        return f"{sentence}, and these folds are too few to show any difference reliably."
-    smallest = figure(found.detectable_difference, 2)
-    return f"{sentence}, and this table reliably shows only differences of {smallest} or more."
+
+def describe(comparison: Comparison, *, adjusted: bool = False) -> str:
+    """Write the comparison's `summary`. `adjusted` says that its p-value allows for other comparisons."""
+    pair = f"{comparison.a} and {comparison.b}"
+    metric = comparison.metric
+
+    why_untested = comparison.reasons.get("statistic")
+    if why_untested is not None:
+        if why_untested.code == "identical_scores":
+            return f"No difference seen: {pair} have the same {metric} on every fold."
+        return f"No verdict on {pair}. {why_untested.message}"
+
+    assert comparison.difference is not None
+    if comparison.verdict == "equivalent":
+        assert comparison.margin is not None
+        size = figure(abs(comparison.difference), 2, beside=[comparison.margin])
+        return f"{pair} are equivalent: their {metric} differs by {size}, within the margin of {comparison.margin:g}."
+
+    assert comparison.p_adjusted is not None
+    size = figure(abs(comparison.difference), 2)
+    p_value = p_text(comparison.p_adjusted, comparison.alpha)
+    if adjusted:
+        p_value = f"adjusted {p_value}"
+
+    if comparison.verdict == "a_better":
+        return f"{comparison.a} beats {comparison.b} by {size} in {metric} ({p_value})."
+    if comparison.verdict == "b_better":
+        return f"{comparison.b} beats {comparison.a} by {size} in {metric} ({p_value})."
+    return f"{pair} cannot be told apart: their {metric} differs by {size} ({p_value}){_power_clause(comparison)}."
+
+
+def _power_clause(comparison: Comparison) -> str:
+    """Say how large a difference these folds could have shown, where the test can tell."""
+    if comparison.detectable_difference is not None:
+        smallest = figure(comparison.detectable_difference, 2)
+        return f", and this table reliably shows only differences of {smallest} or more"
+    if comparison.reasons.get("detectable_difference") == NOTHING_DETECTABLE:
+        return ", and these folds are too few to show any difference reliably"
+    return ""

@@ -10,10 +10,8 @@ from foldwise.core.tasks.outputs import Outputs
 
 def guessing(predictions: Predictions) -> FoldScores:
     targets, plan, metric = predictions.experiment.targets, predictions.experiment.plan, predictions.experiment.primary
-    if metric.name.startswith("roc_auc"):
-        return FoldScores("guessing", np.full(plan.size, 0.5))
-    if metric.name == "mcc":
-        return FoldScores("guessing", np.zeros(plan.size))
+    if metric.score_of_guessing is not None:
+        return FoldScores("guessing", np.full(plan.size, metric.score_of_guessing))
 
     weight = np.ones(targets.size) if targets.weight is None else targets.weight
     width = targets.classes or 2
@@ -34,7 +32,7 @@ def guessing(predictions: Predictions) -> FoldScores:
     with np.errstate(all="ignore"):
         if targets.classes:
             shares = trained / trained.sum(axis=1, keepdims=True)
-            best = (shares @ targets.costs).argmin(axis=1) if metric.name == "cost" else shares.argmax(axis=1)
+            best = (shares @ targets.costs).argmin(axis=1) if metric.needs_costs else shares.argmax(axis=1)
             outputs = Outputs(best[split], probability=None if metric.needs == "prediction" else shares[split])
         else:
             outputs = Outputs((trained[:, 0] / trained[:, 1])[split])

@@ -40,7 +40,7 @@ def summarise_model(predictions: Predictions, position: int) -> ModelSummary:
             undefined=next(iter(metric.explain(by_split, own.scores).values()), None),
             test=compare.test,
             alpha=compare.alpha,
-            target=experiment.target_margin if metric is experiment.primary else None,
+            target=experiment.target_margin if name == experiment.primary.name else None,
         )
     rows, variation_left = (None, None) if dropped else unusual_rows(experiment, by_repeat, predictions.tested[0])
     result = ModelResult(

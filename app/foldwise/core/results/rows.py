@@ -4,7 +4,7 @@ import numpy as np
 
 from foldwise.core.data.arrays import Bools, Floats, Ints
 from foldwise.core.experiment.experiment import Experiment
-from foldwise.core.scoring import labels, losses
+from foldwise.core.scoring import labels, losses, probabilities
 from foldwise.core.scoring.predicted_rows import PredictedRows
 from foldwise_client.schemas.results import RowShare, UnusualRows
 
@@ -48,7 +48,7 @@ def _row_loss(experiment: Experiment, batch: PredictedRows) -> tuple[str, Floats
         return "squared_error", losses.squared_error(batch)
     if metric.name == "accuracy" or batch.outputs.probability is None:
         return "error", 1 - labels.hits(batch)
-    return "log_loss", losses.log_loss(batch)
+    return "log_loss", probabilities.log_loss(batch)
 
 
 def _moments(loss: Floats, rows: Ints, size: int) -> tuple[Floats, Floats, Bools]:

@@ -1,78 +1,117 @@
-"""Metrics of predicted labels. A ratio of 0 to 0 is undefined, never zero."""
+"""Computes the metrics of predicted labels. A ratio of 0 to 0 is undefined, never zero."""
 
 from collections.abc import Callable
 
 import numpy as np
 
-from foldwise.core.data.arrays import Floats
+from foldwise.core.data.arrays import Floats, Ints
 from foldwise.core.scoring.predicted_rows import PredictedRows
 
+# Takes the weight of a class's rows that are correct, that actually have the class, and that are predicted as it.
 Ratio = Callable[[Floats, Floats, Floats], Floats]
 
-# Each takes the correct, actual and predicted weight of a class.
-RATIOS: dict[str, Ratio] = {
-    "precision": lambda correct, actual, predicted: correct / predicted,
-    "recall": lambda correct, actual, predicted: correct / actual,
-    "f1": lambda correct, actual, predicted: 2 * correct / (actual + predicted),
-    "jaccard": lambda correct, actual, predicted: correct / (actual + predicted - correct),
-}
+
+def precision(correct: Floats, actual: Floats, predicted: Floats) -> Floats:
+    return correct / predicted
 
 
-def hits(batch: PredictedRows) -> Floats:
-    return np.asarray(batch.truth == batch.outputs.prediction, dtype=float)
+def recall(correct: Floats, actual: Floats, predicted: Floats) -> Floats:
+    return correct / actual
 
 
-def of_positive(ratio: Ratio, batch: PredictedRows) -> Floats:
-    return ratio(batch.correct, batch.actual, batch.predicted)[:, batch.positive]
+def f1(correct: Floats, actual: Floats, predicted: Floats) -> Floats:
+    return 2 * correct / (actual + predicted)
 
 
-def micro(ratio: Ratio, batch: PredictedRows) -> Floats:
-    return ratio(batch.correct.sum(axis=1), batch.total, batch.total)
+def jaccard(correct: Floats, actual: Floats, predicted: Floats) -> Floats:
+    return correct / (actual + predicted - correct)
 
 
-def macro(ratio: Ratio, batch: PredictedRows) -> Floats:
-    """Averages over the classes that occur or are predicted in the part, as scikit-learn does."""
-    return average(ratio(batch.correct, batch.actual, batch.predicted), np.sign(batch.actual + batch.predicted))
+def of_positive(ratio: Ratio, rows: PredictedRows) -> Floats:
+    """Give the ratio of the positive label."""
+    by_class = ratio(rows.correct, rows.actual, rows.predicted)
+    return by_class[:, rows.positive]
 
 
-def weighted(ratio: Ratio, batch: PredictedRows) -> Floats:
-    return average(ratio(batch.correct, batch.actual, batch.predicted), batch.actual)
+def micro(ratio: Ratio, rows: PredictedRows) -> Floats:
+    """Give the ratio of the counts of all classes together."""
+    return ratio(rows.correct.sum(axis=1), rows.total, rows.total)
 
 
-def balanced_accuracy(batch: PredictedRows) -> Floats:
-    present = np.sign(batch.actual)
-    return np.where(present.sum(axis=1) > 1, average(batch.correct / batch.actual, present), np.nan)
+def macro(ratio: Ratio, rows: PredictedRows) -> Floats:
+    """Average the ratio over the classes that occur or are predicted in the part, as scikit-learn does."""
+    by_class = ratio(rows.correct, rows.actual, rows.predicted)
+    is_seen = np.sign(rows.actual + rows.predicted)
+    return average_columns(by_class, weights=is_seen)
 
 
-def mcc(batch: PredictedRows) -> Floats:
-    actual, predicted = batch.actual / batch.total[:, None], batch.predicted / batch.total[:, None]
-    covariance = batch.correct.sum(axis=1) / batch.total - (actual * predicted).sum(axis=1)
-    spread = (1 - (actual**2).sum(axis=1)) * (1 - (predicted**2).sum(axis=1))
-    varied = ((actual > 0).sum(axis=1) > 1) & ((predicted > 0).sum(axis=1) > 1)
-    return np.where(varied, covariance / np.sqrt(spread), np.nan)
+def weighted(ratio: Ratio, rows: PredictedRows) -> Floats:
+    """Average the ratio over the classes, each weighted by its size."""
+    by_class = ratio(rows.correct, rows.actual, rows.predicted)
+    return average_columns(by_class, weights=rows.actual)
 
 
-def fbeta(batch: PredictedRows, beta: float = 1) -> Floats:
-    return of_positive(
-        lambda correct, actual, predicted: (1 + beta**2) * correct / (beta**2 * actual + predicted), batch
-    )
+def hits(rows: PredictedRows) -> Floats:
+    """Give 1 for each row that is predicted rightly, and 0 for each other."""
+    return np.asarray(rows.truth == rows.prediction, dtype=float)
 
 
-def specificity(batch: PredictedRows) -> Floats:
-    return np.asarray((batch.correct / batch.actual)[:, 1 - batch.positive])
+def cost(rows: PredictedRows) -> Floats:
+    """Give the cost of each row's prediction."""
+    costs = rows.task.costs
+    assert costs is not None
+    return np.asarray(costs[rows.truth, rows.prediction])
 
 
-def kappa(batch: PredictedRows) -> Floats:
-    chance = (batch.actual * batch.predicted).sum(axis=1) / batch.total**2
-    varied = (batch.actual + batch.predicted > 0).sum(axis=1) > 1
-    return np.where(varied, (batch.correct.sum(axis=1) / batch.total - chance) / (1 - chance), np.nan)
+def balanced_accuracy(rows: PredictedRows) -> Floats:
+    is_present = np.sign(rows.actual)
+    mean_recall = average_columns(rows.correct / rows.actual, weights=is_present)
+    return np.where(_classes_present(rows.actual) > 1, mean_recall, np.nan)
 
 
-def cost(batch: PredictedRows) -> Floats:
-    assert batch.task.costs is not None
-    return np.asarray(batch.task.costs[batch.truth, batch.outputs.prediction])
+def fbeta(rows: PredictedRows, *, beta: float) -> Floats:
+    by_class = (1 + beta**2) * rows.correct / (beta**2 * rows.actual + rows.predicted)
+    return by_class[:, rows.positive]
 
 
-def average(values: Floats, weights: Floats) -> Floats:
-    """Averages across columns. A value without weight does not count, even if it is undefined."""
-    return np.asarray(np.where(weights > 0, values * weights, 0).sum(axis=1) / weights.sum(axis=1))
+def specificity(rows: PredictedRows) -> Floats:
+    negative = 1 - rows.positive
+    return rows.correct[:, negative] / rows.actual[:, negative]
+
+
+def mcc(rows: PredictedRows) -> Floats:
+    actual_shares = rows.actual / rows.total[:, None]
+    predicted_shares = rows.predicted / rows.total[:, None]
+    chance_agreement = (actual_shares * predicted_shares).sum(axis=1)
+    covariance = _agreement(rows) - chance_agreement
+
+    actual_variance = 1 - (actual_shares**2).sum(axis=1)
+    predicted_variance = 1 - (predicted_shares**2).sum(axis=1)
+    correlation = covariance / np.sqrt(actual_variance * predicted_variance)
+
+    truth_varies = _classes_present(actual_shares) > 1
+    prediction_varies = _classes_present(predicted_shares) > 1
+    return np.where(truth_varies & prediction_varies, correlation, np.nan)
+
+
+def kappa(rows: PredictedRows) -> Floats:
+    chance_agreement = (rows.actual * rows.predicted).sum(axis=1) / rows.total**2
+    beyond_chance = (_agreement(rows) - chance_agreement) / (1 - chance_agreement)
+    classes_seen = _classes_present(rows.actual + rows.predicted)
+    return np.where(classes_seen > 1, beyond_chance, np.nan)
+
+
+def average_columns(values: Floats, *, weights: Floats) -> Floats:
+    """Average each row of a matrix. A value without weight does not count, even if it is undefined."""
+    weighted_values = np.where(weights > 0, values * weights, 0)
+    return np.asarray(weighted_values.sum(axis=1) / weights.sum(axis=1))
+
+
+def _agreement(rows: PredictedRows) -> Floats:
+    """Give the share of each part that is predicted rightly."""
+    return np.asarray(rows.correct.sum(axis=1) / rows.total)
+
+
+def _classes_present(weight_by_class: Floats) -> Ints:
+    """Count the classes that have any weight in each part."""
+    return np.asarray((weight_by_class > 0).sum(axis=1))

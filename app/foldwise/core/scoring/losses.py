@@ -1,130 +1,143 @@
-"""Row losses, and the regression metrics that are more than a mean of them. NaN marks a row outside a loss's domain."""
+"""Computes the metrics of predicted numbers: first the loss of each row, then the scores of each part."""
 
 import numpy as np
 from scipy.special import xlogy
 
 from foldwise.core.data.arrays import Floats
 from foldwise.core.scoring.predicted_rows import PredictedRows
-from foldwise.core.scoring.ranks import sort_within_parts, weight_before
+from foldwise.core.scoring.sorting import sort_within_parts, weight_before
 
-EPSILON = float(np.finfo(float).eps)
-
-
-def log_loss(batch: PredictedRows) -> Floats:
-    if batch.classes == 2:
-        # scikit-learn's scorer sees only the later label's probability, and near 1 the complement has lost digits.
-        given = np.where(batch.truth == 1, batch.probability[:, 1], 1 - batch.probability[:, 1])
-    else:
-        given = batch.probability[np.arange(len(batch.truth)), batch.truth]
-    return np.asarray(-np.log(np.clip(given, EPSILON, 1 - EPSILON)))
+# One value for each row. NaN marks a row that is outside the loss's domain.
 
 
-def brier(batch: PredictedRows) -> Floats:
-    """For more than two classes, the sum over classes, as in scikit-learn."""
-    if batch.classes == 2:
-        return np.asarray((batch.probability[:, batch.positive] - (batch.truth == batch.positive)) ** 2)
-    return np.asarray(((batch.probability - (batch.truth[:, None] == np.arange(batch.classes))) ** 2).sum(axis=1))
+def error(rows: PredictedRows) -> Floats:
+    return np.asarray(rows.truth - rows.prediction)
 
 
-def error(batch: PredictedRows) -> Floats:
-    return np.asarray(batch.truth - batch.outputs.prediction)
+def squared_error(rows: PredictedRows) -> Floats:
+    return error(rows) ** 2
 
 
-def squared_error(batch: PredictedRows) -> Floats:
-    return error(batch) ** 2
+def absolute_error(rows: PredictedRows) -> Floats:
+    return np.abs(error(rows))
 
 
-def mean_squared_error(batch: PredictedRows) -> Floats:
-    """The mean squared error. It is undefined, not zero, where real errors are too small to square."""
-    mean = batch.mean(squared_error(batch))
-    return mean if mean.all() else np.where((mean == 0) & (batch.sum(absolute_error(batch)) > 0), np.nan, mean)
+def relative_error(rows: PredictedRows) -> Floats:
+    relative = absolute_error(rows) / np.abs(rows.truth)
+    return np.where(rows.truth != 0, relative, np.nan)
 
 
-def absolute_error(batch: PredictedRows) -> Floats:
-    return np.abs(error(batch))
+def squared_log_error(rows: PredictedRows) -> Floats:
+    log_error = np.log1p(rows.truth) - np.log1p(rows.prediction)
+    in_domain = np.minimum(rows.truth, rows.prediction) > -1
+    return np.where(in_domain, log_error**2, np.nan)
 
 
-def relative_error(batch: PredictedRows) -> Floats:
-    return np.where(batch.truth != 0, absolute_error(batch) / np.abs(batch.truth), np.nan)
+def poisson_deviance(rows: PredictedRows) -> Floats:
+    log_term = xlogy(rows.truth, rows.truth / rows.prediction)
+    deviance = 2 * (log_term - rows.truth + rows.prediction)
+    in_domain = (rows.truth >= 0) & (rows.prediction > 0)
+    return np.where(in_domain, deviance, np.nan)
 
 
-def squared_log_error(batch: PredictedRows) -> Floats:
-    truth, prediction = batch.truth, batch.outputs.prediction
-    return np.where(np.minimum(truth, prediction) > -1, (np.log1p(truth) - np.log1p(prediction)) ** 2, np.nan)
+def gamma_deviance(rows: PredictedRows) -> Floats:
+    ratio = rows.truth / rows.prediction
+    deviance = 2 * (ratio - np.log(ratio) - 1)
+    in_domain = (rows.truth > 0) & (ratio > 0)
+    return np.where(in_domain, deviance, np.nan)
 
 
-def poisson_deviance(batch: PredictedRows) -> Floats:
-    truth, prediction = batch.truth, batch.outputs.prediction
-    deviance = 2 * (xlogy(truth, truth / prediction) - truth + prediction)
-    return np.where((truth >= 0) & (prediction > 0), deviance, np.nan)
+def scaled_error(rows: PredictedRows, *, season: int) -> Floats:
+    """Divide each absolute error by that of the naive forecast on the training rows."""
+    assert rows.training is not None
+    return absolute_error(rows) / rows.training.naive_error(season)
 
 
-def gamma_deviance(batch: PredictedRows) -> Floats:
-    ratio = batch.truth / batch.outputs.prediction
-    return np.where((batch.truth > 0) & (ratio > 0), 2 * (ratio - np.log(ratio) - 1), np.nan)
+def pinball(rows: PredictedRows, *, quantile: float) -> Floats:
+    errors = error(rows)
+    return np.maximum(quantile * errors, (quantile - 1) * errors)
 
 
-def r2(batch: PredictedRows) -> Floats:
-    return 1 - batch.mean(squared_error(batch)) / _target_variance(batch)
+def squared_deviation(rows: PredictedRows, values: Floats) -> Floats:
+    """Square each value's distance from the mean of its part."""
+    mean_of_part = rows.mean(values)[rows.part]
+    return np.asarray((values - mean_of_part) ** 2)
 
 
-def explained_variance(batch: PredictedRows) -> Floats:
-    return 1 - _variance(batch, error(batch)) / _target_variance(batch)
+# One value for each part
 
 
-def max_error(batch: PredictedRows) -> Floats:
-    return _largest(batch, absolute_error(batch))
+def mean_squared_error(rows: PredictedRows) -> Floats:
+    """Give the mean squared error. It is undefined, not zero, where real errors are too small to square."""
+    mean = rows.mean(squared_error(rows))
+    if mean.all():
+        return mean
+    has_errors = rows.sum(absolute_error(rows)) > 0
+    return np.where((mean == 0) & has_errors, np.nan, mean)
 
 
-def median_absolute_error(batch: PredictedRows) -> Floats:
-    errors = absolute_error(batch)
-    order, _ = sort_within_parts(batch, errors, "error")
-    order = order[batch.weights[order] > 0]
+def root_mean_squared_error(rows: PredictedRows) -> Floats:
+    return np.sqrt(mean_squared_error(rows))
+
+
+def root_mean_squared_log_error(rows: PredictedRows) -> Floats:
+    return np.sqrt(rows.mean(squared_log_error(rows)))
+
+
+def wape(rows: PredictedRows) -> Floats:
+    return rows.sum(absolute_error(rows)) / rows.sum(np.abs(rows.truth))
+
+
+def r2(rows: PredictedRows) -> Floats:
+    return 1 - rows.mean(squared_error(rows)) / _target_variance(rows)
+
+
+def explained_variance(rows: PredictedRows) -> Floats:
+    return 1 - _variance(rows, error(rows)) / _target_variance(rows)
+
+
+def max_error(rows: PredictedRows) -> Floats:
+    return _largest(rows, absolute_error(rows))
+
+
+def median_absolute_error(rows: PredictedRows) -> Floats:
+    """Give the weighted median of the absolute errors."""
+    errors = absolute_error(rows)
+    order, _ = sort_within_parts(rows, errors, key="error")
+    order = order[rows.weights[order] > 0]
     if not order.size:
-        return np.full(batch.parts, np.nan)
-    part, weights = batch.part[order], batch.weights[order]
-    before, half = weight_before(weights, part, batch.parts), batch.total[part] / 2
-    # One row holds the halfway weight, or two meet at it.
-    middle = (before <= half * (1 + 1e-12)) & (before + weights >= half * (1 - 1e-12))
-    return np.bincount(part, errors[order] * middle, batch.parts) / np.bincount(part, middle, batch.parts)
+        return np.full(rows.parts, np.nan)
+
+    part = rows.part[order]
+    weights = rows.weights[order]
+    before = weight_before(weights, part, rows.parts)
+    halfway = rows.total[part] / 2
+
+    # Either one row holds the halfway weight, or two meet at it and are averaged.
+    starts_by_halfway = before <= halfway * (1 + 1e-12)
+    reaches_halfway = before + weights >= halfway * (1 - 1e-12)
+    is_middle = starts_by_halfway & reaches_halfway
+    sums = np.bincount(part, weights=errors[order] * is_middle, minlength=rows.parts)
+    counts = np.bincount(part, weights=is_middle, minlength=rows.parts)
+    return sums / counts
 
 
-def _variance(batch: PredictedRows, values: Floats) -> Floats:
-    return batch.mean((values - batch.mean(values)[batch.part]) ** 2)
+def _variance(rows: PredictedRows, values: Floats) -> Floats:
+    return rows.mean(squared_deviation(rows, values))
 
 
-def _target_variance(batch: PredictedRows) -> Floats:
+def _target_variance(rows: PredictedRows) -> Floats:
+    """Give the variance of the target, or NaN where the target is constant."""
     # Rounding leaves a constant target a tiny variance, so its range decides.
-    varies = _largest(batch, batch.truth) > -_largest(batch, -batch.truth)
-    variance = _variance(batch, batch.truth)
-    return np.where(varies & np.isfinite(variance), variance, np.nan)
+    largest = _largest(rows, rows.truth)
+    smallest = -_largest(rows, -rows.truth)
+    variance = _variance(rows, rows.truth)
+    return np.where((largest > smallest) & np.isfinite(variance), variance, np.nan)
 
 
-def _largest(batch: PredictedRows, values: Floats) -> Floats:
-    largest = np.full(batch.parts, -np.inf)
-    np.maximum.at(largest, batch.part, np.where(batch.weights > 0, values, -np.inf))
+def _largest(rows: PredictedRows, values: Floats) -> Floats:
+    """Find each part's largest value, among the rows that have weight."""
+    counted_values = np.where(rows.weights > 0, values, -np.inf)
+    largest = np.full(rows.parts, -np.inf)
+    np.maximum.at(largest, rows.part, counted_values)
     return largest
-
-
-def wape(batch: PredictedRows) -> Floats:
-    return batch.sum(absolute_error(batch)) / batch.sum(np.abs(batch.truth))
-
-
-def scaled_error(batch: PredictedRows, season: int = 1) -> Floats:
-    assert batch.training is not None
-    return absolute_error(batch) / batch.training.naive_error(season)
-
-
-def pinball(batch: PredictedRows, quantile: float = 0.5) -> Floats:
-    error: Floats = batch.truth - batch.outputs.prediction
-    return np.maximum(quantile * error, (quantile - 1) * error)
-
-
-def calibration_error(batch: PredictedRows) -> Floats:
-    """Over ten equal bins of the positive label's probability, or with more classes that of the likeliest one."""
-    asked = np.full(len(batch.truth), batch.positive) if batch.classes == 2 else batch.probability.argmax(axis=1)
-    said = batch.probability[np.arange(len(asked)), asked]
-    # Rounded, so that 0.3 is in one bin however it was computed.
-    bins = np.minimum(np.round(said * 10, 9).astype(int), 9)
-    gaps = batch.regrouped(batch.part * 10 + bins, batch.parts * 10).sum(said - (batch.truth == asked))
-    return np.asarray(np.abs(gaps).reshape(-1, 10).sum(axis=1) / batch.total)

@@ -1,82 +1,153 @@
-"""The catalogue of metrics. Each entry says what it needs, which way is better, and why it can be undefined."""
+"""What a metric says about itself. `catalog.py` lists the metrics, and no other module tells them apart by name."""
 
-import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from foldwise.core.data.arrays import Floats
+from foldwise.core.data.arrays import Floats, Ints
 from foldwise.core.data.parameters import Allowed
 from foldwise.core.scoring.predicted_rows import PredictedRows
-from foldwise.core.tasks.task import TargetKind
+from foldwise.core.scoring.ranges import ZERO_TO_ONE, Range
+from foldwise.core.tasks.task import TargetKind, Task
 from foldwise_client.schemas.common import Reason
 
-Output = Literal["prediction", "ranking", "probability"]
+# What a metric needs of a model: its predictions, any value that orders the rows, or its probabilities.
+Response = Literal["prediction", "ranking", "probability"]
+# Takes the predicted rows, and the metric's arguments as keywords.
 Scorer = Callable[..., Floats]
 
-BINARY: tuple[TargetKind, ...] = ("binary",)
-CLASSES: tuple[TargetKind, ...] = ("binary", "multiclass")
-NUMBERS: tuple[TargetKind, ...] = ("regression",)
 
-OVERFLOW = ("overflow", "The values are too large or too small for this metric to be computed.")
-ONE_CLASS = ("one_class", "The test rows hold only one class.")
-ABSENT_CLASS = ("class_absent", "A class is absent from the test rows.")
-CONSTANT_TARGET = ("constant_target", "The target does not vary among the test rows, or varies too much to square.")
+class Undefined(NamedTuple):
+    """Why a metric can be undefined."""
+
+    code: str
+    message: str
+    """In it, {rows} stands for the number of rows outside the metric's domain."""
 
 
-@dataclass(frozen=True)
+OVERFLOW = Undefined("overflow", "The values are too large or too small for this metric to be computed.")
+NO_WEIGHT = Undefined("no_weight", "No test row has any weight.")
+
+
+@dataclass(frozen=True, kw_only=True)
 class Metric:
+    """One metric, with all its traits."""
+
     name: str
+    """As a request spells it, with any argument: `fbeta` or `fbeta(beta=2)`."""
     description: str
     kinds: tuple[TargetKind, ...]
+    """The kinds of target that it applies to."""
+
+    # How it is computed
     compute: Scorer
-    bounds: Literal["unit", "loss", "other"] = "unit"
-    """Between 0 and 1, positive, or else at most 1. It shapes the interval."""
-    higher_is_better: bool = True
-    needs: Output = "prediction"
+    """Gives the score of each part."""
     per_row: Scorer | None = None
-    """Set when the metric is a mean over rows."""
-    undefined: tuple[str, str] = OVERFLOW
-    """A code and a message, in which {rows} counts the rows outside the metric's domain."""
-    domain: Scorer | None = None
+    """If the metric is a mean over rows: gives each row's value."""
+    derivative: Scorer | None = None
+    """Gives the derivative of the score by each row's weight. See `influence.py` for the metrics that need none."""
+    formula_template: str
+    """The same in scikit-learn's terms, for the exported script. See `formulas.py`."""
     orders_rows: bool = False
+    """Whether computing it sorts the rows."""
+
+    # What it needs
+    needs: Response = "prediction"
+    needs_costs: bool = False
+    needs_one_series: bool = False
     uses_positive_label: bool = False
     arguments: Mapping[str, Allowed] = field(default_factory=dict)
-    """What may follow the name in parentheses. `compute` and `per_row` take these as keywords."""
-    needs_one_series: bool = False
+    """What may follow the name in parentheses."""
+    argument_values: Mapping[str, float] = field(default_factory=dict)
+
+    # What its scores mean
+    higher_is_better: bool = True
+    possible_scores: Range | Callable[[Task], Range] = ZERO_TO_ONE
+    """Its range, or a function that gives it where it depends on the classes or the costs."""
+    is_share_of_rows: bool = False
+    """Whether it is a plain share of all test rows, which is never known better than a binomial proportion."""
+    score_of_guessing: float | None = None
+    """The score of any guess that ignores the features, if that is the same on every table."""
+
+    # When it has no score
+    undefined: Undefined = OVERFLOW
+    domain: Scorer | None = None
+    """Gives NaN for each row that is outside the metric's domain."""
+
+    @property
+    def base_name(self) -> str:
+        """The name without any argument."""
+        return self.name.replace(" ", "").partition("(")[0]
+
+    @property
+    def formula(self) -> str:
+        return self.formula_template.format(**self.argument_values)
 
     @property
     def is_loss(self) -> bool:
-        return self.bounds == "loss"
+        return not self.higher_is_better
 
     @property
     def sign(self) -> int:
+        """The factor that makes a higher score the better one."""
         return 1 if self.higher_is_better else -1
 
-    @property
-    def width(self) -> float:
-        """How far apart two scores can be."""
-        return 1 if self.bounds == "unit" or self.name == "brier" else 2 if self.name in ("mcc", "kappa") else math.inf
+    def range(self, task: Task) -> Range:
+        """Give the lowest and highest score that is possible on this task."""
+        if isinstance(self.possible_scores, Range):
+            return self.possible_scores
+        return self.possible_scores(task)
 
-    def score(self, batch: PredictedRows) -> Floats:
-        """One score per part, NaN where it is undefined."""
+    def with_arguments(self, values: Mapping[str, float]) -> "Metric":
+        """Copy the metric with values for its arguments."""
+        return replace(
+            self,
+            compute=partial(self.compute, **values),
+            per_row=None if self.per_row is None else partial(self.per_row, **values),
+            argument_values={**self.argument_values, **values},
+        )
+
+    def score(self, predicted: PredictedRows) -> Floats:
+        """Score each part. The score is NaN where the metric is undefined."""
         with np.errstate(all="ignore"):
-            scores = self.compute(batch)
-        return np.where(np.isfinite(scores) & (batch.total > 0), scores, np.nan)
+            scores = self.compute(predicted)
+        is_defined = np.isfinite(scores) & (predicted.total > 0)
+        return np.where(is_defined, scores, np.nan)
 
-    def explain(self, batch: PredictedRows, scores: Floats) -> dict[int, Reason]:
-        """Why each undefined part is undefined."""
-        if not (parts := np.flatnonzero(np.isnan(scores))).size:
+    def explain(self, predicted: PredictedRows, scores: Floats) -> dict[int, Reason]:
+        """Give the reason for each part whose score is undefined."""
+        undefined_parts = np.flatnonzero(np.isnan(scores)).tolist()
+        if not undefined_parts:
             return {}
-        with np.errstate(all="ignore"):
-            outside = batch.part[np.isnan(self.domain(batch))] if self.domain else batch.part[:0]
-        rows = np.bincount(outside, minlength=batch.parts)
+
+        rows_outside = self._rows_outside_domain(predicted)
         reasons = {}
-        for part in parts.tolist():
-            code, message = OVERFLOW if self.domain and not rows[part] else self.undefined
-            if not batch.total[part]:
-                code, message = "no_weight", "No test row has any weight."
-            reasons[part] = Reason(code=code, message=message.format(rows=rows[part]))
+        for part in undefined_parts:
+            if predicted.total[part] == 0:
+                cause = NO_WEIGHT
+            elif self.domain is not None and rows_outside[part] == 0:
+                cause = OVERFLOW
+            else:
+                cause = self.undefined
+            reasons[part] = Reason(code=cause.code, message=cause.message.format(rows=rows_outside[part]))
         return reasons
+
+    def _rows_outside_domain(self, predicted: PredictedRows) -> Ints:
+        """Count them in each part."""
+        if self.domain is None:
+            return np.zeros(predicted.parts, dtype=np.int64)
+        with np.errstate(all="ignore"):
+            is_outside = np.isnan(self.domain(predicted))
+        return np.bincount(predicted.part[is_outside], minlength=predicted.parts)
+
+
+def mean_of(per_row: Scorer) -> Scorer:
+    """Make the `compute` of a metric that is a mean over rows."""
+
+    def compute(predicted: PredictedRows, **arguments: float) -> Floats:
+        return predicted.mean(per_row(predicted, **arguments))
+
+    return compute

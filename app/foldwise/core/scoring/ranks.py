@@ -1,101 +1,102 @@
-"""Metrics of how a model orders rows."""
+"""Computes the metrics of how a model orders rows."""
 
 from itertools import permutations
 
 import numpy as np
 
-from foldwise.core.data.arrays import Array, Floats, Ints
-from foldwise.core.scoring.labels import average
+from foldwise.core.data.arrays import Floats
+from foldwise.core.scoring.labels import average_columns
 from foldwise.core.scoring.predicted_rows import PredictedRows
+from foldwise.core.scoring.sorting import TiedRuns
 
 
-def sort_within_parts(batch: PredictedRows, values: Floats, key: object) -> tuple[Ints, Ints]:
-    """The order by part and then value, and where each run of equal values starts in it."""
-    if key not in batch.sorts:
-        order = np.argsort(values)
-        order = order[np.argsort(batch.part[order].astype(np.min_scalar_type(batch.parts)), kind="stable")]
-        ordered, part = values[order], batch.part[order]
-        changes = (ordered[1:] != ordered[:-1]) | (part[1:] != part[:-1])
-        batch.sorts[key] = order, np.flatnonzero(np.concatenate([[True], changes]))
-    return batch.sorts[key]
+def rising_runs(rows: PredictedRows) -> TiedRuns:
+    """Sort the rows from the least to the most likely to be positive."""
+    is_positive = rows.is_positive
+    return TiedRuns.of(rows, rows.positive_score, key="rising", is_positive=is_positive, is_negative=~is_positive)
 
 
-def weight_before(weights: Floats, part: Ints, parts: int) -> Floats:
-    """For entries sorted by part: the weight of the earlier entries in the same part."""
-    # One sum runs through all parts, so each is first brought to the same size, exactly, by a power of two.
-    size = np.ldexp(1.0, np.frexp(np.bincount(part, weights, parts))[1])[part]
-    before = np.concatenate([[0], np.cumsum(weights / size)])
-    return np.asarray((before[:-1] - before[np.searchsorted(part, np.arange(parts))][part]) * size)
+def falling_runs(rows: PredictedRows) -> TiedRuns:
+    """Sort the rows from the most to the least likely to be positive, as a falling threshold would flag them."""
+    is_positive = rows.is_positive
+    return TiedRuns.of(rows, -rows.positive_score, key="falling", is_positive=is_positive, is_negative=~is_positive)
 
 
-def tied_runs(
-    batch: PredictedRows, values: Floats, key: object, positive: Array, negative: Array
-) -> tuple[Floats, Floats, Ints]:
-    """The positive and negative weight in each run of equal values, in rising order, and the run's part."""
-    order, starts = sort_within_parts(batch, values, key)
-    positives, negatives = (np.add.reduceat((side * batch.weights)[order], starts) for side in (positive, negative))
-    return positives, negatives, batch.part[order[starts]]
+def runs_of_class(rows: PredictedRows, label: int, *, against: int | None = None) -> TiedRuns:
+    """Sort the rows by the rising probability of one class. The negatives are another class, or else all others."""
+    is_positive = rows.truth == label
+    is_negative = ~is_positive if against is None else rows.truth == against
+    return TiedRuns.of(rows, rows.probability[:, label], key=label, is_positive=is_positive, is_negative=is_negative)
 
 
-def _auc(batch: PredictedRows, values: Floats, key: object, positive: Array, negative: Array) -> Floats:
-    positives, negatives, part = tied_runs(batch, values, key, positive, negative)
-    beaten = weight_before(negatives, part, batch.parts) + negatives / 2
-    pairs = np.bincount(part, positives, batch.parts) * np.bincount(part, negatives, batch.parts)
-    return np.where(pairs > 0, np.bincount(part, positives * beaten, batch.parts) / pairs, np.nan)
+def found_and_flagged(falling: TiedRuns) -> tuple[Floats, Floats]:
+    """For a threshold just under each run: give the weight of the positive rows above it, and of all rows above it."""
+    found = falling.before(falling.positives) + falling.positives
+    flagged = found + falling.before(falling.negatives) + falling.negatives
+    return found, flagged
 
 
-def roc_auc(batch: PredictedRows) -> Floats:
-    positive = batch.truth == batch.positive
-    return _auc(batch, batch.positive_score, "positive", positive, ~positive)
+def roc_auc(rows: PredictedRows) -> Floats:
+    return _area_under_roc(rising_runs(rows))
 
 
-def average_precision(batch: PredictedRows) -> Floats:
-    positive = batch.truth == batch.positive
-    positives, negatives, part = tied_runs(batch, -batch.positive_score, "falling", positive, ~positive)
-    found = weight_before(positives, part, batch.parts) + positives
-    flagged = found + weight_before(negatives, part, batch.parts) + negatives
-    gains = np.bincount(part, np.where(positives > 0, positives * found / flagged, 0), batch.parts)
-    return np.where((batch.actual > 0).all(axis=1), gains / batch.actual[:, batch.positive], np.nan)
+def average_precision(rows: PredictedRows) -> Floats:
+    runs = falling_runs(rows)
+    found, flagged = found_and_flagged(runs)
+    weighted_precisions = np.where(runs.positives > 0, runs.positives * found / flagged, 0)
+    return _over_positive_weight(rows, runs.sum(weighted_precisions))
 
 
-def precision_at(batch: PredictedRows, k: int = 100) -> Floats:
-    """Rows that tie for the last of the k places share them evenly."""
-    positive = batch.truth == batch.positive
-    positives, negatives, part = tied_runs(batch, -batch.positive_score, "falling", positive, ~positive)
-    order, starts = batch.sorts["falling"]
-    rows = np.add.reduceat((batch.weights > 0)[order].astype(float), starts)
-    share = np.where(rows > 0, np.clip((k - weight_before(rows, part, batch.parts)) / rows, 0, 1), 0)
-    found, flagged, enough = (
-        np.bincount(part, one, batch.parts) for one in (share * positives, share * (positives + negatives), rows)
-    )
-    return np.where(enough >= k, found / flagged, np.nan)
+def precision_at(rows: PredictedRows, *, k: int) -> Floats:
+    """Give the precision among the top k rows. Rows that tie for the last places share them evenly."""
+    runs = falling_runs(rows)
+    has_weight = rows.weights[runs.order] > 0
+    run_sizes = np.add.reduceat(has_weight.astype(float), runs.starts)
+
+    places_left = k - runs.before(run_sizes)
+    share_in_top = np.where(run_sizes > 0, np.clip(places_left / run_sizes, 0, 1), 0)
+    found = runs.sum(share_in_top * runs.positives)
+    flagged = runs.sum(share_in_top * (runs.positives + runs.negatives))
+    return np.where(runs.sum(run_sizes) >= k, found / flagged, np.nan)
 
 
-def recall_at(batch: PredictedRows, precision: float = 0.9) -> Floats:
-    positive = batch.truth == batch.positive
-    positives, negatives, part = tied_runs(batch, -batch.positive_score, "falling", positive, ~positive)
-    found = weight_before(positives, part, batch.parts) + positives
-    flagged = found + weight_before(negatives, part, batch.parts) + negatives
-    most = np.zeros(batch.parts)
-    np.maximum.at(most, part, np.where(found >= (precision - 1e-12) * flagged, found, 0))
-    return np.where((batch.actual > 0).all(axis=1), most / batch.actual[:, batch.positive], np.nan)
+def recall_at(rows: PredictedRows, *, precision: float) -> Floats:
+    """Give the highest recall of any threshold that reaches the precision."""
+    runs = falling_runs(rows)
+    found, flagged = found_and_flagged(runs)
+    is_precise_enough = found >= (precision - 1e-12) * flagged
+
+    most_found = np.zeros(rows.parts)
+    np.maximum.at(most_found, runs.part, np.where(is_precise_enough, found, 0))
+    return _over_positive_weight(rows, most_found)
 
 
-def one_against_rest(batch: PredictedRows, *, weighted: bool) -> Floats:
-    areas = np.column_stack(
-        [
-            _auc(batch, batch.probability[:, label], label, batch.truth == label, batch.truth != label)
-            for label in range(batch.classes)
-        ]
-    )
-    return average(areas, batch.actual if weighted else np.ones_like(areas))
+def one_against_rest(rows: PredictedRows, *, weighted: bool) -> Floats:
+    """Average the ROC AUC of each class against all the others."""
+    areas = np.column_stack([_area_under_roc(runs_of_class(rows, label)) for label in range(rows.classes)])
+    return average_columns(areas, weights=rows.actual if weighted else np.ones_like(areas))
 
 
-def one_against_one(batch: PredictedRows, *, weighted: bool) -> Floats:
-    """Hand and Till (2001)."""
-    pairs = list(permutations(range(batch.classes), 2))
-    areas = np.column_stack(
-        [_auc(batch, batch.probability[:, one], one, batch.truth == one, batch.truth == other) for one, other in pairs]
-    )
-    sizes = np.column_stack([batch.actual[:, one] + batch.actual[:, other] for one, other in pairs])
-    return average(areas, sizes if weighted else np.ones_like(areas))
+def one_against_one(rows: PredictedRows, *, weighted: bool) -> Floats:
+    """Average the ROC AUC of each class against each other class, after Hand and Till (2001)."""
+    areas = []
+    weights = []
+    for label, other in permutations(range(rows.classes), 2):
+        areas.append(_area_under_roc(runs_of_class(rows, label, against=other)))
+        size_of_pair = rows.actual[:, label] + rows.actual[:, other]
+        weights.append(size_of_pair if weighted else np.ones(rows.parts))
+    return average_columns(np.column_stack(areas), weights=np.column_stack(weights))
+
+
+def _area_under_roc(rising: TiedRuns) -> Floats:
+    """Give the share of all pairs of a positive and a negative row in which the positive wins. A tie counts half."""
+    negatives_beaten = rising.before(rising.negatives) + rising.negatives / 2
+    pairs_won = rising.sum(rising.positives * negatives_beaten)
+    pairs = rising.sum(rising.positives) * rising.sum(rising.negatives)
+    return np.where(pairs > 0, pairs_won / pairs, np.nan)
+
+
+def _over_positive_weight(rows: PredictedRows, sums: Floats) -> Floats:
+    """Divide each part's sum by the weight of its positive rows. It is undefined unless both classes occur."""
+    has_both_classes = (rows.actual > 0).all(axis=1)
+    return np.where(has_both_classes, sums / rows.actual[:, rows.positive], np.nan)

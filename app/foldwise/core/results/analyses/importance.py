@@ -15,6 +15,7 @@ from foldwise.core.experiment.variants import Variant
 from foldwise.core.fitting.models import ModelToFit
 from foldwise.core.fitting.searches.tuning import decide, predict
 from foldwise.core.fitting.split import Split
+from foldwise.core.inference.intervals import difference_interval
 from foldwise.core.inference.standard_errors import corrected
 from foldwise.core.models.spec import ModelSpec
 from foldwise.core.results.analyses.analysis import UNDEFINED, MeasuringAnalysis, Outcome, Section
@@ -169,9 +170,8 @@ def _importance(name: str, losses: Floats, experiment: Experiment, undefined: Re
     if min(len(losses), design.groups or len(losses)) < 2:
         return FeatureImportance(feature=name, importance=losses.mean(), reasons={"interval": ONE_SPLIT})
     estimate = corrected(losses, test_to_train=design.test_to_train, groups=design.groups)
-    return FeatureImportance(
-        feature=name, importance=estimate.mean, interval=estimate.interval(experiment.request.compare.alpha)
-    )
+    interval = difference_interval(estimate, experiment.primary, design.task, alpha=experiment.request.compare.alpha)
+    return FeatureImportance(feature=name, importance=estimate.mean, interval=interval)
 
 
 def _correlated(columns: Mapping[str, Values]) -> list[list[str]]:

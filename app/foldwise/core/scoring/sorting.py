@@ -1,0 +1,95 @@
+"""Sorts predicted rows within their parts, for the metrics that depend on their order."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.core.data.arrays import Array, Floats, Ints
+from foldwise.core.scoring.predicted_rows import PredictedRows
+
+
+def sort_within_parts(rows: PredictedRows, values: Floats, *, key: object) -> tuple[Ints, Ints]:
+    """Sort the rows by part and then by value. Return their order, and where in it each run of equal values starts.
+
+    The result is kept under `key`, so that metrics of the same values share one sort.
+    """
+    if key not in rows.sorts:
+        by_value = np.argsort(values)
+        # numpy sorts small integers by radix, which is quicker.
+        small_parts = rows.part[by_value].astype(np.min_scalar_type(rows.parts))
+        order = by_value[np.argsort(small_parts, kind="stable")]
+
+        sorted_values = values[order]
+        sorted_parts = rows.part[order]
+        value_changes = sorted_values[1:] != sorted_values[:-1]
+        part_changes = sorted_parts[1:] != sorted_parts[:-1]
+        starts_run = np.concatenate([[True], value_changes | part_changes])
+        rows.sorts[key] = (order, np.flatnonzero(starts_run))
+    return rows.sorts[key]
+
+
+def weight_before(weights: Floats, part: Ints, parts: int) -> Floats:
+    """Give each entry the total weight of the earlier entries in its part. The entries must be sorted by part."""
+    # One running sum goes through all parts, where a heavy part would swamp the digits of a light one. So each part
+    # is first brought to the same size. Dividing by a power of two does that without rounding.
+    totals = np.bincount(part, weights=weights, minlength=parts)
+    _, exponents = np.frexp(totals)
+    scale = np.ldexp(1.0, exponents)[part]
+
+    running_sum = np.concatenate([[0], np.cumsum(weights / scale)])
+    first_entries = np.searchsorted(part, np.arange(parts))
+    before_part = running_sum[first_entries][part]
+    return np.asarray((running_sum[:-1] - before_part) * scale)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TiedRuns:
+    """Sorted rows, merged into runs that have the same part and the same value. No threshold can divide a run."""
+
+    order: Ints
+    """The rows, sorted by part and then by rising value."""
+    starts: Ints
+    """Where in `order` each run starts."""
+    part: Ints
+    """The part of each run."""
+    parts: int
+    positives: Floats
+    """The weight of each run's positive rows."""
+    negatives: Floats
+    """The weight of each run's negative rows."""
+
+    @classmethod
+    def of(
+        cls, rows: PredictedRows, values: Floats, *, key: object, is_positive: Array, is_negative: Array
+    ) -> "TiedRuns":
+        """Sort the rows by `values`, and merge their ties. `key` names the values, as in `sort_within_parts`."""
+        order, starts = sort_within_parts(rows, values, key=key)
+        positive_weights = is_positive * rows.weights
+        negative_weights = is_negative * rows.weights
+        return cls(
+            order=order,
+            starts=starts,
+            part=rows.part[order[starts]],
+            parts=rows.parts,
+            positives=np.add.reduceat(positive_weights[order], starts),
+            negatives=np.add.reduceat(negative_weights[order], starts),
+        )
+
+    def sum(self, values: Floats) -> Floats:
+        """Sum the runs' values in each part."""
+        return np.asarray(np.bincount(self.part, weights=values, minlength=self.parts), dtype=float)
+
+    def total(self, values: Floats) -> Floats:
+        """Give each run the sum of the values of all runs in its part."""
+        return self.sum(values)[self.part]
+
+    def before(self, values: Floats) -> Floats:
+        """Give each run the sum of the values of the earlier runs in its part."""
+        return weight_before(values, self.part, self.parts)
+
+    def for_each_row(self, values: Floats) -> Floats:
+        """Give each row the value of its run."""
+        run_lengths = np.diff(self.starts, append=len(self.order))
+        row_values = np.empty(len(self.order))
+        row_values[self.order] = np.repeat(values, run_lengths)
+        return row_values
