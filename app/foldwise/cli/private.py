@@ -1,4 +1,4 @@
-"""A service for one call, which leaves nothing behind."""
+"""Runs a temporary service for one command or script. It leaves nothing behind."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
