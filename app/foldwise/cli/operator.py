@@ -194,4 +194,6 @@ def _without_garbage_collection() -> Iterator[None]:
     try:
         yield
     finally:
+        # Otherwise the next collection would walk all those objects after all.
+        gc.freeze()
         gc.enable()

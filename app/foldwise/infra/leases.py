@@ -4,28 +4,26 @@ Each claim raises the row's `attempt`. Only the holder of the current number may
 """
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
-from typing import Protocol
+from datetime import timedelta
+from typing import Any
 
-from sqlalchemy import ColumnElement, update
-from sqlalchemy.orm import Mapped, Session
+from sqlalchemy import ColumnElement, and_, update
+from sqlalchemy.orm import Session
 
 from foldwise.infra.database import now
 
-
-class LeasedRow(Protocol):
-    """The columns that a table needs for its rows to be leased."""
-
-    id: Mapped[str]
-    attempt: Mapped[int]
-    lease_until: Mapped[datetime | None]
+# A type checker cannot match SQLAlchemy's columns against a protocol, so these two are only described.
+LeasedRow = Any
+"""A row with the columns `id`, `attempt` and `lease_until`."""
+LeasedTable = Any
+"""The class of such rows."""
 
 
 @dataclass(frozen=True)
 class Lease:
     """One claim on one row."""
 
-    table: type[LeasedRow]
+    table: LeasedTable
     id: str
     attempt: int
 
@@ -44,7 +42,7 @@ class Lease:
     @property
     def is_current(self) -> ColumnElement[bool]:
         """A condition that selects the row, unless it has been claimed again."""
-        return (self.table.id == self.id) & (self.table.attempt == self.attempt)
+        return and_(self.table.id == self.id, self.table.attempt == self.attempt)
 
     def renew(self, db: Session, seconds: float) -> None:
         """Makes the lease last `seconds` from now, if it is still held. With 0, the row is free at once."""
@@ -54,6 +52,7 @@ class Lease:
         db.execute(held_row.values(lease_until=lease_until))
 
 
-def has_lapsed(db: Session, table: type[LeasedRow]) -> ColumnElement[bool]:
+def has_lapsed(db: Session, table: LeasedTable) -> ColumnElement[bool]:
     """A condition that selects the rows whose lease has run out."""
-    return table.lease_until <= now(db)
+    lapsed: ColumnElement[bool] = table.lease_until <= now(db)
+    return lapsed

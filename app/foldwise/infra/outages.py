@@ -3,8 +3,6 @@
 import errno
 import logging
 
-from sqlalchemy import exc
-
 from foldwise.infra.blobs import MissingFile
 from foldwise_client.errors import FoldwiseError, Gone, StorageFull, TooLarge, Unavailable
 
@@ -43,9 +41,6 @@ def outage(error: Exception) -> FoldwiseError | None:
     if getattr(cause, "sqlstate", None) == UNDEFINED_TABLE:
         return Unavailable("not_migrated", "The database has no schema yet.", remedy="Run `foldwise migrate`.")
 
-    if _is_database_down(error):
-        return Unavailable("database_unavailable", "The database cannot be reached.", remedy="Try again shortly.")
-
     if isinstance(error, MemoryError):
         return TooLarge("too_costly", "The machine ran out of memory.", remedy="Send less.")
 
@@ -55,6 +50,9 @@ def outage(error: Exception) -> FoldwiseError | None:
 
     if isinstance(error, OSError):
         return Unavailable("storage_unavailable", "Stored files cannot be reached.", remedy="Try again shortly.")
+
+    if _is_database_down(error):
+        return Unavailable("database_unavailable", "The database cannot be reached.", remedy="Try again shortly.")
 
     return None
 
@@ -69,6 +67,9 @@ def _is_disk_full(cause: object) -> bool:
 
 
 def _is_database_down(error: Exception) -> bool:
+    # A fit process has no database, and starts sooner without this library.
+    from sqlalchemy import exc
+
     if isinstance(error, exc.OperationalError | exc.InterfaceError | exc.TimeoutError):
         return True
     return isinstance(error, exc.DBAPIError) and error.connection_invalidated

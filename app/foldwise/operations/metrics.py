@@ -1,5 +1,6 @@
 """Prometheus metrics. Those of the queue, fits and deliveries come from the database, so they cover every worker."""
 
+import math
 from collections.abc import Iterator
 from datetime import datetime
 from typing import NamedTuple
@@ -9,7 +10,6 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
-from prometheus_client.utils import floatToGoString
 from sqlalchemy import func, select
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
@@ -151,7 +151,8 @@ def _histogram(name: str, help_text: str, totals_by_label: dict[str, float]) -> 
     count_so_far = 0.0
     for bound in counters.BUCKETS:
         count_so_far += totals_by_label.get(str(bound), 0)
-        buckets.append((floatToGoString(bound), count_so_far))
+        bound_text = "+Inf" if math.isinf(bound) else str(bound)
+        buckets.append((bound_text, count_so_far))
 
     total_seconds = totals_by_label.get(counters.SUM_LABEL, 0)
     return HistogramMetricFamily(f"foldwise_{name}", help_text, buckets=buckets, sum_value=total_seconds)
