@@ -7,10 +7,9 @@ from scipy.signal import lfilter
 
 from benchmarks.measuring import print_table
 from benchmarks.populations import seoul
-from foldwise.core.experiment.predictions import Predictions
 from foldwise.core.inference.comparisons import TestOptions, compare_all
 from tests.support.api import model
-from tests.support.offline import fit_all
+from tests.support.offline import fit_all, predictions_of
 
 DRAWS, TESTS = 1000, ("corrected_t", "row_t")
 # Rows, the correlation of each value with the one before, and the number of series that share the timestamps.
@@ -20,11 +19,7 @@ SCENARIOS += [(600, 0.98, 1), (3000, 0.98, 1), (600, 0.9, 4)]
 
 def compared(frame, **request):
     experiment, fits = fit_all(frame, task="regression", metrics=["mae"], **request)
-
-    def scores(position, variant):
-        return experiment.primary.score(predictions.by_split(fits[position].outputs))[:, None]
-
-    predictions = Predictions(experiment, fits.get, scores)
+    predictions = predictions_of(experiment, fits)
     pair = [predictions.fold_scores(position, "row_t")["mae"] for position in (0, 1)]
     return [compare_all([pair], TestOptions(experiment.primary, experiment.resampling, test))[0] for test in TESTS]
 

@@ -16,11 +16,9 @@ from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits
 
 from benchmarks.measuring import real_table
 from foldwise.core.data.arrays import pack, unpack
-from foldwise.core.experiment.predictions import Predictions
 from foldwise.core.fitting.fits import Fits
-from foldwise.core.scoring.catalog import METRICS
 from tests.support.api import model
-from tests.support.offline import experiment_of, fit_all
+from tests.support.offline import experiment_of, fit_all, predictions_of
 
 FOLDER = Path(os.environ.get("FOLDWISE_DRAWS", Path.home() / ".cache" / "foldwise-draws"))
 PREPARED = {"preprocessing": {"impute": "median", "scale": "none", "encode": "one_hot"}}
@@ -147,14 +145,7 @@ class Population:
         (frame, request), arrays = self.draw(number), unpack(self.path(number).read_bytes())
         request |= {"cv": request["cv"] | changes.pop("cv", {}), **changes}
         experiment = experiment_of(frame, **request)[1]
-        fits = [Fits.from_arrays(arrays, at).cut(0, experiment.plan.size) for at in range(len(self.models))]
-
-        @cache
-        def scores(position, variant):
-            batch = predictions.by_split(fits[position].outputs)
-            return np.column_stack([METRICS[name].score(batch) for name in experiment.request.metrics])
-
-        return (predictions := Predictions(experiment, fits.__getitem__, scores))
+        return predictions_of(experiment, {at: Fits.from_arrays(arrays, at) for at in range(len(self.models))})
 
 
 NEIGHBOURS = ("1-NN", "15-NN")

@@ -22,7 +22,7 @@ from foldwise.core.planning.race import losers, next_look
 from foldwise.core.planning.workload import models_to_fit
 from tests.support import referee
 from tests.support.api import model
-from tests.support.offline import experiment_of, fit_all
+from tests.support.offline import experiment_of, fit_all, predictions_of
 
 TRIALS, MOST_ROWS = 50, 1500
 GRID = {"learning_rate": [0.03, 0.1, 0.3], "num_leaves": [4, 8, 24], "reg_lambda": [0, 20]}
@@ -72,7 +72,7 @@ def search_trial(name, seed):
 
 
 def _scores(experiment, fits):
-    return experiment.primary.score(populations.Predictions(experiment, None, None).by_split(fits.outputs))
+    return predictions_of(experiment, {0: fits}).scores(0)[:, 0]
 
 
 def model_trial(population, number):
@@ -81,8 +81,8 @@ def model_trial(population, number):
     whole, dropped, done = population.load(number, metrics=[metric], cv={"race": True}), {}, 0
     experiment, everyone = whole.experiment, range(len(population.models))
     while (done := next_look(experiment.plan.folds, done)) < experiment.plan.size:
-        so_far = replace(whole, fits=lambda at, done=done: whole.fits(at).cut(0, done))
-        dropped |= dict.fromkeys(losers(so_far, dropped, done), done)
+        so_far = predictions_of(experiment, {at: whole.fits(at) for at in everyone}, splits=done)
+        dropped |= dict.fromkeys(losers(so_far, dropped), done)
     merits = [experiment.primary.sign * whole.scores(at, MAIN)[:, 0] for at in everyone]
     winner, choice = (max(some, key=lambda at: merits[at].mean()) for some in (everyone, set(everyone) - set(dropped)))
     gaps, share = merits[winner] - merits[choice], np.mean([dropped.get(at, 50) / 50 for at in everyone])

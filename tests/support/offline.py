@@ -20,7 +20,11 @@ from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 from foldwise.core import evaluate as core
 from foldwise.core.data.table import Table
 from foldwise.core.experiment.final_fit import read_final_fit
+from foldwise.core.experiment.folds import score_fits
 from foldwise.core.experiment.inputs import features_of, prepare_test_table
+from foldwise.core.experiment.predictions import Predictions
+from foldwise.core.experiment.store import MemoryStore
+from foldwise.core.experiment.units import FitUnit
 from foldwise.core.fitting.run import run_splits
 from foldwise.core.fitting.split import FitContext
 from foldwise.core.planning.resolve.evaluation import resolve
@@ -68,7 +72,7 @@ def upload(table, *, typed=False, **options):
         source.write_bytes(table.read_bytes() if isinstance(table, Path) else table)
         profile = read_table(source, stored, options=ReadOptions(**options), limits=limits)
         dataset = Dataset(profile.model_dump(mode="json"), id=f"ds_{next(_NUMBERS)}")
-        dataset.table = Table(pa.BufferReader(stored.read_bytes()), profile.columns, profile.findings)
+        dataset.table = Table(pa.BufferReader(stored.read_bytes()), profile.columns, profile.findings, profile.read_as)
     dataset.content = profile.content
     _DATASETS[dataset["id"]] = dataset
     return dataset
@@ -207,6 +211,15 @@ def fit_all(frame, *, shortcuts=True, **request):
     features = features_of(experiment, table)
     context = FitContext(features, experiment.targets, experiment.request.cv, shortcuts)
     return experiment, run_splits(context, experiment.plan, range(experiment.plan.size), models_to_fit(experiment))[1]
+
+
+def predictions_of(experiment, fits, splits=None):
+    """Scores fits by position, as `fit_all` gives them, as if the first `splits` were done. By default all are."""
+    unit = FitUnit(0, splits or experiment.plan.size)
+    first_fits = {position: own.cut(0, unit.stop) for position, own in fits.items()}
+    store = MemoryStore(table=None)
+    store.add(unit, list(fits), score_fits(experiment, unit.splits, first_fits, list_folds=False).arrays)
+    return Predictions(experiment, store)
 
 
 def fitted(frame, model, **request):

@@ -5,7 +5,8 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from foldwise.core.data.arrays import Ints
 from foldwise.core.data.request import ResolvedModel, ResolvedRequest
 from foldwise.core.inference.resampling import Resampling
 from foldwise.core.models.candidates import candidates_of, count_candidates
+from foldwise.core.models.sources import source_of
 from foldwise.core.models.spec import ModelSpec
 from foldwise.core.scoring.catalog import METRICS
 from foldwise.core.scoring.metric import Metric
@@ -24,11 +26,15 @@ from foldwise_client.schemas.evaluations import PlanSummary, Sizes
 from foldwise_client.schemas.requests import Model, as_list
 
 
-def digest(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+def digest(*parts: object) -> str:
+    """Hash values that can be written as JSON."""
+    text = json.dumps(parts, sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 class Balance(NamedTuple):
+    """The sizes of one split, and the share of each class among its test rows."""
+
     repeat: int
     fold: int
     train_size: int
@@ -39,50 +45,86 @@ class Balance(NamedTuple):
 
 @dataclass(frozen=True)
 class Experiment:
+    """A resolved request, the targets of its rows, and its folds."""
+
     request: ResolvedRequest
     targets: Targets
     plan: Plan
     inferred: tuple[str, ...] = ()
     """The fields that the caller left out and that were chosen from the table."""
 
-    @cached_property
-    def resampling(self) -> Resampling:
-        return Resampling.of(self.request.cv, self.targets, self.plan)
-
-    @property
-    def primary(self) -> Metric:
-        return METRICS[self.request.metrics[0]]
+    # Models
 
     @property
     def fitted_models(self) -> list[ResolvedModel]:
-        return [model for model in self.request.models if not model.external]
+        """The models that the service fits."""
+        return [model for model in self.request.models if source_of(model).can_fit]
+
+    @cached_property
+    def candidates(self) -> dict[str, list[ModelSpec]]:
+        """The specs of each fitted model, by its name: one, or one for each candidate of its search."""
+        return {model.name: candidates_of(model, self.request) for model in self.fitted_models}
+
+    def follows_single_rows(self, name: str) -> bool:
+        """Say whether a model follows single rows, as nearest neighbours do, and tuning cannot smooth it."""
+        specs = self.candidates.get(name)
+        if not specs:
+            return False
+        return all(spec.estimator.adapter.follows_single_rows(spec.params) for spec in specs)
+
+    def ignores_features(self, name: str) -> bool:
+        """Say whether a model is a dummy, which predicts without looking at the features."""
+        specs = self.candidates.get(name)
+        if not specs:
+            return False
+        return specs[0].estimator.adapter.ignores_features
+
+    # Columns
 
     @cached_property
     def features(self) -> list[str]:
         """The columns that any fitted model uses."""
-        return _columns_of(spec for specs in self.candidates.values() for spec in specs)
+        return _columns_of(self._all_specs())
 
     def columns(self, *, framed: bool) -> list[str]:
-        """The columns that callers' pipelines get as a data frame, or those that default preprocessing gets."""
-        return _columns_of(spec for specs in self.candidates.values() for spec in specs if spec.takes_frame == framed)
+        """List the columns that callers' pipelines get as a data frame, or those that default preprocessing gets."""
+        return _columns_of(spec for spec in self._all_specs() if spec.takes_frame == framed)
+
+    def _all_specs(self) -> Iterable[ModelSpec]:
+        return chain.from_iterable(self.candidates.values())
+
+    # Metrics
+
+    @property
+    def primary(self) -> Metric:
+        """The metric that ranks and decides."""
+        return METRICS[self.request.metrics[0]]
+
+    def tuning_metric(self, model: Model) -> Metric:
+        """Give the metric by which a model's search chooses."""
+        if model.tune and model.tune.metric:
+            return METRICS[model.tune.metric]
+        return self.primary
 
     @property
     def costs(self) -> list[list[float]]:
-        """For a hash: nothing where there are none."""
-        return [] if self.targets.costs is None else list(self.targets.costs.tolist())
+        """The cost matrix as lists, for a hash. It is empty where there are no costs."""
+        if self.targets.costs is None:
+            return []
+        return list(self.targets.costs.tolist())
 
-    def tuning_metric(self, model: Model) -> Metric:
-        return METRICS[(model.tune and model.tune.metric) or self.request.metrics[0]]
+    @property
+    def target_margin(self) -> float | None:
+        """The partition margin that the caller would be content with."""
+        until = self.request.cv.until
+        return until.margin if until else self.request.compare.margin
+
+    # Folds
 
     @cached_property
-    def candidates(self) -> dict[str, list[ModelSpec]]:
-        """The specs of each model that the service fits, by its name: one, or one for each candidate of its search."""
-        return {model.name: candidates_of(model, self.request) for model in self.fitted_models}
-
-    def follows_single_rows(self, name: str) -> bool:
-        """True for models such as nearest neighbours, unless tuning may smooth them."""
-        specs = self.candidates.get(name, [])
-        return bool(specs) and all(spec.estimator.adapter.follows_single_rows(spec.params) for spec in specs)
+    def resampling(self) -> Resampling:
+        """What intervals and tests need to know about the folds."""
+        return Resampling.of(self.request.cv, self.targets, self.plan)
 
     @property
     def can_share_folds(self) -> bool:
@@ -91,7 +133,7 @@ class Experiment:
 
     @property
     def first_repeats(self) -> int:
-        """The repeats that the plan had before `cv.until` added any."""
+        """The number of repeats that the plan had before `cv.until` added any."""
         return min(self.request.cv.repeats, self.plan.repeats)
 
     @property
@@ -99,19 +141,24 @@ class Experiment:
         """The number of splits in the `first_repeats`."""
         return self.first_repeats * self.plan.folds
 
-    @property
-    def target_margin(self) -> float | None:
-        return self.request.cv.until.margin if self.request.cv.until else self.request.compare.margin
-
     @cached_property
     def partitions(self) -> list[str]:
-        """A digest of each repeat's folds."""
+        """A hash of each repeat's folds."""
         trains = b"" if self.plan.trains is None else self.plan.trains.astype("<i4").tobytes()
-        return [hashlib.sha256(one.astype("<i4").tobytes() + trains).hexdigest()[:32] for one in self.plan.test_fold]
+        hashes = []
+        for test_fold in self.plan.test_fold:
+            folds = test_fold.astype("<i4").tobytes()
+            hashes.append(hashlib.sha256(folds + trains).hexdigest()[:32])
+        return hashes
+
+    def training_rows(self, split: Ints) -> TrainingRows:
+        """Let a metric look up the training rows behind predictions. `split` has the split of each prediction."""
+        return TrainingRows(self.targets, split, lambda index: self.plan.split(index)[0])
 
     def summary(self, content: str) -> PlanSummary:
-        """Describes the plan for a reply. `content` is the dataset's hash."""
-        request, plan = self.request, self.plan
+        """Describe the plan for a reply. `content` is the dataset's hash."""
+        request = self.request
+        plan = self.plan
         return PlanSummary(
             fingerprint=digest(content, roles_of(request), request.positive_label, self.partitions, *self.costs),
             rows_used=self.targets.size,
@@ -125,45 +172,72 @@ class Experiment:
         )
 
     def balance(self, start: int, stop: int) -> list[Balance]:
-        """The sizes and class shares of each split in a range."""
-        plan, labels = self.plan, self.targets.labels
-        shares: list[Any] = [None] * (stop - start)
-        if labels:
-            counts = plan.class_counts(self.targets.y, len(labels), start, stop)
-            shares = [dict(zip(labels, row, strict=True)) for row in (counts / counts.sum(axis=1)[:, None]).tolist()]
-        counted = (plan.train_sizes[start:stop].tolist(), plan.test_sizes[start:stop].tolist())
-        sizes = zip(*counted, shares, self._fold_names(start, stop), strict=True)
-        return [Balance._make((*divmod(index, plan.folds), *rest)) for index, rest in enumerate(sizes, start=start)]
+        """Give the sizes and class shares of each split from `start` up to `stop`."""
+        train_sizes = self.plan.train_sizes[start:stop].tolist()
+        test_sizes = self.plan.test_sizes[start:stop].tolist()
+        class_shares = self._class_shares(start, stop)
+        names = self._fold_names(start, stop)
 
-    def training_rows(self, split: Ints) -> TrainingRows:
-        return TrainingRows(self.targets, split, lambda index: self.plan.split(index)[0])
+        balances = []
+        for offset, name in enumerate(names):
+            repeat, fold = divmod(start + offset, self.plan.folds)
+            balances.append(Balance(repeat, fold, train_sizes[offset], test_sizes[offset], class_shares[offset], name))
+        return balances
+
+    def _class_shares(self, start: int, stop: int) -> list[dict[str, float] | None]:
+        if not self.targets.task.predicts_classes:
+            return [None] * (stop - start)
+
+        labels = self.targets.labels
+        counts = self.plan.class_counts(self.targets.y, len(labels), start, stop)
+        shares = counts / counts.sum(axis=1, keepdims=True)
+        return [dict(zip(labels, split_shares, strict=True)) for split_shares in shares.tolist()]
 
     def _fold_names(self, start: int, stop: int) -> list[str | None]:
-        name_of, group = self.targets.name_of, self.targets.group
+        """Name each fold that the caller labelled, or that tests just one group."""
+        name_of = self.targets.name_of
         if name_of is None:
             return [None] * (stop - start)
-        tested = np.split(self.plan.tested(start, stop)[0], np.cumsum(self.plan.test_sizes[start : stop - 1]))
-        is_given = self.resampling.scheme.has_given_folds
-        return [
-            name_of(rows[0]) if is_given or (group is not None and not np.ptp(group[rows])) else None for rows in tested
-        ]
+
+        tested_rows, _ = self.plan.tested(start, stop)
+        fold_ends = np.cumsum(self.plan.test_sizes[start : stop - 1])
+        is_labelled = self.resampling.scheme.has_given_folds
+        group = self.targets.group
+
+        names = []
+        for rows in np.split(tested_rows, fold_ends):
+            is_one_group = group is not None and np.ptp(group[rows]) == 0
+            names.append(name_of(rows[0]) if is_labelled or is_one_group else None)
+        return names
 
 
 def fits_per_split(model: Model, folds: int) -> float:
-    """With its inner fits. A shared one counts half for each of its two outer folds."""
-    if (inner := InnerFolds.of(model)) is None:
-        return not model.external
-    return 1 + (count_candidates(model.tune) if model.tune else 1) * ((folds - 1) / 2 if inner.shared else inner.folds)
+    """Count a model's fits on one split, with its inner fits. A shared one counts half for each of its outer folds."""
+    inner_folds = InnerFolds.of(model)
+    if inner_folds is None:
+        return 1 if source_of(model).can_fit else 0
+
+    candidates = count_candidates(model.tune) if model.tune else 1
+    fits_per_candidate = (folds - 1) / 2 if inner_folds.shared else inner_folds.folds
+    return 1 + candidates * fits_per_candidate
 
 
-def roles_of(request: ResolvedRequest) -> list[Any]:
-    refined = [request.group_pattern, request.features if request.group_duplicates else None]
-    refined = refined if any(refined) else []
-    return [request.target, request.task, request.weight, as_list(request.group), as_list(request.time), *refined]
+def roles_of(request: ResolvedRequest) -> list[object]:
+    """List what the columns are used for, as part of a hash."""
+    roles: list[object] = [request.target, request.task, request.weight, as_list(request.group), as_list(request.time)]
+
+    # These two are added only where they are used, so that the hashes of other requests stay as they were.
+    duplicate_columns = request.features if request.group_duplicates else None
+    if request.group_pattern or duplicate_columns:
+        roles += [request.group_pattern, duplicate_columns]
+    return roles
 
 
 def _columns_of(specs: Iterable[ModelSpec]) -> list[str]:
-    return list(dict.fromkeys(name for names in dict.fromkeys(spec.features for spec in specs) for name in names))
+    """List the columns of all specs, each once, in the order in which they first appear."""
+    # The candidates of a search mostly have the same columns, so equal lists are merged first.
+    distinct_lists = dict.fromkeys(spec.features for spec in specs)
+    return list(dict.fromkeys(chain.from_iterable(distinct_lists)))
 
 
 def _sizes(sizes: Ints) -> Sizes:

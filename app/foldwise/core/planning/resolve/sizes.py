@@ -1,0 +1,48 @@
+"""Refuses a request that needs more fits or keeps more predictions than the operator's limits allow."""
+
+from collections.abc import Sequence
+
+from foldwise.core.data.parameters import over_limit
+from foldwise.core.data.request import ResolvedCV
+from foldwise.core.experiment.experiment import Experiment, fits_per_split
+from foldwise.core.planning.workload import fits_of_each_model
+from foldwise.core.tasks.targets import Targets
+from foldwise_client.schemas.limits import Limits
+from foldwise_client.schemas.requests import Model
+
+
+def check_size_of_request(models: Sequence[Model], cv: ResolvedCV, targets: Targets, limits: Limits) -> None:
+    """Check what can be counted before any fold is drawn."""
+    repeats = _most_repeats(cv)
+    # More folds than rows are refused later, with a better message.
+    folds = min(cv.folds, targets.size)
+    _check_fits(models, splits=repeats * folds, folds=folds, limits=limits)
+
+    predictions = targets.size * repeats * len(models)
+    if predictions > limits.max_predictions:
+        fact = f"This would keep {predictions:,} predictions"
+        raise over_limit(fact, "max_predictions", limits, field="cv.repeats")
+
+    if targets.group is not None and repeats > limits.max_grouped_repeats:
+        fact = f"There are {repeats:,} repeats with groups"
+        raise over_limit(fact, "max_grouped_repeats", limits, field="cv.repeats")
+
+
+def check_size_of_experiment(experiment: Experiment, limits: Limits) -> None:
+    """Check the number of fits again, with those of analyses and strict tests."""
+    cv = experiment.request.cv
+    later_repeats = _most_repeats(cv) - experiment.plan.repeats
+    splits = fits_of_each_model(experiment) + later_repeats * cv.folds
+    _check_fits(experiment.request.models, splits=splits, folds=cv.folds, limits=limits)
+
+
+def _most_repeats(cv: ResolvedCV) -> int:
+    return cv.until.max_repeats if cv.until else cv.repeats
+
+
+def _check_fits(models: Sequence[Model], *, splits: int, folds: int, limits: Limits) -> None:
+    # A split counts as one fit even if no model is fitted here.
+    fits_on_one_split = max(sum(fits_per_split(model, folds) for model in models), 1)
+    fits = round(splits * fits_on_one_split)
+    if fits > limits.max_fits:
+        raise over_limit(f"This needs {fits:,} fits", "max_fits", limits, field="cv")
