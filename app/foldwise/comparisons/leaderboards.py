@@ -1,17 +1,22 @@
-"""Ranks every model that was tried on a plan."""
+"""Ranks every model that was ever tried on the same folds, across evaluations.
+
+A dataset has one leaderboard for each plan, and a plan is known by its fingerprint.
+"""
 
 import math
 import re
 import sys
 from collections import Counter
-from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
+from foldwise.core.data.arrays import Floats
 from foldwise.core.inference.comparisons import holm
 from foldwise.core.inference.standard_errors import corrected, is_flat
+from foldwise.core.models.sources import source_of
 from foldwise.core.results.standings import ranks_of
 from foldwise.core.scoring.catalog import METRICS
 from foldwise.datasets.tables import DatasetRow
@@ -26,9 +31,26 @@ from foldwise_client.schemas.leaderboards import Entry, Leaderboard
 ALPHA = 0.05
 
 
+class ListedBoard(NamedTuple):
+    """A leaderboard, or a part of one, with the cursor that continues behind it."""
+
+    board: Leaderboard
+    cursor: str
+
+
+class Run(NamedTuple):
+    """One model in one evaluation."""
+
+    model: ModelRow
+    evaluation: EvaluationRow
+
+
 def plans_of(dataset_id: str, fingerprint: str | None) -> Select[str]:
-    plans = select(EvaluationRow.fingerprint).filter_by(dataset_id=dataset_id, status="succeeded").distinct()
-    return plans.filter_by(fingerprint=fingerprint) if fingerprint else plans
+    """Select the fingerprints of the dataset's plans that have a result, or only the given one."""
+    query = select(EvaluationRow.fingerprint).filter_by(dataset_id=dataset_id, status="succeeded").distinct()
+    if fingerprint:
+        query = query.filter_by(fingerprint=fingerprint)
+    return query
 
 
 def leaderboards(
@@ -40,85 +62,149 @@ def leaderboards(
     fingerprint: str | None = None,
     most_entries: int | None = None,
 ) -> Page[Leaderboard]:
-    """A cursor is a fingerprint, with the number of entries that were given if its leaderboard was cut short."""
-    last, _, given = (window.after or "").partition(".")
-    if not re.fullmatch("[0-9]{0,9}", given):
-        raise invalid_cursor()
-    plans = plans_of(dataset.id, fingerprint)
-    plans = plans.where(EvaluationRow.fingerprint >= last if given else EvaluationRow.fingerprint > last)
-    found = db.scalars(plans.order_by(EvaluationRow.fingerprint).limit(window.limit + 1)).all()
+    """List a page of the dataset's leaderboards, with at most `most_entries` entries among them all.
 
-    boards, room = [], most_entries or sys.maxsize
-    for plan in found[: window.limit]:
-        board, start = leaderboard(db, dataset.project, plan, metric), int(given or 0) if plan == last else 0
-        board.entries, rest = board.entries[start : start + room], board.entries[start + room :]
-        boards.append((board, f"{plan}.{start + room}" if rest else plan))
-        if not (room := room - len(board.entries)):
+    A cursor is the last leaderboard's fingerprint. If that leaderboard was cut short, a dot follows, and the number of
+    its entries that have been sent.
+    """
+    last_plan, entries_sent = _parse_cursor(window.after)
+    query = plans_of(dataset.id, fingerprint)
+    if entries_sent is None:
+        query = query.where(EvaluationRow.fingerprint > last_plan)
+    else:
+        query = query.where(EvaluationRow.fingerprint >= last_plan)
+    plans = db.scalars(query.order_by(EvaluationRow.fingerprint).limit(window.limit + 1)).all()
+
+    boards: list[ListedBoard] = []
+    entries_left = most_entries or sys.maxsize
+    for plan in plans[: window.limit]:
+        board = leaderboard(db, dataset.project, plan, metric)
+        start = entries_sent if entries_sent and plan == last_plan else 0
+        stop = start + entries_left
+        cursor = f"{plan}.{stop}" if stop < len(board.entries) else plan
+        board.entries = board.entries[start:stop]
+        boards.append(ListedBoard(board, cursor))
+
+        entries_left -= len(board.entries)
+        if entries_left == 0:
             break
-    page = window.page(boards, view=itemgetter(0), cursor=itemgetter(1))
-    if boards and page.next is None and boards[-1][1] != found[-1]:
-        page.next = boards[-1][1]
+
+    page = window.page(boards, view=lambda listed: listed.board, cursor=lambda listed: listed.cursor)
+    if boards and page.next is None:
+        # All these boards fit on the page. More follows, unless they end with the whole of the last plan.
+        last_cursor = boards[-1].cursor
+        if last_cursor != plans[-1]:
+            page.next = last_cursor
     return page
 
 
+def _parse_cursor(cursor: str | None) -> tuple[str, int | None]:
+    """Return a cursor's fingerprint, and how many entries of that leaderboard were sent if not all were."""
+    fingerprint, _, entries_sent = (cursor or "").partition(".")
+    if not entries_sent:
+        return fingerprint, None
+    if not re.fullmatch("[0-9]{1,9}", entries_sent):
+        raise invalid_cursor()
+    return fingerprint, int(entries_sent)
+
+
 def leaderboard(db: Session, project: str, fingerprint: str, metric: str | None) -> Leaderboard:
-    """Ranks the models, each once however often it ran. The default metric is the first evaluation's primary one."""
-    tried = db.execute(
+    """Rank the models of one plan. The default metric is the first evaluation's primary one."""
+    runs = _runs_on_plan(db, project, fingerprint)
+    first_evaluation = runs[0].evaluation
+    metric = metric or first_evaluation.request["metrics"][0]
+    entries, scores = _entries_with_fold_scores(db, runs, metric)
+
+    ranks = ranks_of([entry.mean for entry in entries], METRICS[metric])
+    for entry, rank in zip(entries, ranks, strict=True):
+        entry.rank = rank
+
+    # Without an interval, the corrected test is not valid on this plan, and no model is shown to be behind.
+    if len(entries) > 1 and any(entry.interval for entry in entries):
+        _mark_beaten(entries, np.array(scores), PlanSummary(**first_evaluation.plan))
+
+    distinct_models = {run.model.fit_key for run in runs}
+    return Leaderboard(
+        fingerprint=fingerprint,
+        target=first_evaluation.request["target"],
+        metric=metric,
+        entries=sorted(entries, key=lambda entry: entry.rank),
+        entries_total=len(entries),
+        unranked=len(distinct_models) - len(entries),
+    )
+
+
+def _runs_on_plan(db: Session, project: str, fingerprint: str) -> list[Run]:
+    """List the models of every evaluation that succeeded on this plan, oldest first."""
+    query = (
         select(ModelRow, EvaluationRow)
         .join(EvaluationRow)
         .where(EvaluationRow.project == project, EvaluationRow.fingerprint == fingerprint)
         .where(EvaluationRow.status == "succeeded")
         .order_by(EvaluationRow.id, ModelRow.position)
-    ).all()
-    first = tried[0][1]
-    name = metric or first.request["metrics"][0]
-    runs = Counter(model.fit_key for model, _ in tried)
-    by_model = fold_scores(db, [(row.id, model.position) for model, row in tried], name)
-
-    entries, scores, listed = [], [], set()
-    for model, row in tried:
-        score = None if model.fit_key in listed else db.get(ScoreRow, (row.id, model.position, name))
-        if score and score.mean is not None and (own := by_model.get((row.id, model.position))):
-            listed.add(model.fit_key)
-            scores.append(own)
-            entries.append(
-                Entry(
-                    rank=0,
-                    model=model.name,
-                    estimator=row.request["models"][model.position]["estimator"],
-                    external=model.external,
-                    evaluation_id=row.id,
-                    runs=runs[model.fit_key],
-                    tied_with_best=True,
-                    **score_view(score).model_dump(include={"mean", "fold_sd", "interval"}),
-                )
-            )
-    for entry, rank in zip(entries, ranks_of([entry.mean for entry in entries], METRICS[name]), strict=True):
-        entry.rank = rank
-    # Without an interval, the corrected test is not valid on this plan, and no model is shown to be behind.
-    if len(entries) > 1 and any(entry.interval for entry in entries):
-        _mark_beaten(entries, np.array(scores), PlanSummary(**first.plan))
-    entries.sort(key=lambda entry: entry.rank)
-    return Leaderboard(
-        fingerprint=fingerprint,
-        target=first.request["target"],
-        metric=name,
-        entries=entries,
-        entries_total=len(entries),
-        unranked=len(runs) - len(listed),
     )
+    return [Run(model, evaluation) for model, evaluation in db.execute(query)]
 
 
-def _mark_beaten(entries: list[Entry], scores: np.ndarray, plan: PlanSummary) -> None:
-    """Marks the models that the best one beats. It was picked after the fact, so Holm's method counts all pairs."""
-    first = int(np.argmin([entry.rank for entry in entries]))
-    others, p_values = [entry for place, entry in enumerate(entries) if place != first], []
-    for differences in np.delete(scores, first, axis=0) - scores[first]:
-        difference = corrected(
-            differences, test_to_train=plan.test_size.mean / plan.train_size.mean, groups=plan.groups
+def _entries_with_fold_scores(db: Session, runs: list[Run], metric: str) -> tuple[list[Entry], list[list[float]]]:
+    """Make an unranked entry for each distinct model, from its first run that has a score on every fold.
+
+    Runs with the same `fit_key` are the same model, whatever they were named.
+    """
+    run_counts = Counter(run.model.fit_key for run in runs)
+    scores_by_run = fold_scores(db, [(evaluation.id, model.position) for model, evaluation in runs], metric)
+
+    entries = []
+    scores = []
+    listed_models = set()
+    for model, evaluation in runs:
+        run_scores = scores_by_run.get((evaluation.id, model.position))
+        if model.fit_key in listed_models or not run_scores:
+            continue
+        score_row = db.get(ScoreRow, (evaluation.id, model.position, metric))
+        if score_row is None or score_row.mean is None:
+            continue
+
+        score = score_view(score_row)
+        entry = Entry(
+            rank=0,
+            model=model.name,
+            estimator=evaluation.request["models"][model.position]["estimator"],
+            external=source_of(model).external,
+            evaluation_id=evaluation.id,
+            runs=run_counts[model.fit_key],
+            mean=score_row.mean,
+            fold_sd=score.fold_sd,
+            interval=score.interval,
+            tied_with_best=True,
         )
-        p_values.append(
-            1.0 if is_flat(differences, np.abs(scores).max()) else 2 * min(difference.below(0), difference.above(0))
-        )
-    for entry, adjusted in zip(others, holm(p_values, math.comb(len(entries), 2)), strict=True):
-        entry.tied_with_best = adjusted >= ALPHA
+        entries.append(entry)
+        scores.append(run_scores)
+        listed_models.add(model.fit_key)
+    return entries, scores
+
+
+def _mark_beaten(entries: list[Entry], scores: Floats, plan: PlanSummary) -> None:
+    """Clear `tied_with_best` on the entries that the best one beats. `scores` has a row of fold scores for each entry.
+
+    The best was picked after the fact, so Holm's method counts all pairs, and not only those that are tested.
+    """
+    best = int(np.argmin([entry.rank for entry in entries]))
+    others = [index for index in range(len(entries)) if index != best]
+
+    scale = np.abs(scores).max()
+    p_values = [_p_value(scores[index] - scores[best], plan, scale=scale) for index in others]
+    pair_count = math.comb(len(entries), 2)
+    adjusted_p_values = holm(p_values, pair_count)
+
+    for index, p_value in zip(others, adjusted_p_values, strict=True):
+        entries[index].tied_with_best = p_value >= ALPHA
+
+
+def _p_value(differences: Floats, plan: PlanSummary, *, scale: float) -> float:
+    """Run the two-sided corrected t test on the differences between two models' fold scores."""
+    if is_flat(differences, scale):
+        return 1.0
+    test_to_train = plan.test_size.mean / plan.train_size.mean
+    difference = corrected(differences, test_to_train=test_to_train, groups=plan.groups)
+    return 2 * min(difference.below(0), difference.above(0))

@@ -1,13 +1,16 @@
-"""Compares two stored models, from the same evaluation or from two that test the same rows in the same folds."""
+"""Compares two stored models, from the same evaluation or from two that test the same rows in the same folds.
 
-from dataclasses import replace
+Nothing is fitted. The stored predictions are scored again, so the metric need not be one that an evaluation asked for.
+"""
+
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 from sqlalchemy.orm import Session
 
 from foldwise.core.data.arrays import Ints
+from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.pairing import paired_rows, places_of
 from foldwise.core.experiment.variants import Variant
 from foldwise.core.inference.comparisons import TestOptions, compare_all
@@ -16,6 +19,7 @@ from foldwise.core.inference.significance import TESTS
 from foldwise.core.planning.resolve.comparisons import choose_test
 from foldwise.core.planning.resolve.metrics import require_metric, require_one_series
 from foldwise.core.scoring.metric import Metric
+from foldwise.core.tasks.outputs import Outputs
 from foldwise.infra.helpers import HELPERS
 from foldwise.infra.services import Services
 from foldwise.predictions.store import EvaluationStore, store_of
@@ -26,78 +30,151 @@ from foldwise_client.errors import Conflict, Invalid
 from foldwise_client.schemas.comparisons import Comparison, ComparisonRequest, ModelReference
 
 
-class Side(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class StoredModel:
+    """One of the two models, with all that a helper process needs to score it without the database."""
+
     name: str
     position: int
     dropped_after: int | None
+    """Set if a race stopped fitting the model before the last split."""
+    fingerprint: str
+    store: EvaluationStore
 
 
 def compare_stored(services: Services, project: str, request: ComparisonRequest) -> Comparison:
+    """Find the two models, and compare them in a helper process."""
     with services.database.read() as db:
-        (row_a, a), (row_b, b) = _find(db, project, request.a, "a"), _find(db, project, request.b, "b")
-        stores = [store_of(db, services.blobs, row) for row in (row_a, row_b)]
-    call = partial(_compare, request, stores, a, b, same_plan=row_a.fingerprint == row_b.fingerprint)
-    return HELPERS.run(services, "The comparison", call)
+        a = _find_model(services, db, project, request.a, field="a.model")
+        b = _find_model(services, db, project, request.b, field="b.model")
+    return HELPERS.run(services, "The comparison", partial(_compare, request, a, b))
 
 
-def _compare(
-    request: ComparisonRequest, stores: list[EvaluationStore], a: Side, b: Side, *, same_plan: bool
-) -> Comparison:
-    rows = None if same_plan else paired_rows(stores[0].experiment, stores[1].experiment)
-    experiment = stores[0].experiment
-    metric = require_metric(request.metric or experiment.primary.name, experiment.targets.task.kind, field="metric")
-    if metric.needs_one_series:
-        require_one_series(metric.name, experiment, field="metric")
-    costs = [store.experiment.targets.costs for store in stores]
-    if metric.needs_costs and (costs[0] is None or not np.array_equal(np.asarray(costs[0]), np.asarray(costs[1]))):
-        message = "To be compared by cost, both evaluations need the same `costs`."
-        raise Invalid("metric_not_available", message, remedy="Submit both with them. Fits are reused.", field="metric")
-    test = choose_test(request.test, experiment.resampling, metric, field="test") or "corrected_t"
-    sides = zip(stores, (a, b), rows or (None, None), strict=True)
-    fold_scores = [_fold_scores(store, model, metric, test, shared) for store, model, shared in sides]
-    if TESTS[test].uses_contributions:
-        # Both batches are in the same order, so the first evaluation names the rows for both.
-        places = None if rows is None else places_of(experiment, rows[0])
-        fold_scores = [stores[0].predictions.with_contributions(one, metric, places) for one in fold_scores]
-    if a.name == b.name:
-        fold_scores = [replace(one, name=f"{one.name} ({side})") for one, side in zip(fold_scores, "ab", strict=True)]
-    options = TestOptions(metric, experiment.resampling, test, request.alpha, request.margin, request.margin)
-    (found,) = compare_all([(fold_scores[0], fold_scores[1])], options)
-    found.a, found.b = a.name, b.name
-    if rows is not None:
-        found.rows_compared = int((experiment.plan.test_fold[:, rows[0]] >= 0).any(axis=0).sum())
-        tested = " and ".join(f"{store.experiment.plan.rows_tested:,}" for store in stores)
-        found.summary += f" This compares the {found.rows_compared:,} rows that both tested, of {tested}."
-    return found
-
-
-def _find(db: Session, project: str, reference: ModelReference, side: str) -> tuple[EvaluationRow, Side]:
-    row = owned(db, EvaluationRow, project, reference.evaluation_id)
-    model = model_named(row.models, reference.model, field=f"{side}.model")
-    require_succeeded(row)
+def _find_model(services: Services, db: Session, project: str, reference: ModelReference, *, field: str) -> StoredModel:
+    evaluation = owned(db, EvaluationRow, project, reference.evaluation_id)
+    model = model_named(evaluation.models, reference.model, field=field)
+    require_succeeded(evaluation)
     if model.status == "failed":
-        raise Conflict("model_failed", f"{model.name} failed in {row.id}.", remedy="Compare models that succeeded.")
-    return row, Side(model.name, model.position, model.dropped_after)
+        message = f"{model.name} failed in {evaluation.id}."
+        raise Conflict("model_failed", message, remedy="Compare models that succeeded.")
+
+    return StoredModel(
+        name=model.name,
+        position=model.position,
+        dropped_after=model.dropped_after,
+        fingerprint=evaluation.fingerprint,
+        store=store_of(db, services.blobs, evaluation),
+    )
 
 
-def _fold_scores(store: EvaluationStore, model: Side, metric: Metric, test: str, rows: Ints | None) -> FoldScores:
-    """Scores the stored predictions, so the metric need not be one that the evaluation asked for."""
+def _compare(request: ComparisonRequest, a: StoredModel, b: StoredModel) -> Comparison:
+    # On the same plan every row is paired with itself. Otherwise only the rows that both tables hold are compared.
+    rows_a: Ints | None = None
+    rows_b: Ints | None = None
+    if a.fingerprint != b.fingerprint:
+        rows_a, rows_b = paired_rows(a.store.experiment, b.store.experiment)
+
+    experiment = a.store.experiment
+    metric = _choose_metric(request, experiment, b.store.experiment)
+    test = choose_test(request.test, experiment.resampling, metric, field="test") or "corrected_t"
+
+    scores_a = _fold_scores(a, metric, test, rows_a)
+    scores_b = _fold_scores(b, metric, test, rows_b)
+    if TESTS[test].uses_contributions:
+        # Both models' predictions are in the same order, so the first evaluation names the rows for both.
+        places = None if rows_a is None else places_of(experiment, rows_a)
+        scores_a = a.store.predictions.with_contributions(scores_a, metric, places)
+        scores_b = a.store.predictions.with_contributions(scores_b, metric, places)
+    if a.name == b.name:
+        # The summary must tell them apart.
+        scores_a = replace(scores_a, name=f"{a.name} (a)")
+        scores_b = replace(scores_b, name=f"{b.name} (b)")
+
+    options = TestOptions(
+        metric, experiment.resampling, test=test, alpha=request.alpha, margin=request.margin, target=request.margin
+    )
+    [comparison] = compare_all([(scores_a, scores_b)], options)
+    comparison.a = a.name
+    comparison.b = b.name
+    if rows_a is not None:
+        _say_rows_compared(comparison, rows_a, experiment, b.store.experiment)
+    return comparison
+
+
+def _choose_metric(request: ComparisonRequest, a: Experiment, b: Experiment) -> Metric:
+    """Return the request's metric, or else the first evaluation's primary one. Refuse one that cannot be scored."""
+    name = request.metric or a.primary.name
+    metric = require_metric(name, a.targets.task.kind, field="metric")
+    if metric.needs_one_series:
+        require_one_series(metric.name, a, field="metric")
+    if metric.needs_costs and not _have_same_costs(a, b):
+        raise Invalid(
+            "metric_not_available",
+            "To be compared by cost, both evaluations need the same `costs`.",
+            remedy="Submit both with them. Fits are reused.",
+            field="metric",
+        )
+    return metric
+
+
+def _have_same_costs(a: Experiment, b: Experiment) -> bool:
+    if a.targets.costs is None or b.targets.costs is None:
+        return False
+    return np.array_equal(a.targets.costs, b.targets.costs)
+
+
+def _fold_scores(model: StoredModel, metric: Metric, test: str, rows: Ints | None) -> FoldScores:
+    """Score the model on each split: on the given rows, or on all of them."""
+    store = model.store
     if model.dropped_after:
-        return FoldScores(model.name, np.full(store.experiment.plan.size, np.nan), dropped_after=model.dropped_after)
-    if TESTS[test].uses_halves and rows is not None:
+        no_scores = np.full(store.experiment.plan.size, np.nan)
+        return FoldScores(model.name, no_scores, dropped_after=model.dropped_after)
+    if TESTS[test].uses_halves:
+        return _fold_scores_with_halves(model, metric, test, rows)
+
+    outputs = store.fits(model.position).outputs
+    if not _can_score(metric, outputs):
+        raise Invalid(
+            "metric_not_available",
+            f"{metric.name} needs probabilities, which {model.name} did not give.",
+            remedy="Choose a metric of predicted labels.",
+            field="metric",
+        )
+
+    predicted = store.predictions.by_split(outputs)
+    if rows is not None:
+        predicted = predicted.take(places_of(store.experiment, rows))
+    return FoldScores(model.name, metric.score(predicted), predicted=predicted)
+
+
+def _can_score(metric: Metric, outputs: Outputs) -> bool:
+    if metric.needs == "probability":
+        return outputs.probability is not None
+    if metric.needs == "ranking":
+        return outputs.probability is not None or outputs.score is not None
+    return True
+
+
+def _fold_scores_with_halves(model: StoredModel, metric: Metric, test: str, rows: Ints | None) -> FoldScores:
+    """Load the scores for a test that also needs fits on halves of the table. Only their scores were stored."""
+    if rows is not None:
         message = f"{test} needs both models to have been fitted on the same halves of one table."
         raise Invalid("test_not_valid", message, remedy="Use corrected_t.", field="test")
-    if TESTS[test].uses_halves:
-        if not store.files(model.position, Variant("halves")) or metric.name not in store.experiment.request.metrics:
-            message = f"{model.name} has no {metric.name} on halves of the table, which {test} needs."
-            raise Invalid("test_not_valid", message, remedy="Evaluate it with that test and metric.", field="test")
-        return store.predictions.fold_scores(model.position, test)[metric.name]
-    outputs = store.fits(model.position).outputs
-    if outputs.probability is None and (
-        metric.needs == "probability" or (metric.needs == "ranking" and outputs.score is None)
-    ):
-        message = f"{metric.name} needs probabilities, which {model.name} did not give."
-        raise Invalid("metric_not_available", message, remedy="Choose a metric of predicted labels.", field="metric")
-    batch = store.predictions.by_split(outputs)
-    batch = batch if rows is None else batch.take(places_of(store.experiment, rows))
-    return FoldScores(model.name, metric.score(batch), predicted=batch)
+
+    store = model.store
+    halves = store.files(model.position, Variant("halves"))
+    if not halves or metric.name not in store.experiment.request.metrics:
+        message = f"{model.name} has no {metric.name} on halves of the table, which {test} needs."
+        raise Invalid("test_not_valid", message, remedy="Evaluate it with that test and metric.", field="test")
+    return store.predictions.fold_scores(model.position, test)[metric.name]
+
+
+def _say_rows_compared(comparison: Comparison, rows_a: Ints, a: Experiment, b: Experiment) -> None:
+    """Add to a comparison of two tables how many of their rows it rests on."""
+    is_tested_by_repeat = a.plan.test_fold[:, rows_a] >= 0
+    is_ever_tested = is_tested_by_repeat.any(axis=0)
+    comparison.rows_compared = int(is_ever_tested.sum())
+    comparison.summary += (
+        f" This compares the {comparison.rows_compared:,} rows that both tested,"
+        f" of {a.plan.rows_tested:,} and {b.plan.rows_tested:,}."
+    )

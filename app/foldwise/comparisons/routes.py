@@ -1,7 +1,9 @@
-from typing import Annotated, Any
+"""The routes that compare stored results: comparisons of two models, rankings and leaderboards."""
+
+from typing import Annotated
 
 from fastapi import APIRouter, Body, Path, Query, Request
-from sqlalchemy import select
+from sqlalchemy import or_, select
 
 from foldwise.comparisons.leaderboards import leaderboards, plans_of
 from foldwise.comparisons.pairs import compare_stored
@@ -14,7 +16,7 @@ from foldwise.infra.database import new_id, now
 from foldwise.web import examples
 from foldwise.web.context import Project, Service, owned
 from foldwise.web.examples import DatasetId
-from foldwise.web.idempotency import IdempotentJSON
+from foldwise.web.idempotency import IdempotentJSON, Outcome
 from foldwise.web.paging import Paging
 from foldwise.work.states import comparison_row
 from foldwise.work.tables import ComparisonRow, EvaluationRow
@@ -26,6 +28,7 @@ from foldwise_client.schemas.rankings import Ranking, RankingRequest
 
 router = APIRouter(prefix="/v1", tags=["Comparisons"])
 
+ComparisonId = Annotated[str, Path(examples=["cmp_from_the_comparison"])]
 RankingId = Annotated[str, Path(examples=["rk_from_the_ranking"])]
 
 
@@ -34,17 +37,23 @@ def create_comparison(
     body: Annotated[ComparisonRequest, Body(examples=[examples.COMPARISON])], services: Service, call: IdempotentJSON
 ) -> Comparison:
     """Tests two stored models and fits nothing. Their tables may differ if they agree row for row or share a `key`."""
-    found = compare_stored(services, call.project, body)
+    comparison = compare_stored(services, call.project, body)
+    evaluation_a = body.a.evaluation_id
+    evaluation_b = body.b.evaluation_id
+
     with services.database.write() as db:
 
-        def store() -> dict[str, Any]:
-            for evaluation_id in sorted({body.a.evaluation_id, body.b.evaluation_id}):
+        def store() -> Outcome:
+            # Either may have been deleted meanwhile. They are locked in a fixed order, to avoid a deadlock.
+            for evaluation_id in sorted({evaluation_a, evaluation_b}):
                 owned(db, EvaluationRow, call.project, evaluation_id, lock=True)
-            db.add(row := comparison_row(call.project, found, body.a.evaluation_id, body.b.evaluation_id))
+            row = comparison_row(call.project, comparison, evaluation_a, evaluation_b)
+            db.add(row)
             db.flush()
             return {"id": row.id}
 
-        return comparison_view(owned(db, ComparisonRow, call.project, call.once(db, store)["id"]))
+        outcome = call.once(db, store)
+        return comparison_view(owned(db, ComparisonRow, call.project, outcome["id"]))
 
 
 @router.get("/comparisons")
@@ -54,17 +63,15 @@ def list_comparisons(
     """Newest first, with those that evaluations made themselves."""
     query = select(ComparisonRow).filter_by(project=project)
     if evaluation_id is not None:
-        query = query.where(
-            (ComparisonRow.a_evaluation_id == evaluation_id) | (ComparisonRow.b_evaluation_id == evaluation_id)
-        )
+        is_side_a = ComparisonRow.a_evaluation_id == evaluation_id
+        is_side_b = ComparisonRow.b_evaluation_id == evaluation_id
+        query = query.where(or_(is_side_a, is_side_b))
     with services.database.read() as db:
         return paging.newest_first(db, query, ComparisonRow.id, comparison_view)
 
 
 @router.get("/comparisons/{comparison_id}")
-def get_comparison(
-    comparison_id: Annotated[str, Path(examples=["cmp_from_the_comparison"])], services: Service, project: Project
-) -> Comparison:
+def get_comparison(comparison_id: ComparisonId, services: Service, project: Project) -> Comparison:
     with services.database.read() as db:
         return comparison_view(owned(db, ComparisonRow, project, comparison_id))
 
@@ -75,28 +82,31 @@ def create_ranking(
 ) -> Ranking:
     """Ranks models of the same name across datasets."""
     with services.database.read() as db:
-        result = rank(db, call.project, body).model_dump(mode="json")
+        result = rank(db, call.project, body)
+
     with services.database.write() as db:
 
-        def store() -> dict[str, Any]:
+        def store() -> Outcome:
             row = RankingRow(
                 id=new_id("rk"),
                 project=call.project,
                 evaluation_ids=body.evaluation_ids,
-                result=result,
+                result=result.model_dump(mode="json"),
                 created_at=now(db),
             )
             db.add(row)
             db.flush()
             return {"id": row.id}
 
-        return ranking_view(owned(db, RankingRow, call.project, call.once(db, store)["id"]))
+        outcome = call.once(db, store)
+        return ranking_view(owned(db, RankingRow, call.project, outcome["id"]))
 
 
 @router.get("/rankings")
 def list_rankings(services: Service, project: Project, paging: Paging) -> Page[Ranking]:
+    query = select(RankingRow).filter_by(project=project)
     with services.database.read() as db:
-        return paging.newest_first(db, select(RankingRow).filter_by(project=project), RankingRow.id, ranking_view)
+        return paging.newest_first(db, query, RankingRow.id, ranking_view)
 
 
 @router.get("/rankings/{ranking_id}")
@@ -127,8 +137,10 @@ def get_leaderboard(
     """
     if metric is not None and metric not in METRICS:
         raise unknown("metric", metric, METRICS, field="metric")
+
     with services.database.read() as db:
-        row = owned(db, DatasetRow, project, dataset_id)
-        alone = len(db.scalars(plans_of(row.id, fingerprint).limit(2)).all()) == 1
-        most = paging.limit if alone and "limit" in request.query_params else None
-        return leaderboards(db, row, paging, metric=metric, fingerprint=fingerprint, most_entries=most)
+        dataset = owned(db, DatasetRow, project, dataset_id)
+        first_plans = db.scalars(plans_of(dataset.id, fingerprint).limit(2)).all()
+        limit_counts_entries = len(first_plans) == 1 and "limit" in request.query_params
+        most_entries = paging.limit if limit_counts_entries else None
+        return leaderboards(db, dataset, paging, metric=metric, fingerprint=fingerprint, most_entries=most_entries)

@@ -1,8 +1,8 @@
-"""Finds a project's evaluations."""
+"""Builds the query that finds a project's evaluations, for the API's list and for the pages."""
 
 from collections.abc import Iterable
 
-from sqlalchemy import Select, exists, or_, select
+from sqlalchemy import ColumnElement, Exists, Select, exists, or_, select
 
 from foldwise.datasets.tables import DatasetRow
 from foldwise.work.tables import EvaluationRow, ModelRow, TagRow
@@ -17,20 +17,37 @@ def matching(
     search: str = "",
     tags: Iterable[tuple[str, str]] = (),
 ) -> Select[EvaluationRow]:
-    given = {"project": project, "status": status, "dataset_id": dataset_id}
-    query = select(EvaluationRow).filter_by(**{field: value for field, value in given.items() if value is not None})
-    query, own_tags = query.join(DatasetRow), exists().where(TagRow.evaluation_id == EvaluationRow.id)
+    """Select the evaluations that pass every filter.
+
+    `name` is a part of the dataset's name. Each word of `search` must occur somewhere. `tags` are names and values
+    of the request's `metadata`.
+    """
+    query = select(EvaluationRow).join(DatasetRow).where(EvaluationRow.project == project)
+    if status is not None:
+        query = query.where(EvaluationRow.status == status)
+    if dataset_id is not None:
+        query = query.where(EvaluationRow.dataset_id == dataset_id)
     if name:
         query = query.where(DatasetRow.name.icontains(name, autoescape=True))
+
     for word in search.split():
-        own = (EvaluationRow.id, EvaluationRow.status, EvaluationRow.request["target"].as_string(), DatasetRow.name)
-        query = query.where(
-            or_(
-                *(one.icontains(word, autoescape=True) for one in own),
-                EvaluationRow.models.any(ModelRow.name.icontains(word, autoescape=True)),
-                own_tags.where(TagRow.value.icontains(word, autoescape=True)),
-            )
-        )
-    for tag, value in tags:
-        query = query.where(own_tags.where(TagRow.name == tag, TagRow.value == value))
+        query = query.where(_mentions(word))
+    for tag_name, tag_value in tags:
+        query = query.where(_has_tag(TagRow.name == tag_name, TagRow.value == tag_value))
     return query
+
+
+def _mentions(word: str) -> ColumnElement[bool]:
+    target = EvaluationRow.request["target"].as_string()
+    return or_(
+        EvaluationRow.id.icontains(word, autoescape=True),
+        EvaluationRow.status.icontains(word, autoescape=True),
+        target.icontains(word, autoescape=True),
+        DatasetRow.name.icontains(word, autoescape=True),
+        EvaluationRow.models.any(ModelRow.name.icontains(word, autoescape=True)),
+        _has_tag(TagRow.value.icontains(word, autoescape=True)),
+    )
+
+
+def _has_tag(*conditions: ColumnElement[bool]) -> Exists:
+    return exists().where(TagRow.evaluation_id == EvaluationRow.id, *conditions)

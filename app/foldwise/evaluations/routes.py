@@ -1,6 +1,8 @@
+"""The routes that submit, list, watch, cancel and delete evaluations, and take external models' predictions."""
+
 from collections.abc import AsyncIterator
 from pathlib import Path as FilePath
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Body, Depends, Path, Query, Request, Response
 from fastapi.sse import EventSourceResponse, ServerSentEvent
@@ -15,46 +17,48 @@ from foldwise.web import examples
 from foldwise.web.addresses import PublicURL
 from foldwise.web.context import Prefer, Project, Service, in_own_thread, owned
 from foldwise.web.examples import EvaluationId
-from foldwise.web.idempotency import IdempotentJSON
+from foldwise.web.idempotency import IdempotentJSON, Outcome
 from foldwise.web.paging import Paging, View
 from foldwise.web.uploads import file_body, receive_file
 from foldwise.work import states
 from foldwise.work.tables import EvaluationRow
 from foldwise_client.errors import Invalid, unknown
 from foldwise_client.schemas.common import Page
-from foldwise_client.schemas.evaluations import BUSY, BriefEvaluation, Evaluation, Preview, Status
+from foldwise_client.schemas.evaluations import OPEN, BriefEvaluation, Evaluation, Preview, Status
 from foldwise_client.schemas.requests import EvaluationRequest
 
 router = APIRouter(prefix="/v1/evaluations", tags=["Evaluations"])
 
-Submitted = Annotated[EvaluationRequest, Body(examples=[examples.EVALUATION])]
-FILTERS = ("status", "dataset_id", "name", "search", "metadata", "view", "limit", "after")
+RequestBody = Annotated[EvaluationRequest, Body(examples=[examples.EVALUATION])]
+LIST_PARAMETERS = ("status", "dataset_id", "name", "search", "metadata", "view", "limit", "after")
+MAX_LIST_PARAMETERS = 50
 
 
-def _existing(evaluation_id: EvaluationId, services: Service, project: Project) -> str:
-    """Answers 404 before a stream starts or an upload is read."""
+def _existing_id(evaluation_id: EvaluationId, services: Service, project: Project) -> str:
+    """Check that the evaluation exists, so that a 404 comes before a stream starts or an upload is read."""
     with services.database.read() as db:
         return owned(db, EvaluationRow, project, evaluation_id).id
 
 
-ExistingId = Annotated[str, Depends(_existing)]
+ExistingId = Annotated[str, Depends(_existing_id)]
 
 
 @router.post("", status_code=202, responses={201: {"model": Evaluation, "description": "Finished within the wait."}})
 async def create_evaluation(
-    body: Submitted, response: Response, services: Service, call: IdempotentJSON, prefer: Prefer, url: PublicURL
+    body: RequestBody, response: Response, services: Service, call: IdempotentJSON, prefer: Prefer, url: PublicURL
 ) -> Evaluation:
     """Only `dataset_id` and `target` are required. The reply's `request` shows every default that was filled in."""
     evaluation_id = await in_own_thread(lambda: submission.submit(services, call, body))
-    evaluation = await wait_for(services, call.project, evaluation_id, prefer.wait, url)
+    evaluation = await wait_for(services, call.project, evaluation_id, seconds=prefer.wait, url=url)
+
     response.headers["Location"] = f"{services.settings.path_prefix}{router.prefix}/{evaluation.id}"
-    if prefer.wait and evaluation.status not in (*BUSY, "awaiting_predictions"):
+    if prefer.wait and evaluation.status not in OPEN:
         response.status_code = 201
     return evaluation
 
 
 @router.post("/preview")
-async def preview_evaluation(body: Submitted, services: Service, project: Project) -> Preview:
+async def preview_evaluation(body: RequestBody, services: Service, project: Project) -> Preview:
     """The filled-in request, its folds, its cost and the findings that need no fit. Nothing is stored."""
     return await in_own_thread(lambda: submission.preview(services, project, body))
 
@@ -82,7 +86,7 @@ def list_evaluations(
     view: View = "full",
 ) -> Page[Evaluation] | Page[BriefEvaluation]:
     """Newest first."""
-    tags = _tags(request, metadata or [])
+    tags = _metadata_filters(request, metadata or [])
     query = matching(project, status=status, dataset_id=dataset_id, name=name, search=search, tags=tags)
     with services.database.read() as db:
         if view == "brief":
@@ -90,25 +94,37 @@ def list_evaluations(
         return paging.newest_first(db, query, EvaluationRow.id, lambda row: evaluation_view(db, row, url))
 
 
-def _tags(request: Request, pairs: list[str]) -> list[tuple[str, str]]:
-    """Reads the metadata filters. A misspelt one is refused, since ignoring it would list everything."""
-    if len(request.query_params.multi_items()) > 50 or not all(":" in pair for pair in pairs):
-        message = "A metadata filter is name:value, and there may be up to 50."
-        raise Invalid("invalid_request", message, remedy="Write metadata=pipeline_run:8812.", field="metadata")
-    tags = [pair.partition(":")[::2] for pair in pairs]
-    for name, value in request.query_params.multi_items():
+def _metadata_filters(request: Request, pairs: list[str]) -> list[tuple[str, str]]:
+    """Read the filters `metadata=name:value`, which are in `pairs`, and `metadata.name=value`.
+
+    An unknown parameter is refused, since ignoring a misspelt filter would list everything.
+    """
+    parameters = request.query_params.multi_items()
+    if len(parameters) > MAX_LIST_PARAMETERS or not all(":" in pair for pair in pairs):
+        raise Invalid(
+            "invalid_request",
+            f"A metadata filter is name:value, and there may be up to {MAX_LIST_PARAMETERS}.",
+            remedy="Write metadata=pipeline_run:8812.",
+            field="metadata",
+        )
+
+    filters = []
+    for pair in pairs:
+        name, _, value = pair.partition(":")
+        filters.append((name, value))
+    for name, value in parameters:
         if name.startswith("metadata."):
-            tags.append((name.removeprefix("metadata."), value))
-        elif name not in FILTERS:
-            raise unknown("field", name, FILTERS, field=name)
-    return tags
+            filters.append((name.removeprefix("metadata."), value))
+        elif name not in LIST_PARAMETERS:
+            raise unknown("field", name, LIST_PARAMETERS, field=name)
+    return filters
 
 
 @router.get("/{evaluation_id}")
 async def get_evaluation(
     evaluation_id: EvaluationId, services: Service, project: Project, prefer: Prefer, url: PublicURL
 ) -> Evaluation:
-    return await wait_for(services, project, evaluation_id, prefer.wait, url)
+    return await wait_for(services, project, evaluation_id, seconds=prefer.wait, url=url)
 
 
 @router.get("/{evaluation_id}/events", response_class=EventSourceResponse)
@@ -127,18 +143,22 @@ def cancel_evaluation(
     """Stops its running fits. Finished folds stay readable."""
     with services.database.write() as db:
 
-        def cancel() -> dict[str, Any]:
-            states.cancel(services, db, owned(db, EvaluationRow, call.project, evaluation_id, lock=True))
+        def cancel() -> Outcome:
+            row = owned(db, EvaluationRow, call.project, evaluation_id, lock=True)
+            states.cancel(services, db, row)
             return {"id": evaluation_id}
 
-        return evaluation_view(db, owned(db, EvaluationRow, call.project, call.once(db, cancel)["id"]), url)
+        outcome = call.once(db, cancel)
+        canceled = owned(db, EvaluationRow, call.project, outcome["id"])
+        return evaluation_view(db, canceled, url)
 
 
 @router.delete("/{evaluation_id}", status_code=204)
 def delete_evaluation(evaluation_id: EvaluationId, services: Service, project: Project) -> None:
     """Cancels it if need be, and frees its storage. Comparisons that name it go with it."""
     with services.database.write() as db:
-        states.remove(services, db, owned(db, EvaluationRow, project, evaluation_id, lock=True))
+        row = owned(db, EvaluationRow, project, evaluation_id, lock=True)
+        states.remove(services, db, row)
 
 
 @router.put("/{evaluation_id}/models/{name:path}/predictions", openapi_extra=file_body(examples.PREDICTIONS))
@@ -153,6 +173,7 @@ async def put_predictions(
 ) -> Evaluation:
     """An external model's out-of-fold predictions, as CSV or Parquet: one line for each line of the splits."""
     with scratch(services.settings) as folder:
-        await receive_file(request, source := FilePath(folder) / "upload")
-        await in_own_thread(lambda: external.store_external(services, project, evaluation_id, name, source))
-    return await wait_for(services, project, evaluation_id, prefer.wait, url)
+        upload = FilePath(folder) / "upload"
+        await receive_file(request, upload)
+        await in_own_thread(lambda: external.store_external(services, project, evaluation_id, name, upload))
+    return await wait_for(services, project, evaluation_id, seconds=prefer.wait, url=url)

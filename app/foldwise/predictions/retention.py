@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
 
 from foldwise.infra import usage
 from foldwise.infra.database import now
@@ -12,23 +13,34 @@ from foldwise.work.files import folder_key, key_of_test_table, prediction_sample
 from foldwise.work.queries import fits_files_of
 from foldwise.work.tables import EvaluationRow, UnitRow
 
-AT_ONCE = 20
+EVALUATIONS_AT_ONCE = 20
 
 
 def delete_old_predictions(services: Services) -> None:
-    if (days := services.settings.retention_days) is None:
+    """Delete the predictions of a few evaluations that are past the retention period. The sweeper calls it often."""
+    days = services.settings.retention_days
+    if days is None:
         return
+
     with services.database.write() as db:
-        ended = EvaluationRow.finished_at < now(db) - timedelta(days=days)
-        old = select(EvaluationRow).where(ended, EvaluationRow.predictions_deleted_at.is_(None)).limit(AT_ONCE)
-        rows = db.scalars(old.with_for_update(skip_locked=True)).all()
-        for row in rows:
-            fits = [file.key for file in fits_files_of(db, row.id)]
-            for key in (*fits, prediction_sample_key(row.id), key_of_test_table(row.id)):
-                discard(services, db, key)
-            db.execute(delete(UnitRow).filter_by(evaluation_id=row.id))
-            row.predictions_deleted_at = now(db)
-    # Only now are the files gone.
+        is_old = EvaluationRow.finished_at < now(db) - timedelta(days=days)
+        has_predictions = EvaluationRow.predictions_deleted_at.is_(None)
+        query = select(EvaluationRow).where(is_old, has_predictions).limit(EVALUATIONS_AT_ONCE)
+        evaluations = db.scalars(query.with_for_update(skip_locked=True)).all()
+        for evaluation in evaluations:
+            _delete_predictions(services, db, evaluation)
+
+    # The files go only when that transaction has been committed, so what is left is measured in a second one.
     with services.database.write() as db:
-        for row in rows:
-            usage.measure_later(db, folder_key(row.id))
+        for evaluation in evaluations:
+            usage.measure_later(db, folder_key(evaluation.id))
+
+
+def _delete_predictions(services: Services, db: Session, evaluation: EvaluationRow) -> None:
+    for file in fits_files_of(db, evaluation.id):
+        discard(services, db, file.key)
+    discard(services, db, prediction_sample_key(evaluation.id))
+    discard(services, db, key_of_test_table(evaluation.id))
+
+    db.execute(delete(UnitRow).filter_by(evaluation_id=evaluation.id))
+    evaluation.predictions_deleted_at = now(db)
