@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 
 WAIT = {"Prefer": "wait=120"}
+# Shared, since loading the certificate authorities is most of the cost of a new client.
+TLS = httpx.create_ssl_context(trust_env=False)
 
 
 class Api(httpx.Client):
     def __init__(self, url, key=None):
         headers = {"Authorization": f"Bearer {key}"} if key else {}
-        super().__init__(base_url=url, headers=headers, timeout=150, trust_env=False)
+        super().__init__(base_url=url, headers=headers, timeout=150, trust_env=False, verify=TLS)
 
     def upload(self, table, **options):
         """A path, bytes, a frame, or a dict of columns."""
