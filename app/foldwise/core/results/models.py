@@ -1,7 +1,8 @@
-"""One model's part of the result."""
+"""Makes one model's part of the result: its scores, and what its tuning and its threshold chose."""
 
 import json
 from collections import Counter
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -9,10 +10,14 @@ from foldwise.core.data.arrays import Array, finite
 from foldwise.core.data.request import ResolvedModel
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.predictions import ModelSummary, Predictions
+from foldwise.core.inference.fold_scores import FoldScores
 from foldwise.core.inference.scores import incomplete, summarise_scores
 from foldwise.core.models.candidates import search_points
+from foldwise.core.models.sources import source_of
 from foldwise.core.results.rows import unusual_rows
 from foldwise.core.scoring.catalog import METRICS
+from foldwise.core.scoring.metric import Metric
+from foldwise.core.scoring.predicted_rows import PredictedRows
 from foldwise_client.schemas.common import Reason
 from foldwise_client.schemas.results import Choice, ModelResult, Score, Thresholds, Tuning
 
@@ -21,40 +26,77 @@ MOST_CHOICES = 20
 
 def summarise_model(predictions: Predictions, position: int) -> ModelSummary:
     experiment = predictions.experiment
-    model, compare = experiment.request.models[position], experiment.request.compare
-    fits, fold_scores = predictions.fits(position), predictions.fold_scores(position, compare.test)
-    by_split, by_repeat = predictions.by_split(fits.outputs), predictions.by_repeat(fits.outputs)
+    model = experiment.request.models[position]
+    fits = predictions.fits(position)
+    fold_scores = predictions.fold_scores(position, experiment.request.compare.test)
+    by_split = predictions.by_split(fits.outputs)
+    by_repeat = predictions.by_repeat(fits.outputs)
 
     scores = {}
-    for name, own in fold_scores.items():
-        metric = METRICS[name]
-        pooled, dropped = metric.score(by_repeat), incomplete(own, metric) if own.dropped_after else None
-        scores[name] = summarise_scores(
-            own,
-            metric,
-            experiment.resampling,
-            fold_weights=by_split.total,
-            pooled=dropped
-            or next(iter(metric.explain(by_repeat, pooled).values()), None)
-            or float((pooled / len(pooled)).sum()),
-            undefined=next(iter(metric.explain(by_split, own.scores).values()), None),
-            test=compare.test,
-            alpha=compare.alpha,
-            target=experiment.target_margin if name == experiment.primary.name else None,
-        )
-    rows, variation_left = (None, None) if dropped else unusual_rows(experiment, by_repeat, predictions.tested[0])
+    for name, on_metric in fold_scores.items():
+        scores[name] = _score(experiment, METRICS[name], on_metric, by_split=by_split, by_repeat=by_repeat)
+
     result = ModelResult(
         name=model.name,
         status="succeeded",
-        external=model.external,
+        external=source_of(model).external,
         dropped_after=predictions.dropped.get(position),
         scores=scores,
-        tuning=_tuning(experiment, model, fits.records, scores[experiment.primary.name]) if model.tune else None,
-        threshold=_thresholds(model.threshold_metric, fits.records["threshold"]) if model.threshold_metric else None,
-        unusual_rows=rows,
     )
-    unconverged, seconds = int(fits.records["unconverged"].sum()), float(np.median(fits.records["seconds"]))
-    return ModelSummary(result, fold_scores, unconverged, variation_left, seconds)
+    if model.tune:
+        result.tuning = _tuning(experiment, model, fits.records, outer=scores[experiment.primary.name])
+    if model.threshold_metric:
+        result.threshold = _thresholds(model.threshold_metric, fits.records["threshold"])
+
+    variation_left = None
+    if not result.dropped_after:
+        tested_rows, _ = predictions.tested
+        result.unusual_rows, variation_left = unusual_rows(experiment, by_repeat, tested_rows)
+
+    return ModelSummary(
+        result=result,
+        fold_scores=fold_scores,
+        unconverged=int(fits.records["unconverged"].sum()),
+        variation_left=variation_left,
+        seconds=float(np.median(fits.records["seconds"])),
+    )
+
+
+def _score(
+    experiment: Experiment,
+    metric: Metric,
+    fold_scores: FoldScores,
+    *,
+    by_split: PredictedRows,
+    by_repeat: PredictedRows,
+) -> Score:
+    compare = experiment.request.compare
+    pooled = incomplete(fold_scores, metric) if fold_scores.dropped_after else _pooled(metric, by_repeat)
+    return summarise_scores(
+        fold_scores,
+        metric,
+        experiment.resampling,
+        fold_weights=by_split.total,
+        pooled=pooled,
+        undefined=_first(metric.explain(by_split, fold_scores.scores)),
+        test=compare.test,
+        alpha=compare.alpha,
+        target=experiment.target_margin if metric.name == experiment.primary.name else None,
+    )
+
+
+def _pooled(metric: Metric, by_repeat: PredictedRows) -> float | Reason:
+    """Score each repeat's predictions at once and average those scores, or say why that is undefined."""
+    scores = metric.score(by_repeat)
+    undefined = _first(metric.explain(by_repeat, scores))
+    if undefined:
+        return undefined
+    # Dividing first keeps the sum of huge scores finite.
+    return float(np.sum(scores / len(scores)))
+
+
+def _first(reasons: Mapping[int, Reason]) -> Reason | None:
+    return next(iter(reasons.values()), None)
 
 
 def _thresholds(metric: str, chosen: Array) -> Thresholds:
@@ -62,21 +104,30 @@ def _thresholds(metric: str, chosen: Array) -> Thresholds:
 
 
 def _tuning(experiment: Experiment, model: ResolvedModel, records: Array, outer: Score) -> Tuning:
+    """Describe what the search chose in each fold, and how far its own scores flattered it."""
     points = search_points(model, experiment.request.cv.seed)
-    counts = Counter(json.dumps(points[choice]) for choice in records["choice"].tolist()).most_common(MOST_CHOICES)
+    # A random search can draw the same parameters twice, so choices are counted by their values.
+    folds_by_params = Counter(json.dumps(points[choice]) for choice in records["choice"].tolist())
+    commonest = folds_by_params.most_common(MOST_CHOICES)
+    choices = [Choice(params=json.loads(params), folds=folds) for params, folds in commonest]
+
     tuning = Tuning(
         candidates=len(points),
-        choices=[Choice(params=json.loads(params), folds=folds) for params, folds in counts],
-        stability=counts[0][1] / len(records),
+        choices=choices,
+        stability=choices[0].folds / len(records),
         inner_score=finite(np.mean(records["inner_score"])),
         outer_score=outer.mean,
     )
-    if (metric := experiment.tuning_metric(model)).name != experiment.primary.name:
-        message = f"The search chose by {metric.name}, and the outer score is {experiment.primary.name}."
+
+    primary = experiment.primary
+    tuned_by = experiment.tuning_metric(model)
+    if tuned_by.name != primary.name:
+        message = f"The search chose by {tuned_by.name}, and the outer score is {primary.name}."
         tuning.reasons = {"optimism": Reason(code="other_metric", message=message)}
     elif tuning.inner_score is not None and outer.mean is not None:
-        tuning.optimism = experiment.primary.sign * (tuning.inner_score - outer.mean)
+        tuning.optimism = primary.sign * (tuning.inner_score - outer.mean)
     else:
-        reason = outer.reasons.get("mean") or Reason(code="overflow", message="The inner scores are too large.")
-        tuning.reasons = {name: reason for name, value in tuning if value is None}
+        overflow = Reason(code="overflow", message="The inner scores are too large.")
+        reason = outer.reasons.get("mean", overflow)
+        tuning.reasons = {field: reason for field, value in tuning if value is None}
     return tuning

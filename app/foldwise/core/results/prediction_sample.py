@@ -1,4 +1,4 @@
-"""A bounded random draw of the first repeat's predictions, so that pictures cost the same for any size of table."""
+"""Draws a bounded sample of the first repeat's predictions, so that pictures cost the same for any size of table."""
 
 from collections.abc import Iterable
 
@@ -8,18 +8,33 @@ from foldwise.core.data.arrays import Array
 from foldwise.core.experiment.predictions import Predictions
 
 MOST_ROWS = 10_000
+# A row holds a probability for each class.
 MOST_CELLS = 200_000
 
 
 def draw_prediction_sample(predictions: Predictions, positions: Iterable[int]) -> dict[str, Array]:
-    targets, plan = predictions.experiment.targets, predictions.experiment.plan
-    rows = predictions.tested[0][: plan.test_sizes[: plan.folds].sum()]
-    size = min(len(rows), MOST_ROWS, MOST_CELLS // max(targets.classes, 1))
-    chosen = np.sort(np.random.default_rng(0).choice(len(rows), size, replace=False))
-    arrays = {"truth": targets.y[rows[chosen]], "of": np.array(len(rows))}
+    """Make the arrays to store, for the models at these positions.
+
+    `truth` and `weight` describe the sampled rows, and `of` counts the rows that they were drawn from. A model's
+    outputs are under its position, as in `0.prediction`.
+    """
+    targets = predictions.experiment.targets
+    plan = predictions.experiment.plan
+
+    in_first_repeat = int(plan.test_sizes[: plan.folds].sum())
+    cells_per_row = max(targets.classes, 1)
+    size = min(in_first_repeat, MOST_ROWS, MOST_CELLS // cells_per_row)
+    rng = np.random.default_rng(0)
+    sample = np.sort(rng.choice(in_first_repeat, size, replace=False))
+
+    tested_rows, _ = predictions.tested
+    rows = tested_rows[sample]
+    arrays = {"truth": targets.y[rows], "of": np.array(in_first_repeat)}
     if targets.weight is not None:
-        arrays["weight"] = targets.weight[rows[chosen]]
+        arrays["weight"] = targets.weight[rows]
+
     for position in positions:
-        outputs = predictions.fits(position).outputs.take(chosen)
-        arrays |= {f"{position}.{name}": array for name, array in outputs.arrays().items()}
+        outputs = predictions.fits(position).outputs.take(sample)
+        for name, array in outputs.arrays().items():
+            arrays[f"{position}.{name}"] = array
     return arrays

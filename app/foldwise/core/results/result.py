@@ -18,13 +18,12 @@ from foldwise.core.results.final_fit import final_fit_findings, final_fit_result
 from foldwise.core.results.findings.attempts import attempt_findings
 from foldwise.core.results.findings.guesses import positive_class_note, task_note
 from foldwise.core.results.findings.inspection import inspect
+from foldwise.core.results.findings.ranking import ranking_findings, sharper_test_findings
 from foldwise.core.results.findings.scores import (
     baseline_failed,
     fit_findings,
     metric_findings,
     model_findings,
-    ranking_findings,
-    sharper_test_findings,
 )
 from foldwise.core.results.findings.variation import until_findings, variation_findings
 from foldwise.core.results.guessing import guessing
@@ -176,7 +175,6 @@ def _comparison_findings(
     metric = experiment.primary.name
     ranked_names = [model.name for model in ranked]
     ranked_learners = [name for name in ranked_names if not experiment.ignores_features(name)]
-    is_corrected = experiment.request.analyses.selection_bias is not None
 
     margins = [model.scores[metric].partition_margin for model in ranked]
     margins += [comparison.partition_margin for comparison in comparisons]
@@ -188,7 +186,7 @@ def _comparison_findings(
             complete_scores[name] = summary.fold_scores[metric]
 
     return [
-        *ranking_findings(ranked_learners, comparisons, corrected=is_corrected),
+        *ranking_findings(experiment, ranked_learners, comparisons),
         *sharper_test_findings(predictions, ranked_names, comparisons),
         *until_findings(experiment, known_margins),
         *attempt_findings(experiment, complete_scores, history),

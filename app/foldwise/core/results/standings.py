@@ -1,4 +1,4 @@
-"""Ranks the models, and says the outcome in a sentence or two."""
+"""Ranks the models, marks those that could be best, and says the outcome in a sentence or two."""
 
 from collections.abc import Mapping, Sequence
 
@@ -9,6 +9,7 @@ from foldwise.core.inference.best import could_be_best
 from foldwise.core.inference.comparisons import TestOptions
 from foldwise.core.inference.scores import incomplete
 from foldwise.core.inference.significance import withheld
+from foldwise.core.models.sources import source_of
 from foldwise.core.scoring.metric import Metric
 from foldwise_client.digits import Digits
 from foldwise_client.errors import in_words
@@ -16,64 +17,80 @@ from foldwise_client.schemas.common import Reason
 from foldwise_client.schemas.comparisons import Comparison
 from foldwise_client.schemas.results import GateResult, ModelResult
 
+# Means that differ by less than this share of their size are equal but for rounding.
+TIE = 1e-12
+
 
 def ranks_of(means: Sequence[float], metric: Metric) -> list[int]:
-    """Ranks the means. Equal scores share a rank, and the next one is skipped."""
-    merit = metric.sign * np.array(means)
-    return [1 + int((merit > one + 1e-12 * abs(one)).sum()) for one in merit]
+    """Rank the means. Equal scores share a rank, and the next one is skipped."""
+    merits = metric.sign * np.array(means)
+    ranks = []
+    for merit in merits:
+        is_better = merits > merit + TIE * abs(merit)
+        ranks.append(1 + int(is_better.sum()))
+    return ranks
 
 
 def assign_ranks(models: Sequence[ModelSummary], metric: Metric) -> list[ModelResult]:
-    """Ranks the models, best first. One that is scored on fewer folds than the others gets no rank."""
-    scored = [~np.isnan(model.fold_scores[metric.name].scores) for model in models]
-    means = {}
-    for model, own in zip(models, scored, strict=True):
-        mean = model.result.scores[metric.name].mean
-        if model.result.dropped_after:
-            model.result.reasons["rank"] = incomplete(model.fold_scores[metric.name], metric)
-        elif mean is not None and np.array_equal(own, np.any(scored, axis=0)):
-            means[model.result.name] = mean
-        else:
+    """Set each model's `rank`, or the reason why it has none. Return the ranked models, best first.
+
+    Means are comparable only over the same folds, so a model that is scored on fewer folds than another gets no rank.
+    """
+    scored_folds = [~np.isnan(model.fold_scores[metric.name].scores) for model in models]
+    scored_for_any = np.any(scored_folds, axis=0)
+
+    ranked = []
+    means = []
+    for model, is_scored in zip(models, scored_folds, strict=True):
+        result = model.result
+        mean = result.scores[metric.name].mean
+        if result.dropped_after:
+            result.reasons["rank"] = incomplete(model.fold_scores[metric.name], metric)
+        elif mean is None or not np.array_equal(is_scored, scored_for_any):
             message = f"{metric.name} is undefined on folds where it would be needed to rank this model."
-            model.result.reasons["rank"] = Reason(code="undefined_folds", message=message)
-    ranks = dict(zip(means, ranks_of(list(means.values()), metric), strict=True))
-    for model in models:
-        model.result.rank = ranks.get(model.result.name)
-    return sorted((model.result for model in models if model.result.rank), key=lambda result: result.rank or 0)
+            result.reasons["rank"] = Reason(code="undefined_folds", message=message)
+        else:
+            ranked.append(result)
+            means.append(mean)
+
+    for result, rank in zip(ranked, ranks_of(means, metric), strict=True):
+        result.rank = rank
+    return sorted(ranked, key=lambda result: result.rank or 0)
 
 
 def mark_contenders(models: Sequence[ModelSummary], comparisons: list[Comparison], options: TestOptions) -> None:
-    """Sets `could_be_best`, or the reason why it is unknown."""
-    metric, judged = options.metric, []
+    """Set each model's `could_be_best`, or the reason why it is unknown."""
+    if len(models) == 1 and models[0].result.rank:
+        models[0].result.could_be_best = True
+        return
+
+    judged = []
     for model in models:
-        own = model.fold_scores[metric.name]
-        if model.result.rank and len(models) == 1:
-            model.result.could_be_best = True
-        elif reason := model.result.scores[metric.name].reasons.get("repeat_means") or withheld(
-            options.test, options.resampling, metric, own
-        ):
+        reason = _why_not_judged(model, options)
+        if reason:
             model.result.reasons["could_be_best"] = reason
         else:
             judged.append(model)
+    if not judged:
+        return
+
+    fold_scores = [model.fold_scores[options.metric.name] for model in judged]
+    dropped = _count_dropped([model.result for model in models])
+    contends = could_be_best(fold_scores, options, dropped=dropped)
+
     # Holm's last steps can be the bolder, and a model that has lost a verdict is out.
-    decided = (one for one in comparisons if one.verdict in ("a_better", "b_better"))
-    lost = {one.b if one.verdict == "a_better" else one.a for one in decided}
-    dropped = sum(bool(model.result.dropped_after) for model in models)
-    kept = could_be_best([one.fold_scores[metric.name] for one in judged], options, dropped=dropped) if judged else []
-    for model, is_kept in zip(judged, kept, strict=True):
-        model.result.could_be_best = is_kept and model.result.name not in lost
+    losers = {loser_of(comparison) for comparison in comparisons}
+    for model, is_contender in zip(judged, contends, strict=True):
+        model.result.could_be_best = is_contender and model.result.name not in losers
 
 
-def _contenders(ranked: list[ModelResult], seconds: Mapping[str, float]) -> list[str]:
-    if len(ranked) < 2 or not (kept := [model for model in ranked if model.could_be_best]):
-        return []
-    if len(kept) == 1:
-        return [f"Only {kept[0].name} could be best."]
-    names = [model.name for model in kept]
-    sentence = f"{in_words(names)} could each be best"
-    if any(model.external for model in kept):
-        return [f"{sentence}."]
-    return [f"{sentence}, and {min(names, key=seconds.__getitem__)} is the fastest of them."]
+def loser_of(comparison: Comparison) -> str | None:
+    """Name the model that is shown to be the worse, if either is."""
+    if comparison.verdict == "a_better":
+        return comparison.b
+    if comparison.verdict == "b_better":
+        return comparison.a
+    return None
 
 
 def headline(
@@ -83,30 +100,85 @@ def headline(
     metric: Metric,
     seconds: Mapping[str, float],
 ) -> str:
-    sentences = [f"The gate {'passed' if gate.passed else 'failed'} for {gate.challenger}."] if gate else []
-    sentences += _contenders(ranked, seconds)
+    """Write the start of the summary. `seconds` holds the time of each model's fits."""
+    sentences = []
+    if gate:
+        outcome = "passed" if gate.passed else "failed"
+        sentences.append(f"The gate {outcome} for {gate.challenger}.")
+
     if not ranked:
-        return " ".join([*sentences, f"No model can be ranked, because {metric.name} is undefined on its folds."])
-    best, score = ranked[0], ranked[0].scores[metric.name]
-    assert score.mean is not None
-    digits = Digits.of_scores(model.scores[metric.name] for model in ranked)
-    text = f"{metric.name} {digits(score.mean)}"
-    if score.interval:
-        text += f" (on new data, {digits.span(score.interval)})"
-    elif score.folds_scored < score.folds_total:
-        text += f" over the {score.folds_scored} of {score.folds_total} folds where it is defined"
-    tied = len(ranked) > 1 and ranked[1].rank == 1
-    verb = "scores" if len(ranked) == 1 else "shares first place with" if tied else "ranks first with"
-    sentences.append(f"{best.name} {verb} {text}.")
-    against = {one.b if one.a == best.name else one.a: one for one in comparisons if best.name in (one.a, one.b)}
-    nearest = next((against[other.name] for other in ranked if other.name in against), None)
-    # A pair's verdict allows for more comparisons, so it can be undecided about a model that is ruled out.
-    alone = sum(bool(model.could_be_best) for model in ranked) == 1
-    if nearest and not gate and not (alone and nearest.verdict == "inconclusive"):
-        sentences.append(nearest.summary)
+        sentences.append(f"No model can be ranked, because {metric.name} is undefined on its folds.")
+        return " ".join(sentences)
+
+    contenders = [model for model in ranked if model.could_be_best]
+    if contenders and len(ranked) > 1:
+        sentences.append(_describe_contenders(contenders, seconds))
+    sentences.append(_describe_leader(ranked, metric))
+
+    runner_up = _comparison_with_runner_up(ranked, comparisons)
+    if runner_up and not gate:
+        # A pair's verdict allows for more comparisons, so it can be undecided about a model that is ruled out.
+        would_confuse = len(contenders) == 1 and runner_up.verdict == "inconclusive"
+        if not would_confuse:
+            sentences.append(runner_up.summary)
     return " ".join(sentences)
 
 
 def race_note(models: Sequence[ModelResult]) -> str:
-    dropped = sum(bool(model.dropped_after) for model in models)
-    return f"The race dropped {dropped} of the {len(models)} models, which get no verdict." if dropped else ""
+    """Write a sentence for the summary, if a race dropped any model."""
+    dropped = _count_dropped(models)
+    if not dropped:
+        return ""
+    return f"The race dropped {dropped} of the {len(models)} models, which get no verdict."
+
+
+def _count_dropped(models: Sequence[ModelResult]) -> int:
+    return len([model for model in models if model.dropped_after])
+
+
+def _why_not_judged(model: ModelSummary, options: TestOptions) -> Reason | None:
+    metric = options.metric
+    lacks_folds = model.result.scores[metric.name].reasons.get("repeat_means")
+    return lacks_folds or withheld(options.test, options.resampling, metric, model.fold_scores[metric.name])
+
+
+def _describe_contenders(contenders: list[ModelResult], seconds: Mapping[str, float]) -> str:
+    names = [model.name for model in contenders]
+    if len(names) == 1:
+        return f"Only {names[0]} could be best."
+
+    # The time of a fit is known only where the service made it.
+    if not all(source_of(model).can_fit for model in contenders):
+        return f"{in_words(names)} could each be best."
+    fastest = min(names, key=lambda name: seconds[name])
+    return f"{in_words(names)} could each be best, and {fastest} is the fastest of them."
+
+
+def _describe_leader(ranked: list[ModelResult], metric: Metric) -> str:
+    leader = ranked[0]
+    score = leader.scores[metric.name]
+    assert score.mean is not None
+
+    digits = Digits.of_scores(model.scores[metric.name] for model in ranked)
+    figures = f"{metric.name} {digits(score.mean)}"
+    if score.interval:
+        figures += f" (on new data, {digits.span(score.interval)})"
+    elif score.folds_scored < score.folds_total:
+        figures += f" over the {score.folds_scored} of {score.folds_total} folds where it is defined"
+
+    if len(ranked) == 1:
+        return f"{leader.name} scores {figures}."
+    if ranked[1].rank == 1:
+        return f"{leader.name} shares first place with {figures}."
+    return f"{leader.name} ranks first with {figures}."
+
+
+def _comparison_with_runner_up(ranked: list[ModelResult], comparisons: list[Comparison]) -> Comparison | None:
+    """Find the leader's comparison with the best model that it was compared with."""
+    by_pair = {frozenset([comparison.a, comparison.b]): comparison for comparison in comparisons}
+    leader, *others = ranked
+    for other in others:
+        pair = frozenset([leader.name, other.name])
+        if pair in by_pair:
+            return by_pair[pair]
+    return None

@@ -1,85 +1,143 @@
-"""Checks what is asked of the scores: the comparison and the gate."""
+"""Checks what a request asks of the scores: the significance test, the baseline and the gate."""
 
 from foldwise.core.data.request import ResolvedRequest
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.inference.resampling import Resampling
 from foldwise.core.inference.significance import TESTS
+from foldwise.core.models.sources import source_of
+from foldwise.core.results.advice import folds as advice
+from foldwise.core.results.advice.usable_tests import PAIRED_RULES, usable_tests
 from foldwise.core.scoring.catalog import METRICS
 from foldwise.core.scoring.metric import Metric
 from foldwise_client.errors import Invalid, unknown
-from foldwise_client.schemas.requests import Rule
+from foldwise_client.schemas.requests import Gate, Rule
 
-
-def choose_test(name: str | None, design: Resampling, metric: Metric, *, field: str) -> str | None:
-    """Checks the named test, or picks the default. None if that is not valid here, and there is then no verdict."""
-    valid = [test.name for test in TESTS.values() if test.is_valid(design, metric)]
-    if name is None:
-        return next((default for default in ("5x2_f", "corrected_t") if default in valid), None)
-    if name not in TESTS:
-        raise unknown("test", name, TESTS, field=field)
-    if name not in valid:
-        raise Invalid(
-            "test_not_valid",
-            f"The {name} test needs {TESTS[name].valid_on}.",
-            remedy=f"With these folds and {metric.name}, use {' or '.join(valid)}."
-            if valid
-            else "Use repeated k-fold.",
-            field=field,
-        )
-    return name
+# The default is the first of these that is valid.
+DEFAULT_TESTS = ("5x2_f", "corrected_t")
+# The option that each kind of rule takes.
+RULE_OPTIONS = {"better": None, "not_worse": "margin", "at_least": "value", "at_most": "value"}
 
 
 def check_names(request: ResolvedRequest) -> None:
-    """Checks the names of the test and of the models that the comparison and the gate refer to."""
-    if request.compare.test not in (None, *TESTS):
-        raise unknown("test", str(request.compare.test), TESTS, field="compare.test")
-    named = {"compare.baseline": request.compare.baseline}
-    if gate := request.gate:
-        named |= {"gate.champion": gate.champion, "gate.challenger": gate.challenger}
-    names = [model.name for model in request.models]
-    for field, name in named.items():
-        if name is not None and name not in names:
-            raise unknown("model", name, names, field=field)
-    _check_refits(request)
+    """Check the names of the test and of the models that the comparison and the gate refer to."""
+    test = request.compare.test
+    if test is not None and test not in TESTS:
+        raise unknown("test", test, TESTS, field="compare.test")
+
+    references = {"compare.baseline": request.compare.baseline}
+    if request.gate:
+        references["gate.champion"] = request.gate.champion
+        references["gate.challenger"] = request.gate.challenger
+
+    models = [model.name for model in request.models]
+    for field, name in references.items():
+        if name is not None and name not in models:
+            raise unknown("model", name, models, field=field)
+
+    if request.cv.until:
+        _require_fitted_models(request, field="cv.until")
+    if test is not None and TESTS[test].uses_halves:
+        _require_fitted_models(request, field="compare.test")
+
+
+def resolve_test(experiment: Experiment) -> str | None:
+    """Check the request's test, or pick the default. None means that no default is valid, so there is no verdict."""
+    name = experiment.request.compare.test
+    if name is None:
+        return _default_test(experiment.resampling, experiment.primary)
+
+    _require_valid(experiment, name, experiment.primary, field="compare.test")
+    return name
+
+
+def choose_test(name: str | None, resampling: Resampling, metric: Metric, *, field: str) -> str | None:
+    """Do as `resolve_test` does for models that are already fitted, whose folds cannot change."""
+    if name is None:
+        return _default_test(resampling, metric)
+    if name not in TESTS:
+        raise unknown("test", name, TESTS, field=field)
+    if TESTS[name].is_valid(resampling, metric):
+        return name
+
+    # The tests on halves need fits that these models may lack.
+    others = [test.name for test in TESTS.values() if test.can_decide(resampling, metric) and not test.uses_halves]
+    remedy = f"No test suits {metric.name} on these folds. Evaluate the models on other folds, or leave out {field}."
+    if others:
+        remedy = f"With these folds and {metric.name}, use {' or '.join(others)}."
+    raise _not_valid(name, remedy, field=field)
 
 
 def check_gate(experiment: Experiment) -> None:
-    for position, rule in enumerate(experiment.request.gate.rules if experiment.request.gate else []):
-        _check_rule(rule, experiment, f"gate.rules.{position}")
-
-
-def _check_rule(rule: Rule, experiment: Experiment, field: str) -> None:
     gate = experiment.request.gate
-    assert gate is not None
-    needs = {"better": None, "not_worse": "margin"}.get(rule.require, "value")
-    for option in ("margin", "value"):
-        if (getattr(rule, option) is None) == (option == needs):
-            message = (
-                f"A rule of {rule.require} takes {f'a {needs} and nothing else' if needs else 'no margin or value'}."
-            )
-            raise Invalid(
-                "invalid_rule", message, remedy=f"{'Add' if option == needs else 'Remove'} {option}.", field=field
-            )
-    if needs == "value":
+    if gate is None:
         return
+
+    for position, rule in enumerate(gate.rules):
+        field = f"gate.rules.{position}"
+        _check_options(rule, field)
+        if rule.require in PAIRED_RULES:
+            _check_paired_rule(experiment, gate, rule, field)
+
+
+def _require_fitted_models(request: ResolvedRequest, *, field: str) -> None:
+    for model in request.models:
+        if not source_of(model).can_fit:
+            raise Invalid(
+                "conflicting_fields",
+                f"This {field} needs fits on further folds, which cannot be made for the external model {model.name}.",
+                remedy=f"Leave out {field}.",
+                field=field,
+            )
+
+
+def _default_test(resampling: Resampling, metric: Metric) -> str | None:
+    for name in DEFAULT_TESTS:
+        if TESTS[name].is_valid(resampling, metric):
+            return name
+    return None
+
+
+def _require_valid(experiment: Experiment, name: str, metric: Metric, *, field: str) -> None:
+    if not TESTS[name].is_valid(experiment.resampling, metric):
+        raise _not_valid(name, _way_to_a_test(experiment), field=field)
+
+
+def _not_valid(name: str, remedy: str, *, field: str) -> Invalid:
+    return Invalid("test_not_valid", f"The {name} test needs {TESTS[name].valid_on}.", remedy=remedy, field=field)
+
+
+def _way_to_a_test(experiment: Experiment) -> str:
+    """Write a remedy that names the tests that the request could use, or else folds on which there is one."""
+    tests = usable_tests(experiment)
+    if tests:
+        return f"Set compare.test to {' or '.join(tests)}."
+
+    change = advice.with_several_splits(experiment) if experiment.plan.size == 1 else advice.as_k_fold(experiment)
+    if change:
+        return change.sentence
+    return "No test suits these folds. Give two or more folds of several rows each, or ask for no test."
+
+
+def _check_options(rule: Rule, field: str) -> None:
+    """Require the one option that the rule takes, and refuse the other."""
+    needed = RULE_OPTIONS[rule.require]
+    takes = f"a {needed} and nothing else" if needed else "no margin or value"
+    message = f"A rule of {rule.require} takes {takes}."
+
+    for option, value in {"margin": rule.margin, "value": rule.value}.items():
+        if option == needed and value is None:
+            raise Invalid("invalid_rule", message, remedy=f"Add {option}.", field=field)
+        if option != needed and value is not None:
+            raise Invalid("invalid_rule", message, remedy=f"Remove {option}.", field=field)
+
+
+def _check_paired_rule(experiment: Experiment, gate: Gate, rule: Rule, field: str) -> None:
     if gate.champion in (None, gate.challenger):
         message = f"A rule of {rule.require} compares the challenger with another model."
         raise Invalid("invalid_rule", message, remedy="Name that model as gate.champion.", field="gate.champion")
-    test = choose_test(
-        experiment.request.compare.test or "corrected_t", experiment.resampling, METRICS[rule.metric], field=field
-    )
-    if needs == "margin" and not TESTS[str(test)].has_interval:
+
+    test = experiment.request.compare.test or "corrected_t"
+    _require_valid(experiment, test, METRICS[rule.metric], field=field)
+    if rule.require == "not_worse" and not TESTS[test].has_interval:
         message = f"The {test} test has no interval, so it cannot show that a model is not worse."
-        raise Invalid("invalid_rule", message, remedy="Set compare.test to corrected_t.", field=field)
-
-
-def _check_refits(request: ResolvedRequest) -> None:
-    external = next((model.name for model in request.models if model.external), None)
-    test = request.compare.test
-    refits = {"cv.until": request.cv.until, "compare.test": test and TESTS[test].uses_halves}
-    for field, asked in refits.items():
-        if external and asked:
-            message = (
-                f"This {field} needs fits on further folds, which cannot be made for the external model {external}."
-            )
-            raise Invalid("conflicting_fields", message, remedy=f"Leave out {field}.", field=field)
+        raise Invalid("invalid_rule", message, remedy=_way_to_a_test(experiment), field=field)

@@ -5,7 +5,7 @@ from foldwise.core.data.role_columns import require_finite
 from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.final_fit import check_final_fit
-from foldwise.core.planning.resolve.comparisons import check_gate, check_names, choose_test
+from foldwise.core.planning.resolve.comparisons import check_gate, check_names, resolve_test
 from foldwise.core.planning.resolve.cv import resolve_cv
 from foldwise.core.planning.resolve.derived_plans import check_derived_plans
 from foldwise.core.planning.resolve.estimators import check_series
@@ -52,9 +52,7 @@ def resolve(table: Table, request: EvaluationRequest, limits: Limits) -> Experim
 
     # 5. What is asked of the scores. These defaults depend on the models and the folds.
     resolved.metrics = resolve_metrics(request, experiment)
-    resolved.compare.test = choose_test(
-        request.compare.test, experiment.resampling, experiment.primary, field="compare.test"
-    )
+    resolved.compare.test = resolve_test(experiment)
     check_gate(experiment)
 
     # 6. Whether every model, the final fit and each analysis can run on these folds.

@@ -1,108 +1,139 @@
-"""Which column does what, and what kind of target there is."""
+"""Settles which column does what, and which task the target sets."""
 
 import numpy as np
 
 from foldwise.core.data.parameters import over_limit
 from foldwise.core.data.table import Table
 from foldwise.core.tasks.targets import Targets
+from foldwise.core.tasks.task import TaskName
 from foldwise_client.errors import Invalid, quoted, suggest
 from foldwise_client.schemas.limits import Limits
-from foldwise_client.schemas.requests import EvaluationRequest, Task, as_list
+from foldwise_client.schemas.reading import Column, ColumnType
+from foldwise_client.schemas.requests import EvaluationRequest, as_list
 
+# A target of whole numbers is taken as classes if it has no more values than this.
 MAX_INFERRED_CLASSES = 10
 
 
 def check_roles(table: Table, request: EvaluationRequest) -> None:
+    """Check that the columns that the request names exist, and can play their parts."""
     table.require([request.target], field="target")
     table.require(request.exclude, field="exclude")
-    for field, names in _roles(request).items():
+
+    for field, names in _columns_by_role(request).items():
         table.require(names, field=field)
         if request.target in names:
-            raise Invalid(
-                "target_reused", f"The target cannot also be the {field}.", remedy="Name another column.", field=field
-            )
-    table.require(as_list(request.text), field="text")
-    for name in as_list(request.text):
-        _require_type(table, name, ("category",), field="text")
+            message = f"The target cannot also be the {field}."
+            raise Invalid("target_reused", message, remedy="Name another column.", field=field)
+
+    text_columns = as_list(request.text)
+    table.require(text_columns, field="text")
+    for name in text_columns:
+        _require_type(table.columns[name], ["category"], field="text")
+
     if request.weight is not None:
-        _require_type(table, request.weight, ("number",), field="weight")
+        _require_type(table.columns[request.weight], ["number"], field="weight")
 
 
 def in_table_order(table: Table, request: EvaluationRequest, names: list[str], *, field: str) -> list[str]:
+    """Check a list of features, and put it in the order of the table's columns."""
     table.require(names, field=field)
     if request.target in names:
         message = f"The target {quoted(request.target)} cannot be a feature."
         raise Invalid("target_reused", message, remedy="Remove it from the features.", field=field)
+
     wanted = set(names)
     return [name for name in table.columns if name in wanted]
 
 
 def features_of(table: Table, request: EvaluationRequest) -> list[str]:
-    if request.features is not None:
-        if both := set(request.features) & set(request.exclude):
-            message = f"{quoted(min(both))} is in both features and exclude."
-            raise Invalid("conflicting_fields", message, remedy="Use one of the two fields.", field="exclude")
-        return in_table_order(table, request, request.features, field="features")
-    taken = {request.target, *request.exclude, *(name for names in _roles(request).values() for name in names)}
-    return [name for name in table.columns if name not in taken]
+    """List the features: those that the request names, or else every column that has no other use."""
+    if request.features is None:
+        taken = {request.target, *request.exclude}
+        for names in _columns_by_role(request).values():
+            taken.update(names)
+        return [name for name in table.columns if name not in taken]
+
+    in_both = set(request.features) & set(request.exclude)
+    if in_both:
+        message = f"{quoted(min(in_both))} is in both features and exclude."
+        raise Invalid("conflicting_fields", message, remedy="Use one of the two fields.", field="exclude")
+    return in_table_order(table, request, request.features, field="features")
 
 
-def task_of(table: Table, request: EvaluationRequest, limits: Limits) -> Task:
-    column = table.columns[request.target]
-    if column.distinct < 2:
+def task_of(table: Table, request: EvaluationRequest, limits: Limits) -> TaskName:
+    """Check that the target suits the request's task, or infer the task from the target."""
+    target = table.columns[request.target]
+    if target.distinct < 2:
+        fault = "has only one value" if target.distinct else "is empty"
         raise Invalid(
             "constant_target",
-            f"The target {quoted(column.name)} {'has only one value' if column.distinct else 'is empty'}.",
+            f"The target {quoted(target.name)} {fault}.",
             remedy="Choose a column that varies: there is nothing to predict in this one.",
             field="target",
         )
-    _require_type(
-        table, column.name, ("number",) if request.task == "regression" else ("number", "category"), field="target"
-    )
-    task = request.task or (
-        "classification" if column.type == "category" or _few_whole(table, column.name) else "regression"
-    )
-    if task == "classification" and column.distinct > limits.max_classes:
-        error = over_limit(
-            f"{quoted(column.name)} has {column.distinct:,} classes", "max_classes", limits, field="target"
-        )
+
+    if request.task == "regression":
+        _require_type(target, ["number"], field="target")
+        return "regression"
+
+    _require_type(target, ["number", "category"], field="target")
+    if request.task is None and not _looks_like_classes(table, target):
+        return "regression"
+
+    if target.distinct > limits.max_classes:
+        cause = f"{quoted(target.name)} has {target.distinct:,} classes"
+        error = over_limit(cause, "max_classes", limits, field="target")
         error.remedy = f"If it holds amounts, upload it as a number and use regression. {error.remedy}"
         raise error
-    return task
+    return "classification"
 
 
 def positive_label_of(request: EvaluationRequest, targets: Targets) -> str | None:
-    if request.positive_label is not None and targets.classes != 2:
-        message = "A positive label needs a target with exactly two classes."
-        raise Invalid("not_applicable", message, remedy="Leave positive_label out.", field="positive_label")
-    if request.positive_label is not None and request.positive_label not in targets.labels:
-        raise Invalid(
-            "unknown_label",
-            f"The target has no label {quoted(request.positive_label)}.",
-            remedy=suggest(request.positive_label, targets.labels),
-            field="positive_label",
-        )
-    return targets.labels[targets.positive] if targets.classes == 2 else None
+    """Check the request's positive label, and return the one in use. Only a binary target has one."""
+    task = targets.task
+    asked = request.positive_label
+
+    if not task.is_binary:
+        if asked is not None:
+            message = "A positive label needs a target with exactly two classes."
+            raise Invalid("not_applicable", message, remedy="Leave positive_label out.", field="positive_label")
+        return None
+
+    if asked is not None and asked not in task.labels:
+        message = f"The target has no label {quoted(asked)}."
+        raise Invalid("unknown_label", message, remedy=suggest(asked, task.labels), field="positive_label")
+    return task.labels[task.positive]
 
 
-def _roles(request: EvaluationRequest) -> dict[str, list[str]]:
-    given = {"group": request.group, "time": request.time, "weight": request.weight, "key": request.key}
-    given |= {"cv.column": request.cv.column, "cv.end": request.cv.end}
-    return {field: as_list(columns) for field, columns in given.items()}
+def _columns_by_role(request: EvaluationRequest) -> dict[str, list[str]]:
+    """The columns that say how rows are split and weighted, by the field that names them."""
+    return {
+        "group": as_list(request.group),
+        "time": as_list(request.time),
+        "weight": as_list(request.weight),
+        "key": as_list(request.key),
+        "cv.column": as_list(request.cv.column),
+        "cv.end": as_list(request.cv.end),
+    }
 
 
-def _few_whole(table: Table, name: str) -> bool:
-    if table.columns[name].distinct > MAX_INFERRED_CLASSES:
+def _looks_like_classes(table: Table, target: Column) -> bool:
+    if target.type == "category":
+        return True
+    if target.distinct > MAX_INFERRED_CLASSES:
         return False
-    values = table.values(name)
-    return bool((values.data == np.round(values.data))[~values.missing].all())
+
+    values = table.values(target.name)
+    numbers = values.data[~values.missing]
+    return np.array_equal(numbers, np.round(numbers))
 
 
-def _require_type(table: Table, name: str, types: tuple[str, ...], *, field: str) -> None:
-    if (found := table.columns[name].type) not in types:
+def _require_type(column: Column, types: list[ColumnType], *, field: str) -> None:
+    if column.type not in types:
         raise Invalid(
             "wrong_column_type",
-            f"{quoted(name)} was read as a {found}, but here the {field} must be a {' or '.join(types)}.",
+            f"{quoted(column.name)} was read as a {column.type}, but here the {field} must be a {' or '.join(types)}.",
             remedy="Choose another column, or upload the table again with `types` set for this one.",
             field=field,
         )

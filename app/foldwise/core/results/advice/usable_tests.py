@@ -16,13 +16,13 @@ def usable_tests(experiment: Experiment) -> list[str]:
 
 
 def can_use_test(experiment: Experiment, name: str) -> bool:
-    """Tell whether the request would be accepted with this test, for its ranking and for each rule of its gate."""
+    """Tell whether the request would be accepted with this test, and get a verdict for its ranking and its gate."""
     test = TESTS[name]
     gate = experiment.request.gate
     rules = [rule for rule in gate.rules if rule.require in PAIRED_RULES] if gate else []
 
     metrics = [experiment.primary, *(METRICS[rule.metric] for rule in rules)]
-    if not all(test.is_valid(experiment.resampling, metric) for metric in metrics):
+    if not all(test.can_decide(experiment.resampling, metric) for metric in metrics):
         return False
     if not test.has_interval and any(rule.require == "not_worse" for rule in rules):
         return False

@@ -1,10 +1,14 @@
-"""The winner's score without the luck of having won: BBC-CV (Tsamardinos, Greasidou and Borboudakis, 2018)."""
+"""Estimates the winner's score without the luck of having won.
+
+The method is BBC-CV (Tsamardinos, Greasidou and Borboudakis, 2018). Each bootstrap picks a winner on the rows that it
+drew, and scores that model on the rows that it left out.
+"""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from foldwise.core.data.arrays import Array, Floats, Ints
+from foldwise.core.data.arrays import Array, Ints
 from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.results.analyses.analysis import Analysis, Outcome, Section
@@ -14,40 +18,59 @@ from foldwise_client.schemas.analyses import SelectionBiasResult
 from foldwise_client.schemas.common import Reason
 from foldwise_client.schemas.requests import SelectionBias
 
+# A draw on which the metric is undefined is made again, up to this many draws for each bootstrap.
 DRAWS_PER_BOOTSTRAP = 3
+RANDOM_STREAM = 4
 
 
 class SelectionAnalysis(Analysis[SelectionBias, SelectionBiasResult]):
-    name, options_type, answer_type = "selection_bias", SelectionBias, SelectionBiasResult
+    name = "selection_bias"
+    options_type = SelectionBias
+    answer_type = SelectionBiasResult
 
     def check(self, experiment: Experiment, table: Table) -> None:
         if len(experiment.request.models) < 2:
             raise self.refusal("not_applicable", "With one model, nothing is selected.", "Add models or leave it out.")
-        if experiment.request.cv.race:
-            raise self.refusal("not_applicable", "It needs every model on every fold.", "Leave out cv.race.")
+        if not scores_every_model(experiment):
+            message = "selection_bias needs every model on every fold, and a race drops some."
+            raise self.refusal("not_applicable", message, "Leave out analyses.selection_bias, or do without cv.race.")
 
     def answer(self, experiment: Experiment, outcome: Outcome) -> SelectionBiasResult:
-        stored, bootstraps, seed = outcome.predictions, self.options(experiment).bootstraps, experiment.request.cv.seed
-        batches = {
-            name: stored.by_repeat(stored.fits(position).outputs) for name, position in outcome.positions.items()
-        }
-        cluster = experiment.targets.clusters[stored.tested[0]]
+        predictions = outcome.predictions
+        by_model = {}
+        for name, position in outcome.positions.items():
+            by_model[name] = predictions.by_repeat(predictions.fits(position).outputs)
+
+        tested_rows, _ = predictions.tested
         return selection_bias(
-            batches, cluster, experiment.primary, winner=outcome.winner, bootstraps=bootstraps, seed=seed
+            by_model,
+            experiment.targets.clusters[tested_rows],
+            experiment.primary,
+            winner=outcome.winner,
+            bootstraps=self.options(experiment).bootstraps,
+            seed=experiment.request.cv.seed,
         )
 
     def section(self, answer: SelectionBiasResult, leaders: Sequence[str]) -> Section:
         causes = dict.fromkeys(reason.message for reason in answer.reasons.values())
-        header = ["Winner", "Over all its predictions", "Allowing for the choice"]
-        rows = [(answer.winner, answer.winner_score, answer.corrected_score)]
-        return Section("The winner's luck", " ".join(["Picking the best model flatters it.", *causes]), header, rows)
+        return Section(
+            title="The winner's luck",
+            note=" ".join(["Picking the best model flatters it.", *causes]),
+            header=["Winner", "Over all its predictions", "Allowing for the choice"],
+            rows=[(answer.winner, answer.winner_score, answer.corrected_score)],
+        )
 
 
 ANALYSIS = SelectionAnalysis()
 
 
+def scores_every_model(experiment: Experiment) -> bool:
+    """Tell whether every model gets every fold, as this analysis needs. Findings ask before they advise it."""
+    return not experiment.request.cv.race
+
+
 def selection_bias(
-    batches: Mapping[str, PredictedRows],
+    by_model: Mapping[str, PredictedRows],
     cluster: Ints,
     metric: Metric,
     *,
@@ -55,36 +78,61 @@ def selection_bias(
     bootstraps: int,
     seed: int,
 ) -> SelectionBiasResult:
-    """Each batch has a part per repeat. `cluster` is each prediction's row or group, resampled with all its repeats."""
-    result = SelectionBiasResult(metric=metric.name, bootstraps=0, winner=winner)
-    kept = _out_of_bag(list(batches.values()), cluster, metric, bootstraps, seed) if winner else []
-    pooled = metric.score(batches[winner]).mean() if winner else np.nan
-    if len(kept) < bootstraps or np.isnan(pooled):
-        reason = Reason(code="undefined_scores", message=f"{metric.name} is undefined on too many resamples or folds.")
-        result.reasons = dict.fromkeys(("winner_score", "corrected_score", "optimism"), reason)
-        return result
-    result.bootstraps, result.winner_score, result.corrected_score = bootstraps, float(pooled), float(np.mean(kept))
-    result.optimism = metric.sign * (result.winner_score - result.corrected_score)
-    return result
+    """Correct the winner's pooled score.
+
+    Each model's predictions have a part for each repeat. `cluster` gives each prediction's row or group, which is
+    resampled with all its repeats.
+    """
+    if winner is None:
+        return _undefined(metric, winner)
+
+    winner_score = float(metric.score(by_model[winner]).mean())
+    scores = _out_of_bag_scores(list(by_model.values()), cluster, metric, bootstraps=bootstraps, seed=seed)
+    if len(scores) < bootstraps or np.isnan(winner_score):
+        return _undefined(metric, winner)
+
+    corrected_score = float(np.mean(scores))
+    return SelectionBiasResult(
+        metric=metric.name,
+        bootstraps=bootstraps,
+        winner=winner,
+        winner_score=winner_score,
+        corrected_score=corrected_score,
+        optimism=metric.sign * (winner_score - corrected_score),
+    )
 
 
-def _out_of_bag(batches: list[PredictedRows], cluster: Ints, metric: Metric, bootstraps: int, seed: int) -> list[float]:
-    rng = np.random.default_rng([seed, 4])
-    cluster = np.unique(cluster, return_inverse=True)[1]
-    clusters = int(cluster.max()) + 1
+def _undefined(metric: Metric, winner: str | None) -> SelectionBiasResult:
+    reason = Reason(code="undefined_scores", message=f"{metric.name} is undefined on too many resamples or folds.")
+    reasons = dict.fromkeys(["winner_score", "corrected_score", "optimism"], reason)
+    return SelectionBiasResult(metric=metric.name, bootstraps=0, winner=winner, reasons=reasons)
 
-    def scores(among: list[PredictedRows], times: Array) -> Floats:
-        return np.array([metric.score(batch.reweighted(times)).mean() for batch in among])
 
-    kept: list[float] = []
+def _out_of_bag_scores(
+    models: list[PredictedRows], cluster: Ints, metric: Metric, *, bootstraps: int, seed: int
+) -> list[float]:
+    """For each bootstrap, score the model that wins on the drawn rows on the other rows."""
+    rng = np.random.default_rng([seed, RANDOM_STREAM])
+    distinct, cluster = np.unique(cluster, return_inverse=True)
+    clusters = len(distinct)
+
+    scores: list[float] = []
     for _ in range(bootstraps * DRAWS_PER_BOOTSTRAP):
-        drawn = np.bincount(rng.integers(clusters, size=clusters), minlength=clusters)[cluster]
-        inside = scores(batches, drawn)
-        if np.isnan(inside).all():
+        drawn = rng.integers(clusters, size=clusters)
+        times_drawn = np.bincount(drawn, minlength=clusters)[cluster]
+        in_bag = np.array([_pooled_score(model, metric, times_drawn) for model in models])
+        if np.isnan(in_bag).all():
             continue
-        (outside,) = scores([batches[np.nanargmax(metric.sign * inside)]], drawn == 0)
-        if not np.isnan(outside):
-            kept.append(outside)
-        if len(kept) == bootstraps:
+
+        winner = models[np.nanargmax(metric.sign * in_bag)]
+        out_of_bag = _pooled_score(winner, metric, times_drawn == 0)
+        if not np.isnan(out_of_bag):
+            scores.append(out_of_bag)
+        if len(scores) == bootstraps:
             break
-    return kept
+    return scores
+
+
+def _pooled_score(predicted: PredictedRows, metric: Metric, times_counted: Array) -> float:
+    by_repeat = metric.score(predicted.reweighted(times_counted))
+    return float(by_repeat.mean())

@@ -1,13 +1,16 @@
-"""Forecast error by how far a row lies beyond the training rows."""
+"""Scores a forecast by how far each row lies beyond the training rows."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 from pydantic import Field
 
-from foldwise.core.data.arrays import finite
+from foldwise.core.data.arrays import Ints, finite
 from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
+from foldwise.core.experiment.predictions import Predictions
+from foldwise.core.results.advice.folds import as_time_series
 from foldwise.core.results.analyses.analysis import Analysis, Outcome, Section
 from foldwise_client.schemas.common import Reason, Reply
 from foldwise_client.schemas.requests import StepsAhead
@@ -32,47 +35,79 @@ class StepsAheadResult(Reply):
 
 
 class StepsAheadAnalysis(Analysis[StepsAhead, StepsAheadResult]):
-    name, options_type, answer_type = "steps_ahead", StepsAhead, StepsAheadResult
+    name = "steps_ahead"
+    options_type = StepsAhead
+    answer_type = StepsAheadResult
 
     def is_default(self, experiment: Experiment) -> bool:
         return experiment.request.cv.horizon is not None
 
     def check(self, experiment: Experiment, table: Table) -> None:
-        if "horizon" not in experiment.resampling.scheme.options:
-            raise self.refusal("not_applicable", "Only a forecast has steps ahead.", "Use the time_series scheme.")
+        if "horizon" in experiment.resampling.scheme.options:
+            return
+
+        change = as_time_series(experiment)
+        remedy = "Leave out analyses.steps_ahead."
+        if change:
+            remedy = f"If the rows are in time order, {change.clause}. Otherwise, leave out analyses.steps_ahead."
+        raise self.refusal("not_applicable", "Only a forecast has steps ahead.", remedy)
 
     def answer(self, experiment: Experiment, outcome: Outcome) -> StepsAheadResult:
-        predictions, metric, (rows, split) = outcome.predictions, experiment.primary, outcome.predictions.tested
-        time = rows if experiment.targets.time is None else experiment.targets.time[rows]
-        opening = np.minimum.reduceat(time, np.flatnonzero(np.diff(split, prepend=-1)))
-        ahead, first = time - opening[split], (experiment.request.cv.gap or 0) + 1
-        width = -(-(int(ahead.max()) + 1) // MOST_STEPS)
-        sizes = np.bincount(part := ahead // width)
-        steps = [
-            StepScores(
-                step=first + at * width,
-                last_step=first + min((at + 1) * width - 1, int(ahead.max())),
-                rows=size,
-                scores={},
-            )
-            for at, size in enumerate(sizes.tolist())
-        ]
+        predictions = outcome.predictions
+        metric = experiment.primary
+
+        offsets = _offsets_in_test_block(predictions)
+        horizon = int(offsets.max()) + 1
+        range_width = math.ceil(horizon / MOST_STEPS)
+        range_of_prediction = offsets // range_width
+
+        gap = experiment.request.cv.gap or 0
+        steps = []
+        for index, rows in enumerate(np.bincount(range_of_prediction).tolist()):
+            start = index * range_width
+            end = min(start + range_width, horizon)
+            steps.append(StepScores(step=gap + start + 1, last_step=gap + end, rows=rows, scores={}))
+
         for name, position in outcome.positions.items():
-            batch = predictions.by_split(predictions.fits(position).outputs).regrouped(part, len(sizes))
-            scores = metric.score(batch)
+            by_split = predictions.by_split(predictions.fits(position).outputs)
+            by_range = by_split.regrouped(range_of_prediction, len(steps))
+            scores = metric.score(by_range)
             for step, score in zip(steps, scores, strict=True):
                 step.scores[name] = finite(score)
-            for at, reason in metric.explain(batch, scores).items():
-                steps[at].reasons[f"scores.{name}"] = reason
+            for index, reason in metric.explain(by_range, scores).items():
+                steps[index].reasons[f"scores.{name}"] = reason
+
         return StepsAheadResult(metric=metric.name, steps=[step for step in steps if step.rows])
 
     def section(self, answer: StepsAheadResult, leaders: Sequence[str]) -> Section:
-        def name(one: StepScores) -> str:
-            return str(one.step) if one.step == one.last_step else f"{one.step} to {one.last_step}"
+        rows = []
+        for step in answer.steps:
+            scores = [step.scores.get(name) for name in leaders]
+            rows.append((_label(step), f"{step.rows:,}", *scores))
 
-        rows = [(name(one), f"{one.rows:,}", *map(one.scores.get, leaders)) for one in answer.steps]
-        note = f"Each model's {answer.metric} by distance from its training rows. A step with few rows is noisy."
-        return Section("By steps ahead", note, ["Steps", "Rows", *leaders], rows)
+        return Section(
+            title="By steps ahead",
+            note=f"Each model's {answer.metric} by distance from its training rows. A step with few rows is noisy.",
+            header=["Steps", "Rows", *leaders],
+            rows=rows,
+        )
 
 
 ANALYSIS = StepsAheadAnalysis()
+
+
+def _offsets_in_test_block(predictions: Predictions) -> Ints:
+    """For each prediction, count the timestamps since the first one that its split tests."""
+    rows, split = predictions.tested
+    time_ranks = predictions.experiment.targets.time
+    times = rows if time_ranks is None else time_ranks[rows]
+
+    split_starts = np.flatnonzero(np.diff(split, prepend=-1))
+    first_times = np.minimum.reduceat(times, split_starts)
+    return np.asarray(times - first_times[split])
+
+
+def _label(step: StepScores) -> str:
+    if step.step == step.last_step:
+        return str(step.step)
+    return f"{step.step} to {step.last_step}"

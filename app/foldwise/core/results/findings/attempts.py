@@ -2,18 +2,25 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
+from foldwise.core.data.arrays import Floats
 from foldwise.core.data.finding_kinds import finding_kind
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.history import MANY_CHALLENGERS, History, Rerun
 from foldwise.core.inference.comparisons import TestOptions, compare_all, pairs_of
 from foldwise.core.inference.fold_scores import FoldScores
 from foldwise.core.inference.standard_errors import corrected
+from foldwise.core.results.analyses.selection_bias import scores_every_model
 from foldwise_client.digits import figure
 from foldwise_client.schemas.common import Finding
+from foldwise_client.schemas.comparisons import Comparison
+
+COMPARISON_EVIDENCE = {"a", "b", "difference", "interval", "p_adjusted", "verdict"}
 
 other_seeds = finding_kind("other_seeds", "warning", "The same models were already run on this data under other seeds.")
 many_challengers = finding_kind(
@@ -24,79 +31,116 @@ many_challengers = finding_kind(
 def attempt_findings(
     experiment: Experiment, fold_scores: Mapping[str, FoldScores], history: History
 ) -> Iterator[Finding]:
-    """Compares with earlier attempts. `fold_scores` holds the models that have a score on every fold."""
+    """Compare with earlier attempts. `fold_scores` holds the models that have a score on every fold."""
     if fold_scores:
-        yield from _reruns(experiment, fold_scores, history.reruns)
-        yield from _rivals(experiment, fold_scores, history.rivals)
+        scores = {name: model.scores for name, model in fold_scores.items()}
+        yield from _other_seeds(experiment, scores, history.reruns)
+        yield from _many_challengers(experiment, scores, history.rivals)
 
 
-def _reruns(experiment: Experiment, fold_scores: Mapping[str, FoldScores], reruns: list[Rerun]) -> Iterator[Finding]:
-    overlap = max((run.scores.keys() & fold_scores.keys() for run in reruns), key=len, default=set())
-    if len(overlap) < min(len(fold_scores), 2):
+def _other_seeds(experiment: Experiment, scores: Mapping[str, Floats], reruns: list[Rerun]) -> Iterator[Finding]:
+    """Say how this run stands among those under other seeds, and what they all show together."""
+    names = _models_run_before(scores, reruns)
+    # One shared model is not the same contest, unless it is the only model.
+    if len(names) < min(len(scores), 2):
         return
-    metric, names = experiment.primary, [name for name in fold_scores if name in overlap]
-    runs = [run for run in reruns if overlap <= run.scores.keys()]
-    pooled = {
-        name: FoldScores(name, np.concatenate([fold_scores[name].scores, *(run.scores[name] for run in runs)]))
-        for name in names
-    }
-    design = replace(experiment.resampling, repeats=len(pooled[names[0]].scores) // experiment.plan.folds)
-    compare = experiment.request.compare
-    pairs = [
-        (pooled[a], pooled[b]) for a, b in pairs_of(names, compare.baseline if compare.baseline in names else None)
-    ]
-    overall = compare_all(pairs, TestOptions(metric, design, alpha=compare.alpha, margin=compare.margin))
+    runs = [run for run in reruns if set(names) <= run.scores.keys()]
 
-    leader, *others = sorted(names, key=lambda name: -metric.sign * fold_scores[name].scores.mean())
-    rival = others[0] if others else None
+    pooled = {}
+    for name in names:
+        earlier_scores = [run.scores[name] for run in runs]
+        pooled[name] = FoldScores(name, np.concatenate([scores[name], *earlier_scores]))
+    repeats = len(pooled[names[0]].scores) // experiment.plan.folds
+    comparisons = _compare_pooled(experiment, pooled, repeats)
 
-    def lead(scores: Mapping[str, object]) -> float:
-        return metric.sign * float(np.mean(scores[leader]) - (np.mean(scores[rival]) if rival else 0))  # type: ignore[call-overload]
+    metric = experiment.primary
+    leaders = sorted(names, key=lambda name: -metric.sign * scores[name].mean())[:2]
+    lead = metric.sign * _lead(scores, leaders)
+    better_runs = [run for run in runs if metric.sign * _lead(run.scores, leaders) > lead]
+    place = len(better_runs) + 1
 
-    place = 1 + sum(lead(run.scores) > lead({name: fold_scores[name].scores for name in names}) for run in runs)
-    top = next((one.summary for one in overall if {one.a, one.b} == {leader, rival}), None)
+    overall = f"{metric.name} is {figure(pooled[leaders[0]].scores.mean())}."
+    for comparison in comparisons:
+        if {comparison.a, comparison.b} == set(leaders):
+            overall = comparison.summary
+
+    seeds = "seed" if len(runs) == 1 else "seeds"
     yield other_seeds(
-        f"These models were run on this data under {len(runs)} other seed{'s' * (len(runs) > 1)}. For {leader}"
-        f"{f' against {rival}' if rival else ''}, this run ranks {place} of {len(runs) + 1}. Over all of them: "
-        + (top or f"{metric.name} is {figure(pooled[leader].scores.mean())}."),
+        f"These models were run on this data under {len(runs)} other {seeds}. For {' against '.join(leaders)}, "
+        f"this run ranks {place} of {len(runs) + 1}. Over all of them: {overall}",
         remedy="Report the result over all runs. Picking the best seed finds wins that are only luck.",
-        runs=[
-            {
-                "evaluation_id": run.evaluation_id,
-                "seed": run.seed,
-                "means": {n: np.mean(run.scores[n]).item() for n in names},
-            }
-            for run in runs
-        ],
+        runs=[_describe(run, names) for run in runs],
         place=place,
-        repeats=design.repeats,
-        means={name: float(one.scores.mean()) for name, one in pooled.items()},
-        comparisons=[
-            one.model_dump(include={"a", "b", "difference", "interval", "p_adjusted", "verdict"}) for one in overall
-        ],
+        repeats=repeats,
+        means={name: float(model.scores.mean()) for name, model in pooled.items()},
+        comparisons=[comparison.model_dump(include=COMPARISON_EVIDENCE) for comparison in comparisons],
     )
 
 
-def _rivals(
-    experiment: Experiment, fold_scores: Mapping[str, FoldScores], rivals: list[list[float]]
+def _models_run_before(scores: Mapping[str, Floats], reruns: list[Rerun]) -> list[str]:
+    """Find the largest set of this run's models that one earlier run also had."""
+    largest: list[str] = []
+    for run in reruns:
+        shared = [name for name in scores if name in run.scores]
+        if len(shared) > len(largest):
+            largest = shared
+    return largest
+
+
+def _compare_pooled(experiment: Experiment, pooled: Mapping[str, FoldScores], repeats: int) -> list[Comparison]:
+    """Compare the models as if all the runs were the repeats of one."""
+    compare = experiment.request.compare
+    baseline = compare.baseline if compare.baseline in pooled else None
+    pairs = [(pooled[a], pooled[b]) for a, b in pairs_of(list(pooled), baseline)]
+
+    resampling = replace(experiment.resampling, repeats=repeats)
+    return compare_all(pairs, TestOptions(experiment.primary, resampling, alpha=compare.alpha, margin=compare.margin))
+
+
+def _lead(scores: Mapping[str, ArrayLike], leaders: list[str]) -> float:
+    """The first model's mean, less the second's if there is one."""
+    means = [float(np.asarray(scores[name]).mean()) for name in leaders]
+    return means[0] - sum(means[1:])
+
+
+def _describe(run: Rerun, names: list[str]) -> dict[str, Any]:
+    means = {name: float(np.mean(run.scores[name])) for name in names}
+    return {"evaluation_id": run.evaluation_id, "seed": run.seed, "means": means}
+
+
+def _many_challengers(
+    experiment: Experiment, scores: Mapping[str, Floats], rivals: list[list[float]]
 ) -> Iterator[Finding]:
-    tried = np.array([*(one.scores for one in fold_scores.values()), *rivals])
+    tried = np.array([*scores.values(), *rivals])
     if not rivals or len(tried) < MANY_CHALLENGERS or experiment.plan.size < 2:
         return
+
     metric = experiment.primary
-    best = tried[np.argmax(metric.sign * tried.mean(axis=1))]
-    errors = [
-        corrected(one - best, test_to_train=experiment.resampling.test_to_train).error
-        for one in tried
-        if (one != best).any()
-    ]
-    # Blom's expected maximum of that many equal models, each with its share of a paired difference's error.
-    inflation = float(ndtri((len(tried) - 0.375) / (len(tried) + 0.25)) * np.median(errors or [0]) / np.sqrt(2))
+    merits = metric.sign * tried.mean(axis=1)
+    best = tried[merits.argmax()]
+    inflation = _expected_inflation(tried, best, experiment.resampling.test_to_train)
+
+    remedy = "Confirm the winner on new data."
+    if scores_every_model(experiment):
+        remedy = "Confirm the winner on new data, or submit all these models together with analyses.selection_bias."
     yield many_challengers(
         f"{len(tried)} models have now been scored on these folds. Were they all equally good, luck alone would "
         f"flatter the best one's {metric.name} ({figure(best.mean())}) by about {figure(inflation, 2)}.",
-        remedy="Confirm the winner on new data, or submit them together with analyses.selection_bias.",
+        remedy=remedy,
         models=len(tried),
         best_score=float(best.mean()),
         expected_inflation=inflation,
     )
+
+
+def _expected_inflation(tried: Floats, best: Floats, test_to_train: float) -> float:
+    """How far the best of this many equal models would lead by luck, from Blom's expected maximum."""
+    others = [scores for scores in tried if not np.array_equal(scores, best)]
+    if not others:
+        return 0.0
+
+    errors_of_differences = [corrected(scores - best, test_to_train=test_to_train).error for scores in others]
+    # Each of two models gives half of the variance of their difference.
+    error_of_one_model = np.median(errors_of_differences) / np.sqrt(2)
+    expected_maximum = ndtri((len(tried) - 0.375) / (len(tried) + 0.25))
+    return float(expected_maximum * error_of_one_model)
