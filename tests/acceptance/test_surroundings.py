@@ -119,7 +119,8 @@ def test_a_private_authority_is_trusted_besides_the_usual_ones(tmp_path):
         assert apart.submit(asyncio.run, post(receiver.server_port, webhook_ca_file=public)).result().status_code == 204
         with pytest.raises(httpx.ConnectError, match="CERTIFICATE_VERIFY_FAILED"):
             apart.submit(asyncio.run, post(receiver.server_port)).result()
-    assert network._trusted(public).cert_store_stats()["x509"] == network._trusted(None).cert_store_stats()["x509"] + 1
+    with_private, usual = (network._ssl_context(file).cert_store_stats()["x509"] for file in (public, None))
+    assert with_private == usual + 1
 
 
 def test_listening_works_with_spaces_and_several_hosts_in_the_url(postgres, tmp_path):
