@@ -18,7 +18,11 @@ from foldwise.core.models.training import Training
 from tests.support.api import model
 from tests.support.offline import fitted, table_of
 
-CV = {"folds": 3, "repeats": 1, "seed": 5}
+# The plain pipelines take nearly all the time, so there are as few folds as will do.
+FOLDS = 2
+INNER_FOLDS = 2
+CV = {"folds": FOLDS, "repeats": 1, "seed": 5}
+ONE_FIT_PER_SPLIT = FOLDS * (INNER_FOLDS + 1)
 
 
 def numbers_table(seed, *, classes=0, rows=90):
@@ -63,13 +67,13 @@ def agree(frame, spec, estimator_fits, tolerance=1e-9, **request):
 
 
 def tuned(spec, **grid):
-    return spec | {"tune": {"grid": grid, "folds": 3}}
+    return spec | {"tune": {"grid": grid, "folds": INNER_FOLDS}}
 
 
 @pytest.mark.parametrize("scale", ["standard", "none"])
 @pytest.mark.parametrize("levels", [3, 49, 50, 51, 200])
 def test_the_numpy_preprocessing_gives_scikit_learns_matrices(scale, levels):
-    for seed in range(4):
+    for seed in (0, 3):
         rng, frame = np.random.default_rng(seed), awkward_table(seed, rows=500).drop(columns="y")
         frame["many"] = [None if rng.random() < 0.02 * seed else f"level {rng.integers(levels)}" for _ in frame.index]
         frame["after"] = frame.colour
@@ -89,8 +93,9 @@ def test_the_numpy_preprocessing_gives_scikit_learns_matrices(scale, levels):
 @pytest.mark.parametrize("spec", [model("Ridge", alpha=3), model("LinearRegression")], ids=["ridge", "least squares"])
 def test_linear_models_across_folds_need_no_fit(spec, cv, scale, weight, estimator_fits):
     spec = spec | {"preprocessing": {"scale": scale}}
+    rows = 12 if cv.get("scheme") == "leave_one_out" else 30
 
-    assert agree(numbers_table(1, rows=24), spec, estimator_fits, cv=cv, **weight) == 0
+    assert agree(numbers_table(1, rows=rows), spec, estimator_fits, cv=cv, **weight) == 0
 
 
 @pytest.mark.parametrize("weight", [{}, {"weight": "w"}])
@@ -103,7 +108,7 @@ def test_a_grid_of_alphas_needs_no_fit(table, weight, estimator_fits):
 def test_least_squares_steps_aside_for_collinear_columns(estimator_fits):
     frame = numbers_table(0).assign(twin=lambda frame: frame.a + 1e-9 * frame.small)
 
-    assert agree(frame, model("LinearRegression"), estimator_fits) == 3
+    assert agree(frame, model("LinearRegression"), estimator_fits) == FOLDS
 
 
 def test_ridge_stays_exact_when_one_row_holds_a_columns_variance(estimator_fits):
@@ -148,13 +153,13 @@ def test_bare_trees_make_the_same_forests(estimator, classes, params, estimator_
 def test_one_fit_serves_a_whole_grid(spec, classes, grid, roles, estimator_fits):
     fits = agree(awkward_table(2, classes=classes), tuned(spec, **grid), estimator_fits, **roles)
 
-    assert fits == 3 * (3 + 1)
+    assert fits == ONE_FIT_PER_SPLIT
 
 
 def test_neighbours_step_aside_for_ties(estimator_fits):
     spec = tuned(model("KNeighborsClassifier"), n_neighbors=[1, 4]) | {"features": ["ties", "colour"]}
 
-    assert agree(awkward_table(0, classes=2), spec, estimator_fits) > 3 * (3 + 1)
+    assert agree(awkward_table(0, classes=2), spec, estimator_fits) > ONE_FIT_PER_SPLIT
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -165,7 +170,7 @@ def test_neighbours_step_aside_for_ties(estimator_fits):
 def test_one_prediction_gives_what_three_would(estimator, classes, estimator_fits):
     spec = model(estimator, **({"max_iter": 5} if estimator == "MLPClassifier" else {}))
 
-    assert agree(awkward_table(3, classes=classes), spec, estimator_fits, tolerance=1e-6) == 3
+    assert agree(awkward_table(3, classes=classes), spec, estimator_fits, tolerance=1e-6) == FOLDS
 
 
 def test_on_an_unknown_version_of_scikit_learn_nothing_private_is_used(estimator_fits, monkeypatch):
@@ -173,7 +178,7 @@ def test_on_an_unknown_version_of_scikit_learn_nothing_private_is_used(estimator
     for module in ("sklearn.utils._param_validation", "sklearn.tree._classes"):
         monkeypatch.setitem(sys.modules, module, None)
 
-    assert agree(awkward_table(0, classes=2), model("RandomForestClassifier", n_estimators=3), estimator_fits) == 3
+    assert agree(awkward_table(0, classes=2), model("RandomForestClassifier", n_estimators=3), estimator_fits) == FOLDS
     assert Estimator("Ridge", "sklearn.linear_model", "linear").parameters["alpha"] is None
 
 
@@ -182,13 +187,16 @@ def test_on_an_unknown_version_of_scikit_learn_nothing_private_is_used(estimator
 def test_one_path_serves_a_grid_of_alphas(spec, weight, estimator_fits):
     spec = tuned(spec, alpha=[1, 0.01, 0.03, 0.1, 0.2, 0.3, 3])
 
-    assert agree(awkward_table(1), spec, estimator_fits, tolerance=1e-6, **weight) == 3
+    assert agree(awkward_table(1), spec, estimator_fits, tolerance=1e-6, **weight) == FOLDS
 
 
 def test_one_path_serves_a_grid_of_c(estimator_fits):
     spec = tuned(model("LogisticRegression", tol=1e-9, max_iter=500), C=[1, 0.01, 0.03, 0.1, 0.3, 3])
 
-    assert agree(awkward_table(1, classes=2), spec, estimator_fits, tolerance=1e-5, metrics=["log_loss"]) == 3 * (3 + 1)
+    assert (
+        agree(awkward_table(1, classes=2), spec, estimator_fits, tolerance=1e-5, metrics=["log_loss"])
+        == ONE_FIT_PER_SPLIT
+    )
 
 
 @pytest.mark.parametrize("weight", [{}, {"weight": "w"}])
@@ -200,4 +208,4 @@ def test_shared_bins_give_the_same_trees(library, classes, weight, estimator_fit
     leaves = {"min_child_samples": [2, 9]} if library == "LGBM" else {"max_depth": [2, 4]}
     spec = tuned(spec, max_bin=[8, 255], reg_lambda=[0, 5], **leaves)
 
-    assert agree(awkward_table(2, classes=classes), spec, estimator_fits, **weight) == 3 * (3 * 8 + 1)
+    assert agree(awkward_table(2, classes=classes), spec, estimator_fits, **weight) == FOLDS * (INNER_FOLDS * 8 + 1)

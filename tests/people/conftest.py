@@ -4,12 +4,21 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from foldwise import Client
+from tests.support.inprocess import in_process
 
 
 @pytest.fixture(scope="session")
 def client(embedded):
     with Client(embedded.url, api_key="") as client:
         yield client
+
+
+@pytest.fixture(scope="session")
+def service_with_keys(tmp_path_factory):
+    """It requires a key. It has no workers, so evaluations stay queued."""
+    with in_process(tmp_path_factory.mktemp("with_keys")) as service:
+        service.key("someone")
+        yield service
 
 
 @pytest.fixture

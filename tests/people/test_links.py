@@ -6,14 +6,12 @@ import pytest
 
 from foldwise.report import links
 from tests.support.api import model, ok, refused
-from tests.support.inprocess import in_process
 from tests.support.tables import mixed_table
 
 
 @pytest.fixture(scope="module")
-def service(tmp_path_factory):
-    with in_process(tmp_path_factory.mktemp("links")) as service:
-        yield service
+def service(service_with_keys):
+    return service_with_keys
 
 
 @pytest.fixture(scope="module")
@@ -21,9 +19,14 @@ def owner(service):
     return service.caller("team")
 
 
+@pytest.fixture(scope="module")
+def dataset(owner):
+    return owner.upload(mixed_table())
+
+
 @pytest.fixture
-def report(owner):
-    evaluation = ok(owner.submit(mixed_table(), "y", models=[model("GaussianNB")]), 202)
+def report(owner, dataset):
+    evaluation = ok(owner.submit(dataset, "y", models=[model("GaussianNB")]), 202)
     return f"/v1/evaluations/{evaluation['id']}/report"
 
 

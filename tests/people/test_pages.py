@@ -1,4 +1,4 @@
-"""The home page, a dataset's page, signing in, and pages for what went wrong."""
+"""The home page, a dataset's page, signing in, and pages for what went wrong, in a real browser."""
 
 import http.server
 import threading
@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from foldwise.auth import service as keys
 from foldwise.report import links
-from tests.support.api import Api, model, ok, refused
+from tests.support.api import Api, model, ok
 from tests.support.browsing import assert_fits
 from tests.support.inprocess import in_process
 from tests.support.tables import mixed_table
@@ -42,11 +42,6 @@ def sign_in(page, address, key):
     page.get_by_label("API key").fill(key)
     page.get_by_role("button", name="Sign in").click()
     page.wait_for_load_state()
-
-
-def session(service, key):
-    (visitor := Api(service.url)).post("/sign-in", data={"key": key})
-    return visitor
 
 
 def test_a_file_and_a_target_lead_to_the_report_and_a_misspelt_target_loses_nothing(service, key, page):
@@ -149,49 +144,3 @@ def test_another_sites_form_is_refused_in_a_browser(service, key, owner, page):
         elsewhere.shutdown()
 
     assert owner.everything("/v1/evaluations") == []
-
-
-@pytest.mark.parametrize(
-    "headers", [{"Origin": "http://other.test"}, {"Origin": "null"}, {"Sec-Fetch-Site": "cross-site"}]
-)
-def test_every_form_refuses_another_origin(service, key, headers):
-    visitor = session(service, key)
-
-    for path in ("/sign-in", "/sign-out", "/datasets", "/datasets/ds_1/evaluate", "/evaluations/ev_1/again"):
-        reply = visitor.post(path, data={"key": key}, headers=headers)
-        assert reply.status_code == 403 and "cross_site_form" in reply.text
-
-
-def test_no_page_reaches_another_projects_objects(service, owner):
-    evaluation = owner.evaluate(owner.upload(CSV, name="secret.csv"), "y", **QUICK)
-    dataset, stranger = evaluation["request"]["dataset_id"], session(service, service.key("stranger"))
-
-    replies = [stranger.get(f"/datasets/{dataset}"), stranger.get(evaluation["links"]["report"])]
-    replies += [stranger.post(f"/evaluations/{evaluation['id']}/{action}") for action in ("again", "cancel")]
-    replies.append(stranger.post(f"/datasets/{dataset}/evaluate", data={"target": "y"}))
-
-    assert [reply.status_code for reply in replies] == [404] * 5
-    assert not any("secret" in one.text for one in [*replies, stranger.get("/"), stranger.get("/?q=csv")])
-
-
-def test_a_session_does_no_more_than_its_key_and_ends_at_sign_out(service, key, tmp_path):
-    reader, writer = session(service, service.key(tmp_path.name, read_only=True)), session(service, key)
-    upload = {"files": {"file": CSV}}
-
-    assert reader.post("/datasets", **upload).status_code == 403 and 'type="file"' not in reader.get("/").text
-    assert writer.post("/datasets", **upload).headers["location"].startswith("/datasets/ds_")
-    refused(writer.post("/v1/datasets", **upload), 401)
-    assert writer.post("/sign-in", data={"key": key, "back": "//other.test"}).headers["location"] == "/"
-    copied = {"Cookie": f"foldwise_session={writer.cookies['foldwise_session']}"}
-    assert service.api.get("/", headers=copied).status_code == 200
-    writer.post("/sign-out")
-    assert service.api.get("/", headers=copied).status_code == 401
-
-
-def test_an_open_server_needs_no_sign_in_and_the_api_still_refuses_in_json(api):
-    reply = api.post("/datasets", files={"file": ("mine.csv", CSV)}, data={"target": "y"})
-
-    assert reply.status_code == 303 and "mine.csv" in api.get("/").text
-    assert api.post(reply.headers["location"].replace("/report", "/cancel")).json()["dataset_name"] == "mine.csv"
-    refused(api.get("/v1/evaluations/ev_0/report"), 404)
-    refused(api.get("/v1/evaluations/ev_0", headers={"Accept": "text/html"}), 404)

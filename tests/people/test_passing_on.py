@@ -38,8 +38,9 @@ def test_markdown_holds_the_verdict_the_table_and_the_warnings_as_text(client):
 
 def test_markdown_stays_short_for_many_models(client):
     models = [model("Ridge", alpha=1.5**step) for step in range(25)]
+    evaluation = client.evaluate(mixed_table(classes=0), "y", models=models, cv={"folds": 2, "repeats": 1})
 
-    markdown = client.report(client.evaluate(mixed_table(classes=0), "y", models=models, cv=CV), format="markdown")
+    markdown = client.report(evaluation, format="markdown")
 
     assert len(markdown) < 4000 and "15 more models" in markdown
 

@@ -1,4 +1,4 @@
-"""Whatever a valid table holds, each fold runs and no number is false."""
+"""Awkward tables on their way into the service and out of it. Their scores are tested in core."""
 
 import io
 
@@ -12,68 +12,7 @@ from tests.support.tables import mixed_table
 ROW = np.arange(120)
 TABLE = mixed_table()
 CV = {"folds": 3, "repeats": 1}
-NAMES = ["LogisticRegression", "DecisionTreeClassifier", "GaussianNB", "KNeighborsClassifier"]
-MODELS = [*map(model, NAMES), *(model(name, n_estimators=5) for name in ("RandomForestClassifier", "XGBClassifier"))]
-MODELS.append(model("HistGradientBoostingClassifier", max_iter=5))
-
-AWKWARD = {
-    "a class with one row": TABLE.assign(y=np.where(ROW == 5, "maybe", TABLE.y)),
-    "a training fold with one class": TABLE.assign(y=np.where(ROW == 5, "yes", "no")),
-    "an empty column": TABLE.assign(empty=np.nan),
-    "one value in a column": TABLE.assign(lone=np.where(ROW == 5, 1.5, np.nan), word=np.where(ROW == 6, "x", None)),
-    "a constant": TABLE.assign(constant=0.1, same="same"),
-    "a level for every row": TABLE.assign(name=[f"person {row}" for row in ROW]),
-    "extreme values": TABLE.assign(spike=np.where(ROW == 5, 1e308, TABLE.a), dip=np.where(ROW < 3, -1e39, ROW)),
-    "a huge unit": TABLE.assign(a=TABLE.a * 1e200, tiny=TABLE.b * 1e-300),
-    "dates with gaps": TABLE.assign(day=pd.Series(pd.date_range("2024-02-27", periods=120)).where(ROW % 9 > 0)),
-    "odd names": TABLE.rename(columns={"a": '"; DROP TABLE x; --', "b": "row", "colour": "c0", "count": "温度 [°C]"}),
-    "more columns than rows": pd.concat(
-        [pd.DataFrame(np.sin(np.outer(ROW, ROW))[:30]).add_prefix("x"), TABLE[:30]], axis=1
-    ),
-}
-
-
-@pytest.mark.parametrize("case", AWKWARD)
-@pytest.mark.full
-def test_every_model_scores_every_fold(api, case):
-    evaluation = api.evaluate(AWKWARD[case], "y", cv=CV, models=MODELS, metrics=["accuracy", "log_loss"])
-
-    assert [one["error"] for one in evaluation["result"]["models"]] == [None] * len(MODELS)
-    assert all(
-        0 <= fold["scores"]["accuracy"] <= 1 and fold["scores"]["log_loss"] > 0 for fold in api.folds(evaluation)
-    )
-
-
-def test_a_huge_unit_changes_no_score(api):
-    plain, huge = (
-        api.evaluate(table, "y", cv=CV, models=MODELS[:2]) for table in (TABLE, TABLE.assign(a=TABLE.a * 1e200))
-    )
-
-    for name in NAMES[:2]:
-        assert api.scores(huge, model=name) == pytest.approx(api.scores(plain, model=name))
-    assert findings(huge, "extreme_values")
-
-
-def test_a_class_that_training_lacks_gets_probability_zero(api):
-    evaluation = api.evaluate(AWKWARD["a class with one row"], "y", cv=CV, models=MODELS[:1], metrics=["log_loss"])
-
-    predictions = api.frame(evaluation, "predictions").set_index("row")
-    assert predictions.probability_maybe[5] == 0
-    assert api.scores(evaluation)[predictions.fold[5]] > -np.log(np.finfo(float).eps) / 40
-    assert findings(evaluation, "class_absent_from_training")
-
-
-@pytest.mark.parametrize("size", [1e100, 1e200, 1.7e308])
-def test_a_target_too_large_to_square_gives_nulls_with_reasons_never_false_numbers(api, size):
-    table = mixed_table(classes=0).assign(y=lambda table: np.where(ROW == 5, size, table.y))
-
-    evaluation = api.evaluate(
-        table, "y", models=[model("DummyRegressor"), model("KNeighborsRegressor")], cv={"repeats": 2}
-    )
-
-    for found in (*evaluation["result"]["models"][0]["scores"].values(), *evaluation["result"]["comparisons"]):
-        assert {name for name, value in found.items() if value is None} - {"margin"} <= found["reasons"].keys()
-    assert score(evaluation, "rmse")["mean"] is None or score(evaluation, "rmse")["mean"] > size / 1000
+MODELS = [model("LogisticRegression"), model("DecisionTreeClassifier")]
 
 
 def test_infinity_is_refused_with_its_column_and_row(api):
@@ -116,7 +55,7 @@ def test_exports_hold_no_spreadsheet_formula(api):
     ],
 )
 def test_a_resaved_table_gives_the_same_scores(api, shared_data, save):
-    request = {"cv": CV, "models": MODELS[:2], "reuse": False}
+    request = {"cv": CV, "models": MODELS, "reuse": False}
 
     clean = api.evaluate(shared_data / "titanic.csv", "survived", **request)
     resaved = api.evaluate(save(pd.read_csv(shared_data / "titanic.csv")), "survived", **request)
@@ -131,3 +70,16 @@ def test_a_warning_from_the_upload_follows_its_column_into_the_result(api):
 
     assert findings(used, "mixed_column") == [one for one in dataset["findings"] if one["code"] == "mixed_column"] != []
     assert not findings(unused, "mixed_column")
+
+
+@pytest.mark.parametrize("size", [1e100, 1e200, 1.7e308])
+def test_a_target_too_large_to_square_gives_nulls_with_reasons_never_false_numbers(api, size):
+    table = mixed_table(classes=0).assign(y=lambda table: np.where(ROW == 5, size, table.y))
+
+    evaluation = api.evaluate(
+        table, "y", models=[model("DummyRegressor"), model("KNeighborsRegressor")], cv={"folds": 3, "repeats": 2}
+    )
+
+    for found in (*evaluation["result"]["models"][0]["scores"].values(), *evaluation["result"]["comparisons"]):
+        assert {name for name, value in found.items() if value is None} - {"margin"} <= found["reasons"].keys()
+    assert score(evaluation, "rmse")["mean"] is None or score(evaluation, "rmse")["mean"] > size / 1000

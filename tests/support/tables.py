@@ -22,3 +22,17 @@ def mixed_table(seed=0, rows=120, *, classes=2, gaps=True):
         frame.loc[rng.random(rows) < 0.1, "b"] = np.nan
         frame.loc[rng.random(rows) < 0.1, "colour"] = np.nan
     return frame
+
+
+def rare_class_table(rows=400, seed=0, signal=1.5):
+    """Four columns of noise, and a rare class 1 that is likelier where `a` is high."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.normal(size=(rows, 4)), columns=list("abcd"))
+    return frame.assign(y=(signal * frame.a + rng.logistic(size=rows) > 1.8).astype(int))
+
+
+def weekly_table(days=120, seed=0):
+    """A daily series with a weekly pattern and a trend."""
+    rng, day = np.random.default_rng(seed), np.arange(days)
+    y = 50 + 10 * (day % 7) + day / 5 + rng.normal(size=days)
+    return pd.DataFrame({"day": pd.date_range("2024-01-01", periods=days), "x": day % 7, "y": y})

@@ -84,9 +84,9 @@ def _fold_panel(data: ReportData, name: str, fold_scores: Floats, half_height: f
     # Where the folds differ only by rounding, matplotlib chooses the scale.
     if half_height > 1e-9 * abs(score.mean):
         middle = (values.min() + values.max()) / 2
-        if METRICS[data.metric].higher_is_better:
-            # No score is above 1, so the scale ends just past it.
-            middle = min(middle, 1 - 0.88 * half_height)
+        # The scale ends just past the highest score that is possible.
+        highest_possible = METRICS[data.metric].range(data.task).high
+        middle = min(middle, highest_possible - 0.88 * half_height)
         axes.set_ylim(middle - half_height, middle + half_height)
     return to_svg(axes, f"Fold scores of {name}")
 
