@@ -139,8 +139,9 @@ def parts(blobs: Blobs, row: DatasetRow, limit: int | None, *, typed: bool) -> I
     done = 0
     with blobs.open(row.table_key) as stream:
         file = pq.ParquetFile(stream)
-        schema = frame_schema([pa.field("row", pa.int64()), *file.schema_arrow], names)
-        for batch in file.iter_batches(max(EXPORT_CELLS // len(names), 1)):
+        fields = list(file.schema_arrow)[: len(types)]
+        schema = frame_schema([pa.field("row", pa.int64()), *fields], names)
+        for batch in file.iter_batches(max(EXPORT_CELLS // len(names), 1), columns=[field.name for field in fields]):
             batch = batch.slice(0, None if limit is None else limit - done)
             columns = [
                 pa.arange(done, done + len(batch)),

@@ -36,7 +36,9 @@ def read(tmp_path):
         limits = ReadLimits(max_bytes=max_bytes, max_columns=max_columns)
         profile = read_table(source, destination, options=ReadOptions(**options), limits=limits)
         table = pq.ParquetFile(destination).read()
-        assert table.column_names == [f"c{position}" for position in range(len(profile.columns))]
+        names = [column.name for column in profile.columns]
+        assert table.column_names[: len(names)] == [f"c{position}" for position in range(len(names))]
+        assert set(table.column_names[len(names) :]) == {f"t{names.index(name)}" for name in profile.read_as.text_kept}
         assert table.num_rows == profile.rows
         assert sorted(tmp_path.iterdir()) == [destination, source]
         return Result(

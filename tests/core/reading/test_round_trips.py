@@ -11,7 +11,7 @@ import pytest
 
 from foldwise.core.reading import profiling
 from foldwise.core.reading.cells import chunks
-from foldwise.core.reading.formats import delimited, json_records
+from foldwise.core.reading.formats import delimited, json_scanner
 from foldwise_client.errors import FoldwiseError
 from tests.core.reading.saving import as_csv, as_parquet, as_xlsx
 
@@ -22,11 +22,13 @@ LABELS = ["Yes", "None", "café", "a, b", "x;y", "p|q", 'say "hi"', "two\nlines"
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
     """Makes a small file take the paths of a large one."""
-    monkeypatch.setattr("foldwise.core.reading.formats.layout._SAMPLE_ROWS", 30)
+    monkeypatch.setattr("foldwise.core.reading.formats.first_rows._SAMPLE_ROWS", 30)
+    monkeypatch.setattr(delimited, "_HEAD_LINES", 7)
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES_PER_COLUMN", 0)
     monkeypatch.setattr(delimited, "_TAIL_BYTES", 100)
     monkeypatch.setattr(delimited, "CHUNK_BYTES", 200)
     monkeypatch.setattr(chunks, "CHUNK_CELLS", 150)
-    monkeypatch.setattr(json_records, "_WINDOW", 97)
+    monkeypatch.setattr(json_scanner, "_WINDOW", 97)
 
 
 def random_table(rng):
@@ -100,7 +102,7 @@ def test_typed_formats_read_back(read, seed):
     assert_holds(read(as_parquet(table, row_group_size=7)), table)
     assert_holds(read(as_xlsx(Data=[list(table), *rows])), table)
     assert_holds(read(json.dumps(records, default=str, indent=seed % 3 or None)), table)
-    assert_holds(read("\n".join(json.dumps(predictions, default=str) for predictions in records)), table)
+    assert_holds(read("\n".join(json.dumps(record, default=str) for record in records)), table)
 
 
 def test_columns_too_large_for_memory_are_counted_exactly(read, monkeypatch):

@@ -11,15 +11,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from foldwise.core.data.arrays import Array, Floats
+from foldwise.core.data.arrays import Array
 from foldwise.core.data.plain import plain
-from foldwise.core.reading.columns.stand_ins import stand_ins
-from foldwise.core.reading.staging import in_parallel
+from foldwise.core.reading.cells.threads import in_parallel
+from foldwise.core.reading.columns.stand_ins import find_stand_ins
+from foldwise.core.reading.formats.parquet import uncompressed_bytes
+from foldwise.core.reading.totals import ends_in_sum
 from foldwise_client.schemas.reading import ColumnType
 
 # Past these, a column holds identifiers or free text, and its labels are counted by their 64-bit hashes.
 MOST_LEVELS = 200_000
-MOST_LEVEL_BYTES = 32 << 20
+MOST_LEVEL_BYTES = 32 * 1024**2
+
+_CELLS_IN_ONE_READ = 1_000_000
+_BYTES_IN_ONE_READ = 32 * 1024**2
+_LEVELS_SCHEMA = pa.schema({"label": pa.string(), "rows": pa.int64()})
 
 
 @dataclass(frozen=True)
@@ -27,78 +33,105 @@ class Counts:
     missing: int
     distinct: int
     levels: pa.Table | None = None
-    """Each `label` with its number of `rows`, unless there are too many."""
-    ends_in_total: bool = False
-    """Whether the last value is the sum of those above it."""
+    """Each `label` of a category with its number of `rows`, unless there are too many."""
+    ends_in_sum: bool = False
+    """Whether the last number is the sum of those above it."""
     stand_ins: dict[float, int] = field(default_factory=dict)
     """Numbers that may stand for a missing value, with how many rows hold each."""
 
 
 def count_columns(path: Path, types: list[ColumnType]) -> Iterator[Counts]:
     metadata = pq.read_metadata(path)
+    rows = metadata.num_rows
 
-    def count(positions: range) -> list[Counts]:
+    def count_batch(positions: range) -> list[Counts]:
         with pq.ParquetFile(path, metadata=metadata, pre_buffer=False) as file:
             if len(positions) == 1:
-                return [_count(partial(_in_parts, file, positions[0]), types[positions[0]], metadata.num_rows)]
-            columns = file.read([f"c{position}" for position in positions], use_threads=False).columns
-        return [_count(one.iterchunks, types[at], len(one)) for at, one in zip(positions, columns, strict=True)]
+                (position,) = positions
+                return [_count(partial(_read_in_pieces, file, position), types[position], rows)]
+            table = file.read([f"c{position}" for position in positions], use_threads=False)
+        return [_count(table[f"c{position}"].iterchunks, types[position], rows) for position in positions]
 
     # Each read of a file takes longer the wider it is, so short columns share one.
-    stored = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
-    size = max(1, min(1_000_000 // metadata.num_rows, MOST_LEVEL_BYTES * len(types) // max(stored, 1)))
-    groups = (range(len(types))[start : start + size] for start in range(0, len(types), size))
-    return chain.from_iterable(in_parallel(count, groups, threads=2))
+    columns_by_cells = _CELLS_IN_ONE_READ // rows
+    columns_by_bytes = _BYTES_IN_ONE_READ * len(types) // max(uncompressed_bytes(metadata), 1)
+    step = max(1, min(columns_by_cells, columns_by_bytes))
+    positions = range(len(types))
+    batches = (positions[start : start + step] for start in positions[::step])
+    return chain.from_iterable(in_parallel(count_batch, batches, threads=2))
 
 
-def _in_parts(file: pq.ParquetFile, position: int) -> Iterator[pa.Array]:
+def _read_in_pieces(file: pq.ParquetFile, position: int) -> Iterator[pa.Array]:
     for group in range(file.num_row_groups):
         yield file.read_row_group(group, [f"c{position}"], use_threads=False)[0]
 
 
-def _count(stored: Callable[[], Iterable[pa.Array]], kind: ColumnType, rows: int) -> Counts:
-    def parts() -> Iterator[pa.Array]:
-        return (plain(part, kind).drop_null() for part in stored())
+def _count(read_pieces: Callable[[], Iterable[pa.Array]], column_type: ColumnType, rows: int) -> Counts:
+    """Count one column. It is read a second time if it has too many labels to keep."""
 
-    if kind != "category":
-        return _count_values((part.to_numpy() for part in parts()), rows, np.float64 if kind == "number" else np.int64)
-    hashes = (np.fromiter(map(hash, part.to_pylist()), np.int64) for part in parts())
-    return _count_labels(parts(), rows) or _count_values(hashes, rows, np.int64)
+    def present_values() -> Iterator[pa.Array]:
+        for piece in read_pieces():
+            yield plain(piece, column_type).drop_null()
 
+    if column_type == "number":
+        numbers = _gather((piece.to_numpy() for piece in present_values()), rows, np.float64)
+        return _count_numbers(numbers, rows)
 
-def _count_values(parts: Iterable[Array], rows: int, dtype: type) -> Counts:
-    values: Array = np.empty(rows, dtype)
-    present = 0
-    for part in parts:
-        values[present : present + len(part)] = part
-        present += len(part)
-    if not present:
-        return Counts(rows, 0)
-    values, numeric = values[:present], dtype is np.float64
-    total = numeric and _ends_in_total(values)
-    values.sort()
-    distinct = 1 + int(np.count_nonzero(values[1:] != values[:-1]))
-    return Counts(rows - present, distinct, None, total, stand_ins(values, distinct) if numeric else {})
+    if column_type == "datetime":
+        pieces = (piece.to_numpy() for piece in present_values())
+    else:
+        levels = _count_labels(present_values())
+        if levels is not None:
+            present = pc.sum(levels["rows"]).as_py() or 0
+            return Counts(missing=rows - present, distinct=len(levels), levels=levels)
+        pieces = (np.fromiter(map(hash, piece.to_pylist()), np.int64) for piece in present_values())
 
-
-def _ends_in_total(values: Floats) -> bool:
-    with np.errstate(all="ignore"):
-        matches = np.isfinite(values[-1]) and values[-1] and np.isclose(values[:-1].sum(), values[-1], atol=0)
-    # Small numbers of both signs can match by chance, but not as the largest of several.
-    return bool(matches and np.count_nonzero(values) > 4 and abs(values[-1]) > np.abs(values[:-1]).max())
+    integers = _gather(pieces, rows, np.int64)
+    integers.sort()
+    return Counts(missing=rows - len(integers), distinct=_count_distinct(integers))
 
 
-def _count_labels(parts: Iterable[pa.Array], rows: int) -> Counts | None:
-    levels = pa.table({"label": pa.array([], pa.string()), "rows": pa.array([], pa.int64())})
-    for part in parts:
-        more = pa.table(pc.value_counts(part).flatten(), schema=levels.schema)
-        levels = _summed(pa.concat_tables([levels, more])) if len(levels) else more
+def _gather(pieces: Iterable[Array], most_values: int, dtype: type) -> Array:
+    """Join the pieces without holding them all at once, as concatenating would."""
+    values: Array = np.empty(most_values, dtype)
+    end = 0
+    for piece in pieces:
+        start = end
+        end = start + len(piece)
+        values[start:end] = piece
+    return values[:end]
+
+
+def _count_numbers(numbers: Array, rows: int) -> Counts:
+    if not len(numbers):
+        return Counts(missing=rows, distinct=0)
+    # This needs the order of the rows, which the sort below gives up to save memory.
+    last_is_sum = ends_in_sum(numbers)
+    numbers.sort()
+    distinct = _count_distinct(numbers)
+    stand_ins = find_stand_ins(numbers, distinct)
+    return Counts(missing=rows - len(numbers), distinct=distinct, ends_in_sum=last_is_sum, stand_ins=stand_ins)
+
+
+def _count_distinct(ordered: Array) -> int:
+    if not len(ordered):
+        return 0
+    return 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
+
+
+def _count_labels(pieces: Iterable[pa.Array]) -> pa.Table | None:
+    """Give each label with its number of rows, or None if there are too many."""
+    levels = _LEVELS_SCHEMA.empty_table()
+    for piece in pieces:
+        piece_levels = pa.table(pc.value_counts(piece).flatten(), schema=_LEVELS_SCHEMA)
+        levels = _add_levels(levels, piece_levels) if len(levels) else piece_levels
         if len(levels) > MOST_LEVELS or levels.nbytes > MOST_LEVEL_BYTES:
             return None
-    return Counts(rows - (pc.sum(levels["rows"]).as_py() or 0), len(levels), levels)
+    return levels
 
 
-def _summed(levels: pa.Table) -> pa.Table:
-    coded = levels["label"].combine_chunks().dictionary_encode()
-    rows = np.bincount(np.asarray(coded.indices), weights=levels["rows"].to_numpy()).astype(np.int64)
-    return pa.table([coded.dictionary, rows], schema=levels.schema)
+def _add_levels(levels: pa.Table, more_levels: pa.Table) -> pa.Table:
+    both = pa.concat_tables([levels, more_levels])
+    coded = both["label"].combine_chunks().dictionary_encode()
+    rows = np.bincount(np.asarray(coded.indices), weights=both["rows"].to_numpy())
+    return pa.table([coded.dictionary, rows.astype(np.int64)], schema=_LEVELS_SCHEMA)

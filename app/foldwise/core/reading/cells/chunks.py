@@ -1,92 +1,98 @@
 """What every format is reduced to: chunks of columns. A column is text, unless its file declares a type."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
+import pyarrow.compute as pc
 
-from foldwise.core.reading.cells.limits import ReadLimits
-from foldwise_client.schemas.common import Finding
-from foldwise_client.schemas.reading import ReadAs, ReadOptions
+from foldwise.core.data.arrays import Bools, Ints
 
 CHUNK_CELLS = 500_000
-CHUNK_BYTES = 8 << 20
+CHUNK_BYTES = 8 * 1024**2
 # Each column of each chunk has a fixed cost, so from this many columns on, chunks grow and get no shorter.
-WIDE = 2000
+MANY_COLUMNS = 2000
 # A spreadsheet can leave these in a row that holds nothing else.
 SEPARATORS = ",;|\t "
 
 
-@dataclass(frozen=True)
-class Reading:
-    """One file being read: what the caller asked for, and the record of what was decided."""
-
-    options: ReadOptions
-    limits: ReadLimits
-    scratch: Path
-    read_as: ReadAs
-    findings: list[Finding] = field(default_factory=list)
-    separator_lines: list[int] = field(default_factory=list)
-
-    def skip_empty(self, row: "TextRow") -> None:
-        self.read_as.empty_rows += 1
-        if row.filled:
-            self.separator_lines.append(row.line)
-
-    @property
-    def has_types(self) -> bool:
-        """Whether the format declares types. Its labels are then kept exactly as they are."""
-        return self.read_as.format in ("parquet", "arff")
-
-    def spell(self, value: object) -> str:
-        """Writes a typed value as text that reads back as the same value."""
-        if value is None:
-            return ""
-        if isinstance(value, bool):
-            return "true" if value else "false"
-        if isinstance(value, float):
-            return repr(value).removesuffix(".0").replace(".", self.options.decimal or ".")
-        return str(value)
-
-
 class TextRow(NamedTuple):
+    """One row of text cells, and the line on which it starts."""
+
     line: int
     cells: list[str]
 
     @property
     def filled(self) -> list[str]:
-        return [text for cell in self.cells if (text := cell.strip())]
+        """The cells that are not blank, without their padding."""
+        return [cell.strip() for cell in self.cells if cell.strip()]
 
     @property
     def is_empty(self) -> bool:
-        return not "".join(self.cells).strip().strip(SEPARATORS)
+        text = "".join(self.cells).strip()
+        return not text.strip(SEPARATORS)
+
+    def cell(self, position: int) -> str:
+        """A cell without its padding. Past the end of the row, cells are blank."""
+        return self.cells[position].strip() if position < len(self.cells) else ""
+
+    def widened(self, width: int) -> "TextRow":
+        """The row, filled out with blank cells."""
+        missing_cells = width - len(self.cells)
+        return TextRow(self.line, self.cells + [""] * missing_cells) if missing_cells else self
 
 
 @dataclass(frozen=True)
 class Chunk:
-    """Consecutive rows, as one array per column, and the line on which each row starts."""
+    """Consecutive rows, as one array for each column, and the line on which each row starts."""
 
     columns: list[pa.Array]
-    lines: NDArray[np.int64]
+    lines: Ints
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def filter(self, kept: Bools) -> "Chunk":
+        if kept.all():
+            return self
+        return Chunk([cells.filter(kept) for cells in self.columns], self.lines[kept])
+
+    def empty_rows(self) -> Bools:
+        """Mark the rows of a chunk of text that hold nothing but separators."""
+        is_empty = np.ones(len(self), dtype=bool)
+        for cells in self.columns:
+            content = pc.utf8_trim(pc.utf8_trim_whitespace(cells), SEPARATORS)
+            is_empty &= np.asarray(pc.equal(content, "").fill_null(True))
+            if not is_empty.any():
+                break
+        return is_empty
+
+    def rows(self) -> Iterator[TextRow]:
+        """Go through a chunk of text row by row. Only some rows are Python strings at any time."""
+        step = rows_in_chunk(len(self.columns))
+        for start in range(0, len(self), step):
+            columns = [cells.slice(start, step).to_pylist() for cells in self.columns]
+            lines = self.lines[start : start + step].tolist()
+            for line, cells in zip(lines, zip(*columns, strict=True), strict=True):
+                yield TextRow(line, [cell or "" for cell in cells])
 
 
 @dataclass(frozen=True)
-class Source:
+class RawTable:
+    """A table as its format's reader gives it, before any column's type is decided."""
+
     names: list[str]
     """Empty where a column has none. JSON adds to the list as its chunks are read."""
     chunks: Iterator[Chunk]
     declared: dict[int, pa.Field] = field(default_factory=dict)
     """The types that the file states, by column position. A plain string may yet spell a number or a date."""
-    place: str = "line"
-    """What the chunks' line numbers are called in a message."""
 
 
 def rows_in_chunk(width: int) -> int:
-    return max(CHUNK_CELLS // min(max(width, 1), WIDE), 1)
+    counted_columns = min(max(width, 1), MANY_COLUMNS)
+    return max(CHUNK_CELLS // counted_columns, 1)
 
 
 class ChunkBuilder:
@@ -94,25 +100,31 @@ class ChunkBuilder:
 
     def __init__(self) -> None:
         self._rows: list[TextRow] = []
-        self._width = self._size = 0
+        self._width = 0
+        self._characters = 0
 
     def add(self, row: TextRow) -> Iterator[Chunk]:
+        """Take a row, and yield a chunk if that fills one."""
         self._rows.append(row)
         self._width = max(self._width, len(row.cells))
-        self._size += len("".join(row.cells))
-        if len(self._rows) >= rows_in_chunk(self._width) or self._size >= CHUNK_BYTES * max(1, self._width / WIDE):
+        self._characters += len("".join(row.cells))
+
+        most_characters = CHUNK_BYTES * max(1, self._width / MANY_COLUMNS)
+        if len(self._rows) >= rows_in_chunk(self._width) or self._characters >= most_characters:
             yield from self.flush()
 
     def flush(self) -> Iterator[Chunk]:
-        rows, width = self._rows, self._width
-        self._rows, self._width, self._size = [], 0, 0
-        if rows:
-            columns = zip(*(_widened(row.cells, width) for row in rows), strict=True)
-            yield Chunk([pa.array(cells, pa.string()) for cells in columns], np.array([row.line for row in rows]))
+        """Yield the rows gathered so far, if there are any."""
+        if not self._rows:
+            return
+        cells_by_row = [row.widened(self._width).cells for row in self._rows]
+        columns = [pa.array(cells, pa.string()) for cells in zip(*cells_by_row, strict=True)]
+        lines = np.array([row.line for row in self._rows])
 
-
-def _widened(cells: list[str], width: int) -> Sequence[str]:
-    return cells if len(cells) == width else cells + [""] * (width - len(cells))
+        self._rows = []
+        self._width = 0
+        self._characters = 0
+        yield Chunk(columns, lines)
 
 
 def chunked(rows: Iterator[TextRow]) -> Iterator[Chunk]:

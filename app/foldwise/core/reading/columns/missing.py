@@ -15,7 +15,17 @@ VALUE_MARKERS = ("-", "--", "\u2013", "\u2014", ".", "..", "na", "Na", "n.a.", "
 
 
 def blanked(cells: pa.Array, markers: Sequence[str]) -> pa.Array:
-    """The cells without padding, and null where they are blank or hold a marker."""
+    """Trim text cells, and make them null where they are blank or hold a marker."""
     cells = pc.utf8_trim_whitespace(cells)
-    missing = pc.is_in(cells, pa.array(["", *markers], pa.string()))
-    return pc.if_else(missing, pa.scalar(None, pa.string()), cells) if missing.true_count else cells
+    return with_nulls(cells, pc.is_in(cells, pa.array(["", *markers], pa.string())))
+
+
+def with_nulls(cells: pa.Array, is_missing: pa.Array) -> pa.Array:
+    if not is_missing.true_count:
+        return cells
+    return pc.if_else(is_missing, pa.scalar(None, cells.type), cells)
+
+
+def holds_marker(cells: pa.Array, markers: Sequence[str]) -> bool:
+    is_marker = pc.is_in(pc.utf8_trim_whitespace(cells), pa.array(markers, pa.string()))
+    return bool(is_marker.true_count)

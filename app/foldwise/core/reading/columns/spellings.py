@@ -1,29 +1,45 @@
-"""Finds one value that a column spells in several ways."""
+"""Finds one number that a column spells in several ways. Each function takes the column's different texts."""
+
+from collections.abc import Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from foldwise.core.reading.columns.numbers import bare, matches, parse_numbers
+from foldwise.core.reading.columns.missing import blanked
+from foldwise.core.reading.columns.numbers import bare, count_matches, parse_numbers
 from foldwise_client.schemas.reading import DecimalMark
 
 
 def spelled_twice(spellings: pa.Array, mark: DecimalMark, *, fractions_only: bool) -> list[str]:
-    """Two texts that are the same number, such as the codes 250.1 and 250.10. Zero does not count: it may be -0.0."""
+    """Find two texts that are the same number, such as the codes 250.1 and 250.10. The list is empty if none are."""
     texts = pc.unique(pc.utf8_trim_whitespace(spellings))
     values = parse_numbers(bare(texts), mark)
-    counts = pc.value_counts(
-        values.filter(pc.and_(pc.is_finite(values), pc.not_equal(values, pc.floor(values) if fractions_only else 0)))
-    )
-    shared = counts.field("values").filter(pc.greater(counts.field("counts"), 1))
-    return list(texts.filter(pc.equal(values, shared[0])).to_pylist()[:2]) if len(shared) else []
+
+    # Zero never counts: it may be written -0.0.
+    ignored = pc.floor(values) if fractions_only else 0
+    is_compared = pc.and_(pc.is_finite(values), pc.not_equal(values, ignored))
+    shared_values = repeated(values.filter(is_compared))
+    if not len(shared_values):
+        return []
+    twins: list[str] = texts.filter(pc.equal(values, shared_values[0])).to_pylist()
+    return twins[:2]
 
 
-def mixes_booleans_and_digits(spellings: pa.Array, markers: list[str]) -> bool:
-    texts = pc.utf8_trim_whitespace(spellings)
-    texts = texts.filter(pc.invert(pc.is_in(texts, pa.array(["", *markers]))))
-    words, digits = matches(texts, r"(?i)^(true|false)$"), matches(texts, r"^[01](\.0*)?$")
-    return words > 0 and digits > 0 and words + digits == len(texts)
+def repeated(values: pa.Array) -> pa.Array:
+    """Give each value that occurs more than once."""
+    counts = pc.value_counts(values)
+    return counts.field("values").filter(pc.greater(counts.field("counts"), 1))
 
 
-def as_digits(cells: pa.Array) -> pa.Array:
-    return pc.replace_substring(pc.replace_substring(pc.ascii_lower(cells), "true", "1"), "false", "0")
+def mixes_booleans_and_digits(spellings: pa.Array, markers: Sequence[str]) -> bool:
+    """Whether the column holds true or false, 1 or 0, and nothing else."""
+    texts = blanked(spellings, markers).drop_null()
+    booleans = count_matches(texts, r"(?i)^(true|false)$")
+    digits = count_matches(texts, r"^[01](\.0*)?$")
+    return booleans > 0 and digits > 0 and booleans + digits == len(texts)
+
+
+def booleans_as_digits(cells: pa.Array) -> pa.Array:
+    cells = pc.ascii_lower(cells)
+    cells = pc.replace_substring(cells, "true", "1")
+    return pc.replace_substring(cells, "false", "0")

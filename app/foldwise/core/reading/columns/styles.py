@@ -2,76 +2,113 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import TypeVar
 
 from foldwise.core.data.finding_kinds import finding_kind
-from foldwise.core.reading.cells.chunks import Reading
-from foldwise.core.reading.columns.survey import MARKS, ORDERS, ColumnStats
+from foldwise.core.reading.cells.reading import Reading
+from foldwise.core.reading.columns.dates import ORDER_WORDS, ORDERS
+from foldwise.core.reading.columns.numbers import MARKS
+from foldwise.core.reading.columns.stats import ColumnStats, Example, Style
 from foldwise_client.errors import quoted
 from foldwise_client.schemas.reading import DateOrder, DecimalMark
 
 UNSURE_DECIMAL = finding_kind("ambiguous_decimal", "warning", "A mark in numbers could be decimal or for thousands.")
 UNSURE_ORDER = finding_kind("ambiguous_date_order", "warning", "Dates could be day-first or month-first.")
 
-Style = TypeVar("Style", bound=str)
 
-_ORDER_WORDS = {"dmy": "day-first", "mdy": "month-first", "ymd": "year-first"}
-
-
-def choose_decimal(columns: dict[str, ColumnStats], reading: Reading, place: str) -> DecimalMark:
+def choose_decimal(columns: dict[str, ColumnStats], reading: Reading) -> DecimalMark:
     if reading.options.decimal:
         return reading.options.decimal
+
     votes = _votes(columns, MARKS)
     if reading.read_as.format != "csv":
         # Typed numbers arrive spelled with a point, which no text column may outvote.
         del votes[","]
-    european = reading.read_as.delimiter == ";"
-    open_columns = [
-        (name, stats.seen["decimal"])
-        for name, stats in columns.items()
-        if "decimal" in stats.seen and all(map(stats.reads_as, MARKS))
-    ]
-    mark: DecimalMark
-    if votes:
-        # Outside semicolon files, 1,2 beside a column of 1.5 is more likely a list of codes than a number.
-        mark = "," if votes[","] > (votes["."] if european or not votes["."] else 2 * votes["."]) else "."
-    else:
-        mark = "," if european and any("," in example.text for _, example in open_columns) else "."
+    reading.read_as.decimal_shown = len(votes) == 1
+
+    unclear = {}
+    for name, stats in columns.items():
+        if stats.depends_on_mark and stats.reads_as(".") and stats.reads_as(","):
+            unclear[name] = stats.depends_on_mark
+    has_semicolons = reading.read_as.delimiter == ";"
+    mark = _likeliest_mark(votes, list(unclear.values()), has_semicolons=has_semicolons)
+
     if mark == reading.read_as.delimiter:
+        # Decimal commas in a comma-separated file are odd enough to report, even when they are clear.
         name = next(name for name, stats in columns.items() if stats.reads_as(",") and not stats.reads_as("."))
-        open_columns = [(name, columns[name].misfit["."])]
-    if len(votes) != 1 or mark == reading.read_as.delimiter:
-        for name, example in open_columns:
-            if european or "," in example.text or mark == ",":
-                role = "a decimal mark" if mark in example.text else "a thousands mark"
-                message = f"In column {quoted(name)}, {quoted(example.text)} on {place} {example.line} can be read "
-                message += f"in two ways. Its mark was taken for {role}."
-                remedy = f"If that is wrong, set decimal={'comma' if mark == '.' else 'point'}."
-                reading.findings.append(UNSURE_DECIMAL(message, remedy=remedy, column=name, line=example.line))
+        _report_unclear_mark(name, columns[name].misfit["."], mark, reading)
+    elif not reading.read_as.decimal_shown:
+        for name, example in unclear.items():
+            is_ordinary_point = mark == "." and "," not in example.text and not has_semicolons
+            if not is_ordinary_point:
+                _report_unclear_mark(name, example, mark, reading)
     return mark
 
 
-def choose_orders(columns: dict[str, ColumnStats], reading: Reading, place: str) -> dict[str, DateOrder]:
-    """The order of each column that holds only dates."""
-    stated, votes = reading.options.date_order, _votes(columns, ORDERS)
+def choose_orders(columns: dict[str, ColumnStats], reading: Reading) -> dict[str, DateOrder]:
+    """Give the order of each column that holds only dates."""
+    read_as = reading.read_as
+    allowed_orders = [reading.options.date_order] if reading.options.date_order else ORDERS
+    votes = _votes(columns, ORDERS)
+
     chosen: dict[str, DateOrder] = {}
     for name, stats in columns.items():
-        possible = [order for order in ([stated] if stated else ORDERS) if stats.reads_as(order)]
+        possible = [order for order in allowed_orders if stats.reads_as(order)]
         if not possible or not stats.values:
             continue
-        order = chosen[name] = max(possible, key=lambda order: votes[order])
-        example = stats.seen.get("order")
-        if len(possible) < len(ORDERS) or example:
-            reading.read_as.date_order = reading.read_as.date_order or order
-        if example and len(possible) > 1 and sum(votes[other] > 0 for other in possible) != 1:
-            message = f"In column {quoted(name)}, no date shows the order of day and month: {quoted(example.text)} "
-            message += f"on {place} {example.line} was read as {_ORDER_WORDS[order]}."
-            remedy = f"If that is wrong, set date_order={next(other for other in possible if other != order)}."
-            reading.findings.append(UNSURE_ORDER(message, remedy=remedy, column=name, line=example.line))
+        order = max(possible, key=lambda order: votes[order])
+        chosen[name] = order
+
+        if len(possible) < len(ORDERS) or stats.depends_on_order:
+            read_as.date_orders[name] = order
+            read_as.date_order = read_as.date_order or order
+
+        other_orders = [other for other in possible if other != order]
+        is_settled_by_others = sum(votes[candidate] > 0 for candidate in possible) == 1
+        if stats.depends_on_order and other_orders and not is_settled_by_others:
+            _report_unclear_order(name, stats.depends_on_order, order, other_orders[0], reading)
     return chosen
 
 
 def _votes(columns: dict[str, ColumnStats], styles: Sequence[Style]) -> Counter[Style]:
-    """How many columns can be read in one style alone."""
-    possible = ([style for style in styles if stats.reads_as(style)] for stats in columns.values())
-    return Counter(fitting[0] for fitting in possible if len(fitting) == 1)
+    """Count, for each style, the columns that no other of these styles can read."""
+    votes: Counter[Style] = Counter()
+    for stats in columns.values():
+        fitting = [style for style in styles if stats.reads_as(style)]
+        if len(fitting) == 1:
+            votes[fitting[0]] += 1
+    return votes
+
+
+def _likeliest_mark(votes: Counter[Style], unclear: list[Example], *, has_semicolons: bool) -> DecimalMark:
+    if not votes:
+        has_commas = any("," in example.text for example in unclear)
+        return "," if has_semicolons and has_commas else "."
+    # Outside semicolon files, 1,2 beside a column of 1.5 is more likely a list of codes than a number.
+    votes_to_beat = votes["."] if has_semicolons else 2 * votes["."]
+    return "," if votes[","] > votes_to_beat else "."
+
+
+def _report_unclear_mark(name: str, example: Example, mark: DecimalMark, reading: Reading) -> None:
+    role = "a decimal mark" if mark in example.text else "a thousands mark"
+    other_setting = "comma" if mark == "." else "point"
+    finding = UNSURE_DECIMAL(
+        f"In column {quoted(name)}, {quoted(example.text)} on {reading.place(example.line)} can be read in two ways. "
+        f"Its mark was taken for {role}.",
+        remedy=f"If that is wrong, set decimal={other_setting}.",
+        column=name,
+        line=example.line,
+    )
+    reading.report(finding)
+
+
+def _report_unclear_order(
+    name: str, example: Example, order: DateOrder, other_order: DateOrder, reading: Reading
+) -> None:
+    finding = UNSURE_ORDER(
+        f"In column {quoted(name)}, no date shows the order of day and month: {quoted(example.text)} "
+        f"on {reading.place(example.line)} was read as {ORDER_WORDS[order]}.",
+        remedy=f"If that is wrong, set date_order={other_order}.",
+        column=name,
+        line=example.line,
+    )
+    reading.report(finding)

@@ -1,197 +1,206 @@
 """Counts, over every row, how a column's cells could be read. Nothing is decided from a sample."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from datetime import date
-from itertools import chain
-from typing import NamedTuple
+from itertools import combinations
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
+from foldwise.core.data.arrays import Bools, Floats, Ints
 from foldwise.core.data.plain import may_contain, plain
-from foldwise.core.reading.columns.dates import DATE_LIKE, iso_dates, parse_dates
+from foldwise.core.reading.columns.dates import DATE_LIKE, ORDERS, iso_dates, parse_dates
 from foldwise.core.reading.columns.missing import USUAL_MARKERS, VALUE_MARKERS, blanked
 from foldwise.core.reading.columns.numbers import (
+    MARKS,
     SYMBOLS,
     bare,
+    blanked_with_plain_numbers,
+    count_matches,
     is_number,
-    matches,
     numeric_markers,
+    other_mark,
     parse_numbers,
     plain_numbers,
 )
-from foldwise_client.schemas.reading import DateOrder, DecimalMark
+from foldwise.core.reading.columns.stats import ColumnStats, Example, Style
+from foldwise_client.schemas.reading import DecimalMark
 
-MARKS: tuple[DecimalMark, ...] = (".", ",")
-ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
-
+# From here on, a float no longer holds every whole number.
+_INEXACT = 2.0**53
 # A cheap test that spares most text the full grammar.
 _NUMBER_LIKE = rf"(?i)^([-+()\d.,'e {SYMBOLS}]|[^\x00-\x7f])*$|^[-+]?inf"
 _LEADING_ZERO = r"^0\d+$"
 # Trailing zeros do not count: 1e20 written out is an amount.
-_LONG_WHOLE = r"^[-+]?\d{15,}[1-9]0*$"
+_LONG_WHOLE_NUMBER = r"^[-+]?\d{15,}[1-9]0*$"
+_FOUR_DIGIT_YEAR = r"^[^:]*\b\d{4}\b"
 
 
-class Example(NamedTuple):
-    line: int
-    text: str
-
-
-@dataclass
-class ColumnStats:
-    """What is known of one column. A "style" is a decimal mark or a date order."""
-
-    values: int = 0
-    """Cells that are neither missing nor markers such as `-`."""
-    fits: Counter[str] = field(default_factory=Counter)
-    misfit: dict[str, Example] = field(default_factory=dict)
-    """By style, the first value that it cannot read."""
-    seen: dict[str, Example] = field(default_factory=dict)
-    """The first `marker`, `leading_zero` and `too_long` cell, the first whose `decimal` or `order` matters, and
-    the first whose two-digit year is in the `future`.
-    """
-    symbols: set[str] = field(default_factory=set)
-    fractional: bool = False
-    integers: bool = True
-    """Whether every number is written as an integer."""
-    spellings: pa.Array | None = field(default_factory=lambda: pa.array([], pa.string()))
-    """The different texts, or None once there are too many for the column to hold codes."""
-
-    def collect(self, cells: pa.Array, most: int) -> None:
-        if self.spellings is not None:
-            found = pc.unique(pa.concat_arrays([self.spellings, pc.unique(cells).drop_null()]))
-            self.spellings = found if len(found) <= most and found.nbytes <= 50 * most else None
-
-    def add(self, later: "ColumnStats") -> None:
-        self.values += later.values
-        self.fits += later.fits
-        self.misfit = later.misfit | self.misfit
-        self.seen = later.seen | self.seen
-        self.symbols |= later.symbols
-        self.fractional |= later.fractional
-        self.integers &= later.integers
-
-    def reads_as(self, style: str) -> bool:
-        return self.fits[style] == self.values
-
-
-def survey(cells: pa.Array, lines: NDArray[np.int64], markers: Sequence[str], *, order_stated: bool) -> ColumnStats:
+def survey(cells: pa.Array, lines: Ints, markers: Sequence[str], *, order_stated: bool) -> ColumnStats:
+    """Survey one chunk of one column."""
     if cells.type != pa.string():
         return _survey_typed(cells, lines)
-    values = plain_numbers(cells, ".")
-    if values is None or numeric_markers(markers, ".,"):
+
+    if numeric_markers(markers):
         cells = blanked(cells, markers)
-        values = plain_numbers(cells, ".")
+    mark: DecimalMark = "."
+    cells, values = blanked_with_plain_numbers(cells, mark, markers)
     if cells.null_count == len(cells):
         return ColumnStats()
-    mark: DecimalMark = "."
     if values is None:
-        mark, values = ",", plain_numbers(cells, ",")
-    if values is not None and (stats := _survey_plain(cells, values, mark, lines)):
-        return stats
-    return _Levels(cells, lines).survey(order_stated=order_stated)
+        mark = ","
+        values = plain_numbers(cells, mark)
+
+    stats = None if values is None else _survey_plain_numbers(cells, values, mark, lines)
+    return stats or _DistinctTexts(cells, lines).survey(order_stated=order_stated)
 
 
-def _survey_typed(cells: pa.Array, lines: NDArray[np.int64]) -> ColumnStats:
-    """Surveys a column of a declared type. Only an integer that a float cannot hold is worth noting."""
-    stats = ColumnStats(len(cells), fractional=pa.types.is_floating(cells.type) or pa.types.is_temporal(cells.type))
-    if pa.types.is_integer(cells.type) or (pa.types.is_decimal(cells.type) and not cells.type.scale):
-        too_long = np.abs(plain(cells, "number").to_numpy(zero_copy_only=False)) >= 2.0**53
-        if too_long.any():
-            stats.seen["too_long"] = Example(int(lines[too_long.argmax()]), str(cells[too_long.argmax()]))
+def _survey_typed(cells: pa.Array, lines: Ints) -> ColumnStats:
+    """Survey a column of a declared type. Only an integer that a float cannot hold is worth noting."""
+    is_measurement = pa.types.is_floating(cells.type) or pa.types.is_temporal(cells.type)
+    stats = ColumnStats(values=len(cells), has_fractions=is_measurement)
+
+    is_whole = pa.types.is_integer(cells.type) or (pa.types.is_decimal(cells.type) and cells.type.scale == 0)
+    if is_whole:
+        numbers = plain(cells, "number").to_numpy(zero_copy_only=False)
+        is_too_long = np.abs(numbers) >= _INEXACT
+        if is_too_long.any():
+            row = is_too_long.argmax()
+            stats.too_long = Example(int(lines[row]), str(cells[row]))
     return stats
 
 
-def _survey_plain(cells: pa.Array, values: pa.Array, mark: DecimalMark, lines: NDArray[np.int64]) -> ColumnStats | None:
-    """Surveys ordinary numbers quickly, or gives None if they need a closer look."""
+def _survey_plain_numbers(cells: pa.Array, values: pa.Array, mark: DecimalMark, lines: Ints) -> ColumnStats | None:
+    """Survey ordinary numbers quickly, or give None if they need a closer look."""
     numbers = values.to_numpy(zero_copy_only=False)
-    fractional = bool((np.floor(numbers) < numbers).any())
-    if not fractional:
-        padded = pc.and_(pc.starts_with(cells, "0"), pc.greater(pc.binary_length(cells), 1))
-        if (np.abs(numbers) >= 2.0**53).any() or (padded.true_count and matches(cells.filter(padded), _LEADING_ZERO)):
-            return None
-    count, other = len(cells) - cells.null_count, "," if mark == "." else "."
-    present = np.flatnonzero(cells.is_valid())[:64] if cells.null_count else np.arange(min(64, count))
-    start = (Example(int(lines[row]), cells[row].as_py()) for row in present)
-    first = next(start)
-    stats = ColumnStats(count, Counter({mark: count}), dict.fromkeys(ORDERS, first), fractional=fractional)
-    stats.integers = not (fractional or may_contain(cells, mark))
-    if not may_contain(cells, mark):
-        stats.fits[other] = count
-    elif proof := next((cell for cell in chain([first], start) if not is_number(cell.text, other)), None):
-        stats.misfit[other] = proof
-    else:
+    has_fractions = _has_fractions(numbers)
+    if not has_fractions and _may_be_codes(cells, numbers):
         return None
-    return stats
+
+    count = len(cells) - cells.null_count
+    has_mark = may_contain(cells, mark)
+    stats = ColumnStats(values=count, has_fractions=has_fractions)
+    stats.all_written_as_integers = not (has_fractions or has_mark)
+    stats.fits[mark] = count
+
+    first_rows = np.flatnonzero(cells.is_valid())[:64] if cells.null_count else np.arange(min(64, count))
+    first_value = Example(int(lines[first_rows[0]]), cells[first_rows[0]].as_py())
+    for order in ORDERS:
+        stats.misfit[order] = first_value
+    if not has_mark:
+        stats.fits[other_mark(mark)] = count
+        return stats
+
+    # One of the first values must rule the other mark out, as 0.5 does and 1.234 does not.
+    for row in first_rows:
+        text = cells[row].as_py()
+        if not is_number(text, [other_mark(mark)]):
+            stats.misfit[other_mark(mark)] = Example(int(lines[row]), text)
+            return stats
+    return None
 
 
-class _Levels:
-    """A column's different texts, each examined once, in order of first appearance."""
+def _has_fractions(numbers: Floats) -> bool:
+    return bool((np.floor(numbers) < numbers).any())
 
-    def __init__(self, cells: pa.Array, lines: NDArray[np.int64]) -> None:
+
+def _may_be_codes(cells: pa.Array, whole_numbers: Floats) -> bool:
+    """Whether any of these whole numbers has a leading zero, or more digits than a float keeps."""
+    if (np.abs(whole_numbers) >= _INEXACT).any():
+        return True
+    # The regular expression is slow, so it gets only the likely cells.
+    is_likely = pc.and_(pc.starts_with(cells, "0"), pc.greater(pc.binary_length(cells), 1))
+    return is_likely.true_count > 0 and count_matches(cells.filter(is_likely), _LEADING_ZERO) > 0
+
+
+class _DistinctTexts:
+    """Surveys a column by examining each different text once. They are in order of first appearance."""
+
+    def __init__(self, cells: pa.Array, lines: Ints) -> None:
         coded = cells.dictionary_encode()
+        self._texts = coded.dictionary
         self._codes = np.asarray(coded.indices.fill_null(-1))
         self._lines = lines
-        self._texts = coded.dictionary
-        self._counts = np.bincount(self._codes + 1)[1:]
-        self._is_value = ~np.asarray(pc.is_in(self._texts, pa.array([*USUAL_MARKERS, *VALUE_MARKERS])))
-        self._tally = ColumnStats(int(self._counts[self._is_value].sum()))
+        self._rows_with_text = np.bincount(self._codes + 1)[1:]
+
+        is_marker = pc.is_in(self._texts, pa.array([*USUAL_MARKERS, *VALUE_MARKERS]))
+        self._is_value = ~np.asarray(is_marker)
+        self._stats = ColumnStats(values=int(self._rows_with_text[self._is_value].sum()))
 
     def survey(self, *, order_stated: bool) -> ColumnStats:
-        self._note("marker", ~self._is_value)
-        if matches(self._texts, _NUMBER_LIKE):
+        stats = self._stats
+        stats.marker = self._first(~self._is_value)
+        if count_matches(self._texts, _NUMBER_LIKE):
             self._survey_numbers()
-        if matches(self._texts, DATE_LIKE):
-            self._survey_dates(order_stated)
-        if first := self._first(self._is_value):
-            for style in (*MARKS, *ORDERS):
-                if not self._tally.fits[style]:
-                    self._tally.misfit[style] = first
-        return self._tally
+        if count_matches(self._texts, DATE_LIKE):
+            self._survey_dates(order_stated=order_stated)
+
+        first_value = self._first(self._is_value)
+        for style in (*MARKS, *ORDERS):
+            if first_value and not stats.fits[style]:
+                stats.misfit[style] = first_value
+        return stats
 
     def _survey_numbers(self) -> None:
-        texts, stats = bare(self._texts), self._tally
-        point, comma = (self._count(mark, parse_numbers(texts, mark)) for mark in MARKS)
-        if not (stats.fits["."] or stats.fits[","]):
+        stats = self._stats
+        texts = bare(self._texts)
+        with_point = parse_numbers(texts, ".")
+        with_comma = parse_numbers(texts, ",")
+        self._count_fits(".", with_point)
+        self._count_fits(",", with_comma)
+        if not stats.fits["."] and not stats.fits[","]:
             return
-        self._note("decimal", pc.not_equal(point, comma))
-        values = pc.coalesce(point, comma).to_numpy(zero_copy_only=False)
-        stats.fractional = bool((np.floor(values) < values).any())
-        stats.integers = not (stats.fractional or matches(texts, "[.,]") or (abs(values) >= 2.0**53).any())
-        self._note("leading_zero", pc.match_substring_regex(texts, _LEADING_ZERO))
-        self._note("too_long", np.asarray(pc.match_substring_regex(texts, _LONG_WHOLE)) & (np.abs(values) >= 2.0**53))
-        if matches(self._texts, f"[{SYMBOLS}]"):
+        stats.depends_on_mark = self._first(_mask(pc.not_equal(with_point, with_comma)))
+
+        numbers = pc.coalesce(with_point, with_comma).to_numpy(zero_copy_only=False)
+        is_inexact = np.abs(numbers) >= _INEXACT
+        stats.has_fractions = _has_fractions(numbers)
+        stats.all_written_as_integers = not (stats.has_fractions or count_matches(texts, "[.,]") or is_inexact.any())
+        stats.leading_zero = self._first(_mask(pc.match_substring_regex(texts, _LEADING_ZERO)))
+        stats.too_long = self._first(_mask(pc.match_substring_regex(texts, _LONG_WHOLE_NUMBER)) & is_inexact)
+
+        if count_matches(self._texts, f"[{SYMBOLS}]"):
             stats.symbols = {symbol for symbol in SYMBOLS if pc.match_substring(self._texts, symbol).true_count}
 
-    def _survey_dates(self, order_stated: bool) -> None:
+    def _survey_dates(self, *, order_stated: bool) -> None:
+        stats = self._stats
         if iso_dates(self._texts) is not None:
-            self._tally.fits.update(dict.fromkeys(ORDERS, self._tally.values))
+            for order in ORDERS:
+                stats.fits[order] = stats.values
             return
-        readings = parse_dates(self._texts, ORDERS, stated=order_stated)
-        dmy, mdy, ymd = map(self._count, ORDERS, readings)
-        differ = [pc.not_equal(a, b).fill_null(False) for a, b in ((dmy, mdy), (dmy, ymd), (mdy, ymd))]
-        short_year = pc.invert(pc.match_substring_regex(self._texts, r"^[^:]*\b\d{4}\b"))
-        for order, dates in zip(ORDERS, readings, strict=True):
-            self._note(f"future {order}", pc.and_(short_year, pc.greater(pc.year(dates), date.today().year)))
-        self._note("order", np.any([np.asarray(pair) for pair in differ], axis=0))
+        stats.has_dates_other_than_iso = True
 
-    def _count(self, style: str, values: pa.Array) -> pa.Array:
+        dates_by_order = parse_dates(self._texts, ORDERS, stated=order_stated)
+        has_short_year = ~_mask(pc.match_substring_regex(self._texts, _FOUR_DIGIT_YEAR))
+        for order, dates in zip(ORDERS, dates_by_order, strict=True):
+            self._count_fits(order, dates)
+            is_future = _mask(pc.greater(pc.year(dates), date.today().year))
+            example = self._first(has_short_year & is_future)
+            if example:
+                stats.in_future[order] = example
+
+        orders_differ = np.zeros(len(self._texts), dtype=bool)
+        for dates, other_dates in combinations(dates_by_order, 2):
+            orders_differ |= _mask(pc.not_equal(dates, other_dates))
+        stats.depends_on_order = self._first(orders_differ)
+
+    def _count_fits(self, style: Style, values: pa.Array) -> None:
+        """Record which texts a style could read. `values` is null for the others."""
         fits = np.asarray(values.is_valid())
-        self._tally.fits[style] = int(self._counts[fits & self._is_value].sum())
-        if example := self._first(~fits & self._is_value):
-            self._tally.misfit[style] = example
-        return values
+        self._stats.fits[style] = int(self._rows_with_text[fits & self._is_value].sum())
+        misfit = self._first(~fits & self._is_value)
+        if misfit:
+            self._stats.misfit[style] = misfit
 
-    def _note(self, name: str, where: pa.Array | NDArray[np.bool_]) -> None:
-        if example := self._first(np.asarray(pa.array(where).fill_null(False))):
-            self._tally.seen[name] = example
-
-    def _first(self, where: NDArray[np.bool_]) -> Example | None:
-        if not where.any():
+    def _first(self, is_marked: Bools) -> Example | None:
+        """Find the first cell that holds one of the marked texts."""
+        if not is_marked.any():
             return None
-        level = int(where.argmax())
-        return Example(int(self._lines[(self._codes == level).argmax()]), self._texts[level].as_py()[:200])
+        code = int(is_marked.argmax())
+        row = (self._codes == code).argmax()
+        return Example(int(self._lines[row]), self._texts[code].as_py()[:200])
+
+
+def _mask(condition: pa.Array) -> Bools:
+    return np.asarray(condition.fill_null(False))

@@ -1,106 +1,163 @@
-"""Splits delimited text into cells.
+"""Reads delimited text, one block of lines at a time.
 
-The `csv` module reads the two ends of a file, where titles and totals are, and any stretch with a fault, since it
-can tell the line. Arrow reads the sound stretches between, many times faster.
+Most blocks are passed on as columns. The two ends of a file, where titles and totals are, and any block with a ragged
+row are passed on row by row, which is several times slower.
 """
 
-import csv
 from collections.abc import Iterator
+from itertools import dropwhile, islice
 from pathlib import Path
-from typing import BinaryIO
 
-from foldwise.core.reading.cells.chunks import CHUNK_BYTES, Chunk, Reading, Source, TextRow
-from foldwise.core.reading.formats.blocks import split_block
+from foldwise.core.reading.cells.chunks import CHUNK_BYTES, Chunk, RawTable, TextRow
+from foldwise.core.reading.cells.reading import Reading
 from foldwise.core.reading.formats.body import body_chunks
-from foldwise.core.reading.formats.dialect import LONGEST_LINE, Dialect, choose_dialect
+from foldwise.core.reading.formats.csv_parser import Block, split_block
+from foldwise.core.reading.formats.dialect import choose_dialect
 from foldwise.core.reading.formats.layout import find_layout
 from foldwise_client.errors import Invalid
 
-_TAIL_BYTES = 1 << 16
-_SAMPLE_BYTES = 1 << 20
+LONGEST_LINE = 8 * 1024**2
+
+_HEAD_LINES = 300
+_HEAD_BYTES = 8 * 1024**2
+_DIALECT_LINES = 300
+_DIALECT_BYTES = 1024**2
+_TAIL_BYTES = 64 * 1024
+# Each column of a chunk has a fixed cost, so a wide table takes longer blocks.
+_BLOCK_BYTES_PER_COLUMN = 32 * 1024
 
 
-def read_delimited(path: Path, reading: Reading) -> Source:
-    with path.open("rb") as file:
-        splitter = _Splitter(file, reading)
-        layout, first_rows = find_layout(splitter.rows(), reading)
-        position = file.tell()
+def read_delimited(path: Path, reading: Reading) -> RawTable:
+    file = _DelimitedFile(path, reading)
+    layout, first_rows = find_layout(file.head_rows(), reading)
 
     def parts() -> Iterator[TextRow | Chunk]:
         yield from first_rows
-        with path.open("rb") as splitter.file:
-            splitter.file.seek(position)
-            yield from splitter.rest(len(layout.names), size=path.stat().st_size)
+        yield from file.rest(width=len(layout.names))
 
-    return Source(layout.names, body_chunks(parts(), layout, reading))
+    return RawTable(layout.names, body_chunks(parts(), layout, reading))
 
 
-class _Splitter:
-    def __init__(self, file: BinaryIO, reading: Reading) -> None:
-        self.file = file
-        self.reading = reading
-        self.line = 0
-        while self.line < (reading.options.skip_rows or 0) and self._next_line():
-            pass
-        start = file.tell()
-        sample = file.read(_SAMPLE_BYTES) + file.readline(LONGEST_LINE)
-        file.seek(start)
-        self.dialect: Dialect = choose_dialect(sample.decode(errors="ignore").lstrip("\n"), reading.options)
-        reading.read_as.delimiter = self.dialect.delimiter
-        reading.read_as.quote = self.dialect.quote or "none"
-        reading.read_as.backslash_escapes = self.dialect.backslash_escapes
+class _DelimitedFile:
+    """A file of UTF-8 text, and how far it has been read."""
 
-    def rows(self) -> Iterator[TextRow]:
-        predictions: list[str] = []
+    def __init__(self, path: Path, reading: Reading) -> None:
+        self._path = path
+        self._reading = reading
+        self._size = path.stat().st_size
+        self._offset = 0
+        self._lines_read = 0
+        self._unused_rows: Iterator[TextRow] = iter(())
 
-        def lines() -> Iterator[str]:
-            while line := self._next_line():
-                predictions.append(line)
+        self._skip_lines(reading.options.skip_rows or 0)
+        self._dialect = choose_dialect(self._first_lines(), reading.options)
+        reading.read_as.delimiter = self._dialect.delimiter
+        reading.read_as.quote = self._dialect.quote or "none"
+        reading.read_as.backslash_escapes = self._dialect.backslash_escapes
+
+    def head_rows(self) -> Iterator[TextRow]:
+        """Go through the rows while their width is unknown. `rest` goes on where the caller stops."""
+        while self._offset < self._size:
+            lines = islice(self._peek_lines(_HEAD_BYTES), _HEAD_LINES)
+            size = sum(len(line) for line in lines)
+            rows = list(self._take_block(size, width=1).rows())
+            self._unused_rows = iter(rows)
+            yield from self._unused_rows
+
+    def rest(self, *, width: int) -> Iterator[TextRow | Chunk]:
+        yield from self._unused_rows
+
+        block_bytes = max(CHUNK_BYTES, width * _BLOCK_BYTES_PER_COLUMN)
+        block_bytes = min(block_bytes, 4 * CHUNK_BYTES)
+        tail_start = self._size - _TAIL_BYTES
+        while self._offset < tail_start:
+            size = min(block_bytes, tail_start - self._offset)
+            yield from self._in_bulk(self._take_block(size, width=width))
+
+        while self._offset < self._size:
+            yield from self._take_block(_TAIL_BYTES, width=width).rows()
+
+    def _in_bulk(self, block: Block) -> Iterator[TextRow | Chunk]:
+        """Pass a block on as columns, unless its rows need a closer look."""
+        is_empty = block.regular.empty_rows()
+        # If empty rows run on to the end of the file, a totals row may stand just above them.
+        may_hold_footer = self._reading.options.skip_footer or is_empty[-2:].all()
+        if block.ragged or may_hold_footer:
+            yield from block.rows()
+            return
+        if is_empty.any():
+            yield from block.regular.filter(is_empty).rows()
+        yield block.regular.filter(~is_empty)
+
+    def _take_block(self, size: int, *, width: int) -> Block:
+        """Split about `size` bytes into rows, and move on past them. It takes at least one row."""
+        first_line = self._lines_read + 1
+        while True:
+            text = self._peek_text(size)
+            block = split_block(text, self._dialect, width=width, first_line=first_line)
+            if block.line_count:
+                break
+            if self._offset + len(text) >= self._size or len(text) > LONGEST_LINE:
+                raise _unclosed_quote(first_line)
+            size = 2 * len(text)
+
+        if block.badly_quoted_line is not None:
+            raise _unclosed_quote(block.badly_quoted_line)
+        self._reading.limits.check_row_width(max((row.width for row in block.ragged), default=0))
+
+        # A row that the block cuts in two is left for the next block.
+        unused_lines = text.count(b"\n") - block.line_count
+        end = len(text)
+        for _ in range(unused_lines):
+            end = text.rfind(b"\n", 0, end - 1) + 1
+        self._offset += end
+        self._lines_read += block.line_count
+        return block
+
+    def _peek_text(self, size: int) -> bytes:
+        """Read `size` bytes and the rest of their last line, without moving on."""
+        with self._path.open("rb") as file:
+            file.seek(self._offset)
+            text = file.read(size)
+            if not text.endswith(b"\n"):
+                text += file.readline(LONGEST_LINE)
+
+        last_line_start = text.rfind(b"\n", 0, -1) + 1
+        if len(text) - last_line_start >= LONGEST_LINE:
+            raise _line_too_long(self._lines_read + text.count(b"\n", 0, last_line_start) + 1)
+        return text if text.endswith(b"\n") else text + b"\n"
+
+    def _peek_lines(self, most_bytes: int) -> Iterator[bytes]:
+        """Read lines without moving on. The line that reaches `most_bytes` is the last."""
+        end = min(self._offset + most_bytes, self._size)
+        line_number = self._lines_read
+        with self._path.open("rb") as file:
+            file.seek(self._offset)
+            while file.tell() < end:
+                line = file.readline(LONGEST_LINE)
+                line_number += 1
+                if len(line) == LONGEST_LINE:
+                    raise _line_too_long(line_number)
                 yield line
 
-        first = self.line + 1
-        try:
-            for cells in self.dialect.split(lines()):
-                # A quote that is never closed swallows the rows after it, so such a record must be flawless.
-                if (len(predictions) > 1 or (cells and "\n" in cells[-1])) and not self.dialect.is_well_quoted(
-                    predictions
-                ):
-                    raise _unclosed_quote(first)
-                yield TextRow(first, cells)
-                first = self.line + 1
-                predictions.clear()
-        except csv.Error:
-            raise _unclosed_quote(first) from None
+    def _skip_lines(self, count: int) -> None:
+        lines = self._peek_lines(self._size)
+        for line in islice(lines, min(count, self._size)):
+            self._offset += len(line)
+            self._lines_read += 1
 
-    def rest(self, width: int, *, size: int) -> Iterator[TextRow | Chunk]:
-        # Each column of a chunk has a fixed cost, so a wide table takes longer stretches.
-        stretch = min(max(CHUNK_BYTES, width << 15), 4 * CHUNK_BYTES)
-        in_bulk = self.dialect.delimiter != " " and not self.reading.options.skip_footer
-        while in_bulk and (left := size - _TAIL_BYTES - (start := self.file.tell())) > 0:
-            block = self.file.read(min(stretch, left)) + self.file.readline(LONGEST_LINE)
-            if found := split_block(block, width, self.dialect, self.reading.read_as.missing_values):
-                yield Chunk(found.columns, self.line + 1 + found.starts)
-                self.line += found.lines
-                self.reading.read_as.empty_rows += found.blank_lines
-                self.file.seek(start + found.size)
-                continue
-            self.file.seek(start)
-            for row in self.rows():
-                yield row
-                if self.file.tell() >= start + len(block):
-                    break
-        yield from self.rows()
+    def _first_lines(self) -> list[str]:
+        """The lines by which the dialect is chosen. Blank ones at the top say nothing."""
+        lines = dropwhile(lambda line: line == b"\n", self._peek_lines(_DIALECT_BYTES))
+        return [line.decode().removesuffix("\n") + "\n" for line in islice(lines, _DIALECT_LINES)]
 
-    def _next_line(self) -> str:
-        line = self.file.readline(LONGEST_LINE)
-        self.line += bool(line)
-        if len(line) == LONGEST_LINE:
-            raise Invalid(
-                "line_too_long",
-                f"Line {self.line} is longer than {LONGEST_LINE:,} bytes.",
-                remedy="Save the table with one row on each line.",
-            )
-        return line.decode().removesuffix("\n") + "\n" if line else ""
+
+def _line_too_long(line: int) -> Invalid:
+    return Invalid(
+        "line_too_long",
+        f"Line {line} is longer than {LONGEST_LINE:,} bytes.",
+        remedy="Save the table with one row on each line.",
+    )
 
 
 def _unclosed_quote(line: int) -> Invalid:

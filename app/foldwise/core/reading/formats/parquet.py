@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from foldwise.core.reading.cells.chunks import CHUNK_BYTES, CHUNK_CELLS, Chunk, Reading, Source
+from foldwise.core.reading.cells.chunks import CHUNK_BYTES, CHUNK_CELLS, Chunk, RawTable
+from foldwise.core.reading.cells.reading import Reading
 from foldwise.core.reading.columns.declared import as_categorical, with_stated_types
 from foldwise_client.arrow import PANDAS
 from foldwise_client.errors import Invalid, quoted
@@ -19,95 +20,131 @@ from foldwise_client.errors import Invalid, quoted
 _EXPANDS = "The Parquet file expands to"
 
 
-def read_parquet(path: Path, reading: Reading) -> Source:
+def read_parquet(path: Path, reading: Reading) -> RawTable:
     try:
         metadata = pq.read_metadata(path)
-        schema = _open(path, metadata).schema_arrow
+        schema = _open(path, metadata=metadata).schema_arrow
     except (pa.ArrowException, OSError):
         raise _damaged() from None
-    reading.limits.check_columns(len(schema) - sum(name.startswith("__index_level_") for name in schema.names))
-    stored = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
-    reading.limits.check_bytes(max(stored, metadata.num_rows * len(schema)), _EXPANDS)
-    fields = with_stated_types(_fields(schema, metadata), reading)
-    return Source(list(schema.names), _chunks(path, fields, stored, reading), dict(enumerate(fields)), place="row")
+
+    index_columns = sum(name.startswith("__index_level_") for name in schema.names)
+    reading.limits.check_columns(len(schema) - index_columns)
+    cell_count = metadata.num_rows * len(schema)
+    reading.limits.check_bytes(max(uncompressed_bytes(metadata), cell_count), _EXPANDS)
+
+    fields = with_stated_types(_stored_fields(schema, metadata), reading)
+    return RawTable(list(schema.names), _chunks(path, fields, reading), declared=dict(enumerate(fields)))
 
 
-def _open(path: Path, metadata: pq.FileMetaData | None = None, **options: Any) -> pq.ParquetFile:
+def uncompressed_bytes(metadata: pq.FileMetaData) -> int:
+    return sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
+
+
+def _open(path: Path, **options: Any) -> pq.ParquetFile:
     # Spark's timestamps reach the year 9999, which nanoseconds cannot hold.
-    return pq.ParquetFile(path, metadata=metadata, coerce_int96_timestamp_unit="us", pre_buffer=False, **options)
+    return pq.ParquetFile(path, coerce_int96_timestamp_unit="us", pre_buffer=False, **options)
 
 
-def _fields(schema: pa.Schema, metadata: pq.FileMetaData) -> list[pa.Field]:
-    """The type in which each column is stored, with what its frame library needs to restore it."""
+def _stored_fields(schema: pa.Schema, metadata: pq.FileMetaData) -> list[pa.Field]:
+    """Give the type in which each column is stored, with what its frame library needs to restore it."""
     # Arrow forgets that a column of numbers was categorical, but the schema that the writer left says so.
-    written = (metadata.metadata or {}).get(b"ARROW:schema")
-    original = pa.ipc.read_schema(pa.py_buffer(b64decode(written))) if written else schema
-    categorical = {field.name for field in original if pa.types.is_dictionary(field.type)}
-    of_pandas = {one.get("field_name"): one for one in (schema.pandas_metadata or {}).get("columns", [])}
-    fields = []
-    for field in schema:
-        kind = field.type
-        if pa.types.is_nested(kind) or (isinstance(kind, pa.BaseExtensionType) and kind.storage_type.num_fields):
-            raise _unsupported(field)
-        notes, entry = dict(field.metadata or {}), of_pandas.get(field.name, {})
-        if pa.types.is_dictionary(kind):
-            kind = pa.dictionary(pa.int32(), pa.string(), field.type.ordered)
-        elif isinstance(kind, pa.BaseExtensionType):
-            kind, notes, entry = pa.string(), {}, {}
-        elif not (pa.types.is_primitive(kind) or pa.types.is_decimal(kind) or pa.types.is_null(kind)):
-            kind = pa.string()
-        stored = pa.field(field.name, kind, metadata=notes | ({PANDAS: json.dumps(entry)} if entry else {}))
-        is_categorical = field.name in categorical or entry.get("pandas_type") == "categorical"
-        fields.append(as_categorical(stored) if is_categorical else stored)
-    return fields
+    writers_schema = schema
+    encoded_schema = (metadata.metadata or {}).get(b"ARROW:schema")
+    if encoded_schema:
+        writers_schema = pa.ipc.read_schema(pa.py_buffer(b64decode(encoded_schema)))
+    categorical_names = {field.name for field in writers_schema if pa.types.is_dictionary(field.type)}
+
+    pandas_columns = (schema.pandas_metadata or {}).get("columns", [])
+    pandas_entries = {entry.get("field_name"): entry for entry in pandas_columns}
+    return [
+        _stored_field(field, pandas_entries.get(field.name, {}), was_categorical=field.name in categorical_names)
+        for field in schema
+    ]
 
 
-def _chunks(path: Path, fields: list[pa.Field], stored: int, reading: Reading) -> Iterator[Chunk]:
-    row = size = 0
+def _stored_field(field: pa.Field, pandas_entry: dict[str, Any], *, was_categorical: bool) -> pa.Field:
+    is_extension = isinstance(field.type, pa.BaseExtensionType)
+    if pa.types.is_nested(field.type) or (is_extension and field.type.storage_type.num_fields):
+        raise _unsupported(field)
+
+    if is_extension:
+        # It is stored as text, from which no library could restore its type.
+        stored = pa.field(field.name, pa.string(), metadata={})
+    else:
+        metadata = dict(field.metadata or {})
+        if pandas_entry:
+            metadata[PANDAS] = json.dumps(pandas_entry)
+        stored = pa.field(field.name, _stored_type(field.type), metadata=metadata)
+        was_categorical = was_categorical or pandas_entry.get("pandas_type") == "categorical"
+    return as_categorical(stored) if was_categorical else stored
+
+
+def _stored_type(declared: pa.DataType) -> pa.DataType:
+    if pa.types.is_dictionary(declared):
+        return pa.dictionary(pa.int32(), pa.string(), declared.ordered)
+    if pa.types.is_primitive(declared) or pa.types.is_decimal(declared) or pa.types.is_null(declared):
+        return declared
+    return pa.string()
+
+
+def _chunks(path: Path, fields: list[pa.Field], reading: Reading) -> Iterator[Chunk]:
+    first_row = 0
     try:
-        # Text stays dictionary-coded until it is measured: one long value can stand for millions of rows.
-        with _open(path, read_dictionary=list(range(len(fields)))) as file:
-            by_size = file.metadata.num_rows * CHUNK_BYTES // max(stored, 1)
-            rows = max(1, min(by_size, 4 * CHUNK_CELLS // max(len(fields), 1)))
-            for batch in file.iter_batches(rows, use_threads=False):
-                text = sum(map(_coded_text_size, batch.columns))
-                size += text
-                reading.limits.check_bytes(size, _EXPANDS)
-                step = max(1, batch.num_rows // (1 + text // (4 * CHUNK_BYTES)))
-                for start in range(0, batch.num_rows, step):
-                    part = batch.slice(start, step)
-                    columns = list(map(_stored, part.columns, fields))
-                    yield Chunk(columns, np.arange(row, row + part.num_rows))
-                    row += part.num_rows
+        for batch in _batches(path, len(fields), reading):
+            columns = [_as_stored(cells, field) for cells, field in zip(batch.columns, fields, strict=True)]
+            yield Chunk(columns, np.arange(first_row, first_row + batch.num_rows))
+            first_row += batch.num_rows
     except (pa.ArrowException, OSError):
         raise _damaged() from None
 
 
-def _coded_text_size(values: pa.Array) -> int:
-    if not pa.types.is_dictionary(values.type):
+def _batches(path: Path, width: int, reading: Reading) -> Iterator[pa.RecordBatch]:
+    """Read the file in batches that stay small when their text is spelled out."""
+    # Text stays dictionary-coded until it is measured: one long value can stand for millions of rows.
+    with _open(path, read_dictionary=list(range(width))) as file:
+        rows_by_bytes = file.metadata.num_rows * CHUNK_BYTES // max(uncompressed_bytes(file.metadata), 1)
+        rows_by_cells = 4 * CHUNK_CELLS // max(width, 1)
+        batch_rows = max(1, min(rows_by_bytes, rows_by_cells))
+
+        total_text_bytes = 0
+        for batch in file.iter_batches(batch_rows, use_threads=False):
+            text_bytes = sum(_decoded_text_bytes(cells) for cells in batch.columns)
+            total_text_bytes += text_bytes
+            reading.limits.check_bytes(total_text_bytes, _EXPANDS)
+
+            pieces = 1 + text_bytes // (4 * CHUNK_BYTES)
+            piece_rows = max(1, batch.num_rows // pieces)
+            for start in range(0, batch.num_rows, piece_rows):
+                yield batch.slice(start, piece_rows)
+
+
+def _decoded_text_bytes(cells: pa.Array) -> int:
+    if not pa.types.is_dictionary(cells.type):
         return 0
-    return int(pc.sum(pc.binary_length(values.dictionary).take(values.indices)).as_py() or 0)
+    lengths = pc.binary_length(cells.dictionary).take(cells.indices)
+    return int(pc.sum(lengths).as_py() or 0)
 
 
-def _stored(values: pa.Array, field: pa.Field) -> pa.Array:
-    if isinstance(values.type, pa.UuidType):
-        return pa.array([value and str(value) for value in values.to_pylist()], pa.string())
+def _as_stored(cells: pa.Array, field: pa.Field) -> pa.Array:
+    if isinstance(cells.type, pa.UuidType):
+        return pa.array([None if uuid is None else str(uuid) for uuid in cells.to_pylist()], pa.string())
     try:
-        cells = values.cast(field.type)
-        cells.validate(full=True)
+        stored = cells.cast(field.type)
+        stored.validate(full=True)
     except pa.ArrowException:
-        raise _unsupported(field.with_type(values.type)) from None
-    return cells
+        raise _unsupported(field.with_type(cells.type)) from None
+    return stored
 
 
 def _unsupported(field: pa.Field) -> Invalid:
-    nested = pa.types.is_nested(field.type)
-    flatten = "Spread it over plain columns, as pandas.json_normalize or DataFrame.explode does, or drop it."
-    return Invalid(
-        "unsupported_column",
-        f"Column {quoted(field.name)} {'is nested: it ' * nested}holds {quoted(str(field.type))}, not plain values.",
-        remedy=flatten if nested else "Convert it to numbers, text or dates, or drop it.",
-    )
+    fault = f"holds {quoted(str(field.type))}, not plain values"
+    if pa.types.is_nested(field.type):
+        message = f"Column {quoted(field.name)} is nested: it {fault}."
+        remedy = "Spread it over plain columns, as pandas.json_normalize or DataFrame.explode does, or drop it."
+    else:
+        message = f"Column {quoted(field.name)} {fault}."
+        remedy = "Convert it to numbers, text or dates, or drop it."
+    return Invalid("unsupported_column", message, remedy=remedy)
 
 
 def _damaged() -> Invalid:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import arff
 import numpy as np
@@ -11,15 +12,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from foldwise.core.data.finding_kinds import finding_kind
-from foldwise.core.reading.cells.chunks import Chunk, Reading, Source, rows_in_chunk
+from foldwise.core.reading.cells.chunks import Chunk, RawTable, rows_in_chunk
+from foldwise.core.reading.cells.reading import Reading
 from foldwise.core.reading.columns.declared import with_stated_types
 from foldwise_client.errors import Invalid, listed, quoted
 
 WEIGHTS_SKIPPED = finding_kind("weights_skipped", "warning", "The row weights of an ARFF file were left out.")
 
-_TYPED_ATTRIBUTE = re.compile(r"""(?i)\s*@attribute\s+('[^']*'|"[^"]*"|\S+)\s+(integer|real|numeric|date)\b""")
+_TYPED_ATTRIBUTE = re.compile(
+    r"""(?i)\s*@attribute\s+(?P<name>'[^']*'|"[^"]*"|\S+)\s+(?P<type>integer|real|numeric|date)\b"""
+)
 # A row may end in a comma, or in its weight.
-_ROW_END = re.compile(r"(?:,\s*|(?<=\})\s*(?=\{))(?:\{\s*(\d+\.?\d*|\.\d+)\s*\})?\s*$")
+_ROW_END = re.compile(r"(?:,\s*|(?<=\})\s*(?=\{))(?:\{\s*(?P<weight>\d+\.?\d*|\.\d+)\s*\})?\s*$")
+_LONGEST_ROW_END = 40
+_LIBRARY_ERRORS = (arff.ArffException, ValueError, IndexError)
 _CAUSES = {
     arff.BadDataFormat: "does not have one value for each attribute, so the file may be truncated",
     arff.BadNominalValue: "has a label that its attribute does not declare",
@@ -28,65 +34,102 @@ _CAUSES = {
     arff.BadAttributeName: "repeats the name of an attribute",
 }
 
+AttributeType = str | list[str]
+"""The name of a type, or the labels of a nominal attribute."""
 
-def read_arff(path: Path, reading: Reading) -> Source:
-    line, text = 0, ""
-    weighted: list[int] = []
 
-    def lines() -> Iterator[str]:
-        nonlocal line, text
-        with path.open(encoding="utf-8") as file:
-            for text in file:
-                line += 1
-                # The library would round 2.6 in an integer attribute down, and it knows no dates.
-                if match := _TYPED_ATTRIBUTE.match(text):
-                    yield f"@attribute {match[1]} {'string' if match[2].lower() == 'date' else 'numeric'}"
-                elif text.lstrip().startswith(("@", "%")):
-                    yield re.sub(r"^\s*(@\w+)\s+", r"\1 ", text)
-                elif end := _ROW_END.search(text, max(len(text) - 40, 0)):
-                    if end[1] and float(end[1]) != 1:
-                        weighted.append(line)
-                    yield text[: end.start()]
-                else:
-                    yield text
+def read_arff(path: Path, reading: Reading) -> RawTable:
+    lines = _Lines(path)
+    try:
+        document = arff.load(iter(lines), return_type=arff.DENSE_GEN)
+    except _LIBRARY_ERRORS as error:
+        raise lines.malformed(error) from None
 
-    def malformed(error: Exception) -> Invalid:
+    attributes = document["attributes"]
+    reading.limits.check_columns(len(attributes))
+    # A sparse row is short in the file, but not once it is read.
+    reading.limits.check_bytes(_count_data_lines(path) * len(attributes), "The table's cells alone take")
+
+    declared = [pa.field(name, _as_array([], attribute_type).type) for name, attribute_type in attributes]
+    fields = with_stated_types(declared, reading)
+    chunks = _chunks(document, fields, lines, reading)
+    return RawTable([field.name for field in fields], chunks, declared=dict(enumerate(fields)))
+
+
+class _Lines:
+    """Feeds a file's lines to the library in a form that it reads correctly, and remembers the latest one."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._latest = ""
+        self.number = 0
+        self.weighted: list[int] = []
+        """The lines whose weight was taken off."""
+
+    def __iter__(self) -> Iterator[str]:
+        with self._path.open(encoding="utf-8") as file:
+            for line in file:
+                self._latest = line
+                self.number += 1
+                yield self._for_library(line)
+
+    def malformed(self, error: Exception) -> Invalid:
         cause = _CAUSES.get(type(error), "is not valid ARFF, or the file is truncated")
-        message = f"Line {line}, {quoted(text.strip())}, {cause}."
+        message = f"Line {self.number}, {quoted(self._latest.strip())}, {cause}."
         return Invalid("malformed_arff", message, remedy="Correct the line. If the file is not ARFF, set format.")
 
-    def chunks() -> Iterator[Chunk]:
-        rows, kinds = ((line, values) for values in document["data"]), [kind for _, kind in document["attributes"]]
-        try:
-            while batch := list(islice(rows, rows_in_chunk(len(fields)))):
-                numbers, values = zip(*batch, strict=True)
-                arrays = map(_array, zip(*values, strict=True), kinds)
-                yield Chunk(
-                    [one.cast(field.type) for one, field in zip(arrays, fields, strict=True)], np.array(numbers)
-                )
-        except (arff.ArffException, ValueError, IndexError) as error:
-            raise malformed(error) from None
-        if weighted:
-            message = f"The weights in braces after the rows were left out, on lines {listed(weighted)}."
-            remedy = "To use them, save them as an attribute, and give its name as the evaluation's weight."
-            reading.findings.append(WEIGHTS_SKIPPED(message, remedy=remedy, line=weighted[0]))
+    def _for_library(self, line: str) -> str:
+        # The library would round 2.6 in an integer attribute down, and it knows no dates.
+        attribute = _TYPED_ATTRIBUTE.match(line)
+        if attribute:
+            attribute_type = "string" if attribute["type"].lower() == "date" else "numeric"
+            return f"@attribute {attribute['name']} {attribute_type}"
 
-    try:
-        document = arff.load(lines(), return_type=arff.DENSE_GEN)
-    except (arff.ArffException, ValueError, IndexError) as error:
-        raise malformed(error) from None
-    reading.limits.check_columns(len(document["attributes"]))
-    # A sparse row is short in the file, but not once it is read.
+        # It wants exactly one space after a keyword.
+        if line.lstrip().startswith(("@", "%")):
+            return re.sub(r"^\s*(@\w+)\s+", r"\1 ", line)
+
+        row_end = _ROW_END.search(line, max(len(line) - _LONGEST_ROW_END, 0))
+        if not row_end:
+            return line
+        if row_end["weight"] and float(row_end["weight"]) != 1:
+            self.weighted.append(self.number)
+        return line[: row_end.start()]
+
+
+def _count_data_lines(path: Path) -> int:
     with path.open("rb") as file:
-        rows = sum(one.lstrip()[:1] not in b"@%" for one in file)
-    reading.limits.check_bytes(rows * len(document["attributes"]), "The table's cells alone take")
-    declared = [pa.field(name, _array((), kind).type) for name, kind in document["attributes"]]
-    fields = with_stated_types(declared, reading)
-    return Source([field.name for field in fields], chunks(), dict(enumerate(fields)))
+        first_characters = (line.lstrip()[:1] for line in file)
+        return sum(character not in (b"", b"@", b"%") for character in first_characters)
 
 
-def _array(values: Sequence[object], kind: str | list[str]) -> pa.Array:
-    if not isinstance(kind, list):
-        return pa.array(values, pa.string() if kind == "STRING" else pa.float64())
-    labels = pc.unique(pa.array(kind, pa.string()).drop_null())
-    return pa.DictionaryArray.from_arrays(pc.index_in(pa.array(values, pa.string()), labels), labels)
+def _chunks(document: dict[str, Any], fields: list[pa.Field], lines: _Lines, reading: Reading) -> Iterator[Chunk]:
+    attribute_types = [attribute_type for _, attribute_type in document["attributes"]]
+    numbered_rows = ((lines.number, values) for values in document["data"])
+    try:
+        while True:
+            batch = list(islice(numbered_rows, rows_in_chunk(len(fields))))
+            if not batch:
+                break
+            line_numbers, rows = zip(*batch, strict=True)
+            values_by_column = zip(*rows, strict=True)
+            columns = [
+                _as_array(values, attribute_type).cast(field.type)
+                for values, attribute_type, field in zip(values_by_column, attribute_types, fields, strict=True)
+            ]
+            yield Chunk(columns, np.array(line_numbers))
+    except _LIBRARY_ERRORS as error:
+        raise lines.malformed(error) from None
+
+    if lines.weighted:
+        message = f"The weights in braces after the rows were left out, on lines {listed(lines.weighted)}."
+        remedy = "To use them, save them as an attribute, and give its name as the evaluation's weight."
+        reading.report(WEIGHTS_SKIPPED(message, remedy=remedy, line=lines.weighted[0]))
+
+
+def _as_array(values: Sequence[object], attribute_type: AttributeType) -> pa.Array:
+    if isinstance(attribute_type, list):
+        labels = pc.unique(pa.array(attribute_type, pa.string()).drop_null())
+        codes = pc.index_in(pa.array(values, pa.string()), labels)
+        return pa.DictionaryArray.from_arrays(codes, labels)
+    return pa.array(values, pa.string() if attribute_type == "STRING" else pa.float64())

@@ -10,48 +10,64 @@ from foldwise.core.reading.cells.limits import ReadLimits
 from foldwise_client.errors import TooLarge
 
 _MOST_CELLS = 10_000_000
+_BLOCK_BYTES = 256 * 1024
 _EXPANDS = "The workbook expands to"
+
+# A cell with content. The groups are its column's letters and its row's number.
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Za-z]+)(\d{1,12})["'][^<>/]*>""")
-_SHARED_USE = re.compile(rb"""t=["']s["'][^<>]*>\s*<(?:\w+:)?v>(\d{1,12})""")
-_SHARED_START = re.compile(rb"<(?:\w+:)?si[ />]")
+# A workbook stores each string once, and its cells refer to these shared strings by number.
+_SHARED_STRING_START = re.compile(rb"<(?:\w+:)?si[ />]")
+_SHARED_STRING_USE = re.compile(rb"""t=["']s["'][^<>]*>\s*<(?:\w+:)?v>(\d{1,12})""")
 
 
-def check_archive(path: Path, limits: ReadLimits) -> None:
+def check_workbook_size(path: Path, limits: ReadLimits) -> None:
     with zipfile.ZipFile(path) as archive:
         members = archive.infolist()
         limits.check_bytes(sum(member.file_size for member in members), _EXPANDS)
-        shared: list[int] = []
-        for member in sorted(members, key=lambda member: not _is_shared(member)):
-            with archive.open(member) as content:
-                if _is_shared(member):
-                    shared = _shared_sizes(content)
-                else:
-                    _check_sheet(content, shared, limits)
+
+        string_sizes: list[int] = []
+        for member in members:
+            if _holds_shared_strings(member):
+                with archive.open(member) as content:
+                    string_sizes = _shared_string_sizes(content)
+
+        for member in members:
+            if not _holds_shared_strings(member):
+                with archive.open(member) as content:
+                    _check_sheet(content, string_sizes, limits)
 
 
-def _is_shared(member: zipfile.ZipInfo) -> bool:
+def _holds_shared_strings(member: zipfile.ZipInfo) -> bool:
     return member.filename.lower().endswith("sharedstrings.xml")
 
 
-def _shared_sizes(content: IO[bytes]) -> list[int]:
-    """The bytes of each string that the workbook stores once for many cells."""
+def _shared_string_sizes(content: IO[bytes]) -> list[int]:
+    # The first entry takes what comes before the first string.
     sizes = [0]
     for block in _blocks(content):
-        continued, *others = map(len, _SHARED_START.split(block))
-        sizes[-1] += continued
-        sizes += others
+        rest_of_previous, *strings = _SHARED_STRING_START.split(block)
+        sizes[-1] += len(rest_of_previous)
+        sizes += [len(string) for string in strings]
     return sizes[1:]
 
 
-def _check_sheet(content: IO[bytes], shared: list[int], limits: ReadLimits) -> None:
-    """Refuses a sheet that is too large once it is a full rectangle with each shared string copied."""
-    height = width = text = 0
+def _check_sheet(content: IO[bytes], string_sizes: list[int], limits: ReadLimits) -> None:
+    """Refuse a sheet that is too large once it is a full rectangle, with each shared string copied into its cells."""
+    height = 0
+    width = 0
+    text_bytes = 0
     for block in _blocks(content):
-        if cells := _FILLED_CELL.findall(block):
-            height = max(height, *(int(row) for _, row in cells))
-            width = max(width, *map(_column_number, {letters for letters, _ in cells}))
-        text += sum(shared[use] for use in map(int, _SHARED_USE.findall(block)) if use < len(shared))
-        limits.check_bytes(text, _EXPANDS)
+        cells = _FILLED_CELL.findall(block)
+        if cells:
+            row_numbers = {int(row) for _, row in cells}
+            column_letters = {letters for letters, _ in cells}
+            height = max(height, *row_numbers)
+            width = max(width, *map(_column_number, column_letters))
+
+        used_strings = map(int, _SHARED_STRING_USE.findall(block))
+        text_bytes += sum(string_sizes[number] for number in used_strings if number < len(string_sizes))
+        limits.check_bytes(text_bytes, _EXPANDS)
+
         if height * width > _MOST_CELLS:
             raise TooLarge(
                 "dataset_too_large",
@@ -61,15 +77,20 @@ def _check_sheet(content: IO[bytes], shared: list[int], limits: ReadLimits) -> N
 
 
 def _blocks(content: IO[bytes]) -> Iterator[bytes]:
-    """Reads blocks that end before a closing tag, so that no pattern is cut in two."""
-    carried = b""
-    while block := content.read(1 << 18):
+    """Read blocks that end before a closing tag, so that no pattern is cut in two."""
+    left_over = b""
+    for block in iter(lambda: content.read(_BLOCK_BYTES), b""):
         end = block.rfind(b"</")
-        end = len(block) if end < 0 else end
-        yield carried + block[:end]
-        carried = block[end:]
-    yield carried
+        if end < 0:
+            end = len(block)
+        yield left_over + block[:end]
+        left_over = block[end:]
+    yield left_over
 
 
 def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters[:8].upper())))
+    """Number a column by its letters: A is 1, and AA is 27."""
+    number = 0
+    for letter in letters[:8].upper():
+        number = 26 * number + letter - ord("A") + 1
+    return number

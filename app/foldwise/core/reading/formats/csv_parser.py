@@ -1,0 +1,187 @@
+"""Splits a block of delimited text into rows and cells. Arrow does the splitting, for every line of every file.
+
+Arrow wants all rows to be equally wide, and counts rows but not lines. So rows of other widths are set aside and split
+when they are asked for, and line numbers are worked out from the line breaks inside cells.
+"""
+
+import codecs
+import heapq
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from foldwise.core.data.arrays import Ints
+from foldwise.core.reading.cells.chunks import Chunk, TextRow
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a file marks off its cells."""
+
+    delimiter: str
+    quote: str | None
+    backslash_escapes: bool
+
+    def without_padding(self, text: bytes) -> bytes:
+        """Remove the spaces that would mislead Arrow: those before an opening quote, or runs that align columns."""
+        if self.delimiter == " ":
+            cell = re.compile(rf"{self._quoted_cell}\S*|\S+".encode())
+            return b"\n".join(b" ".join(cell.findall(line)) for line in text.split(b"\n"))
+
+        # Few files have such spaces, and looking for them is far quicker than removing them.
+        telltales = [f"{before} {self.quote}".encode() for before in (self.delimiter, "\n", " ")]
+        if not self.quote or self.quote.encode() not in text:
+            return text
+        if not text.startswith(b" ") and not any(telltale in text for telltale in telltales):
+            return text
+        start_of_cell = rf"(?<![^{re.escape(self.delimiter)}\n])"
+        padded_cell = rf"{start_of_cell} *+({self._quoted_cell}|{self.quote}[\s\S]*)"
+        return re.sub(padded_cell.encode(), rb"\1", text)
+
+    def is_well_quoted(self, text: bytes) -> bool:
+        """Whether every quoted cell is closed, with nothing after its closing quote. Arrow lets both faults pass."""
+        return bool(self._well_quoted_text.fullmatch(text))
+
+    @property
+    def _quoted_cell(self) -> str:
+        """A regular expression. Without a quote mark, it matches nothing."""
+        quote = self.quote
+        if quote is None:
+            return "(?!)"
+        if self.backslash_escapes:
+            return rf"{quote}(?:[^{quote}\\]++|{quote}{quote}|\\[\s\S])*+{quote}"
+        return rf"{quote}(?:[^{quote}]++|{quote}{quote})*+{quote}"
+
+    @cached_property
+    def _well_quoted_text(self) -> re.Pattern[bytes]:
+        cell_end = re.escape(self.delimiter) + r"\n"
+        padding = "" if self.delimiter == " " else " *+"
+        no_opening_quote = f"(?!{padding}{self.quote})" if self.quote else ""
+        cell = rf"(?:{padding}{self._quoted_cell}{padding}|{no_opening_quote}[^{cell_end}]*+)"
+        return re.compile(rf"{cell}(?:[{cell_end}]{cell})*+".encode())
+
+
+class RaggedRow(NamedTuple):
+    """A row that has another number of cells than was expected. It is not split yet."""
+
+    line: int
+    width: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Block:
+    """The whole rows in a block of text."""
+
+    regular: Chunk
+    """The rows of the expected width, and the blank lines. A cell with nothing in it is null."""
+    ragged: list[RaggedRow]
+    line_count: int
+    """How many lines these rows take. If the text has more, it ends inside a quoted cell."""
+    badly_quoted_line: int | None
+    """The first row that spans several lines and has a fault in its quotes, so that it may have swallowed others."""
+    dialect: Dialect
+
+    def rows(self) -> Iterator[TextRow]:
+        """Go through all the rows, whatever their width, in the order of the file."""
+        rows_by_width = defaultdict(list)
+        for row in self.ragged:
+            rows_by_width[row.width].append(row)
+
+        chunks = [self.regular]
+        for width, rows in rows_by_width.items():
+            text = "".join(f"{row.text}\n" for row in rows)
+            columns, _ = _split(text.encode(), width, self.dialect)
+            chunks.append(Chunk(columns, np.array([row.line for row in rows])))
+        return heapq.merge(*(chunk.rows() for chunk in chunks))
+
+
+def split_block(text: bytes, dialect: Dialect, *, width: int, first_line: int = 1) -> Block:
+    """Split text that begins at the start of a row and ends with a line break. `width` is the usual row's."""
+    # The last row is always dropped. It is this blank line, unless a quote that is still open swallows that.
+    text = dialect.without_padding(text) + b"\n"
+    columns, invalid_rows = _split(text, width, dialect)
+
+    row_count = len(columns[0]) + len(invalid_rows)
+    is_regular = np.ones(row_count, dtype=bool)
+    is_regular[[row.number - 1 for row in invalid_rows]] = False
+
+    line_ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
+    lines_in_row = np.ones(row_count, dtype=np.int64)
+    if row_count < len(line_ends):
+        for cells in columns:
+            lines_in_row[is_regular] += np.asarray(pc.count_substring(cells, "\n").fill_null(0))
+        for row in invalid_rows:
+            lines_in_row[row.number - 1] += row.text.count("\n")
+    lines_before_row = np.cumsum(lines_in_row) - lines_in_row
+    lines = first_line + lines_before_row
+
+    regular_lines = lines[:-1][is_regular[:-1]]
+    regular = Chunk([cells.slice(0, len(regular_lines)) for cells in columns], regular_lines)
+    ragged = [
+        RaggedRow(int(lines[row.number - 1]), row.actual_columns, row.text)
+        for row in invalid_rows
+        if row.number < row_count
+    ]
+    bad_row = _first_badly_quoted_row(text, dialect, line_ends, lines_before_row)
+    badly_quoted_line = None if bad_row is None else int(lines[bad_row])
+    return Block(regular, ragged, int(lines_before_row[-1]), badly_quoted_line, dialect)
+
+
+def _first_badly_quoted_row(text: bytes, dialect: Dialect, line_ends: Ints, lines_before_row: Ints) -> int | None:
+    """Check the rows that span several lines. In a row of one line, a stray quote is only text."""
+    long_rows = np.flatnonzero(np.diff(lines_before_row) > 1)
+    line_starts = np.concatenate([[0], line_ends + 1])
+    starts = line_starts[lines_before_row[long_rows]].tolist()
+    ends = line_starts[lines_before_row[long_rows + 1]].tolist()
+    for row, start, end in zip(long_rows.tolist(), starts, ends, strict=True):
+        if not dialect.is_well_quoted(text[start:end]):
+            return int(row)
+    return None
+
+
+def _split(text: bytes, width: int, dialect: Dialect) -> tuple[list[pa.Array], list[csv.InvalidRow]]:
+    """Give the columns of the rows that have this width, and Arrow's notes on the other rows."""
+    invalid_rows = []
+
+    def set_aside(row: csv.InvalidRow) -> str:
+        invalid_rows.append(row)
+        return "skip"
+
+    # Arrow drops a leading byte-order mark. A row must split in one way, whether it comes first or not.
+    if text.startswith(codecs.BOM_UTF8):
+        text = codecs.BOM_UTF8 + text
+
+    names = [str(position) for position in range(width)]
+    table = csv.read_csv(
+        pa.BufferReader(text),
+        csv.ReadOptions(column_names=names, use_threads=False, block_size=len(text) + 1),
+        csv.ParseOptions(
+            delimiter=dialect.delimiter,
+            quote_char=dialect.quote or False,
+            escape_char="\\" if dialect.backslash_escapes else False,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()),
+            null_values=[""],
+            strings_can_be_null=True,
+            check_utf8=False,
+        ),
+    )
+    return [_in_one_piece(column) for column in table.columns], invalid_rows
+
+
+def _in_one_piece(column: pa.ChunkedArray) -> pa.Array:
+    # Combining copies even a single piece.
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
