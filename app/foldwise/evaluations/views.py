@@ -56,7 +56,7 @@ def _awaited_models(row: EvaluationRow) -> list[str]:
         return []
     # The request is already loaded, so asking it first mostly saves the query for the models' rows.
     sources = [source_of_stored(model) for model in row.request["models"]]
-    if not any(source.first_status == "awaiting" for source in sources):
+    if not any(source.is_supplied for source in sources):
         return []
     return [model.name for model in row.models if model.status == "awaiting"]
 

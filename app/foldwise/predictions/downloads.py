@@ -1,134 +1,202 @@
-"""An evaluation's splits, predictions and folds, as parts of a table."""
+"""Builds the tables that a caller downloads: an evaluation's splits, its predictions and its fold scores.
+
+A large table is yielded in parts, which `web/exports.py` streams as one file.
+"""
 
 import json
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from foldwise.core.data.arrays import Array, Ints
 from foldwise.core.experiment.experiment import Experiment
+from foldwise.core.experiment.units import FitsFile
 from foldwise.core.fitting.fits import Fits
 from foldwise.core.splitting.inner import InnerFolds, inner_plan_of
+from foldwise.core.splitting.plan import Plan
 from foldwise.core.tasks.outputs import Outputs
-from foldwise.core.tasks.targets import Targets
 from foldwise.predictions.store import EvaluationStore
 from foldwise.work.tables import ModelRow
 from foldwise_client.errors import Invalid
 from foldwise_client.schemas.evaluations import Fold
 
+Columns = dict[str, Array | pa.Array]
+
 ROWS_AT_ONCE = 200_000
+FIRST_FOLD_COLUMNS = ("model", "repeat", "fold", "status", "train_size", "test_size")
 
 
-def inner_folds_of(experiment: Experiment, model: str | None) -> InnerFolds:
-    """The inner folds to list. With nothing tuned they are the default, which an external model may want."""
-    named = (one for one in experiment.request.models if model in (None, one.name))
-    tuned = {one.name: folds for one in named if (folds := InnerFolds.of(one))}
-    if not tuned and model is None:
+def inner_folds_of(experiment: Experiment, model_name: str | None) -> InnerFolds:
+    """Choose the inner folds to list: the named model's, or else those that all the tuned models share.
+
+    With nothing tuned they are the default ones, which an external model may want.
+    """
+    choices = set()
+    for model in experiment.request.models:
+        inner_folds = InnerFolds.of(model)
+        if inner_folds is not None and model_name in (None, model.name):
+            choices.add(inner_folds)
+
+    if len(choices) == 1:
+        return choices.pop()
+    if not choices and model_name is None:
         return InnerFolds()
-    if len(set(tuned.values())) != 1:
-        message = "The tuned models use different inner folds." if tuned else "No such model is tuned."
-        raise Invalid(
-            "no_inner_folds", message, remedy="Name a tuned model with `model`, or leave out `inner`.", field="inner"
-        )
-    return next(iter(tuned.values()))
+
+    message = "The tuned models use different inner folds." if choices else "No such model is tuned."
+    remedy = "Name a tuned model with `model`, or leave out `inner`."
+    raise Invalid("no_inner_folds", message, remedy=remedy, field="inner")
 
 
-def splits(experiment: Experiment, *, train: bool, groups: bool, inner_folds: InnerFolds | None) -> Iterator[pa.Table]:
-    plan, targets = experiment.plan, experiment.targets
-    if not train:
-        step = max(ROWS_AT_ONCE // int(plan.test_sizes.max()), 1)
-        for start in range(0, plan.size, step):
-            rows, split = plan.tested(start, min(start + step, plan.size))
-            yield pa.table(_place(experiment, rows, split + start) | {"role": pa.repeat("test", len(rows))})
-        return
-    for index in range(plan.size):
-        trained, tested = plan.split(index)
-        rows = np.concatenate([tested, trained])
-        roles = pa.concat_arrays([pa.repeat("test", len(tested)), pa.repeat("train", len(trained))])
-        columns = _place(experiment, rows, np.full(len(rows), index)) | {"role": roles}
-        if groups and targets.group is not None:
-            columns["group"] = targets.group[rows]
-        if inner_folds:
-            inner = inner_plan_of(targets, experiment.request.cv, inner_folds, plan, index)
-            fold = np.concatenate([np.full(len(tested), -1), inner.test_fold[0]])
-            columns["inner_fold"] = pa.array(fold, mask=fold < 0)
-            if inner.trains is not None:
-                # In a forward split, a row trains only the inner folds in this range.
-                for name, bound in zip(("inner_train_from", "inner_train_until"), inner.trains, strict=True):
-                    columns[name] = pa.concat_arrays([pa.nulls(len(tested), pa.int32()), pa.array(bound)])
+def tested_rows(experiment: Experiment) -> Iterator[pa.Table]:
+    """List the test rows of every split."""
+    plan = experiment.plan
+    largest_fold = int(plan.test_sizes.max())
+    splits_at_once = max(ROWS_AT_ONCE // largest_fold, 1)
+
+    for start in range(0, plan.size, splits_at_once):
+        stop = min(start + splits_at_once, plan.size)
+        rows, split_offsets = plan.tested(start, stop)
+        columns = _place_columns(experiment, rows, start + split_offsets)
+        columns["role"] = pa.repeat("test", len(rows))
         yield pa.table(columns)
 
 
-def predictions(store: EvaluationStore, models: Sequence[ModelRow]) -> Iterator[pa.Table]:
-    experiment = store.experiment
-    files = [(model, file) for model in models if model.status != "failed" for file in store.files(model.position)]
-    # Before the reply starts, while missing files can still be answered as a refusal.
-    for _, file in files[:1]:
-        store.arrays(file)
-    none = np.zeros(0, dtype=np.int64)
-    yield _predictions(experiment, "", none, none, Outputs(experiment.targets.y[none]))
-    for model, file in files:
-        rows, split = experiment.plan.tested(file.splits.start, file.splits.stop)
-        outputs = Fits.from_arrays(store.arrays(file), model.position).outputs
-        for start in range(0, len(rows), ROWS_AT_ONCE):
-            part = slice(start, start + ROWS_AT_ONCE)
-            yield _predictions(experiment, model.name, rows[part], split[part] + file.splits.start, outputs.take(part))
+def whole_splits(experiment: Experiment, *, groups: bool, inner_folds: InnerFolds | None) -> Iterator[pa.Table]:
+    """List the test rows and then the training rows of every split, with their groups and inner folds if asked."""
+    plan = experiment.plan
+    targets = experiment.targets
+    for split in range(plan.size):
+        train_rows, test_rows = plan.split(split)
+        rows = np.concatenate([test_rows, train_rows])
+        test_roles = pa.repeat("test", len(test_rows))
+        train_roles = pa.repeat("train", len(train_rows))
+
+        columns = _place_columns(experiment, rows, np.full(len(rows), split))
+        columns["role"] = pa.concat_arrays([test_roles, train_roles])
+        if groups and targets.group is not None:
+            columns["group"] = targets.group[rows]
+        if inner_folds is not None:
+            inner_plan = inner_plan_of(targets, experiment.request.cv, inner_folds, plan, split)
+            columns |= _inner_fold_columns(inner_plan, test_size=len(test_rows))
+        yield pa.table(columns)
 
 
-def _predictions(experiment: Experiment, name: str, rows: Ints, split: Ints, outputs: Outputs) -> pa.Table:
-    targets, place = experiment.targets, _place(experiment, rows, split)
-    columns = {
-        "model": pa.repeat(name, len(rows)),
-        "repeat": place["repeat"],
-        "fold": place["fold"],
-        "row": place["row"],
-    }
-    return pa.table(columns | {"actual": _spelled(targets, targets.y[rows])} | _outputs(targets, outputs))
+def _inner_fold_columns(inner_plan: Plan, *, test_size: int) -> Columns:
+    """Give each training row its inner fold. The split's test rows come first, and get nulls."""
+    no_fold = np.full(test_size, -1)
+    inner_fold = np.concatenate([no_fold, inner_plan.test_fold[0]])
+    columns: Columns = {"inner_fold": pa.array(inner_fold, mask=inner_fold < 0)}
 
-
-def _spelled(targets: Targets, values: Array) -> pa.Array:
-    return pa.array(targets.labels).take(values) if targets.classes else pa.array(values)
-
-
-def _outputs(targets: Targets, outputs: Outputs) -> dict[str, Any]:
-    columns, missing = {"prediction": _spelled(targets, outputs.prediction)}, pa.nulls(len(outputs.prediction), "f8")
-    for code, label in enumerate(targets.labels):
-        columns[f"probability_{label}"] = missing if outputs.probability is None else outputs.probability[:, code]
-    if targets.classes == 2:
-        columns["score"] = missing if outputs.score is None else outputs.score * (1 if targets.positive else -1)
+    if inner_plan.trains is not None:
+        # In a forward split, a row trains only the inner folds in this range.
+        train_from, train_until = inner_plan.trains
+        nulls = pa.nulls(test_size, pa.int32())
+        columns["inner_train_from"] = pa.concat_arrays([nulls, pa.array(train_from)])
+        columns["inner_train_until"] = pa.concat_arrays([nulls, pa.array(train_until)])
     return columns
 
 
+def predictions(store: EvaluationStore, models: Sequence[ModelRow]) -> Iterator[pa.Table]:
+    """List the out-of-fold predictions that are stored so far, model by model."""
+    files: list[tuple[ModelRow, FitsFile]] = []
+    for model in models:
+        if model.status != "failed":
+            files.extend((model, file) for file in store.files(model.position))
+
+    if files:
+        # One file is read before the reply starts, while missing files can still be answered as a refusal.
+        _, first_file = files[0]
+        store.arrays(first_file)
+
+    yield _no_predictions(store.experiment)
+    for model, file in files:
+        yield from _predictions_in_file(store, model, file)
+
+
+def _no_predictions(experiment: Experiment) -> pa.Table:
+    """Make a table with the columns and no rows, so that a download has a header even if nothing is fitted yet."""
+    no_rows = np.zeros(0, dtype=np.int64)
+    no_outputs = Outputs(experiment.targets.y[no_rows])
+    return _prediction_table(experiment, "", rows=no_rows, splits=no_rows, outputs=no_outputs)
+
+
+def _predictions_in_file(store: EvaluationStore, model: ModelRow, file: FitsFile) -> Iterator[pa.Table]:
+    experiment = store.experiment
+    rows, split_offsets = experiment.plan.tested(file.splits.start, file.splits.stop)
+    splits = file.splits.start + split_offsets
+    outputs = Fits.from_arrays(store.arrays(file), model.position).outputs
+
+    for start in range(0, len(rows), ROWS_AT_ONCE):
+        part = slice(start, start + ROWS_AT_ONCE)
+        yield _prediction_table(
+            experiment, model.name, rows=rows[part], splits=splits[part], outputs=outputs.take(part)
+        )
+
+
+def _prediction_table(
+    experiment: Experiment, model_name: str, *, rows: Ints, splits: Ints, outputs: Outputs
+) -> pa.Table:
+    targets = experiment.targets
+    place = _place_columns(experiment, rows, splits)
+    columns = {
+        "model": pa.repeat(model_name, len(rows)),
+        "repeat": place["repeat"],
+        "fold": place["fold"],
+        "row": place["row"],
+        "actual": targets.task.decode(targets.y[rows]),
+    }
+    return pa.table(columns | targets.task.output_columns(outputs))
+
+
 def final_predictions(experiment: Experiment, outputs: Outputs) -> pa.Table:
-    return pa.table({"row": np.arange(len(outputs.prediction))} | _outputs(experiment.targets, outputs))
+    """List the final fit's predictions, one for each row of the test table."""
+    columns: Columns = {"row": np.arange(len(outputs.prediction))}
+    return pa.table(columns | experiment.targets.task.output_columns(outputs))
 
 
-def folds(found: Sequence[Fold], metrics: list[str], labels: list[str]) -> pa.Table:
-    plain = {
-        name: [getattr(one, name) for one in found]
-        for name in ("model", "repeat", "fold", "status", "train_size", "test_size")
-    }
-    scores = {name: pa.array([one.scores[name] for one in found], pa.float64()) for name in metrics}
-    shares = {f"share_{label}": [(one.class_shares or {}).get(label) for one in found] for label in labels}
-    notes = {
-        "best_params": pa.array([one.best_params and json.dumps(one.best_params) for one in found], pa.string()),
-        "fit_seconds": pa.array([one.fit_seconds for one in found], pa.float64()),
-        "reasons": pa.array(
-            ["; ".join(f"{name}: {why.message}" for name, why in one.reasons.items()) or None for one in found],
-            pa.string(),
-        ),
-    }
-    optional = {name: [getattr(one, name) for one in found] for name in ("name", "threshold")}
-    return pa.table(
-        plain | scores | shares | notes | {name: own for name, own in optional.items() if set(own) - {None}}
-    )
+def _place_columns(experiment: Experiment, rows: Ints, splits: Ints) -> Columns:
+    """Say where each line belongs: its row in the uploaded table, and its split's repeat and fold."""
+    repeats, folds = np.divmod(splits, experiment.plan.folds)
+    return {"row": experiment.targets.rows[rows], "repeat": repeats, "fold": folds}
 
 
-def _place(experiment: Experiment, rows: Ints, split: Ints) -> dict[str, Array]:
-    return {
-        "row": experiment.targets.rows[rows],
-        "repeat": split // experiment.plan.folds,
-        "fold": split % experiment.plan.folds,
-    }
+def fold_table(
+    folds: Sequence[Fold], *, metrics: Sequence[str], labels: Sequence[str], optional_columns: Collection[str]
+) -> pa.Table:
+    """List some folds, with a column for each metric and for each label's share.
+
+    `optional_columns` are further fields of a fold to add. They must be the same for every part of one download.
+    """
+    columns: Columns = {}
+    for name in FIRST_FOLD_COLUMNS:
+        columns[name] = pa.array([getattr(fold, name) for fold in folds])
+    for metric in metrics:
+        columns[metric] = pa.array([fold.scores[metric] for fold in folds], pa.float64())
+    for label in labels:
+        columns[f"share_{label}"] = pa.array([_class_share(fold, label) for fold in folds])
+
+    columns["best_params"] = pa.array([_best_params_text(fold) for fold in folds], pa.string())
+    columns["fit_seconds"] = pa.array([fold.fit_seconds for fold in folds], pa.float64())
+    columns["reasons"] = pa.array([_reasons_text(fold) for fold in folds], pa.string())
+    for name in optional_columns:
+        columns[name] = pa.array([getattr(fold, name) for fold in folds])
+    return pa.table(columns)
+
+
+def _class_share(fold: Fold, label: str) -> float | None:
+    if fold.class_shares is None:
+        return None
+    return fold.class_shares.get(label)
+
+
+def _best_params_text(fold: Fold) -> str | None:
+    if fold.best_params is None:
+        return None
+    return json.dumps(fold.best_params)
+
+
+def _reasons_text(fold: Fold) -> str | None:
+    if not fold.reasons:
+        return None
+    return "; ".join(f"{name}: {reason.message}" for name, reason in fold.reasons.items())

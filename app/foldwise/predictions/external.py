@@ -1,4 +1,4 @@
-"""Takes in an external model's predictions. They are scored and stored as any model's are."""
+"""Takes in the predictions that a caller uploads for an external model, and scores and stores them like any others."""
 
 from functools import partial
 from pathlib import Path
@@ -9,8 +9,10 @@ from sqlalchemy.orm import Session
 from foldwise.core.data.arrays import pack
 from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
-from foldwise.core.experiment.folds import ScoredFits, score_supplied
+from foldwise.core.experiment.folds import score_supplied
 from foldwise.core.experiment.units import FitsFile, SuppliedUnit
+from foldwise.core.models.sources import source_of
+from foldwise.core.tasks.outputs import Outputs
 from foldwise.datasets.service import in_turn, parse
 from foldwise.infra.blobs import Blobs
 from foldwise.infra.database import new_id
@@ -34,42 +36,52 @@ from foldwise_client.schemas.limits import Limits
 from foldwise_client.schemas.reading import ReadOptions
 
 
-def store_external(services: Services, project: str, evaluation_id: str, name: str, source: Path) -> None:
-    """Scores and stores uploaded predictions. Another file replaces the first, until the summary has begun."""
-    content = file_digest(source).hex()
+def store_external(services: Services, project: str, evaluation_id: str, name: str, upload: Path) -> None:
+    """Score and store the uploaded predictions of the model called `name`.
+
+    The same file again changes nothing. Another file replaces the first, until the summary has begun.
+    """
+    # An external model is known by what it predicted, so the hash of its file is its `fit_key`.
+    upload_hash = file_digest(upload).hex()
     with services.database.read() as db:
-        row = owned(db, EvaluationRow, project, evaluation_id)
-        model, store = model_named(row.models, name, field="model"), store_of(db, services.blobs, row)
-    if model.fit_key == content:
+        evaluation = owned(db, EvaluationRow, project, evaluation_id)
+        model = model_named(evaluation.models, name, field="model")
+        store = store_of(db, services.blobs, evaluation)
+    if model.fit_key == upload_hash:
         return
-    _require_open(row, model, summarising=False)
-    key = f"{folder_key(row.id)}/{new_id('un')}.npz"
+    _require_open(evaluation, model, summary_has_begun=False)
+
+    key = f"{folder_key(evaluation_id)}/{new_id('un')}.npz"
+    score_and_store = partial(
+        _score_and_store, upload, store, services.blobs, services.settings.limits, position=model.position, key=key
+    )
     try:
-        with in_turn(source):
-            call = partial(
-                _score_and_store, services.settings.limits, services.blobs, store, source, model.position, key
-            )
-            file, folds = HELPERS.run(services, "Scoring the predictions", call)
+        with in_turn(upload):
+            file, folds = HELPERS.run(services, "Scoring the predictions", score_and_store)
         with services.database.write() as db:
-            _record(services, db, owned(db, EvaluationRow, project, row.id, lock=True), file, folds, content)
+            evaluation = owned(db, EvaluationRow, project, evaluation_id, lock=True)
+            _record(services, db, evaluation, file, folds, upload_hash)
     except BaseException:
         abandon(services, key)
         raise
 
 
 def _score_and_store(
-    limits: Limits, blobs: Blobs, store: EvaluationStore, source: Path, position: int, key: str
+    upload: Path, store: EvaluationStore, blobs: Blobs, limits: Limits, *, position: int, key: str
 ) -> tuple[FitsFile, list[FoldRecord]]:
-    scored = _score(limits, source, store.experiment, position)
+    """Read, check and score the upload, and write it as a file of fits. It runs in a helper process."""
+    experiment = store.experiment
+    outputs = _read_outputs(upload, experiment, limits)
+    scored = score_supplied(experiment, position, outputs)
+
     blobs.write(key, pack(scored.arrays))
-    return FitsFile(unit=SuppliedUnit(store.experiment.plan.size), key=key, positions=[position]), fold_records(
-        scored.folds
-    )
+    file = FitsFile(unit=SuppliedUnit(experiment.plan.size), key=key, positions=[position])
+    return file, fold_records(scored.folds)
 
 
-def _score(limits: Limits, source: Path, experiment: Experiment, position: int) -> ScoredFits:
-    # No guessing: `row` looks like an exported index, and a label may look missing or a number.
-    labels = ["prediction:category"] if experiment.targets.classes else None
+def _read_outputs(upload: Path, experiment: Experiment, limits: Limits) -> Outputs:
+    # The reader must guess nothing: `row` looks like an exported index, and a label may look missing or a number.
+    column_types = ["prediction:category"] if experiment.targets.task.predicts_classes else None
     options = ReadOptions(
         header=True,
         index_column=False,
@@ -77,40 +89,61 @@ def _score(limits: Limits, source: Path, experiment: Experiment, position: int) 
         skip_totals=False,
         missing_values=[],
         merge_labels=False,
-        types=labels,
+        types=column_types,
     )
     try:
-        parsed, profile = parse(limits, source, options)
+        parquet_path, profile = parse(limits, upload, options)
     except Invalid as error:
         if error.code != "unknown_column":
             raise
         raise Invalid("invalid_predictions", "The column 'prediction' is missing.", remedy="Add it.") from error
-    outputs = checked_outputs(Table(str(parsed), profile.columns), experiment)
-    return score_supplied(experiment, position, outputs)
+
+    table = Table(str(parquet_path), profile.columns)
+    return checked_outputs(table, experiment)
 
 
 def _record(
-    services: Services, db: Session, row: EvaluationRow, file: FitsFile, folds: list[FoldRecord], content: str
+    services: Services,
+    db: Session,
+    evaluation: EvaluationRow,
+    file: FitsFile,
+    folds: list[FoldRecord],
+    upload_hash: str,
 ) -> None:
-    model = row.models[file.positions[0]]
-    if model.fit_key == content:
-        return discard(services, db, file.key)
-    others = db.scalars(select(UnitRow).where(UnitRow.evaluation_id == row.id, UnitRow.kind != "fit")).all()
-    _require_open(row, model, summarising=any(other.kind == "summary" for other in others))
-    for replaced in (other for other in others if other.positions == file.positions):
-        discard(services, db, replaced.key or "")
-        db.delete(replaced)
-    db.execute(delete(FoldRow).filter_by(evaluation_id=row.id, position=model.position))
-    insert_folds(db, row.id, folds)
-    return record_external(services, db, row, model, file, content)
+    """Make the new file the model's predictions. The evaluation may have moved on meanwhile, so it is checked again."""
+    [position] = file.positions
+    model = evaluation.models[position]
+    if model.fit_key == upload_hash:
+        # Another request has just stored the same predictions.
+        discard(services, db, file.key)
+        return
+
+    units = db.scalars(select(UnitRow).where(UnitRow.evaluation_id == evaluation.id, UnitRow.kind != "fit")).all()
+    summary_has_begun = any(unit.kind == "summary" for unit in units)
+    _require_open(evaluation, model, summary_has_begun=summary_has_begun)
+
+    # Drop an earlier upload for this model.
+    for unit in units:
+        if unit.positions == file.positions:
+            discard(services, db, unit.key or "")
+            db.delete(unit)
+    db.execute(delete(FoldRow).filter_by(evaluation_id=evaluation.id, position=position))
+
+    insert_folds(db, evaluation.id, folds)
+    record_external(services, db, evaluation, model, file, upload_hash)
 
 
-def _require_open(row: EvaluationRow, model: ModelRow, *, summarising: bool) -> None:
-    if not model.external:
-        message = f"{model.name} is fitted by the service."
-        raise Conflict("model_not_external", message, remedy='Submit the model with "external": true.')
-    if row.status not in OPEN or summarising:
-        message = f"{row.id} no longer takes predictions: its status is {row.status}."
+def _require_open(evaluation: EvaluationRow, model: ModelRow, *, summary_has_begun: bool) -> None:
+    """Refuse predictions for a model that takes none, or for an evaluation that no longer takes any."""
+    if not source_of(model).is_supplied:
         raise Conflict(
-            "not_awaiting_predictions", message, remedy="Submit a new evaluation. Its own fits will be reused."
+            "model_not_external",
+            f"{model.name} is fitted by the service.",
+            remedy='Submit the model with "external": true.',
+        )
+    if evaluation.status not in OPEN or summary_has_begun:
+        raise Conflict(
+            "not_awaiting_predictions",
+            f"{evaluation.id} no longer takes predictions: its status is {evaluation.status}.",
+            remedy="Submit a new evaluation. Its own fits will be reused.",
         )

@@ -1,4 +1,7 @@
-"""Checks an external model's predictions against the plan, and puts them in the plan's order."""
+"""Checks an external model's uploaded predictions against the plan, and puts them in the plan's order.
+
+Each line of the upload has a place: its `row`, `repeat` and `fold`. Every place that the plan tests needs one line.
+"""
 
 from contextlib import suppress
 
@@ -10,134 +13,237 @@ from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.reading.columns.names import unique_names
 from foldwise.core.scoring.catalog import METRICS
 from foldwise.core.tasks.outputs import Outputs
+from foldwise.core.tasks.task import Task
 from foldwise_client.errors import Invalid, quoted, suggest
 from foldwise_client.schemas.csv_text import unescape
 from foldwise_client.schemas.requests import spell_label
 
-PLACE = ("row", "repeat", "fold")
-IGNORED = ("model", "actual", "role")
+PLACE_COLUMNS = ("row", "repeat", "fold")
+# The downloads hold these, and a download may be sent back as it is.
+IGNORED_COLUMNS = ("model", "actual", "role")
 # Allows for probabilities that were rounded to four places or kept in single precision.
 SUM_TOLERANCE = 1e-3
-SHOWN = 5
+PLACES_SHOWN = 5
+COLUMNS_SHOWN = 20
+UNKNOWN_LABEL = -1
 
 
 class _Faults:
     """Collects every kind of fault, so that one reply is enough to correct the file."""
 
     def __init__(self) -> None:
-        self.sentences: list[str] = []
+        self._sentences: list[str] = []
 
-    def note(self, what: str, places: Array) -> None:
-        if len(places):
-            first = "; ".join("row {:.15g}, repeat {:.15g}, fold {:.15g}".format(*one) for one in places[:SHOWN])
-            self.sentences.append(f"{len(places):,} {what} (first: {first}).")
+    def note(self, description: str, places: Array) -> None:
+        """Count the places that have a fault, if any do, and show the first few."""
+        if len(places) == 0:
+            return
+        examples = []
+        for row, repeat, fold in places[:PLACES_SHOWN]:
+            examples.append(f"row {row:.15g}, repeat {repeat:.15g}, fold {fold:.15g}")
+        self._sentences.append(f"{len(places):,} {description} (first: {'; '.join(examples)}).")
+
+    def raise_if_any(self) -> None:
+        if self._sentences:
+            message = f"The predictions were not stored. {' '.join(self._sentences)}"
+            raise _invalid(message, remedy="Send one line for each line of the splits.")
 
 
-def checked_outputs(table: Table, experiment: Experiment) -> Outputs:
-    targets = experiment.targets
-    probabilities = _check_columns(table, experiment)
-    places = np.column_stack([_numbers(table, name) for name in PLACE])
+def checked_outputs(upload: Table, experiment: Experiment) -> Outputs:
+    """Read the uploaded predictions in the order of `Plan.tested`, or refuse them with all their faults."""
+    task = experiment.targets.task
+    _refuse_unexpected_columns(upload, task)
+    _require_columns(upload, experiment)
+
     faults = _Faults()
+    places = np.column_stack([_read_numbers(upload, name) for name in PLACE_COLUMNS])
     order = _align(places, experiment, faults)
 
-    numbers = {name: _numbers(table, name) for name in [*probabilities, *({"score"} & _filled(table))]}
+    given_probabilities = _filled_columns(upload, _probability_columns(task))
+    given_score = _filled_columns(upload, ["score"])
+    numbers = {name: _read_numbers(upload, name) for name in given_probabilities + given_score}
+
     prediction: Array
-    if targets.classes:
-        prediction = _codes(table, targets.labels)
-        faults.note(f"with a label that is not one of {quoted(list(targets.labels))}", places[prediction < 0])
+    if task.predicts_classes:
+        prediction = _read_labels(upload, task.labels)
+        faults.note(f"with a label that is not one of {quoted(list(task.labels))}", places[prediction == UNKNOWN_LABEL])
     else:
-        prediction = numbers["prediction"] = _numbers(table, "prediction")
-    finite = np.asarray(np.isfinite([np.zeros(table.rows), *numbers.values()]).all(axis=0))
-    faults.note("with a value that is missing or not a finite number", places[~finite])
+        prediction = _read_numbers(upload, "prediction")
+
+    is_finite = np.isfinite(prediction)
+    for values in numbers.values():
+        is_finite &= np.isfinite(values)
+    faults.note("with a value that is missing or not a finite number", places[~is_finite])
 
     probability = None
-    if probabilities:
-        rest = 1 - numbers[probabilities[0]]
-        probability = np.column_stack([numbers.get(name, rest) for name in _probability_columns(targets.labels)])
-        with np.errstate(invalid="ignore"):
-            outside = (probability < 0).any(axis=1) | (probability > 1).any(axis=1)
-            wrong = outside | (np.abs(probability.sum(axis=1) - 1) > SUM_TOLERANCE)
-        faults.note("with probabilities outside 0 to 1 or not summing to one", places[wrong & finite])
-    if faults.sentences:
-        raise _invalid(
-            f"The predictions were not stored. {' '.join(faults.sentences)}",
-            "Send one line for each line of the splits.",
-        )
-    score = numbers["score"] * (1 if targets.positive else -1) if "score" in numbers else None
+    if given_probabilities:
+        probability = _probability_matrix(numbers, task)
+        is_impossible = _are_impossible(probability)
+        faults.note("with probabilities outside 0 to 1 or not summing to one", places[is_impossible & is_finite])
+    faults.raise_if_any()
+
+    score = numbers.get("score")
+    if score is not None and task.positive == 0:
+        # An uploaded score rises toward the positive label, and a stored one toward the later label.
+        score = -score
     return Outputs(prediction, probability=probability, score=score).take(order)
 
 
-def _invalid(message: str, remedy: str) -> Invalid:
+def _invalid(message: str, *, remedy: str) -> Invalid:
     return Invalid("invalid_predictions", message, remedy=remedy)
 
 
-def _probability_columns(labels: tuple[str, ...]) -> list[str]:
-    """The names of the probability columns, as the reader trims and numbers them."""
-    return unique_names([f"probability_{label}" for label in labels])
+# The columns
 
 
-def _filled(table: Table) -> set[str]:
-    return {name for name, column in table.columns.items() if column.missing < table.rows}
+def _probability_columns(task: Task) -> list[str]:
+    """Name the probability column of each class, as the reader trims and numbers them."""
+    return unique_names([f"probability_{label}" for label in task.labels])
 
 
-def _check_columns(table: Table, experiment: Experiment) -> list[str]:
-    """Returns the probability columns. Of two classes, one is enough."""
-    labels = experiment.targets.labels
-    possible = _probability_columns(labels)
-    allowed = [*PLACE, "prediction", *possible, *(["score"] if len(labels) == 2 else []), *IGNORED]
-    if stray := next((name for name in table.columns if name not in allowed), None):
-        raise _invalid(f"The column {quoted(stray)} is not expected.", suggest(stray, allowed))
-    given = [name for name in possible if name in _filled(table)]
-    needs = {METRICS[name].needs for name in experiment.request.metrics}
-    wanted = given or "probability" in needs or ("ranking" in needs and "score" not in _filled(table))
-    required = [*PLACE, "prediction", *(possible if wanted and not (given and len(labels) == 2) else [])]
-    if missing := [name for name in required if name not in _filled(table)]:
+def _filled_columns(upload: Table, names: list[str]) -> list[str]:
+    """Pick the names that are columns with at least one value. A download has empty ones where a model gave nothing."""
+    return [name for name in names if name in upload.columns and upload.columns[name].missing < upload.rows]
+
+
+def _refuse_unexpected_columns(upload: Table, task: Task) -> None:
+    allowed = [*PLACE_COLUMNS, "prediction", *_probability_columns(task)]
+    if "score" in task.output_names:
+        allowed.append("score")
+    allowed.extend(IGNORED_COLUMNS)
+
+    for name in upload.columns:
+        if name not in allowed:
+            remedy = suggest(name, allowed, listed_in="The header of GET /v1/evaluations/{id}/predictions")
+            raise _invalid(f"The column {quoted(name)} is not expected.", remedy=remedy)
+
+
+def _require_columns(upload: Table, experiment: Experiment) -> None:
+    required = [*PLACE_COLUMNS, "prediction"]
+    if _needs_every_probability(upload, experiment):
+        required.extend(_probability_columns(experiment.targets.task))
+
+    filled = _filled_columns(upload, required)
+    missing = [name for name in required if name not in filled]
+    if missing:
+        names = ", ".join(quoted(name) for name in missing[:COLUMNS_SHOWN])
         remedy = "Add them. Probabilities are needed by metrics such as roc_auc and log_loss."
-        raise _invalid(f"These columns are missing or empty: {', '.join(map(quoted, missing[:20]))}.", remedy)
-    return given
+        raise _invalid(f"These columns are missing or empty: {names}.", remedy=remedy)
 
 
-def _numbers(table: Table, name: str) -> Floats:
-    """Reads a column as numbers. Other text becomes NaN, to be reported with its row."""
-    values = table.values(name)
+def _needs_every_probability(upload: Table, experiment: Experiment) -> bool:
+    """Tell whether each class needs a probability column: because some have one, or because a metric needs them."""
+    task = experiment.targets.task
+    if _filled_columns(upload, _probability_columns(task)):
+        # Of two classes, one is enough.
+        return not task.is_binary
+
+    needs = {METRICS[name].needs for name in experiment.request.metrics}
+    if "probability" in needs:
+        return True
+    return "ranking" in needs and not _filled_columns(upload, ["score"])
+
+
+# The values
+
+
+def _read_numbers(upload: Table, name: str) -> Floats:
+    """Read a column as numbers. Other text becomes NaN, to be reported with its place."""
+    values = upload.values(name)
     if values.type == "number":
         return values.data
-    parsed = np.full(len(values.levels) + 1, np.nan)
+    if values.type != "category":
+        return np.full(upload.rows, np.nan)
+
+    # The extra entry at the end is for a missing cell, whose code is -1.
+    number_by_code = np.full(len(values.levels) + 1, np.nan)
     for code, text in enumerate(values.levels):
         with suppress(ValueError):
-            parsed[code] = float(text)
-    return parsed[values.data] if values.type == "category" else np.full(table.rows, np.nan)
+            number_by_code[code] = float(text)
+    return number_by_code[values.data]
 
 
-def _codes(table: Table, labels: tuple[str, ...]) -> Ints:
-    known = {label: code for code, label in enumerate(labels)}
+def _read_labels(upload: Table, labels: tuple[str, ...]) -> Ints:
+    """Read the `prediction` column as positions in `labels`, or UNKNOWN_LABEL."""
+    positions = {label: position for position, label in enumerate(labels)}
+    values = upload.values("prediction")
+    position_by_code = [_label_position(text, positions) for text in values.levels]
+    # The extra entry at the end is for a missing cell, whose code is -1.
+    position_by_code.append(UNKNOWN_LABEL)
+    return np.array(position_by_code, dtype=np.int32)[values.data]
 
-    def code(text: str) -> int:
-        spellings = [text, unescape(text), *([text.lower()] if text in ("True", "False") else [])]
-        with suppress(ValueError):
-            spellings.append(spell_label(float(text)))
-        return next((known[spelling] for spelling in spellings if spelling in known), -1)
 
-    values = table.values("prediction")
-    return np.array([*map(code, values.levels), -1], dtype=np.int32)[values.data]
+def _label_position(text: str, positions: dict[str, int]) -> int:
+    """Find the label that a cell means. Our CSV export, Python's booleans and floats each spell one differently."""
+    spellings = [text, unescape(text)]
+    if text in ("True", "False"):
+        spellings.append(text.lower())
+    with suppress(ValueError):
+        spellings.append(spell_label(float(text)))
+
+    for spelling in spellings:
+        if spelling in positions:
+            return positions[spelling]
+    return UNKNOWN_LABEL
+
+
+def _probability_matrix(numbers: dict[str, Floats], task: Task) -> Floats:
+    """Put the classes' probabilities side by side. If one of two is not given, it is the rest of the other."""
+    names = _probability_columns(task)
+    given = [numbers[name] for name in names if name in numbers]
+    rest = 1 - given[0]
+    return np.column_stack([numbers.get(name, rest) for name in names])
+
+
+def _are_impossible(probability: Floats) -> Array:
+    """Mark the lines whose probabilities are outside 0 to 1, or do not sum to one."""
+    with np.errstate(invalid="ignore"):
+        is_outside = (probability < 0) | (probability > 1)
+        sum_error = np.abs(probability.sum(axis=1) - 1)
+        return np.asarray(is_outside.any(axis=1) | (sum_error > SUM_TOLERANCE))
+
+
+# The order
 
 
 def _align(places: Floats, experiment: Experiment, faults: _Faults) -> Ints:
-    """For each of the plan's predictions, the line that holds it."""
-    plan, targets = experiment.plan, experiment.targets
-    rows, split = plan.tested()
-    wanted = np.column_stack([targets.rows[rows], split // plan.folds, split % plan.folds])
-    slots = np.full((plan.repeats, targets.rows[-1] + 1), -1)
-    slots[wanted[:, 1], wanted[:, 0]] = np.arange(len(wanted))
+    """For each of the plan's predictions, find the line that holds it. Note the missing, extra and repeated lines."""
+    planned_places = _planned_places(experiment)
+    positions = _positions_in_plan(places, planned_places, experiment)
+    is_planned = positions >= 0
 
-    inside = np.asarray(((places >= 0) & (places < [slots.shape[1], plan.repeats, plan.folds])).all(axis=1))
-    whole = np.where(inside[:, None], places, 0).astype(np.int64)
-    slot = slots[whole[:, 1], whole[:, 0]]
-    belongs = inside & (slot >= 0) & (wanted[slot] == places).all(axis=1)
-    times = np.bincount(slot[belongs], minlength=len(wanted))
-    faults.note("missing", wanted[times == 0])
-    faults.note("extra, which the splits do not test there", places[~belongs])
-    faults.note("given more than once", wanted[times > 1])
-    order = np.zeros(len(wanted), dtype=np.int64)
-    order[slot[belongs]] = np.flatnonzero(belongs)
+    line_counts = np.bincount(positions[is_planned], minlength=len(planned_places))
+    faults.note("missing", planned_places[line_counts == 0])
+    faults.note("extra, which the splits do not test there", places[~is_planned])
+    faults.note("given more than once", planned_places[line_counts > 1])
+
+    order = np.zeros(len(planned_places), dtype=np.int64)
+    order[positions[is_planned]] = np.flatnonzero(is_planned)
     return order
+
+
+def _planned_places(experiment: Experiment) -> Ints:
+    """List the row, repeat and fold of every prediction that the plan needs, in the plan's order."""
+    rows, splits = experiment.plan.tested()
+    repeats, folds = np.divmod(splits, experiment.plan.folds)
+    return np.column_stack([experiment.targets.rows[rows], repeats, folds])
+
+
+def _positions_in_plan(places: Floats, planned_places: Ints, experiment: Experiment) -> Ints:
+    """Give each line's position among the planned places, or -1 if its place is not one of them."""
+    plan = experiment.plan
+    row_count = experiment.targets.rows[-1] + 1
+
+    # A repeat tests a row at most once, so the row and the repeat are enough to look a place up.
+    planned_rows, planned_repeats, _ = planned_places.T
+    position_by_repeat_and_row = np.full((plan.repeats, row_count), -1)
+    position_by_repeat_and_row[planned_repeats, planned_rows] = np.arange(len(planned_places))
+
+    # A number out of range is looked up as 0, and its place then fails the comparison below.
+    is_in_range = (places >= 0) & (places < [row_count, plan.repeats, plan.folds])
+    rows, repeats, _ = np.where(is_in_range, places, 0).astype(np.int64).T
+    positions = position_by_repeat_and_row[repeats, rows]
+
+    # This also catches a wrong fold, and a number that is not whole.
+    matches_plan = (planned_places[positions] == places).all(axis=1)
+    return np.where(matches_plan, positions, -1)
