@@ -193,10 +193,9 @@ def test_one_path_serves_a_grid_of_alphas(spec, weight, estimator_fits):
 def test_one_path_serves_a_grid_of_c(estimator_fits):
     spec = tuned(model("LogisticRegression", tol=1e-9, max_iter=500), C=[1, 0.01, 0.03, 0.1, 0.3, 3])
 
-    assert (
-        agree(awkward_table(1, classes=2), spec, estimator_fits, tolerance=1e-5, metrics=["log_loss"])
-        == ONE_FIT_PER_SPLIT
-    )
+    fits = agree(awkward_table(1, classes=2), spec, estimator_fits, tolerance=1e-5, metrics=["log_loss"])
+
+    assert fits == ONE_FIT_PER_SPLIT
 
 
 @pytest.mark.parametrize("weight", [{}, {"weight": "w"}])
