@@ -9,4 +9,6 @@ __all__ = ["Client", "Evaluation", "External", "FoldwiseError", "WebhookEvent", 
 if TYPE_CHECKING:
     from foldwise_client import Client, Evaluation, External, FoldwiseError, WebhookEvent, verify_webhook
 else:
-    __getattr__, __dir__ = foldwise_client.__getattr__, foldwise_client.__dir__
+    # These load each name on first use, so that the command line and workers start quickly.
+    __getattr__ = foldwise_client.__getattr__
+    __dir__ = foldwise_client.__dir__

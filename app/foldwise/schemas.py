@@ -6,7 +6,9 @@ from pkgutil import iter_modules
 
 from foldwise_client import schemas
 
-for module in iter_modules(schemas.__path__):
-    globals()[module.name] = sys.modules[f"{__name__}.{module.name}"] = import_module(
-        f"{schemas.__name__}.{module.name}"
-    )
+for _listed in iter_modules(schemas.__path__):
+    _module = import_module(f"{schemas.__name__}.{_listed.name}")
+    # For `from foldwise.schemas import requests`.
+    globals()[_listed.name] = _module
+    # For `from foldwise.schemas.requests import CV`.
+    sys.modules[f"{__name__}.{_listed.name}"] = _module

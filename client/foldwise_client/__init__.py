@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Client", "Evaluation", "External", "FoldwiseError", "WebhookEvent", "verify_webhook"]
 
-_MODULES = {
+_MODULE_OF_NAME = {
     "Client": "foldwise_client.client",
     "Evaluation": "foldwise_client.display",
     "External": "foldwise_client.external",
@@ -30,6 +30,7 @@ def __dir__() -> list[str]:
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        if name not in _MODULES:
+        if name not in _MODULE_OF_NAME:
             raise AttributeError(f"module 'foldwise_client' has no attribute {name!r}")
-        return getattr(import_module(_MODULES[name]), name)
+        module = import_module(_MODULE_OF_NAME[name])
+        return getattr(module, name)

@@ -1,6 +1,7 @@
-"""How a pandas frame becomes an Arrow table and comes back the same.
+"""Converts a pandas frame to an Arrow table, and back to the same frame.
 
 Parquet forgets some of a frame's types, so each column carries notes in its metadata, and the service keeps them.
+pandas and pyarrow are imported inside the functions, since the client installs without them.
 """
 
 import json
@@ -9,88 +10,157 @@ from collections.abc import Sequence
 from typing import Any
 
 PANDAS = b"pandas"
-"""The column's entry in the metadata that pandas writes."""
+"""The key of the note that holds the column's entry in the metadata that pandas writes."""
 CATEGORICAL = b"foldwise.categories"
-"""Marks a categorical column, and may hold its categories in order."""
+"""The key of the note that marks a categorical column. It may hold the categories, in order."""
 MISSING = b"foldwise.missing"
-"""Marks a column of objects whose missing values are None, not NaN."""
+"""The key of the note that marks a column of objects whose missing values are None, not NaN."""
 
-_STORABLE = {
-    *("empty", "string", "integer", "floating", "mixed-integer-float", "decimal", "boolean"),
-    *("datetime64", "datetime", "date", "timedelta64", "timedelta", "time"),
+# The answers of `pandas.api.types.infer_dtype` for which Parquet has a type.
+_STORABLE_CONTENTS = {
+    "empty",
+    "string",
+    "integer",
+    "floating",
+    "mixed-integer-float",
+    "decimal",
+    "boolean",
+    "datetime64",
+    "datetime",
+    "date",
+    "timedelta64",
+    "timedelta",
+    "time",
 }
+# numpy's codes for booleans, signed and unsigned integers, floats, durations and datetimes.
+_STORABLE_KINDS = "biufmM"
 
 
 def to_arrow(frame: Any) -> Any:
-    """Without the index. Columns that Parquet has no type for, such as intervals or mixed objects, become text."""
+    """Convert a pandas frame to an Arrow table, without its index."""
     import pandas as pd
     import pyarrow as pa
 
-    columns = [_storable(cells).rename(str(name)) for name, cells in frame.reset_index(drop=True).items()]
+    columns = []
+    for name, column in frame.reset_index(drop=True).items():
+        columns.append(_make_storable(column).rename(str(name)))
     table = pa.Table.from_pandas(pd.concat(columns, axis=1), preserve_index=False)
-    fields = [field.with_metadata(_notes(cells)) for field, cells in zip(table.schema, columns, strict=True)]
-    return pa.Table.from_arrays(table.columns, schema=pa.schema(fields, table.schema.metadata))
+
+    fields = []
+    for field, column in zip(table.schema, columns, strict=True):
+        fields.append(field.with_metadata(_notes_on(column)))
+    schema = pa.schema(fields, table.schema.metadata)
+    return pa.Table.from_arrays(table.columns, schema=schema)
 
 
-def _storable(cells: Any) -> Any:
+def _make_storable(column: Any) -> Any:
+    """Turn values that Parquet has no type for, such as intervals or mixed objects, into text."""
     from pandas.api.types import infer_dtype
 
-    if cells.dtype.name == "category":
-        labels = cells.cat.categories
-        return cells if infer_dtype(labels) in _STORABLE else cells.cat.rename_categories(labels.map(str))
-    if hasattr(cells, "sparse"):
-        return cells.sparse.to_dense()
-    if cells.dtype.kind in "biufmM" or infer_dtype(cells) in _STORABLE:
-        return cells
-    return cells.astype(object).map(str, na_action="ignore").astype("string")
+    if column.dtype.name == "category":
+        categories = column.cat.categories
+        if infer_dtype(categories) in _STORABLE_CONTENTS:
+            return column
+        return column.cat.rename_categories(categories.map(str))
+    if hasattr(column, "sparse"):
+        return column.sparse.to_dense()
+    if column.dtype.kind in _STORABLE_KINDS or infer_dtype(column) in _STORABLE_CONTENTS:
+        return column
+
+    texts = column.astype(object).map(str, na_action="ignore")
+    return texts.astype("string")
 
 
-def _notes(cells: Any) -> dict[bytes, bytes]:
-    import pyarrow as pa
-
-    if cells.dtype.name == "category":
-        stream, labels = pa.BufferOutputStream(), pa.table([pa.array(cells.cat.categories)], ["label"])
-        with pa.ipc.new_stream(stream, labels.schema) as writer:
-            writer.write_table(labels)
-        return {CATEGORICAL: b64encode(stream.getvalue())}
-    if cells.dtype.name == "object" and any(cell is None for cell in cells[cells.isna()].head(1)):
-        return {MISSING: b"None"}
+def _notes_on(column: Any) -> dict[bytes, bytes]:
+    if column.dtype.name == "category":
+        return {CATEGORICAL: _encode_categories(column.cat.categories)}
+    if column.dtype.name == "object":
+        missing_values = column[column.isna()]
+        if len(missing_values) and missing_values.iloc[0] is None:
+            return {MISSING: b"None"}
     return {}
 
 
-def frame_schema(fields: Sequence[Any], names: Sequence[str]) -> Any:
-    """The stored fields under these names, with their pandas notes where pandas looks for them."""
+def _encode_categories(categories: Any) -> bytes:
+    """Write categories as an Arrow stream in base64, which keeps their type and their order."""
     import pyarrow as pa
 
-    fields = [field.with_name(name) for field, name in zip(fields, names, strict=True)]
-    noted = [field for field in fields if PANDAS in (field.metadata or {})]
-    entries = [json.loads(one.metadata[PANDAS]) | {"name": one.name, "field_name": one.name} for one in noted]
-    return pa.schema(fields, {PANDAS: json.dumps({"index_columns": [], "columns": entries})} if entries else None)
+    table = pa.table([pa.array(categories)], names=["label"])
+    stream = pa.BufferOutputStream()
+    with pa.ipc.new_stream(stream, table.schema) as writer:
+        writer.write_table(table)
+    return b64encode(stream.getvalue())
+
+
+def _decode_categories(note: bytes) -> Any:
+    import pyarrow as pa
+
+    table = pa.ipc.open_stream(b64decode(note)).read_all()
+    return table.column(0)
+
+
+def frame_schema(fields: Sequence[Any], names: Sequence[str]) -> Any:
+    """Make a schema of stored fields under new names, with their pandas notes where pandas looks for them."""
+    import pyarrow as pa
+
+    renamed_fields = []
+    pandas_entries = []
+    for field, name in zip(fields, names, strict=True):
+        renamed_fields.append(field.with_name(name))
+        notes = field.metadata or {}
+        if PANDAS in notes:
+            entry = json.loads(notes[PANDAS])
+            pandas_entries.append(entry | {"name": name, "field_name": name})
+
+    if not pandas_entries:
+        return pa.schema(renamed_fields)
+    pandas_metadata = json.dumps({"index_columns": [], "columns": pandas_entries})
+    return pa.schema(renamed_fields, {PANDAS: pandas_metadata})
 
 
 def to_pandas(table: Any) -> Any:
+    """Convert an Arrow table to a pandas frame, with the types that its columns' notes describe."""
     frame = table.to_pandas()
     for field in table.schema:
         if field.metadata:
-            frame[field.name] = _restored(frame[field.name], table[field.name], field.metadata)
+            frame[field.name] = _restore_type(frame[field.name], table[field.name], notes=field.metadata)
     return frame
 
 
-def _restored(cells: Any, stored: Any, notes: dict[bytes, bytes]) -> Any:
+def _restore_type(column: Any, arrow_column: Any, *, notes: dict[bytes, bytes]) -> Any:
+    """Correct what pyarrow made of a column, where that differs from what was uploaded."""
     import pandas as pd
     import pyarrow as pa
+
+    pandas_entry = json.loads(notes.get(PANDAS, b"{}"))
+    lists_categories = bool(notes.get(CATEGORICAL))
+    lost_its_categories = CATEGORICAL in notes and column.dtype.name != "category"
+    if lists_categories or lost_its_categories:
+        details = pandas_entry.get("metadata") or {}
+        return _to_categorical(arrow_column, notes[CATEGORICAL], ordered=bool(details.get("ordered")))
+
+    uploaded_type = pandas_entry.get("numpy_type")
+    if uploaded_type == "object":
+        objects = pd.Series(arrow_column.to_pylist(), dtype=object)
+        if MISSING in notes:
+            return objects
+        return objects.where(objects.notna(), float("nan"))
+    if uploaded_type == "datetime64[s]" and column.dtype.kind == "M":
+        return column.dt.as_unit("s")
+    if uploaded_type == "string[pyarrow]":
+        return column.astype(pd.ArrowDtype(pa.string()))
+    return column
+
+
+def _to_categorical(arrow_column: Any, note: bytes, *, ordered: bool) -> Any:
+    """Make a categorical with the categories that the note lists, or else with the sorted values."""
+    import pandas as pd
     import pyarrow.compute as pc
 
-    entry = json.loads(notes.get(PANDAS, b"{}"))
-    dtype, details = entry.get("numpy_type"), entry.get("metadata") or {}
-    if notes.get(CATEGORICAL) or (CATEGORICAL in notes and cells.dtype.name != "category"):
-        written = notes[CATEGORICAL] and pa.ipc.open_stream(b64decode(notes[CATEGORICAL])).read_all()[0]
-        labels = written or stored.unique().drop_null().sort()
-        codes = pc.index_in(stored.cast(labels.type), labels).fill_null(-1).to_numpy()
-        return pd.Categorical.from_codes(codes, labels.to_pandas().array, ordered=bool(details.get("ordered")))
-    if dtype == "object":
-        objects = pd.Series(stored.to_pylist(), dtype=object)
-        return objects if MISSING in notes else objects.where(objects.notna(), float("nan"))
-    if dtype == "datetime64[s]" and cells.dtype.kind == "M":
-        return cells.dt.as_unit("s")
-    return cells.astype(pd.ArrowDtype(pa.string())) if dtype == "string[pyarrow]" else cells
+    categories = _decode_categories(note) if note else None
+    if not categories:
+        categories = arrow_column.unique().drop_null().sort()
+
+    values = arrow_column.cast(categories.type)
+    codes = pc.index_in(values, categories).fill_null(-1)
+    return pd.Categorical.from_codes(codes.to_numpy(), categories.to_pandas().array, ordered=ordered)

@@ -1,4 +1,4 @@
-"""HTTP with safe retries, paging, and refusals turned back into the service's own errors."""
+"""Sends the client's HTTP requests. It retries safely, follows pages, and raises a refusal as a FoldwiseError."""
 
 import os
 import time
@@ -15,26 +15,27 @@ from foldwise_client.retry_after import seconds_asked
 from foldwise_client.schemas.common import Problem
 
 DEFAULT_URL = "http://127.0.0.1:8000"
-LOOPBACK = ("127.0.0.1", "localhost", "::1")
-PASSING = (429, 502, 503, 504)
-FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.25, 30
+LOOPBACK_HOSTS = ("127.0.0.1", "localhost", "::1")
+RETRIED_STATUSES = (429, 502, 503, 504)
+FIRST_PAUSE_SECONDS = 0.25
+LONGEST_PAUSE_SECONDS = 30
 CHECK_URL = "Check the URL (FOLDWISE_URL), or start the service with `foldwise serve`."
 
 
 class Connection:
+    """Calls one service. A path is given as its parts after /v1, such as `"datasets", dataset_id`."""
+
     def __init__(self, url: str | None, api_key: str | None, *, timeout: float, retries: int) -> None:
-        base = _parsed(url or os.environ.get("FOLDWISE_URL") or DEFAULT_URL)
-        key = (os.environ.get("FOLDWISE_API_KEY", "") if api_key is None else api_key).strip()
-        if not (key.isascii() and key.isprintable()):
-            raise Unauthorized("invalid_key", "The API key holds characters that no key has.", remedy="Copy it again.")
-        self.url = str(base.copy_with(userinfo=b"")).rstrip("/")
+        base_url = _parse_url(url or os.environ.get("FOLDWISE_URL") or DEFAULT_URL)
+        without_password = base_url.copy_with(userinfo=b"")
+        self.url = str(without_password).rstrip("/")
         self._retries = retries
         self._http = httpx.Client(
-            base_url=base,
-            headers={"Authorization": f"Bearer {key}"} if key else {},
+            base_url=base_url,
+            headers=_authorization(api_key),
             timeout=httpx.Timeout(timeout, connect=5),
             # A proxy from the environment cannot reach this machine's loopback.
-            trust_env=base.host not in LOOPBACK,
+            trust_env=base_url.host not in LOOPBACK_HOSTS,
         )
 
     def close(self) -> None:
@@ -50,66 +51,87 @@ class Connection:
         wait: float = 0,
         idempotency_key: str | None = None,
     ) -> httpx.Response:
-        """Sends a request. Every try of a POST carries one idempotency key, so a lost reply repeats no work."""
-        headers = {"Prefer": f"wait={wait:.3f}"} if wait else {}
+        """Send a request, and try again after a passing fault. Parameters that are None are left out.
+
+        `wait` is the seconds for which the service may hold the reply until the work ends. Every try of a POST carries
+        one idempotency key, so a lost reply repeats no work.
+        """
+        headers = {}
+        if wait:
+            headers["Prefer"] = f"wait={wait:.3f}"
         if method == "POST":
             headers["Idempotency-Key"] = idempotency_key or uuid.uuid4().hex
-        # Dots too, or a name of ".." would climb the path.
-        target = "/v1/" + "/".join(quote(part, safe="").replace(".", "%2E") for part in path)
-        given = {name: value for name, value in (params or {}).items() if value is not None}
-        tries = 0
+        url = "/v1/" + "/".join(map(_escape_path_part, path))
+        query = {name: value for name, value in (params or {}).items() if value is not None}
+
+        failed_tries = 0
         while True:
-            pause, last = FIRST_PAUSE_SECONDS * 2**tries, tries >= self._retries
+            is_last_try = failed_tries >= self._retries
+            pause = FIRST_PAUSE_SECONDS * 2**failed_tries
             if file:
                 file.seek(0)
+
             try:
-                reply = self._http.request(method, target, params=given, json=json, content=file, headers=headers)
+                reply = self._http.request(method, url, params=query, json=json, content=file, headers=headers)
             except httpx.TransportError as error:
-                if last:
-                    message = f"Cannot reach {self.url}: {str(error).rstrip('.') or type(error).__name__}."
-                    raise Unavailable("unreachable", message, remedy=CHECK_URL) from None
+                if is_last_try:
+                    raise self._unreachable(error) from None
             else:
-                # A 404 on a later try means that an earlier one deleted it.
-                if reply.is_success or (tries and method == "DELETE" and reply.status_code == 404):
+                deleted_by_earlier_try = failed_tries > 0 and method == "DELETE" and reply.status_code == 404
+                if reply.is_success or deleted_by_earlier_try:
                     return reply
-                if last or reply.status_code not in PASSING:
+                if is_last_try or reply.status_code not in RETRIED_STATUSES:
                     raise self._refusal(reply)
-                pause = max(pause, seconds_asked(reply.headers.get("retry-after", "")))
+                retry_after = reply.headers.get("retry-after", "")
+                pause = max(pause, seconds_asked(retry_after))
+
             time.sleep(min(pause, LONGEST_PAUSE_SECONDS))
-            tries += 1
+            failed_tries += 1
 
     def json(self, method: str, *path: str, **options: Any) -> Any:
+        """Send a request as `send` does, and parse the reply."""
         reply = self.send(method, *path, **options)
         try:
             return reply.json()
         except ValueError:
-            raise self._stranger(reply) from None
+            raise self._unexpected_reply(reply) from None
 
     def pages(self, *path: str, **params: Any) -> Iterator[Any]:
-        page = {"next": ""}
-        while page["next"] is not None:
-            page = self.json("GET", *path, params=params | {"after": page["next"] or None})
+        """Yield the items of a list. Each page is fetched when it is needed."""
+        cursor = None
+        while True:
+            page = self.json("GET", *path, params=params | {"after": cursor})
             yield from page["data"]
+            cursor = page["next"]
+            if cursor is None:
+                return
 
     def _refusal(self, reply: httpx.Response) -> FoldwiseError:
+        """Rebuild the error that the service raised."""
         try:
             problem = Problem.model_validate_json(reply.content)
         except ValidationError:
-            return self._stranger(reply)
-        kind = next((one for one in FoldwiseError.__subclasses__() if one.status == problem.status), FoldwiseError)
-        remedy = "Set FOLDWISE_API_KEY to a key from `foldwise keys create`." if kind is Unauthorized else None
-        field = problem.errors[0].field if problem.errors else None
-        return kind(problem.code, problem.detail, remedy=remedy or problem.remedy, field=field)
+            return self._unexpected_reply(reply)
 
-    def _stranger(self, reply: httpx.Response) -> FoldwiseError:
+        error_class = _error_class(problem.status)
+        remedy = problem.remedy
+        if error_class is Unauthorized:
+            remedy = "Set FOLDWISE_API_KEY to a key from `foldwise keys create`."
+        field = problem.errors[0].field if problem.errors else None
+        return error_class(problem.code, problem.detail, remedy=remedy, field=field)
+
+    def _unreachable(self, error: httpx.TransportError) -> FoldwiseError:
+        cause = str(error).rstrip(".") or type(error).__name__
+        return Unavailable("unreachable", f"Cannot reach {self.url}: {cause}.", remedy=CHECK_URL)
+
+    def _unexpected_reply(self, reply: httpx.Response) -> FoldwiseError:
         message = f"{self.url} answered {reply.status_code}, but not as Foldwise does."
         return Unavailable("unexpected_reply", message, remedy=CHECK_URL)
 
 
-def _parsed(url: str) -> httpx.URL:
-    refusal = Invalid(
-        "invalid_url", f"{quoted(url)} is not an http or https URL.", remedy=f"Write it as {DEFAULT_URL}."
-    )
+def _parse_url(url: str) -> httpx.URL:
+    message = f"{quoted(url)} is not an http or https URL."
+    refusal = Invalid("invalid_url", message, remedy=f"Write it as {DEFAULT_URL}.")
     try:
         parsed = httpx.URL(url)
     except httpx.InvalidURL:
@@ -117,3 +139,25 @@ def _parsed(url: str) -> httpx.URL:
     if parsed.scheme not in ("http", "https") or not parsed.host:
         raise refusal
     return parsed
+
+
+def _authorization(api_key: str | None) -> dict[str, str]:
+    """Make the header that carries the key. None means the key in the environment, and "" means no key."""
+    if api_key is None:
+        api_key = os.environ.get("FOLDWISE_API_KEY", "")
+    api_key = api_key.strip()
+    if not (api_key.isascii() and api_key.isprintable()):
+        raise Unauthorized("invalid_key", "The API key holds characters that no key has.", remedy="Copy it again.")
+    return {"Authorization": f"Bearer {api_key}"} if api_key else {}
+
+
+def _escape_path_part(part: str) -> str:
+    # Dots too, or a name of ".." would climb the path.
+    return quote(part, safe="").replace(".", "%2E")
+
+
+def _error_class(status: int) -> type[FoldwiseError]:
+    for error_class in FoldwiseError.__subclasses__():
+        if error_class.status == status:
+            return error_class
+    return FoldwiseError

@@ -1,20 +1,22 @@
-"""The loop for a model that is trained outside the service: fit on each fold's training rows, predict the rest."""
+"""Trains a model outside the service: it is fitted on each fold's training rows, and predicts the test rows."""
 
 import sys
 from collections.abc import Iterator
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from inspect import signature
 from itertools import groupby
 from typing import Any, Protocol
 
 from foldwise_client.errors import Invalid
-from foldwise_client.frames import Frames
+from foldwise_client.frames import FrameLibrary
 from foldwise_client.schemas.evaluations import Evaluation
 from foldwise_client.schemas.requests import as_list, spell_label
 
 
 class Trainable(Protocol):
+    """Any object with scikit-learn's `fit` and `predict`."""
+
     def fit(self, features: Any, target: Any, /) -> Any: ...
 
     def predict(self, features: Any, /) -> Any: ...
@@ -27,78 +29,160 @@ class External:
     model: Trainable
 
 
-def fold_predictions(
-    model: Trainable, evaluation: Evaluation, *, table: Any, splits: Any, frames: Frames
+@dataclass
+class _Split:
+    repeat: int
+    fold: int
+    train_rows: list[int] = field(default_factory=list)
+    test_rows: list[int] = field(default_factory=list)
+    train_lines: list[int] = field(default_factory=list)
+    """Where the training rows are in the downloaded frame of splits."""
+
+
+def predict_each_fold(
+    model: Trainable, evaluation: Evaluation, *, table: Any, splits: Any, frames: FrameLibrary
 ) -> Iterator[Any]:
-    """A frame for each fold. `table` is the dataset under its own column names, and `splits` has the training rows."""
-    request, labels = evaluation.request, evaluation.plan.labels
-    features, target = table[request["features"]], table[request["target"]]
-    named = as_list(request["group"])
-    own_groups = len(named) == 1 and not (request.get("group_pattern") or request.get("group_duplicates"))
-    for repeat, fold, lines, train, test in _folds(splits):
-        fitted, arguments = deepcopy(model), {}
+    """Fit a copy of the model on each split, and yield a frame of its predictions in the form that the service takes.
+
+    `table` is the dataset under its own column names. `splits` is the download of that name, with the training rows.
+    """
+    request = evaluation.request
+    features = table[request["features"]]
+    target = table[request["target"]]
+
+    for split in _read_splits(splits):
+        fold_model = deepcopy(model)
+        fit_arguments = {}
         if request["weight"]:
-            weights = frames.take(table[request["weight"]], train).to_numpy()
-            arguments[_last_step(fitted) + "sample_weight"] = weights
+            weights = frames.take(table[request["weight"]], split.train_rows)
+            fit_arguments[_last_step_prefix(fold_model) + "sample_weight"] = weights.to_numpy()
         if evaluation.plan.groups:
-            groups = frames.take(table[named[0]], train) if own_groups else frames.take(splits["group"], lines)
-            arguments |= dict.fromkeys(_asks_for_groups(fitted), groups.to_numpy())
-        fitted.fit(frames.take(features, train), frames.take(target, train), **arguments)
-        columns = _outputs(fitted, frames.take(features, test), labels, request["positive_label"])
-        if any(len(column) != len(test) for column in columns.values()):
-            message = f"The model did not give one prediction for each of {len(test)} test rows."
-            raise Invalid("invalid_predictions", message, remedy="Return one for each row, in order.")
-        yield frames.from_columns({"row": test, "repeat": [repeat] * len(test), "fold": [fold] * len(test)} | columns)
+            groups = _training_groups(request, split, table=table, splits=splits, frames=frames)
+            for argument in _group_arguments(fold_model):
+                fit_arguments[argument] = groups.to_numpy()
+
+        train_features = frames.take(features, split.train_rows)
+        train_target = frames.take(target, split.train_rows)
+        fold_model.fit(train_features, train_target, **fit_arguments)
+
+        test_features = frames.take(features, split.test_rows)
+        if request["task"] == "classification":
+            outputs = _predict_classes(fold_model, test_features, evaluation)
+        else:
+            outputs = _predict_numbers(fold_model, test_features)
+        yield frames.from_columns(_with_positions(outputs, split))
 
 
-def _folds(splits: Any) -> Iterator[tuple[int, int, list[int], list[int], list[int]]]:
-    """The repeat and fold, the lines of `splits` that train it, and its training and test rows."""
-    lines = enumerate(zip(splits["repeat"], splits["fold"], splits["role"], splits["row"], strict=True))
-    for (repeat, fold), own in groupby(lines, key=lambda line: line[1][:2]):
-        rows: dict[str, dict[int, int]] = {"train": {}, "test": {}}
-        for line, (*_, role, row) in own:
-            rows[role][line] = row
-        yield repeat, fold, list(rows["train"]), list(rows["train"].values()), list(rows["test"].values())
+def _read_splits(splits: Any) -> Iterator[_Split]:
+    """Gather the lines of the download, which come split after split."""
+    roles = list(splits["role"])
+    rows = list(splits["row"])
+    split_of_line = list(zip(splits["repeat"], splits["fold"], strict=True))
+
+    for (repeat, fold), lines in groupby(range(len(rows)), key=split_of_line.__getitem__):
+        split = _Split(repeat, fold)
+        for line in lines:
+            if roles[line] == "train":
+                split.train_rows.append(rows[line])
+                split.train_lines.append(line)
+            else:
+                split.test_rows.append(rows[line])
+        yield split
 
 
-def _routes_metadata() -> bool:
+def _training_groups(request: dict[str, Any], split: _Split, *, table: Any, splits: Any, frames: FrameLibrary) -> Any:
+    """Give each training row's group: the caller's own value where one column names it, or else the service's code."""
+    group_columns = as_list(request["group"])
+    made_by_service = request.get("group_pattern") or request.get("group_duplicates")
+    if len(group_columns) == 1 and not made_by_service:
+        return frames.take(table[group_columns[0]], split.train_rows)
+    return frames.take(splits["group"], split.train_lines)
+
+
+def _metadata_routing_is_on() -> bool:
+    # It cannot be on unless the caller has imported scikit-learn, which the client does not need.
     sklearn = sys.modules.get("sklearn")
-    return bool(sklearn and sklearn.get_config().get("enable_metadata_routing"))
+    if sklearn is None:
+        return False
+    return bool(sklearn.get_config().get("enable_metadata_routing"))
 
 
-def _last_step(model: Any) -> str:
-    """What a Pipeline wants before the name of an argument for its model."""
-    steps = None if _routes_metadata() else getattr(model, "steps", None)
-    return f"{steps[-1][0]}__{_last_step(steps[-1][1])}" if steps else ""
+def _last_step_prefix(model: Any) -> str:
+    """Give what a Pipeline wants before the name of an argument for its last step, such as `ridge__`."""
+    steps = getattr(model, "steps", None)
+    if not steps or _metadata_routing_is_on():
+        return ""
+    name, last_step = steps[-1]
+    return f"{name}__{_last_step_prefix(last_step)}"
 
 
-def _asks_for_groups(model: Any) -> list[str]:
-    """The arguments of `fit` that take groups: its own, or those of a search whose splitter needs them."""
-    if hasattr(model, "steps") and not _routes_metadata():
-        return [f"{name}__{argument}" for name, step in model.steps for argument in _asks_for_groups(step)]
+def _group_arguments(model: Any) -> list[str]:
+    """List the arguments of `fit` that take groups: the model's own, or those of a search whose splitter needs them."""
+    routes_metadata = _metadata_routing_is_on()
+    if hasattr(model, "steps") and not routes_metadata:
+        arguments = []
+        for name, step in model.steps:
+            arguments += [f"{name}__{argument}" for argument in _group_arguments(step)]
+        return arguments
+
     if hasattr(model, "fit") and "groups" in signature(model.fit).parameters:
         return ["groups"]
-    if _routes_metadata() and hasattr(model, "get_metadata_routing"):
+    if routes_metadata and hasattr(model, "get_metadata_routing"):
         return list(model.get_metadata_routing().consumes("fit", ["groups"]))
-    return ["groups"] if "Group" in type(getattr(model, "cv", None)).__name__ else []
+    splitter = getattr(model, "cv", None)
+    return ["groups"] if "Group" in type(splitter).__name__ else []
 
 
-def _outputs(model: Any, features: Any, labels: list[str] | None, positive: str | None) -> dict[str, list[Any]]:
-    predictions = _listed(model.predict(features))
-    if not labels:
-        return {
-            "prediction": [float(one[0] if isinstance(one, list) and len(one) == 1 else one) for one in predictions]
-        }
-    columns: dict[str, list[Any]] = {"prediction": [str(spell_label(one)) for one in predictions]}
-    seen = [str(spell_label(one)) for one in _listed(getattr(model, "classes_", labels))]
+def _predict_numbers(model: Any, features: Any) -> dict[str, list[Any]]:
+    predictions = []
+    for prediction in _to_list(model.predict(features)):
+        # Some models give a matrix of one column.
+        if isinstance(prediction, list) and len(prediction) == 1:
+            prediction = prediction[0]
+        predictions.append(float(prediction))
+    return {"prediction": predictions}
+
+
+def _predict_classes(model: Any, features: Any, evaluation: Evaluation) -> dict[str, list[Any]]:
+    """Give the predicted labels, with the probabilities and the decision score if the model has them."""
+    labels = evaluation.plan.labels or []
+    predictions = _spell_labels(model.predict(features))
+    model_labels = _spell_labels(getattr(model, "classes_", labels))
+    outputs: dict[str, list[Any]] = {"prediction": predictions}
+
     if hasattr(model, "predict_proba"):
-        known = dict(zip(seen, zip(*_listed(model.predict_proba(features)), strict=True), strict=True))
-        columns |= {f"probability_{label}": list(known.get(label, [0.0] * len(predictions))) for label in labels}
+        probability_rows = _to_list(model.predict_proba(features))
+        probability_columns = zip(*probability_rows, strict=True)
+        probabilities = dict(zip(model_labels, probability_columns, strict=True))
+        # A fold's training rows may lack a class.
+        zeros = [0.0] * len(predictions)
+        for label in labels:
+            outputs[f"probability_{label}"] = list(probabilities.get(label, zeros))
+
     if len(labels) == 2 and hasattr(model, "decision_function"):
-        sign = 1 if seen[-1] == positive else -1
-        columns["score"] = [sign * score for score in _listed(model.decision_function(features))]
-    return columns
+        scores = _to_list(model.decision_function(features))
+        # A model's score rises toward its last class, and the service's toward the positive label.
+        if model_labels[-1] != evaluation.request["positive_label"]:
+            scores = [-score for score in scores]
+        outputs["score"] = scores
+    return outputs
 
 
-def _listed(values: Any) -> list[Any]:
-    return list(values.tolist() if hasattr(values, "tolist") else values)
+def _with_positions(outputs: dict[str, list[Any]], split: _Split) -> dict[str, list[Any]]:
+    """Put the `row`, `repeat` and `fold` columns before the model's outputs."""
+    row_count = len(split.test_rows)
+    if any(len(column) != row_count for column in outputs.values()):
+        message = f"The model did not give one prediction for each of {row_count} test rows."
+        raise Invalid("invalid_predictions", message, remedy="Return one for each row, in order.")
+    return {"row": split.test_rows, "repeat": [split.repeat] * row_count, "fold": [split.fold] * row_count, **outputs}
+
+
+def _spell_labels(labels: Any) -> list[str]:
+    return [str(spell_label(label)) for label in _to_list(labels)]
+
+
+def _to_list(values: Any) -> list[Any]:
+    """Turn an array, a series or any other iterable into a list of Python's own values."""
+    if hasattr(values, "tolist"):
+        values = values.tolist()
+    return list(values)

@@ -1,4 +1,7 @@
-"""Tables on their way in and out. pandas and polars are optional, and imported only when a frame is asked for."""
+"""Opens a caller's table for upload, and turns downloads into frames.
+
+pandas and polars are optional, and are imported only when a frame is asked for.
+"""
 
 import io
 import os
@@ -8,12 +11,13 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryFile
+from types import ModuleType
 from typing import IO, Any, Literal, Protocol
 
 from foldwise_client.arrow import to_arrow, to_pandas
 from foldwise_client.errors import Invalid, quoted
 
-Library = Literal["pandas", "polars"]
+LibraryName = Literal["pandas", "polars"]
 
 
 class Frame(Protocol):
@@ -26,39 +30,30 @@ class Frame(Protocol):
 TableSource = str | os.PathLike[str] | Frame
 
 
-def name_of(table: TableSource) -> str | None:
-    return Path(table).name.encode(errors="replace").decode() if isinstance(table, str | os.PathLike) else None
+def file_name_of(table: TableSource) -> str | None:
+    """Give the name of a table's file. A frame has none."""
+    if not isinstance(table, str | os.PathLike):
+        return None
+    name = Path(table).name
+    # A file's name may hold bytes that are not UTF-8, which no URL can carry.
+    return name.encode(errors="replace").decode()
 
 
 @contextmanager
-def opened(table: TableSource) -> Iterator[IO[bytes]]:
-    """Opens the table as a file that a retry can read again. A frame goes as Parquet, without its index."""
+def open_table(table: TableSource) -> Iterator[IO[bytes]]:
+    """Open the table as a file that a retry can read again. A frame becomes Parquet, without its index."""
     if isinstance(table, str | os.PathLike):
         with open_file(Path(table)) as file:
             yield file
-        return
-    frame: Any = table
-    with TemporaryFile() as file:
-        if hasattr(frame, "write_parquet"):
-            frame.write_parquet(file)
-        elif hasattr(frame, "to_parquet"):
-            _parquet().write_table(to_arrow(frame), file)
-        else:
-            message = f"A {type(table).__name__} is not a table."
-            raise Invalid("not_a_table", message, remedy="Give a path, or a pandas or polars DataFrame.")
-        file.flush()
-        yield file
-
-
-def _parquet() -> Any:
-    try:
-        return import_module("pyarrow.parquet")
-    except ModuleNotFoundError:
-        message = "A pandas frame travels as Parquet, for which pandas needs pyarrow."
-        raise Invalid("no_frame_library", message, remedy="Run `pip install pyarrow`.") from None
+    else:
+        with TemporaryFile() as file:
+            _write_parquet(table, file)
+            file.flush()
+            yield file
 
 
 def open_file(path: Path) -> IO[bytes]:
+    """Open a file for upload. A pipe is refused, since a retry could not read it again."""
     try:
         file = path.open("rb")
     except OSError as error:
@@ -70,32 +65,59 @@ def open_file(path: Path) -> IO[bytes]:
     return file
 
 
+def _write_parquet(frame: Frame, file: IO[bytes]) -> None:
+    # Told apart by their methods, so that neither library is imported here.
+    if hasattr(frame, "write_parquet"):
+        frame.write_parquet(file)
+    elif hasattr(frame, "to_parquet"):
+        parquet = import_parquet()
+        parquet.write_table(to_arrow(frame), file)
+    else:
+        message = f"A {type(frame).__name__} is not a table."
+        raise Invalid("not_a_table", message, remedy="Give a path, or a pandas or polars DataFrame.")
+
+
+def import_parquet() -> ModuleType:
+    try:
+        return import_module("pyarrow.parquet")
+    except ModuleNotFoundError:
+        message = "A pandas frame travels as Parquet, for which pandas needs pyarrow."
+        raise Invalid("no_frame_library", message, remedy="Run `pip install pyarrow`.") from None
+
+
 @dataclass(frozen=True)
-class Frames:
-    library: Library
+class FrameLibrary:
+    """Makes and slices frames with pandas or polars, whichever the caller chose."""
 
-    def from_parquet(self, content: bytes) -> Any:
-        module = self._module()
-        if self.library == "polars":
-            return module.read_parquet(io.BytesIO(content))
-        return to_pandas(_parquet().read_table(io.BytesIO(content)))
+    name: LibraryName
 
-    def from_records(self, records: list[dict[str, Any]]) -> Any:
-        options = {"infer_schema_length": None} if self.library == "polars" else {}
-        return self._module().DataFrame(records, **options)
-
-    def take(self, frame: Any, rows: list[int]) -> Any:
-        return frame[rows] if self.library == "polars" else frame.iloc[rows]
-
-    def joined(self, parts: list[Any]) -> Any:
-        return self._module().concat(parts)
-
-    def from_columns(self, columns: dict[str, list[Any]]) -> Any:
-        return self._module().DataFrame(columns)
-
-    def _module(self) -> Any:
+    def module(self) -> ModuleType:
         try:
-            return import_module(self.library)
+            return import_module(self.name)
         except ModuleNotFoundError:
             remedy = "Install it, or choose the other library with Client(frames=...)."
-            raise Invalid("no_frame_library", f"Frames need {self.library}.", remedy=remedy) from None
+            raise Invalid("no_frame_library", f"Frames need {self.name}.", remedy=remedy) from None
+
+    def from_parquet(self, content: bytes) -> Any:
+        library = self.module()
+        file = io.BytesIO(content)
+        if self.name == "polars":
+            return library.read_parquet(file)
+        arrow_table = import_parquet().read_table(file)
+        return to_pandas(arrow_table)
+
+    def from_records(self, records: list[dict[str, Any]]) -> Any:
+        if self.name == "polars":
+            # By default it takes columns and types from the first hundred records only.
+            return self.module().DataFrame(records, infer_schema_length=None)
+        return self.module().DataFrame(records)
+
+    def from_columns(self, columns: dict[str, list[Any]]) -> Any:
+        return self.module().DataFrame(columns)
+
+    def take(self, frame: Any, rows: list[int]) -> Any:
+        """Select rows of a frame or a column by position."""
+        return frame[rows] if self.name == "polars" else frame.iloc[rows]
+
+    def concat(self, frames: list[Any]) -> Any:
+        return self.module().concat(frames)

@@ -8,6 +8,8 @@ from foldwise_client.schemas.requests import CV, Analyses, Compare, Costs, Gate,
 
 
 class Options(TypedDict, total=False):
+    """What `evaluate`, `submit` and `preview` take. `EvaluationRequest` describes each field."""
+
     models: Models | None
     metrics: Sequence[str]
     task: Task

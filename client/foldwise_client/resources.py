@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, overload
 
-from foldwise_client.frames import TableSource, name_of, opened
+from foldwise_client.frames import TableSource, file_name_of, open_table
 from foldwise_client.schemas.catalog import Catalog
 from foldwise_client.schemas.datasets import BriefDataset, Dataset
 from foldwise_client.schemas.usage import Usage
@@ -13,22 +13,32 @@ from foldwise_client.session import Session, id_of
 
 
 class Resources(Session):
+    """The part of `Client` that reads the catalogue, and manages datasets and webhooks."""
+
     def catalog(self) -> Catalog:
-        return Catalog.model_validate(self._connection.json("GET", "catalog"))
+        """List the estimators, metrics, schemes, tests and limits of this service."""
+        reply = self._connection.json("GET", "catalog")
+        return Catalog.model_validate(reply)
 
     def usage(self) -> Usage:
-        """What the project keeps on disk, and its quota."""
-        return Usage.model_validate(self._connection.json("GET", "usage"))
+        """Say what the project keeps on disk, and what its quota is."""
+        reply = self._connection.json("GET", "usage")
+        return Usage.model_validate(reply)
 
     def upload(self, table: TableSource, *, name: str | None = None, **overrides: Any) -> Dataset:
-        """Uploads a table. `overrides` say how to read it, such as `delimiter=";"` or `types={"zip": "category"}`."""
-        params = {key: json.dumps(one) if isinstance(one, dict | list) else one for key, one in overrides.items()}
-        with opened(table) as file:
-            params["name"] = name or name_of(table)
-            return Dataset.model_validate(self._connection.json("POST", "datasets", params=params, file=file))
+        """Upload a table. `overrides` say how to read it, such as `delimiter=";"` or `types={"zip": "category"}`."""
+        params = {}
+        for option, value in overrides.items():
+            params[option] = json.dumps(value) if isinstance(value, dict | list) else value
+        params["name"] = name or file_name_of(table)
+
+        with open_table(table) as file:
+            reply = self._connection.json("POST", "datasets", params=params, file=file)
+        return Dataset.model_validate(reply)
 
     def dataset(self, dataset: Dataset | str) -> Dataset:
-        return Dataset.model_validate(self._connection.json("GET", "datasets", id_of(dataset)))
+        reply = self._connection.json("GET", "datasets", id_of(dataset))
+        return Dataset.model_validate(reply)
 
     @overload
     def datasets(self, *, name: str | None = None, brief: Literal[False] = False) -> Iterator[Dataset]: ...
@@ -37,21 +47,23 @@ class Resources(Session):
     def datasets(self, *, name: str | None = None, brief: Literal[True]) -> Iterator[BriefDataset]: ...
 
     def datasets(self, *, name: str | None = None, brief: bool = False) -> Iterator[Dataset | BriefDataset]:
-        """Lists datasets, newest first: all, or those whose name holds `name`."""
-        found = self._connection.pages("datasets", name=name, view="brief" if brief else None)
-        return map((BriefDataset if brief else Dataset).model_validate, found)
+        """List datasets, newest first: all of them, or those whose name holds `name`."""
+        if brief:
+            return map(BriefDataset.model_validate, self._connection.pages("datasets", name=name, view="brief"))
+        return map(Dataset.model_validate, self._connection.pages("datasets", name=name))
 
     def data(self, dataset: Dataset | str, *, limit: int | None = None) -> Any:
-        """A frame of the table as the service read it, with its `row` numbers."""
-        return self._frame("datasets", id_of(dataset), "data", limit=limit)
+        """Download the table as the service read it, as a frame with its `row` numbers."""
+        return self._download_frame("datasets", id_of(dataset), "data", limit=limit)
 
     def delete_dataset(self, dataset: Dataset | str) -> None:
         self._connection.send("DELETE", "datasets", id_of(dataset))
 
     def create_webhook(self, url: str, *, events: Sequence[EventType] = EVENT_TYPES) -> WebhookWithSecret:
-        """Registers a URL for events. Keep its `secret` for `verify_webhook`: it is not shown again."""
+        """Register a URL for events. Keep its `secret` for `verify_webhook`: it is not shown again."""
         body = {"url": url, "events": list(events)}
-        return WebhookWithSecret.model_validate(self._connection.json("POST", "webhooks", json=body))
+        reply = self._connection.json("POST", "webhooks", json=body)
+        return WebhookWithSecret.model_validate(reply)
 
     def webhooks(self) -> Iterator[Webhook]:
         return map(Webhook.model_validate, self._connection.pages("webhooks"))

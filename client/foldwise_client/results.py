@@ -6,20 +6,26 @@ from typing import Any, Literal, TypedDict, Unpack, overload
 
 from foldwise_client.display import Evaluation, ReportPage
 from foldwise_client.errors import Conflict, Invalid
+from foldwise_client.labels import read_with_typed_labels
 from foldwise_client.schemas.comparisons import Comparison
 from foldwise_client.schemas.datasets import BriefDataset, Dataset
 from foldwise_client.schemas.evaluations import BriefEvaluation, Status
 from foldwise_client.schemas.leaderboards import Leaderboard
 from foldwise_client.schemas.links import Link
 from foldwise_client.schemas.rankings import Ranking
+from foldwise_client.schemas.results import ModelResult
 from foldwise_client.session import Session, id_of
 from foldwise_client.shipping import built
 from foldwise_client.tracking import log_evaluation
 
-SCORE_FIELDS = {"mean", "fold_sd", "weighted_mean", "pooled", "resolution_single_run", "resolution_this_run"}
+SCORE_COLUMNS = {"mean", "fold_sd", "weighted_mean", "pooled", "resolution_single_run", "resolution_this_run"}
+FOLD_COLUMNS = ("model", "repeat", "fold", "status", "train_size", "test_size")
+OPTIONAL_FOLD_COLUMNS = ("name", "threshold")
 
 
 class Filters(TypedDict, total=False):
+    """The keyword arguments that narrow a list of evaluations."""
+
     status: Status | None
     dataset: Dataset | BriefDataset | str | None
     name: str | None
@@ -28,8 +34,11 @@ class Filters(TypedDict, total=False):
 
 
 class Results(Session):
+    """The part of `Client` that reads what evaluations found."""
+
     def evaluation(self, evaluation: Evaluation | str) -> Evaluation:
-        return self._evaluation("GET", id_of(evaluation))
+        """Fetch the evaluation as it now stands."""
+        return self._request_evaluation("GET", id_of(evaluation))
 
     @overload
     def evaluations(self, *, brief: Literal[False] = False, **filters: Unpack[Filters]) -> Iterator[Evaluation]: ...
@@ -47,49 +56,53 @@ class Results(Session):
         search: str | None = None,
         metadata: Mapping[str, Any] | None = None,
     ) -> Iterator[Evaluation | BriefEvaluation]:
-        """Lists evaluations, newest first. Pages are fetched as they are needed. `name` is part of a dataset's."""
-        tags = {
-            f"metadata.{name}": value if isinstance(value, str) else json.dumps(value, sort_keys=True)
-            for name, value in (metadata or {}).items()
-        }
-        asked = {"status": status, "dataset_id": dataset and id_of(dataset), "name": name, "search": search}
-        found = self._connection.pages("evaluations", view="brief" if brief else None, **asked, **tags)
-        return map((BriefEvaluation if brief else Evaluation).model_validate, found)
+        """List evaluations, newest first. `name` is part of a dataset's name. Pages are fetched as they are needed."""
+        dataset_id = None if dataset is None else id_of(dataset)
+        query = {"status": status, "dataset_id": dataset_id, "name": name, "search": search}
+        for key, value in (metadata or {}).items():
+            query[f"metadata.{key}"] = value if isinstance(value, str) else json.dumps(value, sort_keys=True)
+
+        if brief:
+            return map(BriefEvaluation.model_validate, self._connection.pages("evaluations", view="brief", **query))
+        return map(Evaluation.model_validate, self._connection.pages("evaluations", **query))
 
     def scores(self, evaluation: Evaluation | str) -> Any:
-        """A frame with a row for each model and metric."""
+        """Give a frame with a row for each model and metric."""
         result = self.evaluation(evaluation).result
-        return self._frames.from_records(
-            [
-                {"model": model.name, "rank": model.rank, "metric": metric}
-                | score.model_dump(include=SCORE_FIELDS)
-                | dict(zip(("low", "high"), score.interval or (None, None), strict=True))
-                for model in (result.models if result else [])
-                for metric, score in model.scores.items()
-            ]
-        )
+        models = result.models if result else []
+        records = []
+        for model in models:
+            records += [_score_record(model, metric) for metric in model.scores]
+        return self._frames.from_records(records)
 
     def folds(self, evaluation: Evaluation | str, *, model: str | None = None) -> Any:
-        """A frame with a row for each model and fold, and a column for each metric."""
-        return self._frames.from_records(
-            [
-                {name: fold[name] for name in ("model", "repeat", "fold", "status", "train_size", "test_size")}
-                | fold["scores"]
-                | {f"share_{label}": share for label, share in (fold["class_shares"] or {}).items()}
-                | {"best_params": fold["best_params"] and json.dumps(fold["best_params"])}
-                | {"fit_seconds": fold["fit_seconds"]}
-                | {name: fold[name] for name in ("name", "threshold") if fold.get(name) is not None}
-                for fold in self._connection.pages("evaluations", id_of(evaluation), "folds", model=model)
-            ]
-        )
+        """Give a frame with a row for each model and fold, and a column for each metric."""
+        folds = self._connection.pages("evaluations", id_of(evaluation), "folds", model=model)
+        records = [_fold_record(fold) for fold in folds]
+        return self._frames.from_records(records)
 
     def splits(
         self, evaluation: Evaluation | str, *, train: bool = False, inner: bool = False, model: str | None = None
     ) -> Any:
-        return self._frame("evaluations", id_of(evaluation), "splits", train=train, inner=inner, model=model)
+        """Give a frame of each split's test rows. `train` adds its training rows, and `inner` their inner folds."""
+        return self._download_frame("evaluations", id_of(evaluation), "splits", train=train, inner=inner, model=model)
 
-    def predictions(self, evaluation: Evaluation | str, *, model: str | None = None) -> Any:
-        return self._frame("evaluations", id_of(evaluation), "predictions", model=model)
+    def predictions(self, evaluation: Evaluation | str, *, model: str | None = None, typed: bool = False) -> Any:
+        """Give a frame of the out-of-fold predictions.
+
+        Class labels are strings, such as "1" and "true". With `typed`, they have the type of the uploaded target.
+        """
+        parquet = self._download_parquet("evaluations", id_of(evaluation), "predictions", model=model)
+        return self._read_predictions(parquet, evaluation, typed=typed)
+
+    def final_predictions(self, evaluation: Evaluation | str, *, typed: bool = False) -> Any:
+        """Give a frame of the final fit's predictions for the test dataset. `typed` is as in `predictions`."""
+        parquet = self._download_parquet("evaluations", id_of(evaluation), "final", "predictions")
+        return self._read_predictions(parquet, evaluation, typed=typed)
+
+    def final_predictions_csv(self, evaluation: Evaluation | str) -> str:
+        """Give the final fit's predictions as CSV text, which needs no frame library."""
+        return self._connection.send("GET", "evaluations", id_of(evaluation), "final", "predictions").text
 
     def compare(
         self,
@@ -101,21 +114,31 @@ class Results(Session):
         margin: float | None = None,
         alpha: float = 0.05,
     ) -> Comparison:
-        """Compares two stored models without fitting. `a` and `b` are each an evaluation and a model's name."""
-        sides = {side: {"evaluation_id": id_of(one), "model": name} for side, (one, name) in (("a", a), ("b", b))}
-        body = sides | {"metric": metric, "test": test, "margin": margin, "alpha": alpha}
-        return Comparison.model_validate(self._connection.json("POST", "comparisons", json=body))
+        """Compare two stored models without fitting. `a` and `b` are each an evaluation and a model's name."""
+        body = {
+            "a": _model_reference(*a),
+            "b": _model_reference(*b),
+            "metric": metric,
+            "test": test,
+            "margin": margin,
+            "alpha": alpha,
+        }
+        reply = self._connection.json("POST", "comparisons", json=body)
+        return Comparison.model_validate(reply)
 
     def rank(
         self, evaluations: Sequence[Evaluation | str], *, metric: str | None = None, alpha: float = 0.05
     ) -> Ranking:
-        body = {"evaluation_ids": list(map(id_of, evaluations)), "metric": metric, "alpha": alpha}
-        return Ranking.model_validate(self._connection.json("POST", "rankings", json=body))
+        """Rank models across datasets. Give one evaluation for each dataset; models are matched by name."""
+        evaluation_ids = [id_of(evaluation) for evaluation in evaluations]
+        body = {"evaluation_ids": evaluation_ids, "metric": metric, "alpha": alpha}
+        reply = self._connection.json("POST", "rankings", json=body)
+        return Ranking.model_validate(reply)
 
     def leaderboards(self, dataset: Dataset | str, *, metric: str | None = None) -> Iterator[Leaderboard]:
-        """Lists a leaderboard for each plan that was used on the dataset."""
-        found = self._connection.pages("datasets", id_of(dataset), "leaderboard", metric=metric)
-        return map(Leaderboard.model_validate, found)
+        """List a leaderboard for each plan that was used on the dataset."""
+        leaderboards = self._connection.pages("datasets", id_of(dataset), "leaderboard", metric=metric)
+        return map(Leaderboard.model_validate, leaderboards)
 
     @overload
     def report(
@@ -128,49 +151,96 @@ class Results(Session):
     def report(
         self, subject: Evaluation | Ranking | str, *, format: Literal["html", "markdown"] = "html", full: bool = False
     ) -> str:
-        """The HTML page, as a string that a notebook displays; or an evaluation as Markdown for a pull request."""
-        if format != "html" and _reported(subject)[0] == "rankings":
+        """Fetch the report: the HTML page, which a notebook displays, or an evaluation's Markdown."""
+        collection = _collection_of(subject)
+        if format != "html" and collection == "rankings":
             raise Invalid("not_applicable", "A ranking has only an HTML report.", remedy="Leave `format` out.")
-        text = self._connection.send("GET", *_reported(subject), "report", params={"format": format, "full": full}).text
-        return ReportPage(text) if format == "html" else text
+
+        params = {"format": format, "full": full}
+        reply = self._connection.send("GET", collection, id_of(subject), "report", params=params)
+        return ReportPage(reply.text) if format == "html" else reply.text
+
+    def report_link(self, subject: Evaluation | Ranking | str, *, expires_in: int = 86_400) -> Link:
+        """Make a URL that opens the report without a key, for `expires_in` seconds."""
+        body = {"expires_in": expires_in}
+        link = self._connection.json("POST", _collection_of(subject), id_of(subject), "report", "link", json=body)
+        # Behind a proxy, the service may not know the address that reaches it.
+        link["url"] = self._connection.url + link["path"]
+        return Link.model_validate(link)
 
     def log_to_mlflow(self, evaluation: Evaluation | str, *, prefix: str = "") -> None:
-        """Logs parameters, fold scores, intervals, the verdict and the report into MLflow's active run.
+        """Log parameters, fold scores, intervals, the verdict and the report into MLflow's active run.
 
         `prefix` goes before every key and file, so that one run can hold several evaluations.
         """
-        found = self.evaluation(evaluation)
-        if found.status != "succeeded":
-            raise Conflict("evaluation_not_succeeded", found.summary, remedy="Log an evaluation that has succeeded.")
-        files = {"report.html": self.report(found), "report.md": self.report(found, format="markdown")}
-        log_evaluation(found, self._connection.pages("evaluations", found.id, "folds"), files, prefix)
+        evaluation = self.evaluation(evaluation)
+        if evaluation.status != "succeeded":
+            remedy = "Log an evaluation that has succeeded."
+            raise Conflict("evaluation_not_succeeded", evaluation.summary, remedy=remedy)
 
-    def report_link(self, subject: Evaluation | Ranking | str, *, expires_in: int = 86_400) -> Link:
-        """A URL that opens the report without a key, for `expires_in` seconds."""
-        found = self._connection.json("POST", *_reported(subject), "report", "link", json={"expires_in": expires_in})
-        # Behind a proxy, the service may not know the address that reaches it.
-        return Link.model_validate(found | {"url": self._connection.url + found["path"]})
+        reports = {
+            "report.html": self.report(evaluation),
+            "report.md": self.report(evaluation, format="markdown"),
+        }
+        folds = self._connection.pages("evaluations", evaluation.id, "folds")
+        log_evaluation(evaluation, folds=folds, reports=reports, prefix=prefix)
 
     def pipeline(self, evaluation: Evaluation | str, model: str | None = None) -> Any:
-        """The model as an unfitted, plain scikit-learn object, with the final fit's parameters and threshold.
+        """Build the model as an unfitted, plain scikit-learn object, with the final fit's parameters and threshold.
 
         By default it is the final fit's model, or else the best one. Fit it on a data frame of the table.
         """
-        found = self._connection.json("GET", "evaluations", id_of(evaluation), "pipeline", params={"model": model})
+        shipped = self._connection.json("GET", "evaluations", id_of(evaluation), "pipeline", params={"model": model})
         catalog = self._connection.json("GET", "catalog")
-        return built(found["tree"], {*catalog["classes"].items(), *catalog["functions"].items()})
-
-    def final_predictions(self, evaluation: Evaluation | str) -> Any:
-        """A frame of the final fit's predictions for the test dataset."""
-        return self._frame("evaluations", id_of(evaluation), "final", "predictions")
-
-    def final_predictions_csv(self, evaluation: Evaluation | str) -> str:
-        """The same as CSV text, which needs no frame library."""
-        return self._connection.send("GET", "evaluations", id_of(evaluation), "final", "predictions").text
+        allowed_names = {*catalog["classes"].items(), *catalog["functions"].items()}
+        return built(shipped["tree"], allowed_names)
 
     def script(self, evaluation: Evaluation | str) -> str:
+        """Fetch a Python script that repeats the evaluation without Foldwise."""
         return self._connection.send("GET", "evaluations", id_of(evaluation), "script").text
 
+    def _read_predictions(self, parquet: bytes, evaluation: Evaluation | str, *, typed: bool) -> Any:
+        if not typed:
+            return self._frames.from_parquet(parquet)
 
-def _reported(subject: Evaluation | Ranking | str) -> tuple[str, str]:
-    return "rankings" if id_of(subject).startswith("rk_") else "evaluations", id_of(subject)
+        request = self.evaluation(evaluation).request
+        dataset = self._connection.json("GET", "datasets", request["dataset_id"])
+        column_names = [column["name"] for column in dataset["columns"]]
+        # By position, since the download puts `row` first and renames any other column of that name.
+        target_position = column_names.index(request["target"]) + 1
+        empty_table = self._download_parquet("datasets", dataset["id"], "data", limit=0)
+        return read_with_typed_labels(parquet, table=empty_table, target_position=target_position, frames=self._frames)
+
+
+def _score_record(model: ModelResult, metric: str) -> dict[str, Any]:
+    score = model.scores[metric]
+    low, high = score.interval or (None, None)
+    figures = score.model_dump(include=SCORE_COLUMNS)
+    return {"model": model.name, "rank": model.rank, "metric": metric, **figures, "low": low, "high": high}
+
+
+def _fold_record(fold: dict[str, Any]) -> dict[str, Any]:
+    """Flatten a fold of the API into one row of a frame."""
+    record = {column: fold[column] for column in FOLD_COLUMNS}
+    record.update(fold["scores"])
+
+    class_shares = fold["class_shares"] or {}
+    for label, share in class_shares.items():
+        record[f"share_{label}"] = share
+
+    best_params = fold["best_params"]
+    record["best_params"] = json.dumps(best_params) if best_params else best_params
+    record["fit_seconds"] = fold["fit_seconds"]
+    for column in OPTIONAL_FOLD_COLUMNS:
+        if fold.get(column) is not None:
+            record[column] = fold[column]
+    return record
+
+
+def _model_reference(evaluation: Evaluation | str, model: str) -> dict[str, str]:
+    return {"evaluation_id": id_of(evaluation), "model": model}
+
+
+def _collection_of(subject: Evaluation | Ranking | str) -> str:
+    """Give the first part of the subject's path. Its id tells which kind it is."""
+    return "rankings" if id_of(subject).startswith("rk_") else "evaluations"

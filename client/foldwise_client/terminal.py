@@ -1,6 +1,12 @@
-"""How text is kept from steering a terminal."""
+"""Makes users' text safe to print in a terminal."""
 
 
 def printable(text: str) -> str:
-    """The text on one line, with no control character for a terminal to obey."""
-    return "".join(one if one.isprintable() else ascii(one)[1:-1] for one in text)
+    """Escape line breaks and other control characters, so that the text stays on one line and steers nothing."""
+    return "".join(map(_escape, text))
+
+
+def _escape(character: str) -> str:
+    if character.isprintable():
+        return character
+    return ascii(character).strip("'")

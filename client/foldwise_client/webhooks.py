@@ -1,4 +1,4 @@
-"""Checks a delivery's signature, as Standard Webhooks v1 describes."""
+"""Checks a webhook delivery's signature, as Standard Webhooks v1 describes."""
 
 import base64
 import hmac
@@ -12,10 +12,14 @@ from foldwise_client.schemas.results import GateResult
 
 
 class Headers(Protocol):
+    """A request's headers, as a dict or as any web framework holds them."""
+
     def items(self) -> Any: ...
 
 
 class EventData(Reply):
+    """What an event says about its evaluation."""
+
     id: str | None = None
     """The evaluation's id."""
     status: str | None = None
@@ -25,30 +29,44 @@ class EventData(Reply):
 
 
 class WebhookEvent(Reply):
+    """The body of a delivery. Its `type` is such as `evaluation.succeeded`."""
+
     type: str
     timestamp: datetime
     data: EventData
 
 
 def verify_webhook(body: bytes | str, headers: Headers, secret: str, *, tolerance: float = 300) -> WebhookEvent:
-    """Checks a delivery and returns its event. `body` must be exactly as it arrived, within `tolerance` seconds."""
+    """Check that a delivery is genuine and recent, and return its event.
+
+    `body` must be exactly as it arrived. The delivery must have been sent within `tolerance` seconds of now.
+    """
+    key = _signing_key(secret)
+    content = body.encode() if isinstance(body, str) else body
+    by_name = {name.lower(): value for name, value in headers.items()}
+    event_id = by_name.get("webhook-id", "")
+    timestamp = by_name.get("webhook-timestamp", "")
+    # While a secret is being rotated, a delivery carries one signature for each.
+    signatures = by_name.get("webhook-signature", "").encode(errors="replace").split()
+
+    signed_content = f"{event_id}.{timestamp}.".encode(errors="replace") + content
+    digest = hmac.digest(key, signed_content, "sha256")
+    expected = b"v1," + base64.b64encode(digest)
+    if not any(hmac.compare_digest(expected, signature) for signature in signatures):
+        remedy = "Refuse the delivery. If it is genuine, check the secret, and pass the body's raw bytes."
+        raise Unauthorized("invalid_signature", "No signature matches this delivery.", remedy=remedy)
+
+    if not timestamp.isdecimal() or abs(time.time() - int(timestamp)) > tolerance:
+        message = f"The delivery was not sent within {tolerance:g} seconds of now."
+        raise Unauthorized("stale_delivery", message, remedy="Refuse it as a replay, or correct this machine's clock.")
+    return WebhookEvent.model_validate_json(content)
+
+
+def _signing_key(secret: str) -> bytes:
     try:
         key = base64.b64decode(secret.removeprefix("whsec_"), validate=True)
     except ValueError:
         key = b""
     if not key:
-        raise Invalid("invalid_secret", "This is no webhook secret.", remedy="Give the one that starts with whsec_.")
-
-    given = {name.lower(): value for name, value in headers.items()}
-    identity, sent, signatures = (given.get(f"webhook-{name}", "") for name in ("id", "timestamp", "signature"))
-    content = body.encode() if isinstance(body, str) else body
-    signed = f"{identity}.{sent}.".encode(errors="replace") + content
-    expected = b"v1," + base64.b64encode(hmac.digest(key, signed, "sha256"))
-    # While a secret is being rotated, a delivery carries one signature for each.
-    if not any(hmac.compare_digest(expected, one) for one in signatures.encode(errors="replace").split()):
-        remedy = "Refuse the delivery. If it is genuine, check the secret, and pass the body's raw bytes."
-        raise Unauthorized("invalid_signature", "No signature matches this delivery.", remedy=remedy)
-    if not sent.isdecimal() or abs(time.time() - int(sent)) > tolerance:
-        message = f"The delivery was not sent within {tolerance:g} seconds of now."
-        raise Unauthorized("stale_delivery", message, remedy="Refuse it as a replay, or correct this machine's clock.")
-    return WebhookEvent.model_validate_json(content)
+        raise Invalid("invalid_secret", "This is not a webhook secret.", remedy="Give the one that starts with whsec_.")
+    return key
