@@ -1,4 +1,4 @@
-"""Hashes of values that stay the same from one version of a table to the next."""
+"""Hashes rows by their values, so that a row keeps its hash from one version of a table to the next."""
 
 from hashlib import blake2b
 
@@ -9,7 +9,10 @@ from foldwise.core.data.table import Values
 
 
 def mixed(bits: Array) -> Array:
-    """The finaliser of SplitMix64, by which every bit of the result depends on every bit given."""
+    """Scramble 64-bit numbers, so that every bit of a result depends on every bit given.
+
+    This is the finaliser of SplitMix64.
+    """
     bits = bits + np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -17,18 +20,28 @@ def mixed(bits: Array) -> Array:
 
 
 def hashed(columns: list[Values]) -> Array:
-    """For each row, 64 bits. A level's code would change with the other levels, so its text is hashed."""
+    """Hash each row's values in these columns to 64 bits."""
     hashes = np.zeros(len(columns[0].data), dtype=np.uint64)
     for values in columns:
-        if values.type == "category":
-            digests = b"".join(blake2b(level.encode(), digest_size=8).digest() for level in values.levels)
-            hashes = mixed(hashes ^ np.frombuffer(digests, "<u8")[values.data])
-        else:
-            hashes = mixed(hashes ^ (values.data + 0.0).view(np.uint64))
+        hashes = mixed(hashes ^ _bits_of(values))
     return hashes
 
 
 def uniform(hashes: Array, seed: int, repeat: int) -> Floats:
-    """A number from 0 up to 1 for each hash, drawn afresh for each seed and repeat."""
-    salt = mixed(np.array([seed << 32 | repeat], dtype=np.uint64))
-    return np.asarray((mixed(hashes ^ salt) >> np.uint64(11)) / 2.0**53)
+    """Turn each hash into a number from 0 up to 1, drawn afresh for each seed and repeat."""
+    seed_and_repeat = np.array([seed << 32 | repeat], dtype=np.uint64)
+    salted = mixed(hashes ^ mixed(seed_and_repeat))
+    # A float holds 53 bits.
+    top_bits = salted >> np.uint64(11)
+    return np.asarray(top_bits / 2.0**53)
+
+
+def _bits_of(values: Values) -> Array:
+    if values.type != "category":
+        # Adding zero turns -0 into 0.
+        return (values.data + 0.0).view(np.uint64)
+
+    # A level's code would change with the other levels, so its text is hashed.
+    digests = b"".join(blake2b(level.encode(), digest_size=8).digest() for level in values.levels)
+    bits_of_level = np.frombuffer(digests, "<u8")
+    return bits_of_level[values.data]

@@ -1,4 +1,7 @@
-"""A stored column keeps the type that its file declared. Its plain form is what scores and hashes are made from."""
+"""Gives stored columns their plain form, from which scores and hashes are made.
+
+A stored column keeps the type that its file declared, such as a decimal, a boolean or a duration.
+"""
 
 import hashlib
 import json
@@ -17,18 +20,33 @@ _BOOLEANS = pa.array(["True", "False", "TRUE", "FALSE"])
 
 
 def plain(cells: pa.Array | pa.ChunkedArray, kind: ColumnType) -> pa.Array:
-    """A number as a 64-bit float, a category as a string, or a date in UTC microseconds. Missing values are null."""
-    cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    """Convert cells to their plain form: 64-bit floats, strings, or UTC microseconds. Missing values become null."""
+    if isinstance(cells, pa.ChunkedArray):
+        cells = cells.combine_chunks()
     if kind == "datetime":
         return cells.cast(TIMESTAMP, safe=False)
+
     if pa.types.is_duration(cells.type):
-        cells = pc.divide(cells.cast(pa.duration("us"), safe=False).cast(pa.int64()).cast("float64", False), 1e6)
+        cells = _seconds(cells)
     if pa.types.is_floating(cells.type):
         cells = pc.if_else(pc.is_nan(cells), None, cells)
-    if kind == "category":
-        text = cells.cast(pa.string())
-        # No database stores NUL, and a label may end up in one.
-        return pc.replace_substring(text, "\x00", "") if may_contain(text, "\x00") else text
+    return _plain_text(cells) if kind == "category" else _plain_numbers(cells)
+
+
+def _seconds(durations: pa.Array) -> pa.Array:
+    microseconds = durations.cast(pa.duration("us"), safe=False).cast(pa.int64())
+    return pc.divide(microseconds.cast(pa.float64(), safe=False), 1e6)
+
+
+def _plain_text(cells: pa.Array) -> pa.Array:
+    text = cells.cast(pa.string())
+    # No database stores NUL, and a label may end up in one.
+    if may_contain(text, "\x00"):
+        return pc.replace_substring(text, "\x00", "")
+    return text
+
+
+def _plain_numbers(cells: pa.Array) -> pa.Array:
     if cells.type == pa.float32() or pa.types.is_decimal(cells.type):
         # By way of its digits, so that 0.1 is the same number here as in a CSV file.
         cells = cells.cast(pa.string())
@@ -37,28 +55,50 @@ def plain(cells: pa.Array | pa.ChunkedArray, kind: ColumnType) -> pa.Array:
 
 
 def may_contain(text: pa.Array, character: str) -> bool:
-    """A fast look at the array's raw bytes, which may also hold cells that were sliced off or made null."""
+    """Say quickly whether any cell may hold an ASCII character.
+
+    It looks at the array's raw bytes, which may also hold cells that were sliced off or made null.
+    """
     content = text.buffers()[2]
-    return content is not None and bool((np.frombuffer(content, np.uint8) == ord(character)).any())
+    if content is None:
+        return False
+    return bool((np.frombuffer(content, np.uint8) == ord(character)).any())
 
 
 def hash_of_values(file: pq.ParquetFile, columns: Sequence[Column]) -> str:
-    """The same for the same names and values, whatever format and storage types they came in."""
-    hashes = [(hashlib.sha256(), hashlib.sha256()) for _ in columns]
+    """Hash a stored table. The same names and values give the same hash, whatever format and types they came in."""
+    column_hashes = [_ColumnHash(column) for column in columns]
     stored_names = [f"c{position}" for position in range(len(columns))]
     for group in range(file.num_row_groups):
         stored_columns = file.read_row_group(group, stored_names).columns
-        for column, stored, (values, labels) in zip(columns, stored_columns, hashes, strict=True):
-            cells = plain(stored, column.type)
-            if column.type == "category":
-                if column.distinct <= 2:
-                    # A frame's booleans are `true` and `false`, and pandas or Excel saves them with capitals.
-                    cells = pc.if_else(pc.is_in(cells, _BOOLEANS), pc.ascii_lower(cells), cells)
-                joined = pc.binary_join(pa.ListArray.from_arrays([0, len(cells)], cells.fill_null("")), "")
-                labels.update(joined[0].as_buffer())
-                cells = pc.binary_length(cells).cast(pa.int64())
-            values.update(cells.view(pa.int64()).fill_null(np.iinfo(np.int64).min).to_numpy())
-    parts = [
-        [one.name, one.type, *(part.hexdigest() for part in own)] for one, own in zip(columns, hashes, strict=True)
-    ]
-    return HASH_VERSION + hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+        for column_hash, cells in zip(column_hashes, stored_columns, strict=True):
+            column_hash.add(cells)
+
+    description = json.dumps([column_hash.describe() for column_hash in column_hashes])
+    return HASH_VERSION + hashlib.sha256(description.encode()).hexdigest()
+
+
+class _ColumnHash:
+    """Hashes one column, part by part. A category is hashed as its labels joined together, and their lengths."""
+
+    def __init__(self, column: Column) -> None:
+        self._column = column
+        self._numbers = hashlib.sha256()
+        self._labels = hashlib.sha256()
+
+    def add(self, stored: pa.ChunkedArray) -> None:
+        cells = plain(stored, self._column.type)
+        if self._column.type == "category":
+            if self._column.distinct <= 2:
+                # A frame's booleans are `true` and `false`, and pandas or Excel saves them with capitals.
+                cells = pc.if_else(pc.is_in(cells, _BOOLEANS), pc.ascii_lower(cells), cells)
+            one_list = pa.ListArray.from_arrays([0, len(cells)], cells.fill_null(""))
+            joined_labels = pc.binary_join(one_list, "")[0]
+            self._labels.update(joined_labels.as_buffer())
+            cells = pc.binary_length(cells).cast(pa.int64())
+
+        bits = cells.view(pa.int64()).fill_null(np.iinfo(np.int64).min)
+        self._numbers.update(bits.to_numpy())
+
+    def describe(self) -> list[str]:
+        return [self._column.name, self._column.type, self._numbers.hexdigest(), self._labels.hexdigest()]

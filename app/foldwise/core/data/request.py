@@ -6,6 +6,8 @@ from foldwise_client.schemas.requests import CV, EvaluationRequest, Model, Task
 
 
 class ResolvedCV(CV):
+    """`cv`, with its scheme and the scheme's defaults."""
+
     scheme: str
     folds: int
     repeats: int
@@ -13,10 +15,14 @@ class ResolvedCV(CV):
 
 
 class ResolvedModel(Model):
+    """A model that has its name."""
+
     name: str
 
 
 class ResolvedRequest(EvaluationRequest):
+    """An `EvaluationRequest` in which the fields below are no longer optional."""
+
     task: Task
     features: list[str]
     cv: ResolvedCV
@@ -24,7 +30,10 @@ class ResolvedRequest(EvaluationRequest):
     metrics: list[str] = Field(default_factory=list)
 
     def features_of(self, model: Model) -> list[str]:
-        return [name for name in model.features or self.features if name not in model.exclude]
+        """List the columns that a model uses."""
+        columns = model.features or self.features
+        return [name for name in columns if name not in model.exclude]
 
     def position(self, model_name: str) -> int:
+        """Find a model's position in `models`, by which stored files and units name it."""
         return [model.name for model in self.models].index(model_name)

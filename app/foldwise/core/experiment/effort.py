@@ -2,34 +2,50 @@
 
 from foldwise.core.experiment.experiment import Experiment, fits_per_split
 from foldwise.core.fitting.grids import families_of
-from foldwise.core.models.libraries.estimator import Estimator
 from foldwise.core.models.libraries.tree import Node, nodes
 from foldwise.core.models.pipelines import entry_of
 from foldwise.core.models.spec import ModelSpec
 from foldwise_client.schemas.requests import Model
 
+# About this many of a search's sets of candidates are costed.
+SAMPLED_FAMILIES = 20
+
 
 def seconds_per_split(experiment: Experiment, model: Model) -> float:
-    """On one core, with the inner fits, and without racing."""
-    if not (specs := experiment.candidates.get(model.name or "")):
+    """Guess the time of a model's fits on one split: on one core, with its inner fits, and without racing."""
+    specs = experiment.candidates.get(model.name or "")
+    if not specs:
         return 0
-    # A shortcut fits a whole family for about the cost of its dearest member.
+
+    # A shortcut fits a whole family of candidates for about the cost of its dearest member.
     families = families_of(specs)
-    sample = families[:: len(families) // 20 + 1]
-    costs = [max(_seconds(experiment, specs[one]) for one in family.members) * family.fits for family in sample]
-    rounds = (fits_per_split(model, experiment.plan.folds) - 1) / len(specs)
-    return (rounds * len(families) + 1) * sum(costs) / len(costs)
+    stride = len(families) // SAMPLED_FAMILIES + 1
+    costs = []
+    for family in families[::stride]:
+        dearest = max(_seconds_per_fit(experiment, specs[member]) for member in family.members)
+        costs.append(dearest * family.fits)
+
+    # Every family is fitted on every inner fold, and then the chosen candidate once more.
+    inner_fits_per_candidate = (fits_per_split(model, experiment.plan.folds) - 1) / len(specs)
+    fits = inner_fits_per_candidate * len(families) + 1
+    return fits * sum(costs) / len(costs)
 
 
-def _seconds(experiment: Experiment, spec: ModelSpec) -> float:
-    classes = experiment.targets.classes
-    size = float(experiment.plan.train_sizes.mean()), len(spec.features), classes if classes > 2 else 1
-    parts = (
-        (entry, node) for node in nodes(spec.pipeline if spec.takes_frame else spec.model) if (entry := entry_of(node))
-    )
-    return sum(_of_one(entry, node, size) for entry, node in parts)
+def _seconds_per_fit(experiment: Experiment, spec: ModelSpec) -> float:
+    """Add up the guesses for every estimator in the spec."""
+    targets = experiment.targets
+    rows = float(experiment.plan.train_sizes.mean())
+    outputs = targets.classes if targets.task.kind == "multiclass" else 1
+
+    seconds = 0.0
+    for node in nodes(spec.pipeline if spec.takes_frame else spec.model):
+        entry = entry_of(node)
+        if entry:
+            params = entry.defaults | _plain_params(node)
+            seconds += entry.adapter.seconds(params, rows, len(spec.features), outputs)
+    return seconds
 
 
-def _of_one(entry: Estimator, node: Node, size: tuple[float, int, int]) -> float:
-    given = {name: value for name, value in node.params.items() if isinstance(value, int | float | str | list | tuple)}
-    return entry.adapter.seconds(entry.defaults | given, *size)
+def _plain_params(node: Node) -> dict[str, object]:
+    """Leave out the parameters that are estimators, functions or None."""
+    return {name: value for name, value in node.params.items() if isinstance(value, int | float | str | list | tuple)}

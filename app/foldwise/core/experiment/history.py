@@ -2,6 +2,7 @@
 
 from pydantic import BaseModel
 
+# From this many models on one plan, the best one's score is flattered by the choice.
 MANY_CHALLENGERS = 5
 
 
@@ -15,6 +16,8 @@ class Rerun(BaseModel):
 
 
 class History(BaseModel):
+    """What the project has tried before. Findings use it to warn of choosing by luck."""
+
     reruns: list[Rerun] = []
     times_tested: int = 0
     """How many earlier evaluations had the same test table."""

@@ -2,48 +2,72 @@
 
 import numpy as np
 
-from foldwise.core.data.arrays import Ints
+from foldwise.core.data.arrays import Floats, Ints
 from foldwise.core.experiment.experiment import Experiment
+from foldwise.core.tasks.targets import Targets
 from foldwise_client.errors import Conflict
+
+# A target that changed in more rows is another target, and the rows that are left are no fair sample.
+LEAST_AGREEMENT = 0.9
 
 
 def paired_rows(a: Experiment, b: Experiment) -> tuple[Ints, Ints]:
-    """The rows of each that match: by `key`, or else row for row. A row whose target changed has no match."""
-    ours, theirs = a.targets, b.targets
-    if (ours.labels, ours.positive) != (theirs.labels, theirs.positive):
+    """Find the rows of each experiment that match: by `key`, or else row for row.
+
+    A row whose target changed has no match. Experiments whose scores cannot be paired raise `Conflict`.
+    """
+    if a.targets.labels != b.targets.labels or a.targets.positive != b.targets.positive:
         raise _differ("their targets have other labels, or another positive label")
-    if (a.plan.folds, a.plan.repeats) != (b.plan.folds, b.plan.repeats) or a.resampling.forward != b.resampling.forward:
+
+    same_counts = a.plan.folds == b.plan.folds and a.plan.repeats == b.plan.repeats
+    if not same_counts or a.resampling.forward != b.resampling.forward:
         raise _differ("they have other folds")
-    if ours.key is not None and theirs.key is not None:
-        _, left, right = np.intersect1d(ours.key, theirs.key, assume_unique=True, return_indices=True)
-        same = ours.y[left] == theirs.y[right]
-        # A target that changed in most rows is another target, and the rows that are left are no fair sample.
-        if same.mean() < 0.9 if same.size else True:
-            raise _differ("they share no keys, or over a tenth of the shared rows have another target")
-        left, right = left[same], right[same]
-    elif not np.array_equal(ours.y, theirs.y):
-        raise _differ("their targets do not agree row for row")
-    elif a.partitions != b.partitions:
-        raise _differ("they have other folds")
+
+    if a.targets.key is not None and b.targets.key is not None:
+        rows_a, rows_b = _paired_by_key(a.targets, b.targets)
     else:
-        left = right = np.arange(ours.size)
-    if not np.array_equal(a.plan.test_fold[:, left], b.plan.test_fold[:, right]):
+        rows_a = rows_b = _paired_by_position(a, b)
+
+    if not np.array_equal(a.plan.test_fold[:, rows_a], b.plan.test_fold[:, rows_b]):
         raise _differ("they have other folds")
-    weights = [
-        np.ones(len(rows)) if one.weight is None else one.weight[rows] for one, rows in ((ours, left), (theirs, right))
-    ]
-    if not np.array_equal(weights[0], weights[1]):
+    if not np.array_equal(_weights(a.targets, rows_a), _weights(b.targets, rows_b)):
         raise _differ("their rows have other weights")
-    return left, right
+    return rows_a, rows_b
 
 
 def places_of(experiment: Experiment, rows: Ints) -> Ints:
-    """Where the predictions of these rows stand: split by split, and within each in the order given."""
-    tested, split = experiment.plan.tested()
-    rank = np.full(experiment.targets.size, -1)
-    rank[rows] = np.arange(len(rows))
-    order = np.lexsort((rank[tested], split))
-    return order[rank[tested][order] >= 0]
+    """Find these rows among the predictions: split by split, and within each split in the order given."""
+    tested_rows, split = experiment.plan.tested()
+    rank_of_row = np.full(experiment.targets.size, -1)
+    rank_of_row[rows] = np.arange(len(rows))
+
+    ranks = rank_of_row[tested_rows]
+    order = np.lexsort((ranks, split))
+    is_wanted = ranks[order] >= 0
+    return order[is_wanted]
+
+
+def _paired_by_key(a: Targets, b: Targets) -> tuple[Ints, Ints]:
+    assert a.key is not None and b.key is not None
+    _, rows_a, rows_b = np.intersect1d(a.key, b.key, assume_unique=True, return_indices=True)
+    same_target = a.y[rows_a] == b.y[rows_b]
+    if same_target.size == 0 or same_target.mean() < LEAST_AGREEMENT:
+        raise _differ("they share no keys, or over a tenth of the shared rows have another target")
+    return rows_a[same_target], rows_b[same_target]
+
+
+def _paired_by_position(a: Experiment, b: Experiment) -> Ints:
+    if not np.array_equal(a.targets.y, b.targets.y):
+        raise _differ("their targets do not agree row for row")
+    if a.partitions != b.partitions:
+        raise _differ("they have other folds")
+    return np.arange(a.targets.size)
+
+
+def _weights(targets: Targets, rows: Ints) -> Floats:
+    if targets.weight is None:
+        return np.ones(len(rows))
+    return targets.weight[rows]
 
 
 def _differ(cause: str) -> Conflict:

@@ -1,15 +1,13 @@
-"""How much worse a model scores on held-out rows when one column is shuffled, or dropped before a refit."""
+"""Importance: how much worse a model scores on held-out rows when one column is shuffled, or dropped before a refit."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
-from scipy.stats import rankdata
 
 from foldwise.core.data.arrays import Array, Floats, Ints
 from foldwise.core.data.finding_kinds import finding_kind
-from foldwise.core.data.table import Table, Values
+from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.variants import Variant
 from foldwise.core.fitting.models import ModelToFit
@@ -19,6 +17,7 @@ from foldwise.core.inference.intervals import difference_interval
 from foldwise.core.inference.standard_errors import corrected
 from foldwise.core.models.spec import ModelSpec
 from foldwise.core.results.analyses.analysis import UNDEFINED, MeasuringAnalysis, Outcome, Section
+from foldwise.core.results.analyses.correlated_columns import correlated_sets
 from foldwise.core.scoring.predicted_rows import PredictedRows
 from foldwise.core.scoring.training_rows import TrainingRows
 from foldwise.core.tasks.outputs import Outputs
@@ -30,15 +29,27 @@ from foldwise_client.schemas.requests import Importance
 
 # Shuffled copies of the test rows are predicted together, up to this many cells.
 CELLS_AT_ONCE = 5_000_000
+# Keeps the shuffles apart from the other draws that follow from the seed.
+RANDOM_STREAM = 5
 MOST_SHOWN = 15
-CORRELATED, SAMPLED_ROWS, MOST_COMPARED, MOST_LEVELS = 0.8, 2000, 200, 10
+# Correlations are sought among this many of the most important columns, on a sample of the rows.
+MOST_COMPARED = 200
+SAMPLED_ROWS = 2000
+MOST_CORRELATED_SETS = 5
 ONE_SPLIT = Reason(code="single_split", message="An interval needs two or more splits, and two or more groups if any.")
 
-hidden = finding_kind("correlated_features", "info", "Correlated columns share or hide each other's importance.")
+correlated_features = finding_kind(
+    "correlated_features", "info", "Correlated columns share or hide each other's importance."
+)
 
 
 class ImportanceAnalysis(MeasuringAnalysis[Importance, ImportanceResult]):
-    name, kind, options_type, answer_type = "importance", "importance", Importance, ImportanceResult
+    """On each split, it measures the loss in score for each column. The importance is the mean loss."""
+
+    name = "importance"
+    kind = "importance"
+    options_type = Importance
+    answer_type = ImportanceResult
 
     def check(self, experiment: Experiment, table: Table) -> None:
         if not any(_uses_features(specs[0]) for specs in experiment.candidates.values()):
@@ -47,46 +58,48 @@ class ImportanceAnalysis(MeasuringAnalysis[Importance, ImportanceResult]):
             raise self.refusal("not_applicable", "A fold of one row cannot be shuffled.", "Set its method to drop.")
 
     def split_counts(self, experiment: Experiment) -> dict[int, int]:
-        return {0: min(experiment.first_repeats, self.options(experiment).repeats) * experiment.plan.folds}
+        repeats = min(experiment.first_repeats, self.options(experiment).repeats)
+        return {0: repeats * experiment.plan.folds}
 
     def fits_per_split(self, experiment: Experiment) -> int:
-        return len(experiment.features) + 1 if self.options(experiment).method == "drop" else 1
+        if self.options(experiment).method == "drop":
+            return len(experiment.features) + 1
+        return 1
 
     def can_measure(self, model: ModelToFit) -> bool:
         return _uses_features(model.candidates[0])
 
     def measure(self, experiment: Experiment, split: Split, model: ModelToFit) -> Mapping[str, Array]:
-        scores = (_dropped if self.options(experiment).method == "drop" else _shuffled)(split, model)
-        targets, metric = experiment.targets, experiment.primary
-        rows, part = np.tile(split.test, len(scores)), np.repeat(np.arange(len(scores)), len(split.test))
-        trained = TrainingRows(targets, np.zeros_like(part), [split.train].__getitem__)
-        plain, *without = metric.score(
-            PredictedRows.of(targets, rows, Outputs.join(scores), part=part, parts=len(scores), training=trained)
-        )
-        return {"losses": metric.sign * (plain - np.array(without))}
+        if self.options(experiment).method == "drop":
+            outputs = _outputs_without_each_column(split, model)
+        else:
+            outputs = _outputs_with_each_column_shuffled(split, model)
+
+        scores = _score_each(experiment, split, outputs)
+        intact_score = scores[0]
+        return {"losses": experiment.primary.sign * (intact_score - scores[1:])}
 
     def answer(self, experiment: Experiment, outcome: Outcome) -> ImportanceResult:
         models = []
         for name, position in outcome.fitted.items():
-            if by_split := outcome.predictions.measurements(position, Variant(self.kind)):
-                names, found = experiment.candidates[name][0].features, list(by_split.values())
-                errors = [Reason(code="fit_failed", message=str(one["error"])) for one in found if "error" in one]
-                losses = np.array([by_split[at].get("losses", np.full(len(names), np.nan)) for at in sorted(by_split)])
-                features = [
-                    _importance(column, own, experiment, errors[0] if errors else UNDEFINED)
-                    for column, own in zip(names, losses.T, strict=True)
-                ]
-                features.sort(key=lambda one: np.inf if one.importance is None else -one.importance)
-                models.append(ModelImportance(model=name, features=features))
+            by_split = outcome.predictions.measurements(position, Variant(self.kind))
+            if by_split:
+                measurements = [by_split[split] for split in sorted(by_split)]
+                models.append(_model_importance(experiment, name, measurements))
         return ImportanceResult(metric=experiment.primary.name, method=self.options(experiment).method, models=models)
 
     def findings(self, answer: ImportanceResult, outcome: Outcome) -> Iterator[Finding]:
-        experiment = outcome.predictions.experiment
-        rows = np.sort(np.random.default_rng(0).permutation(experiment.targets.rows)[:SAMPLED_ROWS])
-        leading = dict.fromkeys(one.feature for model in answer.models for one in model.features)
-        columns = {name: outcome.table.values(name).take(rows) for name in list(leading)[:MOST_COMPARED]}
-        for names in _correlated(columns)[:5]:
-            yield hidden(
+        ranked_names = []
+        for model in answer.models:
+            ranked_names += [feature.feature for feature in model.features]
+        leading_names = list(dict.fromkeys(ranked_names))[:MOST_COMPARED]
+
+        shuffled_rows = np.random.default_rng(0).permutation(outcome.predictions.experiment.targets.rows)
+        rows = np.sort(shuffled_rows[:SAMPLED_ROWS])
+        columns = {name: outcome.table.values(name).take(rows) for name in leading_names}
+
+        for names in correlated_sets(columns)[:MOST_CORRELATED_SETS]:
+            yield correlated_features(
                 f"{listed(names)} are strongly correlated. A model can use one in place of another, so each may look "
                 "less important than they are together.",
                 remedy="To measure them together, compare with a model that has all of them in its `exclude`.",
@@ -94,103 +107,138 @@ class ImportanceAnalysis(MeasuringAnalysis[Importance, ImportanceResult]):
             )
 
     def section(self, answer: ImportanceResult, leaders: Sequence[str]) -> Section:
-        by_name = {one.model: one.features[:MOST_SHOWN] for one in answer.models}
-        name = next((one for one in [*leaders, *by_name] if one in by_name), "")
-        features = by_name.get(name, [])
-        digits = Digits.of((one.importance for one in features[:1]), digits=3)
-        rows = [(one.feature, digits(one.importance), digits.span(one.interval)) for one in features]
+        # The section shows one model: the best that was measured.
+        features_of = {model.model: model.features[:MOST_SHOWN] for model in answer.models}
+        name = next((name for name in [*leaders, *features_of] if name in features_of), "")
+        features = features_of.get(name, [])
+
+        digits = Digits.of([feature.importance for feature in features[:1]], digits=3)
+        rows = [(feature.feature, digits(feature.importance), digits.span(feature.interval)) for feature in features]
+
         how = "shuffled" if answer.method == "permutation" else "dropped and the model fitted again"
         note = f"How much worse {name}'s {answer.metric} is on held-out rows when a column is {how}."
-        return Section("Which columns matter", note, ["Column", "Importance", "Interval"], rows)
+        return Section("Which columns matter", note, header=["Column", "Importance", "Interval"], rows=rows)
 
 
 ANALYSIS = ImportanceAnalysis()
 
 
 def _uses_features(spec: ModelSpec) -> bool:
-    return not (spec.estimator.adapter.ignores_features or spec.estimator.adapter.takes_time)
+    adapter = spec.estimator.adapter
+    return not (adapter.ignores_features or adapter.takes_time)
 
 
-def _rearranged(split: Split, rows: Ints, sources: Mapping[str, Ints]) -> Split:
-    """A split of these rows, whose first are the training rows, with some columns taken from other rows."""
-    context = replace(
-        split.context, features=split.context.features.take(rows, sources), targets=split.context.targets.take(rows)
-    )
-    partition = None if split.partition is None else split.partition[rows]
-    return Split(context, np.arange(len(split.train)), np.arange(len(split.train), len(rows)), split.repeat, partition)
+def _outputs_with_each_column_shuffled(split: Split, model: ModelToFit) -> list[Outputs]:
+    """Predict the test rows as they are, and then with each column in turn shuffled among them."""
+    decision = decide(split, model, {})
+    spec = model.candidates[decision.choice]
+    rng = np.random.default_rng([split.context.cv.seed, RANDOM_STREAM, split.repeat, split.test[0]])
 
-
-def _shuffled(split: Split, model: ModelToFit) -> list[Outputs]:
-    """The test rows' outputs as they are, and then with each column shuffled among them."""
-    decision, size = decide(split, model, {}), len(split.test)
-    spec, rng = (
-        model.candidates[decision.choice],
-        np.random.default_rng([split.context.cv.seed, 5, split.repeat, split.test[0]]),
-    )
+    # Each entry stands for one copy of the test rows. None is the intact copy.
     copies: list[str | None] = [None, *spec.features]
-    step, outputs = max(CELLS_AT_ONCE // (size * len(copies)), 2), []
-    for names in (copies[start : start + step] for start in range(0, len(copies), step)):
-        rows, sources = np.concatenate([split.train, *[split.test] * len(names)]), {}
-        for place, name in enumerate(names):
-            if name is not None:
-                sources[name] = rows.copy()
-                sources[name][len(split.train) + place * size :][:size] = rng.permutation(split.test)
-        joined = predict(_rearranged(split, rows, sources), spec, decision.threshold)
-        outputs += [joined.take(slice(place * size, (place + 1) * size)) for place in range(len(names))]
+    test_size = len(split.test)
+    copies_at_once = max(CELLS_AT_ONCE // (test_size * len(copies)), 2)
+
+    outputs = []
+    for first_copy in range(0, len(copies), copies_at_once):
+        shuffled_columns = copies[first_copy : first_copy + copies_at_once]
+        joined = predict(_with_shuffled_copies(split, shuffled_columns, rng), spec, decision.threshold)
+        for start in range(0, len(shuffled_columns) * test_size, test_size):
+            outputs.append(joined.take(slice(start, start + test_size)))
     return outputs
 
 
-def _dropped(split: Split, model: ModelToFit) -> list[Outputs]:
-    """The whole procedure with every column, and then without each."""
+def _with_shuffled_copies(split: Split, columns: Sequence[str | None], rng: np.random.Generator) -> Split:
+    """Copy the split, with its test rows repeated once for each column. In that copy, that column is shuffled."""
+    rows = np.concatenate([split.train, np.tile(split.test, len(columns))])
+    source_rows = {}
+    for copy, name in enumerate(columns):
+        if name is not None:
+            start = len(split.train) + copy * len(split.test)
+            source_rows[name] = rows.copy()
+            source_rows[name][start : start + len(split.test)] = rng.permutation(split.test)
+    return _rearranged(split, rows, source_rows)
 
-    def run(split: Split, model: ModelToFit) -> Outputs:
-        decision = decide(split, model, {})
-        return predict(split, model.candidates[decision.choice], decision.threshold)
 
-    outputs, first, features = [run(split, model)], model.candidates[0], split.context.features
-    rows = np.concatenate([split.train, split.test])
-    for name in first.features:
-        if first.takes_frame or name in features.texts:
+def _outputs_without_each_column(split: Split, model: ModelToFit) -> list[Outputs]:
+    """Run the model's whole procedure with every column, and then without each column in turn."""
+    first_spec = model.candidates[0]
+    outputs = [_tune_and_predict(split, model)]
+
+    for name in first_spec.features:
+        if first_spec.takes_frame or name in split.context.features.texts:
             # A step may ask for the column by name, so it stays, with one value in every row.
-            filled = features.frame[name].notna().to_numpy() if first.takes_frame else features.texts[name] != ""
-            same = np.full(len(rows), split.train[filled[split.train].argmax()])
-            outputs.append(run(_rearranged(split, rows, {name: same}), model))
+            constant_split = _with_constant_column(split, name, in_frame=first_spec.takes_frame)
+            outputs.append(_tune_and_predict(constant_split, model))
         else:
-            others = tuple(one for one in first.features if one != name)
-            outputs.append(
-                run(split, replace(model, candidates=[replace(spec, features=others) for spec in model.candidates]))
-            )
+            other_columns = tuple(column for column in first_spec.features if column != name)
+            candidates = [replace(spec, features=other_columns) for spec in model.candidates]
+            outputs.append(_tune_and_predict(split, replace(model, candidates=candidates)))
     return outputs
 
 
-def _importance(name: str, losses: Floats, experiment: Experiment, undefined: Reason) -> FeatureImportance:
+def _tune_and_predict(split: Split, model: ModelToFit) -> Outputs:
+    decision = decide(split, model, {})
+    return predict(split, model.candidates[decision.choice], decision.threshold)
+
+
+def _with_constant_column(split: Split, name: str, *, in_frame: bool) -> Split:
+    """Copy the split, with the column's first training value that is not missing in every row."""
+    features = split.context.features
+    has_value = features.frame[name].notna().to_numpy() if in_frame else features.texts[name] != ""
+    first_with_value = split.train[has_value[split.train].argmax()]
+
+    rows = np.concatenate([split.train, split.test])
+    return _rearranged(split, rows, {name: np.full(len(rows), first_with_value)})
+
+
+def _rearranged(split: Split, rows: Ints, source_rows: Mapping[str, Ints]) -> Split:
+    """Make a split of `rows`, which begin with the training rows. The named columns come from `source_rows`."""
+    features = split.context.features.take(rows, source_rows)
+    context = replace(split.context, features=features, targets=split.context.targets.take(rows))
+    partition = None if split.partition is None else split.partition[rows]
+
+    train = np.arange(len(split.train))
+    test = np.arange(len(split.train), len(rows))
+    return Split(context, train, test, split.repeat, partition)
+
+
+def _score_each(experiment: Experiment, split: Split, outputs: list[Outputs]) -> Floats:
+    """Score several sets of predictions for the split's test rows, all at once."""
+    rows = np.tile(split.test, len(outputs))
+    part = np.repeat(np.arange(len(outputs)), len(split.test))
+    training = TrainingRows(experiment.targets, np.zeros_like(part), lambda _: split.train)
+    predicted = PredictedRows.of(
+        experiment.targets, rows, Outputs.join(outputs), part=part, parts=len(outputs), training=training
+    )
+    return experiment.primary.score(predicted)
+
+
+def _model_importance(experiment: Experiment, name: str, measurements: list[dict[str, Array]]) -> ModelImportance:
+    """Rank one model's columns, from what was measured on each split."""
+    columns = experiment.candidates[name][0].features
+    no_losses = np.full(len(columns), np.nan)
+    losses = np.array([measured.get("losses", no_losses) for measured in measurements])
+
+    errors = [str(measured["error"]) for measured in measurements if "error" in measured]
+    why_undefined = Reason(code="fit_failed", message=errors[0]) if errors else UNDEFINED
+
+    features = []
+    for column, column_losses in zip(columns, losses.T, strict=True):
+        features.append(_column_importance(experiment, column, column_losses, why_undefined))
+    features.sort(key=lambda feature: np.inf if feature.importance is None else -feature.importance)
+    return ModelImportance(model=name, features=features)
+
+
+def _column_importance(experiment: Experiment, name: str, losses: Floats, why_undefined: Reason) -> FeatureImportance:
     if not np.isfinite(losses.std()):
-        return FeatureImportance(feature=name, reasons=dict.fromkeys(("importance", "interval"), undefined))
-    design = experiment.resampling
-    if min(len(losses), design.groups or len(losses)) < 2:
+        return FeatureImportance(feature=name, reasons=dict.fromkeys(("importance", "interval"), why_undefined))
+
+    resampling = experiment.resampling
+    if len(losses) < 2 or resampling.groups == 1:
         return FeatureImportance(feature=name, importance=losses.mean(), reasons={"interval": ONE_SPLIT})
-    estimate = corrected(losses, test_to_train=design.test_to_train, groups=design.groups)
-    interval = difference_interval(estimate, experiment.primary, design.task, alpha=experiment.request.compare.alpha)
+
+    estimate = corrected(losses, test_to_train=resampling.test_to_train, groups=resampling.groups)
+    alpha = experiment.request.compare.alpha
+    interval = difference_interval(estimate, experiment.primary, resampling.task, alpha=alpha)
     return FeatureImportance(feature=name, importance=estimate.mean, interval=interval)
-
-
-def _correlated(columns: Mapping[str, Values]) -> list[list[str]]:
-    """Sets of columns that are linked by a rank correlation, or by one between indicators of their levels."""
-    owners: list[int] = []
-    series: list[Floats] = []
-    for at, values in enumerate(columns.values()):
-        if values.type == "category":
-            codes, counts = np.unique(values.data, return_counts=True)
-            own = [values.data == code for code in codes[counts >= len(values.data) / (2 * MOST_LEVELS)]]
-        else:
-            own = [np.nan_to_num(rankdata(values.data, nan_policy="omit"), nan=(~values.missing).sum() / 2)]
-        varied = [one.astype(float) for one in own if (one != one[0]).any()]
-        owners, series = owners + [at] * len(varied), series + varied
-    if len(series) < 2 or len(series[0]) < 20:
-        return []
-    linked = np.zeros((len(columns), len(columns)), dtype=bool)
-    first, second = np.nonzero(np.abs(np.corrcoef(series)) >= CORRELATED)
-    linked[np.take(owners, first), np.take(owners, second)] = True
-    count, member = connected_components(linked, directed=False)
-    sets = ([name for name, own in zip(columns, member, strict=True) if own == one] for one in range(count))
-    return [names for names in sets if len(names) > 1]

@@ -1,23 +1,35 @@
-"""The permutation test: whether there is any signal at all."""
+"""The permutation test: whether the models score better than they would on a shuffled target."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from foldwise.core.data.arrays import Array, Floats
 from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.variants import MAIN, Variant
 from foldwise.core.results.analyses.analysis import UNDEFINED, Outcome, RefittingAnalysis, Section
+from foldwise.core.scoring.metric import Metric
 from foldwise.core.splitting.schemes import draw_plan
 from foldwise.core.tasks.targets import Targets
 from foldwise_client.digits import p_text
 from foldwise_client.schemas.analyses import PermutationResult, Permutations
 from foldwise_client.schemas.requests import PermutationTest
 
+# Keeps these draws apart from the others that follow from the seed.
+RANDOM_STREAM = 3
+# Scores that differ by less than this share count as equal.
+ROUNDING = 1e-12
+
 
 class PermutationAnalysis(RefittingAnalysis[PermutationTest, PermutationResult]):
-    name, kind, options_type, answer_type = "permutation_test", "permutation", PermutationTest, PermutationResult
+    """Each variant is one shuffle of the target."""
+
+    name = "permutation_test"
+    kind = "permutation"
+    options_type = PermutationTest
+    answer_type = PermutationResult
     keeps_predictions = False
 
     def check(self, experiment: Experiment, table: Table) -> None:
@@ -29,51 +41,65 @@ class PermutationAnalysis(RefittingAnalysis[PermutationTest, PermutationResult])
         super().check(experiment, table)
 
     def split_counts(self, experiment: Experiment) -> dict[int, int]:
-        return dict.fromkeys(
-            range(self.options(experiment).permutations), experiment.first_repeats * experiment.plan.folds
-        )
+        shuffles = range(self.options(experiment).permutations)
+        return dict.fromkeys(shuffles, experiment.first_splits)
 
     def variant(self, experiment: Experiment, number: int) -> Experiment:
         cv = experiment.request.cv
-        targets = _permuted(experiment.targets, np.random.default_rng([cv.seed, 3, number]))
+        rng = np.random.default_rng([cv.seed, RANDOM_STREAM, number])
+        targets = experiment.targets.with_y(_shuffled_y(experiment.targets, rng))
         return replace(experiment, targets=targets, plan=draw_plan(targets, cv, experiment.first_repeats))
 
     def answer(self, experiment: Experiment, outcome: Outcome) -> PermutationResult:
-        variants, scores, models = self.split_counts(experiment), outcome.predictions.scores, []
+        permutations = self.options(experiment).permutations
+        shuffles = [Variant(self.kind, number) for number in range(permutations)]
+        predictions = outcome.predictions
+
+        models = []
         for name, position in outcome.fitted.items():
-            observed = scores(position, MAIN)[: variants[0], 0].mean()
-            permuted = np.array([scores(position, Variant(self.kind, one))[:, 0].mean() for one in variants])
-            if np.isfinite([observed, *permuted]).all():
-                as_good = experiment.primary.sign * (permuted - observed) >= -1e-12 * abs(observed)
-                p_value = (1 + int(as_good.sum())) / (len(variants) + 1)
-                models.append(
-                    Permutations(model=name, observed=observed, permuted_mean=permuted.mean(), p_value=p_value)
-                )
-            else:
-                models.append(
-                    Permutations(model=name, reasons=dict.fromkeys(("observed", "permuted_mean", "p_value"), UNDEFINED))
-                )
-        return PermutationResult(metric=experiment.primary.name, permutations=len(variants), models=models)
+            observed = predictions.scores(position, MAIN)[: experiment.first_splits, 0].mean()
+            permuted = np.array([predictions.scores(position, shuffle)[:, 0].mean() for shuffle in shuffles])
+            models.append(_test(name, observed, permuted, experiment.primary))
+        return PermutationResult(metric=experiment.primary.name, permutations=permutations, models=models)
 
     def section(self, answer: PermutationResult, leaders: Sequence[str]) -> Section:
-        rows = [
-            (one.model, one.observed, one.permuted_mean, one.p_value and p_text(one.p_value)) for one in answer.models
-        ]
+        rows = []
+        for model in answer.models:
+            p_value = None if model.p_value is None else p_text(model.p_value)
+            rows.append((model.model, model.observed, model.permuted_mean, p_value))
+
         note = f"The target was shuffled {answer.permutations:,} times, and every model was fitted again."
-        return Section("Could it be luck?", note, ["Model", "With the real target", "With it shuffled", "Test"], rows)
-
-
-def _permuted(targets: Targets, rng: np.random.Generator) -> Targets:
-    """Targets move within groups; or between whole groups, where each group has just one target."""
-    if targets.group is None:
-        return targets.with_y(rng.permutation(targets.y))
-    per_group = np.empty(int(targets.group.max()) + 1, dtype=targets.y.dtype)
-    per_group[targets.group] = targets.y
-    if np.array_equal(per_group[targets.group], targets.y):
-        return targets.with_y(rng.permutation(per_group)[targets.group])
-    target = np.empty_like(targets.y)
-    target[np.argsort(targets.group, kind="stable")] = targets.y[np.lexsort((rng.random(targets.size), targets.group))]
-    return targets.with_y(target)
+        header = ["Model", "With the real target", "With it shuffled", "Test"]
+        return Section("Could it be luck?", note, header=header, rows=rows)
 
 
 ANALYSIS = PermutationAnalysis()
+
+
+def _test(name: str, observed: float, permuted: Floats, metric: Metric) -> Permutations:
+    """Give the share of shuffles that score as well as the real target, which counts as one of them."""
+    if not np.isfinite(observed) or not np.isfinite(permuted).all():
+        return Permutations(model=name, reasons=dict.fromkeys(("observed", "permuted_mean", "p_value"), UNDEFINED))
+
+    advantages = metric.sign * (permuted - observed)
+    as_good = int(np.sum(advantages >= -ROUNDING * abs(observed)))
+    p_value = (as_good + 1) / (len(permuted) + 1)
+    return Permutations(model=name, observed=observed, permuted_mean=permuted.mean(), p_value=p_value)
+
+
+def _shuffled_y(targets: Targets, rng: np.random.Generator) -> Array:
+    """Shuffle the target. With groups, values move within a group, or between groups if each has just one value."""
+    if targets.group is None:
+        return rng.permutation(targets.y)
+
+    y_of_group = np.empty(int(targets.group.max()) + 1, dtype=targets.y.dtype)
+    y_of_group[targets.group] = targets.y
+    is_constant_in_groups = np.array_equal(y_of_group[targets.group], targets.y)
+    if is_constant_in_groups:
+        return rng.permutation(y_of_group)[targets.group]
+
+    rows_by_group = np.argsort(targets.group, kind="stable")
+    shuffled_rows_by_group = np.lexsort((rng.random(targets.size), targets.group))
+    shuffled = np.empty_like(targets.y)
+    shuffled[rows_by_group] = targets.y[shuffled_rows_by_group]
+    return shuffled
