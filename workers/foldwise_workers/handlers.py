@@ -6,6 +6,7 @@ from foldwise.core.experiment.units import FitUnit, PlanUnit, SearchUnit, Summar
 from foldwise.infra.services import Services
 from foldwise.predictions.reuse import find_reuse_source, reused_fits_for
 from foldwise.work import states
+from foldwise.work.crashes import crashed_models
 from foldwise.work.files import folder_key, search_folder_key
 from foldwise.work.history import history_of
 from foldwise.work.queries import fits_files_of, stored_evaluation
@@ -26,7 +27,7 @@ def assignment_for(db: Session, evaluation: EvaluationRow, unit_row: UnitRow) ->
         unit=unit,
         key=f"{folder}/{unit_row.id}-{unit_row.attempt}.npz",
         failures={model.position: Reason(**model.error) for model in evaluation.models if model.error},
-        crashed=states.crashed_models(evaluation, unit_row),
+        crashed=crashed_models(evaluation, unit_row),
         search_step_key=unit_row.instructions,
     )
 

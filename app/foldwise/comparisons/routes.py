@@ -18,7 +18,7 @@ from foldwise.web.context import Project, Service, owned
 from foldwise.web.examples import DatasetId
 from foldwise.web.idempotency import IdempotentJSON, Outcome
 from foldwise.web.paging import Paging
-from foldwise.work.states import comparison_row
+from foldwise.work.result_rows import comparison_row
 from foldwise.work.tables import ComparisonRow, EvaluationRow
 from foldwise_client.errors import unknown
 from foldwise_client.schemas.common import Page

@@ -1,4 +1,4 @@
-"""Where an evaluation's files are."""
+"""Names the keys under which an evaluation's files are stored."""
 
 
 def folder_key(evaluation_id: str) -> str:
@@ -10,10 +10,10 @@ def prediction_sample_key(evaluation_id: str) -> str:
 
 
 def key_of_test_table(evaluation_id: str) -> str:
-    """The final fit's own copy, so that the test dataset may be deleted."""
+    """Name the final fit's copy of its test table. It has one so that the test dataset may be deleted."""
     return f"{folder_key(evaluation_id)}/test.parquet"
 
 
 def search_folder_key(evaluation_id: str) -> str:
-    """For inner fits and the planner's instructions, which are not needed once the evaluation has ended."""
+    """Name the folder for the inner fits and steps of searches, which are not needed once the evaluation has ended."""
     return f"{folder_key(evaluation_id)}/search"

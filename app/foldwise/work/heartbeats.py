@@ -1,4 +1,7 @@
-"""Which workers are alive. Only health checks and metrics read this: leases, not heartbeats, recover work."""
+"""Records which workers are alive.
+
+Only health checks and metrics read this. It is leases that recover work, not heartbeats.
+"""
 
 import threading
 from collections.abc import Iterator
@@ -13,31 +16,42 @@ from foldwise.infra.database import now
 from foldwise.infra.services import Services
 from foldwise.work.tables import WorkerRow
 
+BEATS_PER_LEASE = 4
+FORGOTTEN_AFTER = timedelta(hours=1)
+
 
 @contextmanager
 def beating(services: Services, name: str, slots: int) -> Iterator[None]:
-    ended, seconds = threading.Event(), services.settings.lease_seconds
-
-    def beat(alive_for: float) -> None:
-        with suppress(SQLAlchemyError), services.database.write() as db:
-            db.execute(delete(WorkerRow).where(WorkerRow.alive_until < now(db) - timedelta(hours=1)))
-            db.merge(WorkerRow(name=name, slots=slots, alive_until=now(db) + timedelta(seconds=alive_for)))
+    """Keep a worker marked as alive while the block runs, and mark it as stopped afterwards."""
+    lease_seconds = services.settings.lease_seconds
+    ended = threading.Event()
 
     def keep_beating() -> None:
-        while not ended.wait(seconds / 4):
-            beat(seconds)
+        while not ended.wait(lease_seconds / BEATS_PER_LEASE):
+            _beat(services, name, slots, alive_for=lease_seconds)
 
-    beat(seconds)
-    threading.Thread(target=keep_beating, daemon=True).start()
+    _beat(services, name, slots, alive_for=lease_seconds)
+    thread = threading.Thread(target=keep_beating, daemon=True)
+    thread.start()
     try:
         yield
     finally:
         ended.set()
-        beat(0)
+        # A beat in flight would mark the stopped worker as alive again.
+        thread.join()
+        _beat(services, name, slots, alive_for=0)
 
 
 def alive(db: Session) -> tuple[int, int]:
-    """The number of workers, and of their slots."""
-    found = select(func.count(), func.sum(WorkerRow.slots)).where(WorkerRow.alive_until > now(db), WorkerRow.slots > 0)
-    workers, slots = db.execute(found).one()
+    """Count the workers that are alive, and their slots."""
+    totals = select(func.count(), func.sum(WorkerRow.slots)).where(WorkerRow.alive_until > now(db), WorkerRow.slots > 0)
+    workers, slots = db.execute(totals).one()
     return workers, slots or 0
+
+
+def _beat(services: Services, name: str, slots: int, *, alive_for: float) -> None:
+    # A missed beat does no harm, so trouble with the database does not stop the worker.
+    with suppress(SQLAlchemyError), services.database.write() as db:
+        db.execute(delete(WorkerRow).where(WorkerRow.alive_until < now(db) - FORGOTTEN_AFTER))
+        alive_until = now(db) + timedelta(seconds=alive_for)
+        db.merge(WorkerRow(name=name, slots=slots, alive_until=alive_until))

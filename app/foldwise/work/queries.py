@@ -1,9 +1,8 @@
 """Finds what an evaluation has stored."""
 
 from collections.abc import Collection, Sequence
-from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 from foldwise.core.experiment.units import FitsFile
@@ -15,37 +14,62 @@ from foldwise_client.errors import Conflict, unknown
 
 
 def stored_evaluation(db: Session, row: EvaluationRow) -> StoredEvaluation:
+    """Gather what is needed to open the evaluation's table and plan without the database."""
     dataset = db.get_one(DatasetRow, row.dataset_id)
-    profile = {name: getattr(dataset, name) for name in ("columns", "findings", "table_key", "content")}
-    own = {"id": row.id, "request": row.request, "plan_key": row.plan_key, "inferred": row.plan.get("inferred", [])}
-    dropped = {model.position: model.dropped_after for model in row.models if model.dropped_after}
-    return StoredEvaluation.model_validate(
-        own | profile | {"dropped": dropped, "predictions_deleted": bool(row.predictions_deleted_at)}
-    )
+    fields = {
+        "id": row.id,
+        "request": row.request,
+        "inferred": row.plan.get("inferred", []),
+        "plan_key": row.plan_key,
+        "dropped": {model.position: model.dropped_after for model in row.models if model.dropped_after},
+        "predictions_deleted": row.predictions_deleted_at is not None,
+        "columns": dataset.columns,
+        "findings": dataset.findings,
+        "table_key": dataset.table_key,
+        "content": dataset.content,
+    }
+    return StoredEvaluation.model_validate(fields)
 
 
-def fits_files_of(db: Session, evaluation_id: str, *conditions: Any) -> list[FitsFile]:
-    stored = select(UnitRow).where(UnitRow.evaluation_id == evaluation_id, UnitRow.key.is_not(None), *conditions)
-    rows = db.scalars(stored.order_by(UnitRow.start))
+def fits_files_of(db: Session, evaluation_id: str, *conditions: ColumnElement[bool]) -> list[FitsFile]:
+    """List the files of the evaluation's finished units that meet the conditions, in the order of their splits."""
+    finished = select(UnitRow).where(UnitRow.evaluation_id == evaluation_id, UnitRow.key.is_not(None), *conditions)
+    rows = db.scalars(finished.order_by(UnitRow.start))
     return [FitsFile(unit=unit_of(row), key=str(row.key), positions=row.positions or []) for row in rows]
 
 
 def fold_scores(db: Session, models: Collection[tuple[str, int]], metric: str) -> dict[tuple[str, int], list[float]]:
-    """Fold scores in order, by evaluation id and position. A model that lacks one on some fold is left out."""
+    """Load the fold scores of some models, each named by its evaluation's id and its position.
+
+    A model that lacks a score on some fold is left out.
+    """
+    if not models:
+        return {}
+    evaluation_ids = {evaluation_id for evaluation_id, _ in models}
     folds = (
         select(FoldRow.evaluation_id, FoldRow.position, FoldRow.scores)
         .join(ModelRow)
-        .where(FoldRow.evaluation_id.in_({one for one, _ in models}), ModelRow.dropped_after.is_(None))
+        .where(FoldRow.evaluation_id.in_(evaluation_ids), ModelRow.dropped_after.is_(None))
+        .order_by(FoldRow.repeat, FoldRow.fold)
     )
-    found: dict[tuple[str, int], list[Any]] = {one: [] for one in models}
-    for evaluation_id, position, scores in db.execute(folds.order_by(FoldRow.repeat, FoldRow.fold)) if models else []:
-        found.get((evaluation_id, position), []).append(scores.get(metric))
-    return {one: scores for one, scores in found.items() if scores and None not in scores}
+
+    scores_of_model: dict[tuple[str, int], list[float]] = {model: [] for model in models}
+    for evaluation_id, position, scores in db.execute(folds):
+        model = (evaluation_id, position)
+        if model not in scores_of_model:
+            continue
+        if scores.get(metric) is None:
+            del scores_of_model[model]
+        else:
+            scores_of_model[model].append(scores[metric])
+    return {model: scores for model, scores in scores_of_model.items() if scores}
 
 
 def model_named(models: Sequence[ModelRow], name: str, *, field: str) -> ModelRow:
-    if model := next((model for model in models if model.name == name), None):
-        return model
+    """Find a model by its name, or refuse the name."""
+    for model in models:
+        if model.name == name:
+            return model
     raise unknown("model", name, [model.name for model in models], field=field)
 
 

@@ -17,19 +17,23 @@ from foldwise_client.schemas.evaluations import BUSY
 
 QUEUED = UnitRow.state == "queued"
 RUNNING = UnitRow.state == "running"
+
+_HAS_QUEUED_UNIT = exists().where(UnitRow.evaluation_id == EvaluationRow.id, QUEUED)
 _NEXT_EVALUATION = (
     select(EvaluationRow)
-    .where(EvaluationRow.status.in_(BUSY), exists().where(UnitRow.evaluation_id == EvaluationRow.id, QUEUED))
+    .where(EvaluationRow.status.in_(BUSY), _HAS_QUEUED_UNIT)
     .order_by(EvaluationRow.due_at)
     .limit(1)
     .with_for_update(of=EvaluationRow, skip_locked=True)
 )
+
 _BUSY_PROJECTS = select(EvaluationRow.project).where(EvaluationRow.status.in_(BUSY)).distinct().subquery()
 _OF_PROJECT = EvaluationRow.project == _BUSY_PROJECTS.c.project
+_SLOTS_HELD = select(func.count()).select_from(UnitRow).join(EvaluationRow).where(RUNNING, _OF_PROJECT)
+_LAST_SERVED = select(func.max(EvaluationRow.served_until)).where(_OF_PROJECT)
 # First the project that holds the fewest slots, and among equals the one that was served longest ago.
 _PROJECTS_IN_TURN = select(_BUSY_PROJECTS.c.project).order_by(
-    select(func.count()).select_from(UnitRow).join(EvaluationRow).where(RUNNING, _OF_PROJECT).scalar_subquery(),
-    select(func.max(EvaluationRow.served_until)).where(_OF_PROJECT).scalar_subquery().nulls_first(),
+    _SLOTS_HELD.scalar_subquery(), _LAST_SERVED.scalar_subquery().nulls_first()
 )
 
 
@@ -50,56 +54,97 @@ def has_work(db: Session) -> bool:
 
 
 def claim(db: Session, *, worker: str, seconds: float) -> tuple[EvaluationRow, UnitRow] | None:
-    """Passes over a locked evaluation. The slot that holds it claims next, and wakes others if more is left."""
+    """Lease the front of the next unit to a worker for some `seconds`, and leave its rest in the queue.
+
+    It passes over a locked evaluation. The slot that holds the lock claims next, and wakes others if more is left.
+    """
     for project in db.scalars(_PROJECTS_IN_TURN).all():
-        while row := db.scalar(_NEXT_EVALUATION.where(EvaluationRow.project == project)):
-            own = UnitRow.evaluation_id == row.id
-            # Another worker may have taken the last unit just before this one locked the row.
-            if unit := db.scalar(select(UnitRow).where(own, QUEUED).order_by(UnitRow.round, UnitRow.start).limit(1)):
-                running = db.execute(select(func.count()).where(own, RUNNING)).scalar_one()
-                stop = unit.start + _size(unit, row.seconds_per_split, running)
-                split_off(db, unit, stop + -stop % (unit.step or 1))
-                unit.state, unit.worker = "running", worker
-                Lease.take(db, unit, seconds)
-                return row, unit
+        next_in_line = _next_unit_of(db, project)
+        if next_in_line is None:
+            continue
+
+        evaluation, unit = next_in_line
+        split_off(db, unit, _end_of_claim(db, evaluation, unit))
+        unit.state = "running"
+        unit.worker = worker
+        Lease.take(db, unit, seconds)
+        return evaluation, unit
     return None
 
 
-def charge(db: Session, row: EvaluationRow, seconds: float) -> None:
-    row.served_until = now(db) + timedelta(seconds=seconds)
+def _next_unit_of(db: Session, project: str) -> tuple[EvaluationRow, UnitRow] | None:
+    """Lock the project's most urgent evaluation that has a queued unit, and find that unit."""
+    while True:
+        evaluation = db.scalar(_NEXT_EVALUATION.where(EvaluationRow.project == project))
+        if evaluation is None:
+            return None
+
+        queued = select(UnitRow).where(UnitRow.evaluation_id == evaluation.id, QUEUED)
+        unit = db.scalar(queued.order_by(UnitRow.round, UnitRow.start).limit(1))
+        # Another worker may have taken the last unit just before this one locked the evaluation.
+        if unit is not None:
+            return evaluation, unit
 
 
-def _size(unit: UnitRow, cost: float | None, running: int) -> int:
-    """How many splits to claim: one until their cost is known, and then a share so that workers finish together."""
+def _end_of_claim(db: Session, evaluation: EvaluationRow, unit: UnitRow) -> int:
+    """Say where to cut a unit: after one split until their cost is known, and then after a fair share."""
+    cost = evaluation.seconds_per_split
     if cost is None or unit.setbacks:
-        return 1
-    share = math.ceil((unit.stop - unit.start) / max(running + 1, 2))
-    return max(min(share, int(LONGEST_UNIT_SECONDS / cost)), round(SHORTEST_UNIT_SECONDS / cost), 1)
+        size = 1
+    else:
+        # A share of what is left, so that the workers finish together.
+        running = select(func.count()).where(UnitRow.evaluation_id == evaluation.id, RUNNING)
+        workers = max(db.execute(running).scalar_one() + 1, 2)
+        share = math.ceil((unit.stop - unit.start) / workers)
+
+        most = int(LONGEST_UNIT_SECONDS / cost)
+        fewest = max(round(SHORTEST_UNIT_SECONDS / cost), 1)
+        size = max(min(share, most), fewest)
+
+    step = unit.step or 1
+    return math.ceil((unit.start + size) / step) * step
 
 
 def split_off(db: Session, unit: UnitRow, stop: int) -> None:
-    """Gives the unit's splits from `stop` onward back to the queue."""
-    if stop < unit.stop:
-        (rest,) = enqueue(db, unit.evaluation_id, [unit_of(unit)])
-        rest.start = stop
-        rest.instructions = unit.instructions
-        rest.queued_at = unit.queued_at
-        unit.stop = stop
+    """Give the part of a unit from `stop` onward back to the queue."""
+    if stop >= unit.stop:
+        return
+    (rest,) = enqueue(db, unit.evaluation_id, [unit_of(unit)])
+    rest.start = stop
+    rest.instructions = unit.instructions
+    rest.queued_at = unit.queued_at
+    unit.stop = stop
 
 
-def reschedule(db: Session, row: EvaluationRow, seconds_per_split: float) -> None:
-    """Orders a project's evaluations by when each would end alone. Short ones pass long ones, and none starves."""
-    row.seconds_per_split = max(seconds_per_split, 1e-6)
-    left = (row.fits_total - row.fits_done) / max(row.fitted_models, 1) * seconds_per_split
-    due = now(db) + timedelta(seconds=left)
-    row.due_at = due if left > LONGEST_UNIT_SECONDS else min(row.due_at, due)
+def charge(db: Session, evaluation: EvaluationRow, seconds: float) -> None:
+    """Let other projects go first for as long as this evaluation's latest unit took."""
+    evaluation.served_until = now(db) + timedelta(seconds=seconds)
+
+
+def reschedule(db: Session, evaluation: EvaluationRow, seconds_per_split: float) -> None:
+    """Note the measured speed, and when the evaluation would end if it ran alone.
+
+    A project's evaluations are served in that order, so short ones pass long ones, and none starves.
+    """
+    evaluation.seconds_per_split = max(seconds_per_split, 1e-6)
+
+    splits_left = (evaluation.fits_total - evaluation.fits_done) / max(evaluation.fitted_models, 1)
+    seconds_left = splits_left * seconds_per_split
+    due_at = now(db) + timedelta(seconds=seconds_left)
+    if seconds_left > LONGEST_UNIT_SECONDS:
+        evaluation.due_at = due_at
+    else:
+        # One that is nearly done does not lose its place.
+        evaluation.due_at = min(evaluation.due_at, due_at)
 
 
 def hold(db: Session, evaluation_id: str, lease: Lease) -> tuple[EvaluationRow, UnitRow] | None:
-    """Locks the evaluation, if the lease is still its unit's latest and the evaluation is still open."""
-    row = db.get(EvaluationRow, evaluation_id, with_for_update=True)
+    """Lock the evaluation. Give it with its unit, if the lease is still the unit's latest and the unit is running."""
+    evaluation = db.get(EvaluationRow, evaluation_id, with_for_update=True)
     unit = db.scalar(select(UnitRow).where(lease.is_current, RUNNING))
-    return (row, unit) if row and unit else None
+    if evaluation is None or unit is None:
+        return None
+    return evaluation, unit
 
 
 def is_held(db: Session, lease: Lease) -> bool:
@@ -111,4 +156,8 @@ def busy_slots(db: Session, worker: str) -> int:
 
 
 def hand_back(db: Session, unit: UnitRow) -> None:
-    unit.state, unit.lease_until, unit.worker, unit.queued_at = "queued", None, None, now(db)
+    """Put a claimed unit back in the queue."""
+    unit.state = "queued"
+    unit.lease_until = None
+    unit.worker = None
+    unit.queued_at = now(db)

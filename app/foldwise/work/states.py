@@ -1,4 +1,4 @@
-"""Every change to the state of an evaluation or its models. Each expects the evaluation's row to be locked.
+"""Makes every change to the state of an evaluation or its models. Each expects the evaluation's row to be locked.
 
 queued -> running <-> awaiting_predictions -> succeeded, failed or canceled
 """
@@ -11,271 +11,314 @@ from sqlalchemy.orm import Session
 
 from foldwise.core.experiment.units import FitsFile, FittingUnit, PlanUnit, SummaryUnit
 from foldwise.core.experiment.variants import MAIN
+from foldwise.core.models.sources import source_of
 from foldwise.infra import counters, usage
-from foldwise.infra.database import after_commit, new_id, now
+from foldwise.infra.database import after_commit, now
 from foldwise.infra.garbage import discard
 from foldwise.infra.leases import Lease, has_lapsed
 from foldwise.infra.services import Services
 from foldwise.webhooks.outbox import emit
-from foldwise.work import queue
+from foldwise.work import crashes, queue
 from foldwise.work.files import folder_key, search_folder_key
 from foldwise.work.fold_rows import insert_folds
 from foldwise.work.records import Broken, Fitted, NextStage, StoredPlan
-from foldwise.work.tables import ComparisonRow, EvaluationRow, ModelRow, ScoreRow, UnitRow, to_columns
+from foldwise.work.result_rows import store_result
+from foldwise.work.tables import EvaluationRow, ModelRow, UnitRow
 from foldwise.work.unit_rows import SEARCH, row_of
 from foldwise_client.errors import Conflict
 from foldwise_client.schemas.common import Reason
-from foldwise_client.schemas.comparisons import Comparison
 from foldwise_client.schemas.evaluations import OPEN, Status
 from foldwise_client.schemas.results import Result
 
 logger = logging.getLogger(__name__)
 
 UNFINISHED = UnitRow.state.in_(("queued", "running"))
-# A unit is tried 8 times, or for trouble with storage 40, which gives an operator two minutes to make room.
-MAX_SETBACKS, USUAL_SETBACK = 40, 5
-# A model that has brought down this many rounds of an analysis sits out the rest.
-MOST_LOST_ROUNDS = 3
-# How often one fit may bring down its process. A crash or a full memory may be another's doing; a hang is not.
-ATTEMPTS = {"fit_timeout": 1, "out_of_memory": 2, "fit_crashed": 3}
+# A broken unit collects setbacks until it has too many. That makes 8 tries, or for trouble with storage 40, which
+# gives an operator two minutes to make room.
+MAX_SETBACKS = 40
+USUAL_SETBACK = 5
+STORAGE_SETBACK = 1
+EXPIRED_AT_ONCE = 100
+WORKER_LOST = Broken(reason=Reason(code="worker_lost", message="The worker stopped answering."))
 
 
-def begin(services: Services, db: Session, row: EvaluationRow, units: list[FittingUnit]) -> None:
-    row.status = "queued"
-    for model in row.models:
-        model.status = "awaiting" if model.external else "pending"
-    db.add(row)
+# Starting
+
+
+def begin(services: Services, db: Session, evaluation: EvaluationRow, units: list[FittingUnit]) -> None:
+    """Store a new evaluation, and queue its first units."""
+    evaluation.status = "queued"
+    for model in evaluation.models:
+        model.status = source_of(model).first_status
+    db.add(evaluation)
     db.flush()
-    queue.enqueue(db, row.id, units)
-    _advance(services, db, row)
+
+    queue.enqueue(db, evaluation.id, units)
+    _advance(services, db, evaluation)
     after_commit(db, services.dispatch.wake)
 
 
-def start(db: Session, row: EvaluationRow) -> None:
-    row.status, row.started_at = "running", row.started_at or now(db)
+def start(db: Session, evaluation: EvaluationRow) -> None:
+    """Note that a worker has claimed one of the evaluation's units."""
+    evaluation.status = "running"
+    if evaluation.started_at is None:
+        evaluation.started_at = now(db)
 
 
-def set_plan(row: EvaluationRow, plan: StoredPlan) -> None:
-    row.plan, row.fingerprint = plan.summary.model_dump() | {"inferred": plan.inferred}, plan.summary.fingerprint
-    row.plan_key, row.partitions = plan.key, plan.partitions
+def set_plan(evaluation: EvaluationRow, plan: StoredPlan) -> None:
+    evaluation.plan = plan.summary.model_dump() | {"inferred": plan.inferred}
+    evaluation.plan_key = plan.key
+    evaluation.fingerprint = plan.summary.fingerprint
+    evaluation.partitions = plan.partitions
 
 
-def record_stage(services: Services, db: Session, row: EvaluationRow, unit: UnitRow, stage: NextStage) -> None:
+# What came of a unit
+
+
+def record_fits(
+    services: Services, db: Session, evaluation: EvaluationRow, unit: UnitRow, key: str, fitted: Fitted
+) -> None:
+    """Record a unit whose arrays are stored under `key`. What it had no time for goes back to the queue."""
+    queue.split_off(db, unit, row_of(fitted.done).stop)
+    unit.state = "done"
+    unit.key = key
+    unit.positions = fitted.positions
+    unit.seconds = fitted.seconds
+
+    if fitted.folds:
+        insert_folds(db, evaluation.id, fitted.folds)
+        times = [fold.fit_seconds for fold in fitted.folds if fold.fit_seconds is not None and not fold.reused]
+        counters.observe(db, "fit_seconds", times)
+    for position, reason in fitted.failures.items():
+        _fail_model(db, evaluation.models[position], reason)
+
+    _count_progress(evaluation, unit, fitted)
+    queue.reschedule(db, evaluation, fitted.seconds / (unit.stop - unit.start))
+    _advance(services, db, evaluation)
+
+
+def _count_progress(evaluation: EvaluationRow, unit: UnitRow, fitted: Fitted) -> None:
+    if evaluation.fits_run is not None:
+        evaluation.fits_run += fitted.fits_run
+    if unit.study == SEARCH:
+        # One model on one split is one fit, however many inner fits it takes.
+        return
+
+    splits = unit.stop - unit.start
+    evaluation.fits_done += splits * len(fitted.positions)
+    evaluation.fits_reused += fitted.fits_reused
+
+    # Fits that a failure or a race makes pointless leave the total.
+    models_left_out = evaluation.fitted_models - len(fitted.positions)
+    evaluation.fits_total -= splits * models_left_out
+
+
+def record_stage(services: Services, db: Session, evaluation: EvaluationRow, unit: UnitRow, stage: NextStage) -> None:
     """Queue the units that the planner wants next, or move on to the summary if it wants none."""
     db.delete(unit)
     if not stage.units:
-        _summarise_or_wait(services, db, row)
+        _summarise_or_wait(services, db, evaluation)
         return
 
     if stage.plan:
-        set_plan(row, stage.plan)
+        set_plan(evaluation, stage.plan)
     for position, splits in stage.dropped.items():
-        row.models[position].dropped_after = splits
-    row.fits_total += stage.added_splits * row.fitted_models
+        evaluation.models[position].dropped_after = splits
+    evaluation.fits_total += stage.added_splits * evaluation.fitted_models
 
-    queued = queue.enqueue(db, row.id, stage.units)
+    queued = queue.enqueue(db, evaluation.id, stage.units)
     queued[0].instructions = stage.search_step_key
 
 
-def record_fits(services: Services, db: Session, row: EvaluationRow, unit: UnitRow, key: str, fitted: Fitted) -> None:
-    queue.split_off(db, unit, row_of(fitted.done).stop)
-    unit.state, unit.key, unit.positions, unit.seconds = "done", key, fitted.positions, fitted.seconds
-    if fitted.folds:
-        insert_folds(db, row.id, fitted.folds)
-        times = [one.fit_seconds for one in fitted.folds if one.fit_seconds is not None and not one.reused]
-        counters.observe(db, "fit_seconds", times)
-    for position, reason in fitted.failures.items():
-        _fail_model(db, row.models[position], reason)
-    splits = unit.stop - unit.start
-    if row.fits_run is not None:
-        row.fits_run += fitted.fits_run
-    if unit.study != SEARCH:
-        row.fits_done += splits * len(fitted.positions)
-        row.fits_reused += fitted.fits_reused
-        # Fits that a failure or a race makes pointless leave the total.
-        row.fits_total -= splits * (row.fitted_models - len(fitted.positions))
-    queue.reschedule(db, row, fitted.seconds / splits)
-    _advance(services, db, row)
-
-
 def record_external(
-    services: Services, db: Session, row: EvaluationRow, model: ModelRow, file: FitsFile, content: str
+    services: Services, db: Session, evaluation: EvaluationRow, model: ModelRow, file: FitsFile, content: str
 ) -> None:
-    """Records an external model's predictions. `content` is their hash, which is all that identifies the model."""
-    model.status, model.fit_key = "pending", content
-    (unit,) = queue.enqueue(db, row.id, [file.unit])
+    """Record an external model's predictions. `content` is their hash, which is all that identifies the model."""
+    model.status = "pending"
+    model.fit_key = content
+
+    (unit,) = queue.enqueue(db, evaluation.id, [file.unit])
     unit.state = "done"
     unit.key = file.key
     unit.positions = file.positions
-    _advance(services, db, row)
+
+    _advance(services, db, evaluation)
     after_commit(db, services.dispatch.wake)
 
 
-def record_broken(services: Services, db: Session, row: EvaluationRow, unit: UnitRow, broken: Broken) -> None:
-    """Queues a broken unit again. Its attempts are bounded, so that every evaluation ends."""
-    counters.count(db, "units_broken", (reason := broken.reason).code)
+def record_broken(services: Services, db: Session, evaluation: EvaluationRow, unit: UnitRow, broken: Broken) -> None:
+    """Queue a broken unit again. Its attempts are bounded, so that every evaluation ends."""
+    reason = broken.reason
+    counters.count(db, "units_broken", reason.code)
+
     if broken.position is None:
-        unit.setbacks += 1 if reason.code.startswith("storage") else USUAL_SETBACK
+        unit.setbacks += STORAGE_SETBACK if reason.code.startswith("storage") else USUAL_SETBACK
     else:
-        model, fit = row.models[broken.position], f"{unit.study} {unit.round} {broken.split}"
-        model.crashes = model.crashes | {fit: model.crashes.get(fit, 0) + 1}
-        if model.crashes[fit] >= ATTEMPTS[reason.code]:
-            _give_up(db, model, unit, reason)
+        _blame_model(db, evaluation.models[broken.position], unit, broken)
+
     if unit.setbacks < MAX_SETBACKS:
         queue.hand_back(db, unit)
     else:
-        end(services, db, row, "failed", Reason(code=reason.code, message=f"{reason.message} Every retry failed too."))
-
-
-def _give_up(db: Session, model: ModelRow, unit: UnitRow, reason: Reason) -> None:
-    """A model's own scores do not depend on an analysis, so only that round is lost."""
-    if unit.study in (MAIN.kind, SEARCH):
-        _fail_model(db, model, reason)
-    else:
-        lost = model.crashes.get("lost", {}) | {f"{unit.study} {unit.round}": reason.model_dump()}
-        model.crashes = model.crashes | {"lost": lost}
-
-
-def crashed_models(row: EvaluationRow, unit: UnitRow) -> dict[int, Reason]:
-    return {model.position: reason for model in row.models if (reason := why_lost(model, unit))}
-
-
-def why_lost(model: ModelRow, unit: UnitRow) -> Reason | None:
-    lost = {name: one for name, one in model.crashes.get("lost", {}).items() if name.startswith(f"{unit.study} ")}
-    found = next(iter(lost.values())) if len(lost) >= MOST_LOST_ROUNDS else lost.get(f"{unit.study} {unit.round}")
-    return Reason(**found) if found else None
+        error = Reason(code=reason.code, message=f"{reason.message} Every retry failed too.")
+        end(services, db, evaluation, "failed", error)
 
 
 def recover_lapsed(services: Services, db: Session) -> None:
+    """Treat each unit whose lease has lapsed as broken."""
     lapsed = select(UnitRow).where(queue.RUNNING, has_lapsed(db, UnitRow)).order_by(UnitRow.evaluation_id)
-    lost = Broken(reason=Reason(code="worker_lost", message="The worker stopped answering."))
-    for evaluation_id, lease in [(unit.evaluation_id, Lease.of(unit)) for unit in db.scalars(lapsed)]:
-        if held := queue.hold(db, evaluation_id, lease):
-            record_broken(services, db, *held, lost)
+    leases = [(unit.evaluation_id, Lease.of(unit)) for unit in db.scalars(lapsed)]
+    for evaluation_id, lease in leases:
+        held = queue.hold(db, evaluation_id, lease)
+        if held is not None:
+            evaluation, unit = held
+            record_broken(services, db, evaluation, unit, WORKER_LOST)
+
+
+def _blame_model(db: Session, model: ModelRow, unit: UnitRow, broken: Broken) -> None:
+    is_hopeless = crashes.count_crash(model, unit, broken.split, broken.reason)
+    if not is_hopeless:
+        return
+    if unit.study in (MAIN.kind, SEARCH):
+        _fail_model(db, model, broken.reason)
+    else:
+        # A model's own scores do not depend on an analysis, so only that variant is lost.
+        crashes.give_up_variant(model, unit, broken.reason)
 
 
 def _fail_model(db: Session, model: ModelRow, reason: Reason) -> None:
+    """Mark a model as failed. The first reason stays."""
+    model.status = "failed"
     if not model.error:
+        model.error = reason.model_dump()
         counters.count(db, "model_failures", reason.code)
-    model.status, model.error = "failed", model.error or reason.model_dump()
 
 
-def _advance(services: Services, db: Session, row: EvaluationRow) -> None:
-    """Once no unit is left, plans the next stage, or waits for external predictions, or else queues the summary."""
-    if db.scalar(select(UnitRow.id).where(UnitRow.evaluation_id == row.id, UNFINISHED).limit(1)):
+# What comes next
+
+
+def _advance(services: Services, db: Session, evaluation: EvaluationRow) -> None:
+    """Once no unit is left, ask the planner for more, or wait for external predictions, or queue the summary."""
+    unfinished = select(UnitRow.id).where(UnitRow.evaluation_id == evaluation.id, UNFINISHED)
+    if db.scalar(unfinished.limit(1)):
         return
 
-    # The planner is not asked where it can have nothing to add, which saves most evaluations a unit.
-    has_fits_left = row.fits_done < row.fits_total
-    may_grow = row.request["cv"].get("until") or row.request["analyses"].get("final_fit") is not None
-    if has_fits_left:
-        queue.enqueue(db, row.id, [PlanUnit()])
-    elif may_grow and not _is_awaiting(row):
-        _resume(db, row, PlanUnit())
+    if evaluation.fits_done < evaluation.fits_total:
+        queue.enqueue(db, evaluation.id, [PlanUnit()])
+    elif _may_gain_stages(evaluation) and not _is_awaiting(evaluation):
+        _resume_with(db, evaluation, PlanUnit())
     else:
-        _summarise_or_wait(services, db, row)
+        # The planner could have nothing to add, so most evaluations save that unit.
+        _summarise_or_wait(services, db, evaluation)
 
 
-def _is_awaiting(row: EvaluationRow) -> bool:
-    return any(model.status == "awaiting" for model in row.models)
+def _may_gain_stages(evaluation: EvaluationRow) -> bool:
+    """Say whether the planner may want fits that `fits_total` does not count yet."""
+    request = evaluation.request
+    return request["cv"].get("until") is not None or request["analyses"].get("final_fit") is not None
 
 
-def _resume(db: Session, row: EvaluationRow, unit: PlanUnit | SummaryUnit) -> None:
-    row.status = "running"
-    row.expires_at = None
-    queue.enqueue(db, row.id, [unit])
+def _is_awaiting(evaluation: EvaluationRow) -> bool:
+    return any(model.status == "awaiting" for model in evaluation.models)
 
 
-def _summarise_or_wait(services: Services, db: Session, row: EvaluationRow) -> None:
-    if not _is_awaiting(row):
-        _resume(db, row, SummaryUnit())
-    elif row.status != "awaiting_predictions":
-        row.expires_at = now(db) + timedelta(seconds=services.settings.max_awaiting_seconds)
-        _become(services, db, row, "awaiting_predictions")
+def _summarise_or_wait(services: Services, db: Session, evaluation: EvaluationRow) -> None:
+    if not _is_awaiting(evaluation):
+        _resume_with(db, evaluation, SummaryUnit())
+    elif evaluation.status != "awaiting_predictions":
+        evaluation.expires_at = now(db) + timedelta(seconds=services.settings.max_awaiting_seconds)
+        _become(services, db, evaluation, "awaiting_predictions")
 
 
-def finish(services: Services, db: Session, row: EvaluationRow, unit: UnitRow, result: Result) -> None:
+def _resume_with(db: Session, evaluation: EvaluationRow, unit: PlanUnit | SummaryUnit) -> None:
+    evaluation.status = "running"
+    evaluation.expires_at = None
+    queue.enqueue(db, evaluation.id, [unit])
+
+
+# Ending
+
+
+def finish(services: Services, db: Session, evaluation: EvaluationRow, unit: UnitRow, result: Result) -> None:
+    """Store the result. The evaluation has succeeded unless every model failed."""
     unit.state = "done"
-    for model, found in zip(row.models, result.models, strict=True):
-        for name, value in to_columns(type(model), found.model_dump(mode="json", exclude={"scores"})).items():
-            setattr(model, name, value)
-        db.add_all(
-            ScoreRow(
-                evaluation_id=row.id,
-                position=model.position,
-                metric=metric,
-                **to_columns(ScoreRow, score.model_dump(mode="json")),
-            )
-            for metric, score in found.scores.items()
-        )
-    db.add_all(comparison_row(row.project, one, row.id, row.id, place) for place, one in enumerate(result.comparisons))
-    row.result = result.model_dump(mode="json", exclude={"models", "comparisons"})
+    store_result(db, evaluation, result)
+
     errors = [model.error for model in result.models if model.error]
     if len(errors) == len(result.models):
-        end(services, db, row, "failed", Reason(code="all_models_failed", message=errors[0].message))
+        end(services, db, evaluation, "failed", Reason(code="all_models_failed", message=errors[0].message))
     else:
-        end(services, db, row, "succeeded")
+        end(services, db, evaluation, "succeeded")
 
 
-def comparison_row(project: str, found: Comparison, a_id: str, b_id: str, place: int | None = None) -> ComparisonRow:
-    ids = {"id": new_id("cmp"), "a_evaluation_id": a_id, "b_evaluation_id": b_id}
-    return ComparisonRow(
-        project=project, in_result=place, **to_columns(ComparisonRow, found.model_dump(mode="json") | ids)
-    )
+def end(
+    services: Services, db: Session, evaluation: EvaluationRow, status: Status, error: Reason | None = None
+) -> None:
+    """End the evaluation. Workers stop when they find their units gone."""
+    _discard_searches(services, db, evaluation)
+    db.execute(delete(UnitRow).where(UnitRow.evaluation_id == evaluation.id, UNFINISHED))
 
+    evaluation.error = error.model_dump() if error else None
+    evaluation.finished_at = now(db)
+    evaluation.expires_at = None
 
-def end(services: Services, db: Session, row: EvaluationRow, status: Status, error: Reason | None = None) -> None:
-    """Ends the evaluation. Workers stop when they find their units gone."""
-    searched = (UnitRow.evaluation_id == row.id) & UnitRow.instructions.is_not(None)
-    if db.scalar(select(UnitRow.id).where(searched).limit(1)):
-        db.execute(delete(UnitRow).where(searched, UnitRow.study == SEARCH))
-        discard(services, db, search_folder_key(row.id))
-    db.execute(delete(UnitRow).where(UnitRow.evaluation_id == row.id, UNFINISHED))
-    row.error, row.finished_at, row.expires_at = error.model_dump() if error else None, now(db), None
-    usage.measure_later(db, folder_key(row.id))
+    usage.measure_later(db, folder_key(evaluation.id))
+    duration = evaluation.finished_at - evaluation.created_at
     counters.count(db, "evaluations_finished", status)
-    counters.observe(db, "evaluation_seconds", [(row.finished_at - row.created_at).total_seconds()])
-    _become(services, db, row, status)
+    counters.observe(db, "evaluation_seconds", [duration.total_seconds()])
+    _become(services, db, evaluation, status)
 
 
-def cancel(services: Services, db: Session, row: EvaluationRow) -> None:
-    if row.status in OPEN:
-        end(services, db, row, "canceled")
-    elif row.status != "canceled":
-        message = f"{row.id} has already {row.status}."
+def _discard_searches(services: Services, db: Session, evaluation: EvaluationRow) -> None:
+    """Delete the inner fits and steps of the searches that were spread over workers, if there were any."""
+    has_search_step = (UnitRow.evaluation_id == evaluation.id) & UnitRow.instructions.is_not(None)
+    if db.scalar(select(UnitRow.id).where(has_search_step).limit(1)):
+        db.execute(delete(UnitRow).where(has_search_step, UnitRow.study == SEARCH))
+        discard(services, db, search_folder_key(evaluation.id))
+
+
+def cancel(services: Services, db: Session, evaluation: EvaluationRow) -> None:
+    if evaluation.status in OPEN:
+        end(services, db, evaluation, "canceled")
+    elif evaluation.status != "canceled":
+        message = f"{evaluation.id} has already {evaluation.status}."
         raise Conflict("already_finished", message, remedy="Delete it if you do not want its result.")
 
 
-def remove(services: Services, db: Session, row: EvaluationRow) -> None:
-    """Deletes the evaluation and its files. Others that reused its fits hold their own copies."""
-    if row.status in OPEN:
-        end(services, db, row, "canceled")
+def remove(services: Services, db: Session, evaluation: EvaluationRow) -> None:
+    """Delete the evaluation and its files. Others that reused its fits hold their own copies."""
+    if evaluation.status in OPEN:
+        end(services, db, evaluation, "canceled")
     db.flush()
-    discard(services, db, folder_key(row.id))
-    db.execute(delete(EvaluationRow).filter_by(id=row.id))
+    discard(services, db, folder_key(evaluation.id))
+    db.execute(delete(EvaluationRow).filter_by(id=evaluation.id))
 
 
 def expire_overdue(services: Services, db: Session) -> None:
+    """Fail the evaluations that have waited too long for external predictions."""
     overdue = select(EvaluationRow).where(
         EvaluationRow.status == "awaiting_predictions", EvaluationRow.expires_at < now(db)
     )
-    for row in db.scalars(overdue.limit(100).with_for_update(skip_locked=True)).all():
-        missing = ", ".join(model.name for model in row.models if model.status == "awaiting")
+    for evaluation in db.scalars(overdue.limit(EXPIRED_AT_ONCE).with_for_update(skip_locked=True)).all():
+        missing = ", ".join(model.name for model in evaluation.models if model.status == "awaiting")
         reason = Reason(code="predictions_expired", message=f"No predictions came for {missing} in time.")
-        end(services, db, row, "failed", reason)
+        end(services, db, evaluation, "failed", reason)
 
 
-def _become(services: Services, db: Session, row: EvaluationRow, status: Status) -> None:
-    row.status = status
-    result = row.result or {}
-    data = {
-        "id": row.id,
+def _become(services: Services, db: Session, evaluation: EvaluationRow, status: Status) -> None:
+    """Set a status that callers wait for, and tell webhooks, waiting requests and the log."""
+    evaluation.status = status
+    result = evaluation.result or {}
+    error = evaluation.error or {}
+
+    event = {
+        "id": evaluation.id,
         "status": status,
-        "metadata": row.request["metadata"],
-        "summary": result.get("summary") or (row.error or {}).get("message"),
+        "metadata": evaluation.request["metadata"],
+        "summary": result.get("summary") or error.get("message"),
         "gate": result.get("gate"),
     }
-    emit(services, db, row.project, f"evaluation.{status}", data)
-    services.notifications.send(db, row.id)
-    facts = {"evaluation_id": row.id, "status": status, "cause": (row.error or {}).get("code")}
+    emit(services, db, evaluation.project, f"evaluation.{status}", event)
+    services.notifications.send(db, evaluation.id)
+
+    facts = {"evaluation_id": evaluation.id, "status": status, "cause": error.get("code")}
     after_commit(db, lambda: logger.info("Evaluation changed state", extra=facts))

@@ -1,19 +1,23 @@
 """An evaluation's tables. Whoever changes it, its models or its units locks the evaluation's row first."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
 from sqlalchemy import BigInteger, Double, ForeignKey, ForeignKeyConstraint, Index
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
+from foldwise.core.models.sources import source_of
 from foldwise.infra.database import Row
 
 
-def _evaluation(**options: Any) -> Any:
+def _evaluation_id(**options: Any) -> Any:
+    """Declare a column that refers to an evaluation, and whose row is deleted with it."""
     return mapped_column(ForeignKey("evaluations.id", ondelete="CASCADE"), **options)
 
 
 def _of_a_model() -> ForeignKeyConstraint:
+    """Declare that a row belongs to a model, and is deleted with it."""
     return ForeignKeyConstraint(
         ["evaluation_id", "position"], ["models.evaluation_id", "models.position"], ondelete="CASCADE"
     )
@@ -66,7 +70,8 @@ class EvaluationRow(Row):
 
     @property
     def fitted_models(self) -> int:
-        return sum(not model.external for model in self.models)
+        """The number of models that the service fits."""
+        return sum(source_of(model).can_fit for model in self.models)
 
 
 class TagRow(Row):
@@ -74,15 +79,17 @@ class TagRow(Row):
 
     __tablename__ = "evaluation_tags"
 
-    evaluation_id: Mapped[str] = _evaluation(primary_key=True)
+    evaluation_id: Mapped[str] = _evaluation_id(primary_key=True)
     name: Mapped[str] = mapped_column(primary_key=True)
     value: Mapped[str]
 
 
 class ModelRow(Row):
+    """One model of an evaluation, with its part of the result."""
+
     __tablename__ = "models"
 
-    evaluation_id: Mapped[str] = _evaluation(primary_key=True)
+    evaluation_id: Mapped[str] = _evaluation_id(primary_key=True)
     position: Mapped[int] = mapped_column(primary_key=True)
     name: Mapped[str]
     external: Mapped[bool]
@@ -97,10 +104,12 @@ class ModelRow(Row):
     reuse_source: Mapped[dict[str, Any] | None] = mapped_column("donor")
     """The earlier model whose fits this one copies."""
     crashes: Mapped[dict[str, Any]] = mapped_column(default=dict)
-    """How often each split has brought down a fit process; and under `lost`, why rounds of analyses were given up."""
+    """How often each split has brought down a fit process; and under `lost`, why variants were given up."""
 
 
 class ScoreRow(Row):
+    """One model's score on one metric."""
+
     __tablename__ = "scores"
     __table_args__ = (_of_a_model(),)
 
@@ -117,6 +126,8 @@ class ScoreRow(Row):
 
 
 class FoldRow(Row):
+    """One model's scores on one split."""
+
     __tablename__ = "folds"
     __table_args__ = (_of_a_model(),)
 
@@ -145,8 +156,8 @@ class ComparisonRow(Row):
     project: Mapped[str]
     in_result: Mapped[int | None]
     """Its place in an evaluation's result; null for one that was asked for by itself."""
-    a_evaluation_id: Mapped[str] = _evaluation(index=True)
-    b_evaluation_id: Mapped[str] = _evaluation(index=True)
+    a_evaluation_id: Mapped[str] = _evaluation_id(index=True)
+    b_evaluation_id: Mapped[str] = _evaluation_id(index=True)
     a: Mapped[str]
     b: Mapped[str]
     metric: Mapped[str]
@@ -159,18 +170,22 @@ class ComparisonRow(Row):
 
 
 class UnitRow(Row):
+    """A unit in the queue, or a finished one with its file. `unit_rows.py` says how it describes the unit."""
+
     __tablename__ = "units"
     __table_args__ = (Index(None, "evaluation_id", "state"), Index(None, "state", "lease_until"))
 
     id: Mapped[str] = mapped_column(primary_key=True)
-    evaluation_id: Mapped[str] = _evaluation()
+    evaluation_id: Mapped[str] = _evaluation_id()
     kind: Mapped[str]
     study: Mapped[str] = mapped_column(default="main")
     round: Mapped[int] = mapped_column(default=0)
+    """For a `FitUnit`, these two are the kind and the number of its variant."""
     start: Mapped[int] = mapped_column(default=0)
     stop: Mapped[int] = mapped_column(default=0)
     step: Mapped[int | None]
     instructions: Mapped[str | None]
+    """Where its `SearchStep` is stored, if it has one."""
     state: Mapped[str] = mapped_column(default="queued")
     """`queued`, `running` or `done`."""
     attempt: Mapped[int] = mapped_column(default=0)
@@ -186,6 +201,8 @@ class UnitRow(Row):
 
 
 class WorkerRow(Row):
+    """A worker's latest heartbeat."""
+
     __tablename__ = "workers"
 
     name: Mapped[str] = mapped_column(primary_key=True)
@@ -194,12 +211,15 @@ class WorkerRow(Row):
 
 
 def to_columns(table: type[Row], fields: dict[str, Any]) -> dict[str, Any]:
-    """Puts each field that has a column there, to be queried, and the rest in `details`."""
+    """Put each field that has a column into that column, to be queried, and the rest into `details`."""
     columns = table.__table__.columns
-    rest = {name: value for name, value in fields.items() if name not in columns}
-    return {name: value for name, value in fields.items() if name in columns} | {"details": rest}
+    values = {name: value for name, value in fields.items() if name in columns}
+    values["details"] = {name: value for name, value in fields.items() if name not in columns}
+    return values
 
 
-def from_columns(row: Any, names: Any) -> dict[str, Any]:
-    """Undoes `to_columns`, for the fields called `names`."""
-    return {name: getattr(row, name) for name in names if name in row.__table__.columns} | dict(row.details)
+def from_columns(row: ModelRow | ScoreRow | ComparisonRow, names: Iterable[str]) -> dict[str, Any]:
+    """Undo `to_columns`, for the fields called `names`."""
+    columns = row.__table__.columns
+    values = {name: getattr(row, name) for name in names if name in columns}
+    return values | row.details
