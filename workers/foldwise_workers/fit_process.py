@@ -14,7 +14,7 @@ from foldwise.infra.logs import configure_logging, log_context
 from foldwise.infra.settings import Settings
 from foldwise_workers.fit_status import FitStatus
 from foldwise_workers.fitter import SETTINGS_VARIABLE, STATUS_VARIABLE
-from foldwise_workers.messages import Assignment, Output, broken_by
+from foldwise_workers.messages import Assignment, UnitOutcome, broken_by
 from foldwise_workers.runner import Runner
 
 logger = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ def main(parent: Parent) -> None:
         parent.reply(output.model_dump_json().encode())
 
 
-def _do(runner: Runner, assignment: Assignment) -> Output:
+def _do(runner: Runner, assignment: Assignment) -> UnitOutcome:
     with log_context(evaluation_id=assignment.evaluation.id):
         try:
             return runner.run(assignment)

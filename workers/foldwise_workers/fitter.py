@@ -8,7 +8,7 @@ from foldwise.infra.supervisor import ChildDied, LimitExceeded, Supervisor
 from foldwise.work.records import Broken
 from foldwise_client.schemas.common import Reason
 from foldwise_workers.fit_status import SIZE, CurrentFit, FitStatus
-from foldwise_workers.messages import OUTPUT, Assignment, Output
+from foldwise_workers.messages import UNIT_OUTCOME, Assignment, UnitOutcome
 
 FIT_MODULE = "foldwise_workers.fit_process"
 # How a fit process is told its settings, and the file that holds its `FitStatus`.
@@ -56,7 +56,7 @@ class Fitter:
         if self._supervisor is not None:
             self._supervisor.kill()
 
-    def run(self, assignment: Assignment, is_wanted: Callable[[], bool]) -> Output | None:
+    def run(self, assignment: Assignment, is_wanted: Callable[[], bool]) -> UnitOutcome | None:
         """Has the fit process do a unit, and returns the outcome.
 
         `is_wanted` is asked ten times a second. Once it says no, the process is killed and None is returned.
@@ -83,7 +83,7 @@ class Fitter:
             return _blame(checked_fit, error.reason)
         except ChildDied as error:
             return _blame(self.fit_status.current(), error.reason)
-        return OUTPUT.validate_json(reply)
+        return UNIT_OUTCOME.validate_json(reply)
 
     def _start(self) -> Supervisor:
         descriptor = self._status_file.fileno()

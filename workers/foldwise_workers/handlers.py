@@ -15,7 +15,7 @@ from foldwise.work.tables import EvaluationRow, UnitRow
 from foldwise.work.unit_rows import unit_of
 from foldwise_client.schemas.common import Reason
 from foldwise_client.schemas.results import Result
-from foldwise_workers.messages import Assignment, Output
+from foldwise_workers.messages import Assignment, UnitOutcome
 
 
 def assignment_for(db: Session, evaluation: EvaluationRow, unit_row: UnitRow) -> Assignment:
@@ -45,22 +45,22 @@ def assignment_for(db: Session, evaluation: EvaluationRow, unit_row: UnitRow) ->
 
 
 def record(
-    services: Services, db: Session, evaluation: EvaluationRow, unit_row: UnitRow, key: str, output: Output
+    services: Services, db: Session, evaluation: EvaluationRow, unit_row: UnitRow, key: str, outcome: UnitOutcome
 ) -> None:
     """Record what came of a unit. `key` is where the fit process stored its arrays."""
-    match output:
+    match outcome:
         case Fitted():
-            states.record_fits(services, db, evaluation, unit_row, key, output)
+            states.record_fits(services, db, evaluation, unit_row, key, outcome)
         case NextStage():
-            states.record_stage(services, db, evaluation, unit_row, output)
-            if output.plan and evaluation.request["reuse"]:
+            states.record_stage(services, db, evaluation, unit_row, outcome)
+            if outcome.plan and evaluation.request["reuse"]:
                 # Another earlier evaluation may share more of the longer plan.
                 for model in evaluation.models:
                     find_reuse_source(db, model, evaluation)
         case Result():
-            states.finish(services, db, evaluation, unit_row, output)
+            states.finish(services, db, evaluation, unit_row, outcome)
         case Broken():
-            states.record_broken(services, db, evaluation, unit_row, output)
+            states.record_broken(services, db, evaluation, unit_row, outcome)
 
 
 def _reused_fits(db: Session, evaluation: EvaluationRow, unit: FitUnit) -> dict[int, ReusedFits]:

@@ -30,14 +30,18 @@ class Assignment(BaseModel):
     """For the summary."""
 
 
-# Each has required fields that the others lack, by which it is recognised.
-Output = Fitted | NextStage | Result | Broken
-OUTPUT: TypeAdapter[Output] = TypeAdapter(Output)
+UnitOutcome = Fitted | NextStage | Result | Broken
+# Each type has required fields that the others lack, by which it is recognised.
+UNIT_OUTCOME: TypeAdapter[UnitOutcome] = TypeAdapter(UnitOutcome)
 
 
 def broken_by(error: Exception) -> Broken:
+    """Describe an error that broke a unit, and for which no model is to blame."""
     if isinstance(error, MemoryError):
         return Broken(reason=Reason(code="out_of_memory", message="The machine ran out of memory."))
-    if known := outage(error):
-        return Broken(reason=Reason(code=known.code, message=known.message.split(". ")[0].rstrip(".") + "."))
+
+    known_outage = outage(error)
+    if known_outage:
+        first_sentence = known_outage.message.split(". ")[0].rstrip(".")
+        return Broken(reason=Reason(code=known_outage.code, message=f"{first_sentence}."))
     return Broken(reason=Reason(code="internal_error", message=f"The service met a {type(error).__name__}."))

@@ -17,7 +17,7 @@ from foldwise.work.records import Broken
 from foldwise.work.tables import EvaluationRow, UnitRow
 from foldwise_workers import handlers
 from foldwise_workers.fitter import Fitter
-from foldwise_workers.messages import Output, broken_by
+from foldwise_workers.messages import UnitOutcome, broken_by
 
 logger = logging.getLogger(__name__)
 
@@ -89,7 +89,7 @@ class Slot:
         busy_slots = max(queue.busy_slots(db, self._worker), 1)
         self.fitter.fit_status.threads = self._slots // busy_slots
 
-    def _run(self, claim: Claim) -> Output | None:
+    def _run(self, claim: Claim) -> UnitOutcome | None:
         """Has the fit process do the unit. Returns None if the unit is no longer wanted here."""
         # The claim has committed, so an evaluation that cannot be read uses up its tries and blocks no other.
         try:
@@ -135,7 +135,7 @@ class Slot:
             # The fit goes on. If the lease lapses meanwhile, its outcome is simply not recorded.
             return True
 
-    def _finish(self, claim: Claim, output: Output | None) -> None:
+    def _finish(self, claim: Claim, output: UnitOutcome | None) -> None:
         """Records the outcome, and keeps trying for a lease's time if the database is down."""
         deadline = time.monotonic() + self._lease_seconds
         may_have_committed = False
@@ -152,7 +152,7 @@ class Slot:
         if claim.output_key and not was_recorded and not may_have_committed:
             delete_quietly(self._services, claim.output_key)
 
-    def _record(self, claim: Claim, output: Output | None) -> bool:
+    def _record(self, claim: Claim, output: UnitOutcome | None) -> bool:
         """Commits the outcome, or with none hands the unit back uncharged. Returns False if the lease was lost."""
         with self._database.write() as db:
             held = queue.hold(db, claim.evaluation_id, claim.lease)

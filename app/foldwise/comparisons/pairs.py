@@ -22,7 +22,8 @@ from foldwise.core.scoring.metric import Metric
 from foldwise.core.tasks.outputs import Outputs
 from foldwise.infra.helpers import HELPERS
 from foldwise.infra.services import Services
-from foldwise.predictions.store import EvaluationStore, store_of
+from foldwise.predictions.opening import store_of
+from foldwise.predictions.store import EvaluationStore
 from foldwise.web.context import owned
 from foldwise.work.queries import model_named, require_succeeded
 from foldwise.work.tables import EvaluationRow

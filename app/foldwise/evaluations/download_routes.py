@@ -8,8 +8,9 @@ from foldwise.core.models.shipping import portable
 from foldwise.evaluations.folds import FoldList
 from foldwise.infra.services import Services
 from foldwise.predictions import downloads
+from foldwise.predictions.opening import store_of
 from foldwise.predictions.shipping import model_to_ship, stored_final
-from foldwise.predictions.store import EvaluationStore, store_of
+from foldwise.predictions.store import EvaluationStore
 from foldwise.web import exports
 from foldwise.web.context import Project, Service, owned
 from foldwise.web.examples import EvaluationId

@@ -1,10 +1,11 @@
 """Checks a request against its table, and draws its folds. It runs in a helper process, without the database."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from foldwise.core.data.finding_kinds import worst_first
 from foldwise.core.data.plain import HASH_VERSION
-from foldwise.core.data.request import ResolvedRequest
+from foldwise.core.data.request import ResolvedModel, ResolvedRequest
 from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment, fits_per_split
 from foldwise.core.experiment.held_out import checked_test_table
@@ -28,10 +29,14 @@ BYTES_PER_NUMBER = 8
 
 @dataclass(frozen=True)
 class StoredTable:
+    """All that is needed to open a dataset without the database."""
+
     profile: Dataset
     key: str
     content: str
+    """The hash of its values."""
     file_hash: str
+    """The hash of its file, which also covers the columns' storage types."""
 
     def open(self, blobs: Blobs) -> Table:
         return Table(blobs.open(self.key), self.profile.columns, self.profile.findings, self.profile.read_as)
@@ -39,6 +44,8 @@ class StoredTable:
 
 @dataclass(frozen=True)
 class Submitted:
+    """What the helper process gets."""
+
     request: EvaluationRequest
     table: StoredTable
     test_table: StoredTable | None
@@ -46,70 +53,101 @@ class Submitted:
     blobs: Blobs
 
 
+class ModelIdentities(NamedTuple):
+    current: Identity
+    first_release: Identity | None
+    """The hashes that the first release would have given the model, if it could have stored its fits."""
+
+
 @dataclass(frozen=True)
 class Planned:
+    """What the helper process gives back, for the database."""
+
     request: ResolvedRequest
     plan: StoredPlan
     units: list[FittingUnit]
     versions: dict[str, str]
-    identities: list[tuple[Identity, Identity | None]]
-    """Each model's hashes, and those that the first release would have given it."""
+    identities: list[ModelIdentities]
     splits: int
-    """With those of analyses."""
+    """The splits of the plan and of all its variants."""
     seconds: float
+    """A guess of the time of all fits."""
     knows_cost: bool
     """False if an operator's own estimator makes `seconds` a blind guess."""
     stored_bytes: int
+    """About how much room the evaluation will take."""
 
 
 def preview(submitted: Submitted) -> Preview:
+    """Resolve a request, and store nothing."""
     table, experiment, _ = _resolve(submitted)
     return preview_of(table, experiment, submitted.table.content)
 
 
 def preview_of(table: Table, experiment: Experiment, content: str) -> Preview:
+    """Describe what an experiment would do. `content` is the dataset's hash."""
     splits = sum(workload.variants(experiment).values())
-    per_split = sum(fits_per_split(model, experiment.plan.folds) for model in experiment.request.models)
+    fits_on_one_split = sum(fits_per_split(model, experiment.plan.folds) for model in experiment.request.models)
+    balances = experiment.balance(0, min(experiment.plan.size, PREVIEWED_FOLDS))
+    seconds_to_two_digits = float(f"{workload.estimated_seconds(experiment):.2g}")
+
     return Preview(
         request=experiment.request.model_dump(mode="json"),
         plan=experiment.summary(content),
-        folds=[
-            FoldBalance(**one._asdict()) for one in experiment.balance(0, min(experiment.plan.size, PREVIEWED_FOLDS))
-        ],
+        folds=[FoldBalance(**balance._asdict()) for balance in balances],
         fits_total=splits * len(experiment.fitted_models),
-        fits_with_tuning=round(workload.fits_of_each_model(experiment) * per_split),
-        estimated_seconds=float(f"{workload.estimated_seconds(experiment):.2g}"),
+        fits_with_tuning=round(workload.fits_of_each_model(experiment) * fits_on_one_split),
+        estimated_seconds=seconds_to_two_digits,
         findings=worst_first(inspect(table, experiment)),
     )
 
 
 def plan(submitted: Submitted, evaluation_id: str) -> Planned:
-    """Also stores the folds, and the final fit's test table."""
-    (_, experiment, test), blobs, content = _resolve(submitted), submitted.blobs, submitted.table.content
-    if test is not None:
-        blobs.write(key_of_test_table(evaluation_id), test)
-    models, is_new = experiment.request.models, content.startswith(HASH_VERSION)
-    numbers = int(experiment.plan.test_sizes.sum()) * len(models) * max(experiment.targets.classes - 1, 1)
+    """Resolve a request, and store its folds and the final fit's test table."""
+    _, experiment, test_file = _resolve(submitted)
+
+    stored_bytes = _bytes_of_predictions(experiment)
+    if test_file is not None:
+        submitted.blobs.write(key_of_test_table(evaluation_id), test_file)
+        stored_bytes += len(test_file)
+
+    plan_key = f"{folder_key(evaluation_id)}/plan.npz"
+    stored_plan = store_plan(submitted.blobs, experiment, submitted.table.content, plan_key)
+
+    has_plugin = any(specs[0].estimator.family == "plugin" for specs in experiment.candidates.values())
     return Planned(
         request=experiment.request,
-        plan=store_plan(blobs, experiment, content, f"{folder_key(evaluation_id)}/plan.npz"),
+        plan=stored_plan,
         units=planner.first_units(experiment),
         versions=versions(experiment),
-        identities=[
-            (
-                identity_of(content, experiment, model, submitted.table.file_hash),
-                None if is_new else first_release_identity(content, experiment, model),
-            )
-            for model in models
-        ],
+        identities=[_identities(submitted.table, experiment, model) for model in experiment.request.models],
         splits=sum(workload.variants(experiment).values()),
         seconds=workload.estimated_seconds(experiment),
-        knows_cost=not any(specs[0].estimator.family == "plugin" for specs in experiment.candidates.values()),
-        stored_bytes=BYTES_PER_NUMBER * numbers + len(test or b""),
+        knows_cost=not has_plugin,
+        stored_bytes=stored_bytes,
     )
 
 
 def _resolve(submitted: Submitted) -> tuple[Table, Experiment, bytes | None]:
-    table, test = submitted.table.open(submitted.blobs), submitted.test_table
+    """Give the table, the experiment, and the file of the checked test table if there is one."""
+    table = submitted.table.open(submitted.blobs)
     experiment = resolve(table, submitted.request, submitted.limits)
-    return table, experiment, checked_test_table(experiment, table, test.open(submitted.blobs)) if test else None
+    if submitted.test_table is None:
+        return table, experiment, None
+
+    test_table = submitted.test_table.open(submitted.blobs)
+    return table, experiment, checked_test_table(experiment, table, test_table)
+
+
+def _bytes_of_predictions(experiment: Experiment) -> int:
+    predictions = int(experiment.plan.test_sizes.sum()) * len(experiment.request.models)
+    numbers_per_prediction = max(experiment.targets.classes - 1, 1)
+    return predictions * numbers_per_prediction * BYTES_PER_NUMBER
+
+
+def _identities(table: StoredTable, experiment: Experiment, model: ResolvedModel) -> ModelIdentities:
+    current = identity_of(table.content, experiment, model, table.file_hash)
+    if table.content.startswith(HASH_VERSION):
+        # The first release never saw a table that has a hash of today's form.
+        return ModelIdentities(current, None)
+    return ModelIdentities(current, first_release_identity(table.content, experiment, model))

@@ -1,4 +1,4 @@
-"""Has a request planned, and stores it with its first units."""
+"""Takes in a request: has a helper process resolve it, and then stores the evaluation with its first units."""
 
 import json
 from datetime import timedelta
@@ -9,11 +9,12 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from foldwise.core.experiment.identity import Identity
+from foldwise.core.models.sources import source_of
 from foldwise.core.planning import workload
 from foldwise.datasets import service as datasets
 from foldwise.datasets.tables import DatasetRow
 from foldwise.evaluations import planning
-from foldwise.evaluations.planning import Planned, StoredTable, Submitted
+from foldwise.evaluations.planning import ModelIdentities, Planned, StoredTable, Submitted
 from foldwise.infra import usage
 from foldwise.infra.database import lock, new_id, now
 from foldwise.infra.garbage import abandon
@@ -34,84 +35,136 @@ PLANNING = "Planning the evaluation"
 
 
 def preview(services: Services, project: str, request: EvaluationRequest) -> Preview:
+    """Say what a request would do, without storing anything."""
     with services.database.read() as db:
         submitted = _with_tables(services, db, project, request)
     return HELPERS.run(services, PLANNING, partial(planning.preview, submitted))
 
 
 def submit(services: Services, call: IdempotentCall, request: EvaluationRequest) -> str:
+    """Create an evaluation, and return its id. A call that is sent again gets the id of the first."""
     with services.database.read() as db:
-        if outcome := call.earlier(db):
-            return str(outcome["id"])
+        earlier_outcome = call.earlier(db)
+        if earlier_outcome:
+            return str(earlier_outcome["id"])
         _require_room(services, db, call.project)
         submitted = _with_tables(services, db, call.project, request)
 
-    evaluation_id, stored = new_id("ev"), None
+    evaluation_id = new_id("ev")
+    evaluation = EvaluationRow(id=evaluation_id, project=call.project)
+    evaluation.test_content = submitted.test_table.content if submitted.test_table else None
+    is_stored = False
     try:
         planned = HELPERS.run(services, PLANNING, partial(planning.plan, submitted, evaluation_id))
-        row = EvaluationRow(id=evaluation_id, project=call.project)
-        row.test_content = submitted.test_table.content if submitted.test_table else None
         usage.settle(services, call.project)
         with services.database.write() as db:
-            outcome = call.once(db, lambda: _insert(services, db, row, planned))
-        stored = str(outcome["id"])
-        return stored
+            outcome = call.once(db, lambda: _insert(services, db, evaluation, planned))
+        # The same call may have been sent twice at once, and the other one been stored.
+        is_stored = outcome["id"] == evaluation_id
+        return str(outcome["id"])
     finally:
-        if stored != evaluation_id:
+        if not is_stored:
             abandon(services, folder_key(evaluation_id))
 
 
-def tag_value(value: Any) -> str:
+def tag_value(value: object) -> str:
+    """Spell a value of `metadata` as the text by which lists filter on it."""
     return value if isinstance(value, str) else json.dumps(value, sort_keys=True)
 
 
 def _with_tables(services: Services, db: Session, project: str, request: EvaluationRequest) -> Submitted:
-    def stored(dataset_id: str) -> StoredTable:
-        row = datasets.ready(db, project, dataset_id)
-        return StoredTable(datasets.view(row), row.table_key, row.content or "", row.table_hash or row.id)
+    table = _stored_table(db, project, request.dataset_id)
+    test_dataset_id = request.analyses.test_dataset_id
+    test_table = _stored_table(db, project, test_dataset_id) if test_dataset_id else None
+    return Submitted(request, table, test_table, services.settings.limits, services.blobs)
 
-    test_id = request.analyses.test_dataset_id
-    tables = stored(request.dataset_id), stored(test_id) if test_id else None
-    return Submitted(request, *tables, services.settings.limits, services.blobs)
+
+def _stored_table(db: Session, project: str, dataset_id: str) -> StoredTable:
+    dataset = datasets.ready(db, project, dataset_id)
+    return StoredTable(
+        profile=datasets.view(dataset),
+        key=dataset.table_key,
+        content=dataset.content or "",
+        file_hash=dataset.table_hash or dataset.id,
+    )
 
 
 def _require_room(services: Services, db: Session, project: str) -> None:
+    limit = services.settings.max_queued_evaluations
     busy = select(func.count()).where(EvaluationRow.project == project, EvaluationRow.status.in_(BUSY))
-    if db.execute(busy).scalar_one() >= (limit := services.settings.max_queued_evaluations):
+    if db.execute(busy).scalar_one() >= limit:
         remedy = "Wait for some to finish, cancel some, or have the operator raise FOLDWISE_MAX_QUEUED_EVALUATIONS."
         raise TooMany("queue_full", f"This project already has {limit} evaluations queued or running.", remedy=remedy)
 
 
-def _insert(services: Services, db: Session, row: EvaluationRow, planned: Planned) -> dict[str, Any]:
-    request, plan, moment = planned.request, planned.plan.summary, now(db)
-    lock(db, f"queue {row.project}")
-    _require_room(services, db, row.project)
-    # The dataset may have been deleted while the plan was drawn.
-    row.dataset_id = owned(db, DatasetRow, row.project, request.dataset_id, lock=True).id
-    usage.reserve(services, db, row.project, folder_key(row.id), planned.stored_bytes)
+def _insert(services: Services, db: Session, evaluation: EvaluationRow, planned: Planned) -> dict[str, Any]:
+    """Store the evaluation, its models, its tags and its first units."""
+    request = planned.request
+    evaluation.created_at = now(db)
 
-    states.set_plan(row, planned.plan)
-    row.request, row.versions = request.model_dump(mode="json"), planned.versions
+    # The queue may have filled, or the dataset been deleted, while the plan was drawn.
+    lock(db, f"queue {evaluation.project}")
+    _require_room(services, db, evaluation.project)
+    dataset = owned(db, DatasetRow, evaluation.project, request.dataset_id, lock=True)
+    usage.reserve(services, db, evaluation.project, folder_key(evaluation.id), planned.stored_bytes)
+
+    evaluation.dataset_id = dataset.id
+    evaluation.request = request.model_dump(mode="json")
+    evaluation.versions = planned.versions
+    states.set_plan(evaluation, planned.plan)
+    _add_models(db, evaluation, planned)
+    evaluation.fits_total = planned.splits * evaluation.fitted_models
+
     # The estimate places and cuts up the work until a unit has been timed. If it is low, the unit's time limit ends it.
-    row.created_at, row.due_at = moment, moment + timedelta(seconds=planned.seconds)
-    row.seconds_per_split = (planned.knows_cost and planned.seconds / planned.splits) or None
-    reusable = workload.reusable_variant_kinds()
-    for position, (model, identities) in enumerate(zip(request.models, planned.identities, strict=True)):
-        identity = _identity(db, row.project, *identities)
-        row.models.append(
-            own := ModelRow(position=position, name=model.name, external=model.external, **vars(identity))
+    evaluation.due_at = evaluation.created_at + timedelta(seconds=planned.seconds)
+    evaluation.seconds_per_split = _estimated_seconds_per_split(evaluation, planned)
+
+    states.begin(services, db, evaluation, planned.units)
+    for name, value in request.metadata.items():
+        db.add(TagRow(evaluation_id=evaluation.id, name=name, value=tag_value(value)))
+    return {"id": evaluation.id}
+
+
+def _add_models(db: Session, evaluation: EvaluationRow, planned: Planned) -> None:
+    """Add a row for each model, and point it at earlier fits that it can copy."""
+    reusable_kinds = workload.reusable_variant_kinds()
+    for position, model in enumerate(planned.request.models):
+        source = source_of(model)
+        identity = _identity(db, evaluation.project, planned.identities[position])
+        row = ModelRow(
+            position=position,
+            name=model.name,
+            external=source.external,
+            lineage=identity.lineage,
+            fit_key=identity.fit_key,
         )
-        if request.reuse and not model.external:
-            find_reuse_source(db, own, row, reusable)
-    row.fits_total, splits = planned.splits * row.fitted_models, plan.folds * plan.distinct_partitions
-    if all((one.reuse_source or {}).get("splits") == splits for one in row.models if not one.external):
-        row.seconds_per_split = COPYING_SECONDS_PER_ROW * plan.test_size.max
-    states.begin(services, db, row, planned.units)
-    db.add_all(TagRow(evaluation_id=row.id, name=name, value=tag_value(one)) for name, one in request.metadata.items())
-    return {"id": row.id}
+        evaluation.models.append(row)
+        if planned.request.reuse and source.can_fit:
+            find_reuse_source(db, row, evaluation, reusable_kinds)
 
 
-def _identity(db: Session, project: str, own: Identity, earlier: Identity | None) -> Identity:
-    """The model's hashes: those of the first release if it stored this model, so that its fits are still found."""
-    stored = select(ModelRow.lineage).join(EvaluationRow).where(EvaluationRow.project == project).limit(1)
-    return earlier if earlier and db.scalar(stored.where(ModelRow.lineage == earlier.lineage)) else own
+def _identity(db: Session, project: str, identities: ModelIdentities) -> Identity:
+    """Choose the first release's hashes if it stored this model, so that its fits are still found."""
+    if identities.first_release is None:
+        return identities.current
+
+    stored_then = (
+        select(ModelRow.lineage)
+        .join(EvaluationRow)
+        .where(EvaluationRow.project == project, ModelRow.lineage == identities.first_release.lineage)
+    )
+    return identities.first_release if db.scalar(stored_then.limit(1)) else identities.current
+
+
+def _estimated_seconds_per_split(evaluation: EvaluationRow, planned: Planned) -> float | None:
+    """Guess how long one split of all models takes. None means that there is no good guess."""
+    plan = planned.plan.summary
+    main_splits = plan.folds * plan.distinct_partitions
+    reuse_sources = [model.reuse_source for model in evaluation.models if source_of(model).can_fit]
+    only_copies = all(source is not None and source["splits"] == main_splits for source in reuse_sources)
+    if only_copies:
+        return COPYING_SECONDS_PER_ROW * plan.test_size.max
+
+    if planned.knows_cost and planned.seconds > 0:
+        return planned.seconds / planned.splits
+    return None

@@ -20,7 +20,8 @@ from foldwise.infra.garbage import abandon, discard
 from foldwise.infra.helpers import HELPERS
 from foldwise.infra.services import Services
 from foldwise.predictions.fold_records import fold_records
-from foldwise.predictions.store import EvaluationStore, store_of
+from foldwise.predictions.opening import store_of
+from foldwise.predictions.store import EvaluationStore
 from foldwise.predictions.validation import checked_outputs
 from foldwise.web.context import owned
 from foldwise.web.uploads import file_digest

@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
-from sqlalchemy.orm import Session
-
 from foldwise.core.data.arrays import Array, unpack
 from foldwise.core.data.conforming import open_test_table
 from foldwise.core.data.table import Table
@@ -17,9 +15,7 @@ from foldwise.core.splitting.plan import Plan
 from foldwise.core.tasks.targets import load_targets
 from foldwise.infra.blobs import Blobs, read
 from foldwise.work.files import key_of_test_table
-from foldwise.work.queries import fits_files_of, stored_evaluation
 from foldwise.work.records import StoredEvaluation, StoredPlan
-from foldwise.work.tables import EvaluationRow
 from foldwise_client.errors import Gone
 
 # Files are kept up to this size while one store is in use, since a summary reads each several times.
@@ -80,11 +76,6 @@ class EvaluationStore:
             self._kept_arrays[file.key] = arrays
             self._room -= len(data)
         return arrays
-
-
-def store_of(db: Session, blobs: Blobs, row: EvaluationRow) -> EvaluationStore:
-    """Open an evaluation's store. It reads no file until asked, so the transaction can end first."""
-    return EvaluationStore(blobs, stored_evaluation(db, row), fits_files_of(db, row.id))
 
 
 def store_plan(blobs: Blobs, experiment: Experiment, content: str, key: str) -> StoredPlan:

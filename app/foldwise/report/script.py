@@ -20,8 +20,9 @@ from foldwise.core.models.training import Training
 from foldwise.core.scoring.catalog import METRICS
 from foldwise.core.splitting.inner import InnerFolds, inner_plan_of
 from foldwise.infra.services import Services
+from foldwise.predictions.opening import store_of
 from foldwise.predictions.shipping import model_to_ship
-from foldwise.predictions.store import EvaluationStore, store_of
+from foldwise.predictions.store import EvaluationStore
 from foldwise.report.rendering import TEMPLATES
 from foldwise.web.context import owned
 from foldwise.work.tables import EvaluationRow, ModelRow

@@ -9,10 +9,14 @@ from foldwise_client.schemas.comparisons import Comparison
 
 
 class Explained(Reply):
+    """A reply that says in `reasons` why any of its numbers is null."""
+
     reasons: dict[str, Reason] = Field(default_factory=dict)
 
 
 class CurvePoint(Explained):
+    """A model's score when it trains on one fraction of the rows."""
+
     fraction: float
     train_size: float
     """Mean number of training rows."""
@@ -21,6 +25,8 @@ class CurvePoint(Explained):
 
 
 class Curve(Explained):
+    """One model's learning curve."""
+
     model: str
     points: list[CurvePoint]
     missing_rows_cost: float | None = None
@@ -34,6 +40,8 @@ class LearningCurveResult(Reply):
 
 
 class Permutations(Explained):
+    """One model's score with the real target, against its scores with shuffled ones."""
+
     model: str
     observed: float | None = None
     permuted_mean: float | None = None
@@ -47,6 +55,8 @@ class PermutationResult(Reply):
 
 
 class SelectionBiasResult(Explained):
+    """The winner's score, with and without the luck of having won."""
+
     metric: str
     bootstraps: int
     winner: str | None = None
@@ -58,6 +68,8 @@ class SelectionBiasResult(Explained):
 
 
 class Segment(Explained):
+    """The scores on the rows that have one value, or one range of values, in a column."""
+
     column: str
     value: str | None
     """Null for the rows where the column is missing."""
@@ -74,6 +86,8 @@ class SegmentsResult(Reply):
 
 
 class FeatureImportance(Explained):
+    """How much one column matters to one model."""
+
     feature: str
     importance: float | None = None
     """How much worse the score is without this column, so that more is more important."""
@@ -93,12 +107,16 @@ class ImportanceResult(Reply):
 
 
 class HeldOutScore(Explained):
+    """The final fit's score on the test table."""
+
     value: float | None = None
     interval: list[float] | None = None
     """By resampling the test rows, or their groups."""
 
 
 class FinalFitResult(Explained):
+    """What the final fit chose, and how it did on the test table."""
+
     model: str | None = None
     params: dict[str, Any] = Field(default_factory=dict)
     """The model's own, with what tuning and early stopping chose on all rows."""
@@ -113,6 +131,8 @@ class FinalFitResult(Explained):
 
 
 class AnalysisResults(Reply):
+    """The answer to each analysis that ran."""
+
     importance: ImportanceResult | None = None
     final_fit: FinalFitResult | None = None
     learning_curve: LearningCurveResult | None = None

@@ -15,7 +15,7 @@ Count = Annotated[StrictInt, Field(ge=-(10**9), le=10**9)]
 
 
 def spell_label(value: Any) -> Any:
-    """Labels are strings, and whole numbers are spelled without a decimal point."""
+    """Spell a number or a boolean as a label. Whole numbers get no decimal point, and other values pass unchanged."""
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float) and value.is_integer():
@@ -27,12 +27,16 @@ Label = Annotated[str, BeforeValidator(spell_label, json_schema_input_type=str |
 
 
 class Until(Request):
+    """When to stop adding repeats."""
+
     margin: Margin
     """Add repeats until the primary metric's partition margin is this small, for every model and pair."""
     max_repeats: Count = Field(100, ge=2)
 
 
 class CV(Request):
+    """How the rows are cut into folds."""
+
     scheme: str | None = None
     folds: Count | None = Field(None, ge=1)
     repeats: Count | None = Field(None, ge=1)
@@ -56,12 +60,14 @@ class CV(Request):
 
 
 class Step(Request):
+    """A further transformer, after the default preprocessing."""
+
     transformer: str
     params: dict[str, Any] = Field(default_factory=dict)
 
 
 class Preprocessing(Request):
-    """`GET /v1/catalog` lists the values of each option."""
+    """Options of the default preprocessing. `GET /v1/catalog` lists the values of each."""
 
     impute: str | None = None
     scale: str | None = None
@@ -72,7 +78,7 @@ class Preprocessing(Request):
 
 
 class Range(Request):
-    """Whole bounds draw whole numbers, unless the parameter takes only fractions."""
+    """An interval to draw from. Whole bounds draw whole numbers, unless the parameter takes only fractions."""
 
     low: Count | StrictFloat
     high: Count | StrictFloat
@@ -83,6 +89,8 @@ Grid = Annotated[dict[str, Annotated[list[Any], Field(min_length=1)]], Field(min
 
 
 class Tune(Request):
+    """A search for parameters, made afresh inside each fold's training rows."""
+
     grid: Grid | Annotated[list[Grid], Field(min_length=1)] | None = None
     """Every combination of these values, or those of several grids one after another."""
     random: dict[str, Range | Annotated[list[Any], Field(min_length=1)]] | None = Field(None, min_length=1)
@@ -103,15 +111,22 @@ class Tune(Request):
 
     @property
     def spaces(self) -> list[dict[str, Any]]:
-        return self.grid if isinstance(self.grid, list) else [self.grid or self.random or {}]
+        """The grids, or the one space of a random search."""
+        if isinstance(self.grid, list):
+            return self.grid
+        return [self.grid or self.random or {}]
 
 
 class ChosenThreshold(Request):
+    """A threshold that is chosen inside each fold's training rows."""
+
     metric: str
     """A metric of predicted labels, which the threshold makes as good as it can on inner folds."""
 
 
 class Model(Request):
+    """One model to evaluate: an estimator, a pipeline, or predictions that the caller supplies."""
+
     name: Name | None = None
     estimator: str | None = None
     params: dict[str, Any] = Field(default_factory=dict)
@@ -129,6 +144,7 @@ class Model(Request):
 
     @property
     def threshold_metric(self) -> str | None:
+        """The metric by which the threshold is chosen, if it is not fixed."""
         return self.threshold.metric if isinstance(self.threshold, ChosenThreshold) else None
 
 
@@ -145,6 +161,8 @@ class Costs(Request):
 
 
 class Compare(Request):
+    """How models are compared in pairs."""
+
     test: str | None = None
     baseline: str | None = None
     """Compare each model with this one only, in place of all pairs."""
@@ -154,6 +172,8 @@ class Compare(Request):
 
 
 class Rule(Request):
+    """One condition that the challenger must meet."""
+
     metric: str
     require: Literal["better", "not_worse", "at_least", "at_most"]
     margin: Margin | None = None
@@ -161,6 +181,8 @@ class Rule(Request):
 
 
 class Gate(Request):
+    """Rules that a challenger model must pass, usually against a champion."""
+
     champion: str | None = None
     """Needed by `better` and `not_worse`."""
     challenger: str
@@ -168,30 +190,42 @@ class Gate(Request):
 
 
 class LearningCurve(Request):
+    """Fit the models again on these fractions of the training rows."""
+
     fractions: list[Annotated[StrictFloat, Field(gt=0, le=1)]] = Field(
         [0.25, 0.5, 0.75, 1], min_length=1, max_length=20
     )
 
 
 class PermutationTest(Request):
+    """Fit the models again on shuffled targets, to see what luck alone can score."""
+
     permutations: StrictInt = Field(200, ge=1, le=10_000)
 
 
 class SelectionBias(Request):
+    """Estimate how much being chosen flatters the winner's score."""
+
     bootstraps: StrictInt = Field(1000, ge=10, le=10_000)
 
 
 class Segments(Request):
+    """Score and compare the models within each value of these columns."""
+
     columns: list[str] = Field(min_length=1, max_length=10)
 
 
 class Importance(Request):
+    """Measure how much worse each model scores without each column."""
+
     method: Literal["permutation", "drop"] = "permutation"
     repeats: StrictInt = Field(3, ge=1, le=1000)
     """How many of the plan's repeats to use."""
 
 
 class FinalFit(Request):
+    """Run one model's whole procedure once more, on all rows."""
+
     model: str | None = None
     """The winner if left out."""
     test_dataset_id: str | None = None
@@ -199,10 +233,12 @@ class FinalFit(Request):
 
 
 class StepsAhead(Request):
-    """It is on whenever `cv.horizon` is set."""
+    """Score forecasts by their distance from the training rows. It is on whenever `cv.horizon` is set."""
 
 
 class Analyses(Request):
+    """Optional further answers. Each one that is not null runs."""
+
     final_fit: FinalFit | None = None
     importance: Importance | None = None
     learning_curve: LearningCurve | None = None
@@ -223,6 +259,8 @@ class Analyses(Request):
 
 
 class EvaluationRequest(Request):
+    """A table, its target, and the models to cross-validate on it. What is left out is inferred or has a default."""
+
     dataset_id: str
     target: str
     task: Task | None = None
@@ -256,4 +294,7 @@ class EvaluationRequest(Request):
 
 
 def as_list(columns: Columns | None) -> list[str]:
-    return [columns] if isinstance(columns, str) else list(columns or [])
+    """List the names in a field that takes one column, several, or none."""
+    if isinstance(columns, str):
+        return [columns]
+    return list(columns or [])

@@ -1,6 +1,14 @@
 """Where a model's predictions come from: the service fits the model, or the caller supplies them.
 
 This is the one file of the service that reads a model's `external` field. Other code asks the source what it can do.
+
+A new source is an entry here, a case in `source_of`, and the one step that makes its predictions:
+
+- If they exist before any fit, as in columns of the table, `experiment/folds.py` has `score_supplied` for them.
+- If they follow from other models' predictions, as an ensemble's do, they get a stage in `planning/planner.py`,
+  after those models' splits, and its unit gets a case in `run_unit.py`.
+
+Scores, comparisons and findings read stored predictions, whatever their source.
 """
 
 from collections.abc import Mapping
