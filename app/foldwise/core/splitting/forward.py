@@ -1,15 +1,15 @@
-"""Splits in time: forward ones train on the past, and purged ones on all that does not overlap the test rows.
+"""Splits in time. Forward splits train on the past, and purged ones on all that does not overlap the test rows.
 
-They cut between distinct timestamps, never inside one. A group is tested in the block where it starts,
-and trains only the folds that begin after it has ended.
+They cut between distinct timestamps, never inside one. A group is tested in the block where it starts, and trains only
+the folds that begin after it has ended.
 """
 
-import math
+from typing import NamedTuple
 
 import numpy as np
 
 from foldwise.core.data.arrays import Ints
-from foldwise.core.splitting.partitions import too_many_folds
+from foldwise.core.splitting.partitions import holdout_size, too_many_folds
 from foldwise.core.splitting.plan import UNTESTED, Plan
 from foldwise.core.tasks.targets import Targets
 from foldwise_client.errors import Invalid
@@ -17,76 +17,112 @@ from foldwise_client.errors import Invalid
 MOST_PURGED_FOLDS = 100
 
 
+class Spans(NamedTuple):
+    """For each row, the first and the last timestamp of its group, or of the row itself."""
+
+    first: Ints
+    last: Ints
+
+
 def time_series(
     targets: Targets, folds: int, *, gap: int = 0, window: int | None = None, horizon: int | None = None
 ) -> Plan:
-    """With distinct timestamps and no groups, these are the folds of scikit-learn's TimeSeriesSplit."""
-    first, last = _spans(targets)
-    steps = np.unique(first)
+    """Test the last blocks of timestamps, each on what came before it.
 
-    def block(k: int) -> int:
-        return horizon or len(steps) // (k + 1)
+    With distinct timestamps and no groups, these are the folds of scikit-learn's TimeSeriesSplit.
+    """
+    spans = _spans(targets)
+    timestamps = np.unique(spans.first)
+    earliest_end = spans.last.min()
 
-    def openings(k: int) -> Ints:
-        return steps[len(steps) - block(k) * np.arange(k, 0, -1)]
+    def block_size(folds: int) -> int:
+        return horizon or len(timestamps) // (folds + 1)
 
-    def works(k: int) -> bool:
-        return 0 < block(k) * k < len(steps) and bool(steps[len(steps) - block(k) * k] - gap > earliest_end)
+    def leaves_training_rows(folds: int) -> bool:
+        tested = block_size(folds) * folds
+        if not 0 < tested < len(timestamps):
+            return False
+        return bool(timestamps[-tested] - gap > earliest_end)
 
-    earliest_end = last.min()
-    if not works(folds):
-        largest = next((k for k in range(min(folds, len(steps)) - 1, 0, -1) if works(k)), 0)
+    if not leaves_training_rows(folds):
+        fewer_folds = range(min(folds, len(timestamps)) - 1, 0, -1)
+        largest = next(filter(leaves_training_rows, fewer_folds), 0)
         if targets.group is not None and largest < 2:
             raise _groups_span_the_period()
-        asked = f"{len(steps)} distinct times{f', a horizon of {horizon}' if horizon else ''} and a gap of {gap}"
-        raise too_many_folds(folds, largest, f"{asked} leave too little past")
-    return _forward(first, last, openings(folds), gap, window)
+        with_horizon = f", a horizon of {horizon}" if horizon else ""
+        cause = f"{len(timestamps)} distinct times{with_horizon} and a gap of {gap} leave too little past"
+        raise too_many_folds(folds, largest, cause)
+
+    distances_from_end = block_size(folds) * np.arange(folds, 0, -1)
+    return _forward_plan(spans, timestamps[-distances_from_end], gap=gap, window=window)
 
 
 def purged_k_fold(targets: Targets, folds: int, *, gap: int = 0) -> Plan:
-    """Blocks of distinct timestamps. A row trains if it ends before the block, or starts after it and the gap."""
-    first, last = _spans(targets)
-    steps = np.unique(first)
-    if folds > (most := min(len(steps), MOST_PURGED_FOLDS)):
-        raise too_many_folds(
-            folds, most, f"there are {len(steps)} distinct times, and at most {MOST_PURGED_FOLDS} folds"
-        )
-    openings = np.array([block[0] for block in np.array_split(steps, folds)])
-    test_fold = np.searchsorted(openings, first, side="right") - 1
-    trains = [(last < start) | (first > last[test_fold == fold].max() + gap) for fold, start in enumerate(openings)]
+    """Test every block of timestamps. A row trains if it ends before the block, or starts after it and the gap."""
+    spans = _spans(targets)
+    timestamps = np.unique(spans.first)
+    most_folds = min(len(timestamps), MOST_PURGED_FOLDS)
+    if folds > most_folds:
+        cause = f"there are {len(timestamps)} distinct times, and at most {MOST_PURGED_FOLDS} folds"
+        raise too_many_folds(folds, most_folds, cause)
+
+    block_starts = np.array([block[0] for block in np.array_split(timestamps, folds)])
+    test_fold = _block_of_each_row(spans, block_starts)
+
+    trains = []
+    for fold, block_start in enumerate(block_starts):
+        block_end = spans.last[test_fold == fold].max()
+        ends_before = spans.last < block_start
+        starts_after = spans.first > block_end + gap
+        trains.append(ends_before | starts_after)
     return Plan.of([test_fold], folds, np.array(trains))
 
 
 def last_rows(targets: Targets, test_fraction: float) -> Plan:
-    """One test set, from the end of the table or of the time order."""
-    first, last = _spans(targets)
-    opening = np.sort(first)[-math.ceil(round(targets.size * test_fraction, 9))]
+    """Test one set of rows, from the end of the table or of the time order."""
+    spans = _spans(targets)
+    test_rows = holdout_size(targets.size, test_fraction)
+    test_start = np.sort(spans.first)[-test_rows]
+
     if targets.time is None:
-        return Plan.of([np.where(first >= opening, 0, UNTESTED)], 1)
-    if targets.group is not None and last.min() >= opening:
+        return Plan.of([np.where(spans.first >= test_start, 0, UNTESTED)], folds=1)
+    if targets.group is not None and spans.last.min() >= test_start:
         raise _groups_span_the_period()
-    return _forward(first, last, np.array([opening]), 0, None)
+    return _forward_plan(spans, np.array([test_start]))
 
 
-def _spans(targets: Targets) -> tuple[Ints, Ints]:
-    """For each row, the first and last time of its group, or of itself."""
-    time = np.arange(targets.size) if targets.time is None else targets.time
-    end = time if targets.end is None else targets.end
+def _spans(targets: Targets) -> Spans:
+    """Find when each row starts and ends. Without `time`, rows count in table order."""
+    start = np.arange(targets.size) if targets.time is None else targets.time
+    end = start if targets.end is None else targets.end
     if targets.group is None:
-        return time, end
-    first, last = np.full(targets.size, time.max()), np.zeros(targets.size, dtype=time.dtype)
-    np.minimum.at(first, targets.group, time)
-    np.maximum.at(last, targets.group, end)
-    return first[targets.group], last[targets.group]
+        return Spans(start, end)
+
+    group_start = np.full(targets.size, start.max())
+    group_end = np.zeros(targets.size, dtype=start.dtype)
+    np.minimum.at(group_start, targets.group, start)
+    np.maximum.at(group_end, targets.group, end)
+    return Spans(group_start[targets.group], group_end[targets.group])
 
 
-def _forward(first: Ints, last: Ints, openings: Ints, gap: int, window: int | None) -> Plan:
-    test_fold = np.searchsorted(openings, first, side="right") - 1
-    trains_from = np.searchsorted(openings - gap, last, side="right")
-    trains_until = np.full(len(first), len(openings))
-    if window is not None:
-        trains_until = np.searchsorted(openings - gap - window, first, side="right")
-    return Plan.of([test_fold], len(openings), np.array([trains_from, trains_until], dtype=np.int32))
+def _block_of_each_row(spans: Spans, block_starts: Ints) -> Ints:
+    """Find the block in which each row starts. A row before the first block gets -1, which is UNTESTED."""
+    return np.searchsorted(block_starts, spans.first, side="right") - 1
+
+
+def _forward_plan(spans: Spans, block_starts: Ints, *, gap: int = 0, window: int | None = None) -> Plan:
+    folds = len(block_starts)
+    training_ends = block_starts - gap
+
+    # A row trains the folds whose training ends after the row does, as long as the window still reaches back to it.
+    first_fold = np.searchsorted(training_ends, spans.last, side="right")
+    if window is None:
+        stop_fold = np.full(len(spans.first), folds)
+    else:
+        stop_fold = np.searchsorted(training_ends - window, spans.first, side="right")
+
+    trains = np.array([first_fold, stop_fold], dtype=np.int32)
+    return Plan.of([_block_of_each_row(spans, block_starts)], folds, trains)
 
 
 def _groups_span_the_period() -> Invalid:

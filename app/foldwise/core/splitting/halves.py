@@ -1,30 +1,46 @@
-"""Plans inside random halves of the table, on which the strict tests measure their error."""
+"""Makes plans inside random halves of the table. The strict tests measure their error on those."""
 
 import numpy as np
 
+from foldwise.core.data.arrays import Ints
 from foldwise.core.data.request import ResolvedCV
 from foldwise.core.splitting.plan import UNTESTED, Plan
 from foldwise.core.splitting.schemes import draw_plan
 from foldwise.core.tasks.targets import Targets
 
+# How many times the table is cut in two.
 HALVINGS = 10
+# Keeps these random numbers apart from others that come from the same seed.
+HALVING_STREAM = 1
 
 
 def half_repeats(cv: ResolvedCV) -> int:
-    """The repeats inside each half. One pass over the rows is enough, and a holdout needs all its repeats for one."""
+    """Give the number of repeats inside each half.
+
+    One pass over the rows is enough. That is one repeat of k-fold, but all the repeats of a holdout.
+    """
     return cv.repeats if cv.folds == 1 else 1
 
 
 def half_plan(targets: Targets, cv: ResolvedCV, number: int) -> Plan:
-    """The scheme run inside one half of the table. Numbers 2j and 2j + 1 are the two halves of one random cut."""
+    """Run the scheme inside one half of the table. Numbers 2j and 2j + 1 are the two halves of one random cut."""
     halving, side = divmod(number, 2)
-    rng = np.random.default_rng([cv.seed, 1, halving])
+    rng = np.random.default_rng([cv.seed, HALVING_STREAM, halving])
+
     clusters = targets.clusters
-    chosen = np.flatnonzero((rng.permutation(int(clusters.max()) + 1) % 2 == side)[clusters])
-    half = targets.take(chosen)
-    inside = draw_plan(half, cv.model_copy(update={"seed": int(rng.integers(2**32))}), half_repeats(cv))
-    test_fold = np.full((inside.repeats, targets.size), UNTESTED, dtype=inside.test_fold.dtype)
-    test_fold[:, chosen] = inside.test_fold
-    trains = np.zeros((2, targets.size), dtype=np.int32)
-    trains[1, chosen] = inside.folds
-    return Plan(test_fold, inside.folds, trains)
+    side_of_cluster = rng.permutation(int(clusters.max()) + 1) % 2
+    rows = np.flatnonzero(side_of_cluster[clusters] == side)
+
+    reseeded = cv.model_copy(update={"seed": int(rng.integers(2**32))})
+    plan_inside = draw_plan(targets.take(rows), reseeded, half_repeats(cv))
+    return _as_plan_of_whole_table(plan_inside, rows, targets.size)
+
+
+def _as_plan_of_whole_table(plan: Plan, rows: Ints, table_size: int) -> Plan:
+    """Widen the plan of some rows to the whole table. The other rows neither train nor are tested."""
+    test_fold = np.full((plan.repeats, table_size), UNTESTED, dtype=plan.test_fold.dtype)
+    test_fold[:, rows] = plan.test_fold
+
+    trains = np.zeros((2, table_size), dtype=np.int32)
+    trains[1, rows] = plan.folds
+    return Plan(test_fold, plan.folds, trains)

@@ -1,4 +1,7 @@
-"""Splits made inside one fold's training rows. They inherit stratification, groups and time order."""
+"""Splits one fold's training rows again, for tuning and early stopping.
+
+These inner splits inherit stratification, groups and time order from the outer ones.
+"""
 
 from typing import NamedTuple
 
@@ -16,55 +19,83 @@ from foldwise_client.schemas.requests import Model
 
 
 def is_forward(targets: Targets, cv: ResolvedCV) -> bool:
+    """Say whether the rows have an order in time, which every split must respect."""
     return targets.time is not None or SCHEMES[cv.scheme].time == "implied"
 
 
 def rows_are_dependent(targets: Targets, cv: ResolvedCV) -> bool:
-    """Whether a random cut of the rows would part a group, or train on the future."""
+    """Say whether a random cut of the rows would divide a group, or train on the future."""
     return targets.group is not None or is_forward(targets, cv)
 
 
 class InnerFolds(NamedTuple):
-    """The fields of `tune` that decide its folds."""
+    """The fields of `tune` that decide its folds. Where one is None, the outer folds decide."""
 
     folds: int = 5
     shuffle: bool = True
     seed: int | None = None
     stratify: bool | None = None
     shared: bool = False
+    """Whether the inner folds are the repeat's other outer folds."""
 
     @classmethod
     def of(cls, model: Model) -> "InnerFolds | None":
-        """None for a model that chooses neither a candidate nor a threshold."""
-        if tune := model.tune:
-            return cls(tune.folds, tune.shuffle, tune.seed, tune.stratify, tune.inner == "shared")
-        return cls() if model.threshold_metric else None
+        """Give a model's inner folds, or None if it chooses neither a candidate nor a threshold."""
+        tune = model.tune
+        if tune is not None:
+            shared = tune.inner == "shared"
+            return cls(folds=tune.folds, shuffle=tune.shuffle, seed=tune.seed, stratify=tune.stratify, shared=shared)
+        if model.threshold_metric:
+            return cls()
+        return None
 
 
 def inner_plan(training: Targets, cv: ResolvedCV, inner: InnerFolds, outer_fold: Ints | None = None) -> Plan:
-    """The folds that tuning uses. Shared ones need the `outer_fold` that tests each training row in this repeat."""
+    """Make the folds that tuning uses. Shared ones need the `outer_fold` that tests each training row in the repeat."""
     if inner.shared:
         assert outer_fold is not None
-        others = np.unique(outer_fold[outer_fold >= 0])
-        plan = Plan.of([np.where(outer_fold < 0, UNTESTED, np.searchsorted(others, outer_fold))], len(others))
+        plan = _other_outer_folds(outer_fold)
     elif is_forward(training, cv):
         plan = time_series(training, inner.folds, gap=cv.gap or 0, window=cv.window, horizon=cv.horizon)
     else:
-        stratify = SCHEMES[cv.scheme].is_stratified(training) if inner.stratify is None else inner.stratify
-        seed = (cv.seed if inner.seed is None else inner.seed) if inner.shuffle else None
-        plan = Plan.of([next(k_folds(training, inner.folds, stratify=stratify, seed=seed))], inner.folds)
+        plan = _k_fold(training, cv, inner)
     check_plan(plan, training)
     return plan
 
 
-def validation_split(training: Targets, cv: ResolvedCV, fraction: float) -> tuple[Ints, Ints]:
-    """The rows to fit on, and the rows that early stopping watches."""
-    if is_forward(training, cv):
-        return last_rows(training, fraction).split(0)
-    return Plan.of([next(holdouts(training, fraction, seed=cv.seed))], 1).split(0)
-
-
 def inner_plan_of(targets: Targets, cv: ResolvedCV, inner: InnerFolds, plan: Plan, index: int) -> Plan:
-    """The inner folds of one split of a plan."""
-    train = plan.split(index)[0]
-    return inner_plan(targets.take(train), cv, inner, plan.test_fold[index // plan.folds][train])
+    """Make the inner folds of one split of a plan."""
+    train, _ = plan.split(index)
+    repeat = index // plan.folds
+    return inner_plan(targets.take(train), cv, inner, outer_fold=plan.test_fold[repeat][train])
+
+
+def validation_split(training: Targets, cv: ResolvedCV, fraction: float) -> tuple[Ints, Ints]:
+    """Divide the training rows into those to fit on, and those that early stopping watches."""
+    if is_forward(training, cv):
+        plan = last_rows(training, fraction)
+    else:
+        partition = next(holdouts(training, fraction, seed=cv.seed))
+        plan = Plan.of([partition], folds=1)
+    return plan.split(0)
+
+
+def _other_outer_folds(outer_fold: Ints) -> Plan:
+    """Number the outer folds that are among the training rows from 0."""
+    remaining_folds = np.unique(outer_fold[outer_fold >= 0])
+    renumbered = np.searchsorted(remaining_folds, outer_fold)
+    partition = np.where(outer_fold < 0, UNTESTED, renumbered)
+    return Plan.of([partition], len(remaining_folds))
+
+
+def _k_fold(training: Targets, cv: ResolvedCV, inner: InnerFolds) -> Plan:
+    stratify = inner.stratify
+    if stratify is None:
+        stratify = SCHEMES[cv.scheme].is_stratified(training)
+
+    seed = None
+    if inner.shuffle:
+        seed = cv.seed if inner.seed is None else inner.seed
+
+    partition = next(k_folds(training, inner.folds, stratify=stratify, seed=seed))
+    return Plan.of([partition], inner.folds)

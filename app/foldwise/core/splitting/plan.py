@@ -1,23 +1,50 @@
-"""Which rows train and test each fold. A split is one fold of one repeat, numbered repeat by repeat."""
+"""A plan: which rows train and which are tested, in every split.
 
+A split is one fold of one repeat. Splits are numbered repeat by repeat, so split 7 of 5-fold is fold 2 of repeat 1.
+"""
+
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from foldwise.core.data.arrays import Array, Ints, pack, unpack
+from foldwise.core.data.arrays import Array, Bools, Ints, pack, unpack
 
 UNTESTED = -1
 
 
 @dataclass(frozen=True)
 class Plan:
+    """The training and test rows of every split."""
+
     test_fold: Ints
-    """Repeats by rows: the fold that tests the row, or UNTESTED."""
+    """For each repeat (rows) and each row of the table (columns): the fold that tests it, or UNTESTED."""
     folds: int
     trains: Array | None = None
-    """Two by rows: a row may train only the folds from the first value up to, but without, the second.
-    A purged plan has booleans here, folds by rows."""
+    """Limits which rows may train. If it is None, a fold trains on all the rows that it does not test.
+
+    Usually it has two rows of integers. A row of the table may train the folds from its first value up to, but not
+    including, its second. A purged plan has a row of booleans for each fold instead.
+    """
+
+    @classmethod
+    def of(cls, partitions: list[Ints], folds: int, trains: Array | None = None) -> "Plan":
+        """Make a plan from one partition for each repeat. A partition gives each row's test fold."""
+        # Sixteen bits keep a million-row plan small, and let numpy sort it by radix.
+        dtype = np.int16 if folds < 2**15 else np.int32
+        return cls(np.array(partitions, dtype=dtype), folds, trains)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Plan":
+        arrays = unpack(data)
+        return cls(arrays["test_fold"], int(arrays["folds"]), arrays.get("trains"))
+
+    def to_bytes(self) -> bytes:
+        arrays = {"test_fold": self.test_fold, "folds": np.array(self.folds)}
+        if self.trains is not None:
+            arrays["trains"] = self.trains
+        return pack(arrays)
 
     @property
     def is_purged(self) -> bool:
@@ -29,6 +56,7 @@ class Plan:
 
     @property
     def size(self) -> int:
+        """The number of splits."""
         return self.repeats * self.folds
 
     @property
@@ -36,37 +64,51 @@ class Plan:
         return int(self.test_fold.shape[1])
 
     def split(self, index: int) -> tuple[Ints, Ints]:
-        """Training rows and test rows, each in table order."""
+        """Give one split's training rows and test rows, each in table order."""
         repeat, fold = divmod(index, self.folds)
-        tested = self.test_fold[repeat] == fold
-        trained = ~tested
+        is_tested = self.test_fold[repeat] == fold
+        is_trained = ~is_tested
         if self.trains is not None:
-            trained &= self.trains[fold] if self.is_purged else (self.trains[0] <= fold) & (fold < self.trains[1])
-        return np.flatnonzero(trained), np.flatnonzero(tested)
+            is_trained &= self._may_train(fold)
+        return np.flatnonzero(is_trained), np.flatnonzero(is_tested)
 
     def tested(self, start: int = 0, stop: int | None = None) -> tuple[Ints, Ints]:
-        """The test rows of a range of splits end to end, and each one's split counted from `start`.
+        """Give the test rows of a range of splits end to end, and each one's split counted from `start`.
 
         Predictions are kept in this order.
         """
-        stop = self.size if stop is None else stop
-        rows = []
-        for repeat in range(start // self.folds, -(-stop // self.folds)):
-            fold = self.test_fold[repeat]
-            offset = repeat * self.folds
-            chosen = np.flatnonzero((fold >= max(start - offset, 0)) & (fold < min(stop - offset, self.folds)))
-            rows.append(chosen[np.argsort(fold[chosen], kind="stable")])
-        return np.concatenate(rows), np.repeat(np.arange(stop - start), self.test_sizes[start:stop])
+        if stop is None:
+            stop = self.size
+
+        rows_by_repeat = []
+        for repeat in range(start // self.folds, math.ceil(stop / self.folds)):
+            splits_before = repeat * self.folds
+            first_fold = max(start - splits_before, 0)
+            stop_fold = min(stop - splits_before, self.folds)
+
+            fold_of_row = self.test_fold[repeat]
+            rows = np.flatnonzero((fold_of_row >= first_fold) & (fold_of_row < stop_fold))
+            by_fold = np.argsort(fold_of_row[rows], kind="stable")
+            rows_by_repeat.append(rows[by_fold])
+
+        split_of_row = np.repeat(np.arange(stop - start), self.test_sizes[start:stop])
+        return np.concatenate(rows_by_repeat), split_of_row
 
     @cached_property
     def test_sizes(self) -> Ints:
-        return np.concatenate([np.bincount(fold[fold >= 0], minlength=self.folds) for fold in self.test_fold])
+        """The number of test rows of each split."""
+        sizes_by_repeat = []
+        for partition in self.test_fold:
+            sizes_by_repeat.append(np.bincount(partition[partition >= 0], minlength=self.folds))
+        return np.concatenate(sizes_by_repeat)
 
     @cached_property
     def train_sizes(self) -> Ints:
+        """The number of training rows of each split."""
         if self.trains is None:
             return self.rows - self.test_sizes
-        return np.array([len(self.split(index)[0]) for index in range(self.size)])
+        splits = (self.split(index) for index in range(self.size))
+        return np.array([len(train) for train, _ in splits])
 
     @property
     def test_to_train(self) -> float:
@@ -74,23 +116,20 @@ class Plan:
 
     @cached_property
     def rows_tested(self) -> int:
-        return int((self.test_fold >= 0).any(axis=0).sum())
+        """The number of rows that some split tests."""
+        is_tested = (self.test_fold >= 0).any(axis=0)
+        return int(is_tested.sum())
 
     def class_counts(self, target: Ints, classes: int, start: int = 0, stop: int | None = None) -> Ints:
-        """The number of test rows of each class (columns) in each split (rows)."""
+        """Count the test rows of each class (columns) in each split of a range (rows)."""
         rows, split = self.tested(start, stop)
-        return np.bincount(split * classes + target[rows], minlength=(split[-1] + 1) * classes).reshape(-1, classes)
+        splits = split[-1] + 1
+        counts = np.bincount(split * classes + target[rows], minlength=splits * classes)
+        return counts.reshape(splits, classes)
 
-    def to_bytes(self) -> bytes:
-        arrays = {"test_fold": self.test_fold, "folds": np.array(self.folds)}
-        return pack(arrays if self.trains is None else {**arrays, "trains": self.trains})
-
-    @classmethod
-    def from_bytes(cls, data: bytes) -> "Plan":
-        arrays = unpack(data)
-        return cls(arrays["test_fold"], int(arrays["folds"]), arrays.get("trains"))
-
-    @classmethod
-    def of(cls, partitions: list[Ints], folds: int, trains: Array | None = None) -> "Plan":
-        # Sixteen bits keep a million-row plan small and let numpy sort it by radix.
-        return cls(np.array(partitions, dtype=np.int16 if folds < 2**15 else np.int32), folds, trains)
+    def _may_train(self, fold: int) -> Bools:
+        assert self.trains is not None
+        if self.is_purged:
+            return np.asarray(self.trains[fold])
+        first_fold, stop_fold = self.trains
+        return np.asarray((first_fold <= fold) & (fold < stop_fold))

@@ -1,4 +1,4 @@
-"""The catalogue of schemes, and the plan that a request's `cv` gives."""
+"""The catalogue of schemes, and how a plan is drawn from one. `options.py` fills in and checks a request's `cv`."""
 
 import hashlib
 from collections.abc import Callable, Iterator
@@ -20,34 +20,42 @@ from foldwise.core.tasks.targets import Targets
 from foldwise_client.errors import Invalid
 from foldwise_client.schemas.requests import CV
 
+FOLDS = 5
+REPEATS = 10
+TEST_FRACTION = 0.2
 # After this many duplicates in a row, a table is taken to have no more partitions.
 PATIENCE = 30
-FOLDS, REPEATS, TEST_FRACTION = 5, 10, 0.2
-ONCE = {"repeats": 1, "shuffle": False}
-Defaults = dict[str, Any]
+
+# Values for the fields of `cv`.
+Options = dict[str, Any]
+ONCE: Options = {"repeats": 1, "shuffle": False}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Scheme:
+    """One way to split the rows."""
+
     name: str
     description: str
-    options: frozenset[str]
+    options: frozenset[str] = frozenset()
     """The fields of `cv` that it takes, besides `seed`."""
-    defaults: Callable[[Targets, CV], Defaults]
-    """The values of the fields that are left out, and of those that it does not take."""
+    defaults: Callable[[Targets, CV], Options]
+    """Gives the values of the fields that are left out, and of those that it does not take."""
     draw: Callable[[Targets, ResolvedCV], Iterator[Ints] | Plan]
-    """A stream of random partitions, or the one plan of a scheme that has nothing random."""
+    """Gives a stream of random partitions, or the one plan if nothing is random."""
     time: Literal["refused", "allowed", "implied"] = "refused"
     """Whether it takes `time`. Where that is implied, rows without one count in table order."""
-    stratifies: Literal["never", "classes", "always"] = "classes"
-    """Its own folds if they are k-fold, and the inner folds of tuning."""
+    stratifies: Literal["never", "by_task", "always"] = "by_task"
+    """Whether its own folds are stratified if they are k-fold, and whether the inner folds of tuning are."""
     fewest_folds: int = 2
     leaves_one_out: bool = False
     tests: tuple[str, ...] = ()
     """The significance tests that are made for it, besides the corrected t."""
 
     def is_stratified(self, targets: Targets) -> bool:
-        return self.stratifies == "always" or (self.stratifies == "classes" and targets.classes > 0)
+        if self.stratifies == "by_task":
+            return targets.task.stratifies_by_default
+        return self.stratifies == "always"
 
     @property
     def has_given_folds(self) -> bool:
@@ -58,163 +66,213 @@ class Scheme:
         return {"folds", "shuffle"} <= self.options
 
 
-def _repeated(**own: Any) -> Callable[[Targets, CV], Defaults]:
-    def defaults(targets: Targets, cv: CV) -> Defaults:
-        repeats = min(REPEATS, cv.until.max_repeats) if cv.until else REPEATS
-        return own | (
-            ONCE if cv.shuffle is False or targets.time is not None else {"repeats": repeats, "shuffle": True}
-        )
-
-    return defaults
+def _repeat_defaults(targets: Targets, cv: CV) -> Options:
+    """Shuffle and repeat, unless the rows must keep their order."""
+    if cv.shuffle is False or targets.time is not None:
+        return ONCE
+    repeats = REPEATS if cv.until is None else min(REPEATS, cv.until.max_repeats)
+    return {"repeats": repeats, "shuffle": True}
 
 
-def _given_folds(targets: Targets, cv: CV) -> Defaults:
+def _k_fold_defaults(targets: Targets, cv: CV) -> Options:
+    return {"folds": FOLDS, **_repeat_defaults(targets, cv)}
+
+
+def _holdout_defaults(targets: Targets, cv: CV) -> Options:
+    return {"folds": 1, "test_fraction": TEST_FRACTION, **_repeat_defaults(targets, cv)}
+
+
+def _five_by_two_defaults(targets: Targets, cv: CV) -> Options:
+    return {"folds": 2, "repeats": 5, "shuffle": True}
+
+
+def _leave_one_out_defaults(targets: Targets, cv: CV) -> Options:
+    return {"folds": targets.groups or targets.size, **ONCE}
+
+
+def _time_defaults(targets: Targets, cv: CV) -> Options:
+    return {"folds": FOLDS, "gap": 0, **ONCE}
+
+
+def _predefined_defaults(targets: Targets, cv: CV) -> Options:
     if targets.given_fold is None:
         message = "The predefined scheme needs the column that names each row's fold."
         raise Invalid("missing_field", message, remedy="Set cv.column.", field="cv.column")
-    return ONCE | {"folds": int(targets.given_fold.max()) + 1}
+    return {"folds": int(targets.given_fold.max()) + 1, **ONCE}
 
 
-def _predefined(targets: Targets, cv: ResolvedCV) -> Plan:
-    given = np.asarray(targets.given_fold)
-    only_marked = np.array([[0], [cv.folds]], dtype=np.int32) * (given < 0) if MARKED_TRAIN in given else None
-    return Plan.of([np.maximum(given, UNTESTED)], cv.folds, only_marked)
+def _draw_k_fold(targets: Targets, cv: ResolvedCV) -> Iterator[Ints] | Plan:
+    key = targets.fold_key
+    if key is not None:
+        draws = (uniform(key, cv.seed, repeat) for repeat in count())
+        return ((draw * cv.folds).astype(int) for draw in draws)
+
+    stratify = SCHEMES[cv.scheme].is_stratified(targets)
+    if cv.shuffle:
+        return k_folds(targets, cv.folds, stratify=stratify, seed=cv.seed)
+    partition = next(k_folds(targets, cv.folds, stratify=stratify, seed=None))
+    return Plan.of([partition], cv.folds)
 
 
-def _k_fold(targets: Targets, cv: ResolvedCV) -> Iterator[Ints] | Plan:
-    if (key := targets.fold_key) is not None:
-        return ((uniform(key, cv.seed, repeat) * cv.folds).astype(int) for repeat in count())
-    stream = k_folds(
-        targets, cv.folds, stratify=SCHEMES[cv.scheme].is_stratified(targets), seed=cv.seed if cv.shuffle else None
-    )
-    return stream if cv.shuffle else Plan.of([next(stream)], cv.folds)
-
-
-def _holdout(targets: Targets, cv: ResolvedCV) -> Iterator[Ints] | Plan:
+def _draw_holdout(targets: Targets, cv: ResolvedCV) -> Iterator[Ints] | Plan:
     assert cv.test_fraction is not None
-    if (key := targets.fold_key) is not None:
-        return (np.where(uniform(key, cv.seed, repeat) < cv.test_fraction, 0, UNTESTED) for repeat in count())
-    return holdouts(targets, cv.test_fraction, seed=cv.seed) if cv.shuffle else last_rows(targets, cv.test_fraction)
+    key = targets.fold_key
+    if key is not None:
+        draws = (uniform(key, cv.seed, repeat) for repeat in count())
+        return (np.where(draw < cv.test_fraction, 0, UNTESTED) for draw in draws)
+
+    if cv.shuffle:
+        return holdouts(targets, cv.test_fraction, seed=cv.seed)
+    return last_rows(targets, cv.test_fraction)
 
 
-_REPEATED = frozenset({"repeats", "shuffle", "until"})
-_ON_HALVES = ("half_sample_t", "conservative_z")
-
-SCHEMES = {
-    scheme.name: scheme
-    for scheme in [
-        Scheme(
-            "kfold",
-            "k parts of equal size; each is tested once per repeat.",
-            _REPEATED | {"folds"},
-            _repeated(folds=FOLDS),
-            _k_fold,
-            stratifies="never",
-            tests=_ON_HALVES,
-        ),
-        Scheme(
-            "stratified_kfold",
-            "k-fold with the same mix of classes, or of target deciles, in every fold.",
-            _REPEATED | {"folds"},
-            _repeated(folds=FOLDS),
-            _k_fold,
-            stratifies="always",
-            tests=_ON_HALVES,
-        ),
-        Scheme(
-            "5x2",
-            "Five repeats of 2-fold, stratified for classes.",
-            frozenset(),
-            lambda targets, cv: {"folds": 2, "repeats": 5, "shuffle": True},
-            _k_fold,
-            tests=("5x2_t", "5x2_f"),
-        ),
-        Scheme(
-            "leave_one_out",
-            "Each row, or each group, is a fold.",
-            frozenset(),
-            lambda targets, cv: ONCE | {"folds": targets.groups or targets.size},
-            lambda targets, cv: Plan.of([targets.clusters], cv.folds),
-            leaves_one_out=True,
-        ),
-        Scheme(
-            "holdout",
-            "One random test set per repeat, stratified for classes. Unshuffled or with `time`, the last rows.",
-            _REPEATED | {"test_fraction"},
-            _repeated(folds=1, test_fraction=TEST_FRACTION),
-            _holdout,
-            time="allowed",
-            fewest_folds=1,
-            tests=(*_ON_HALVES, "mcnemar", "delong"),
-        ),
-        Scheme(
-            "time_series",
-            "Each fold trains on the past and tests on the next block. Without `time`, rows count in table order.",
-            frozenset({"folds", "gap", "window", "horizon", "end"}),
-            lambda targets, cv: ONCE | {"folds": FOLDS, "gap": 0},
-            lambda targets, cv: time_series(targets, cv.folds, gap=cv.gap or 0, window=cv.window, horizon=cv.horizon),
-            time="implied",
-            fewest_folds=1,
-        ),
-        Scheme(
-            "purged_kfold",
-            "Blocks in time. Rows whose span overlaps the test block do not train, nor does a gap after it.",
-            frozenset({"folds", "gap", "end"}),
-            lambda targets, cv: ONCE | {"folds": FOLDS, "gap": 0},
-            lambda targets, cv: purged_k_fold(targets, cv.folds, gap=cv.gap or 0),
-            time="implied",
-        ),
-        Scheme(
-            "predefined",
-            "A column names each row's fold. Rows marked -1 always train. If some are marked train, only they do.",
-            frozenset({"column"}),
-            _given_folds,
-            _predefined,
-            time="allowed",
-            fewest_folds=1,
-        ),
-    ]
-}
+def _draw_leave_one_out(targets: Targets, cv: ResolvedCV) -> Plan:
+    return Plan.of([targets.clusters], cv.folds)
 
 
-def default_scheme(targets: Targets) -> str:
-    return (
-        "time_series"
-        if targets.time is not None
-        else "stratified_kfold"
-        if targets.classes and targets.key is None
-        else "kfold"
-    )
+def _draw_time_series(targets: Targets, cv: ResolvedCV) -> Plan:
+    return time_series(targets, cv.folds, gap=cv.gap or 0, window=cv.window, horizon=cv.horizon)
 
 
-def draw_plan(targets: Targets, cv: ResolvedCV, repeats: int) -> Plan:
-    """Draws a plan without checking it, or dropping a partition that comes up twice."""
-    drawn = SCHEMES[cv.scheme].draw(targets, cv)
-    return drawn if isinstance(drawn, Plan) else Plan.of(list(islice(drawn, repeats)), cv.folds)
+def _draw_purged_k_fold(targets: Targets, cv: ResolvedCV) -> Plan:
+    return purged_k_fold(targets, cv.folds, gap=cv.gap or 0)
+
+
+def _draw_predefined(targets: Targets, cv: ResolvedCV) -> Plan:
+    given_fold = targets.given_fold
+    assert given_fold is not None
+    partition = np.maximum(given_fold, UNTESTED)
+    if MARKED_TRAIN not in given_fold:
+        return Plan.of([partition], cv.folds)
+
+    # The rows that are never tested train every fold, and the others train none.
+    trains = np.zeros((2, targets.size), dtype=np.int32)
+    trains[1, partition == UNTESTED] = cv.folds
+    return Plan.of([partition], cv.folds, trains)
+
+
+_REPEAT_OPTIONS = frozenset({"repeats", "shuffle", "until"})
+_TESTS_ON_HALVES = ("half_sample_t", "conservative_z")
+
+_ENTRIES = [
+    Scheme(
+        name="kfold",
+        description="k parts of equal size; each is tested once per repeat.",
+        options=_REPEAT_OPTIONS | {"folds"},
+        defaults=_k_fold_defaults,
+        draw=_draw_k_fold,
+        stratifies="never",
+        tests=_TESTS_ON_HALVES,
+    ),
+    Scheme(
+        name="stratified_kfold",
+        description="k-fold with the same mix of classes, or of target deciles, in every fold.",
+        options=_REPEAT_OPTIONS | {"folds"},
+        defaults=_k_fold_defaults,
+        draw=_draw_k_fold,
+        stratifies="always",
+        tests=_TESTS_ON_HALVES,
+    ),
+    Scheme(
+        name="5x2",
+        description="Five repeats of 2-fold, stratified for classes.",
+        defaults=_five_by_two_defaults,
+        draw=_draw_k_fold,
+        tests=("5x2_t", "5x2_f"),
+    ),
+    Scheme(
+        name="leave_one_out",
+        description="Each row, or each group, is a fold.",
+        defaults=_leave_one_out_defaults,
+        draw=_draw_leave_one_out,
+        leaves_one_out=True,
+    ),
+    Scheme(
+        name="holdout",
+        description=(
+            "One random test set per repeat, stratified for classes. Unshuffled or with `time`, the last rows."
+        ),
+        options=_REPEAT_OPTIONS | {"test_fraction"},
+        defaults=_holdout_defaults,
+        draw=_draw_holdout,
+        time="allowed",
+        fewest_folds=1,
+        tests=(*_TESTS_ON_HALVES, "mcnemar", "delong"),
+    ),
+    Scheme(
+        name="time_series",
+        description=(
+            "Each fold trains on the past and tests on the next block. Without `time`, rows count in table order."
+        ),
+        options=frozenset({"folds", "gap", "window", "horizon", "end"}),
+        defaults=_time_defaults,
+        draw=_draw_time_series,
+        time="implied",
+        fewest_folds=1,
+    ),
+    Scheme(
+        name="purged_kfold",
+        description="Blocks in time. Rows whose span overlaps the test block do not train, nor does a gap after it.",
+        options=frozenset({"folds", "gap", "end"}),
+        defaults=_time_defaults,
+        draw=_draw_purged_k_fold,
+        time="implied",
+    ),
+    Scheme(
+        name="predefined",
+        description=(
+            "A column names each row's fold. Rows marked -1 always train. If some are marked train, only they do."
+        ),
+        options=frozenset({"column"}),
+        defaults=_predefined_defaults,
+        draw=_draw_predefined,
+        time="allowed",
+        fewest_folds=1,
+    ),
+]
+SCHEMES = {scheme.name: scheme for scheme in _ENTRIES}
 
 
 def make_plan(targets: Targets, cv: ResolvedCV, *, extending: Plan | None = None) -> Plan:
-    """A checked plan of up to `cv.repeats` distinct partitions, which begins with those of `extending`."""
+    """Draw and check a plan of up to `cv.repeats` distinct partitions. It begins with those of `extending`."""
     drawn = SCHEMES[cv.scheme].draw(targets, cv)
-    plan = drawn if isinstance(drawn, Plan) else _distinct(drawn, cv, extending)
+    plan = drawn if isinstance(drawn, Plan) else _distinct_partitions(drawn, cv, extending)
     check_plan(plan, targets)
     return plan
 
 
-def _distinct(stream: Iterator[Ints], cv: ResolvedCV, extending: Plan | None) -> Plan:
-    kept = {} if extending is None else {_identity(partition, cv.folds): partition for partition in extending.test_fold}
-    patience = PATIENCE + len(kept)
-    while len(kept) < cv.repeats and patience:
+def draw_plan(targets: Targets, cv: ResolvedCV, repeats: int) -> Plan:
+    """Draw a plan without checking it, and without dropping a partition that comes up twice."""
+    drawn = SCHEMES[cv.scheme].draw(targets, cv)
+    if isinstance(drawn, Plan):
+        return drawn
+    return Plan.of(list(islice(drawn, repeats)), cv.folds)
+
+
+def _distinct_partitions(stream: Iterator[Ints], cv: ResolvedCV, extending: Plan | None) -> Plan:
+    kept: dict[bytes, Ints] = {}
+    if extending is not None:
+        kept = {_partition_hash(partition, cv.folds): partition for partition in extending.test_fold}
+
+    # The stream begins again with the partitions that are already kept, and those are no sign that it has run dry.
+    duplicates_allowed = PATIENCE + len(kept)
+    while len(kept) < cv.repeats and duplicates_allowed > 0:
         partition = next(stream)
-        known = kept.setdefault(_identity(partition, cv.folds), partition) is not partition
-        patience = patience - 1 if known else PATIENCE
+        partition_hash = _partition_hash(partition, cv.folds)
+        if partition_hash in kept:
+            duplicates_allowed -= 1
+        else:
+            kept[partition_hash] = partition
+            duplicates_allowed = PATIENCE
     return Plan.of(list(kept.values()), cv.folds)
 
 
-def _identity(partition: Ints, folds: int) -> bytes:
-    """A hash that is equal for partitions that differ only in how their folds are numbered."""
+def _partition_hash(partition: Ints, folds: int) -> bytes:
+    """Hash a partition so that the numbering of its folds makes no difference: each is named by its first row."""
     # The spare last slot stands for UNTESTED, whose index is -1.
     first_row = np.full(folds + 1, -1, dtype=np.int32)
-    first_row[partition[::-1]] = np.arange(len(partition))[::-1]
-    first_row[-1] = -1
+    # The last assignment to a slot stays, so going backwards leaves the first row.
+    rows = np.arange(len(partition))
+    first_row[partition[::-1]] = rows[::-1]
+    first_row[UNTESTED] = -1
     return hashlib.sha256(first_row[partition].tobytes()).digest()

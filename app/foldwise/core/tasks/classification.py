@@ -35,7 +35,6 @@ class Classification(Task):
         Model(name="tree", estimator="DecisionTreeClassifier", params={"max_depth": 4, "min_samples_leaf": 5}),
         Model(name="boosting", estimator="HistGradientBoostingClassifier"),
     ]
-    findings = frozenset()
 
     @classmethod
     def load(cls, target: Values, positive_label: str | None) -> tuple[Self, Array]:

@@ -30,7 +30,6 @@ class Regression(Task):
         Model(name="tree", estimator="DecisionTreeRegressor", params={"max_depth": 4, "min_samples_leaf": 5}),
         Model(name="boosting", estimator="HistGradientBoostingRegressor"),
     ]
-    findings = frozenset({"heavy_rows", "unstable_rows"})
 
     @classmethod
     def load(cls, target: Values, positive_label: str | None) -> tuple[Self, Array]:

@@ -1,7 +1,7 @@
 """What the rest of the code may ask of a task, such as classification or regression.
 
 A task is one file in this folder, listed in `catalog.py`. Other code never works out which task it has. It calls the
-task's methods, or it declares the kinds of target that it applies to, as metrics do.
+task's methods, or it declares the tasks or kinds of target that it applies to, as metrics and findings do.
 """
 
 from abc import ABC, abstractmethod
@@ -34,8 +34,6 @@ class Task(ABC):
     """Whether folds are stratified when the request does not say."""
     default_models: ClassVar[list[Model]]
     """The models of a request that names none."""
-    findings: ClassVar[frozenset[str]]
-    """The codes of the findings that apply to this task and not to all tasks."""
 
     labels: tuple[str, ...] = ()
     """The class labels, in sorted order. A task without classes has none."""

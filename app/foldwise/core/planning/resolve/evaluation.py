@@ -6,7 +6,6 @@ from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.final_fit import check_final_fit
 from foldwise.core.planning.resolve.comparisons import check_gate, check_names, resolve_test
-from foldwise.core.planning.resolve.cv import resolve_cv
 from foldwise.core.planning.resolve.derived_plans import check_derived_plans
 from foldwise.core.planning.resolve.estimators import check_series
 from foldwise.core.planning.resolve.metrics import resolve_metrics
@@ -15,6 +14,7 @@ from foldwise.core.planning.resolve.roles import check_roles, features_of, posit
 from foldwise.core.planning.resolve.searches import check_shared_folds
 from foldwise.core.planning.resolve.sizes import check_size_of_experiment, check_size_of_request
 from foldwise.core.results.analyses.catalog import ANALYSES, analyses_of
+from foldwise.core.splitting.options import resolve_cv
 from foldwise.core.splitting.schemes import make_plan
 from foldwise.core.tasks.targets import load_targets
 from foldwise_client.schemas.limits import Limits
