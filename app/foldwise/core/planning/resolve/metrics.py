@@ -1,17 +1,20 @@
-"""Resolves `metrics`, and checks that the task and every model can give each one."""
+"""Resolves `metrics`, and checks that the task and every model can give each metric that the request names."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.models.libraries.tree import build
 from foldwise.core.models.training import Training
 from foldwise.core.scoring.catalog import METRICS
-from foldwise.core.scoring.metric import Metric
-from foldwise.core.tasks.task import TargetKind
+from foldwise.core.scoring.metric import Metric, Response
+from foldwise.core.tasks.task import TargetKind, Task
 from foldwise_client.errors import Invalid, choices, quoted, suggest
 from foldwise_client.schemas.requests import EvaluationRequest, Model
 from foldwise_client.searches import SCORERS
 
 # Other names for our metrics, which spelling alone would match with the wrong one or with none.
-LONG_NAMES = {
+OTHER_NAMES = {
     **SCORERS,
     "rmsle": "root_mean_squared_log_error",
     "msle": "mean_squared_log_error",
@@ -20,91 +23,168 @@ LONG_NAMES = {
     **dict.fromkeys(("pr_auc", "prauc", "auc_pr", "aucpr", "auprc", "ap"), "average_precision"),
     **dict.fromkeys(("cross_entropy", "binary_logloss", "mlogloss"), "log_loss"),
 }
-METHODS = {
+# Metrics' names are short, and a letter's difference is another metric, so a suggestion must be very close.
+NAME_LIKENESS = 0.88
+
+# An estimator gives a response if it has any of its methods.
+METHODS: dict[Response, list[str]] = {
     "prediction": ["predict"],
     "ranking": ["decision_function", "predict_proba"],
     "probability": ["predict_proba"],
 }
+# The responses that each fitted model gives, by the model's name.
+Responses = dict[str, set[Response]]
+
+
+class MetricUse(NamedTuple):
+    """One place where the request names a metric."""
+
+    name: str
+    field: str
+    model: str | None = None
+    """The one model that must give it. None stands for all."""
 
 
 def resolve_metrics(request: EvaluationRequest, experiment: Experiment) -> list[str]:
-    """Checks the metrics, or picks the defaults. One that only the gate names is added at the end."""
-    targets, kind = experiment.targets, experiment.targets.task.kind
-    training = Training(0, list(targets.labels), [], [])
-    built = [(name, build(spec.model, training)) for name, specs in experiment.candidates.items() for spec in specs]
+    """Check the metrics, or pick the defaults. A metric that only the gate names is added at the end."""
+    responses = _responses_of_models(experiment)
+    gate_metrics = [rule.metric for rule in request.gate.rules] if request.gate else []
 
-    def lacking(metric: Metric, only: str | None = None) -> str | None:
-        models = ((name, one) for name, one in built if only in (None, name))
-        return next((name for name, one in models if not any(hasattr(one, way) for way in METHODS[metric.needs])), None)
+    for position, model in enumerate(experiment.request.models):
+        if model.threshold is not None:
+            _check_threshold(model, experiment.targets.task, responses, field=f"models.{position}.threshold")
+    for use in _uses(request.metrics or [], gate_metrics, experiment):
+        _check_use(use, experiment, responses)
 
-    asked = dict.fromkeys(request.metrics or [], "metrics")
-    ruled = {rule.metric: "gate.rules" for rule in request.gate.rules} if request.gate else {}
-    wanted: list[tuple[str, str, str | None]] = [(name, field, None) for name, field in (ruled | asked).items()]
-    for position, one in enumerate(experiment.request.models):
-        wanted += (
-            [(one.tune.metric, f"models.{position}.tune.metric", one.name)] if one.tune and one.tune.metric else []
-        )
-    for position, one in enumerate(experiment.request.models):
-        if one.threshold is not None:
-            _check_threshold(one, kind, bool(lacking(METRICS["brier"], one.name)), f"models.{position}.threshold")
-            wanted += [(one.threshold_metric, f"models.{position}.threshold", one.name)] if one.threshold_metric else []
-    for name, field, only in wanted:
-        if name == "cost" and targets.costs is None:
-            remedy = 'Set costs, as in {"false_negative": 5, "false_positive": 1}.'
-            raise Invalid("missing_field", "The metric cost needs `costs`.", remedy=remedy, field="costs")
-        if model := lacking(require_metric(name, kind, field=field), only):
-            raise Invalid(
-                "metric_not_available",
-                f"{name} needs {'probabilities' if METRICS[name].needs == 'probability' else 'scores'}, "
-                f"which {model} does not give.",
-                remedy="Drop the metric, or choose an estimator that gives them.",
-                field=field,
-            )
-        if METRICS[name].needs_one_series:
-            require_one_series(name, experiment, field=field)
-    defaults = [name for name in targets.task.default_metrics if not lacking(METRICS[name])]
-    if experiment.resampling.scheme.leaves_one_out and targets.group is None:
-        # Only a mean over rows can rank and decide when each fold is one row.
-        defaults.sort(key=lambda name: METRICS[name].per_row is None)
-    return list(dict.fromkeys([*(asked or defaults), *ruled]))
-
-
-def _check_threshold(model: Model, kind: TargetKind, lacks_probabilities: bool, field: str) -> None:
-    if kind != "binary" or lacks_probabilities:
-        message = "A threshold needs two classes, and a model that gives probabilities."
-        remedy = "Leave it out, or wrap the model in CalibratedClassifierCV."
-        raise Invalid("not_applicable", message, remedy=remedy, field=field)
-    if (name := model.threshold_metric) and require_metric(name, kind, field=field).needs != "prediction":
-        message = f"{name} is the same at every threshold."
-        raise Invalid("metric_not_suited", message, remedy="Choose by cost, f1 or balanced_accuracy.", field=field)
-
-
-def require_one_series(name: str, experiment: Experiment, *, field: str) -> None:
-    time = experiment.targets.time
-    if not experiment.resampling.forward or (time is not None and time.max() + 1 < len(time)):
-        message = f"{name} needs one series in time order, with one row for each timestamp."
-        remedy = "Set `time`, or use wape for a table of several series."
-        raise Invalid("metric_not_suited", message, remedy=remedy, field=field)
+    metrics = request.metrics or _default_metrics(experiment, responses)
+    return list(dict.fromkeys([*metrics, *gate_metrics]))
 
 
 def require_metric(name: str, kind: TargetKind, *, field: str) -> Metric:
+    """Look up a metric. Raise `Invalid` if there is none of that name, or if it does not suit the target."""
     suited = [metric.name for metric in METRICS.values() if kind in metric.kinds]
-    if name not in METRICS and (base := METRICS.get(name.partition("(")[0].strip())):
-        forms = [f"{base.name}({one}=X), where X is {allowed.text}" for one, allowed in base.arguments.items()]
-        remedy = f"Write {' or '.join(forms) or base.name}."
-        raise Invalid("unknown_metric", f"{quoted(name)} is not a form of {base.name}.", remedy=remedy, field=field)
     if name not in METRICS:
-        plain = name.lower().replace("-", "_").removeprefix("neg_")
-        ours = LONG_NAMES.get(plain) or LONG_NAMES.get(plain := plain.removesuffix("_score"), plain)
-        # Metrics' names are short, and a letter's difference is another metric.
-        remedy = suggest(ours, suited, likeness=0.88)
-        raise Invalid("unknown_metric", f"There is no metric {quoted(name)}.", remedy=remedy, field=field)
-    if kind not in METRICS[name].kinds:
+        raise _unknown_metric(name, suited, field=field)
+
+    metric = METRICS[name]
+    if kind not in metric.kinds:
+        # For f1 on three classes, these are f1_macro and the like.
+        relatives = [other for other in suited if other.startswith(name)]
         message = f"{name} does not suit a {kind} target."
-        raise Invalid(
-            "metric_not_suited",
-            message,
-            remedy=choices([one for one in suited if one.startswith(name)] or suited),
-            field=field,
-        )
-    return METRICS[name]
+        raise Invalid("metric_not_suited", message, remedy=choices(relatives or suited), field=field)
+    return metric
+
+
+def require_one_series(name: str, experiment: Experiment, *, field: str) -> None:
+    """Refuse the metric unless the rows are one series in time."""
+    time = experiment.targets.time
+    if not experiment.resampling.forward:
+        remedy = "Set `time` if the rows are one series, or else use wape."
+    elif time is not None and time.max() + 1 < len(time):
+        remedy = "Use wape, which suits a table of several series."
+    else:
+        return
+    message = f"{name} needs one series in time order, with one row for each timestamp."
+    raise Invalid("metric_not_suited", message, remedy=remedy, field=field)
+
+
+def _responses_of_models(experiment: Experiment) -> Responses:
+    """Find what each fitted model gives. A search gives only what all its candidates do."""
+    training = Training(seed=0, labels=list(experiment.targets.labels), numbers=[], categories=[])
+    responses = {}
+    for name, specs in experiment.candidates.items():
+        responses[name] = set(METHODS)
+        for spec in specs:
+            responses[name] &= _responses_of(build(spec.model, training))
+    return responses
+
+
+def _responses_of(estimator: object) -> set[Response]:
+    responses: set[Response] = set()
+    for response, methods in METHODS.items():
+        if any(hasattr(estimator, method) for method in methods):
+            responses.add(response)
+    return responses
+
+
+def _models_without(response: Response, responses: Responses) -> list[str]:
+    return [name for name, given in responses.items() if response not in given]
+
+
+def _uses(asked: list[str], gate_metrics: list[str], experiment: Experiment) -> Iterator[MetricUse]:
+    for name in dict.fromkeys([*gate_metrics, *asked]):
+        yield MetricUse(name, field="metrics" if name in asked else "gate.rules")
+
+    for position, model in enumerate(experiment.request.models):
+        if model.tune and model.tune.metric:
+            yield MetricUse(model.tune.metric, field=f"models.{position}.tune.metric", model=model.name)
+        if model.threshold_metric:
+            yield MetricUse(model.threshold_metric, field=f"models.{position}.threshold", model=model.name)
+
+
+def _check_use(use: MetricUse, experiment: Experiment, responses: Responses) -> None:
+    task = experiment.targets.task
+    metric = require_metric(use.name, task.kind, field=use.field)
+
+    if metric.needs_costs and task.costs is None:
+        if task.is_binary:
+            remedy = 'Set costs, as in {"false_negative": 5, "false_positive": 1}.'
+        else:
+            remedy = "Set costs.matrix, with a cost for each actual and predicted label."
+        raise Invalid("missing_field", f"The metric {use.name} needs `costs`.", remedy=remedy, field="costs")
+
+    for model in _models_without(metric.needs, responses):
+        if use.model is None or use.model == model:
+            needed = "probabilities" if metric.needs == "probability" else "scores"
+            message = f"{use.name} needs {needed}, which {model} does not give."
+            remedy = "Drop the metric, or choose an estimator that gives them."
+            raise Invalid("metric_not_available", message, remedy=remedy, field=use.field)
+
+    if metric.needs_one_series:
+        require_one_series(use.name, experiment, field=use.field)
+
+
+def _check_threshold(model: Model, task: Task, responses: Responses, *, field: str) -> None:
+    message = "A threshold needs two classes, and a model that gives probabilities."
+    if not task.is_binary:
+        raise Invalid("not_applicable", message, remedy="Leave it out.", field=field)
+    if model.name in _models_without("probability", responses):
+        remedy = "Leave it out, or wrap the model in CalibratedClassifierCV."
+        raise Invalid("not_applicable", message, remedy=remedy, field=field)
+
+    name = model.threshold_metric
+    if name and require_metric(name, task.kind, field=field).needs != "prediction":
+        examples = "f1 or balanced_accuracy" if task.costs is None else "cost, f1 or balanced_accuracy"
+        message = f"{name} is the same at every threshold."
+        raise Invalid("metric_not_suited", message, remedy=f"Choose by {examples}.", field=field)
+
+
+def _default_metrics(experiment: Experiment, responses: Responses) -> list[str]:
+    """Take those of the task's default metrics that every model can give."""
+    targets = experiment.targets
+    names = [name for name in targets.task.default_metrics if not _models_without(METRICS[name].needs, responses)]
+    if experiment.resampling.scheme.leaves_one_out and targets.group is None:
+        # Only a mean over rows can rank and decide when each fold is one row.
+        names.sort(key=lambda name: METRICS[name].per_row is None)
+    return names
+
+
+def _unknown_metric(name: str, suited: list[str], *, field: str) -> Invalid:
+    base_name, _, _ = name.partition("(")
+    base = METRICS.get(base_name.strip())
+    if base is None:
+        remedy = suggest(_in_our_spelling(name), suited, likeness=NAME_LIKENESS)
+        return Invalid("unknown_metric", f"There is no metric {quoted(name)}.", remedy=remedy, field=field)
+
+    forms = [f"{base.name}({argument}=X), where X is {allowed.text}" for argument, allowed in base.arguments.items()]
+    spelling = " or ".join(forms) if forms else base.name
+    message = f"{quoted(name)} is not a form of {base.name}."
+    return Invalid("unknown_metric", message, remedy=f"Write {spelling}.", field=field)
+
+
+def _in_our_spelling(name: str) -> str:
+    """Turn another library's name for a metric, such as neg_brier_score, into ours as far as that is known."""
+    plain = name.lower().replace("-", "_").removeprefix("neg_")
+    if plain not in OTHER_NAMES:
+        plain = plain.removesuffix("_score")
+    return OTHER_NAMES.get(plain, plain)
