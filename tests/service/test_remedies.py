@@ -218,7 +218,7 @@ NO_FIELD = {
     *("supplied_predictions", "tuning_unstable", "unstable_rows", "weights_skipped"),
     *("small_units", "totals_rows_skipped", "correlated_features", "test_columns_differ"),
     *("test_rows_in_training", "test_score_unexpected", "test_table_reused", "winner_not_fitted"),
-    "test_groups_missing",
+    *("test_groups_missing", "test_table_read_differently"),
 }
 UPLOADED_AGAIN = {
     "extreme_values": CLASSES.assign(z=np.where(ROW == 7, 1.5e9, CLASSES.z)),

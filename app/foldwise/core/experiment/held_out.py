@@ -6,17 +6,18 @@ import numpy as np
 import pyarrow as pa
 
 from foldwise.core.data.arrays import Array, Floats, Ints, finite
-from foldwise.core.data.conforming import FIELD, conformed, open_test_table
+from foldwise.core.data.conforming import FIELD, open_test_table
 from foldwise.core.data.role_columns import group_columns, joint_codes, with_duplicates
 from foldwise.core.data.row_data import RowData
 from foldwise.core.data.table import Table, Values, with_column
 from foldwise.core.experiment.experiment import Experiment
+from foldwise.core.reading.as_training.table import read_as_training
 from foldwise.core.scoring.catalog import METRICS
 from foldwise.core.scoring.metric import Metric
 from foldwise.core.scoring.predicted_rows import PredictedRows
 from foldwise.core.scoring.ranges import Range
 from foldwise.core.tasks.outputs import Outputs
-from foldwise_client.errors import Invalid, listed, quoted
+from foldwise_client.errors import Invalid, choices, quoted
 from foldwise_client.schemas.analyses import HeldOutScore
 from foldwise_client.schemas.common import Reason
 from foldwise_client.schemas.requests import as_list
@@ -44,13 +45,12 @@ class ScoredRows:
 def checked_test_table(experiment: Experiment, training: Table, test: Table) -> bytes:
     """Make the file that the final fit will read. Whatever is wrong with the table is refused now."""
     request = experiment.request
-    has_target = request.target in test.columns and test.columns[request.target].distinct > 0
     needed = list(experiment.features)
-    if has_target:
+    if _has_target(experiment, training, test):
         needed += as_list(request.weight)
     optional = [request.target, *as_list(request.group)]
 
-    content = conformed(test, training, needed, optional)
+    content = read_as_training(test, training, needed=needed, optional=optional)
     _scored_rows(experiment, open_test_table(pa.BufferReader(content)))
     return content
 
@@ -62,9 +62,9 @@ def scores_on_test(experiment: Experiment, test: Table, outputs: Outputs) -> dic
         return {}
 
     request = experiment.request
-    batch = _as_one_part(experiment, scored, outputs)
+    predicted = _as_one_part(experiment, scored, outputs)
     metrics = [METRICS[name] for name in request.metrics if not METRICS[name].needs_one_series]
-    scores = {metric.name: _score(metric, batch) for metric in metrics}
+    scores = {metric.name: _score(metric, predicted) for metric in metrics}
 
     try:
         groups = _groups(experiment, test, scored.rows)
@@ -74,7 +74,7 @@ def scores_on_test(experiment: Experiment, test: Table, outputs: Outputs) -> dic
         for score in scores.values():
             score.reasons.setdefault("interval", no_groups)
     else:
-        resampled = _bootstrap(metrics, batch, groups, seed=request.cv.seed)
+        resampled = _bootstrap(metrics, predicted, groups, seed=request.cv.seed)
         for metric, resampled_scores in zip(metrics, resampled.T, strict=True):
             possible = metric.range(experiment.targets.task)
             _add_interval(scores[metric.name], resampled_scores, possible, alpha=request.compare.alpha)
@@ -89,6 +89,15 @@ def row_hashes(table: Table, names: list[str]) -> Array:
         values = np.nan_to_num(table.values(name).data, nan=np.inf)
         hashes = with_column(hashes, values)
     return hashes
+
+
+def _has_target(experiment: Experiment, training: Table, test: Table) -> bool:
+    """Whether any row has a target. That can depend on the training table's markers of a missing value."""
+    name = experiment.request.target
+    if name not in test.columns:
+        return False
+    content = read_as_training(test, training, needed=[name], optional=[])
+    return open_test_table(pa.BufferReader(content)).columns[name].distinct > 0
 
 
 def _scored_rows(experiment: Experiment, test: Table) -> ScoredRows:
@@ -117,7 +126,7 @@ def _encoded_target(experiment: Experiment, target: Values) -> Array:
         (label,) = error.args
         message = f"The test table's {quoted(experiment.request.target)} holds {quoted(label)}, "
         message += "which training never saw."
-        remedy = f"Use only {listed(experiment.targets.labels)}."
+        remedy = choices(experiment.targets.labels, listed_in="The training table's target column")
         raise Invalid("unknown_label", message, remedy=remedy, field=FIELD) from None
 
 
@@ -145,7 +154,7 @@ def _groups(experiment: Experiment, test: Table, rows: Ints) -> Ints:
     return np.arange(len(rows)) if groups is None else groups
 
 
-def _bootstrap(metrics: list[Metric], batch: PredictedRows, groups: Ints, *, seed: int) -> Floats:
+def _bootstrap(metrics: list[Metric], predicted: PredictedRows, groups: Ints, *, seed: int) -> Floats:
     """Score resamples of whole groups. The result has a row for each resample and a column for each metric."""
     rng = np.random.default_rng([seed, BOOTSTRAP_STREAM])
     rows = np.arange(len(groups))
@@ -156,16 +165,16 @@ def _bootstrap(metrics: list[Metric], batch: PredictedRows, groups: Ints, *, see
     for _ in range(resamples):
         drawn_groups = rng.integers(group_count, size=group_count)
         times_drawn = np.bincount(drawn_groups, minlength=group_count)
-        resample = batch.take(np.repeat(rows, times_drawn[groups]))
+        resample = predicted.take(np.repeat(rows, times_drawn[groups]))
         scores.append([metric.score(resample)[0] for metric in metrics])
     return np.array(scores)
 
 
-def _score(metric: Metric, batch: PredictedRows) -> HeldOutScore:
-    scores = metric.score(batch)
+def _score(metric: Metric, predicted: PredictedRows) -> HeldOutScore:
+    scores = metric.score(predicted)
     value = finite(scores[0])
     if value is None:
-        return _no_score(metric.explain(batch, scores)[0])
+        return _no_score(metric.explain(predicted, scores)[0])
     return HeldOutScore(value=value)
 
 

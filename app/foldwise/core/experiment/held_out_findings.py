@@ -58,7 +58,7 @@ def _check_overlap(experiment: Experiment, training: Table, test: Table) -> Iter
     if copies / test.rows > most_by_chance:
         yield OVERLAP(
             f"{copies:,} of the {test.rows:,} test rows also occur in the training table, which flatters the model.",
-            remedy="Remove them from one of the two tables.",
+            remedy="Judge the model by a test table of rows that training never saw.",
             rows=copies,
         )
 

@@ -35,7 +35,7 @@ def refuse_pointer(fields: Mapping[str, object]) -> None:
             raise _not_a_table(f"{quoted(key)} points to a file, and the service does not fetch files")
 
     telling_keys = [key for key in fields if key not in _NEUTRAL_KEYS]
-    pointer_keys = [key for key in telling_keys if isinstance(fields[key], str) and _POINTER_KEY.fullmatch(key)]
+    pointer_keys = [key for key in telling_keys if isinstance(fields[key], str | list) and _POINTER_KEY.fullmatch(key)]
     if fields and 2 * len(pointer_keys) >= len(telling_keys):
         raise _not_a_table(f"its keys, {listed(list(fields))}, describe a table or say where one is")
 
