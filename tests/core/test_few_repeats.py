@@ -26,16 +26,25 @@ def findings(result):
     return {finding.code: finding for finding in result.findings}
 
 
-def test_two_repeats_of_a_steady_model_blame_nothing_and_ten_show_it_steady():
-    two = evaluated(600, "KNeighborsClassifier", cv={"repeats": 2})
-    ten = evaluated(600, "KNeighborsClassifier", cv={"repeats": 10})
+def test_two_repeats_blame_nothing_and_say_so_where_their_bound_would_be_large():
+    noted = []
+    for seed in range(4):
+        result = evaluated(600, "KNeighborsClassifier", cv={"repeats": 2, "seed": seed})
+        score = result.models[0].scores["accuracy"]
+        note = findings(result).get("swing_unknown")
 
-    score = two.models[0].scores["accuracy"]
-    assert score.resolution_single_run is None and score.resolution_this_run is None
-    assert "Two repeats cannot measure" in score.reasons["resolution_single_run"].message
-    assert not BLAME & findings(two).keys()
-    assert findings(two)["swing_unknown"].message.startswith("Two repeats cannot measure")
-    assert "cv.repeats to 10" in findings(two)["swing_unknown"].remedy
+        assert score.resolution_single_run is None and score.resolution_this_run is None
+        assert "Two repeats cannot measure" in score.reasons["resolution_single_run"].message
+        assert not BLAME & findings(result).keys()
+        assert (note is not None) == (12.706 * np.ptp(score.repeat_means) > 0.05)
+        noted += [note] if note else []
+
+    assert noted[0].message.startswith("Two repeats cannot measure")
+    assert "cv.repeats to 10" in noted[0].remedy
+
+
+def test_ten_repeats_show_the_same_model_to_be_steady():
+    ten = evaluated(600, "KNeighborsClassifier", cv={"repeats": 10})
 
     assert ten.models[0].scores["accuracy"].resolution_single_run < 0.05
     assert not {*BLAME, "swing_unknown"} & findings(ten).keys()

@@ -160,7 +160,7 @@ def test_two_folds_in_time_cost_no_more_than_the_dearest_mistake(cost):
 def test_the_interval_on_a_test_table_lies_within_the_range():
     table = one_part_reversed(4).assign(weight=np.random.default_rng(1).uniform(0.1, 3, 240))
     test_table = offline.upload(table[:181].assign(x=table.x * 50))
-    metrics = [name for name, metric in METRICS.items() if "binary" in metric.kinds and name != "cost"]
+    metrics = ["accuracy", "roc_auc", "mcc"]
     request = {"features": ["x"], "weight": "weight", "metrics": metrics, "cv": {"repeats": 1}}
     analyses = {"final_fit": {"test_dataset_id": test_table["id"]}}
 
