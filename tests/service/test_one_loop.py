@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from foldwise.core.evaluate import evaluate
 from foldwise.core.experiment.units import SearchUnit
 from foldwise.core.tasks.outputs import Outputs
+from foldwise_client.schemas.requests import EvaluationRequest
 from tests.support import offline
 from tests.support.api import model
 from tests.support.tables import mixed_table
@@ -85,11 +87,11 @@ def test_one_process_gives_the_result_of_the_service(api, case):
 def test_one_process_gives_the_final_fit_of_the_service(api):
     table, test_table = mixed_table(seed=2221), mixed_table(seed=2222, rows=40)
 
-    def evaluate(where):
+    def with_final_fit(where):
         final_fit = {"test_dataset_id": where.upload(test_table)["id"]}
         return where.evaluate(table, "y", models=[TREE, DUMMY], cv={"repeats": 1}, analyses={"final_fit": final_fit})
 
-    served, local = evaluate(api), evaluate(offline)
+    served, local = with_final_fit(api), with_final_fit(offline)
 
     assert local["result"]["analyses"]["final_fit"]["test_rows"] == 40
     assert_same(api, served, local)
@@ -110,3 +112,10 @@ def test_supplied_predictions_are_scored_on_the_same_folds():
     )
 
     assert offline.scores(evaluation) == [0, 1, 1]
+
+
+def test_a_test_table_that_the_request_does_not_name_is_not_silently_ignored():
+    table = offline.upload(mixed_table()).table
+
+    with pytest.raises(ValueError, match="test_dataset_id"):
+        evaluate(table, EvaluationRequest(dataset_id="", target="y"), test_table=table)

@@ -57,6 +57,9 @@ def evaluate(
     `test_table` is the table that the final fit predicts, and `suppliers` has an entry for each external model.
     A request that cannot be answered raises `Invalid` before any fit. A model that fails is part of the result.
     """
+    if bool(request.analyses.test_dataset_id) != (test_table is not None):
+        raise ValueError("Give `test_table` if the request has a `test_dataset_id`, and only then.")
+
     # Resolve: fill in every default, check the request against the table, and draw the folds.
     experiment = resolve(table, request, limits or Limits())
     store = MemoryStore(table, prepare_test_table(experiment, table, test_table))
