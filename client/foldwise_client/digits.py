@@ -1,4 +1,4 @@
-"""The one rule for showing numbers, in a terminal, a notebook, a page or a sentence.
+"""Decides how many digits a number is shown with, in a terminal, a notebook, a page or a sentence.
 
 Numbers that are read together share one precision. It gives the largest three significant digits and the smallest two,
 and then as many as it takes for numbers that really differ to look different.
@@ -8,74 +8,139 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import pairwise
+from statistics import median_low
 from typing import Self
 
 from foldwise_client.schemas.results import Score
 
 MISSING = "n/a"
-USUAL_DIGITS, MOST_DIGITS = 3, 6
-MOST_PLACES, LARGEST_PLAIN, DIVERGED = 8, 1e12, 1e6
+USUAL_DIGITS = 3
+MOST_DIGITS = 6
+DIGITS_OF_SMALLEST = 2
+# Beyond either of these, numbers are shown in scientific notation.
+MOST_PLACES = 8
+LARGEST_PLAIN = 1e12
+
+OUTLIER_RATIO = 1e6
+"""A number this many times the median is an outlier, such as the score of a model that diverged."""
+ROUNDING_ERROR = 1e-12
+"""A number or a gap below this share of the largest number is only floating-point error."""
 
 
 @dataclass(frozen=True)
 class Digits:
+    """A precision for some numbers. Make it with `Digits.of(numbers)`, and call it to format each of them."""
+
     places: int
     """Decimal places: of the number, or in scientific notation of its mantissa."""
     scientific: bool = False
-    apart_from: float = field(default=math.inf, compare=False)
-    """The size from which a number is shown by itself."""
+    outliers_from: float = field(default=math.inf, compare=False)
+    """The size from which a number is an outlier, and is shown in scientific notation by itself."""
 
     @classmethod
     def of(cls, values: Iterable[float | None], *, noise: float = 0, digits: int = USUAL_DIGITS) -> Self:
-        """Numbers that are within `noise` of each other need not look different."""
-        known = sorted({value for value in values if value is not None})
-        sizes = [abs(value) for value in known if value] or [0.1]
+        """Choose the precision for these numbers. Those within `noise` of each other need not look different."""
+        numbers = {value for value in values if value is not None}
+        sizes = [abs(number) for number in numbers if number != 0]
+        if not sizes:
+            sizes = [0.1]
+
         # A model that diverged must not cost the others their digits.
-        apart_from = max(DIVERGED * sorted(sizes)[(len(sizes) - 1) // 2], DIVERGED)
-        sizes = [size for size in sizes if size < apart_from]
+        outliers_from = OUTLIER_RATIO * max(median_low(sizes), 1)
+        sizes = [size for size in sizes if size < outliers_from]
+        largest = max(sizes)
         # What is left of zero after rounding errors has no digits worth showing.
-        smallest = min(size for size in sizes if size >= 1e-12 * max(sizes))
-        first, last = (math.floor(math.log10(size)) for size in (max(sizes), smallest))
-        most = MOST_DIGITS - 1 - first
-        places = max(digits - 1 - first, min(1 - last, most), 0)
-        scientific = places > MOST_PLACES or max(sizes) >= LARGEST_PLAIN
+        negligible = ROUNDING_ERROR * largest
+        smallest = min(size for size in sizes if size >= negligible)
+
+        most_places = _places_for(largest, MOST_DIGITS)
+        places_for_smallest = min(_places_for(smallest, DIGITS_OF_SMALLEST), most_places)
+        places = max(_places_for(largest, digits), places_for_smallest, 0)
+        scientific = places > MOST_PLACES or largest >= LARGEST_PLAIN
+
         # A score just short of 1 must not look perfect.
-        marks = sorted({*known, 1.0}) if first == -1 else known
-        apart = [(a, b) for a, b in pairwise(marks) if b - a > (0 if b == 1 else noise) + 1e-12 * max(sizes)]
-        while places < most and any(round(a, places) == round(b, places) for a, b in apart):
+        if _exponent(largest) == -1:
+            numbers.add(1.0)
+        pairs = _pairs_to_tell_apart(numbers, noise=noise, negligible=negligible)
+        while places < most_places and _any_look_equal(pairs, places):
             places += 1
-        places = max(min(places + first, MOST_DIGITS - 1), digits - 1) if scientific else places
-        return cls(places, scientific, apart_from)
+
+        if scientific:
+            mantissa_places = min(places + _exponent(largest), MOST_DIGITS - 1)
+            places = max(mantissa_places, digits - 1)
+        return cls(places, scientific, outliers_from)
 
     @classmethod
     def of_scores(cls, scores: Iterable[Score]) -> Self:
-        """For the means and intervals of one metric."""
-        known = list(scores)
-        noise = min((score.standard_error or 0 for score in known), default=0)
-        return cls.of((value for score in known for value in (score.mean, *(score.interval or ()))), noise=noise)
+        """Choose the precision for the means and intervals of one metric."""
+        values = []
+        standard_errors = []
+        for score in scores:
+            values.append(score.mean)
+            values.extend(score.interval or [])
+            standard_errors.append(score.standard_error or 0)
+        return cls.of(values, noise=min(standard_errors, default=0))
 
     def __call__(self, value: float | None, *, signed: bool = False) -> str:
+        """Format one number. With `signed`, a positive one gets a plus sign."""
         if value is None:
             return MISSING
         sign = "+" if signed else ""
-        if abs(value) >= self.apart_from:
+        if abs(value) >= self.outliers_from:
             return f"{value:{sign}.2e}"
         if self.scientific:
             return f"{value:{sign}.{self.places}e}"
-        if round(value, self.places) == 0 and abs(value) > 10.0 ** (-self.places - 6):
+
+        # Adding zero turns -0 into 0.
+        rounded = round(value, self.places) + 0.0
+        # A small number must not look like zero, unless it is a million times below the last place.
+        counts_as_zero = 10.0 ** (-self.places - 6)
+        if rounded == 0 and abs(value) > counts_as_zero:
             return f"{value:{sign}.1e}"
-        return f"{round(value, self.places) + 0.0:{sign},.{self.places}f}"
+        return f"{rounded:{sign},.{self.places}f}"
 
     def span(self, interval: list[float] | None) -> str:
-        return MISSING if interval is None else f"{self(interval[0])} to {self(interval[1])}"
+        """Format an interval as "low to high"."""
+        if interval is None:
+            return MISSING
+        low, high = interval
+        return f"{self(low)} to {self(high)}"
 
 
 def figure(value: float, digits: int = USUAL_DIGITS, *, beside: Iterable[float] = ()) -> str:
-    """One number in a sentence, which a reader will hold against those `beside` it."""
-    return Digits.of([value, *beside], digits=digits)(value)
+    """Format one number for a sentence, in which the reader will compare it with those `beside` it."""
+    precision = Digits.of([value, *beside], digits=digits)
+    return precision(value)
 
 
 def p_text(p_value: float, alpha: float = 0.05) -> str:
-    if p_value < min(alpha, 0.001):
-        return f"p < {min(alpha, 0.001):g}"
-    return f"p = {figure(p_value, 2, beside=[alpha] if abs(p_value / alpha - 1) < 0.1 else [])}"
+    """Format a p-value. One near `alpha` gets the digits that show which side it is on."""
+    smallest_shown = min(alpha, 0.001)
+    if p_value < smallest_shown:
+        return f"p < {smallest_shown:g}"
+    is_near_alpha = abs(p_value / alpha - 1) < 0.1
+    beside = [alpha] if is_near_alpha else []
+    return f"p = {figure(p_value, digits=2, beside=beside)}"
+
+
+def _exponent(size: float) -> int:
+    """Give the power of ten of the first digit: 2 for 345, and -1 for 0.5."""
+    return math.floor(math.log10(size))
+
+
+def _places_for(size: float, significant_digits: int) -> int:
+    return significant_digits - 1 - _exponent(size)
+
+
+def _pairs_to_tell_apart(numbers: set[float], *, noise: float, negligible: float) -> list[tuple[float, float]]:
+    """List the neighbours that really differ. Noise does not excuse looking like 1."""
+    pairs = []
+    for lower, higher in pairwise(sorted(numbers)):
+        ignored_gap = negligible if higher == 1 else noise + negligible
+        if higher - lower > ignored_gap:
+            pairs.append((lower, higher))
+    return pairs
+
+
+def _any_look_equal(pairs: list[tuple[float, float]], places: int) -> bool:
+    return any(round(lower, places) == round(higher, places) for lower, higher in pairs)

@@ -1,6 +1,8 @@
-"""An evaluation that shows itself in a terminal and in a notebook. Users' text stays text in both."""
+"""The evaluation that the client returns, which shows itself in a terminal and in a notebook.
 
-from collections.abc import Iterator
+Users' text stays text in both: it is escaped for the terminal and for HTML.
+"""
+
 from html import escape
 
 from rich import box
@@ -8,18 +10,19 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-from foldwise_client.digits import Digits, figure
+from foldwise_client.digits import Digits
+from foldwise_client.notes import notes_on
 from foldwise_client.schemas import evaluations
-from foldwise_client.schemas.analyses import FinalFitResult, ImportanceResult
-from foldwise_client.schemas.common import Finding
-from foldwise_client.schemas.results import ModelResult, Thresholds
+from foldwise_client.schemas.results import ModelResult
 from foldwise_client.terminal import printable
 
-MOST_COMPARISONS, MOST_FEATURES = 6, 5
 LEGEND = "* could be best. Spread is the standard deviation across folds. The interval is for the score on new data."
+MODEL_COLUMN = 1
 
 
 class Evaluation(evaluations.Evaluation):
+    """An evaluation of the API. Print it for the verdict, the ranked table and the findings."""
+
     @property
     def summary(self) -> str:
         """The answer in a sentence or two, or else where the work stands."""
@@ -34,133 +37,136 @@ class Evaluation(evaluations.Evaluation):
     @property
     def passed(self) -> bool:
         """True only when there is a gate and it passed."""
-        return bool(self.result and self.result.gate and self.result.gate.passed)
+        if self.result is None or self.result.gate is None:
+            return False
+        return self.result.gate.passed
+
+    def headings(self) -> list[str]:
+        """List the headings of the table that `print` shows."""
+        primary_metric, *other_metrics = self.request["metrics"]
+        return ["rank", "model", primary_metric, "spread", "interval", *other_metrics]
+
+    def rows(self) -> list[list[str]]:
+        """List the rows of that table, as text: one for each model that has scores, best first."""
+        if self.result is None:
+            return []
+        models = [model for model in self.result.models if model.scores]
+        models.sort(key=_place_in_table)
+        metrics = self.request["metrics"]
+
+        # The models that a race dropped do not decide how many digits the others get.
+        finished = [model for model in models if not model.dropped_after]
+        digits = {}
+        for metric in metrics:
+            digits[metric] = Digits.of_scores(model.scores[metric] for model in finished or models)
+
+        has_rivals = len(models) > 1
+        rows = []
+        for model in models:
+            score_cells = _score_cells(model, metrics, digits)
+            rows.append([_rank_cell(model, has_rivals=has_rivals), _name_cell(model), *score_cells])
+        return rows
 
     def __str__(self) -> str:
         console = Console(width=120, color_system=None, force_jupyter=False)
         with console.capture() as captured:
             console.print(self, crop=False)
-        return "\n".join(line.rstrip() for line in captured.get().splitlines())
+        lines = captured.get().splitlines()
+        return "\n".join(line.rstrip() for line in lines)
 
     def __repr__(self) -> str:
         return f"<Evaluation {self.id}: {printable(self.summary)}>"
 
     def __rich__(self) -> RenderableType:
+        """Lay the evaluation out for a terminal."""
+        blank_line = Text()
         parts: list[RenderableType] = [Text(printable(self.summary), "bold")]
-        if rows := self.rows():
-            table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-            for position, heading in enumerate(self.headings()):
-                table.add_column(heading, justify="left" if position == 1 else "right", overflow="fold")
-            for row in rows:
-                table.add_row(*(Text(printable(cell)) for cell in row))
-            parts += [table, Text(LEGEND, "dim")]
-        for heading, lines in self._notes().items():
-            items = Table.grid(Column(), Column(overflow="fold"), padding=(0, 1))
-            for line in lines:
-                items.add_row("-", Text(printable(line)))
-            parts += [Text(), Text(heading, "bold"), items]
+        rows = self.rows()
+        if rows:
+            parts += [_terminal_table(self.headings(), rows), Text(LEGEND, "dim")]
+        for heading, lines in notes_on(self.result).items():
+            parts += [blank_line, Text(heading, "bold"), _terminal_list(lines)]
         if self.links:
-            parts += [Text(), Text(f"Report: {printable(self.links.report)}", no_wrap=True, overflow="ignore")]
+            report_line = f"Report: {printable(self.links.report)}"
+            parts += [blank_line, Text(report_line, no_wrap=True, overflow="ignore")]
         return Group(*parts)
 
     def _repr_html_(self) -> str:
-        def line(tag: str, cells: list[str]) -> str:
-            return "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells)
-
+        """Lay the evaluation out for a notebook."""
         parts = [f"<p><strong>{escape(self.summary)}</strong></p>"]
-        if rows := self.rows():
-            body = "".join(f"<tr>{line('td', row)}</tr>" for row in rows)
-            parts.append(f"<table><tr>{line('th', self.headings())}</tr>{body}</table><p><small>{LEGEND}</small></p>")
-        parts += [f"<p>{heading}</p><ul>{line('li', lines)}</ul>" for heading, lines in self._notes().items()]
+        rows = self.rows()
+        if rows:
+            parts += [_html_table(self.headings(), rows), f"<p><small>{LEGEND}</small></p>"]
+        for heading, lines in notes_on(self.result).items():
+            parts.append(f"<p>{heading}</p><ul>{_html_elements('li', lines)}</ul>")
         if self.links and self.links.report.startswith("http"):
             parts.append(f'<p><a href="{escape(self.links.report)}" target="_blank">Report</a></p>')
+
+        content = "".join(parts)
         # The classes keep a notebook from typesetting text between dollar signs.
-        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
-
-    def headings(self) -> list[str]:
-        """Of the table that `print` shows."""
-        primary, *others = self.request["metrics"]
-        return ["rank", "model", primary, "spread", "interval", *others]
-
-    def rows(self) -> list[list[str]]:
-        """Of that table, as text."""
-        models = [model for model in self.result.models if model.scores] if self.result else []
-        models.sort(key=lambda model: (model.rank is None, model.rank, -(model.dropped_after or 0)))
-        finished = [model for model in models if not model.dropped_after] or models
-        primary, *others = self.request["metrics"]
-        digits = {name: Digits.of_scores(model.scores[name] for model in finished) for name in self.request["metrics"]}
-        own = digits[primary]
-        return [
-            [
-                f"{model.rank or '-'}{'*' * bool(model.could_be_best and models[1:])}",
-                _named(model),
-                own(score.mean),
-                own(score.fold_sd),
-                own.span(score.interval),
-            ]
-            + [digits[name](model.scores[name].mean) for name in others]
-            for model in models
-            for score in [model.scores[primary]]
-        ]
-
-    def _notes(self) -> dict[str, list[str]]:
-        if (result := self.result) is None:
-            return {}
-        dropped = {model.name for model in result.models if model.dropped_after}
-        shown = [one for one in result.comparisons if not dropped & {one.a, one.b}]
-        leaders = {model.name for model in result.models if model.rank == 1}
-        if len(shown) > MOST_COMPARISONS:
-            shown = [one for one in shown if leaders & {one.a, one.b}]
-        rules = result.gate.rules if result.gate else []
-        notes = {
-            "Gate": [f"{'passed' if rule.passed else 'FAILED'}: {rule.summary}" for rule in rules],
-            "Comparisons": [one.summary for one in shown],
-            "Thresholds": [_thresholds(model.name, model.threshold) for model in result.models if model.threshold],
-            "Most important columns": list(_importances(result.analyses.importance)),
-            "Final fit": list(_final_fit(result.analyses.final_fit)),
-            "Failed models": [f"{model.name}: {model.error.message}" for model in result.models if model.error],
-            "Findings": [_finding(finding) for finding in result.findings],
-        }
-        return {heading: lines for heading, lines in notes.items() if lines}
-
-
-def _named(model: ModelResult) -> str:
-    return f"{model.name} (dropped after {model.dropped_after} folds)" if model.dropped_after else model.name
-
-
-def _thresholds(name: str, chosen: Thresholds) -> str:
-    digits = Digits.of([chosen.mean])
-    return f"{name}: {digits(chosen.mean)} on average by {chosen.metric}, from {digits.span([chosen.min, chosen.max])}."
-
-
-def _importances(answer: ImportanceResult | None) -> Iterator[str]:
-    for model in answer.models if answer else ():
-        digits, shown = Digits.of([model.features[0].importance]), model.features[:MOST_FEATURES]
-        parts = (f"{one.feature} {digits(one.importance)} ({digits.span(one.interval)})" for one in shown)
-        yield f"{model.model}: {', '.join(parts)}"
-
-
-def _final_fit(answer: FinalFitResult | None) -> Iterator[str]:
-    if answer is None:
-        return
-    if answer.model is None:
-        yield answer.reasons["model"].message
-        return
-    settings = [f"{name}={value}" for name, value in answer.params.items()]
-    settings += [] if answer.threshold is None else [f"threshold {figure(answer.threshold)}"]
-    yield f"{answer.model}, on all rows" + (f", with {', '.join(settings)}." if settings else ".")
-    for metric, score in answer.scores.items():
-        digits = Digits.of([score.value])
-        yield f"{metric} on the test table: {digits(score.value)} ({digits.span(score.interval)})"
-
-
-def _finding(finding: Finding) -> str:
-    about = f" ({finding.model})" if finding.model and not finding.models[1:] else ""
-    return f"{finding.severity}{about}: {finding.message} {finding.remedy}"
+        return f'<div class="tex2jax_ignore mathjax_ignore">{content}</div>'
 
 
 class ReportPage(str):
-    """A report's HTML. A notebook shows it in a frame, apart from its own styles."""
+    """A report's HTML. A notebook shows it in an iframe, so that their styles do not mix."""
 
     def _repr_html_(self) -> str:
         return f'<iframe sandbox srcdoc="{escape(self)}" style="width:100%;height:80vh;border:0"></iframe>'
+
+
+def _place_in_table(model: ModelResult) -> tuple[int, int]:
+    """Sort ranked models first, and then the others by how long they lasted in a race."""
+    if model.rank is not None:
+        return 0, model.rank
+    return 1, -(model.dropped_after or 0)
+
+
+def _rank_cell(model: ModelResult, *, has_rivals: bool) -> str:
+    rank = str(model.rank or "-")
+    return f"{rank}*" if model.could_be_best and has_rivals else rank
+
+
+def _name_cell(model: ModelResult) -> str:
+    if model.dropped_after:
+        return f"{model.name} (dropped after {model.dropped_after} folds)"
+    return model.name
+
+
+def _score_cells(model: ModelResult, metrics: list[str], digits: dict[str, Digits]) -> list[str]:
+    """Format the mean, spread and interval of the primary metric, and the mean of each other one."""
+    primary_metric, *other_metrics = metrics
+    score = model.scores[primary_metric]
+    primary_digits = digits[primary_metric]
+    cells = [primary_digits(score.mean), primary_digits(score.fold_sd), primary_digits.span(score.interval)]
+    for metric in other_metrics:
+        mean = model.scores[metric].mean
+        cells.append(digits[metric](mean))
+    return cells
+
+
+def _terminal_table(headings: list[str], rows: list[list[str]]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for position, heading in enumerate(headings):
+        table.add_column(heading, justify="left" if position == MODEL_COLUMN else "right", overflow="fold")
+    for row in rows:
+        cells = [Text(printable(cell)) for cell in row]
+        table.add_row(*cells)
+    return table
+
+
+def _terminal_list(lines: list[str]) -> Table:
+    """Make a bulleted list. It is a grid so that a long line wraps beside its bullet."""
+    grid = Table.grid(Column(), Column(overflow="fold"), padding=(0, 1))
+    for line in lines:
+        grid.add_row("-", Text(printable(line)))
+    return grid
+
+
+def _html_table(headings: list[str], rows: list[list[str]]) -> str:
+    header = f"<tr>{_html_elements('th', headings)}</tr>"
+    body = "".join(f"<tr>{_html_elements('td', row)}</tr>" for row in rows)
+    return f"<table>{header}{body}</table>"
+
+
+def _html_elements(tag: str, texts: list[str]) -> str:
+    return "".join(f"<{tag}>{escape(text)}</{tag}>" for text in texts)

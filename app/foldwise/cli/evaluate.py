@@ -1,163 +1,166 @@
-"""The flags of `foldwise evaluate`, and the request they spell. Nothing heavy is imported until it runs."""
+"""Runs `foldwise evaluate`: finds or starts a service, waits for the result, and prints it."""
 
-import argparse
-import json
+import os
+import signal
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from foldwise_client.errors import Invalid, quoted
+from rich.console import Console
 
-EXIT_CODES = "Exits with 0 on success, 1 when the gate fails, and 2 on an error."
-TOP_LEVEL = (
-    "target",
-    "task",
-    "positive_label",
-    "features",
-    "exclude",
-    "text",
-    "key",
-    "group",
-    "group_pattern",
-    "group_duplicates",
-    "time",
-    "weight",
-    "metrics",
-)
-NESTED = {
-    "cv": ("scheme", "folds", "repeats", "seed", "shuffle", "horizon", "gap", "end", "race"),
-    "compare": ("test", "baseline", "margin"),
-}
+from foldwise.cli.evaluate_request import merge_into, read_options_of, request_of, threshold_of
+from foldwise_client.client import Client
+from foldwise_client.display import Evaluation
+from foldwise_client.errors import Conflict, FoldwiseError, Invalid, quoted
+from foldwise_client.frames import open_file
+from foldwise_client.schemas.datasets import Dataset
+from foldwise_client.terminal import printable
+
+SUCCEEDED = 0
+GATE_FAILED = 1
+PIPED_WIDTH = 120
 
 
-def add_command(commands: Any) -> None:
-    parser = commands.add_parser(
-        "evaluate",
-        help="cross-validate models on a table, and print the result",
-        description="Uploads a table, cross-validates models on it and prints the result.",
-        epilog=EXIT_CODES,
-        allow_abbrev=False,
-    )
-    parser.set_defaults(run=_run)
-    parser.add_argument("file", type=Path, metavar="FILE", help="CSV, Parquet, Excel, JSON or ARFF")
-    parser.add_argument("--spec", type=Path, metavar="FILE", help="any request fields, as JSON; flags override them")
-    parser.add_argument("--url", help="default: FOLDWISE_URL, or else a private service for this call")
-
-    add = parser.add_argument_group("the table").add_argument
-    add("--target", metavar="COLUMN", help="what to predict; required unless the spec names it")
-    add("--task", choices=("classification", "regression"), help="default: inferred from the target")
-    add("--positive-label", metavar="LABEL", help="default: yes, true or 1, or else the later of two labels")
-    add("--feature", dest="features", action="append", metavar="COLUMN", help="use only these; may be repeated")
-    add("--exclude", action="append", metavar="COLUMN", help="not a feature; may be repeated")
-    add("--text", action="append", metavar="COLUMN", help="free text, for TF-IDF features; may be repeated")
-    add("--key", action="append", metavar="COLUMN", help="identifies a row, so that versions of a table share folds")
-    add("--group", action="append", metavar="COLUMN", help="rows that share its value stay in one fold")
-    add("--group-pattern", metavar="REGEX", help="the part of the group column that names the group")
-    add("--group-duplicates", action="store_const", const=True, help="rows with equal features stay in one fold")
-    add("--time", action="append", metavar="COLUMN", help="train on the past and test on the future")
-    add("--weight", metavar="COLUMN", help="sample weights")
-    add("--read", action="append", type=_pair, metavar="NAME=VALUE", help="how to read the file, as in decimal=comma")
-
-    add = parser.add_argument_group("models and folds").add_argument
-    add("--model", dest="models", action="append", metavar="[NAME=]ESTIMATOR", help="may be repeated")
-    add("--metric", dest="metrics", action="append", metavar="METRIC", help="may be repeated; the first one ranks")
-    add("--scheme", help="default: stratified_kfold for classes, kfold for numbers, time_series with --time")
-    add("--folds", type=int, metavar="K", help="default: 5")
-    add("--repeats", type=int, metavar="N", help="default: 10")
-    add("--horizon", type=int, metavar="N", help="how many distinct timestamps each forward fold tests")
-    add("--gap", type=int, metavar="N", help="how many distinct timestamps to skip beside each test block")
-    add("--end", metavar="COLUMN", help="when each row's outcome is known, for purging")
-    add("--seed", type=int, metavar="N", help="default: 0")
-    add("--no-shuffle", dest="shuffle", action="store_const", const=False, help="one repeat, in table order")
-    add("--race", action="store_const", const=True, help="models that can no longer come first get no more folds")
-    add("--test", help="the significance test; default: corrected_t")
-    add("--baseline", metavar="NAME", help="compare each model with this one only")
-    add("--margin", type=float, metavar="DIFFERENCE", help="differences smaller than this do not matter")
-
-    add = parser.add_argument_group("from a score to a decision").add_argument
-    add("--cost", action="append", type=_pair, metavar="KIND=COST", help="false_negative=5, and false_positive=1")
-    add("--threshold", metavar="VALUE|METRIC", help="for every model: a probability, or a metric to choose one by")
-    add("--importance", nargs="?", const="permutation", choices=("permutation", "drop"), help="of each column")
-    add("--final-fit", nargs="?", const="", metavar="MODEL", help="fit the winner, or this model, on all rows")
-    add("--test-table", type=Path, metavar="FILE", help="a table for the final fit to predict")
-
-    add = parser.add_argument_group("output").add_argument
-    add("--report", type=Path, metavar="FILE", help="also write the HTML report")
-    add("--script", type=Path, metavar="FILE", help="also write the script, whose final_model() is the model to ship")
-    add("--predictions", type=Path, metavar="FILE", help="also write the predictions for --test-table, as CSV")
-    add = parser.add_argument_group("in place of the table").add_mutually_exclusive_group().add_argument
-    add("--markdown", action="store_true", help="print Markdown for a pull request")
-    add("--json", action="store_true", help="print the evaluation object")
-
-
-def request_of(arguments: argparse.Namespace) -> dict[str, Any]:
-    def given(names: tuple[str, ...]) -> dict[str, Any]:
-        return {name: value for name in names if (value := getattr(arguments, name)) is not None}
-
-    request = (_read_spec(arguments.spec) if arguments.spec else {}) | given(TOP_LEVEL)
-    # A request echoed by an earlier evaluation is a valid spec, and FILE replaces its dataset.
-    request.pop("dataset_id", None)
-    for part, names in NESTED.items():
-        if given(names) and isinstance(own := request.get(part) or {}, dict):
-            request[part] = own | given(names)
-    if arguments.models:
-        named = (text.rpartition("=") for text in arguments.models)
-        request["models"] = [{"name": name or None, "estimator": estimator} for name, _, estimator in named]
-    if arguments.cost:
-        request["costs"] = {kind: _number(cost) for kind, cost in arguments.cost}
-    analyses = {"importance": {"method": arguments.importance}} if arguments.importance else {}
-    if arguments.final_fit is not None:
-        analyses["final_fit"] = {"model": arguments.final_fit or None}
-    if analyses:
-        request["analyses"] = (request.get("analyses") or {}) | analyses
-    if arguments.predictions and not arguments.test_table:
-        raise Invalid("missing_field", "There is no table to predict.", remedy="Name one with --test-table.")
-    if not request.get("target"):
-        raise Invalid("missing_field", "There is no target.", remedy="Name the column to predict with --target.")
-    return request
-
-
-def read_options_of(arguments: argparse.Namespace) -> dict[str, Any]:
-    """Repeated lists add up. Any other option may be given once."""
-    options: dict[str, Any] = {}
-    for name, value in arguments.read or []:
-        if name in ("types", "missing_values"):
-            options[name] = (*options.get(name, ()), value)
-        elif options.setdefault(name, value) != value:
-            raise Invalid("conflicting_fields", f"--read gives {quoted(name)} twice.", remedy="Give it once.")
-    return options
-
-
-def _read_spec(path: Path) -> dict[str, Any]:
-    remedy = 'A spec is a JSON object of request fields, such as {"cv": {"folds": 10}}.'
-    try:
-        spec = json.loads(path.read_bytes())
-    except (OSError, ValueError) as error:
-        message = f"Cannot read {quoted(str(path))}: {getattr(error, 'strerror', error)}."
-        raise Invalid("invalid_spec", message, remedy=remedy) from None
-    if not isinstance(spec, dict):
-        raise Invalid("invalid_spec", f"{quoted(str(path))} holds no JSON object.", remedy=remedy)
-    return spec
-
-
-def _number(text: str) -> float | str:
-    """Other text is left for the service to read or refuse."""
-    try:
-        return float(text)
-    except ValueError:
-        return text
-
-
-def _pair(text: str) -> tuple[str, str]:
-    name, equals, value = text.partition("=")
-    if not equals:
-        raise argparse.ArgumentTypeError("must be NAME=VALUE")
-    return name, value
-
-
-def _run(arguments: argparse.Namespace) -> int:
+def evaluate(arguments: Namespace) -> int:
+    """Run the command, and return its exit code."""
+    # Whatever can be refused is refused before a service is started or a long evaluation is run.
     request = request_of(arguments)
-    from foldwise.cli.evaluation import evaluate
+    read_options = read_options_of(arguments)
+    _check_files(arguments)
 
-    threshold = arguments.threshold and _number(arguments.threshold)
-    arguments.threshold = {"metric": threshold} if isinstance(threshold, str) else threshold
-    return evaluate(arguments, request, read_options_of(arguments))
+    url = arguments.url or os.environ.get("FOLDWISE_URL")
+    with _sigterm_as_interrupt(), _connect(url) as client:
+        evaluation = _submit(client, arguments, request, read_options)
+        if url and evaluation.links:
+            _tell(f"Report: {evaluation.links.report}")
+        evaluation = _wait_or_cancel(client, evaluation.id)
+
+        # The report's address is printed already, or it ends with the private service.
+        keeps_address = url and arguments.json
+        if not keeps_address:
+            evaluation.links = None
+        _print_result(client, evaluation, arguments)
+        _write_files(client, evaluation, arguments)
+
+    return _exit_code(evaluation)
+
+
+def _check_files(arguments: Namespace) -> None:
+    """Refuse a table that cannot be read, and a file that could not be written."""
+    for table in (arguments.file, arguments.test_table):
+        if table:
+            open_file(table).close()
+
+    outputs = {"--report": arguments.report, "--script": arguments.script, "--predictions": arguments.predictions}
+    for flag, path in outputs.items():
+        if path is None:
+            continue
+        if path.is_dir() or not path.parent.is_dir():
+            message = f"Cannot write {quoted(str(path))}."
+            raise Invalid("unwritable_file", message, remedy=f"Give {flag} a file name in a folder that exists.")
+
+
+@contextmanager
+def _sigterm_as_interrupt() -> Iterator[None]:
+    """Treat SIGTERM as Ctrl-C, so that a CI runner that ends the job leaves no temporary folder behind."""
+    previous_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous_handler)
+
+
+@contextmanager
+def _connect(url: str | None) -> Iterator[Client]:
+    """Give a client of the service at `url`, or else of a private service that ends with the block."""
+    if url:
+        with Client(url) as client:
+            yield client
+        return
+
+    # Imported here, since it loads the whole server.
+    from foldwise.cli.private import private_service
+
+    with private_service() as private_url, Client(private_url, api_key="") as client:
+        yield client
+
+
+def _submit(client: Client, arguments: Namespace, request: dict[str, Any], read_options: dict[str, Any]) -> Evaluation:
+    """Upload the tables, complete the request with what needed the service, and submit it."""
+    dataset = _upload(client, arguments.file, read_options)
+    if arguments.test_table:
+        test_dataset = _upload(client, arguments.test_table, read_options)
+        analyses = request.get("analyses") or {}
+        merge_into(analyses, "final_fit", {"test_dataset_id": test_dataset.id})
+        request["analyses"] = analyses
+
+    threshold = threshold_of(arguments)
+    if threshold is not None:
+        # The preview lists the models even where the request leaves them to the default line-up.
+        models = client.preview(dataset, **request).request["models"]
+        request["models"] = [model | {"threshold": threshold} for model in models]
+    return client.submit(dataset, **request)
+
+
+def _upload(client: Client, file: Path, read_options: dict[str, Any]) -> Dataset:
+    dataset = client.upload(file, **read_options)
+    for finding in dataset.findings:
+        if finding.severity == "warning":
+            _tell(f"warning: {finding.message} {finding.remedy}")
+    return dataset
+
+
+def _wait_or_cancel(client: Client, evaluation_id: str) -> Evaluation:
+    """Wait for the evaluation, and cancel it if the wait is interrupted."""
+    try:
+        return client.wait(evaluation_id)
+    except KeyboardInterrupt:
+        with suppress(FoldwiseError):
+            client.cancel(evaluation_id)
+        raise
+
+
+def _print_result(client: Client, evaluation: Evaluation, arguments: Namespace) -> None:
+    if arguments.json:
+        print(evaluation.model_dump_json(indent=2, ensure_ascii=True))
+    elif arguments.markdown:
+        print(client.report(evaluation, format="markdown"), end="")
+    elif evaluation.result:
+        width = None if sys.stdout.isatty() else PIPED_WIDTH
+        Console(width=width).print(evaluation)
+
+
+def _write_files(client: Client, evaluation: Evaluation, arguments: Namespace) -> None:
+    if arguments.report:
+        _write(arguments.report, client.report(evaluation))
+    if arguments.script:
+        _write(arguments.script, client.script(evaluation))
+    if arguments.predictions and evaluation.status == "succeeded":
+        _write(arguments.predictions, client.final_predictions_csv(evaluation))
+
+
+def _write(path: Path, text: str) -> None:
+    try:
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        message = f"Cannot write {quoted(str(path))}: {error.strerror}."
+        raise Invalid("unwritable_file", message, remedy="Give another path.") from None
+
+
+def _exit_code(evaluation: Evaluation) -> int:
+    """Say whether the gate failed. An evaluation that did not succeed is an error."""
+    if evaluation.status != "succeeded":
+        remedy = "Correct the cause, and run it again."
+        raise Conflict(f"evaluation_{evaluation.status}", evaluation.summary, remedy=remedy)
+    gate = evaluation.result.gate if evaluation.result else None
+    if gate and not gate.passed:
+        return GATE_FAILED
+    return SUCCEEDED
+
+
+def _tell(message: str) -> None:
+    """Print to standard error, which keeps standard output for the result."""
+    print(printable(message), file=sys.stderr)

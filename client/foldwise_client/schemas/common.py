@@ -1,4 +1,4 @@
-"""What all wire models share."""
+"""The parents of all requests and replies, and the small models that many replies hold."""
 
 import math
 import re
@@ -23,15 +23,11 @@ class Request(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_fields(cls, data: Any) -> Any:
-        if isinstance(data, dict):
-            for name in data:
-                if name not in cls.model_fields:
-                    details = {
-                        "name": ascii(name)[1:-1][:100],
-                        "shown": quoted(name),
-                        "remedy": suggest(str(name), cls.model_fields),
-                    }
-                    raise PydanticCustomError("unknown_field", "There is no field {shown}. {remedy}", details)
+        if not isinstance(data, dict):
+            return data
+        for name in data:
+            if name not in cls.model_fields:
+                raise _unknown_field(name, list(cls.model_fields))
         return data
 
     @model_validator(mode="after")
@@ -41,13 +37,25 @@ class Request(BaseModel):
         return self
 
 
+def _unknown_field(name: object, known_names: list[str]) -> PydanticCustomError:
+    # The name is echoed in the reply, so it is escaped and cut short.
+    escaped_name = ascii(name)[1:-1]
+    details = {
+        "name": escaped_name[:100],
+        "shown": quoted(name),
+        "remedy": suggest(str(name), known_names),
+    }
+    return PydanticCustomError("unknown_field", "There is no field {shown}. {remedy}", details)
+
+
 def _require_storable(field: str, value: object) -> None:
+    """Refuse text and numbers that a database cannot store, at any depth of the field's value."""
     if isinstance(value, str) and UNSTORABLE.search(value):
         raise ValueError(f"{field} holds a NUL character or broken Unicode. Remove it.")
     if isinstance(value, float) and not math.isfinite(value):
         raise ValueError(f"{field} holds NaN or infinity. Send a finite number.")
     if isinstance(value, dict):
-        value = [*value, *value.values()]
+        value = [*value.keys(), *value.values()]
     if isinstance(value, list):
         for item in value:
             _require_storable(field, item)
@@ -81,12 +89,16 @@ class Finding(Reply):
 
 
 class Page(Reply, Generic[T]):
+    """One page of a list."""
+
     data: list[T]
     next: str | None
     """Pass as `after` to get the next page; null on the last one."""
 
 
 class FieldError(Reply):
+    """What is wrong with one field of a request."""
+
     field: str
     message: str
 

@@ -1,4 +1,4 @@
-"""Two models on the same folds."""
+"""Comparisons of two models on the same folds."""
 
 from typing import Annotated, Literal
 
@@ -15,7 +15,7 @@ class Resolution(Reply):
     """How far a mean moves between random partitions of this one table."""
 
     partition_sd: float | None = None
-    """Spread of the repeat means, divided by repeats - 1."""
+    """The standard deviation of the repeat means, with repeats - 1 as the divisor."""
     resolution_single_run: float | None = None
     """Two single k-fold runs differ by less than this, 95% of the time."""
     resolution_this_run: float | None = None
@@ -28,7 +28,10 @@ class Resolution(Reply):
 
 
 class Probabilities(Reply):
-    """The Bayesian correlated t test: the same arithmetic as the p-value, so no second opinion."""
+    """How likely each outcome is, by the Bayesian correlated t test.
+
+    It uses the same arithmetic as the p-value, so it is not a second opinion.
+    """
 
     a_better: float
     equivalent: float | None
@@ -36,6 +39,8 @@ class Probabilities(Reply):
 
 
 class Comparison(Resolution):
+    """Whether model a or model b is better on one metric, and how sure that is."""
+
     id: str | None = None
     """Null inside an analysis, where a comparison is not stored by itself."""
     a: str
@@ -71,15 +76,19 @@ class Comparison(Resolution):
 
 
 class ModelReference(Request):
+    """One model of a stored evaluation."""
+
     evaluation_id: str
     model: str
 
 
 class ComparisonRequest(Request):
+    """Asks to compare two stored models, without fitting anything."""
+
     a: ModelReference
     b: ModelReference
     metric: str | None = None
-    """Left out, the primary metric of a's evaluation."""
+    """If left out, it is the primary metric of a's evaluation."""
     test: str | None = None
     margin: Margin | None = None
     alpha: Alpha = 0.05

@@ -10,10 +10,14 @@ from foldwise_client.schemas.results import Result
 
 Status = Literal["queued", "running", "awaiting_predictions", "succeeded", "failed", "canceled"]
 BUSY: tuple[Status, ...] = ("queued", "running")
+"""The service has work to do."""
 OPEN: tuple[Status, ...] = (*BUSY, "awaiting_predictions")
+"""The evaluation has not ended."""
 
 
 class Progress(Reply):
+    """How many of an evaluation's fits are done."""
+
     fits_total: int
     """One model on one fold is one fit, however many candidates it tunes over."""
     fits_done: int
@@ -24,12 +28,16 @@ class Progress(Reply):
 
 
 class Sizes(Reply):
+    """Numbers of rows, over all splits."""
+
     min: int
     mean: float
     max: int
 
 
 class PlanSummary(Reply):
+    """How the rows are split into folds."""
+
     fingerprint: str
     """Equal for evaluations with the same data, target, weights and folds."""
     rows_used: int
@@ -44,11 +52,15 @@ class PlanSummary(Reply):
 
 
 class Links(Reply):
+    """Where to see more of an evaluation."""
+
     report: str
     """The page for a browser. It needs a key, or a person who is signed in."""
 
 
 class Evaluation(Reply):
+    """One request to cross-validate some models, with its state and its result."""
+
     id: str
     status: Status
     """Whether the work ran, never who won."""
@@ -72,7 +84,7 @@ class Evaluation(Reply):
 
 
 class BriefEvaluation(Reply):
-    """A line of a list, whose size does not grow with the number of models."""
+    """An evaluation as one line of a list. Its size does not grow with the number of models."""
 
     id: str
     status: Status
@@ -91,6 +103,8 @@ class BriefEvaluation(Reply):
 
 
 class FoldBalance(Reply):
+    """The size and the class shares of one fold."""
+
     repeat: int
     fold: int
     name: str | None = None
@@ -102,6 +116,8 @@ class FoldBalance(Reply):
 
 
 class Fold(FoldBalance):
+    """One model's scores on one fold."""
+
     model: str
     status: Literal["succeeded", "failed"]
     scores: dict[str, float | None]
@@ -113,12 +129,16 @@ class Fold(FoldBalance):
 
 
 class Shipped(Reply):
+    """A model to take away, from which the Python client builds a scikit-learn object."""
+
     model: str
     tree: dict[str, Any]
     """The calls that build it."""
 
 
 class Preview(Reply):
+    """What an evaluation would do, as far as that is known before any fit."""
+
     request: dict[str, Any]
     plan: PlanSummary
     folds: list[FoldBalance]

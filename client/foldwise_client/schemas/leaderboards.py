@@ -1,10 +1,12 @@
-"""Every model tried on one plan."""
+"""Leaderboards, which rank every model that was tried on one plan."""
 
 from foldwise_client.schemas.common import Reply
 from foldwise_client.schemas.comparisons import Interval
 
 
 class Entry(Reply):
+    """One model on a leaderboard, however often it was run."""
+
     rank: int
     """Equal scores share one."""
     model: str
@@ -21,6 +23,8 @@ class Entry(Reply):
 
 
 class Leaderboard(Reply):
+    """The models that were tried on the same table, target and folds, best first."""
+
     fingerprint: str
     target: str
     metric: str

@@ -4,6 +4,8 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
 
 
 class Limits(BaseModel):
+    """The most that the service takes. The operator can change each limit."""
+
     model_config = ConfigDict(use_attribute_docstrings=True)
 
     max_upload_bytes: PositiveInt = 2 * 1024**3

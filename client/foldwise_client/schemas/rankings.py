@@ -10,14 +10,18 @@ from foldwise_client.schemas.requests import Alpha
 
 
 class RankingRequest(Request):
+    """Asks to rank the models that several evaluations share."""
+
     evaluation_ids: list[str] = Field(min_length=2, max_length=200)
     """One per dataset. Models are matched by name."""
     metric: str | None = None
-    """Left out, the primary metric of the first evaluation."""
+    """If left out, it is the primary metric of the first evaluation."""
     alpha: Alpha = 0.05
 
 
 class RankedModel(Reply):
+    """One model's place across the datasets."""
+
     name: str
     mean_rank: float
     """1 is best; ties share the average."""
@@ -26,6 +30,8 @@ class RankedModel(Reply):
 
 
 class Friedman(Reply):
+    """Friedman's test of whether the models' ranks differ at all."""
+
     chi_square: float
     chi_square_tie_corrected: float
     p_chi_square: float
@@ -37,7 +43,7 @@ class Friedman(Reply):
 
 
 class SignedRanks(Reply):
-    """Wilcoxon's test, with zero differences split evenly."""
+    """Wilcoxon's signed-rank test of two models, with zero differences split evenly."""
 
     a: str
     b: str
@@ -50,6 +56,8 @@ class SignedRanks(Reply):
 
 
 class RankingResult(Reply):
+    """What a ranking across datasets found."""
+
     metric: str
     alpha: float
     summary: str
@@ -63,6 +71,8 @@ class RankingResult(Reply):
 
 
 class Ranking(RankingResult):
+    """A stored ranking of models across datasets."""
+
     id: str
     evaluation_ids: list[str]
     created_at: datetime

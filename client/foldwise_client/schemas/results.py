@@ -11,13 +11,15 @@ from foldwise_client.schemas.requests import Rule
 
 
 class Score(Resolution):
+    """One model's score on one metric, over all folds."""
+
     higher_is_better: bool
     folds_scored: int
     """How many folds `mean`, `fold_sd` and `weighted_mean` cover."""
     folds_total: int
     mean: float | None = None
     fold_sd: float | None = None
-    """Spread across folds, divided by their number (not one less). It is no confidence interval."""
+    """The standard deviation across k folds, with k (not k - 1) as the divisor. It is not a confidence interval."""
     weighted_mean: float | None = None
     """The mean weighted by test size, or by the folds' total sample weight."""
     pooled: float | None = None
@@ -31,11 +33,15 @@ class Score(Resolution):
 
 
 class Choice(Reply):
+    """One candidate of a search, and the number of folds that chose it."""
+
     params: dict[str, Any]
     folds: int
 
 
 class Tuning(Reply):
+    """What a model's search chose in the folds."""
+
     candidates: int
     choices: list[Choice]
     """The parameters that folds chose, most frequent first."""
@@ -60,6 +66,8 @@ class Thresholds(Reply):
 
 
 class RowShare(Reply):
+    """One row of the table, and how much it accounts for."""
+
     row: int
     share: float
     mean_loss: float
@@ -67,6 +75,8 @@ class RowShare(Reply):
 
 
 class UnusualRows(Reply):
+    """The rows that do most to make a model's score vary."""
+
     loss: str
     """The row loss that was examined."""
     heavy: list[RowShare]
@@ -76,6 +86,8 @@ class UnusualRows(Reply):
 
 
 class ModelResult(Reply):
+    """What an evaluation found about one model."""
+
     name: str
     status: Literal["succeeded", "failed"]
     error: Reason | None = None
@@ -94,6 +106,8 @@ class ModelResult(Reply):
 
 
 class RuleResult(Reply):
+    """One rule of a gate, and whether it passed."""
+
     metric: str
     require: str
     margin: float | None
@@ -107,6 +121,8 @@ class RuleResult(Reply):
 
 
 class GateResult(Reply):
+    """Whether the challenger passed every rule of the gate."""
+
     champion: str | None
     challenger: str
     passed: bool
@@ -114,6 +130,8 @@ class GateResult(Reply):
 
 
 class Result(Reply):
+    """The scores, comparisons, analyses and findings of an evaluation."""
+
     summary: str
     models: list[ModelResult]
     comparisons: list[Comparison]

@@ -4,14 +4,18 @@ from foldwise_client.schemas.common import Reply
 
 
 class Stored(Reply):
+    """How many objects of one kind a project has, and their size."""
+
     count: int
     bytes: int
 
 
 class Usage(Reply):
+    """What a project keeps on disk, and what it may keep."""
+
     project: str
     bytes: int
-    """Of stored files. An evaluation that has not ended counts at the size that it is expected to reach."""
+    """The size of its stored files. An evaluation that has not ended counts at the size it is expected to reach."""
     datasets: Stored
     evaluations: Stored
     quota_bytes: int | None

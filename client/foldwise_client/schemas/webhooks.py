@@ -15,6 +15,8 @@ DeliveryStatus = Literal["pending", "succeeded", "failed"]
 
 
 class WebhookRequest(Request):
+    """Asks for events to be sent to a URL."""
+
     url: str = Field(max_length=2000)
     """An http or https URL. A private one must be listed in FOLDWISE_WEBHOOK_ALLOW."""
     events: list[str] = Field(
@@ -22,15 +24,19 @@ class WebhookRequest(Request):
         min_length=1,
         json_schema_extra={"items": {"type": "string", "enum": [*EVENT_TYPES]}},
     )
-    """Left out, all of them."""
+    """If left out, all events are sent."""
 
 
 class RotationRequest(Request):
+    """Asks for a new signing secret."""
+
     overlap_seconds: int = Field(24 * 3600, ge=0, le=30 * 24 * 3600)
     """How long deliveries are also signed with the old secret. Use 0 if it has leaked."""
 
 
 class Webhook(Reply):
+    """A URL that is sent events."""
+
     id: str
     url: str
     events: list[str]
@@ -40,11 +46,15 @@ class Webhook(Reply):
 
 
 class WebhookWithSecret(Webhook):
+    """A webhook, with the secret that signs its deliveries."""
+
     secret: str
     """Shown only here."""
 
 
 class DeliveryAttempt(Reply):
+    """One try to send a delivery."""
+
     at: datetime
     seconds: float
     status_code: int | None
@@ -53,6 +63,8 @@ class DeliveryAttempt(Reply):
 
 
 class Delivery(Reply):
+    """One event on its way to one webhook."""
+
     id: str
     webhook_id: str
     event_id: str

@@ -1,0 +1,93 @@
+"""Declares the flags of `foldwise evaluate`. Nothing heavy is imported until the command runs."""
+
+import argparse
+from pathlib import Path
+
+EXIT_CODES = "Exits with 0 on success, 1 when the gate fails, and 2 on an error."
+
+
+def add_command(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    parser = commands.add_parser(
+        "evaluate",
+        help="cross-validate models on a table, and print the result",
+        description="Uploads a table, cross-validates models on it and prints the result.",
+        epilog=EXIT_CODES,
+        allow_abbrev=False,
+    )
+    parser.set_defaults(run=_run)
+    parser.add_argument("file", type=Path, metavar="FILE", help="CSV, Parquet, Excel, JSON or ARFF")
+    parser.add_argument("--spec", type=Path, metavar="FILE", help="any request fields, as JSON; flags override them")
+    parser.add_argument("--url", help="default: FOLDWISE_URL, or else a private service for this call")
+    _add_table_flags(parser)
+    _add_model_flags(parser)
+    _add_decision_flags(parser)
+    _add_output_flags(parser)
+
+
+def _add_table_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("the table").add_argument
+    add("--target", metavar="COLUMN", help="what to predict; required unless the spec names it")
+    add("--task", choices=("classification", "regression"), help="default: inferred from the target")
+    add("--positive-label", metavar="LABEL", help="default: yes, true or 1, or else the later of two labels")
+    add("--feature", dest="features", action="append", metavar="COLUMN", help="use only these; may be repeated")
+    add("--exclude", action="append", metavar="COLUMN", help="not a feature; may be repeated")
+    add("--text", action="append", metavar="COLUMN", help="free text, for TF-IDF features; may be repeated")
+    add("--key", action="append", metavar="COLUMN", help="identifies a row, so that versions of a table share folds")
+    add("--group", action="append", metavar="COLUMN", help="rows that share its value stay in one fold")
+    add("--group-pattern", metavar="REGEX", help="the part of the group column that names the group")
+    add("--group-duplicates", action="store_const", const=True, help="rows with equal features stay in one fold")
+    add("--time", action="append", metavar="COLUMN", help="train on the past and test on the future")
+    add("--weight", metavar="COLUMN", help="sample weights")
+    add("--read", action="append", type=_pair, metavar="NAME=VALUE", help="how to read the file, as in decimal=comma")
+
+
+def _add_model_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("models and folds").add_argument
+    add("--model", dest="models", action="append", metavar="[NAME=]ESTIMATOR", help="may be repeated")
+    add("--metric", dest="metrics", action="append", metavar="METRIC", help="may be repeated; the first one ranks")
+    add("--scheme", help="default: stratified_kfold for classes, kfold for numbers, time_series with --time")
+    add("--folds", type=int, metavar="K", help="default: 5")
+    add("--repeats", type=int, metavar="N", help="default: 10")
+    add("--horizon", type=int, metavar="N", help="how many distinct timestamps each forward fold tests")
+    add("--gap", type=int, metavar="N", help="how many distinct timestamps to skip beside each test block")
+    add("--end", metavar="COLUMN", help="when each row's outcome is known, for purging")
+    add("--seed", type=int, metavar="N", help="default: 0")
+    add("--no-shuffle", dest="shuffle", action="store_const", const=False, help="one repeat, in table order")
+    add("--race", action="store_const", const=True, help="models that can no longer come first get no more folds")
+    add("--test", help="the significance test; default: corrected_t")
+    add("--baseline", metavar="NAME", help="compare each model with this one only")
+    add("--margin", type=float, metavar="DIFFERENCE", help="differences smaller than this do not matter")
+
+
+def _add_decision_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("from a score to a decision").add_argument
+    add("--cost", action="append", type=_pair, metavar="KIND=COST", help="false_negative=5, and false_positive=1")
+    add("--threshold", metavar="VALUE|METRIC", help="for every model: a probability, or a metric to choose one by")
+    add("--importance", nargs="?", const="permutation", choices=("permutation", "drop"), help="of each column")
+    add("--final-fit", nargs="?", const="", metavar="MODEL", help="fit the winner, or this model, on all rows")
+    add("--test-table", type=Path, metavar="FILE", help="a table for the final fit to predict")
+
+
+def _add_output_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("output").add_argument
+    add("--report", type=Path, metavar="FILE", help="also write the HTML report")
+    add("--script", type=Path, metavar="FILE", help="also write the script, whose final_model() is the model to ship")
+    add("--predictions", type=Path, metavar="FILE", help="also write the predictions for --test-table, as CSV")
+
+    formats = parser.add_argument_group("in place of the table").add_mutually_exclusive_group()
+    formats.add_argument("--markdown", action="store_true", help="print Markdown for a pull request")
+    formats.add_argument("--json", action="store_true", help="print the evaluation object")
+
+
+def _pair(text: str) -> tuple[str, str]:
+    """Parse NAME=VALUE."""
+    name, equals_sign, value = text.partition("=")
+    if not equals_sign:
+        raise argparse.ArgumentTypeError("must be NAME=VALUE")
+    return name, value
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    from foldwise.cli.evaluate import evaluate
+
+    return evaluate(arguments)

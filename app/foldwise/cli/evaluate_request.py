@@ -1,0 +1,143 @@
+"""Turns the flags and the spec file of `foldwise evaluate` into the fields of a request."""
+
+import json
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from foldwise_client.errors import Invalid, quoted, unknown
+from foldwise_client.schemas.reading import ReadOptions
+from foldwise_client.schemas.requests import EvaluationRequest
+
+# These flags have the names of the fields that they set: in the request, in its `cv` and in its `compare`.
+REQUEST_FLAGS = (
+    "target",
+    "task",
+    "positive_label",
+    "features",
+    "exclude",
+    "text",
+    "key",
+    "group",
+    "group_pattern",
+    "group_duplicates",
+    "time",
+    "weight",
+    "metrics",
+)
+CV_FLAGS = ("scheme", "folds", "repeats", "seed", "shuffle", "horizon", "gap", "end", "race")
+COMPARE_FLAGS = ("test", "baseline", "margin")
+
+REPEATABLE_READ_OPTIONS = ("types", "missing_values")
+
+
+def request_of(arguments: Namespace) -> dict[str, Any]:
+    """Build the request, without its dataset. A flag overrides the same field of the spec."""
+    request = _read_spec(arguments.spec) if arguments.spec else {}
+    # A request echoed by an earlier evaluation is a valid spec, and FILE replaces its dataset.
+    request.pop("dataset_id", None)
+
+    request.update(_given_flags(arguments, REQUEST_FLAGS))
+    merge_into(request, "cv", _given_flags(arguments, CV_FLAGS))
+    merge_into(request, "compare", _given_flags(arguments, COMPARE_FLAGS))
+    merge_into(request, "analyses", _analyses_of(arguments))
+    if arguments.models:
+        request["models"] = [_parse_model(text) for text in arguments.models]
+    if arguments.cost:
+        request["costs"] = {kind: _number_or_text(cost) for kind, cost in arguments.cost}
+
+    if arguments.predictions and not arguments.test_table:
+        raise Invalid("missing_field", "There is no table to predict.", remedy="Name one with --test-table.")
+    if not request.get("target"):
+        raise Invalid("missing_field", "There is no target.", remedy="Name the column to predict with --target.")
+    _refuse_unknown_fields(request, list(EvaluationRequest.model_fields))
+    _refuse_external_models(request.get("models"))
+    return request
+
+
+def read_options_of(arguments: Namespace) -> dict[str, Any]:
+    """Gather the `--read` flags. The values of a list add up, and any other option may be given once."""
+    options: dict[str, Any] = {}
+    for name, value in arguments.read or []:
+        if name in REPEATABLE_READ_OPTIONS:
+            # A tuple goes out as a repeated query parameter, where a list would go as JSON.
+            earlier_values = options.get(name, ())
+            options[name] = (*earlier_values, value)
+        elif name in options and options[name] != value:
+            raise Invalid("conflicting_fields", f"--read gives {quoted(name)} twice.", remedy="Give it once.")
+        else:
+            options[name] = value
+
+    _refuse_unknown_fields(options, list(ReadOptions.model_fields))
+    return options
+
+
+def threshold_of(arguments: Namespace) -> float | dict[str, str] | None:
+    """Give the `threshold` that every model gets: a probability, or the metric that chooses one."""
+    if arguments.threshold is None:
+        return None
+    threshold = _number_or_text(arguments.threshold)
+    return {"metric": threshold} if isinstance(threshold, str) else threshold
+
+
+def merge_into(parent: dict[str, Any], name: str, fields: dict[str, Any]) -> None:
+    """Set fields of the object `parent[name]`. Any other value there is left for the service to refuse."""
+    existing = parent.get(name) or {}
+    if fields and isinstance(existing, dict):
+        parent[name] = existing | fields
+
+
+def _given_flags(arguments: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
+    values = vars(arguments)
+    return {name: values[name] for name in names if values[name] is not None}
+
+
+def _analyses_of(arguments: Namespace) -> dict[str, Any]:
+    analyses = {}
+    if arguments.importance:
+        analyses["importance"] = {"method": arguments.importance}
+    if arguments.final_fit is not None:
+        # The bare flag gives "", which means the winner.
+        analyses["final_fit"] = {"model": arguments.final_fit or None}
+    return analyses
+
+
+def _parse_model(text: str) -> dict[str, str | None]:
+    """Parse [NAME=]ESTIMATOR."""
+    name, _, estimator = text.rpartition("=")
+    return {"name": name or None, "estimator": estimator}
+
+
+def _number_or_text(text: str) -> float | str:
+    """Parse a number. Other text is left for the service to read or refuse."""
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+def _read_spec(path: Path) -> dict[str, Any]:
+    remedy = 'A spec is a JSON object of request fields, such as {"cv": {"folds": 10}}.'
+    try:
+        spec = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise Invalid("invalid_spec", f"Cannot read {quoted(str(path))}: {cause}.", remedy=remedy) from None
+    if not isinstance(spec, dict):
+        raise Invalid("invalid_spec", f"{quoted(str(path))} holds no JSON object.", remedy=remedy)
+    return spec
+
+
+def _refuse_unknown_fields(fields: dict[str, Any], known_names: list[str]) -> None:
+    for name in fields:
+        if name not in known_names:
+            raise unknown("field", name, known_names, field=name)
+
+
+def _refuse_external_models(models: object) -> None:
+    # A spec is not validated yet, so its `models` may be anything.
+    if not isinstance(models, list):
+        return
+    if any(isinstance(model, dict) and model.get("external") for model in models):
+        message = "An external model needs predictions, which this command cannot make."
+        raise Invalid("not_applicable", message, remedy="Use the Python client or the HTTP API for it.")

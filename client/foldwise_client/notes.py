@@ -1,0 +1,95 @@
+"""Writes the lines that a printed evaluation shows under its table: the gate, comparisons, analyses and findings."""
+
+from foldwise_client.digits import Digits, figure
+from foldwise_client.schemas.analyses import FinalFitResult, ImportanceResult
+from foldwise_client.schemas.common import Finding
+from foldwise_client.schemas.results import GateResult, Result
+
+MOST_COMPARISONS = 6
+MOST_FEATURES = 5
+
+
+def notes_on(result: Result | None) -> dict[str, list[str]]:
+    """Give the lines under each heading, as plain text. A heading with nothing to say is left out."""
+    if result is None:
+        return {}
+    notes = {
+        "Gate": _gate_lines(result.gate),
+        "Comparisons": _comparison_lines(result),
+        "Thresholds": _threshold_lines(result),
+        "Most important columns": _importance_lines(result.analyses.importance),
+        "Final fit": _final_fit_lines(result.analyses.final_fit),
+        "Failed models": [f"{model.name}: {model.error.message}" for model in result.models if model.error],
+        "Findings": [_finding_line(finding) for finding in result.findings],
+    }
+    return {heading: lines for heading, lines in notes.items() if lines}
+
+
+def _gate_lines(gate: GateResult | None) -> list[str]:
+    if gate is None:
+        return []
+    lines = []
+    for rule in gate.rules:
+        outcome = "passed" if rule.passed else "FAILED"
+        lines.append(f"{outcome}: {rule.summary}")
+    return lines
+
+
+def _comparison_lines(result: Result) -> list[str]:
+    """Summarise the comparisons of models that no race dropped. Of many, keep those with a model that ranks first."""
+    dropped = {model.name for model in result.models if model.dropped_after}
+    comparisons = [pair for pair in result.comparisons if pair.a not in dropped and pair.b not in dropped]
+    if len(comparisons) > MOST_COMPARISONS:
+        leaders = {model.name for model in result.models if model.rank == 1}
+        comparisons = [pair for pair in comparisons if pair.a in leaders or pair.b in leaders]
+    return [pair.summary for pair in comparisons]
+
+
+def _threshold_lines(result: Result) -> list[str]:
+    lines = []
+    for model in result.models:
+        thresholds = model.threshold
+        if thresholds is None:
+            continue
+        digits = Digits.of([thresholds.mean])
+        span = digits.span([thresholds.min, thresholds.max])
+        lines.append(f"{model.name}: {digits(thresholds.mean)} on average by {thresholds.metric}, from {span}.")
+    return lines
+
+
+def _importance_lines(importance: ImportanceResult | None) -> list[str]:
+    if importance is None:
+        return []
+    lines = []
+    for model in importance.models:
+        top_features = model.features[:MOST_FEATURES]
+        digits = Digits.of([top_features[0].importance])
+        phrases = []
+        for entry in top_features:
+            phrases.append(f"{entry.feature} {digits(entry.importance)} ({digits.span(entry.interval)})")
+        lines.append(f"{model.model}: {', '.join(phrases)}")
+    return lines
+
+
+def _final_fit_lines(final_fit: FinalFitResult | None) -> list[str]:
+    if final_fit is None:
+        return []
+    if final_fit.model is None:
+        return [final_fit.reasons["model"].message]
+
+    settings = [f"{name}={value}" for name, value in final_fit.params.items()]
+    if final_fit.threshold is not None:
+        settings.append(f"threshold {figure(final_fit.threshold)}")
+    with_settings = f", with {', '.join(settings)}" if settings else ""
+    lines = [f"{final_fit.model}, on all rows{with_settings}."]
+
+    for metric, score in final_fit.scores.items():
+        digits = Digits.of([score.value])
+        lines.append(f"{metric} on the test table: {digits(score.value)} ({digits.span(score.interval)})")
+    return lines
+
+
+def _finding_line(finding: Finding) -> str:
+    is_about_one_model = finding.model and len(finding.models) <= 1
+    subject = f" ({finding.model})" if is_about_one_model else ""
+    return f"{finding.severity}{subject}: {finding.message} {finding.remedy}"
