@@ -58,7 +58,8 @@ def _chance_of_any(p_value: float, gaps: Floats) -> float:
 
     `gaps` holds each model's lead over the judged one, by split. That model's own row is all zeros.
     """
-    models, splits = gaps.shape
+    models = len(gaps)
+    splits = gaps.shape[1]
     bonferroni_bound = p_value * (models - 1)
     if splits < FEWEST_FOLDS:
         return bonferroni_bound

@@ -67,8 +67,8 @@ def _units(rows: Ints, targets: Targets, *, forward: bool) -> tuple[Ints, int]:
 
 def _variance_from_test_rows(scores: Floats, contributions: Floats, resampling: Resampling) -> float:
     """Estimate how much the mean score varies with the rows that happen to be tested."""
-    units = contributions.shape[1]
     mean_contributions = contributions.mean(axis=0)
+    units = len(mean_contributions)
     variance = float((mean_contributions**2).sum()) * units / (units - 1)
 
     # A ratio such as R² can vary far more between small folds than the contributions to a whole repeat imply.

@@ -101,7 +101,7 @@ def _deal_folds_to_strata(strata: Ints, folds: int) -> list[tuple[Ints, Ints]]:
     rows_by_stratum = [np.flatnonzero(strata == stratum) for stratum in present_strata]
     rows_by_stratum.sort(key=lambda rows: rows[0])
 
-    dealt = []
+    dealt: list[tuple[Ints, Ints]] = []
     start = 0
     for rows in rows_by_stratum:
         stop = start + len(rows)
