@@ -1,6 +1,9 @@
 """What a report says, read from its text without a browser."""
 
-from tests.support.api import model
+import html
+import re
+
+from tests.support.api import model, score
 from tests.support.tables import mixed_table
 
 ONE_REPEAT = {"folds": 3, "repeats": 1}
@@ -31,3 +34,13 @@ def test_markdown_counts_one_of_a_thing_in_the_singular(api):
 
     assert "1 more model is in the report." in markdown
     assert "120 rows, 3 folds by 1 repeat." in markdown
+
+
+def test_a_resolution_that_two_repeats_cannot_measure_comes_with_its_reason(api):
+    evaluation = api.evaluate(mixed_table(classes=0), "y", models=[model("Ridge")], cv={"folds": 2, "repeats": 2})
+    reason = score(evaluation)["reasons"]["resolution_single_run"]["message"]
+
+    report = report_of(api, evaluation)
+
+    text = html.unescape(re.sub("</?code>", "`", report))
+    assert f"Where the resolution is n/a: {reason}" in text

@@ -46,6 +46,7 @@ def evaluation_page(data: ReportData, site: Site) -> str:
         prediction_figures=prediction_figures,
         sections=sections,
         missing_reasons=_missing_reasons(data),
+        resolution_reasons=_resolution_reasons(data),
         most_models=MOST_MODELS,
         most_bars=scores.MOST_BARS,
         most_residuals=residuals.MOST_DOTS,
@@ -116,3 +117,13 @@ def _missing_reasons(data: ReportData) -> dict[str, list[str]]:
             if model.name not in names:
                 names.append(model.name)
     return models_by_reason
+
+
+def _resolution_reasons(data: ReportData) -> list[str]:
+    """List the reasons why the resolutions of drawn models are missing, each once."""
+    messages = []
+    for score in data.scores.values():
+        reason = score.reasons.get("resolution_single_run")
+        if reason is not None and reason.message not in messages:
+            messages.append(reason.message)
+    return messages

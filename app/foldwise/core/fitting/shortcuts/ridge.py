@@ -13,7 +13,7 @@ constraint. Where the equations are ill conditioned, it leaves the candidate to 
 
 import numpy as np
 
-from foldwise.core.data.arrays import Bools, Floats
+from foldwise.core.data.arrays import Array, Bools, Floats
 from foldwise.core.fitting.split import Split
 from foldwise.core.models.spec import ModelSpec
 from foldwise.core.tasks.outputs import Outputs
@@ -135,7 +135,7 @@ def solve(products: Floats, units: Floats, alphas: Floats) -> tuple[Floats, Bool
     return coefficients, is_well_conditioned & (is_ridge | has_even_units)
 
 
-def _largest_row_sum(matrices: Floats) -> Floats:
+def _largest_row_sum(matrices: Array) -> Array:
     """Compute the infinity norm of each matrix in a stack."""
     row_sums = np.abs(matrices).sum(axis=-1)
     return np.asarray(row_sums.max(axis=-1))

@@ -154,7 +154,7 @@ def _has_large_offset(table: Floats, means: Floats) -> bool:
 def _column_means(table: Floats) -> Floats:
     # This product is several times as fast as `table.mean(axis=0)`.
     rows = len(table)
-    return np.full(rows, 1 / rows) @ table
+    return np.asarray(np.full(rows, 1 / rows) @ table)
 
 
 def _products_by_split(test_table: Floats, split_of_row: Ints) -> Floats:
