@@ -4,7 +4,6 @@ The trial reads the same columns and draws the same folds as the changed request
 """
 
 from collections.abc import Iterable
-from typing import Any
 
 from foldwise.core.data.request import ResolvedCV
 from foldwise.core.data.table import Table
@@ -12,14 +11,17 @@ from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.results.advice.changes import Change
 from foldwise.core.results.advice.usable_tests import can_use_test
 from foldwise.core.splitting.inner import InnerFolds, inner_plan_of
+from foldwise.core.splitting.options import resolve_cv
 from foldwise.core.splitting.schemes import SCHEMES, make_plan
-from foldwise.core.tasks.targets import Targets, load_targets
+from foldwise.core.tasks.targets import load_targets
 from foldwise_client.errors import Invalid
 from foldwise_client.schemas.requests import CV
 
 ROLES = ("group", "group_pattern", "group_duplicates", "time", "key")
 # These show whether partitions can differ, and more would only cost time.
 REPEATS_DRAWN = 2
+# The inner folds of a search are drawn for this many splits.
+SPLITS_CHECKED = 5
 
 
 def first_accepted(experiment: Experiment, changes: Iterable[Change], table: Table | None = None) -> Change | None:
@@ -39,7 +41,10 @@ def first_accepted(experiment: Experiment, changes: Iterable[Change], table: Tab
 
 
 def _changed(experiment: Experiment, change: Change, table: Table | None) -> Experiment | None:
-    """Make the experiment that the change would give, with the first few of its repeats."""
+    """Make the experiment that the change would give, with the first few of its repeats.
+
+    Raise `Invalid` if it would be refused. Return None if it asks for repeats that would all be the same.
+    """
     roles = {field: value for field, value in change.fields.items() if field in ROLES}
     request = experiment.request.model_copy(update=roles)
     targets = experiment.targets
@@ -47,10 +52,7 @@ def _changed(experiment: Experiment, change: Change, table: Table | None) -> Exp
         assert table is not None
         targets = load_targets(table, request)
 
-    cv = _resolved(_changed_cv(request.cv, change), targets)
-    if cv is None:
-        return None
-
+    cv = resolve_cv(_changed_cv(request.cv, change), targets)
     repeats = min(cv.repeats, REPEATS_DRAWN) if "repeats" in SCHEMES[cv.scheme].options else cv.repeats
     plan = make_plan(targets, cv.model_copy(update={"repeats": repeats}))
     if "cv.repeats" in change.fields and plan.repeats < repeats:
@@ -62,31 +64,11 @@ def _changed_cv(cv: ResolvedCV, change: Change) -> CV:
     if "cv" in change.fields:
         return CV.model_validate(change.fields["cv"])
 
-    options = cv.model_dump(include={"scheme", *SCHEMES[cv.scheme].options})
+    options = cv.model_dump(include={"scheme", "seed", *SCHEMES[cv.scheme].options})
     for field, value in change.fields.items():
         if field.startswith("cv."):
             options[field.removeprefix("cv.")] = value
     return CV.model_validate(options)
-
-
-def _resolved(cv: CV, targets: Targets) -> ResolvedCV | None:
-    """Fill in the scheme's defaults. Return None if the scheme does not take these options, a `time` or a `key`."""
-    assert cv.scheme is not None
-    scheme = SCHEMES[cv.scheme]
-    given: dict[str, Any] = cv.model_dump(exclude={"scheme", "seed", "race"}, exclude_none=True)
-    if not given.keys() <= scheme.options:
-        return None
-
-    resolved = ResolvedCV(scheme=cv.scheme, **scheme.defaults(targets, cv) | given)
-    if resolved.repeats > 1 and not resolved.shuffle:
-        return None
-    if targets.time is not None and (scheme.time == "refused" or resolved.shuffle):
-        return None
-
-    folds_follow_key = scheme.has_given_folds or (resolved.shuffle and scheme.stratifies != "always")
-    if targets.key is not None and not folds_follow_key:
-        return None
-    return resolved
 
 
 def _completed(change: Change, trial: Experiment) -> Change | None:
@@ -102,9 +84,9 @@ def _completed(change: Change, trial: Experiment) -> Change | None:
         if inner:
             inner_folds.add(inner)
 
-    smallest_split = int(trial.plan.train_sizes.argmin())
     for inner in inner_folds:
-        inner_plan_of(trial.targets, request.cv, inner, trial.plan, smallest_split)
+        for split in range(min(trial.plan.size, SPLITS_CHECKED)):
+            inner_plan_of(trial.targets, request.cv, inner, trial.plan, split)
 
     if request.compare.test is None or can_use_test(trial, request.compare.test):
         return change

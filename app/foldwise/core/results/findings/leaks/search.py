@@ -43,7 +43,7 @@ def determining_set(predictors: Sequence[Predictor], target: SampledTarget) -> D
 
         needed = _without_spare(proposed, strength, target, measure)
         if all(predictor.flags is not None for predictor in needed):
-            needed = with_redundant(needed, predictors)
+            needed = _with_other_indicators(needed, predictors, target)
         return Determination(needed, strength)
     return None
 
@@ -86,6 +86,18 @@ def _without_spare(
         if others and measure(others, target) >= enough:
             needed = others
     return needed
+
+
+def _with_other_indicators(
+    indicators: list[Predictor], predictors: Sequence[Predictor], target: SampledTarget
+) -> list[Predictor]:
+    """Add the indicators that would give the target away as well, so that excluding those named ends the leak."""
+    others = [predictor for predictor in predictors if predictor not in indicators]
+    stand_ins = choose_indicators(others, target)
+    strength = _strength_of_lookup(stand_ins, target) if stand_ins else 0.0
+    if strength >= target.determined:
+        indicators = indicators + _without_spare(stand_ins, strength, target, _strength_of_lookup)
+    return with_redundant(indicators, predictors)
 
 
 def _strength_of_models(predictors: list[Predictor], target: SampledTarget) -> float:
