@@ -12,7 +12,7 @@ from functools import partial
 
 import pytest
 
-from foldwise.datasets import service as datasets
+from foldwise.datasets import reading as datasets
 from foldwise.infra.helpers import HELPERS
 from foldwise.infra.services import Services
 from foldwise.infra.settings import Settings
@@ -55,7 +55,7 @@ def test_a_helper_that_dies_is_a_refusal_and_is_replaced(tmp_path):
 @pytest.mark.full
 def test_uploads_that_wait_for_their_turn_hold_up_no_other_request(tmp_path, monkeypatch):
     with in_process(tmp_path) as service, ThreadPoolExecutor(45) as pool:
-        dataset, turn, waiting = service.api.upload(CSV), datasets._TURNS[True], []
+        dataset, turn, waiting = service.api.upload(CSV), datasets.LARGE_FILE_TURNS, []
         monkeypatch.setattr(datasets, "in_turn", lambda _: waiting.append(1) or turn)
         with turn:
             uploads = [pool.submit(service.api.upload, CSV) for _ in range(45)]

@@ -1,3 +1,6 @@
+"""The routes that upload, list, download and delete datasets."""
+
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -6,6 +9,7 @@ from pydantic import Field
 from sqlalchemy import select
 
 from foldwise.datasets import service
+from foldwise.datasets.downloads import table_in_parts
 from foldwise.datasets.tables import DatasetRow
 from foldwise.datasets.uploads import store_upload
 from foldwise.infra.blobs import scratch
@@ -44,11 +48,12 @@ async def upload_dataset(
     """Takes the file as the raw body, whatever the Content-Type, or as a multipart form."""
     overrides = ReadOptions.model_validate(options.model_dump(exclude={"name"}))
     with scratch(services.settings) as folder:
-        form = await receive_file(request, source := Path(folder) / "upload")
+        source = Path(folder) / "upload"
+        form = await receive_file(request, source)
         name = options.name or form.get("filename")
-        dataset = await in_own_thread(
-            lambda: store_upload(services, call, source, name, overrides, later=prefer.respond_async)
-        )
+        store = partial(store_upload, services, call, source, name, overrides, later=prefer.respond_async)
+        dataset = await in_own_thread(store)
+
     response.headers["Location"] = f"{services.settings.path_prefix}{router.prefix}/{dataset.id}"
     response.status_code = 202 if dataset.status == "reading" else 201
     return dataset
@@ -63,7 +68,8 @@ def list_datasets(
     view: View = "full",
 ) -> Page[Dataset] | Page[BriefDataset]:
     """Newest first."""
-    query = select(DatasetRow).filter_by(project=project).where(DatasetRow.name.icontains(name, autoescape=True))
+    name_matches = DatasetRow.name.icontains(name, autoescape=True)
+    query = select(DatasetRow).filter_by(project=project).where(name_matches)
     with services.database.read() as db:
         if view == "brief":
             return paging.newest_first(db, query, DatasetRow.id, service.brief_view)
@@ -87,7 +93,8 @@ def get_dataset_data(
     """The table as it was read, with its `row` numbers."""
     with services.database.read() as db:
         row = service.ready(db, project, dataset_id)
-    return exports.export(service.parts(services.blobs, row, limit, typed=format == "parquet"), format, name=row.id)
+    parts = table_in_parts(services.blobs, row, limit=limit, typed=format == "parquet")
+    return exports.export(parts, format, name=row.id)
 
 
 @router.delete("/{dataset_id}", status_code=204)

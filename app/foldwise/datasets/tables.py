@@ -1,3 +1,5 @@
+"""The database table of datasets."""
+
 from datetime import datetime
 from typing import Any
 
@@ -18,6 +20,7 @@ class DatasetRow(Row):
     status: Mapped[str] = mapped_column(index=True)
     error: Mapped[dict[str, Any] | None]
     options: Mapped[dict[str, Any]]
+    """The `ReadOptions` that the upload stated."""
     rows: Mapped[int | None] = mapped_column(BigInteger)
     columns: Mapped[list[Any]] = mapped_column(default=list)
     read_as: Mapped[dict[str, Any] | None]
@@ -29,6 +32,7 @@ class DatasetRow(Row):
     table_id: Mapped[str | None]
     """The earlier dataset in whose folder the table is, if this one has no copy of its own."""
     attempt: Mapped[int] = mapped_column("attempts", default=0)
+    """How many background reads of it have begun."""
     lease_until: Mapped[datetime | None]
     """While it is being read in the background."""
     created_at: Mapped[datetime]

@@ -13,7 +13,7 @@ from foldwise.core.experiment.folds import score_supplied
 from foldwise.core.experiment.units import FitsFile, SuppliedUnit
 from foldwise.core.models.sources import source_of
 from foldwise.core.tasks.outputs import Outputs
-from foldwise.datasets.service import in_turn, parse
+from foldwise.datasets.reading import in_turn, parse
 from foldwise.infra.blobs import Blobs
 from foldwise.infra.database import new_id
 from foldwise.infra.garbage import abandon, discard

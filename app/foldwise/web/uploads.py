@@ -4,7 +4,7 @@ import hashlib
 import shutil
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
@@ -16,40 +16,57 @@ WRITE_BYTES = 4 * 1024**2
 
 
 def file_body(example: str) -> dict[str, Any]:
-    """The OpenAPI description of a body that `receive_file` takes."""
+    """Describe, for OpenAPI, a body that `receive_file` takes."""
     binary = {"type": "string", "format": "binary"}
+    form = {"type": "object", "properties": {"file": binary}, "required": ["file"]}
     content = {
         "text/csv": {"schema": {"type": "string"}, "example": example},
         "application/octet-stream": {"schema": binary},
-        "multipart/form-data": {"schema": {"type": "object", "properties": {"file": binary}, "required": ["file"]}},
+        "multipart/form-data": {"schema": form},
     }
     return {"requestBody": {"required": True, "content": content}}
 
 
 async def receive_file(request: Request, destination: Path, *, fields: Collection[str] = ()) -> dict[str, str]:
-    """Saves the raw body, or a form's file. Returns the `filename` that a form gave it, and the form's `fields`."""
-    with destination.open("wb") as written:
-        if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
-            async with request.form(max_files=1, max_fields=20) as form:
-                texts = {name: value for name, value in form.items() if isinstance(value, str)}
-                files = [value for value in form.values() if isinstance(value, UploadFile)]
-                if not files or texts.keys() - fields:
-                    remedy = "Send one file, as in curl -F file=@table.csv, and put any options in the URL."
-                    raise Invalid(
-                        "invalid_form", "The form must hold a file and nothing else.", remedy=remedy, field="file"
-                    )
-                await run_in_threadpool(shutil.copyfileobj, files[0].file, written, WRITE_BYTES)
-                return texts | {"filename": files[0].filename or ""}
-        chunks, held = [], 0
-        async for chunk in request.stream():
-            chunks.append(chunk)
-            if (held := held + len(chunk)) >= WRITE_BYTES:
-                await run_in_threadpool(written.writelines, chunks)
-                chunks, held = [], 0
-        written.writelines(chunks)
+    """Save the raw body, or a form's file.
+
+    For a form, give the file's `filename`, and the values of the other `fields` that the form may have.
+    """
+    content_type = request.headers.get("content-type", "").lower()
+    with destination.open("wb") as file:
+        if content_type.startswith("multipart/form-data"):
+            return await _receive_form(request, file, fields)
+        await _receive_body(request, file)
     return {}
 
 
 def file_digest(path: Path) -> bytes:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").digest()
+
+
+async def _receive_form(request: Request, file: BinaryIO, allowed_fields: Collection[str]) -> dict[str, str]:
+    async with request.form(max_files=1, max_fields=20) as form:
+        texts = {name: value for name, value in form.items() if isinstance(value, str)}
+        uploads = [value for value in form.values() if isinstance(value, UploadFile)]
+        if not uploads or any(name not in allowed_fields for name in texts):
+            remedy = "Send one file, as in curl -F file=@table.csv, and put any options in the URL."
+            raise Invalid("invalid_form", "The form must hold a file and nothing else.", remedy=remedy, field="file")
+
+        upload = uploads[0]
+        await run_in_threadpool(shutil.copyfileobj, upload.file, file, WRITE_BYTES)
+        return texts | {"filename": upload.filename or ""}
+
+
+async def _receive_body(request: Request, file: BinaryIO) -> None:
+    """Write in large pieces, since each write takes a turn in the thread pool."""
+    pieces = []
+    size = 0
+    async for piece in request.stream():
+        pieces.append(piece)
+        size += len(piece)
+        if size >= WRITE_BYTES:
+            await run_in_threadpool(file.writelines, pieces)
+            pieces = []
+            size = 0
+    file.writelines(pieces)

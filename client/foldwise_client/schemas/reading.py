@@ -3,6 +3,7 @@
 import codecs
 import json
 import re
+from collections.abc import Sequence
 from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -25,6 +26,7 @@ _TYPE_NAMES: dict[str, ColumnType] = {
     "date": "datetime",
 }
 _TYPE_PAIR = re.compile(rf"(.+?)[:=] *({'|'.join(_TYPE_NAMES)}) *(?:[,;]|\Z)", re.IGNORECASE | re.DOTALL)
+_NOT_FILE_ENCODINGS = {"idna", "punycode", "unicode-escape", "raw-unicode-escape"}
 _SYNONYMS = {
     "format": {"tsv": "csv", "ndjson": "jsonl", "excel": "xlsx"},
     "delimiter": {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "},
@@ -78,35 +80,37 @@ class ReadOptions(Request):
 
     @model_validator(mode="before")
     @classmethod
-    def _accept_other_spellings(cls, data: Any) -> Any:
-        if not isinstance(data, dict):
-            return data
-        data = dict(data)
+    def _accept_other_spellings(cls, given: Any) -> Any:
+        """Take synonyms such as `tab`, and a single string or a mapping in place of a list."""
+        if not isinstance(given, dict):
+            return given
+        options = dict(given)
+
         for name, synonyms in _SYNONYMS.items():
-            if isinstance(value := data.get(name), str):
-                data[name] = synonyms.get(value.lower(), value.lower())
-        if isinstance(data.get("types"), dict):
-            data["types"] = json.dumps(data["types"])
+            if isinstance(options.get(name), str):
+                spelling = options[name].lower()
+                options[name] = synonyms.get(spelling, spelling)
+
+        if isinstance(options.get("types"), dict):
+            options["types"] = json.dumps(options["types"])
         for name in ("types", "missing_values"):
-            if isinstance(data.get(name), str):
-                data[name] = [data[name]]
-        return data
+            if isinstance(options.get(name), str):
+                options[name] = [options[name]]
+        return options
 
     @field_validator("encoding")
     @classmethod
     def _require_text_encoding(cls, name: str | None) -> str | None:
         if name is None:
             return None
-        try:
-            "".encode(name)
-            if (known := codecs.lookup(name).name) not in {"idna", "punycode", "unicode-escape", "raw-unicode-escape"}:
-                return known
-        except (LookupError, ValueError):
-            pass
-        raise ValueError(f"There is no encoding {quoted(name)}. Use a name such as utf-8, cp1252 or shift_jis.")
+        standard_name = _text_encoding(name)
+        if standard_name is None:
+            raise ValueError(f"There is no encoding {quoted(name)}. Use a name such as utf-8, cp1252 or shift_jis.")
+        return standard_name
 
     @model_validator(mode="after")
     def _require_readable_values(self) -> Self:
+        # Each raises if its option cannot be parsed.
         self.column_types()
         self.missing_markers()
         if self.delimiter == (self.quote or '"'):
@@ -114,45 +118,81 @@ class ReadOptions(Request):
         return self
 
     def column_types(self) -> dict[str, ColumnType]:
-        pairs = [pair for entry in self.types or [] for pair in _type_pairs(entry.strip())]
-        for _, kind in pairs:
-            if kind.lower() not in _TYPE_NAMES:
-                raise ValueError(f"types: there is no type {quoted(kind)}. {suggest(kind, _TYPE_NAMES.values())}")
-        return {name.strip(): _TYPE_NAMES[kind.lower()] for name, kind in pairs}
+        """Parse `types` into the type of each column that it names."""
+        types = {}
+        for name, type_name in _type_pairs_of_all(self.types or []):
+            if type_name.lower() not in _TYPE_NAMES:
+                remedy = suggest(type_name, _TYPE_NAMES.values())
+                raise ValueError(f"types: there is no type {quoted(type_name)}. {remedy}")
+            types[name.strip()] = _TYPE_NAMES[type_name.lower()]
+        return types
 
     def missing_markers(self) -> list[str] | None:
+        """Parse `missing_values` into a list of markers. It is None if the option was left out."""
         if self.missing_values is None:
             return None
-        markers: list[str] = []
+        markers = []
         for entry in self.missing_values:
-            listed = _json(entry)
-            markers += map(str, listed) if isinstance(listed, list) else entry.split(",")
+            parsed = _json_or_none(entry)
+            if isinstance(parsed, list):
+                markers += [str(marker) for marker in parsed]
+            else:
+                markers += entry.split(",")
+
         if not all(marker.isprintable() for marker in markers):
             raise ValueError("missing_values holds a control character. Remove it.")
         return [marker.strip() for marker in markers]
 
 
-def _json(text: str) -> object:
+def _text_encoding(name: str) -> str | None:
+    """Give Python's own name for an encoding, or None if no text file is written in it."""
+    try:
+        # This fails for codecs that are not for text, such as zlib.
+        "".encode(name)
+        standard_name = codecs.lookup(name).name
+    except (LookupError, ValueError):
+        return None
+    return None if standard_name in _NOT_FILE_ENCODINGS else standard_name
+
+
+def _json_or_none(text: str) -> object:
     try:
         return json.loads(text)
     except (ValueError, RecursionError):
         return None
 
 
+def _type_pairs_of_all(entries: Sequence[object]) -> list[tuple[str, str]]:
+    pairs = []
+    for entry in entries:
+        pairs += _type_pairs(str(entry).strip())
+    return pairs
+
+
 def _type_pairs(entry: str) -> list[tuple[str, str]]:
-    if isinstance(mapping := _json(entry), dict):
-        return [(name, str(kind)) for name, kind in mapping.items()]
-    if isinstance(mapping, list):
-        return [pair for item in mapping for pair in _type_pairs(str(item).strip())]
-    pairs, position = [], 0
-    while match := _TYPE_PAIR.match(entry, position):
+    """Parse one entry of `types` into pairs of a column's name and a type's name."""
+    parsed = _json_or_none(entry)
+    if isinstance(parsed, dict):
+        return [(name, str(type_name)) for name, type_name in parsed.items()]
+    if isinstance(parsed, list):
+        return _type_pairs_of_all(parsed)
+
+    # A column's name may hold commas and colons, so a pair ends only at the name of a type.
+    pairs = []
+    position = 0
+    match = _TYPE_PAIR.match(entry)
+    while match:
         pairs.append((match[1], match[2]))
         position = match.end()
-    if rest := entry[position:]:
-        name, _, kind = rest.rpartition(":")
+        match = _TYPE_PAIR.match(entry, position)
+
+    # What is left has an unknown type, which the caller of this function refuses by name.
+    rest = entry[position:]
+    if rest:
+        name, _, type_name = rest.rpartition(":")
         if not name:
             raise ValueError(f"types: {quoted(rest)} is not a column:type pair, such as zip:category.")
-        pairs.append((name, kind))
+        pairs.append((name, type_name))
     return pairs
 
 
@@ -211,6 +251,8 @@ class Column(Reply):
 
 
 class Profile(Reply):
+    """All that the reader found out about a table."""
+
     rows: int
     columns: list[Column]
     read_as: ReadAs

@@ -67,7 +67,7 @@ def _at_full_width(row: TextRow, layout: Layout) -> TextRow:
         return row.widened(width)
 
     if count > width:
-        fault = f"the first extra one is {quoted(row.cells[width])}"
+        fault = f"the first extra one is {quoted(row.cell(width))}"
         remedy = "Put quotes around cells that hold the delimiter, or set delimiter or skip_rows."
     else:
         next_column = layout.names[count] or count + 1
