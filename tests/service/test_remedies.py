@@ -290,7 +290,7 @@ AFTER_FITS = [
     # Analyses
     Case(
         "segment_reversal",
-        CLASSES.assign(south=ROW < 70, y=np.where(ROW < 70, CLASSES.z, CLASSES.x) > 0),
+        CLASSES.assign(south=(ROW < 70) * 1, y=(np.where(ROW < 70, CLASSES.z, CLASSES.x) > 0) * 1),
         {
             "models": [model("GaussianNB", name) | {"features": [name]} for name in "xz"],
             "analyses": {"segments": {"columns": ["south"]}},
@@ -449,6 +449,14 @@ def in_setting(case, setting):
     )
 
 
+def dataset_of(frame):
+    """Skip the reader, which would take most of the time here."""
+    dataset = offline.Dataset(id="")
+    dataset.table = offline.table_of(frame)
+    dataset.content = ""
+    return dataset
+
+
 def submit(dataset, request, *, fits, test_table=None):
     """Preview or evaluate the request."""
     request = dict(request)
@@ -496,7 +504,7 @@ def codes_of(cases):
     ids=codes_of(BEFORE_FITS + AFTER_FITS),
 )
 def test_the_remedy_of_a_finding_ends_it(case, fits):
-    dataset = offline.upload(case.table)
+    dataset = dataset_of(case.table) if case.test_table is None else offline.upload(case.table)
     request = with_one_quick_model(case)
     answer = submit(dataset, request, fits=fits, test_table=case.test_table)
     remedy = findings(answer, case.code)[0]["remedy"]
@@ -505,7 +513,7 @@ def test_the_remedy_of_a_finding_ends_it(case, fits):
     if case.then:
         requests.append(by_hand(case, remedy, request))
     if case.new_table is not None or case.new_test_table is not None:
-        dataset = dataset if case.new_table is None else offline.upload(case.new_table)
+        dataset = dataset if case.new_table is None else dataset_of(case.new_table)
         requests = [request]
 
     assert bool(requests) != case.only_to_read, remedy
@@ -527,7 +535,7 @@ def test_no_remedy_leads_to_a_refusal_whatever_else_the_request_holds(name):
     dead_ends = []
     for plain_case, fits in cases:
         case = in_setting(plain_case, setting)
-        dataset = offline.upload(case.table)
+        dataset = dataset_of(case.table)
         request = with_one_quick_model(case)
         try:
             answer = submit(dataset, request, fits=fits)
@@ -553,7 +561,7 @@ def test_no_remedy_leads_to_a_refusal_whatever_else_the_request_holds(name):
 
 @pytest.mark.parametrize("case", REFUSALS, ids=codes_of(REFUSALS))
 def test_the_remedy_of_a_refusal_gets_the_request_accepted(case):
-    dataset = offline.upload(case.table)
+    dataset = dataset_of(case.table)
     request = with_one_quick_model(case)
     refusal = offline.refusal(dataset, **request)
 

@@ -45,7 +45,7 @@ class SampledLabels(SampledTarget):
         bins = binned(self.y, MOST_SIGNALS + 1, is_category=True)
         # The last class follows from the others.
         commonest = np.unique(bins)[: min(MOST_SIGNALS, self.classes - 1)]
-        return np.equal.outer(bins, commonest).astype(float)
+        return np.asarray(np.equal.outer(bins, commonest), dtype=float)
 
     def all_signals(self) -> Floats:
         return np.equal.outer(self.y, np.unique(self.y)).astype(float)

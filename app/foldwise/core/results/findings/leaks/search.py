@@ -103,7 +103,7 @@ def _with_other_indicators(
 def _strength_of_models(predictors: list[Predictor], target: SampledTarget) -> float:
     """Measure the best of a few simple models, on the rows where no predictor is missing."""
     matrix = np.column_stack([predictor.data for predictor in predictors])
-    is_complete = np.isfinite(matrix).all(axis=1)
+    is_complete = np.asarray(np.isfinite(matrix).all(axis=1))
     complete = target.take(is_complete)
 
     fewest_rows = max(FEWEST_ROWS, len(matrix) / 2)
