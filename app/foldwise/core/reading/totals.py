@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from foldwise.core.data.arrays import Bools, Floats, Ints
 from foldwise.core.data.finding_kinds import finding_kind
 from foldwise.core.reading.cells.chunks import Chunk, TextRow
+from foldwise.core.reading.cells.raw_bytes import may_hold_letters
 from foldwise.core.reading.cells.reading import Reading
 from foldwise_client.errors import listed, quoted
 
@@ -108,7 +109,8 @@ def warn_of_sums(names: list[str], reading: Reading) -> None:
 def _is_labelled_as_total(chunk: Chunk) -> Bools:
     is_total = np.zeros(len(chunk), dtype=bool)
     for cells in chunk.columns[:_LABEL_COLUMNS]:
-        is_total |= np.asarray(pc.match_substring_regex(cells, _TOTALS_LABEL).fill_null(False))
+        if may_hold_letters(cells):
+            is_total |= np.asarray(pc.match_substring_regex(cells, _TOTALS_LABEL).fill_null(False))
     return is_total
 
 

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from foldwise.core.reading.cells.raw_bytes import may_hold_white_space
+
 # `None` is absent on purpose: it is a real level in many tables.
 USUAL_MARKERS = (
     *("NA", "N/A", "n/a", "?", "NaN", "nan", "NULL", "null", "<NA>", "NaT", "\\N"),
@@ -16,7 +18,8 @@ VALUE_MARKERS = ("-", "--", "\u2013", "\u2014", ".", "..", "na", "Na", "n.a.", "
 
 def blanked(cells: pa.Array, markers: Sequence[str]) -> pa.Array:
     """Trim text cells, and make them null where they are blank or hold a marker."""
-    cells = pc.utf8_trim_whitespace(cells)
+    if may_hold_white_space(cells):
+        cells = pc.utf8_trim_whitespace(cells)
     return with_nulls(cells, pc.is_in(cells, pa.array(["", *markers], pa.string())))
 
 

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Sequence
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from foldwise.core.data.plain import may_contain
+from foldwise.core.reading.cells.raw_bytes import may_hold_letters
 from foldwise.core.reading.columns.missing import blanked
 from foldwise_client.schemas.reading import DecimalMark
 
@@ -72,7 +72,8 @@ def blanked_with_plain_numbers(
 
     Cells that are all numbers have no padding, and are given back as they are.
     """
-    if not _may_hold_letters(cells):
+    # Letters are likely to be markers, on which the cast would fail slowly.
+    if not may_hold_letters(cells):
         values = plain_numbers(cells, mark)
         if values is not None:
             return cells, values
@@ -107,9 +108,3 @@ def _cast(cells: pa.Array, mark: DecimalMark) -> pa.Array:
     if mark == ",":
         cells = pc.replace_substring(cells, ",", ".")
     return cells.cast(pa.float64())
-
-
-def _may_hold_letters(cells: pa.Array) -> bool:
-    """Take a fast look at the raw bytes. Every usual marker has a character that comes after the digits in ASCII."""
-    content = cells.buffers()[2]
-    return content is not None and bool(np.frombuffer(content, np.uint8).max(initial=0) > ord("9"))

@@ -6,11 +6,9 @@ when they are asked for, and line numbers are worked out from the line breaks in
 
 import codecs
 import heapq
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -20,53 +18,7 @@ from pyarrow import csv
 
 from foldwise.core.data.arrays import Ints
 from foldwise.core.reading.cells.chunks import Chunk, TextRow
-
-
-@dataclass(frozen=True)
-class Dialect:
-    """How a file marks off its cells."""
-
-    delimiter: str
-    quote: str | None
-    backslash_escapes: bool
-
-    def without_padding(self, text: bytes) -> bytes:
-        """Remove the spaces that would mislead Arrow: those before an opening quote, or runs that align columns."""
-        if self.delimiter == " ":
-            cell = re.compile(rf"{self._quoted_cell}\S*|\S+".encode())
-            return b"\n".join(b" ".join(cell.findall(line)) for line in text.split(b"\n"))
-
-        # Few files have such spaces, and looking for them is far quicker than removing them.
-        telltales = [f"{before} {self.quote}".encode() for before in (self.delimiter, "\n", " ")]
-        if not self.quote or self.quote.encode() not in text:
-            return text
-        if not text.startswith(b" ") and not any(telltale in text for telltale in telltales):
-            return text
-        start_of_cell = rf"(?<![^{re.escape(self.delimiter)}\n])"
-        padded_cell = rf"{start_of_cell} *+({self._quoted_cell}|{self.quote}[\s\S]*)"
-        return re.sub(padded_cell.encode(), rb"\1", text)
-
-    def is_well_quoted(self, text: bytes) -> bool:
-        """Whether every quoted cell is closed, with nothing after its closing quote. Arrow lets both faults pass."""
-        return bool(self._well_quoted_text.fullmatch(text))
-
-    @property
-    def _quoted_cell(self) -> str:
-        """A regular expression. Without a quote mark, it matches nothing."""
-        quote = self.quote
-        if quote is None:
-            return "(?!)"
-        if self.backslash_escapes:
-            return rf"{quote}(?:[^{quote}\\]++|{quote}{quote}|\\[\s\S])*+{quote}"
-        return rf"{quote}(?:[^{quote}]++|{quote}{quote})*+{quote}"
-
-    @cached_property
-    def _well_quoted_text(self) -> re.Pattern[bytes]:
-        cell_end = re.escape(self.delimiter) + r"\n"
-        padding = "" if self.delimiter == " " else " *+"
-        no_opening_quote = f"(?!{padding}{self.quote})" if self.quote else ""
-        cell = rf"(?:{padding}{self._quoted_cell}{padding}|{no_opening_quote}[^{cell_end}]*+)"
-        return re.compile(rf"{cell}(?:[{cell_end}]{cell})*+".encode())
+from foldwise.core.reading.formats.quoting import Dialect
 
 
 class RaggedRow(NamedTuple):
@@ -139,13 +91,14 @@ def split_block(text: bytes, dialect: Dialect, *, width: int, first_line: int = 
 def _first_badly_quoted_row(text: bytes, dialect: Dialect, line_ends: Ints, lines_before_row: Ints) -> int | None:
     """Check the rows that span several lines. In a row of one line, a stray quote is only text."""
     long_rows = np.flatnonzero(np.diff(lines_before_row) > 1)
+    if not long_rows.size:
+        return None
+
     line_starts = np.concatenate([[0], line_ends + 1])
     starts = line_starts[lines_before_row[long_rows]].tolist()
     ends = line_starts[lines_before_row[long_rows + 1]].tolist()
-    for row, start, end in zip(long_rows.tolist(), starts, ends, strict=True):
-        if not dialect.is_well_quoted(text[start:end]):
-            return int(row)
-    return None
+    are_well_quoted = dialect.are_well_quoted([text[start:end] for start, end in zip(starts, ends, strict=True)])
+    return None if are_well_quoted.all() else int(long_rows[are_well_quoted.argmin()])
 
 
 def _split(text: bytes, width: int, dialect: Dialect) -> tuple[list[pa.Array], list[csv.InvalidRow]]:

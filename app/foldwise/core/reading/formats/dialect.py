@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from foldwise.core.reading.columns.numbers import is_number
-from foldwise.core.reading.formats.csv_parser import Dialect, RaggedRow, split_block
+from foldwise.core.reading.formats.csv_parser import RaggedRow, split_block
+from foldwise.core.reading.formats.quoting import Dialect
 from foldwise_client.errors import Invalid
 from foldwise_client.schemas.reading import ReadOptions
 
@@ -61,6 +62,8 @@ def _candidates(lines: list[str], options: ReadOptions) -> list[Dialect]:
 def _with_escapes_if_needed(dialect: Dialect, lines: list[str]) -> Dialect:
     """Take backslashes for escapes only if the lines that have one before a quote parse no other way."""
     telling_text = "".join(line for line in lines if f"\\{dialect.quote}" in line).encode()
+    if not telling_text:
+        return dialect
     with_escapes = replace(dialect, backslash_escapes=True)
     if not dialect.is_well_quoted(telling_text) and with_escapes.is_well_quoted(telling_text):
         return with_escapes
