@@ -11,13 +11,21 @@ from foldwise.infra.outages import refusal_for
 
 # After a pause this long, freed memory goes back to the system.
 QUIET_SECONDS = 1
+# The modules whose functions the API has a helper call.
+CALLED_MODULES = (
+    "foldwise.comparisons.pairs",
+    "foldwise.datasets.reading",
+    "foldwise.evaluations.planning",
+    "foldwise.predictions.external",
+)
 
 
 def main(parent: Parent) -> None:
     configure_logging("warning")
     memory.use_one_heap()
     # Loaded now, so that the first call does not spend its time limit on imports.
-    import_module("foldwise.evaluations.planning")
+    for module in CALLED_MODULES:
+        import_module(module)
 
     for request in parent.requests():
         parent.reply(pickle.dumps(_answer(request)))
