@@ -13,7 +13,7 @@ from sklearn.model_selection import HalvingGridSearchCV, ParameterGrid
 from benchmarks import populations
 from benchmarks.measuring import print_table, timed
 from foldwise.core.experiment.variants import MAIN
-from foldwise.core.fitting.features import load_features
+from foldwise.core.fitting.loading import load_features
 from foldwise.core.fitting.searches.inner_fits import nested_fits
 from foldwise.core.fitting.searches.tuning import decide
 from foldwise.core.fitting.split import FitContext, Split

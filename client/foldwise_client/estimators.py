@@ -1,5 +1,6 @@
 """Turns the ways to name a model into the request's `models`. Only names and parameters travel, never objects."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
@@ -8,6 +9,7 @@ from pydantic import BaseModel
 from foldwise_client.errors import Invalid, quoted
 from foldwise_client.external import External
 from foldwise_client.pipelines import RUN_IT_HERE, tree_of
+from foldwise_client.routing import check_routing
 from foldwise_client.schemas.catalog import Catalog
 from foldwise_client.schemas.requests import Model, spell_label
 from foldwise_client.searches import is_search, tune_of
@@ -22,6 +24,7 @@ Models = Sequence[OneModel] | Mapping[str, OneModel]
 
 
 def named(models: Models) -> list[tuple[str | None, OneModel]]:
+    """Pair each model with its key in a dict, or with None in a list."""
     if isinstance(models, Mapping):
         return list(models.items())
     if isinstance(models, str) or not isinstance(models, Sequence):
@@ -31,33 +34,39 @@ def named(models: Models) -> list[tuple[str | None, OneModel]]:
 
 
 def external_of(model: OneModel) -> External | None:
-    inner = model.get("estimator") if isinstance(model, Mapping) else model
-    return inner if isinstance(inner, External) else None
+    """Find the `External` that a model is, or that it holds as its `estimator`."""
+    estimator = model.get("estimator") if isinstance(model, Mapping) else model
+    return estimator if isinstance(estimator, External) else None
 
 
 def describe(
     name: str | None, model: OneModel, catalog: Callable[[], Catalog], request: Mapping[str, Any]
 ) -> dict[str, Any]:
-    spec: dict[str, Any]
-    if isinstance(model, External):
-        spec = {"external": True}
-    elif isinstance(model, Model | Mapping):
-        spec = model.model_dump(exclude_unset=True) if isinstance(model, Model) else dict(model)
+    """Write one entry of the request's `models`. The catalogue is fetched only if the model holds an object."""
+    if isinstance(model, Model):
+        fields = model.model_dump(exclude_unset=True)
+    elif isinstance(model, Mapping):
+        fields = dict(model)
     else:
-        spec = {"estimator": model}
-    if isinstance(spec.get("estimator"), External):
-        spec = {key: value for key, value in spec.items() if key != "estimator"} | {"external": True}
-    for field, as_json in (("estimator", str), ("pipeline", Mapping)):
-        if not isinstance(spec.get(field), as_json | None):
-            spec = _with_object(spec, field, catalog(), request)
-    if "pipeline" in spec and isinstance(tune := spec.get("tune"), Mapping):
-        # Its candidates may be steps.
-        spec["tune"] = tree_of({key: plain(one) if key == "random" else one for key, one in tune.items()}, catalog())
-    return spec if name is None else spec | {"name": name}
+        fields = {"estimator": model}
+
+    if isinstance(fields.get("estimator"), External):
+        del fields["estimator"]
+        fields["external"] = True
+    if not isinstance(fields.get("estimator"), str | None):
+        fields = _with_object(fields, "estimator", catalog(), request)
+    if not isinstance(fields.get("pipeline"), Mapping | None):
+        fields = _with_object(fields, "pipeline", catalog(), request)
+
+    if "pipeline" in fields and isinstance(fields.get("tune"), Mapping):
+        fields["tune"] = _tune_with_objects(fields["tune"], catalog())
+    if name is not None:
+        fields["name"] = name
+    return fields
 
 
 def plain(value: Any) -> Any:
-    """Turns numpy values, tuples and ranges into the numbers and lists that JSON can carry."""
+    """Turn numpy values, tuples and ranges into the numbers and lists that JSON can carry."""
     if isinstance(value, BaseModel):
         return value.model_dump(mode="json", exclude_unset=True)
     if isinstance(value, Mapping):
@@ -66,23 +75,59 @@ def plain(value: Any) -> Any:
         return [plain(item) for item in value]
     if hasattr(value, "tolist"):
         return plain(value.tolist())
-    if value is None or isinstance(value, str | int) or (isinstance(value, float) and value - value == 0):
+    if value is None or isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
         return value
     remedy = "Requests hold only text, finite numbers, lists and dicts. A model that needs more can be an External."
     raise Invalid("not_sendable", f"{quoted(value)} cannot be sent.", remedy=remedy)
 
 
-def _with_object(spec: dict[str, Any], field: str, catalog: Catalog, request: Mapping[str, Any]) -> dict[str, Any]:
-    """A bare estimator is sent by name, and gets default preprocessing. Anything else is sent as a pipeline."""
-    spec = dict(spec)
-    if is_search(model := spec.pop(field)):
-        spec["tune"], model = tune_of(model, catalog, request), model.estimator
+def _tune_with_objects(tune: Mapping[str, Any], catalog: Catalog) -> Any:
+    """Write the `tune` of a pipeline, whose candidates may be steps."""
+    fields = dict(tune)
+    if "random" in fields:
+        fields["random"] = plain(fields["random"])
+    return tree_of(fields, catalog)
+
+
+def _with_object(fields: dict[str, Any], key: str, catalog: Catalog, request: Mapping[str, Any]) -> dict[str, Any]:
+    """Replace the object under `key` by its description. A bare estimator goes by name, and all else as a pipeline."""
+    fields = dict(fields)
+    model = fields.pop(key)
+    tuned_names: set[str] = set()
+    if is_search(model):
+        tune = tune_of(model, catalog, request)
+        for grid in tune["grid"] if isinstance(tune["grid"], list) else [tune["grid"]]:
+            tuned_names.update(grid)
+        # The caller may add options of the service's own, such as `race`.
+        fields["tune"] = tune | plain(fields.get("tune") or {})
+        model = model.estimator
+
     # A service of the first release lists only its estimators.
-    listed = {one.name: one.library for one in catalog.estimators}
-    tree = tree_of(model, catalog.model_copy(update={"classes": listed | catalog.classes}))
+    libraries = {entry.name: entry.library for entry in catalog.estimators} | catalog.classes
+    tree = tree_of(model, catalog.model_copy(update={"classes": libraries}))
     if not isinstance(tree, dict) or "class" not in tree:
         raise Invalid("unknown_estimator", f"{quoted(model)} is not a model.", remedy=RUN_IT_HERE, field="models")
-    takes = next((one.parameters["properties"] for one in catalog.estimators if one.name == tree["class"]), None)
-    if field == "estimator" and takes is not None and all(name in takes for name in tree["params"]):
-        return spec | {"estimator": tree["class"], "params": tree["params"] | spec.get("params", {})}
-    return spec | {"pipeline": tree}
+    check_routing(model, has_weight=bool(request.get("weight")))
+
+    if key == "pipeline" or not _is_bare_estimator(tree, tuned_names, catalog):
+        return fields | {"pipeline": tree}
+    fields["estimator"] = tree["class"]
+    fields["params"] = tree["params"] | fields.get("params", {})
+    # A service that lists no scorers is older than this field.
+    if catalog.scorers:
+        fields.setdefault("as_written", True)
+    return fields
+
+
+def _is_bare_estimator(tree: dict[str, Any], tuned_names: set[str], catalog: Catalog) -> bool:
+    """Say whether the object is a listed estimator, with only such parameters as a model's `params` may hold."""
+    for entry in catalog.estimators:
+        if entry.name == tree["class"]:
+            are_listed = {*tree["params"], *tuned_names} <= entry.parameters["properties"].keys()
+            return are_listed and not any(_is_code(value) for value in tree["params"].values())
+    return False
+
+
+def _is_code(value: Any) -> bool:
+    """Say whether a value of a tree stands for an object or a function, and is not a dict of weights by label."""
+    return isinstance(value, dict) and any(isinstance(value.get(key), str) for key in ("class", "function", "call"))

@@ -3,22 +3,27 @@
 import math
 import sys
 from collections.abc import Mapping
-from inspect import signature
+from functools import partial
+from inspect import Parameter, signature
+from operator import attrgetter, itemgetter, methodcaller
 from typing import Any
 
 from foldwise_client.errors import Invalid, quoted
 from foldwise_client.schemas.catalog import Catalog
 from foldwise_client.schemas.requests import spell_label
 
-# They change how a fit runs, never what it predicts.
-SET_BY_SERVICE = (
-    *("n_jobs", "nthread", "num_threads", "thread_count", "verbose", "verbosity", "silent", "logging_level"),
-    *("warm_start", "copy", "copy_X", "copy_x", "memory", "allow_writing_files", "train_dir", "use_label_encoder"),
-    *("deterministic", "force_col_wise", "force_row_wise"),
+# These change how a fit runs, never what it predicts.
+SET_BY_SERVICE = frozenset(
+    {
+        *("n_jobs", "nthread", "num_threads", "thread_count"),
+        *("verbose", "verbosity", "silent", "logging_level"),
+        *("warm_start", "copy", "copy_X", "copy_x", "memory"),
+        *("allow_writing_files", "train_dir", "use_label_encoder"),
+        *("deterministic", "force_col_wise", "force_row_wise"),
+    }
 )
+STEP_LISTS = ("steps", "transformers", "transformer_list", "estimators")
 RUN_IT_HERE = "Wrap the model in foldwise.External(...) to train it in this process, on the service's folds."
-_STEP_LISTS = ("steps", "transformers", "transformer_list", "estimators")
-_BUILT_IN_TYPES = {object: "object_", float: "float64", int: "int64", bool: "bool_"}
 
 
 def library_of(thing: Any) -> str:
@@ -26,79 +31,132 @@ def library_of(thing: Any) -> str:
 
 
 def changed_params(estimator: Any) -> dict[str, Any]:
-    """The parameters that differ from the class's defaults."""
+    """Give the parameters that differ from the class's defaults."""
     declared = signature(type(estimator)).parameters
-    defaults = {name: one.default for name, one in declared.items()}
-    if not hasattr(estimator, "get_params"):
-        params = {name: getattr(estimator, name) for name in declared}
-    else:
+    defaults = {name: parameter.default for name, parameter in declared.items()}
+    if hasattr(estimator, "get_params"):
         params = estimator.get_params(deep=False)
-        if any(one.kind == one.VAR_KEYWORD for one in declared.values()):
+        if any(parameter.kind == Parameter.VAR_KEYWORD for parameter in declared.values()):
             defaults |= type(estimator)().get_params(deep=False)
-    # By repr, which also compares NaN and arrays, and tells 1 from 1.0.
-    return {
-        name: value
-        for name, value in params.items()
-        if name not in SET_BY_SERVICE and (name not in defaults or repr(value) != repr(defaults[name]))
-    }
+    else:
+        # A repeated splitter keeps its other parameters in `cvargs`.
+        attributes = vars(estimator) | getattr(estimator, "cvargs", {})
+        params = {name: attributes[name] for name in declared}
+
+    changed = {}
+    for name, value in params.items():
+        # By repr, which also compares NaN and arrays, and tells 1 from 1.0.
+        is_default = name in defaults and repr(value) == repr(defaults[name])
+        if not is_default and name not in SET_BY_SERVICE:
+            changed[name] = value
+    return changed
 
 
 def tree_of(value: Any, catalog: Catalog, step: str = "") -> Any:
-    """`step` is the value's place, as `set_params` would name it."""
-    if isinstance(value, float) and not math.isfinite(value):
-        return {"float": str(float(value))}
+    """Write any value as JSON. `step` is its place, as `set_params` would name it."""
     if hasattr(value, "tolist") and not isinstance(value, type):
-        return tree_of(value.tolist(), catalog, step)
+        value = value.tolist()
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"float": str(value)}
     if value is None or isinstance(value, str | int | float):
         return value
+
     if isinstance(value, Mapping):
-        keys = (str(spell_label(tree_of(key, catalog, step))) for key in value)
-        return dict(zip(keys, (tree_of(item, catalog, step) for item in value.values()), strict=True))
-    if isinstance(value, list | tuple | range | set | frozenset):
-        return [
-            tree_of(item, catalog, step) for item in (sorted(value) if isinstance(value, set | frozenset) else value)
-        ]
+        return {_key(key, catalog, step): tree_of(item, catalog, step) for key, item in value.items()}
+    if isinstance(value, set | frozenset):
+        value = sorted(value)
+    if isinstance(value, list | tuple | range):
+        return [tree_of(item, catalog, step) for item in value]
     if isinstance(value, slice):
         return {"slice": tree_of([value.start, value.stop, value.step], catalog, step)}
+
+    call = _as_call(value)
+    if call is not None:
+        name, args, params = call
+        return {"call": name, "args": tree_of(args, catalog, step), "params": tree_of(params, catalog, step)}
+    if library_of(type(value)) == "numpy" and hasattr(value, "itemsize"):
+        # A dtype, such as np.dtype("float32").
+        return _function(value.type, catalog, step)
     if hasattr(value, "__name__"):
         return _function(value, catalog, step)
     return _object(value, catalog, step)
 
 
+def _key(key: Any, catalog: Catalog, step: str) -> str:
+    return str(spell_label(tree_of(key, catalog, step)))
+
+
+def _as_call(value: Any) -> tuple[str, tuple[Any, ...], dict[str, Any]] | None:
+    """Give the name and arguments of the call that made a value, such as `itemgetter("age")`. Others give None."""
+    name = type(value).__name__
+    if type(value) is partial:
+        return name, (value.func, *value.args), value.keywords
+    if type(value) in (itemgetter, attrgetter, methodcaller):
+        # These show their arguments only in the recipe by which they are copied.
+        maker, args = value.__reduce__()
+        if isinstance(maker, partial):
+            return name, (*maker.args, *args), maker.keywords
+        return name, args, {}
+    if library_of(type(value)) == "pandas" and name in ("Timestamp", "Timedelta"):
+        zone = getattr(value, "tz", None)
+        return name, (value.value,), {} if zone is None else {"tz": str(zone)}
+    return None
+
+
 def _function(function: Any, catalog: Catalog, step: str) -> dict[str, str]:
-    if function in _BUILT_IN_TYPES:
-        return {"function": _BUILT_IN_TYPES[function]}
-    name = {"bool": "bool_"}.get(function.__name__, function.__name__)
-    # scipy's compiled functions do not say which module they are from.
-    library = library_of(function) or ("scipy" if type(function).__name__ == "ufunc" else "")
-    if catalog.functions.get(name) != library:
-        if name in catalog.classes:
-            raise Invalid("unknown_estimator", f"{name} is a class.", remedy=f"Give {name}().", field="models")
-        message = f"{_place(step)} is the function {quoted(name)}, which the service does not have."
-        raise Invalid("not_sendable", message, remedy=RUN_IT_HERE, field="models")
-    return {"function": name}
+    name = function.__name__
+    library = library_of(function)
+    if (name, library) == ("bool", "numpy"):
+        name = "bool_"
+    if not library and type(function).__name__ == "ufunc":
+        # scipy's compiled functions do not say which module they are from.
+        library = "scipy"
+
+    if catalog.functions.get(name) == library:
+        return {"function": name}
+    if name in catalog.classes:
+        raise Invalid("unknown_estimator", f"{name} is a class.", remedy=f"Give {name}().", field="models")
+    message = f"{place_of(step)} is the function {quoted(name)}, which the service does not have."
+    raise Invalid("not_sendable", message, remedy=RUN_IT_HERE, field="models")
 
 
 def _object(thing: Any, catalog: Catalog, step: str) -> dict[str, Any]:
-    name, library = type(thing).__name__, library_of(type(thing))
-    # The library must match too, or a subclass would run as its parent.
-    if catalog.classes.get(name) != library and (name, library) != ("Pipeline", "imblearn"):
-        message = f"{_place(step)} is {name} from {library}, which is not in the service's catalogue."
-        instead = "Send the model inside it, with a `threshold`. Or: " * ("ThresholdClassifier" in name)
-        raise Invalid("unknown_estimator", message, remedy=instead + RUN_IT_HERE, field="models")
-    inside, params = f"{step}__" if step else "", {}
-    for key, value in changed_params(thing).items():
-        if key in _STEP_LISTS:
-            params[key] = [[own, *tree_of(rest, catalog, inside + own)] for own, *rest in value]
+    name = type(thing).__name__
+    _require_listed(name, library_of(type(thing)), catalog, step)
+
+    prefix = f"{step}__" if step else ""
+    params = {}
+    for parameter, value in changed_params(thing).items():
+        if parameter in STEP_LISTS:
+            params[parameter] = [[label, *tree_of(rest, catalog, prefix + label)] for label, *rest in value]
         else:
-            params[key] = tree_of(value, catalog, inside + key)
+            params[parameter] = tree_of(value, catalog, prefix + parameter)
+
     tree = {"class": name, "params": params}
-    if hasattr(thing, "set_output") and name != "Pipeline":
-        usual = sys.modules["sklearn"].get_config()["transform_output"]
-        if getattr(thing, "_sklearn_output_config", {}).get("transform", usual) != "default":
-            tree["output"] = "pandas"
+    # A Pipeline hands the setting to its steps, which carry it themselves.
+    if name != "Pipeline" and _gives_frames(thing):
+        tree["output"] = "pandas"
     return tree
 
 
-def _place(step: str) -> str:
+def _require_listed(name: str, library: str, catalog: Catalog, step: str) -> None:
+    # The library must match too, or a subclass would run as its parent.
+    if catalog.classes.get(name) == library or (name, library) == ("Pipeline", "imblearn"):
+        return
+
+    remedy = RUN_IT_HERE
+    if "ThresholdClassifier" in name:
+        remedy = f"Send the model inside it, with a `threshold`. Or: {RUN_IT_HERE}"
+    message = f"{place_of(step)} is {name} from {library}, which is not in the service's catalogue."
+    raise Invalid("unknown_estimator", message, remedy=remedy, field="models")
+
+
+def _gives_frames(transformer: Any) -> bool:
+    if not hasattr(transformer, "set_output"):
+        return False
+    configured = sys.modules["sklearn"].get_config()["transform_output"]
+    return bool(getattr(transformer, "_sklearn_output_config", {}).get("transform", configured) != "default")
+
+
+def place_of(step: str) -> str:
     return f"The step {quoted(step)}" if step else "The model"

@@ -17,7 +17,7 @@ from xgboost import XGBClassifier
 from foldwise.core.data.parameters import accepts, json_schema
 from foldwise.core.models.candidates import search_points
 from foldwise.core.models.libraries.catalog import estimators
-from foldwise.core.models.preprocessing import STEPS
+from foldwise.core.models.preprocessing import further_steps
 from tests.support import referee
 from tests.support.api import model
 from tests.support.offline import experiment_of, fitted
@@ -54,7 +54,7 @@ def test_each_estimator_predicts_as_it_does_in_a_plain_pipeline(name):
     np.testing.assert_allclose(in_table_order(experiment, fits).prediction, expected.ravel(), rtol=0, atol=1e-6)
 
 
-@pytest.mark.parametrize("entry", [*estimators().values(), *STEPS.values()], ids=lambda entry: entry.name)
+@pytest.mark.parametrize("entry", [*estimators().values(), *further_steps().values()], ids=lambda entry: entry.name)
 def test_each_entry_describes_its_parameters_and_withholds_the_dangerous_ones(entry):
     described = json_schema(entry.parameters, entry.defaults)["properties"]
 

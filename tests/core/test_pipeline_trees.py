@@ -12,7 +12,7 @@ from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.tree import DecisionTreeRegressor
 
-from foldwise.core.fitting.features import load_features
+from foldwise.core.fitting.loading import load_features
 from foldwise.core.fitting.run import run_splits
 from foldwise.core.fitting.searches.tuning import ModelToFit
 from foldwise.core.fitting.split import FitContext

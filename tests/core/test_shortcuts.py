@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from foldwise.core.fitting import fit
-from foldwise.core.fitting.features import load_features
+from foldwise.core.fitting.loading import load_features
 from foldwise.core.fitting.numpy_preprocessing import prepare
 from foldwise.core.models.libraries import sklearn_private
 from foldwise.core.models.libraries.estimator import Estimator

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import StackingClassifier
-from sklearn.model_selection import GridSearchCV, GroupKFold, ShuffleSplit, cross_validate
+from sklearn.model_selection import GridSearchCV, GroupKFold, LeaveOneOut, cross_validate
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.svm import LinearSVC
@@ -83,7 +83,7 @@ def test_what_cannot_be_sent_is_refused_before_the_upload(client, api, step, nam
     assert ok(api.get("/v1/datasets", params={"limit": 1})) == before
 
 
-@pytest.mark.parametrize(("cv", "remedy"), [(ShuffleSplit(), "External"), (GroupKFold(), "inner folds then follow")])
+@pytest.mark.parametrize(("cv", "remedy"), [(LeaveOneOut(), "External"), (GroupKFold(), "inner folds then follow")])
 def test_a_search_whose_folds_cannot_be_kept_is_refused(client, cv, remedy):
     with pytest.raises(Invalid) as refusal:
         client.evaluate(shop_table(), "y", models=[GridSearchCV(Logistic(), {"C": [1, 2]}, cv=cv)])

@@ -11,7 +11,7 @@ from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
 
-from foldwise.core.fitting.features import load_features
+from foldwise.core.fitting.loading import load_features
 from foldwise.core.fitting.split import FitContext, Split
 from tests.support.api import findings, model, refused
 from tests.support.offline import experiment_of

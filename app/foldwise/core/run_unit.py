@@ -23,7 +23,7 @@ from foldwise.core.fitting.fits import Fits
 from foldwise.core.fitting.models import ModelToFit
 from foldwise.core.fitting.run import Announce, Failure, Measure, measure_splits, run_splits, tell_nobody
 from foldwise.core.fitting.search_jobs import SearchStep, run_jobs
-from foldwise.core.fitting.searches import inner_fits
+from foldwise.core.fitting.searches import stored as stored_inner_fits
 from foldwise.core.fitting.split import FitContext
 from foldwise.core.planning.workload import VARIANT_KINDS, models_to_fit
 from foldwise.core.results.analyses.analysis import MeasuringAnalysis
@@ -142,7 +142,7 @@ def _search(
 
     arrays = {}
     for position, fits in done.fits.items():
-        arrays.update(inner_fits.to_arrays(position, fits))
+        arrays.update(stored_inner_fits.to_arrays(position, fits))
     return UnitResult(
         done=replace(unit, stop_job=unit.start_job + done.count),
         positions=list(done.fits),

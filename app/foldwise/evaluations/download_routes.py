@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Header, Query, Response
 
-from foldwise.core.models.shipping import portable
+from foldwise.core.models.portable import portable
 from foldwise.evaluations.folds import FoldList
 from foldwise.infra.services import Services
 from foldwise.predictions import downloads

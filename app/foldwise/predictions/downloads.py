@@ -35,8 +35,14 @@ def inner_folds_of(experiment: Experiment, model_name: str | None) -> InnerFolds
     choices = set()
     for model in experiment.request.models:
         inner_folds = InnerFolds.of(model)
-        if inner_folds is not None and model_name in (None, model.name):
+        if inner_folds is None or model_name not in (None, model.name):
+            continue
+        if inner_folds.splitter is None:
             choices.add(inner_folds)
+        elif model_name is not None:
+            message = "This model's own splitter draws its inner folds, so they are not listed."
+            remedy = "Leave out `inner`, and run that splitter on each fold's training rows."
+            raise Invalid("no_inner_folds", message, remedy=remedy, field="inner")
 
     if len(choices) == 1:
         return choices.pop()

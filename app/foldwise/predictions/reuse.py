@@ -11,45 +11,66 @@ from foldwise.work.queries import fits_files_of
 from foldwise.work.records import ReusedFits, ReuseSource
 from foldwise.work.tables import EvaluationRow, ModelRow, UnitRow
 
-CONSIDERED = 20
+MOST_CONSIDERED = 20
 
 
 def find_reuse_source(
-    db: Session, model: ModelRow, row: EvaluationRow, studies: Mapping[str, str] | None = None
+    db: Session, model: ModelRow, evaluation: EvaluationRow, reusable_kinds: Mapping[str, str] | None = None
 ) -> None:
-    """Points the model at the recent one with its key that shares the most repeats. That need not have finished.
+    """Point the model at the recent equal model that has the most fits to offer. That one need not have finished.
 
-    `studies` are those besides the main one whose fits may be copied, each with the analysis that must be asked alike.
+    `reusable_kinds` are the kinds of variant whose fits may be copied too, each with the analysis that both requests
+    must ask alike.
     """
-    same = (
+    most_repeats_done = 0.0
+    for position, earlier in _equal_models(db, model, evaluation):
+        repeats = _repeats_in_common(evaluation, earlier)
+        repeats_done = repeats * earlier.fits_done / max(earlier.fits_total, 1)
+        if repeats_done <= most_repeats_done:
+            continue
+
+        kinds = [MAIN.kind]
+        for kind, analysis in (reusable_kinds or {}).items():
+            if earlier.request["analyses"].get(analysis) == evaluation.request["analyses"].get(analysis):
+                kinds.append(kind)
+        splits = repeats * evaluation.plan["folds"]
+        source = ReuseSource(evaluation_id=earlier.id, position=position, splits=splits, studies=kinds)
+        model.reuse_source = source.model_dump()
+        most_repeats_done = repeats_done
+
+
+def _equal_models(db: Session, model: ModelRow, evaluation: EvaluationRow) -> list[tuple[int, EvaluationRow]]:
+    """List the position and the evaluation of the project's other models with this fit key, finished ones first."""
+    query = (
         select(ModelRow.position, EvaluationRow)
         .join(EvaluationRow)
-        .where(ModelRow.fit_key == model.fit_key, ModelRow.status != "failed", EvaluationRow.project == row.project)
-        .where(EvaluationRow.id != row.id, EvaluationRow.predictions_deleted_at.is_(None))
+        .where(ModelRow.fit_key == model.fit_key, ModelRow.status != "failed")
+        .where(EvaluationRow.project == evaluation.project, EvaluationRow.id != evaluation.id)
+        .where(EvaluationRow.predictions_deleted_at.is_(None))
         .order_by((EvaluationRow.status == "succeeded").desc(), EvaluationRow.id.desc())
-        .limit(CONSIDERED)
+        .limit(MOST_CONSIDERED)
     )
-    asked, most = row.request["analyses"], 0.0
-    for position, earlier in db.execute(same):
-        alike = [ours == theirs for ours, theirs in zip(row.partitions, earlier.partitions, strict=False)]
-        repeats = [*alike, False].index(False)
-        if (worth := repeats * earlier.fits_done / max(earlier.fits_total, 1)) > most:
-            same_studies = (
-                one for one, name in (studies or {}).items() if earlier.request["analyses"].get(name) == asked.get(name)
-            )
-            source = ReuseSource(
-                evaluation_id=earlier.id,
-                position=position,
-                splits=repeats * row.plan["folds"],
-                studies=[MAIN.kind, *same_studies],
-            )
-            model.reuse_source, most = source.model_dump(), worth
+    return [(position, earlier) for position, earlier in db.execute(query)]
+
+
+def _repeats_in_common(evaluation: EvaluationRow, earlier: EvaluationRow) -> int:
+    """Count the repeats, from the first on, in which both have the same folds."""
+    repeats = 0
+    for ours, theirs in zip(evaluation.partitions, earlier.partitions, strict=False):
+        if ours != theirs:
+            break
+        repeats += 1
+    return repeats
 
 
 def reused_fits_for(db: Session, model: ModelRow, unit: FitUnit) -> ReusedFits | None:
-    source = model.reuse_source and ReuseSource(**model.reuse_source)
-    if not source or unit.variant.kind not in source.studies or unit.start >= source.splits:
+    """Find the files of the model's source that hold fits for some of the unit's splits."""
+    if not model.reuse_source:
         return None
+    source = ReuseSource(**model.reuse_source)
+    if unit.variant.kind not in source.studies or unit.start >= source.splits:
+        return None
+
     same_variant = (UnitRow.study == unit.variant.kind) & (UnitRow.round == unit.variant.number)
     overlapping = (UnitRow.start < min(unit.stop, source.splits)) & (UnitRow.stop > unit.start)
     files = fits_files_of(db, source.evaluation_id, same_variant, overlapping)

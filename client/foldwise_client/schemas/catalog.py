@@ -75,6 +75,8 @@ class Catalog(Reply):
     """Every class that a `pipeline` may hold, with its library."""
     functions: dict[str, str] = Field(default_factory=dict)
     """Every function that a `pipeline` may hold, with its library."""
+    scorers: list[str] = Field(default_factory=list)
+    """The functions of `sklearn.metrics` from which a search's scorer may be made."""
     preprocessing: dict[str, list[str]] = Field(default_factory=dict)
     """The values that each option of a model's `preprocessing` takes."""
     metrics: list[MetricEntry]

@@ -75,6 +75,12 @@ class Preprocessing(Request):
     dates: str = "days"
     target: str = "none"
     steps: list[Step] = Field(default_factory=list, max_length=10)
+    order: dict[str, list[Label]] | None = None
+    """Categories that become numbers, each with its levels from lowest to highest. Left out, `ordinal` encoding takes
+    the order of each ordered categorical."""
+    periods: dict[str, str] | None = None
+    """Columns of months, quarters or weeks that `dates: parts` reads as dates, each with its format. Left out, they
+    are found."""
 
 
 class Range(Request):
@@ -88,6 +94,20 @@ class Range(Request):
 Grid = Annotated[dict[str, Annotated[list[Any], Field(min_length=1)]], Field(min_length=1)]
 
 
+ESTIMATORS_SCORE = "score"
+ResponseMethod = Literal["predict", "predict_proba", "decision_function"]
+
+
+class Scorer(Request):
+    """The arguments of scikit-learn's `make_scorer`."""
+
+    function: str
+    """The name of a function in `sklearn.metrics`."""
+    params: dict[str, Any] = Field(default_factory=dict)
+    greater_is_better: StrictBool = True
+    response_method: ResponseMethod | list[ResponseMethod] = "predict"
+
+
 class Tune(Request):
     """A search for parameters, made afresh inside each fold's training rows."""
 
@@ -96,7 +116,7 @@ class Tune(Request):
     random: dict[str, Range | Annotated[list[Any], Field(min_length=1)]] | None = Field(None, min_length=1)
     candidates: Count | None = Field(None, ge=1)
     """How many draws a random search makes; 20 if left out."""
-    folds: Count = Field(5, ge=2)
+    folds: Count = Field(5, ge=1)
     shuffle: StrictBool = True
     seed: StrictInt | None = Field(None, ge=0, lt=2**32)
     """Of the inner folds; `cv.seed` if left out."""
@@ -104,6 +124,13 @@ class Tune(Request):
     """Whether the inner folds are stratified; as the outer ones if left out."""
     metric: str | None = None
     """What chooses a candidate; the first of `metrics` if left out."""
+    scoring: str | Scorer | None = None
+    """In place of `metric`: a scorer of scikit-learn, which then chooses as in GridSearchCV. It is a scorer's name, the
+    arguments of `make_scorer`, or `score` for the estimator's own method."""
+    error_score: StrictFloat | Literal["raise"] | None = None
+    """The score, higher being better, of a candidate whose inner fit fails. Left out, the candidate is passed over."""
+    splitter: dict[str, Any] | None = None
+    """A splitter of scikit-learn, as `{"class", "params"}`, for the inner folds. Groups and time overrule it."""
     inner: Literal["nested", "shared"] = "nested"
     """With `shared`, the inner folds are the repeat's other outer folds, so that one fit serves two of them."""
     race: StrictBool = False
@@ -130,6 +157,8 @@ class Model(Request):
     name: Name | None = None
     estimator: str | None = None
     params: dict[str, Any] = Field(default_factory=dict)
+    as_written: StrictBool = False
+    """`estimator` and `params` describe an object: aliases, labels and an unset seed are as in its library."""
     pipeline: dict[str, Any] | None = None
     """In place of `estimator`: a tree of `{"class", "params"}`. It gets the features as a data frame, unprocessed."""
     features: list[str] | None = Field(None, min_length=1)

@@ -1,7 +1,9 @@
-"""Puts months, quarters, weeks and times of day in order. They are stored as text, since they are not dates."""
+"""Reads months, quarters, weeks and times of day. They are stored as text, since they are not dates."""
 
 import re
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import datetime
 
 import numpy as np
@@ -10,24 +12,78 @@ from foldwise.core.data.table import Values
 
 MONTHS = ("%Y-%m", "%Y/%m", "%m/%Y", "%m-%Y", "%m.%Y", "%b %Y", "%B %Y", "%b-%Y", "%Y-%b", "%b-%y")
 CLOCKS = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%H.%M.%S", "%I:%M %p", "%I:%M:%S %p")
-NUMBERED = re.compile(r"(?P<year>\d{4})[-_ ]?[QMW](?P<part>\d\d?)"), re.compile(r"Q(?P<part>\d)[-/ ](?P<year>\d{4})")
+NUMBERED_PERIODS = (
+    re.compile(r"(?P<year>\d{4})[-_ ]?[QMW](?P<number>\d\d?)"),
+    re.compile(r"Q(?P<number>\d)[-/ ](?P<year>\d{4})"),
+)
 
 
 def in_time_order(values: Values, formats: tuple[str, ...] = MONTHS + CLOCKS) -> Values | None:
-    """The column as numbers that rise with time, or None if it is a category of anything else."""
+    """Turn the column into numbers that rise with time. Return None if it is a category of anything else."""
     if values.type != "category":
         return values
-    forms: list[str | re.Pattern[str]] = [*NUMBERED, *formats]
+
+    forms: list[str | re.Pattern[str]] = [*NUMBERED_PERIODS, *formats]
     for form in forms:
         with suppress(ValueError):
-            moments = np.array([*(_moment(level.strip(), form) for level in values.levels), np.nan])
-            return Values("number", moments[values.data])
+            by_level = [_place_in_time(level.strip(), form) for level in values.levels]
+            # A missing value's code is -1, which picks the NaN.
+            return Values("number", np.array([*by_level, np.nan])[values.data])
     return None
 
 
-def _moment(text: str, form: str | re.Pattern[str]) -> float:
+def _place_in_time(text: str, form: str | re.Pattern[str]) -> float:
     if isinstance(form, str):
         return (datetime.strptime(text, form) - datetime(1900, 1, 1)).total_seconds()
-    if not (match := form.fullmatch(text)):
+
+    match = form.fullmatch(text)
+    if match is None:
         raise ValueError(text)
-    return 100 * int(match["year"]) + int(match["part"])
+    return 100 * int(match["year"]) + int(match["number"])
+
+
+@dataclass(frozen=True)
+class PeriodFormat:
+    """How to read a period as its first day, in steps that pandas can repeat in a model that is taken away."""
+
+    strptime: str
+    replacements: Mapping[str, str] = field(default_factory=dict)
+    """Regular expressions that are replaced first."""
+
+    def first_day(self, period: str) -> float:
+        """Give the day since 1970 on which the period begins, or NaN if it is not written in this format."""
+        for pattern, replacement in self.replacements.items():
+            period = re.sub(pattern, replacement, period)
+        try:
+            return (datetime.strptime(period, self.strptime) - datetime(1970, 1, 1)).days
+        except ValueError:
+            return np.nan
+
+    def reads(self, periods: Sequence[str]) -> bool:
+        return not any(np.isnan(self.first_day(period)) for period in periods)
+
+
+def _quarters_as_months() -> dict[str, str]:
+    replacements = {}
+    for quarter, month in enumerate(["01", "04", "07", "10"], start=1):
+        replacements[rf"^(\d{{4}})[-_ ]?Q0?{quarter}$"] = rf"\1-{month}"
+        replacements[rf"^Q{quarter}[-/ ](\d{{4}})$"] = rf"\1-{month}"
+    return replacements
+
+
+PERIOD_FORMATS = {
+    **{month: PeriodFormat(month) for month in MONTHS},
+    "numbered_month": PeriodFormat("%Y-%m", {r"^(\d{4})[-_ ]?M(\d\d?)$": r"\1-\2"}),
+    "quarter": PeriodFormat("%Y-%m", _quarters_as_months()),
+    "week": PeriodFormat("%G-W%V-%u", {r"^(\d{4})[-_ ]?W(\d\d?)$": r"\1-W\2-1"}),
+}
+
+
+def period_format_of(levels: Sequence[str]) -> str | None:
+    """Name the entry of PERIOD_FORMATS that reads all these levels, if one does."""
+    if not levels:
+        return None
+    for name, period_format in PERIOD_FORMATS.items():
+        if period_format.reads(levels):
+            return name
+    return None

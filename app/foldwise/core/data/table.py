@@ -22,7 +22,11 @@ MICROSECONDS_PER_DAY = 86_400e6
 
 @dataclass(frozen=True)
 class Values:
-    """Numbers, or dates as days since 1970, with NaN where missing; or codes into sorted `levels`, with -1."""
+    """One column as an array of numbers.
+
+    A number stays a number, and a date becomes days since 1970. Both are NaN where missing. A category becomes codes
+    into its sorted `levels`, with -1 where missing.
+    """
 
     type: ColumnType
     data: Array
@@ -34,14 +38,18 @@ class Values:
         return missing
 
     def take(self, rows: Ints) -> "Values":
-        return self if len(rows) == len(self.data) else Values(self.type, self.data[rows], self.levels)
+        """Select rows, which must be in order and distinct."""
+        if len(rows) == len(self.data):
+            return self
+        return Values(self.type, self.data[rows], self.levels)
 
     def codes(self) -> tuple[Ints, Array]:
-        """Numbers the distinct values in sorted order, and gives those values. Missing values share one code."""
+        """Number the distinct values in sorted order, and return those values too. Missing values share one code."""
         distinct, codes = np.unique(self.data, return_inverse=True)
         return codes, distinct
 
     def spell(self, value: float) -> str:
+        """Write one entry of `data` as text."""
         if self.type == "category":
             return self.levels[int(value)]
         if self.type == "datetime":
@@ -51,6 +59,8 @@ class Values:
 
 
 class Table:
+    """A Parquet file whose columns are called c0, c1 and so on, with the names and types of `columns`."""
+
     def __init__(
         self,
         source: pa.NativeFile | str,
@@ -68,14 +78,14 @@ class Table:
         self.rows: int = self._file.metadata.num_rows
 
     def require(self, names: Sequence[str], *, field: str) -> None:
+        """Refuse any name that is not a column."""
         for name in names:
             if name not in self.columns:
                 raise unknown("column", name, self.columns, field=field)
 
     def cells(self, name: str) -> pa.Array:
-        return plain(
-            self._file.read([f"c{self._positions[name]}"], use_threads=False).column(0), self.columns[name].type
-        )
+        """Read a column in its plain form: floats, strings or timestamps."""
+        return plain(self._read([name]).column(0), self.columns[name].type)
 
     def kept_text(self, name: str) -> pa.Array | None:
         """The column as the file wrote it. It is kept only where another reading could give other values."""
@@ -84,31 +94,65 @@ class Table:
         return self._file.read([f"t{self._positions[name]}"], use_threads=False).column(0).combine_chunks()
 
     def values(self, name: str) -> Values:
-        kind, cells = self.columns[name].type, self.cells(name)
-        if kind == "category":
+        column_type = self.columns[name].type
+        cells = self.cells(name)
+        if column_type == "category":
             levels = pc.unique(cells).drop_null().sort()
             codes = pc.index_in(cells, levels).fill_null(-1)
-            return Values(kind, codes.to_numpy(), tuple(levels.to_pylist()))
-        if kind == "datetime":
-            return Values(
-                kind, cells.cast(pa.int64()).to_numpy(zero_copy_only=False).astype(float) / MICROSECONDS_PER_DAY
-            )
-        return Values(kind, cells.to_numpy(zero_copy_only=False))
-
-    def typed_labels(self, name: str) -> dict[str, Any]:
-        """What each level of a category is in the column's data frame, such as True for `true`."""
-        values, cells = self.values(name), self.frame([name])[name]
-        codes, first = np.unique(values.data, return_index=True)
-        typed = (one.item() if isinstance(one, np.generic) else one for one in cells.iloc[first[codes >= 0]])
-        return dict(zip(values.levels, typed, strict=True))
+            return Values(column_type, codes.to_numpy(), tuple(levels.to_pylist()))
+        if column_type == "datetime":
+            microseconds = cells.cast(pa.int64()).to_numpy(zero_copy_only=False)
+            return Values(column_type, microseconds.astype(float) / MICROSECONDS_PER_DAY)
+        return Values(column_type, cells.to_numpy(zero_copy_only=False))
 
     def frame(self, names: Sequence[str]) -> Any:
-        """A pandas frame, with the types that the columns were uploaded with."""
-        stored = self._file.read([f"c{self._positions[name]}" for name in names], use_threads=False)
+        """Read columns as a pandas frame, with the types that they were uploaded with."""
+        stored = self._read(names)
         return to_pandas(pa.table(stored.columns, schema=frame_schema(stored.schema, names)))
+
+    def typed_labels(self, name: str) -> dict[str, Any]:
+        """Find what each level of a category is in the column's data frame, such as True for `true`."""
+        values = self.values(name)
+        codes, first_rows = np.unique(values.data, return_index=True)
+        cells = self.frame([name])[name].iloc[first_rows[codes >= 0]]
+        typed = [cell.item() if isinstance(cell, np.generic) else cell for cell in cells]
+        return dict(zip(values.levels, typed, strict=True))
+
+    def numpy_type(self, name: str) -> str:
+        """Name the numpy type of a column's values as their owner has them. It is `object` for text and dates."""
+        stored_type = self._file.schema_arrow.field(f"c{self._positions[name]}").type
+        if pa.types.is_dictionary(stored_type):
+            stored_type = stored_type.value_type
+        if pa.types.is_boolean(stored_type) or self._is_boolean_text(name):
+            return "bool"
+        if pa.types.is_integer(stored_type) or pa.types.is_floating(stored_type):
+            return str(np.dtype(stored_type.to_pandas_dtype()))
+        return "float64" if self.columns[name].type == "number" else "object"
+
+    def declared_order(self, name: str) -> list[str] | None:
+        """List the levels of an ordered categorical from lowest to highest. Return None for any other column."""
+        if self.columns[name].type != "category" or self.read_as.format != "parquet":
+            return None
+        dtype = self.frame([name])[name].dtype
+        if not getattr(dtype, "ordered", False):
+            return None
+        levels: list[str] = plain(pa.array(dtype.categories), "category").to_pylist()
+        return levels
+
+    def _is_boolean_text(self, name: str) -> bool:
+        """Say whether pandas would read this column of a text file as booleans."""
+        column = self.columns[name]
+        if self.read_as.format == "parquet" or column.type != "category" or column.distinct != 2:
+            return False
+        return {level.lower() for level in self.values(name).levels} == {"true", "false"}
+
+    def _read(self, names: Sequence[str]) -> pa.Table:
+        return self._file.read([f"c{self._positions[name]}" for name in names], use_threads=False)
 
 
 def with_column(hashes: Array, data: Array) -> Array:
-    """Mixes one more column into each row's 64-bit hash."""
-    hashes = (hashes ^ (data + 0.0).astype(float, copy=False).view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
-    return np.asarray(hashes ^ (hashes >> np.uint64(32)))
+    """Mix one more column into each row's 64-bit hash."""
+    # Adding zero turns -0 into 0.
+    bits = (data + 0.0).astype(float, copy=False).view(np.uint64)
+    mixed = (hashes ^ bits) * np.uint64(0x9E3779B97F4A7C15)
+    return np.asarray(mixed ^ (mixed >> np.uint64(32)))

@@ -1,14 +1,14 @@
 """Guesses how long fits take, from the size of the table and of each model. Expect to be off by a factor of three."""
 
 from foldwise.core.experiment.experiment import Experiment, fits_per_split
-from foldwise.core.fitting.grids import families_of
+from foldwise.core.fitting.grids import candidate_sets
+from foldwise.core.models.libraries.catalog import entry_of
 from foldwise.core.models.libraries.tree import Node, nodes
-from foldwise.core.models.pipelines import entry_of
 from foldwise.core.models.spec import ModelSpec
 from foldwise_client.schemas.requests import Model
 
 # About this many of a search's sets of candidates are costed.
-SAMPLED_FAMILIES = 20
+SAMPLED_SETS = 20
 
 
 def seconds_per_split(experiment: Experiment, model: Model) -> float:
@@ -17,17 +17,17 @@ def seconds_per_split(experiment: Experiment, model: Model) -> float:
     if not specs:
         return 0
 
-    # A shortcut fits a whole family of candidates for about the cost of its dearest member.
-    families = families_of(specs)
-    stride = len(families) // SAMPLED_FAMILIES + 1
+    # A shortcut fits a whole set of candidates for about the cost of its dearest member.
+    sets = candidate_sets(specs)
+    stride = len(sets) // SAMPLED_SETS + 1
     costs = []
-    for family in families[::stride]:
-        dearest = max(_seconds_per_fit(experiment, specs[member]) for member in family.members)
-        costs.append(dearest * family.fits)
+    for together in sets[::stride]:
+        dearest = max(_seconds_per_fit(experiment, specs[member]) for member in together.members)
+        costs.append(dearest * together.fits)
 
-    # Every family is fitted on every inner fold, and then the chosen candidate once more.
+    # Every set is fitted on every inner fold, and then the chosen candidate once more.
     inner_fits_per_candidate = (fits_per_split(model, experiment.plan.folds) - 1) / len(specs)
-    fits = inner_fits_per_candidate * len(families) + 1
+    fits = inner_fits_per_candidate * len(sets) + 1
     return fits * sum(costs) / len(costs)
 
 
@@ -41,7 +41,7 @@ def _seconds_per_fit(experiment: Experiment, spec: ModelSpec) -> float:
     for node in nodes(spec.pipeline if spec.takes_frame else spec.model):
         entry = entry_of(node)
         if entry:
-            params = entry.defaults | _plain_params(node)
+            params = entry.defaults | entry.adapter.in_effect(_plain_params(node))
             seconds += entry.adapter.seconds(params, rows, len(spec.features), outputs)
     return seconds
 

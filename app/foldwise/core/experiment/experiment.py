@@ -100,10 +100,12 @@ class Experiment:
         """The metric that ranks and decides."""
         return METRICS[self.request.metrics[0]]
 
-    def tuning_metric(self, model: Model) -> Metric:
-        """Give the metric by which a model's search chooses."""
+    def tuning_metric(self, model: Model) -> Metric | None:
+        """Give the metric by which a model's search chooses. It is None for a scorer that no metric here equals."""
         if model.tune and model.tune.metric:
             return METRICS[model.tune.metric]
+        if model.tune and model.tune.scoring:
+            return None
         return self.primary
 
     @property

@@ -1,6 +1,6 @@
-"""When two models count as the same.
+"""Hashes that say when two models count as the same.
 
-The hashes come from the model's spec and leave out whatever has its default value, so a new field changes none.
+They come from the model's spec, and leave out whatever has its default value, so a new field changes none.
 """
 
 import sys
@@ -14,12 +14,17 @@ from pydantic import BaseModel
 
 from foldwise.core.data.request import ResolvedModel
 from foldwise.core.experiment.experiment import Experiment, digest, roles_of
-from foldwise.core.models.libraries.tree import Name, walk
+from foldwise.core.fitting.searches.search import is_zero_where_undefined
+from foldwise.core.models.libraries.tree import FromTraining, Importable, walk
+from foldwise.core.models.sources import source_of
 from foldwise.core.models.spec import spec_of
 from foldwise_client.schemas.requests import as_list
 
-# Raise it when a release changes what a fit gives, so that no earlier fit is reused.
+# Raise it when a release changes what every fit gives, so that no earlier fit is reused.
 FITS_VERSION = 2
+DISTRIBUTIONS = {"sklearn": "scikit-learn", "numpy": "numpy", "scipy": "scipy", "pandas": "pandas"}
+# These change how many splits there are, or which rows they hold, but not what kind of folds they are.
+NOT_IN_LINEAGE = {"seed", "repeats", "until", "race"}
 
 
 @dataclass(frozen=True)
@@ -30,78 +35,141 @@ class Identity:
     """With a split's rows, this determines the fit."""
 
 
-@cache
-def _version(library: str) -> str:
-    installed = {"sklearn": "scikit-learn", "numpy": "numpy", "scipy": "scipy", "pandas": "pandas"}.get(library)
-    return version(installed) if installed else str(getattr(import_module(library), "__version__", "unknown"))
-
-
-def library_versions(experiment: Experiment, model: ResolvedModel) -> dict[str, str]:
-    tree = [spec.pipeline for spec in experiment.candidates.get(model.name, [])]
-    used = {one.library for one in walk(tree if model.pipeline else tree[:1]) if isinstance(one, Name)}
-    used = (used - sys.stdlib_module_names) | ({"pandas"} if model.pipeline else set())
-    return {
-        "scikit-learn" if one == "sklearn" else one: _version(one)
-        for one in ["sklearn", "numpy", "scipy", *sorted(used)]
-    }
-
-
-def versions(experiment: Experiment) -> dict[str, str]:
-    libraries = (library_versions(experiment, model).items() for model in experiment.request.models)
-    return {"foldwise": version("foldwise")} | {name: number for own in libraries for name, number in own}
-
-
 def identity_of(content: str, experiment: Experiment, model: ResolvedModel, types: str = "") -> Identity:
-    """Hashes the model's spec with its data and folds. `content` hashes the table's values, and `types` its file."""
+    """Hash the model's spec with its data and folds. `content` hashes the table's values, and `types` its file."""
     request = experiment.request
-    folds = request.cv.model_dump(exclude={"seed", "repeats", "until", "race"}, exclude_defaults=True)
-    own = {"external": model.name} if model.external else {"spec": spec_of(model, request).key}
-    if used := sorted(set(as_list(request.text)) & set(request.features_of(model))):
-        own["text"] = digest(used)
-    if model.pipeline:
-        # The same values may be stored as whole numbers or as a categorical, which a pipeline can tell apart.
-        own["types"] = types
-    if model.threshold is not None:
-        own["threshold"] = digest(model.threshold_metric or model.threshold, request.positive_label)
-    if "cost" in (model.threshold_metric, model.tune and experiment.tuning_metric(model).name):
-        own["costs"] = digest(experiment.costs)
-    # Parameters that the model ignores may count for some candidate.
-    search = model.tune and [
-        model.tune.model_dump(exclude_defaults=True),
-        model.params,
-        experiment.tuning_metric(model).name,
-    ]
-    depends_on_positive = model.tune or any(spec.positive_is_one for spec in experiment.candidates.get(model.name, []))
+    folds = request.cv.model_dump(exclude=NOT_IN_LINEAGE, exclude_defaults=True)
+    specs = experiment.candidates.get(model.name, [])
+    depends_on_positive_label = model.tune or any(spec.weighs_class_one for spec in specs)
+
     lineage = digest(
-        FITS_VERSION, content, roles_of(request), folds, own, search, depends_on_positive and request.positive_label
+        FITS_VERSION,
+        content,
+        roles_of(request),
+        folds,
+        _describe_model(experiment, model, types),
+        _describe_search(experiment, model),
+        depends_on_positive_label and request.positive_label,
     )
     return Identity(lineage, digest(lineage, request.cv.seed, library_versions(experiment, model)))
 
 
-def first_release_identity(content: str, experiment: Experiment, model: ResolvedModel) -> Identity | None:
-    """The hashes that release 3d47bfe gave the model. None where its fits were faulty."""
+def _describe_model(experiment: Experiment, model: ResolvedModel, types: str) -> dict[str, str]:
     request = experiment.request
-    if request.text:
+    description = {}
+    if source_of(model).is_supplied:
+        description["external"] = model.name
+    else:
+        description["spec"] = spec_of(model, request).key
+
+    texts = sorted(set(as_list(request.text)) & set(request.features_of(model)))
+    if texts:
+        description["text"] = digest(texts)
+    if model.pipeline:
+        # The same values may be stored as whole numbers or as a categorical, which a pipeline can tell apart.
+        description["types"] = types
+    if model.pipeline or model.as_written:
+        description["target_type"] = experiment.targets.uploaded_type
+    if model.threshold is not None:
+        description["threshold"] = digest(model.threshold_metric or model.threshold, request.positive_label)
+    if "cost" in (model.threshold_metric, _tuning_metric_name(experiment, model)):
+        description["costs"] = digest(experiment.costs)
+    return description
+
+
+def _describe_search(experiment: Experiment, model: ResolvedModel) -> list[Any] | None:
+    if model.tune is None:
+        return None
+    # Parameters that the model ignores may count for some candidate.
+    description = [model.tune.model_dump(exclude_defaults=True), model.params, _tuning_metric_name(experiment, model)]
+    if _earlier_fits_were_wrong(experiment, model):
+        description.append("corrected")
+    return description
+
+
+def _tuning_metric_name(experiment: Experiment, model: ResolvedModel) -> str | None:
+    metric = experiment.tuning_metric(model) if model.tune else None
+    return metric.name if metric else None
+
+
+def _earlier_fits_were_wrong(experiment: Experiment, model: ResolvedModel) -> bool:
+    """Say whether releases up to cfeb24b could fit this model wrongly, in a way that its request does not show.
+
+    They never chose a candidate whose precision was undefined on a fold, and they put monotone constraints on the
+    later label.
+    """
+    metric = experiment.tuning_metric(model) if model.tune else None
+    if metric is not None and is_zero_where_undefined(metric, experiment.targets):
+        return True
+
+    trees = [spec.model for spec in experiment.candidates.get(model.name, [])]
+    has_signs = any(isinstance(part, FromTraining) and part.name == "signs" for part in walk(trees))
+    return has_signs and experiment.targets.positive == 0
+
+
+def library_versions(experiment: Experiment, model: ResolvedModel) -> dict[str, str]:
+    """Give the version of each library that the model's fits use."""
+    specs = experiment.candidates.get(model.name, [])
+    # Only a pipeline's candidates can differ in their libraries.
+    trees = [spec.pipeline for spec in (specs if model.pipeline else specs[:1])]
+    used = {part.library for part in walk(trees) if isinstance(part, Importable)} - sys.stdlib_module_names
+    if model.pipeline:
+        used.add("pandas")
+
+    libraries = ["sklearn", "numpy", "scipy", *sorted(used)]
+    return {DISTRIBUTIONS.get(library, library): _version(library) for library in libraries}
+
+
+def versions(experiment: Experiment) -> dict[str, str]:
+    """Give the version of Foldwise, and of each library that any model uses."""
+    all_versions = {"foldwise": version("foldwise")}
+    for model in experiment.request.models:
+        all_versions |= library_versions(experiment, model)
+    return all_versions
+
+
+@cache
+def _version(library: str) -> str:
+    if library in DISTRIBUTIONS:
+        return version(DISTRIBUTIONS[library])
+    return str(getattr(import_module(library), "__version__", "unknown"))
+
+
+# Release 3d47bfe hashed the request itself. These are its fields.
+FIRST_CV_FIELDS = {"scheme", "folds", "shuffle", "test_fraction", "gap", "window", "column"}
+FIRST_MODEL_FIELDS = {"estimator", "params", "preprocessing", "tune", "external"}
+FIRST_PREPROCESSING_FIELDS = {"impute", "scale", "encode", "steps"}
+FIRST_TUNE_FIELDS = {"grid", "random", "candidates", "folds"}
+
+
+def first_release_identity(content: str, experiment: Experiment, model: ResolvedModel) -> Identity | None:
+    """Give the hashes that release 3d47bfe gave the model, or None where its fits were faulty."""
+    request = experiment.request
+    if request.text or _earlier_fits_were_wrong(experiment, model):
         return None
     for spec in experiment.candidates.get(model.name, []):
-        if (spec.positive_is_one and not experiment.targets.positive) or "early_stopping_rounds" in spec.ignored:
+        weighed_wrong_class = spec.weighs_class_one and experiment.targets.positive == 0
+        if weighed_wrong_class or "early_stopping_rounds" in spec.ignored:
             return None
-    folds = _dumped(request.cv, "scheme folds shuffle test_fraction gap window column", "seed repeats until race")
-    own = _dumped(model, "estimator params preprocessing tune external", "name features")
-    own |= {"name": model.name} if model.external else {"features": model.features or request.features}
+
+    description = _as_first_release(model, FIRST_MODEL_FIELDS, exclude={"name", "features"})
+    if source_of(model).is_supplied:
+        description["name"] = model.name
+    else:
+        description["features"] = model.features or request.features
     if model.preprocessing:
-        own["preprocessing"] = _dumped(model.preprocessing, "impute scale encode steps")
+        description["preprocessing"] = _as_first_release(model.preprocessing, FIRST_PREPROCESSING_FIELDS)
     if model.tune:
-        own["tune"] = _dumped(model.tune, "grid random candidates folds")
-        own["tuned_for"] = [request.metrics[0], request.positive_label]
-    lineage = digest(content, roles_of(request), folds, own)
-    return Identity(
-        lineage, digest(lineage, request.cv.seed, {"foldwise": "0.1.0"} | library_versions(experiment, model))
-    )
+        description["tune"] = _as_first_release(model.tune, FIRST_TUNE_FIELDS)
+        description["tuned_for"] = [request.metrics[0], request.positive_label]
+
+    folds = _as_first_release(request.cv, FIRST_CV_FIELDS, exclude=NOT_IN_LINEAGE)
+    lineage = digest(content, roles_of(request), folds, description)
+    libraries = {"foldwise": "0.1.0"} | library_versions(experiment, model)
+    return Identity(lineage, digest(lineage, request.cv.seed, libraries))
 
 
-def _dumped(part: BaseModel, fields: str, without: str = "") -> dict[str, Any]:
-    """The first release's fields. A later field that is set comes too, and so matches nothing."""
-    return part.model_dump(exclude=set(without.split()), exclude_defaults=True) | part.model_dump(
-        include=set(fields.split())
-    )
+def _as_first_release(part: BaseModel, fields: set[str], exclude: set[str] | None = None) -> dict[str, Any]:
+    """Dump the first release's fields. A later field that is set comes too, and so matches nothing."""
+    changed = part.model_dump(exclude=exclude, exclude_defaults=True)
+    return changed | part.model_dump(include=fields)

@@ -9,7 +9,8 @@ from foldwise.core.data.conforming import JoinedTable, frame_like, open_test_tab
 from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.held_out import checked_test_table
-from foldwise.core.fitting.features import Features, load_features
+from foldwise.core.fitting.features import Features
+from foldwise.core.fitting.loading import load_features
 from foldwise_client.schemas.requests import as_list
 
 

@@ -14,7 +14,7 @@ from foldwise.core.experiment.units import FinalFitUnit, FitsFile, FitUnit, Sear
 from foldwise.core.experiment.variants import HALVES, MAIN, Variant
 from foldwise.core.fitting.fits import Fits
 from foldwise.core.fitting.models import InnerFits
-from foldwise.core.fitting.searches import inner_fits
+from foldwise.core.fitting.searches import stored
 from foldwise.core.inference.fold_scores import FoldScores
 from foldwise.core.inference.row_errors import contributions
 from foldwise.core.inference.significance import TESTS
@@ -87,7 +87,7 @@ class Predictions:
         by_split: dict[int, InnerFits] = {}
         for file in self.store.all_files():
             if isinstance(file.unit, SearchUnit) and position in file.positions:
-                for split, fold_and_candidate, fit in inner_fits.from_arrays(self.store.arrays(file), position):
+                for split, fold_and_candidate, fit in stored.from_arrays(self.store.arrays(file), position):
                     by_split.setdefault(split, {})[fold_and_candidate] = fit
         return by_split
 
@@ -185,6 +185,20 @@ class Predictions:
 
 
 @dataclass(frozen=True)
+class SearchFailures:
+    """How often a model's search met candidates that it could not fit or score."""
+
+    folds: int
+    """The number of outer folds in which it met any."""
+    most_candidates: int
+    """The largest number of them in one fold."""
+    example: int
+    """The position of one of them."""
+    folds_without_choice: int
+    """The number of outer folds in which no candidate had a score."""
+
+
+@dataclass(frozen=True)
 class ModelSummary:
     """One model's part of the result, with what comparisons and findings need besides."""
 
@@ -192,6 +206,7 @@ class ModelSummary:
     fold_scores: dict[str, FoldScores]
     """By metric."""
     unconverged: int
+    search_failures: SearchFailures | None
     variation_left: float | None
     seconds: float
     """The median time of a fit."""

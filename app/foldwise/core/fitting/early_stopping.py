@@ -1,4 +1,4 @@
-"""Early stopping watches rows that are cut from the training rows, with groups whole and time in order."""
+"""Cuts the rows that early stopping watches from the training rows, with groups whole and time in order."""
 
 import numpy as np
 
@@ -13,27 +13,43 @@ VALIDATION_FRACTION = 0.1
 
 
 def draws_validation_rows(spec: ModelSpec, targets: Targets, cv: ResolvedCV, rows: int) -> bool:
-    """Whether the service cuts the rows to watch, so that plain scikit-learn could not repeat the fit."""
-    ours = ("given", "either") if rows_are_dependent(targets, cv) else ("given",)
-    return not spec.resamples and spec.estimator.adapter.validation(spec.params, rows) in ours
+    """Say whether the service cuts the rows to watch, so that plain scikit-learn could not repeat the fit."""
+    if spec.resamples:
+        return False
+    validation = spec.estimator.adapter.validation(spec.params, rows)
+    # A model's own cut ignores groups and time.
+    return validation == "given" or (validation == "either" and rows_are_dependent(targets, cv))
 
 
 def validation_rows(split: Split, spec: ModelSpec) -> tuple[Ints, Ints] | None:
-    """The training rows to fit on and those to watch, or None if the model needs none from us."""
-    targets, cv = split.context.targets, split.context.cv
-    validation = spec.estimator.adapter.validation(spec.params, len(split.train))
-    if validation in ("none", "own") or spec.resamples:
+    """Give the training rows to fit on and those to watch, or None if the model needs none from us."""
+    targets = split.context.targets
+    cv = split.context.cv
+    if not draws_validation_rows(spec, targets, cv, len(split.train)) and not _own_cut_would_fail(split, spec):
         return None
-    # A model's own cut ignores groups and time, and refuses a class with a single row.
-    if validation == "either" and not (
-        rows_are_dependent(targets, cv) or (targets.classes and np.bincount(split.y).min() < 2)
-    ):
-        return None
-    fraction, training = spec.params.get("validation_fraction") or VALIDATION_FRACTION, targets.take(split.train)
-    kept, watched = validation_split(training, cv, fraction if fraction < 1 else fraction / training.size)
-    if training.classes:
-        # A model cannot be watched on a class that it has never seen.
-        lost = ~np.isin(training.y[watched], training.y[kept])
-        moved = np.isin(training.clusters[watched], training.clusters[watched[lost]])
-        kept, watched = np.sort(np.concatenate([kept, watched[moved]])), watched[~moved]
+
+    training = targets.take(split.train)
+    size = spec.params.get("validation_fraction") or VALIDATION_FRACTION
+    # scikit-learn takes a share of the rows, or a number of them.
+    fraction = size if size < 1 else size / training.size
+    kept, watched = validation_split(training, cv, fraction)
+    if training.task.predicts_classes:
+        return _with_every_class_kept(training, kept, watched)
     return kept, watched
+
+
+def _own_cut_would_fail(split: Split, spec: ModelSpec) -> bool:
+    """A model's own cut is stratified, and refuses a class with a single row."""
+    if spec.resamples or not split.context.targets.task.predicts_classes:
+        return False
+    if spec.estimator.adapter.validation(spec.params, len(split.train)) != "either":
+        return False
+    return bool(np.bincount(split.y).min() < 2)
+
+
+def _with_every_class_kept(training: Targets, kept: Ints, watched: Ints) -> tuple[Ints, Ints]:
+    """Move back the rows, with their groups, of any class that is only watched. A model cannot be watched on it."""
+    is_unseen = ~np.isin(training.y[watched], training.y[kept])
+    clusters_to_move = training.clusters[watched[is_unseen]]
+    is_moved = np.isin(training.clusters[watched], clusters_to_move)
+    return np.sort(np.concatenate([kept, watched[is_moved]])), watched[~is_moved]

@@ -8,14 +8,17 @@ from typing import Any
 import numpy as np
 
 from foldwise.core.data.arrays import Array, Bools, Floats, Ints
-from foldwise.core.data.table import Table
+from foldwise.core.models.recoding import Recoding
 
-# Trees compute in single precision, and refuse a matrix whose values or their sum overflow it.
-EXTREME = 1e30
+MILLISECONDS_PER_DAY = 86_400e3
+# Roughly what a Python string takes, besides its characters.
+BYTES_PER_STRING = 60
 
 
 @dataclass(frozen=True)
 class Prepared:
+    """The training and test rows as a step or model takes them: arrays, sparse matrices or data frames."""
+
     train: Any
     test: Any
     numbers: int = 0
@@ -25,161 +28,159 @@ class Prepared:
 
     @cached_property
     def is_finite_matrix(self) -> bool:
-        sides = (self.train, self.test)
-        return all(isinstance(one, np.ndarray) and one.dtype == float and np.isfinite(one).all() for one in sides)
+        return _is_finite_matrix(self.train) and _is_finite_matrix(self.test)
 
     def usable(self) -> "Prepared":
-        """Stands in one constant column when every feature is missing in the training rows, so the model still fits."""
-        return self if self.train.shape[1] else Prepared(np.zeros((len(self.train), 1)), np.zeros((len(self.test), 1)))
+        """Stand in one constant column if every feature is missing in the training rows, so the model still fits."""
+        if self.train.shape[1]:
+            return self
+        return Prepared(np.zeros((len(self.train), 1)), np.zeros((len(self.test), 1)))
 
 
-@dataclass(frozen=True)
+def _is_finite_matrix(rows: object) -> bool:
+    return isinstance(rows, np.ndarray) and rows.dtype == float and bool(np.isfinite(rows).all())
+
+
+@dataclass(frozen=True, kw_only=True)
 class Features:
     number_names: tuple[str, ...]
     numbers: Floats
+    """A column for each of `number_names`. Dates are among them, as days since 1970."""
+    date_names: tuple[str, ...] = ()
     category_names: tuple[str, ...]
     categories: Ints
-    """Codes into each column's sorted levels; a missing value has the code after the last level."""
-    levels: Ints
-    """How many levels each column has."""
+    """Codes into each column's sorted levels. A missing value has the code after the last level."""
+    level_names: Mapping[str, Sequence[str]]
+    """The sorted levels of each category."""
     texts: Mapping[str, Array] = field(default_factory=dict)
-    date_names: tuple[str, ...] = ()
     frame: Any = None
+    """The columns that callers' pipelines use, with their uploaded types."""
     test_frame: Any = None
     """The rows that come after those of `frame`. They stay apart, so that they cannot change its types."""
-    _subsets: dict[tuple[str, ...], "Features"] = field(default_factory=dict)
+    _subsets: dict[tuple[object, ...], "Features"] = field(default_factory=dict)
+
+    @cached_property
+    def levels(self) -> Ints:
+        """How many levels each category has."""
+        return np.array([len(self.level_names[name]) for name in self.category_names], dtype=np.int32)
 
     @cached_property
     def has_missing(self) -> Bools:
+        """For each number, whether any row lacks it."""
         return np.asarray(np.isnan(self.numbers).any(axis=0))
-
-    def positions(self, train: Ints) -> tuple[list[int], list[int]]:
-        """The positions in `prepared` of the numbers that have a value in some training row, and of the categories."""
-        empty = {at for at in np.flatnonzero(self.has_missing) if np.isnan(self.numbers[train, at]).all()}
-        count = len(self.number_names)
-        return [at for at in range(count) if at not in empty], list(range(count, count + len(self.category_names)))
-
-    def dates(self, numbers: list[int]) -> list[int]:
-        """The dates among these positions."""
-        return [at for at in numbers if self.number_names[at] in self.date_names]
-
-    def prepared(self, train: Ints, test: Ints, *, date_parts: bool = False) -> Prepared:
-        """One matrix for each side: the numbers, and then the category codes, with NaN for missing values.
-
-        Text, and dates that are to be taken apart, come last, and make it a data frame.
-        """
-        numbers, categories = self.positions(train)
-        dates = self.dates(numbers) if date_parts else []
-
-        def side(rows: Ints) -> Any:
-            codes = self.categories[rows]
-            matrix = np.hstack([self.numbers[rows], np.where(codes == self.levels, np.nan, codes)])
-            if not dates and not self.texts:
-                return matrix
-            import pandas as pd
-
-            texts = [pd.Series(one[rows], dtype=object) for one in self.texts.values()]
-            moments = [pd.to_datetime(np.round(matrix[:, at] * 86_400e3), unit="ms") for at in dates]
-            return pd.DataFrame(dict(enumerate([*matrix.T, *texts, *moments])))
-
-        if not (numbers or categories or self.texts):
-            return Prepared(np.empty((len(train), 0)), np.empty((len(test), 0))).usable()
-        return Prepared(side(train), side(test))
-
-    def in_series(self, time: Ints | None, train: Ints, test: Ints) -> Prepared:
-        """Each row's time, and a number for its combination of these columns."""
-        rows = np.concatenate([train, test])
-        columns = np.column_stack(
-            [np.zeros(len(rows)), np.nan_to_num(self.numbers[rows], nan=np.inf), self.categories[rows]]
-        )
-        matrix = np.column_stack(
-            [rows if time is None else time[rows], np.unique(columns, axis=0, return_inverse=True)[1]]
-        )
-        return Prepared(matrix[: len(train)], matrix[len(train) :])
-
-    def framed(self, names: tuple[str, ...], train: Ints, test: Ints) -> Prepared:
-        later, start = (self.test_frame, len(self.frame)) if test[0] >= len(self.frame) else (self.frame, 0)
-        return Prepared(self.frame[list(names)].take(train), later[list(names)].take(test - start))
-
-    def take(self, rows: Ints, sources: Mapping[str, Ints]) -> "Features":
-        """These rows, except that each column in `sources` has the values of the rows given there."""
-        numbers, categories = self.numbers[rows], self.categories[rows]
-        frame = None if self.frame is None else self.frame.take(rows).reset_index(drop=True)
-        for name, own in sources.items():
-            if name in self.number_names:
-                numbers[:, self.number_names.index(name)] = self.numbers[own, self.number_names.index(name)]
-            if name in self.category_names:
-                categories[:, self.category_names.index(name)] = self.categories[own, self.category_names.index(name)]
-            if frame is not None and name in frame:
-                frame[name] = self.frame[name].take(own).reset_index(drop=True)
-        texts = {name: one[sources.get(name, rows)] for name, one in self.texts.items()}
-        return replace(self, numbers=numbers, categories=categories, texts=texts, frame=frame, _subsets={})
 
     @cached_property
     def bytes(self) -> int:
-        texts = sum(len(text) + 60 for one in self.texts.values() for text in one)
-        frame = 0 if self.frame is None else int(self.frame.memory_usage(deep=True).sum())
-        return self.numbers.nbytes + self.categories.nbytes + texts + frame
+        total = self.numbers.nbytes + self.categories.nbytes
+        for documents in [*self.texts.values(), *self.level_names.values()]:
+            total += sum(len(document) + BYTES_PER_STRING for document in documents)
+        if self.frame is not None:
+            total += int(self.frame.memory_usage(deep=True).sum())
+        return total
 
-    def only(self, names: tuple[str, ...]) -> "Features":
-        if len(names) == len(self.number_names) + len(self.category_names) + len(self.texts):
+    # Selecting
+
+    def only(self, names: tuple[str, ...], recodings: tuple[Recoding, ...] = ()) -> "Features":
+        """Select some columns. Categories that have a recoding become numbers, after the other numbers."""
+        has_all_columns = len(names) == len(self.number_names) + len(self.category_names) + len(self.texts)
+        if has_all_columns and not recodings:
             return self
-        if names not in self._subsets:
-            numbers, categories = np.isin(self.number_names, names), np.isin(self.category_names, names)
-            self._subsets[names] = Features(
-                tuple(name for name in self.number_names if name in names),
-                np.ascontiguousarray(self.numbers[:, numbers]),
-                tuple(name for name in self.category_names if name in names),
-                np.ascontiguousarray(self.categories[:, categories]),
-                self.levels[categories],
-                {name: one for name, one in self.texts.items() if name in names},
-                self.date_names,
-            )
-        return self._subsets[names]
+        if (names, recodings) not in self._subsets:
+            self._subsets[names, recodings] = self._subset(names, recodings)
+        return self._subsets[names, recodings]
 
+    def _subset(self, names: tuple[str, ...], recodings: tuple[Recoding, ...]) -> "Features":
+        recoded = {recoding.column: recoding for recoding in recodings if recoding.column in names}
+        number_names = [name for name in self.number_names if name in names]
+        category_names = [name for name in self.category_names if name in names and name not in recoded]
+        periods = [name for name, recoding in recoded.items() if recoding.period_format]
 
-def load_features(
-    table: Table, names: Sequence[str], rows: Ints, *, text: Sequence[str] = (), framed: Sequence[str] = ()
-) -> Features:
-    """Numbers and dates, then categories, each in table order. `framed` are the columns that pipelines use."""
-    wanted = set(names) - set(text)
-    columns = [column for column in table.columns.values() if column.name in wanted]
-    number_names = tuple(column.name for column in columns if column.type != "category")
-    category_names = tuple(column.name for column in columns if column.type == "category")
+        number_columns = [self.numbers[:, np.isin(self.number_names, number_names)]]
+        number_columns += [self._as_numbers(recoding) for recoding in recoded.values()]
+        return Features(
+            number_names=(*number_names, *recoded),
+            numbers=np.ascontiguousarray(np.column_stack(number_columns)),
+            date_names=(*self.date_names, *periods),
+            category_names=tuple(category_names),
+            categories=np.ascontiguousarray(self.categories[:, np.isin(self.category_names, category_names)]),
+            level_names=self.level_names,
+            texts={name: documents for name, documents in self.texts.items() if name in names},
+        )
 
-    numbers = np.empty((len(rows), len(number_names)))
-    for position, name in enumerate(number_names):
-        numbers[:, position] = within_range(table.values(name).take(rows).data)
+    def _as_numbers(self, recoding: Recoding) -> Floats:
+        by_code = np.array([*recoding.numbers_of(self.level_names[recoding.column]), np.nan])
+        codes = self.categories[:, self.category_names.index(recoding.column)]
+        return by_code[codes]
 
-    categories = np.empty((len(rows), len(category_names)), dtype=np.int32)
-    levels = np.empty(len(category_names), dtype=np.int32)
-    for position, name in enumerate(category_names):
-        values = table.values(name).take(rows)
-        levels[position] = len(values.levels)
-        categories[:, position] = np.where(values.missing, len(values.levels), values.data)
-    # A missing value's code is -1, which picks the empty string.
-    free = {name: table.values(name).take(rows) for name in table.columns if name in text and name in names}
-    texts = {name: np.array([*one.levels, ""], dtype=object)[one.data] for name, one in free.items()}
-    dates = tuple(column.name for column in columns if column.type == "datetime")
-    frame = _with_python_strings(table.frame(framed).take(rows)) if framed else None
-    return Features(number_names, numbers, category_names, categories, levels, texts, dates, frame)
+    def take(self, rows: Ints, sources: Mapping[str, Ints]) -> "Features":
+        """Select some rows. Each column in `sources` gets its values from the rows given there instead."""
+        numbers = self.numbers[rows]
+        categories = self.categories[rows]
+        frame = None if self.frame is None else self.frame.take(rows).reset_index(drop=True)
+        texts = {name: documents[sources.get(name, rows)] for name, documents in self.texts.items()}
 
+        for name, source_rows in sources.items():
+            if name in self.number_names:
+                column = self.number_names.index(name)
+                numbers[:, column] = self.numbers[source_rows, column]
+            if name in self.category_names:
+                column = self.category_names.index(name)
+                categories[:, column] = self.categories[source_rows, column]
+            if frame is not None and name in frame:
+                frame[name] = self.frame[name].take(source_rows).reset_index(drop=True)
+        return replace(self, numbers=numbers, categories=categories, texts=texts, frame=frame, _subsets={})
 
-def _with_python_strings(frame: Any) -> Any:
-    """The same `str` columns, held as shared Python objects. scikit-learn would convert Arrow's at every step."""
-    import pandas as pd
+    # What a model's first step gets
 
-    for name in [name for name, dtype in frame.dtypes.items() if dtype.name == "str"]:
-        codes, levels = pd.factorize(frame[name])
-        frame[name] = pd.array(levels, dtype=pd.StringDtype("python", np.nan)).take(codes, allow_fill=True)
-    return frame
+    def positions(self, train: Ints) -> tuple[list[int], list[int]]:
+        """Find the columns of `prepared` that are numbers with a value in some training row, and the categories."""
+        empty = {column for column in np.flatnonzero(self.has_missing) if np.isnan(self.numbers[train, column]).all()}
+        first_category = len(self.number_names)
+        numbers = [column for column in range(first_category) if column not in empty]
+        categories = list(range(first_category, first_category + len(self.category_names)))
+        return numbers, categories
 
+    def dates(self, numbers: list[int]) -> list[int]:
+        """Pick the dates among these positions."""
+        return [column for column in numbers if self.number_names[column] in self.date_names]
 
-def within_range(values: Floats) -> Floats:
-    """Rescales a column that is huge throughout, and then clips stray extremes. A finding says so."""
-    size = np.abs(values)
-    if not (size > EXTREME).any():
-        return values
-    typical = np.median(size[size > 0] / 2)
-    unit = 2.0 ** np.floor(np.log2(typical)) if typical > np.sqrt(EXTREME) else 1.0
-    return np.asarray(np.clip(values / unit, -EXTREME, EXTREME))
+    def prepared(self, train: Ints, test: Ints, *, date_parts: bool = False) -> Prepared:
+        """Lay out the rows for default preprocessing: the numbers, and then the category codes, with NaN if missing.
+
+        Text, and dates that are to be taken apart, come last. They make it a data frame.
+        """
+        numbers, categories = self.positions(train)
+        if not (numbers or categories or self.texts):
+            return Prepared(np.empty((len(train), 0)), np.empty((len(test), 0))).usable()
+
+        dates = self.dates(numbers) if date_parts else []
+        return Prepared(self._laid_out(train, dates), self._laid_out(test, dates))
+
+    def _laid_out(self, rows: Ints, dates: list[int]) -> Any:
+        codes = self.categories[rows]
+        matrix = np.hstack([self.numbers[rows], np.where(codes == self.levels, np.nan, codes)])
+        if not dates and not self.texts:
+            return matrix
+
+        import pandas as pd
+
+        texts = [pd.Series(documents[rows], dtype=object) for documents in self.texts.values()]
+        moments = [pd.to_datetime(np.round(matrix[:, column] * MILLISECONDS_PER_DAY), unit="ms") for column in dates]
+        return pd.DataFrame(dict(enumerate([*matrix.T, *texts, *moments])))
+
+    def in_series(self, time: Ints | None, train: Ints, test: Ints) -> Prepared:
+        """Lay out the rows for a forecast: each row's time, and a number for its combination of these columns."""
+        rows = np.concatenate([train, test])
+        # The zeros make one series of a table that has no columns to tell several apart.
+        columns = [np.zeros(len(rows)), np.nan_to_num(self.numbers[rows], nan=np.inf), self.categories[rows]]
+        _, series = np.unique(np.column_stack(columns), axis=0, return_inverse=True)
+
+        matrix = np.column_stack([rows if time is None else time[rows], series])
+        return Prepared(matrix[: len(train)], matrix[len(train) :])
+
+    def framed(self, names: tuple[str, ...], train: Ints, test: Ints) -> Prepared:
+        """Give the rows as data frames, for a caller's pipeline."""
+        frame = self.frame[list(names)]
+        if test[0] < len(frame):
+            return Prepared(frame.take(train), frame.take(test))
+        return Prepared(frame.take(train), self.test_frame[list(names)].take(test - len(frame)))

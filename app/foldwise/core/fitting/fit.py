@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 from sklearn.utils import _safe_indexing
 
-from foldwise.core.data.arrays import Array
+from foldwise.core.data.arrays import Array, Ints
 from foldwise.core.fitting.early_stopping import validation_rows
 from foldwise.core.fitting.split import Split
 from foldwise.core.models.libraries.tree import build
@@ -16,38 +16,57 @@ from foldwise.core.tasks.outputs import Outputs
 
 # On fewer rows, threads cost more than they save.
 THREADED_ROWS = 2000
+# The log-odds at which scikit-learn's log loss clips.
+CERTAIN = -np.log(np.finfo(float).eps)
 
 
 def fit_and_predict(split: Split, spec: ModelSpec) -> Outputs:
+    # Most estimators refuse to fit one class.
     if len(split.classes) == 1:
-        return _only_class(split)
+        return classified(split, np.ones((len(split.test), 1)))
     return predict_with(split, spec, fit(split, spec))
 
 
 def threads_for(split: Split, spec: ModelSpec) -> int:
-    return split.context.threads(spec.estimator.adapter.uses_threads and len(split.train) >= THREADED_ROWS)
+    is_worth_threads = spec.estimator.adapter.uses_threads and len(split.train) >= THREADED_ROWS
+    return split.context.threads(is_worth_threads)
 
 
 def fit(split: Split, spec: ModelSpec) -> Any:
+    """Fit the spec's last step on the prepared training rows, and return it."""
+    adapter = spec.estimator.adapter
     prepared = split.prepared(spec)
-    matrix, y, weight = prepared.train, split.y if prepared.y is None else prepared.y, split.weight
-    model, arguments = build((spec.model, dict(spec.fit_params)), split.training(spec))
-    if rows := validation_rows(split, spec):
-        kept, watched = rows
-        watched_weight, weight = (None, None) if weight is None else (weight[watched], weight[kept])
-        arguments |= spec.estimator.adapter.validation_arguments(
-            model, _safe_indexing(matrix, watched), y[watched], watched_weight
-        )
-        matrix, y = _safe_indexing(matrix, kept), y[kept]
+    matrix = prepared.train
+    y = split.target.given if prepared.y is None else prepared.y
+    weight = split.weight
+
+    training = split.training(spec)
+    model = build(spec.model, training)
+    arguments = build(dict(spec.fit_params), training)
+
+    early_stopping = validation_rows(split, spec)
+    if early_stopping:
+        kept, watched = early_stopping
+        watched_weight = None if weight is None else weight[watched]
+        arguments |= adapter.validation_arguments(model, _safe_indexing(matrix, watched), y[watched], watched_weight)
+        matrix = _safe_indexing(matrix, kept)
+        y = y[kept]
+        weight = None if weight is None else weight[kept]
+    if weight is not None:
+        arguments["sample_weight"] = weight
+
     threads = threads_for(split, spec)
-    takes_threads = spec.estimator.adapter.uses_threads and "n_jobs" in spec.params
+    takes_threads = adapter.uses_threads and "n_jobs" in spec.params
     if takes_threads:
         model.n_jobs = threads
-    arguments |= {} if weight is None else {"sample_weight": weight}
-    if split.context.shortcuts and not rows and isinstance(matrix, np.ndarray) and not spec.takes_frame:
-        model = spec.estimator.adapter.fit_on_bins(model, matrix, y, arguments, partial(split.bins, spec))
+
+    # A caller's own object is fitted by its own `fit`.
+    can_share_bins = split.context.shortcuts and not spec.as_written and isinstance(matrix, np.ndarray)
+    if can_share_bins and not early_stopping:
+        model = adapter.fit_on_bins(model, matrix, y, arguments, partial(split.bins, spec))
     else:
         model.fit(matrix, y, **arguments)
+
     if takes_threads:
         # A forest's threads would add up the trees' votes in another order each time.
         model.n_jobs = 1
@@ -55,36 +74,67 @@ def fit(split: Split, spec: ModelSpec) -> Any:
 
 
 def predict_with(split: Split, spec: ModelSpec, model: Any) -> Outputs:
-    """Predicts the test rows. Every kind of output is kept, so that a later metric needs no new fit."""
-    matrix, classes = split.prepared(spec).test, split.context.targets.classes
-    if not classes:
+    """Predict the test rows with a fitted model. Every kind of output is kept, so a later metric needs no new fit."""
+    matrix = split.prepared(spec).test
+    task = split.context.targets.task
+    if not task.predicts_classes:
         return Outputs(np.asarray(model.predict(matrix), dtype=float).ravel())
+
+    # A sampler may have removed a class, so the model's own `classes_` say what its columns are.
+    columns = columns_of(split, model)
     derives = spec.estimator.derives if split.context.shortcuts else "nothing"
-    score = model.decision_function(matrix) if classes == 2 and hasattr(model, "decision_function") else None
+
+    score = None
+    if task.is_binary and len(columns) == 2 and hasattr(model, "decision_function"):
+        score = model.decision_function(matrix)
     if derives == "probability" and score is not None:
-        return classified(split, np.column_stack([1 - (later := expit(score)), later]), score, (score > 0).astype(int))
+        later_class = expit(score)
+        both_classes = np.column_stack([1 - later_class, later_class])
+        return classified(split, both_classes, score, columns[(score > 0).astype(int)], columns=columns)
+
     probability = model.predict_proba(matrix) if hasattr(model, "predict_proba") else None
-    return classified(split, probability, score, None if derives != "nothing" else model.predict(matrix))
+    label = None
+    if derives == "nothing" or len(columns) == 1:
+        label = split.target.positions_of(model.predict(matrix))
+    return classified(split, probability, score, label, columns=columns)
+
+
+def columns_of(split: Split, model: Any) -> Ints:
+    """Find the class that each column of a fitted model's probabilities stands for, as a position in `classes`."""
+    return split.target.positions_of(getattr(model, "classes_", split.target.known_as))
 
 
 def classified(
-    split: Split, probability: Array | None, score: Array | None = None, label: Array | None = None
+    split: Split,
+    probability: Array | None,
+    score: Array | None = None,
+    label: Array | None = None,
+    *,
+    columns: Ints | None = None,
 ) -> Outputs:
-    """Turns the model's class numbers into the target's. A class that training never saw gets probability 0."""
-    if label is None:
+    """Turn a classifier's answers into outputs by the target's classes. One that it never saw gets probability 0.
+
+    `label` and `columns` are positions in `split.classes`. Left out, the label is the likeliest class, and the
+    columns of `probability` are all those classes in order.
+    """
+    targets = split.context.targets
+    model_classes = split.classes if columns is None else split.classes[columns]
+    if label is not None:
+        prediction = split.classes[np.ravel(label)]
+    else:
         assert probability is not None
-        label = probability.argmax(axis=1)
-    widened = None
+        prediction = model_classes[probability.argmax(axis=1)]
+
+    by_target_class = None
     if probability is not None:
-        widened = np.zeros((len(probability), split.context.targets.classes))
-        widened[:, split.classes] = probability
+        by_target_class = np.zeros((len(prediction), targets.classes))
+        # Some libraries give two columns even for one class, which is certain whatever they hold.
+        by_target_class[:, model_classes] = probability if len(model_classes) > 1 else 1
+
+    if targets.task.is_binary and len(model_classes) == 1:
+        score = np.full(len(prediction), CERTAIN)
     if score is not None:
-        score = score.ravel().astype(float) * (1 if split.classes[-1] else -1)
-    return Outputs(split.classes[np.ravel(label)].astype(np.int32), probability=widened, score=score)
-
-
-def _only_class(split: Split) -> Outputs:
-    """Predicts the one class of the training rows, which most estimators would refuse to fit."""
-    # The log-odds at which scikit-learn's log loss clips.
-    certain = np.full(len(split.test), -np.log(np.finfo(float).eps))
-    return classified(split, np.ones((len(certain), 1)), certain if split.context.targets.classes == 2 else None)
+        # A model's score rises toward its own last class, and a stored one toward the target's.
+        direction = 1 if model_classes[-1] == 1 else -1
+        score = direction * score.ravel().astype(float)
+    return Outputs(prediction.astype(np.int32), probability=by_target_class, score=score)

@@ -10,6 +10,7 @@ from scipy.special import expit
 from foldwise.core.data.arrays import Array, Ints
 from foldwise.core.tasks.outputs import Outputs
 
+# What is kept of each split's fit, besides its predictions. A field that an older file lacks reads as zero.
 RECORD = np.dtype(
     [
         ("rows", "<i8"),
@@ -19,6 +20,8 @@ RECORD = np.dtype(
         ("unconverged", "?"),
         ("reused", "?"),
         ("threshold", "<f8"),
+        ("failed_candidates", "<i4"),
+        ("first_failed_candidate", "<i4"),
     ]
 )
 
@@ -28,48 +31,72 @@ class Fits:
     outputs: Outputs
     """In the order of `Plan.tested`."""
     records: Array
-    """One RECORD per split."""
+    """One RECORD for each split."""
 
     @classmethod
-    def untuned(cls, outputs: Outputs, sizes: Ints, seconds: float) -> "Fits":
-        records = np.zeros(len(sizes), dtype=RECORD)
-        records["rows"], records["seconds"], records["inner_score"] = sizes, seconds / len(sizes), np.nan
+    def untuned(cls, outputs: Outputs, test_sizes: Ints, seconds: float) -> "Fits":
+        """Make the fits of a model that chose nothing. `seconds` is the time of all splits together."""
+        records = np.zeros(len(test_sizes), dtype=RECORD)
+        records["rows"] = test_sizes
+        records["seconds"] = seconds / len(test_sizes)
+        records["inner_score"] = np.nan
         return cls(outputs, records)
 
     @staticmethod
     def join(parts: Sequence["Fits"]) -> "Fits":
-        return Fits(Outputs.join([one.outputs for one in parts]), np.concatenate([one.records for one in parts]))
+        outputs = Outputs.join([part.outputs for part in parts])
+        records = np.concatenate([part.records for part in parts])
+        return Fits(outputs, records)
 
     def cut(self, start: int, stop: int) -> "Fits":
-        sizes = self.records["rows"]
-        return Fits(self.outputs.take(slice(sizes[:start].sum(), sizes[:stop].sum())), self.records[start:stop].copy())
+        """Select a range of the splits."""
+        test_sizes = self.records["rows"]
+        rows = slice(test_sizes[:start].sum(), test_sizes[:stop].sum())
+        return Fits(self.outputs.take(rows), self.records[start:stop].copy())
 
     def to_arrays(self, position: int) -> dict[str, Array]:
-        """Leaves out what `from_arrays` can work out again to the last digit."""
-        arrays, score = self.outputs.arrays() | {"records": self.records}, self.outputs.score
-        if (labels := arrays["prediction"]).dtype == np.int32 and labels.size:
-            arrays["prediction"] = labels.astype(np.min_scalar_type(labels.max()))
-        if (whole := self.outputs.probability) is not None and whole.shape[1] == 2:
-            shorter = [whole[:0, 1]] * (score is not None) + [whole[:, 1]]
-            arrays["probability"] = next((one for one in shorter if np.array_equal(_whole(one, score), whole)), whole)
+        """Name the arrays for a file. Whatever `from_arrays` can work out again to the last digit is left out."""
+        arrays = self.outputs.arrays() | {"records": self.records}
+
+        prediction = self.outputs.prediction
+        if prediction.dtype == np.int32 and prediction.size:
+            arrays["prediction"] = prediction.astype(np.min_scalar_type(prediction.max()))
+
+        probability = self.outputs.probability
+        if probability is not None and probability.shape[1] == 2:
+            arrays["probability"] = _shortened(probability, self.outputs.score)
         return {f"{position}.{name}": array for name, array in arrays.items()}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], position: int) -> "Fits":
-        prediction, records = arrays[f"{position}.prediction"], arrays[f"{position}.records"]
-        probability, score = arrays.get(f"{position}.probability"), arrays.get(f"{position}.score")
-        outputs = Outputs(
-            prediction.astype(np.int32) if prediction.dtype.kind == "u" else prediction,
-            probability=None if probability is None else _whole(probability, score),
-            score=score,
-        )
-        # Earlier releases stored fewer fields.
-        return cls(outputs, records if records.dtype == RECORD else require_fields(records, RECORD))
+        prediction = arrays[f"{position}.prediction"]
+        if prediction.dtype.kind == "u":
+            prediction = prediction.astype(np.int32)
+
+        score = arrays.get(f"{position}.score")
+        probability = arrays.get(f"{position}.probability")
+        if probability is not None:
+            probability = _restored(probability, score)
+
+        records = arrays[f"{position}.records"]
+        if records.dtype != RECORD:
+            records = require_fields(records, RECORD)
+        return cls(Outputs(prediction, probability=probability, score=score), records)
 
 
-def _whole(probability: Array, score: Array | None) -> Array:
-    """Both classes' probabilities, from the later one's, or from the score where that is left out too."""
-    if probability.ndim == 2:
-        return probability
-    later = probability if score is None or probability.size else expit(score)
-    return np.column_stack([1 - later, later])
+def _shortened(probability: Array, score: Array | None) -> Array:
+    """Reduce two classes' probabilities to nothing, or to the later class's, if `_restored` gives them back exactly."""
+    later_class = probability[:, 1]
+    nothing = later_class[:0]
+    if score is not None and np.array_equal(_restored(nothing, score), probability):
+        return nothing
+    if np.array_equal(_restored(later_class, score), probability):
+        return later_class
+    return probability
+
+
+def _restored(stored: Array, score: Array | None) -> Array:
+    if stored.ndim == 2:
+        return stored
+    later_class = expit(score) if score is not None and not stored.size else stored
+    return np.column_stack([1 - later_class, later_class])

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from types import ModuleType
+from typing import Protocol
 
 import numpy as np
 
@@ -20,18 +20,28 @@ from foldwise.core.fitting.split import Split
 from foldwise.core.models.spec import ModelSpec
 from foldwise.core.tasks.outputs import Outputs
 
-# In each, `varies` recognises a spec and names the one parameter in which candidates may differ. `run` gives their
-# outputs, or None for each that it steps aside for.
-SHORTCUTS = (ridge, forest_sizes, boosting_rounds, neighbour_counts, lasso_path, logistic_path)
-PATHS = (lasso_path, logistic_path)
+
+class Shortcut(Protocol):
+    """A module of `shortcuts/`."""
+
+    def varies(self, spec: ModelSpec) -> str | None:
+        """Name the one parameter in which candidates may differ, or give None if the shortcut does not apply."""
+
+    def run(self, split: Split, candidates: list[ModelSpec]) -> list[Outputs | None]:
+        """Predict the test rows for each candidate. A candidate that gets None must be fitted by itself."""
+
+
+EXACT: tuple[Shortcut, ...] = (ridge, forest_sizes, boosting_rounds, neighbour_counts)
+# These agree with separate fits only within the solver's tolerance, so a caller's own object never gets them.
+PATHS: tuple[Shortcut, ...] = (lasso_path, logistic_path)
 
 
 @dataclass(frozen=True)
-class Family:
+class CandidateSet:
     """Candidates that are fitted together, by their positions."""
 
     members: list[int]
-    shortcut: ModuleType | None = None
+    shortcut: Shortcut | None = None
 
     @property
     def is_path(self) -> bool:
@@ -40,34 +50,57 @@ class Family:
     @property
     def fits(self) -> float:
         """Its cost, in fits of one member."""
-        if self.shortcut is None or (self.shortcut in PATHS and not self.is_path):
-            return len(self.members)
-        return len(self.members) / 2 if self.shortcut is logistic_path else 1
+        if self.is_path:
+            return len(self.members) / 2 if self.shortcut is logistic_path else 1
+        return 1 if self.shortcut in EXACT else len(self.members)
 
-    def only(self, wanted: Collection[int]) -> "Family":
-        """A path stays whole, since each of its answers depends a little on those before it."""
-        members = [one for one in self.members if one in wanted]
-        return self if members and self.is_path else Family(members, self.shortcut)
+    def only(self, wanted: Collection[int]) -> "CandidateSet":
+        """Keep the wanted members. A path stays whole, since each of its answers depends a little on those before."""
+        members = [member for member in self.members if member in wanted]
+        if members and self.is_path:
+            return self
+        return CandidateSet(members, self.shortcut)
 
 
-def families_of(candidates: Sequence[ModelSpec]) -> list[Family]:
-    alike: dict[tuple[ModuleType | None, object], list[int]] = defaultdict(list)
+def candidate_sets(candidates: Sequence[ModelSpec]) -> list[CandidateSet]:
+    """Gather the candidates that differ only in a parameter that a shortcut can vary."""
+    members_of: defaultdict[tuple[Shortcut | None, str | int], list[int]] = defaultdict(list)
     for position, spec in enumerate(candidates):
-        shortcut = next((one for one in SHORTCUTS if one.varies(spec)), None)
-        alike[shortcut, spec.key_without(shortcut.varies(spec)) if shortcut else position].append(position)
-    return [Family(members, shortcut) for (shortcut, _), members in alike.items()]
+        shortcut = _shortcut_for(spec)
+        if shortcut is None:
+            members_of[None, position].append(position)
+        else:
+            members_of[shortcut, spec.key_without(str(shortcut.varies(spec)))].append(position)
+    return [CandidateSet(members, shortcut) for (shortcut, _), members in members_of.items()]
 
 
-def fit_family(split: Split, candidates: Sequence[ModelSpec], family: Family) -> list[Outputs]:
-    specs = [candidates[one] for one in family.members]
-    split, found = split.for_spec(specs[0]), [None] * len(specs)
+def _shortcut_for(spec: ModelSpec) -> Shortcut | None:
+    shortcuts = EXACT if spec.as_written else EXACT + PATHS
+    return next((shortcut for shortcut in shortcuts if shortcut.varies(spec)), None)
+
+
+def fit_together(split: Split, candidates: Sequence[ModelSpec], together: CandidateSet) -> list[Outputs]:
+    """Fit the members of one set, and give each one's outputs for the test rows."""
+    specs = [candidates[member] for member in together.members]
+    split = split.for_spec(specs[0])
     split.context.tally["fits"] += len(specs)
-    if family.shortcut and split.context.shortcuts and len(split.classes) != 1 and _suits_shortcuts(split, specs[0]):
-        found = family.shortcut.run(split, specs)
-    outputs = [one or fit_and_predict(split, spec) for one, spec in zip(found, specs, strict=True)]
-    return [Outputs(np.expm1(one.prediction)) for one in outputs] if specs[0].log_target else outputs
+
+    by_shortcut: list[Outputs | None] = [None] * len(specs)
+    if together.shortcut and _suits_shortcuts(split, specs[0]):
+        by_shortcut = together.shortcut.run(split, specs)
+
+    outputs = [ready or fit_and_predict(split, spec) for ready, spec in zip(by_shortcut, specs, strict=True)]
+    return [in_target_units(fitted, specs[0]) for fitted in outputs]
+
+
+def in_target_units(outputs: Outputs, spec: ModelSpec) -> Outputs:
+    return Outputs(np.expm1(outputs.prediction)) if spec.log_target else outputs
 
 
 def _suits_shortcuts(split: Split, spec: ModelSpec) -> bool:
-    """They compute with a dense matrix of the training rows, which only the plain default preprocessing promises."""
-    return spec.default_preprocessing is not None or (not spec.resamples and split.prepared(spec).is_finite_matrix)
+    """Shortcuts compute with a dense matrix of all the training rows, which the default preprocessing promises."""
+    if not split.context.shortcuts or len(split.classes) == 1:
+        return False
+    if spec.default_preprocessing is not None:
+        return True
+    return not spec.resamples and split.prepared(spec).is_finite_matrix

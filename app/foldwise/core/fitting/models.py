@@ -1,15 +1,17 @@
-"""A model as the engine sees it, and what its search has found."""
+"""A model as the fitting code sees it, and what its search has found."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import IntEnum
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from foldwise.core.data.arrays import Floats
 from foldwise.core.fitting.fits import Fits
-from foldwise.core.fitting.grids import Family, families_of
+from foldwise.core.fitting.grids import CandidateSet, candidate_sets
+from foldwise.core.fitting.scorers import LibraryScorer
 from foldwise.core.models.spec import ModelSpec
 from foldwise.core.scoring.metric import Metric
 from foldwise.core.splitting.inner import InnerFolds
@@ -18,11 +20,23 @@ NOTHING = np.zeros(0)
 
 
 class Decision(NamedTuple):
+    """What one split's search chose. It is stored as a list, so a new field goes last and has a default."""
+
     choice: int = 0
     inner_score: float | None = None
     threshold: float | None = None
     seconds: float = 0
     """The time of the inner fits, if they were made elsewhere."""
+    failed: tuple[int, ...] = ()
+    """The candidates that could not be fitted or scored on some inner fold."""
+
+
+class Failed(IntEnum):
+    """Which step of an inner fit raised an error."""
+
+    NOTHING = 0
+    FIT = 1
+    SCORE = 2
 
 
 class InnerFit(NamedTuple):
@@ -31,9 +45,10 @@ class InnerFit(NamedTuple):
     score: float
     seconds: float
     influence: Floats = NOTHING
-    """For a race."""
+    """How each independent set of rows moves the score. A race needs it."""
     counts: Floats = NOTHING
-    """For the choice of a threshold."""
+    """The weight of each class between thresholds. The choice of a threshold needs it."""
+    failed: Failed = Failed.NOTHING
 
 
 InnerFits = dict[tuple[int, int], InnerFit]
@@ -46,9 +61,13 @@ class ModelToFit:
     inner_folds: InnerFolds | None = None
     """None for a model that chooses nothing."""
     metric: Metric | None = None
-    """What a search chooses by. None where there is no search."""
+    """What a search chooses by. With a `scorer`, it is the metric that means the same, if there is one."""
+    scorer: LibraryScorer | None = None
+    """The scorer of a caller's own search."""
+    error_score: float | Literal["raise"] = np.nan
+    """The score, higher being better, of a candidate that fails on an inner fold."""
     threshold: float | Metric | None = None
-    """A fixed one, or what to choose it by."""
+    """A fixed one, or the metric to choose it by."""
     race: bool = False
     known: Mapping[int, Fits] = field(default_factory=dict)
     """Stored fits to use in place of new ones, by their first split."""
@@ -56,8 +75,21 @@ class ModelToFit:
     """Of searches that were spread over workers, by split."""
 
     @cached_property
-    def families(self) -> list[Family]:
-        return families_of(self.candidates)
+    def candidate_sets(self) -> list[CandidateSet]:
+        return candidate_sets(self.candidates)
+
+    @property
+    def has_search(self) -> bool:
+        return self.metric is not None or self.scorer is not None
+
+    @property
+    def sign(self) -> int:
+        """The factor that makes a higher inner score the better one."""
+        return 1 if self.metric is None else self.metric.sign
+
+    @property
+    def chooses_threshold(self) -> bool:
+        return isinstance(self.threshold, Metric)
 
     @property
     def fixed_threshold(self) -> float | None:
@@ -65,4 +97,5 @@ class ModelToFit:
 
     @property
     def is_scored_at_own_threshold(self) -> bool:
-        return isinstance(self.threshold, Metric) and self.metric is not None and self.metric.needs == "prediction"
+        """Whether each candidate's inner score depends on the threshold that is chosen for it."""
+        return self.chooses_threshold and self.metric is not None and self.metric.needs == "prediction"

@@ -160,6 +160,8 @@ def _fit_one_split(split: Split, index: int, model: ModelToFit, shared_fits: dic
     record["inner_score"] = np.nan if decision.inner_score is None else decision.inner_score
     record["unconverged"] = bool(convergence_warnings)
     record["threshold"] = decision.threshold or 0
+    record["failed_candidates"] = len(decision.failed)
+    record["first_failed_candidate"] = min(decision.failed, default=0)
     return Fits(outputs, record)
 
 

@@ -1,21 +1,23 @@
 """One split of the rows. A preprocessing step that several models share is fitted on it once."""
 
+import json
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from foldwise.core.data.arrays import Array, Floats, Ints
 from foldwise.core.data.request import ResolvedCV
 from foldwise.core.fitting import numpy_preprocessing
 from foldwise.core.fitting.features import Features, Prepared
-from foldwise.core.models.libraries.tree import build
-from foldwise.core.models.pipelines import is_sampler
+from foldwise.core.fitting.model_target import ModelTarget
+from foldwise.core.models.libraries.tree import Node, build
+from foldwise.core.models.pipelines import read_node
 from foldwise.core.models.spec import ModelSpec
-from foldwise.core.models.training import Training
+from foldwise.core.models.steps import is_sampler
+from foldwise.core.models.target_form import PLAIN, TargetForm, target_form
+from foldwise.core.models.training import Training, seed_of
 from foldwise.core.splitting.inner import InnerFolds, inner_plan
 from foldwise.core.splitting.plan import Plan
 from foldwise.core.tasks.targets import Targets
@@ -25,9 +27,13 @@ KEPT_CELLS = 20_000_000
 # Up to here, scaled and unscaled models share one encoding. Beyond, a spare copy costs too much memory.
 SHARED_ROWS = 50_000
 
+CacheKey = tuple[object, ...]
+
 
 @dataclass(frozen=True)
 class FitContext:
+    """What all the splits of an evaluation have in common."""
+
     features: Features
     targets: Targets
     cv: ResolvedCV
@@ -46,118 +52,181 @@ class Split:
     repeat: int
     partition: Ints | None = None
     """The outer fold that tests each row in this repeat."""
-    reversed_classes: bool = False
-    log_target: bool = False
-    _prepared: dict[tuple[object, ...], Prepared] = field(default_factory=dict)
-    _bins: dict[tuple[object, ...], Any] = field(default_factory=dict)
-    _inner: dict[InnerFolds, Plan] = field(default_factory=dict)
-    _place: object = None
+    target_form: TargetForm = PLAIN
+
+    # Copies of a split share these caches. Its inner splits share `_prepared` too, each under its `_inner_fold`.
+    _prepared: dict[CacheKey, Prepared] = field(default_factory=dict)
+    _bins: dict[CacheKey, Any] = field(default_factory=dict)
+    _inner_plans: dict[InnerFolds, Plan] = field(default_factory=dict)
+    _own_inner_splits: dict[InnerFolds, list[tuple[Ints, Ints]]] = field(default_factory=dict)
+    _inner_fold: tuple[InnerFolds, int] | None = None
 
     @classmethod
     def of(cls, context: FitContext, plan: Plan, index: int) -> "Split":
-        return cls(context, *plan.split(index), index // plan.folds, plan.test_fold[index // plan.folds])
+        train, test = plan.split(index)
+        repeat = index // plan.folds
+        return cls(context, train, test, repeat, plan.test_fold[repeat])
+
+    # The target
 
     def for_spec(self, spec: ModelSpec) -> "Split":
-        """This split, with the target as the spec wants it."""
-        reverse = spec.positive_is_one and not self.context.targets.positive
-        return (
-            replace(self, reversed_classes=reverse, log_target=spec.log_target) if reverse or spec.log_target else self
-        )
+        """Give this split with the target in the form that the spec takes."""
+        form = target_form(spec, self.context.targets)
+        return self if form == self.target_form else replace(self, target_form=form)
 
     @cached_property
+    def target(self) -> ModelTarget:
+        return ModelTarget(self.context.targets, self.train, self.target_form)
+
+    @property
     def classes(self) -> Ints:
-        """The classes among the training rows. A model knows each by its place here, as XGBoost demands."""
-        if not self.context.targets.classes:
-            return np.zeros(0, dtype=int)
-        return np.flatnonzero(np.bincount(self.context.targets.y[self.train]))[:: -1 if self.reversed_classes else 1]
+        """The classes among the training rows, in the model's order."""
+        return self.target.classes
 
-    @cached_property
+    @property
     def y(self) -> Array:
-        y = self.context.targets.y[self.train]
-        y = np.log1p(y) if self.log_target else y
-        return np.argsort(self.classes)[np.searchsorted(np.sort(self.classes), y)] if len(self.classes) else y
+        """The training rows' target as numbers. A class is its position in `classes`."""
+        return self.target.numbers
 
     @property
     def weight(self) -> Floats | None:
         weight = self.context.targets.weight
         return None if weight is None else weight[self.train]
 
+    # Preprocessing
+
+    @property
+    def seed(self) -> int:
+        return seed_of(self.context.cv.seed, self.repeat)
+
     def training(self, spec: ModelSpec) -> Training:
-        # LightGBM takes no more than 31 bits.
-        seed, targets = (self.context.cv.seed + self.repeat) % 2**31, self.context.targets
+        """Gather the facts about the training rows that the spec's parameters may depend on."""
+        targets = self.context.targets
         labels = [targets.labels[code] for code in self.classes]
+        known_as = self.target.known_as.tolist()
         if spec.takes_frame:
             groups = None if targets.group is None else targets.group[self.train]
-            return Training(seed, labels, [], [], y=self.y, groups=groups)
-        features = self.context.features.only(spec.features)
+            return Training(self.seed, labels, [], [], classes=known_as, y=self.y, groups=groups)
+
+        features = self._features_of(spec)
         numbers, categories = features.positions(self.train)
         names = (*features.number_names, *features.category_names)
         texts = range(len(names), len(names) + len(features.texts))
-        dates = [texts.stop + place for place in range(len(features.dates(numbers)) * spec.date_parts)]
-        return Training(seed, labels, numbers or [0] * (not categories and not texts), categories, texts, dates, names)
+        date_count = len(features.dates(numbers)) if spec.date_parts else 0
+        return Training(
+            self.seed,
+            labels,
+            # Where no column has a value, a constant one stands in.
+            numbers=numbers if numbers or categories or texts else [0],
+            categories=categories,
+            texts=texts,
+            dates=list(range(texts.stop, texts.stop + date_count)),
+            names=names,
+            documents=[documents[self.train].tolist() for documents in features.texts.values()],
+            classes=known_as,
+        )
 
-    def prepared(self, spec: ModelSpec, steps: int | None = None) -> Prepared:
-        """The training and test rows after the spec's transformers, or after the first `steps` of them."""
-        nodes, features = [node for _, node in spec.transformers[:steps]], self.context.features
+    def prepared(self, spec: ModelSpec) -> Prepared:
+        """Give the training and test rows after all the spec's transformers."""
         if spec.estimator.adapter.takes_time:
-            return features.only(spec.features).in_series(self.context.targets.time, self.train, self.test)
-        scale = None
-        if not spec.takes_frame:
-            features = features.only(spec.features)
-            scale = numpy_preprocessing.scaling_of(spec, features) if self.context.shortcuts else None
-            if not nodes:
-                return features.prepared(self.train, self.test, date_parts=spec.date_parts)
-            if scale and len(nodes) == 1:
-                return self._in_numpy(features, spec.features, scale)
-            if self.context.shortcuts and len(nodes) == 1 and numpy_preprocessing.is_native(spec, features):
+            return self._features_of(spec).in_series(self.context.targets.time, self.train, self.test)
+        return self._after(spec, [step for _, step in spec.transformers])
+
+    def _after(self, spec: ModelSpec, steps: list[Node]) -> Prepared:
+        """Give the rows after these first steps of the spec."""
+        if not steps and spec.takes_frame:
+            return self.context.features.framed(spec.features, self.train, self.test)
+        if not steps:
+            return self._features_of(spec).prepared(self.train, self.test, date_parts=spec.date_parts)
+
+        scaling_in_numpy = None
+        if self.context.shortcuts and not spec.takes_frame:
+            features = self._features_of(spec)
+            scaling_in_numpy = numpy_preprocessing.scaling_of(spec, features)
+            if len(steps) == 1 and scaling_in_numpy:
+                return self._encoded_in_numpy(spec, scaling_in_numpy)
+            if len(steps) == 1 and numpy_preprocessing.is_native(spec, features):
                 return self._kept(
-                    (spec.features, "native"), lambda: numpy_preprocessing.native(features, self.train, self.test)
+                    spec, ("native",), lambda: numpy_preprocessing.native(features, self.train, self.test)
                 )
 
-        def transformed() -> Prepared:
-            if not nodes:
-                return features.framed(spec.features, self.train, self.test)
-            before, step = self.prepared(spec, len(nodes) - 1), build(nodes[-1], self.training(spec))
-            y = self.y if before.y is None else before.y
-            self.context.threads(False)
-            if is_sampler(nodes[-1]):
-                train, y = step.fit_resample(before.train, y)
-                return Prepared(train, before.test, y=y)
-            return Prepared(step.fit_transform(before.train, y), step.transform(before.test), y=before.y)
+        key = (scaling_in_numpy, self.target_form, *(step.key for step in steps))
+        return self._kept(spec, key, lambda: self._fit_last_step(spec, steps))
 
-        seen = (spec.features, spec.takes_frame, scale, self.reversed_classes, self.log_target)
-        return self._kept((*seen, *(node.key for node in nodes)), transformed)
+    def _fit_last_step(self, spec: ModelSpec, steps: list[Node]) -> Prepared:
+        before = self._after(spec, steps[:-1])
+        step = build(steps[-1], self.training(spec))
+        y = self.target.given if before.y is None else before.y
 
-    def inner_plan(self, folds: InnerFolds) -> Plan:
-        """The inner folds of tuning. Their rows are numbered within this split's training rows."""
-        if folds not in self._inner:
-            outer = None if self.partition is None else self.partition[self.train]
-            self._inner[folds] = inner_plan(self.context.targets.take(self.train), self.context.cv, folds, outer)
-        return self._inner[folds]
+        self.context.threads(False)
+        if is_sampler(steps[-1]):
+            resampled_rows, resampled_y = step.fit_resample(before.train, y)
+            return Prepared(resampled_rows, before.test, y=resampled_y)
+        return Prepared(step.fit_transform(before.train, y), step.transform(before.test), y=before.y)
 
-    def inner(self, folds: InnerFolds, index: int) -> "Split":
-        train, test = self.inner_plan(folds).split(index)
-        return replace(self, train=self.train[train], test=self.train[test], _inner={}, _bins={}, _place=(folds, index))
+    def _encoded_in_numpy(self, spec: ModelSpec, scaling: str) -> Prepared:
+        features = self._features_of(spec)
+        standardise = scaling == "standard"
 
-    def bins(self, spec: ModelSpec, settings: object, make: Callable[[], Any]) -> Any:
-        """A boosting library's binned copy of the training rows. Only the latest is kept, since it is large."""
-        steps = (spec.features, *(node.key for _, node in spec.transformers), spec.estimator.name)
-        if (key := (*steps, self.reversed_classes, self.log_target, settings)) not in self._bins:
-            self._bins.clear()
-            self._bins[key] = make()
-        return self._bins[key]
-
-    def _in_numpy(self, features: Features, names: tuple[str, ...], scale: str) -> Prepared:
         def prepare() -> Prepared:
-            if scale == "standard" and features.category_names and len(self.train) <= SHARED_ROWS:
-                return numpy_preprocessing.standardised(self._in_numpy(features, names, "none"))
-            return numpy_preprocessing.prepare(features, self.train, self.test, scale=scale == "standard")
+            if standardise and features.category_names and len(self.train) <= SHARED_ROWS:
+                return numpy_preprocessing.standardised(self._encoded_in_numpy(spec, "none"))
+            return numpy_preprocessing.prepare(features, self.train, self.test, scale=standardise)
 
-        return self._kept((names, scale), prepare)
+        return self._kept(spec, (scaling,), prepare)
 
-    def _kept(self, key: tuple[object, ...], prepare: Callable[[], Prepared]) -> Prepared:
-        if (key := (self._place, *key)) not in self._prepared:
+    def _features_of(self, spec: ModelSpec) -> Features:
+        return self.context.features.only(spec.features, spec.recodings)
+
+    def _kept(self, spec: ModelSpec, steps_key: CacheKey, prepare: Callable[[], Prepared]) -> Prepared:
+        """Prepare the spec's columns, unless the same steps have been run on them already."""
+        key = (self._inner_fold, spec.features, spec.recodings, spec.takes_frame, *steps_key)
+        if key not in self._prepared:
             if sum(kept.train.size for kept in self._prepared.values()) > KEPT_CELLS:
                 self._prepared.clear()
             self._prepared[key] = prepare()
         return self._prepared[key]
+
+    def bins(self, spec: ModelSpec, settings: object, make: Callable[[], Any]) -> Any:
+        """Give a boosting library's binned copy of the training rows. Only the latest is kept, since it is large."""
+        steps = [step.key for _, step in spec.transformers]
+        key = (spec.features, spec.recodings, *steps, spec.estimator.name, self.target_form, settings)
+        if key not in self._bins:
+            self._bins.clear()
+            self._bins[key] = make()
+        return self._bins[key]
+
+    # Inner folds
+
+    def inner_plan(self, folds: InnerFolds) -> Plan:
+        """Draw the inner folds of tuning. Their rows are numbered within this split's training rows."""
+        if folds not in self._inner_plans:
+            outer_folds = None if self.partition is None else self.partition[self.train]
+            training_rows = self.context.targets.take(self.train)
+            self._inner_plans[folds] = inner_plan(training_rows, self.context.cv, folds, outer_folds)
+        return self._inner_plans[folds]
+
+    def inner(self, folds: InnerFolds, index: int) -> "Split":
+        """Make the split of one inner fold."""
+        if folds.splitter is None:
+            train, test = self.inner_plan(folds).split(index)
+        else:
+            train, test = self._splits_of_own_splitter(folds)[index]
+        return replace(
+            self,
+            train=self.train[train],
+            test=self.train[test],
+            _bins={},
+            _inner_plans={},
+            _own_inner_splits={},
+            _inner_fold=(folds, index),
+        )
+
+    def _splits_of_own_splitter(self, folds: InnerFolds) -> list[tuple[Ints, Ints]]:
+        """Run a caller's splitter. A plan would lose the order that it gives the rows, which a fit can depend on."""
+        assert folds.splitter is not None
+        if folds not in self._own_inner_splits:
+            splitter = build(read_node(json.loads(folds.splitter), "tune.splitter"), Training(self.seed, [], [], []))
+            y = ModelTarget.as_uploaded(self.context.targets, self.train)
+            self._own_inner_splits[folds] = list(splitter.split(y, y))
+        return self._own_inner_splits[folds]

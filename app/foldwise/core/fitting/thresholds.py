@@ -1,4 +1,4 @@
-"""Turns probabilities into labels at a threshold, and finds the best one."""
+"""Turns probabilities into labels at a threshold, and finds the best threshold."""
 
 import numpy as np
 from scipy.special import expit
@@ -12,9 +12,12 @@ from foldwise.core.tasks.task import Task
 
 # Even in log-odds, so that a rare class has as fine a choice as a common one.
 THRESHOLDS = np.array([0, *expit(np.linspace(-10, 10, 400)), 1])
+# Scores this close, as a share of the best one, count as equal.
+TIE = 1e-12
 
 
 def at_threshold(outputs: Outputs, threshold: float | None, positive: int) -> Outputs:
+    """Predict the positive label from this probability up. With no threshold, keep the model's own labels."""
     if threshold is None:
         return outputs
     assert outputs.probability is not None
@@ -22,27 +25,40 @@ def at_threshold(outputs: Outputs, threshold: float | None, positive: int) -> Ou
     return outputs.with_prediction(labels.astype(np.int32))
 
 
-def counts_by_threshold(batch: PredictedRows) -> Floats:
-    """The weight of each class (columns) between one threshold and the next (rows). It is all that a choice needs."""
-    passed = np.searchsorted(THRESHOLDS, batch.probability[:, batch.positive], side="right")
-    return np.bincount(passed * 2 + batch.truth, batch.weights, 2 * len(THRESHOLDS) + 2).reshape(-1, 2).astype(float)
+def counts_by_threshold(predicted: PredictedRows) -> Floats:
+    """Sum the weight of each class (columns) between one threshold and the next (rows). A choice needs no more."""
+    probability = predicted.probability[:, predicted.positive]
+    thresholds_passed = np.searchsorted(THRESHOLDS, probability, side="right")
+    cells = thresholds_passed * 2 + predicted.truth
+    counts = np.bincount(cells, predicted.weights, minlength=2 * (len(THRESHOLDS) + 1))
+    return counts.reshape(-1, 2).astype(float)
 
 
 def scores_by_threshold(counts: Floats, metric: Metric, task: Task) -> Floats:
-    """Each threshold is scored as four weighted rows: its confusion matrix."""
-    below, above = counts.cumsum(axis=0)[:-1], counts[::-1].cumsum(axis=0)[::-1][1:]
-    truth = np.tile([0, 1, 0, 1], len(THRESHOLDS))
-    labels = np.tile(np.repeat([1 - task.positive, task.positive], 2), len(THRESHOLDS))
-    weight, part = np.hstack([below, above]).ravel(), np.arange(len(truth)) // 4
-    row_data = RowData(y=truth, weight=weight)
-    return metric.score(
-        PredictedRows(task=task, row_data=row_data, outputs=Outputs(labels), part=part, parts=len(THRESHOLDS))
+    """Score every threshold. Each is scored as four weighted rows, the cells of its confusion matrix."""
+    weight_below = counts.cumsum(axis=0)[:-1]
+    weight_above = counts[::-1].cumsum(axis=0)[::-1][1:]
+    weight = np.hstack([weight_below, weight_above]).ravel()
+
+    negative = 1 - task.positive
+    actual = np.tile([0, 1, 0, 1], len(THRESHOLDS))
+    labels = np.tile([negative, negative, task.positive, task.positive], len(THRESHOLDS))
+    cells = PredictedRows(
+        task=task,
+        row_data=RowData(y=actual, weight=weight),
+        outputs=Outputs(labels),
+        part=np.repeat(np.arange(len(THRESHOLDS)), 4),
+        parts=len(THRESHOLDS),
     )
+    return metric.score(cells)
 
 
 def best_threshold(scores: Floats, metric: Metric) -> int:
-    """Its place in THRESHOLDS. Of several that are equally good, the middle one."""
-    if np.isnan(merits := metric.sign * scores).all():
+    """Find the position in THRESHOLDS of the best score. Of several that are equally good, take the middle one."""
+    merits = metric.sign * scores
+    if np.isnan(merits).all():
         raise ValueError(f"{metric.name} is undefined on the inner folds, so no threshold can be chosen.")
-    best = np.flatnonzero(merits >= np.nanmax(merits) - 1e-12 * abs(np.nanmax(merits)))
-    return int(best[len(best) // 2])
+
+    best_merit = np.nanmax(merits)
+    equally_good = np.flatnonzero(merits >= best_merit - TIE * abs(best_merit))
+    return int(equally_good[len(equally_good) // 2])

@@ -1,175 +1,169 @@
-"""Reads a caller's `pipeline` into a tree. Every class and function comes from the catalogue, by its name alone."""
+"""Reads a caller's `pipeline` into a tree. Every class and function comes from the catalogue, by its name alone.
+
+The parameters stay as the caller wrote them. Only what JSON cannot carry is restored: tuples, functions, and the
+types of labels.
+"""
 
 from dataclasses import replace
 from typing import Any
 
-from foldwise.core.data.parameters import check_parameter, require_parameter
-from foldwise.core.models.libraries.catalog import classes, functions, missing_library
+from foldwise.core.data.parameters import as_python
+from foldwise.core.models.calls import call_of, reproducible, with_model_classes
+from foldwise.core.models.frame_calls import FUNCTION_ARGUMENTS, read_call
+from foldwise.core.models.libraries.catalog import classes, family_of, functions, how_to_get
 from foldwise.core.models.libraries.estimator import Estimator
-from foldwise.core.models.libraries.tree import FromTraining, Name, Node
-from foldwise.core.models.preprocessing import PIPELINE, reproducible, seeded, with_class_numbers
+from foldwise.core.models.libraries.tree import FromTraining, Importable, Node
+from foldwise.core.models.steps import (
+    ENSEMBLES_THAT_NUMBER_CLASSES,
+    SAMPLING_PIPELINE,
+    STEP_LISTS,
+    is_sampler,
+    listed_steps,
+    malformed,
+)
 from foldwise_client.errors import Invalid, nearest, quoted, unknown
 
-SAMPLING_PIPELINE = Name("imblearn.pipeline", "Pipeline", alias="SamplingPipeline")
-# The parameters that list named steps, with the form of one step.
-STEP_LISTS = {
-    **dict.fromkeys(("steps", "transformer_list", "estimators"), ("name", "step")),
-    "transformers": ("name", "step", "columns"),
-}
-# Others, such as `out` and `copy`, would write into rows that several models share.
-FUNCTION_ARGUMENTS = ("a_min", "a_max", "min", "max", "nan", "posinf", "neginf", "axis", "keepdims")
 # scikit-learn's defaults. Until a stack has one, it does not say that it can predict.
 FINAL_ESTIMATORS = {"StackingClassifier": "LogisticRegression", "StackingRegressor": "RidgeCV"}
-FORM = 'Write it as {"class": NAME, "params": {...}}.'
 
 
-def malformed(message: str, where: str, remedy: str = FORM) -> Invalid:
-    return Invalid("invalid_pipeline", message, remedy=remedy, field=where)
+def read_node(tree: Any, where: str, *, in_ensemble: bool = False) -> Node:
+    """Read `{"class": NAME, "params": {...}}`. `where` is its path in the request, for a refusal.
 
+    `in_ensemble` says that the object is inside an ensemble that numbers the classes for it.
+    """
+    entry = _check_form(tree, where)
+    written = dict(tree.get("params", {}))
+    if entry.name in FINAL_ESTIMATORS and written.get("final_estimator") is None:
+        written["final_estimator"] = {"class": FINAL_ESTIMATORS[entry.name]}
 
-def entry_of(node: Node) -> Estimator | None:
-    """None for the few calls that the service itself puts into a tree."""
-    return classes().get(node.cls.name)
+    members_in_ensemble = in_ensemble or entry.family in ENSEMBLES_THAT_NUMBER_CLASSES
+    params = {}
+    for name, value in written.items():
+        params[name] = _read_parameter(entry, name, value, f"{where}.params.{name}", members_in_ensemble)
+    require_one_name_each(entry, params, f"{where}.params")
 
-
-def is_sampler(step: object) -> bool:
-    return isinstance(step, Node) and (entry := entry_of(step)) is not None and entry.family == "sampler"
-
-
-def read_node(tree: Any, where: str) -> Node:
-    if not isinstance(tree, dict) or not isinstance(name := tree.get("class"), str):
-        raise malformed(f"{quoted(tree)} does not name a class.", where)
-    params = tree.get("params", {})
-    if tree.keys() - {"class", "params", "output"} or not isinstance(params, dict):
-        raise malformed(f"{quoted(name)} may come with `params`, which is an object, and `output`.", where)
-    entry = _listed(name, where)
-    if "output" in tree and (tree["output"] != "pandas" or not hasattr(entry.cls, "set_output")):
-        raise malformed(f"{name} cannot give that output.", f"{where}.output", "Give pandas, on a transformer.")
-    if absent := [one for one in entry.required if one not in params]:
-        raise malformed(f"{name} needs {absent[0]}.", f"{where}.params", "Give it.")
-    if name in FINAL_ESTIMATORS and params.get("final_estimator") is None:
-        params = params | {"final_estimator": {"class": FINAL_ESTIMATORS[name]}}
-    read = {key: _parameter(entry, key, value, f"{where}.params.{key}") for key, value in params.items()}
-    require_one_name_each(entry, read, f"{where}.params")
-    node = seeded(entry, with_class_numbers(entry, entry.adapter.normalised(read)))
-    cls = SAMPLING_PIPELINE if any(is_sampler(step) for _, step in read.get("steps", ())) else node.cls
-    return replace(node, cls=cls, gives_frames="output" in tree, where=where)
+    params = with_model_classes(entry, entry.adapter.from_json(params), as_written=True, in_ensemble=in_ensemble)
+    node = replace(call_of(entry, params, as_written=True), gives_frames="output" in tree, where=where)
+    if any(is_sampler(step) for step in listed_steps(node, "steps")):
+        return replace(node, cls=SAMPLING_PIPELINE)
+    return node
 
 
 def require_one_name_each(entry: Estimator, params: dict[str, Any], where: str) -> None:
-    usual: dict[str, str] = {}
+    """Refuse a parameter that is given under two of its names."""
+    given_as: dict[str, str] = {}
     for name in params:
-        if (first := usual.setdefault(entry.adapter.aliases.get(name, name), name)) != name:
-            message = f"{first} and {name} are two names for one parameter."
+        first_name = given_as.setdefault(entry.adapter.usual_name(name), name)
+        if first_name != name:
+            message = f"{first_name} and {name} are two names for one parameter."
             raise Invalid("conflicting_fields", message, remedy="Give one of them.", field=f"{where}.{name}")
 
 
-def flattened(root: Node) -> list[Node]:
-    """The steps that the rows pass through in turn. The last one predicts."""
-    if root.cls not in (PIPELINE, SAMPLING_PIPELINE):
-        return [root]
-    *before, last = [step for _, step in root.params["steps"]]
-    if not isinstance(last, Node):
-        raise malformed("The last step must be a model.", f"{root.where}.params.steps.{len(before)}")
-    steps = [*(step for step in before if isinstance(step, Node)), *flattened(last)]
-    return [replace(one, gives_frames=True) if root.gives_frames and _sets_output(one) else one for one in steps]
-
-
-def with_parameter(tree: Any, name: str, value: Any, where: str) -> Any:
-    """A copy of the caller's tree with one `step__parameter` set, as scikit-learn's `set_params` would set it."""
-    if not isinstance(tree, dict) or "class" not in tree:
-        raise malformed(f"{quoted(tree)} has no parameter {quoted(name)}.", where, "Name a parameter of a class.")
-    params, (first, _, rest) = dict(tree.get("params", {})), name.partition("__")
-    known = list(_listed(tree["class"], where).pipeline_parameters)
-    for key in STEP_LISTS.keys() & params.keys():
-        known += [step[0] for step in params[key]]
-        for at, (own, step, *columns) in enumerate(params[key]):
-            if own == first:
-                changed = [own, with_parameter(step, rest, value, where) if rest else value, *columns]
-                return tree | {"params": params | {key: [*params[key][:at], changed, *params[key][at + 1 :]]}}
-    if first not in known:
-        raise unknown("parameter", first, known, field=where)
-    return tree | {"params": params | {first: with_parameter(params.get(first), rest, value, where) if rest else value}}
-
-
-def owner_of(tree: Any, name: str) -> Estimator:
-    """The class whose parameter a `step__parameter` names."""
-    for part in name.split("__")[:-1]:
-        params = tree.get("params", {})
-        tree = ({step[0]: step[1] for key in STEP_LISTS for step in params.get(key, ())} | params)[part]
-    return classes()[tree["class"]]
-
-
-def _sets_output(node: Node) -> bool:
-    return hasattr(node.cls.load(), "set_output")
-
-
-def _listed(name: str, where: str) -> Estimator:
+def listed_class(name: str, where: str) -> Estimator:
+    """Look up a class that a pipeline may hold, or refuse its name."""
     if name in classes() and not classes()[name].adapter.takes_time:
         return classes()[name]
-    remedy = "See `classes` in /v1/catalog, or train the model yourself as a foldwise.External."
-    if library := missing_library(name):
-        remedy = f"Have the operator install {library} on the service."
-    elif name.endswith("SearchCV"):
+
+    similar = nearest(name, classes(), likeness=0.85)
+    if name.endswith("SearchCV"):
         remedy = "Describe the search in the model's `tune`."
-    elif near := nearest(name, classes(), likeness=0.85):
-        remedy = f"Did you mean {quoted(near)}?"
-    raise Invalid("unknown_estimator", f"A pipeline cannot hold {quoted(name)}.", remedy=remedy, field=f"{where}.class")
+    elif similar:
+        remedy = f"Did you mean {quoted(similar)}?"
+    else:
+        remedy = "See `classes` in /v1/catalog, or train the model yourself as a foldwise.External."
+    message = f"A pipeline cannot hold {quoted(name)}."
+    raise Invalid("unknown_estimator", message, remedy=how_to_get(name) or remedy, field=f"{where}.class")
 
 
-def _parameter(entry: Estimator, name: str, value: Any, where: str) -> Any:
-    require_parameter(entry.name, entry.pipeline_parameters, name, field=where)
+def _check_form(tree: Any, where: str) -> Estimator:
+    """Check that a tree is a call of a listed class with all that it needs, and return the class's entry."""
+    if not isinstance(tree, dict) or not isinstance(tree.get("class"), str):
+        raise malformed(f"{quoted(tree)} does not name a class.", where)
+
+    params = tree.get("params", {})
+    if tree.keys() - {"class", "params", "output"} or not isinstance(params, dict):
+        raise malformed(f"{quoted(tree['class'])} may come with `params`, which is an object, and `output`.", where)
+
+    entry = listed_class(tree["class"], where)
+    if "output" in tree and (tree["output"] != "pandas" or not hasattr(entry.cls, "set_output")):
+        raise malformed(f"{entry.name} cannot give that output.", f"{where}.output", "Give pandas, on a transformer.")
+    for name in entry.required:
+        if name not in params:
+            raise malformed(f"{entry.name} needs {name}.", f"{where}.params", "Give it.")
+    return entry
+
+
+def _read_parameter(entry: Estimator, name: str, value: Any, where: str, in_ensemble: bool) -> Any:
     if entry.constraints is not None:
         # A library that accepts any value gets only listed ones. scikit-learn checks its own once they are built.
-        check_parameter(entry.name, entry.pipeline_parameters, name, value, field=where)
-        return value
+        entry.check_parameter(name, value, in_pipeline=True, field=where)
+        return as_python(value)
+
+    entry.require_parameter(name, in_pipeline=True, field=where)
     if name in STEP_LISTS:
-        return _steps(value, STEP_LISTS[name], where)
-    if name.endswith("kw_args") and isinstance(value, dict) and (others := value.keys() - set(FUNCTION_ARGUMENTS)):
-        raise unknown("argument", min(others), FUNCTION_ARGUMENTS, field=where)
+        return _read_steps(value, STEP_LISTS[name], where, in_ensemble)
+    if name in ("kw_args", "inv_kw_args") and isinstance(value, dict):
+        _check_function_arguments(value, where)
     if name == "dtype" and isinstance(value, str):
         value = {"function": value}
     # The keys of these are the caller's own words, which may well be `class` or `function`.
-    if isinstance(value, dict) and all(isinstance(one, int | float) for one in value.values()):
+    if isinstance(value, dict) and all(isinstance(item, int | float) for item in value.values()):
         return value
-    read = _value(value, where)
-    if isinstance(read, Node) and (own := entry_of(read)) and own.family == "group_splitter":
-        return FromTraining("folds_of", (read,))
-    if name == "score_func" and isinstance(read, Name):
-        return reproducible(read)
-    return tuple(read) if isinstance(read, list) and isinstance(entry.defaults[name], tuple) else read
+
+    parsed = _read_value(value, where, in_ensemble)
+    if family_of(parsed) == "group_splitter":
+        return FromTraining("folds_of", (parsed,))
+    if name == "score_func" and isinstance(parsed, Importable):
+        return reproducible(parsed)
+    if isinstance(parsed, list) and isinstance(entry.defaults[name], tuple):
+        return tuple(parsed)
+    return parsed
 
 
-def _steps(steps: Any, form: tuple[str, ...], where: str) -> list[tuple[Any, ...]]:
+def _check_function_arguments(arguments: dict[str, Any], where: str) -> None:
+    for name in sorted(arguments):
+        if name not in FUNCTION_ARGUMENTS:
+            raise unknown("argument", name, FUNCTION_ARGUMENTS, field=where)
+
+
+def _read_steps(steps: Any, form: tuple[str, ...], where: str, in_ensemble: bool) -> list[tuple[Any, ...]]:
     remedy = f"Give a list of [{', '.join(form)}], each with a name of its own that has no double underscore."
     if not isinstance(steps, list) or not steps:
         raise malformed("There are no steps.", where, remedy)
-    read: dict[str, tuple[Any, ...]] = {}
-    for at, one in enumerate(steps):
-        if not isinstance(one, list) or len(one) != len(form) or not isinstance(one[0], str):
-            raise malformed(f"{quoted(one)} is not a step.", f"{where}.{at}", remedy)
-        name, step, *columns = one
-        if name in read or "__" in name:
-            raise malformed(f"A step cannot be named {quoted(name)} here.", f"{where}.{at}.0", remedy)
-        step = step if step in ("passthrough", "drop", None) else read_node(step, f"{where}.{at}.1")
-        read[name] = (name, step, *(_value(chosen, f"{where}.{at}.2") for chosen in columns))
-    return list(read.values())
+
+    by_name: dict[str, tuple[Any, ...]] = {}
+    for position, written in enumerate(steps):
+        step_path = f"{where}.{position}"
+        if not isinstance(written, list) or len(written) != len(form) or not isinstance(written[0], str):
+            raise malformed(f"{quoted(written)} is not a step.", step_path, remedy)
+
+        name, step, *columns = written
+        if name in by_name or "__" in name:
+            raise malformed(f"A step cannot be named {quoted(name)} here.", f"{step_path}.0", remedy)
+        if step not in ("passthrough", "drop", None):
+            step = read_node(step, f"{step_path}.1", in_ensemble=in_ensemble)
+        columns = [_read_value(selection, f"{step_path}.2", in_ensemble) for selection in columns]
+        by_name[name] = (name, step, *columns)
+    return list(by_name.values())
 
 
-def _value(value: Any, where: str) -> Any:
+def _read_value(value: Any, where: str, in_ensemble: bool) -> Any:
     match value:
         case {"class": _}:
-            return read_node(value, where)
+            return read_node(value, where, in_ensemble=in_ensemble)
+        case {"call": _}:
+            return read_call(value, where)
         case {"function": name}:
             if not isinstance(name, str) or name not in functions():
                 raise unknown("function", str(name), functions(), field=where)
             return functions()[name]
         case {"float": "nan" | "inf" | "-inf"}:
-            return float(value["float"])
-        case {"slice": [start, stop, step]} if all(isinstance(one, int | str | None) for one in (start, stop, step)):
-            return Name("builtins", "slice")(start, stop, step)
+            return as_python(value)
+        case {"slice": [_, _, _] as bounds} if all(isinstance(bound, int | str | None) for bound in bounds):
+            return Importable("builtins", "slice")(*bounds)
         case dict():
-            return {name: _value(item, f"{where}.{name}") for name, item in value.items()}
+            return {name: _read_value(item, f"{where}.{name}", in_ensemble) for name, item in value.items()}
         case list():
-            return [_value(item, f"{where}.{at}") for at, item in enumerate(value)]
+            return [_read_value(item, f"{where}.{position}", in_ensemble) for position, item in enumerate(value)]
     return value

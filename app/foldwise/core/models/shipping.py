@@ -1,115 +1,120 @@
-"""A model as plain scikit-learn that its user can fit on a data frame, with the frame's own names and labels."""
+"""Writes a model as plain scikit-learn that its user can fit on a data frame, with the frame's own names and labels."""
 
-import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import groupby
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from foldwise.core.data.table import Table
-from foldwise.core.models.libraries.tree import FromTraining, Name, Node, build
-from foldwise.core.models.pipelines import SAMPLING_PIPELINE
-from foldwise.core.models.preprocessing import PIPELINE
+from foldwise.core.models.libraries.tree import FromTraining, Importable, Node, build, nodes
+from foldwise.core.models.shipped_columns import ShippedColumns
 from foldwise.core.models.spec import ModelSpec
+from foldwise.core.models.steps import PIPELINE, SAMPLING_PIPELINE, is_pipeline, select, takes_one_text
+from foldwise.core.models.target_form import refuses_labels, target_form, uploaded_labels
 from foldwise.core.models.training import Training
+from foldwise.core.tasks.targets import Targets
 
-_CODE = re.compile(r"-?\d+(\.\d*[1-9])?")
-_FUNCTION = Name("sklearn.preprocessing", "FunctionTransformer")
+Steps = list[tuple[str, Any]]
 
-
-@dataclass(frozen=True)
-class _OwnLabels(Training):
-    typed: Mapping[str, Any] = field(default_factory=dict)
-    """What each label is in the user's own target."""
-
-    def class_number(self, label: str) -> Any:
-        return self.typed[label]
-
-    def class_weight(self, by_label: dict[str, float]) -> dict[Any, float]:
-        return {value: by_label.get(label, 1) for label, value in self.typed.items()}
-
-    def by_class(self, by_label: dict[str, int]) -> dict[Any, int]:
-        return {self.typed[label]: count for label, count in by_label.items()}
+LOG_TARGET = Importable("sklearn.compose", "TransformedTargetRegressor")
+FIXED_THRESHOLD = Importable("sklearn.model_selection", "FixedThresholdClassifier")
+VOTE = Importable("sklearn.ensemble", "VotingClassifier")
 
 
 def shipped(
-    spec: ModelSpec, written: Node | None, table: Table, *, text: Sequence[str], labels: Mapping[str, Any], seed: int
+    spec: ModelSpec, written: Node | None, table: Table, targets: Targets, *, text: Sequence[str], seed: int
 ) -> Node:
-    """`written` is the caller's own tree, which keeps its names and nesting."""
-    kinds = {name: "text" if name in text else table.columns[name].type for name in spec.features}
-    numbers, categories, texts, dates = (
-        [name for name, kind in kinds.items() if kind in wanted]
-        for wanted in (("number", "datetime"), ("category",), ("text",), ("datetime",) if spec.date_parts else ())
-    )
-    names = numbers + categories
-    filled = [at for at, name in enumerate(numbers) if table.columns[name].distinct]
-    text_places = range(len(names), len(names) + len(texts))
-    date_places = list(range(text_places.stop, text_places.stop + len(dates)))
-    category_places = list(range(len(numbers), len(names)))
-    training = _OwnLabels(seed, list(labels), filled, category_places, text_places, date_places, names, typed=labels)
+    """Make the tree of the model to take away. `written` is the caller's own tree, whose names and nesting are kept."""
+    columns = ShippedColumns(spec, table, text)
+    by_label = _training_at_home(columns, targets, seed)
+    by_number = replace(by_label, classes=None)
 
-    adapter = spec.estimator.adapter
-    model = spec.model.with_params(**adapter.as_params(build(dict(spec.fit_params), training)))
-    if adapter.needs_class_numbers and list(labels.values()) != list(range(len(labels))):
-        # A vote of one model, which numbers the classes for it.
-        model, written = Name("sklearn.ensemble", "VotingClassifier")([("model", model)], voting="soft"), None
-    root = replace(spec, model=model).pipeline
-    steps = root.args[0]
-    if written is not None:
-        root, steps = (
-            (written, written.params["steps"])
-            if written.cls in (PIPELINE, SAMPLING_PIPELINE)
-            else (PIPELINE(), [("model", written)])
-        )
-    if spec.takes_frame:
-        first = _FUNCTION(Name("operator", "itemgetter")(list(spec.features)))
+    fit_params = build(dict(spec.fit_params), by_label)
+    model = spec.model.with_params(**spec.estimator.adapter.as_params(fit_params))
+    refusing = [node for node in spec.given_the_labels if refuses_labels(node, uploaded_labels(targets))]
+
+    if written is not None and not refusing:
+        root = _settled(_as_written(written, spec), by_label)
     else:
-        kinds |= {name: "code" for name in categories if all(map(_CODE.fullmatch, table.values(name).levels))}
-        first = _as_the_service_reads(
-            [*((name, kinds[name]) for name in names + texts), *((name, "moment") for name in dates)]
-        )
-    own_name = next(name for number in range(len(steps) + 1) if (name := f"features{number or ''}") not in dict(steps))
-    root = replace(root, params={}, args=([(own_name, first), *steps],))
+        first_step = select(list(spec.features)) if spec.takes_frame else columns.reading_step()
+        transformers: Steps = [("features", first_step), *spec.transformers]
+        pipeline_class = SAMPLING_PIPELINE if spec.resamples else PIPELINE
+        if not refusing:
+            root = _settled(pipeline_class([*transformers, ("model", model)]), by_label)
+        elif all(node in nodes(spec.model) for node in refusing):
+            voted = _vote_of_one(_settled(model, by_number), by_number)
+            root = pipeline_class([*_settled(transformers, by_label), ("model", voted)])
+        else:
+            root = _vote_of_one(_settled(pipeline_class([*transformers, ("model", model)]), by_number), by_number)
+
     if spec.log_target:
-        log, undo = Name("numpy", "log1p"), Name("numpy", "expm1")
-        root = Name("sklearn.compose", "TransformedTargetRegressor")(root, func=log, inverse_func=undo)
-    settled: Node = _settled(root, training)
-    return settled
+        return LOG_TARGET(root, func=Importable("numpy", "log1p"), inverse_func=Importable("numpy", "expm1"))
+    shipped_root: Node = root
+    return shipped_root
 
 
-def with_threshold(model: Node, threshold: float, positive: Any) -> Node:
-    fixed = Name("sklearn.model_selection", "FixedThresholdClassifier")
-    return fixed(model, threshold=threshold, pos_label=positive, response_method="predict_proba")
+def with_threshold(model: Node, threshold: float, targets: Targets) -> Node:
+    positive_label = uploaded_labels(targets)[targets.positive]
+    return FIXED_THRESHOLD(model, threshold=threshold, pos_label=positive_label, response_method="predict_proba")
 
 
-def _method(name: str, *args: Any, **params: Any) -> tuple[str, Node]:
-    return name, _FUNCTION(Name("operator", "methodcaller")(name, *args, **params))
+def weighs_other_class_at_home(spec: ModelSpec, targets: Targets) -> bool:
+    """Say whether the service has turned the classes round for `scale_pos_weight`, which no library class can do."""
+    if not spec.weighs_class_one or not targets.task.is_binary:
+        return False
+    order_here = target_form(spec, targets).class_order or (0, 1)
+    return list(order_here) != _order_at_home(targets)
 
 
-def _as_the_service_reads(columns: list[tuple[str, str]]) -> Node:
-    """Picks the columns by name, in the order and with the types that default preprocessing expects."""
-    # Any other way to write a date would have to be guessed.
-    moment = _method("apply", Name("pandas", "to_datetime"), utc=True, format="ISO8601")
-    steps = {
-        "number": [_method("replace", r"^\s*$", float("nan"), regex=True), _method("astype", "float64")],
-        "category": [_method("astype", "str")],
-        # One missing value makes pandas hold whole numbers as floats.
-        "code": [_method("astype", "str"), _method("replace", r"\.0$", "", regex=True)],
-        "text": [_method("astype", "str"), _method("fillna", "")],
-        "moment": [moment],
-        "datetime": [
-            moment,
-            _method("sub", Name("pandas", "Timestamp")(0, tz="UTC")),
-            _method("div", Name("pandas", "Timedelta")(days=1)),
-        ],
-    }
-    runs = [(kind, [name for name, _ in run]) for kind, run in groupby(columns, key=lambda column: column[1])]
-    parts = [(f"{kind}_{at}", PIPELINE(steps[kind]), names) for at, (kind, names) in enumerate(runs)]
-    return replace(Name("sklearn.compose", "ColumnTransformer")(parts), gives_frames=True)
+def weight_parameter(root: Node) -> str | None:
+    """Name the keyword by which a shipped model's `fit` takes sample weights. Return None if none reaches it."""
+    if root.cls in (LOG_TARGET, FIXED_THRESHOLD) and root.args:
+        return weight_parameter(root.args[0])
+    if not is_pipeline(root):
+        is_vote_of_pipeline = root.cls == VOTE and bool(root.args) and is_pipeline(root.args[0][0][1])
+        return None if is_vote_of_pipeline else "sample_weight"
+
+    steps = root.args[0] if root.args else root.params["steps"]
+    name, last_step = steps[-1]
+    inside = weight_parameter(last_step)
+    return inside and f"{name}__{inside}"
+
+
+def _order_at_home(targets: Targets) -> list[int]:
+    labels = uploaded_labels(targets)
+    return sorted(range(len(labels)), key=labels.__getitem__)
+
+
+def _training_at_home(columns: ShippedColumns, targets: Targets, seed: int) -> Training:
+    """Describe the whole table as the training rows, with the classes known by the user's own labels."""
+    order = _order_at_home(targets)
+    labels = [targets.labels[code] for code in order]
+    classes = [uploaded_labels(targets)[code] for code in order]
+    return replace(columns.training(targets.rows, seed), labels=labels, classes=classes)
+
+
+def _as_written(written: Node, spec: ModelSpec) -> Node:
+    """Put a step that picks the features in front of the caller's own pipeline or model."""
+    is_one_text = len(spec.features) == 1 and takes_one_text(written)
+    first_step = select(spec.features[0] if is_one_text else list(spec.features))
+
+    root = written if is_pipeline(written) else PIPELINE(steps=[("model", written)])
+    steps = root.params["steps"]
+    name = "features"
+    number = 0
+    while name in dict(steps):
+        number += 1
+        name = f"features{number}"
+    return replace(root, params={}, args=([(name, first_step), *steps],))
+
+
+def _vote_of_one(model: Node, training: Training) -> Node:
+    """Wrap a model that would refuse the user's labels. The vote numbers the classes for it."""
+    voting = "soft" if hasattr(build(model, training), "predict_proba") else "hard"
+    return VOTE([("model", model)], voting=voting)
 
 
 def _settled(value: Any, training: Training) -> Any:
-    """The tree with plain values for all that depended on the training rows."""
+    """Copy a tree, with plain values for all that depended on the training rows."""
     match value:
         case FromTraining(name="folds_of", args=(splitter,)):
             return _settled(splitter, training)
@@ -122,20 +127,3 @@ def _settled(value: Any, training: Training) -> Any:
         case dict():
             return {name: _settled(item, training) for name, item in value.items()}
     return value
-
-
-def portable(value: Any) -> Any:
-    """The tree as JSON that loses nothing, for the client to build."""
-    match value:
-        case Node():
-            parts = {"args": portable(list(value.args)), "params": portable(dict(value.params))}
-            return {"call": portable(value.cls), **parts, "gives_frames": value.gives_frames}
-        case Name():
-            return {"name": value.name, "module": value.module, "enabled_by": value.enabled_by}
-        case list():
-            return [portable(item) for item in value]
-        case tuple():
-            return {"tuple": portable(list(value))}
-        case dict():
-            return {"items": [[name, portable(item)] for name, item in value.items()]}
-    return {"float": str(value)} if isinstance(value, float) and value - value != 0 else value

@@ -85,8 +85,8 @@ def _jobs(position: int, model: ModelToFit, wanted: Mapping[tuple[int, int], set
     """Make a job for each set of candidates that can be fitted together, on each split and inner fold."""
     jobs = []
     for (split, inner_fold), candidates in sorted(wanted.items()):
-        for family in model.families:
-            members = family.only(candidates).members
+        for candidate_set in model.candidate_sets:
+            members = candidate_set.only(candidates).members
             if members:
                 jobs.append(SearchJob(position, split, inner_fold, members))
     return jobs

@@ -1,5 +1,6 @@
 """What there is to fit: the models, and the variants of the plan on which they are fitted."""
 
+import math
 from collections.abc import Collection
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ from foldwise.core.experiment.effort import seconds_per_split
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.variants import HALVES, MAIN, Variant
 from foldwise.core.fitting.models import ModelToFit
+from foldwise.core.fitting.scorers import LibraryScorer
 from foldwise.core.inference.significance import TESTS
 from foldwise.core.models.sources import source_of
 from foldwise.core.results.analyses.analysis import RefittingAnalysis, VariantKind
@@ -98,10 +100,13 @@ def models_to_fit(experiment: Experiment, without: Collection[int] = ()) -> dict
 
 def _model_to_fit(experiment: Experiment, model: ResolvedModel) -> ModelToFit:
     threshold = model.threshold
+    tune = model.tune
     return ModelToFit(
         candidates=experiment.candidates[model.name],
         inner_folds=InnerFolds.of(model),
-        metric=experiment.tuning_metric(model) if model.tune else None,
+        metric=experiment.tuning_metric(model) if tune else None,
+        scorer=LibraryScorer(tune.scoring) if tune and tune.scoring else None,
+        error_score=math.nan if tune is None or tune.error_score is None else tune.error_score,
         threshold=METRICS[threshold.metric] if isinstance(threshold, ChosenThreshold) else threshold,
-        race=model.tune is not None and model.tune.race,
+        race=tune is not None and tune.race,
     )

@@ -9,7 +9,7 @@ import numpy as np
 from foldwise.core.data.arrays import Array, finite
 from foldwise.core.data.request import ResolvedModel
 from foldwise.core.experiment.experiment import Experiment
-from foldwise.core.experiment.predictions import ModelSummary, Predictions
+from foldwise.core.experiment.predictions import ModelSummary, Predictions, SearchFailures
 from foldwise.core.inference.fold_scores import FoldScores
 from foldwise.core.inference.scores import incomplete, summarise_scores
 from foldwise.core.models.candidates import search_points
@@ -57,6 +57,7 @@ def summarise_model(predictions: Predictions, position: int) -> ModelSummary:
         result=result,
         fold_scores=fold_scores,
         unconverged=int(fits.records["unconverged"].sum()),
+        search_failures=_search_failures(fits.records),
         variation_left=variation_left,
         seconds=float(np.median(fits.records["seconds"])),
     )
@@ -99,6 +100,18 @@ def _first(reasons: Mapping[int, Reason]) -> Reason | None:
     return next(iter(reasons.values()), None)
 
 
+def _search_failures(records: Array) -> SearchFailures | None:
+    affected = records[records["failed_candidates"] > 0]
+    if not len(affected):
+        return None
+    return SearchFailures(
+        folds=len(affected),
+        most_candidates=int(affected["failed_candidates"].max()),
+        example=int(affected["first_failed_candidate"][0]),
+        folds_without_choice=int(np.isnan(affected["inner_score"]).sum()),
+    )
+
+
 def _thresholds(metric: str, chosen: Array) -> Thresholds:
     return Thresholds(metric=metric, mean=chosen.mean(), fold_sd=chosen.std(), min=chosen.min(), max=chosen.max())
 
@@ -121,8 +134,12 @@ def _tuning(experiment: Experiment, model: ResolvedModel, records: Array, outer:
 
     primary = experiment.primary
     tuned_by = experiment.tuning_metric(model)
-    if tuned_by.name != primary.name:
-        message = f"The search chose by {tuned_by.name}, and the outer score is {primary.name}."
+    if np.isnan(records["inner_score"]).any():
+        unscored = Reason(code="no_inner_score", message="In some fold, no candidate had an inner score.")
+        tuning.reasons = {field: unscored for field, value in tuning if value is None}
+    elif tuned_by is None or tuned_by.name != primary.name:
+        chosen_by = "its own scorer" if tuned_by is None else tuned_by.name
+        message = f"The search chose by {chosen_by}, and the outer score is {primary.name}."
         tuning.reasons = {"optimism": Reason(code="other_metric", message=message)}
     elif tuning.inner_score is not None and outer.mean is not None:
         tuning.optimism = primary.sign * (tuning.inner_score - outer.mean)

@@ -3,6 +3,7 @@
 These inner splits inherit stratification, groups and time order from the outer ones.
 """
 
+import json
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,9 @@ from foldwise.core.splitting.plan import UNTESTED, Plan
 from foldwise.core.splitting.schemes import SCHEMES
 from foldwise.core.tasks.targets import Targets
 from foldwise_client.schemas.requests import Model
+
+# The fields of `tune` that describe folds of its own.
+FOLD_OPTIONS = {"folds", "shuffle", "seed", "stratify", "splitter"}
 
 
 def is_forward(targets: Targets, cv: ResolvedCV) -> bool:
@@ -37,14 +41,22 @@ class InnerFolds(NamedTuple):
     stratify: bool | None = None
     shared: bool = False
     """Whether the inner folds are the repeat's other outer folds."""
+    splitter: str | None = None
+    """A caller's own splitter, as JSON. It draws the folds at each fit, and they have no plan."""
 
     @classmethod
     def of(cls, model: Model) -> "InnerFolds | None":
         """Give a model's inner folds, or None if it chooses neither a candidate nor a threshold."""
         tune = model.tune
         if tune is not None:
-            shared = tune.inner == "shared"
-            return cls(folds=tune.folds, shuffle=tune.shuffle, seed=tune.seed, stratify=tune.stratify, shared=shared)
+            return cls(
+                folds=tune.folds,
+                shuffle=tune.shuffle,
+                seed=tune.seed,
+                stratify=tune.stratify,
+                shared=tune.inner == "shared",
+                splitter=None if tune.splitter is None else json.dumps(tune.splitter, sort_keys=True),
+            )
         if model.threshold_metric:
             return cls()
         return None

@@ -26,6 +26,8 @@ class Targets:
     """The rows' positions in the dataset. Everything else in `core` counts within these rows."""
     task: Task
     row_data: RowData
+    uploaded_type: str = "float64"
+    """The numpy type of the target as the caller has it, in which the caller's own objects get it."""
     group: Ints | None = None
     time: Ints | None = None
     """The rank of each row's timestamp. Equal timestamps share a rank."""
@@ -95,6 +97,7 @@ class Targets:
         return Targets(
             rows=self.rows[chosen],
             task=self.task,
+            uploaded_type=self.uploaded_type,
             row_data=self.row_data.take(chosen),
             group=_take_and_renumber(self.group, chosen),
             time=_take_and_renumber(self.time, chosen),
@@ -145,6 +148,7 @@ def load_targets(table: Table, request: EvaluationRequest) -> Targets:
     return Targets(
         rows=rows,
         task=task,
+        uploaded_type=table.numpy_type(request.target),
         row_data=RowData(y=y, weight=weight),
         group=group,
         time=role_columns.joint_codes(time_columns),

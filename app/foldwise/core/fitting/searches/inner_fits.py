@@ -1,17 +1,19 @@
-"""Makes the inner fits of a search, scores them, and packs them for storage."""
+"""Makes the inner fits of a search, and scores them. A candidate that raises an error is recorded as failed."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 
-from foldwise.core.data.arrays import Array, Ints
-from foldwise.core.fitting.grids import fit_family
-from foldwise.core.fitting.models import NOTHING, InnerFit, InnerFits, ModelToFit
+from foldwise.core.data.arrays import Floats, Ints
+from foldwise.core.fitting.fit import fit, predict_with
+from foldwise.core.fitting.grids import CandidateSet, fit_together, in_target_units
+from foldwise.core.fitting.models import NOTHING, Failed, InnerFit, InnerFits, ModelToFit
 from foldwise.core.fitting.split import Split
 from foldwise.core.fitting.thresholds import at_threshold, counts_by_threshold
 from foldwise.core.inference.racing import independent_sets, influence_by_set
-from foldwise.core.scoring.metric import Metric
 from foldwise.core.scoring.predicted_rows import PredictedRows
 from foldwise.core.scoring.training_rows import TrainingRows
 from foldwise.core.splitting.inner import is_forward
@@ -21,80 +23,191 @@ from foldwise.core.tasks.outputs import Outputs
 ROWS_AT_ONCE = 20_000
 
 
+@dataclass(frozen=True)
+class Fitted:
+    """One candidate after its fit on an inner split."""
+
+    candidate: int
+    seconds: float
+    outputs: Outputs | None
+    """For all the inner split's test rows. None if the fit failed."""
+    model: Any = None
+    """The fitted model, where a scorer needs it."""
+
+
+def nested_fits(inner: Split, model: ModelToFit, inner_fold: int, candidates: Collection[int]) -> InnerFits:
+    """Fit and score some candidates on one inner fold."""
+    all_rows = np.arange(len(inner.test))
+    fits = {}
+    for fitted in _fit_candidates(inner, model, candidates):
+        for candidate, inner_fit in assess(inner, model, fitted, all_rows).items():
+            fits[inner_fold, candidate] = inner_fit
+    return fits
+
+
 def without_two_folds(split: Split, first: int, second: int) -> Split:
-    """The fit that two outer folds share. It is the same whichever of them asks for it."""
+    """Make the inner split that two outer folds share. It is the same whichever of them asks for it."""
     assert split.partition is not None
     left_out = (split.partition == first) | (split.partition == second)
     return Split(split.context, np.flatnonzero(~left_out), np.flatnonzero(left_out), split.repeat, split.partition)
 
 
-def nested_fits(inner: Split, model: ModelToFit, fold: int, candidates: Collection[int]) -> InnerFits:
-    return {
-        (fold, one): fit
-        for members, outputs, seconds in _fitted(inner, model, candidates)
-        for one, fit in zip(members, assessed(inner, inner.test, outputs, model, seconds), strict=True)
-    }
-
-
 def shared_fits(inner: Split, model: ModelToFit, candidates: Collection[int]) -> dict[int, InnerFits]:
-    """By outer fold. Each of the two gets the scores on the other's rows, and nothing of its own."""
+    """Fit some candidates on a split that two outer folds share, and give the inner fits of each of the two.
+
+    Each outer fold gets the scores on the other's rows, and nothing of its own.
+    """
     assert inner.partition is not None
-    folds = inner.partition[inner.test]
-    first, second = int(folds.min()), int(folds.max())
-    found: dict[int, InnerFits] = {first: {}, second: {}}
-    for members, outputs, seconds in _fitted(inner, model, candidates):
-        for outer, other in ((first, second), (second, first)):
-            rows = np.flatnonzero(folds == other)
-            fits = assessed(inner, inner.test[rows], [one.take(rows) for one in outputs], model, seconds / 2)
-            found[outer] |= {(other - (other > outer), one): fit for one, fit in zip(members, fits, strict=True)}
-    return found
+    fold_of_row = inner.partition[inner.test]
+    first = int(fold_of_row.min())
+    second = int(fold_of_row.max())
+
+    fits: dict[int, InnerFits] = {first: {}, second: {}}
+    for fitted in _fit_candidates(inner, model, candidates):
+        for outer_fold, other_fold in [(first, second), (second, first)]:
+            inner_fold = inner_fold_number(other_fold, outer_fold)
+            other_rows = np.flatnonzero(fold_of_row == other_fold)
+            for candidate, inner_fit in assess(inner, model, fitted, other_rows).items():
+                fits[outer_fold][inner_fold, candidate] = inner_fit._replace(seconds=inner_fit.seconds / 2)
+    return fits
 
 
-def _fitted(
-    inner: Split, model: ModelToFit, candidates: Collection[int]
-) -> Iterator[tuple[list[int], list[Outputs], float]]:
+def inner_fold_number(other_fold: int, outer_fold: int) -> int:
+    """Number another outer fold as an inner one. The numbers skip `outer_fold` itself."""
+    return other_fold - 1 if other_fold > outer_fold else other_fold
+
+
+def _fit_candidates(inner: Split, model: ModelToFit, candidates: Collection[int]) -> Iterator[list[Fitted]]:
+    """Fit the candidates, and yield those that were fitted together."""
     wanted = set(candidates)
-    for family in (one.only(wanted) for one in model.families if not wanted.isdisjoint(one.members)):
-        started = perf_counter()
-        outputs = fit_family(inner, model.candidates, family)
-        yield family.members, outputs, (perf_counter() - started) / len(outputs)
+    for candidate_set in model.candidate_sets:
+        together = candidate_set.only(wanted)
+        if not together.members:
+            continue
+
+        spec = model.candidates[together.members[0]]
+        if model.scorer and model.fixed_threshold is None and model.scorer.needs_fitted_model(inner, spec):
+            for candidate in together.members:
+                yield [_fit_and_keep(inner, model, candidate)]
+        else:
+            yield _fit_set(inner, model, together)
 
 
-def assessed(inner: Split, rows: Ints, outputs: list[Outputs], model: ModelToFit, seconds: float) -> list[InnerFit]:
-    """Scores each candidate's outputs for these rows."""
-    targets, metric = inner.context.targets, None if model.is_scored_at_own_threshold else model.metric
-    step = 1 if metric is None or metric.orders_rows else max(ROWS_AT_ONCE // len(rows), 1)
-    sets = independent_sets(targets, rows, forward=is_forward(targets, inner.context.cv)) if model.race else None
-    found: list[InnerFit] = []
-    for some in (outputs[start : start + step] for start in range(0, len(outputs), step)):
-        # Each candidate is a part of one batch.
-        part, joined = np.repeat(np.arange(len(some)), len(rows)), Outputs.join(some)
-        training = TrainingRows(targets, np.zeros_like(part), [inner.train].__getitem__)
-        joined = at_threshold(joined, model.fixed_threshold, targets.positive)
-        batch = PredictedRows.of(
-            targets, np.tile(rows, len(some)), joined, part=part, parts=len(some), training=training
-        )
-        scores, influences, counts = [np.nan] * len(some), [NOTHING] * len(some), [NOTHING] * len(some)
-        if metric:
-            scores = metric.score(batch).tolist()
-        if metric and sets is not None:
-            by_set = influence_by_set(metric, batch, part * (sets.max() + 1) + np.tile(sets, len(some)))
-            influences = np.split(by_set, len(some))
-        if isinstance(model.threshold, Metric):
-            counts = [counts_by_threshold(batch.take(np.flatnonzero(part == one))).ravel() for one in range(len(some))]
-        found += map(InnerFit, scores, [seconds] * len(some), influences, counts)
-    return found
+def _fit_set(inner: Split, model: ModelToFit, together: CandidateSet) -> list[Fitted]:
+    started = perf_counter()
+    try:
+        all_outputs = fit_together(inner, model.candidates, together)
+    except Exception as error:
+        _raise_unless_passed_over(error, model)
+        if len(together.members) == 1:
+            return [Fitted(together.members[0], perf_counter() - started, None)]
+        # The error may be one member's alone.
+        return [_fit_set(inner, model, CandidateSet([member]))[0] for member in together.members]
+
+    seconds = (perf_counter() - started) / len(all_outputs)
+    return [Fitted(member, seconds, outputs) for member, outputs in zip(together.members, all_outputs, strict=True)]
 
 
-def to_arrays(position: int, by_split: Mapping[int, InnerFits]) -> dict[str, Array]:
-    fits = {(split, *key): one for split, own in by_split.items() for key, one in own.items()}
-    index = [(*key, len(one.influence), len(one.counts)) for key, one in fits.items()]
-    values = [part for one in fits.values() for part in (one[:2], one.influence, one.counts)]
-    return {f"{position}.index": np.array(index), f"{position}.values": np.concatenate([NOTHING, *values])}
+def _fit_and_keep(inner: Split, model: ModelToFit, candidate: int) -> Fitted:
+    """Fit one candidate with its library's own `fit`, and keep the fitted model."""
+    spec = model.candidates[candidate]
+    inner = inner.for_spec(spec)
+    inner.context.tally["fits"] += 1
+    started = perf_counter()
+    try:
+        fitted_model = fit(inner, spec)
+        outputs = in_target_units(predict_with(inner, spec, fitted_model), spec)
+    except Exception as error:
+        _raise_unless_passed_over(error, model)
+        return Fitted(candidate, perf_counter() - started, None)
+    return Fitted(candidate, perf_counter() - started, outputs, fitted_model)
 
 
-def from_arrays(arrays: Mapping[str, Array], position: int) -> Iterator[tuple[int, tuple[int, int], InnerFit]]:
-    values, start = arrays[f"{position}.values"], 0
-    for split, fold, candidate, sets, counts in arrays[f"{position}.index"].tolist():
-        own = values[start : (start := start + 2 + sets + counts)]
-        yield split, (fold, candidate), InnerFit(own[0], own[1], own[2 : 2 + sets], own[2 + sets :])
+def _raise_unless_passed_over(error: Exception, model: ModelToFit) -> None:
+    # Passing over a candidate for want of memory would make the choice depend on the machine.
+    if not model.has_search or model.error_score == "raise" or isinstance(error, MemoryError):
+        raise error
+
+
+def assess(inner: Split, model: ModelToFit, fitted: list[Fitted], among_test: Ints) -> dict[int, InnerFit]:
+    """Score each fitted candidate on some of the inner split's test rows."""
+    inner_fits = {}
+    healthy = []
+    for candidate in fitted:
+        if candidate.outputs is None:
+            inner_fits[candidate.candidate] = InnerFit(np.nan, candidate.seconds, failed=Failed.FIT)
+        else:
+            healthy.append(candidate)
+
+    # Several candidates are scored in one call, unless the metric sorts the rows.
+    sorts_rows = model.metric is None or model.metric.orders_rows
+    at_once = 1 if sorts_rows else max(ROWS_AT_ONCE // len(among_test), 1)
+    for start in range(0, len(healthy), at_once):
+        some = healthy[start : start + at_once]
+        for candidate, inner_fit in zip(some, _by_our_metric(inner, model, some, among_test), strict=True):
+            inner_fits[candidate.candidate] = _by_own_scorer(inner, model, candidate, among_test, inner_fit)
+    return inner_fits
+
+
+def _by_our_metric(inner: Split, model: ModelToFit, fitted: list[Fitted], among_test: Ints) -> list[InnerFit]:
+    """Work out each candidate's score, and what a race or the choice of a threshold needs."""
+    predicted = _as_parts(inner, model, fitted, among_test)
+    scores: list[float] = [np.nan] * len(fitted)
+    influences: list[Floats] = [NOTHING] * len(fitted)
+    counts: list[Floats] = [NOTHING] * len(fitted)
+
+    if model.metric and not model.is_scored_at_own_threshold:
+        scores = model.metric.score(predicted).tolist()
+        if model.race:
+            influences = _influences(inner, model, predicted, inner.test[among_test])
+    if model.chooses_threshold:
+        by_candidate = [predicted.take(np.flatnonzero(predicted.part == part)) for part in range(len(fitted))]
+        counts = [counts_by_threshold(rows).ravel() for rows in by_candidate]
+
+    seconds = [candidate.seconds for candidate in fitted]
+    return list(map(InnerFit, scores, seconds, influences, counts))
+
+
+def _as_parts(inner: Split, model: ModelToFit, fitted: list[Fitted], among_test: Ints) -> PredictedRows:
+    """Lay the candidates' predictions end to end, with each candidate as one part."""
+    targets = inner.context.targets
+    outputs = Outputs.join([_outputs_of(inner, model, candidate, among_test) for candidate in fitted])
+    rows = np.tile(inner.test[among_test], len(fitted))
+    part = np.repeat(np.arange(len(fitted)), len(among_test))
+    training = TrainingRows(targets, np.zeros_like(part), lambda split: inner.train)
+    return PredictedRows.of(targets, rows, outputs, part=part, parts=len(fitted), training=training)
+
+
+def _outputs_of(inner: Split, model: ModelToFit, fitted: Fitted, among_test: Ints) -> Outputs:
+    assert fitted.outputs is not None
+    outputs = fitted.outputs if len(among_test) == len(inner.test) else fitted.outputs.take(among_test)
+    return at_threshold(outputs, model.fixed_threshold, inner.context.targets.positive)
+
+
+def _influences(inner: Split, model: ModelToFit, predicted: PredictedRows, rows: Ints) -> list[Floats]:
+    assert model.metric is not None
+    targets = inner.context.targets
+    set_of_row = independent_sets(targets, rows, forward=is_forward(targets, inner.context.cv))
+    # Each candidate gets set numbers of its own.
+    numbered_sets = predicted.part * (set_of_row.max() + 1) + np.tile(set_of_row, predicted.parts)
+    return np.split(influence_by_set(model.metric, predicted, numbered_sets), predicted.parts)
+
+
+def _by_own_scorer(inner: Split, model: ModelToFit, fitted: Fitted, among_test: Ints, by_metric: InnerFit) -> InnerFit:
+    """Replace our metric's score by that of the caller's scorer, if the search has one."""
+    scorer = model.scorer
+    if scorer is None:
+        return by_metric
+    if scorer.is_same_as_ours(inner.context.targets) and not np.isnan(by_metric.score):
+        return by_metric
+
+    spec = model.candidates[fitted.candidate]
+    try:
+        if fitted.model is None:
+            score = scorer.score_outputs(inner, _outputs_of(inner, model, fitted, among_test), inner.test[among_test])
+        else:
+            score = scorer.score_model(inner.for_spec(spec), spec, fitted.model, among_test)
+    except Exception as error:
+        _raise_unless_passed_over(error, model)
+        return by_metric._replace(score=np.nan, failed=Failed.SCORE)
+    return by_metric._replace(score=model.sign * score)

@@ -1,12 +1,14 @@
 """A search on one split, as a pure function of the inner fits so far. So it ends alike wherever they were made."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
-from foldwise.core.data.arrays import Floats
-from foldwise.core.fitting.models import Decision, InnerFits, ModelToFit
+from foldwise.core.data.arrays import Bools, Floats
+from foldwise.core.fitting.models import Decision, Failed, InnerFits, ModelToFit
+from foldwise.core.fitting.searches.inner_fits import inner_fold_number
 from foldwise.core.fitting.thresholds import THRESHOLDS, best_threshold, scores_by_threshold
 from foldwise.core.inference.racing import behind
 from foldwise.core.scoring.metric import Metric
@@ -14,21 +16,31 @@ from foldwise.core.tasks.targets import Targets
 
 
 class Wanted(NamedTuple):
+    """Candidates that have yet to be fitted on one inner fold."""
+
     fold: int
     candidates: list[int]
 
 
+class EveryCandidateFailed(ValueError):
+    """No candidate is left to choose, because their fits raised errors."""
+
+
 def order_of(folds: int, *, forward: bool = False, outer: int | None = None) -> list[int]:
-    """The order in which a race visits the inner folds. `outer` is the outer fold, if they are shared.
+    """Give the order in which a race visits the inner folds. `outer` is the outer fold, if the folds are shared.
 
     Forward folds begin with the latest, which trains on the most rows. Shared folds pair off with their neighbours,
     so that the first fits, which every candidate gets, serve two outer folds each.
     """
     if outer is None:
-        return list(range(folds))[:: -1 if forward else 1]
-    side = -1 if outer % 2 else 1
-    steps = (side * step * turn for step in range(1, folds + 1) for turn in (1, -1))
-    return [other - (other > outer) for other in dict.fromkeys((outer + step) % (folds + 1) for step in steps)]
+        return list(reversed(range(folds))) if forward else list(range(folds))
+
+    toward_partner = -1 if outer % 2 else 1
+    other_folds = []
+    for distance in range(1, folds + 1):
+        for direction in (toward_partner, -toward_partner):
+            other_folds.append((outer + direction * distance) % (folds + 1))
+    return [inner_fold_number(other, outer) for other in dict.fromkeys(other_folds)]
 
 
 @dataclass(frozen=True)
@@ -36,64 +48,156 @@ class Search:
     model: ModelToFit
     targets: Targets
     order: list[int]
+    """The inner folds, in the order in which they are visited."""
     fits: InnerFits
 
     def advance(self) -> Decision | list[Wanted]:
-        """The decision, or else the fits that it needs next. A race looks after 1, 2, 4 and so on inner folds."""
-        alive, seen, size = list(range(len(self.model.candidates))), 0, len(self.order)
+        """Give the decision, or else the fits that it needs next. A race looks after 1, 2, 4 and so on inner folds."""
+        alive = list(range(len(self.model.candidates)))
+        folds_seen = 0
         while True:
-            look = min(max(2 * seen, 1), size) if self.model.race and len(alive) > 1 else size
-            missing = (
-                Wanted(fold, [one for one in alive if (fold, one) not in self.fits]) for fold in self.order[seen:look]
-            )
-            if wanted := [one for one in missing if one.candidates]:
+            is_racing = self.model.race and len(alive) > 1
+            next_look = max(2 * folds_seen, 1) if is_racing else len(self.order)
+            wanted = self._missing(alive, self.order[folds_seen:next_look])
+            if wanted:
                 return wanted
-            folds, seen = sorted(self.order[:look]), look
-            if seen < size:
-                alive = self._survivors(alive, folds)
-            # A threshold is still chosen on all the folds.
-            if seen == size or (len(alive) == 1 and not isinstance(self.model.threshold, Metric)):
+
+            folds = sorted(self.order[:next_look])
+            folds_seen = len(folds)
+            if self.model.chooses_threshold:
+                alive = self._with_every_fit(alive, folds)
+            if folds_seen == len(self.order):
                 return self._decision(alive, folds)
 
+            alive = self._survivors(alive, folds)
+            # A threshold is still chosen on all the folds.
+            if len(alive) == 1 and not self.model.chooses_threshold:
+                return self._decision(alive, folds)
+
+    def _missing(self, candidates: list[int], folds: list[int]) -> list[Wanted]:
+        wanted = []
+        for fold in folds:
+            unfitted = [candidate for candidate in candidates if (fold, candidate) not in self.fits]
+            if unfitted:
+                wanted.append(Wanted(fold, unfitted))
+        return wanted
+
+    def _with_every_fit(self, candidates: list[int], folds: list[int]) -> list[int]:
+        """Leave out the candidates that failed on any of these folds, since no threshold can be chosen for them."""
+        has_failed = self._failed(candidates, folds, Failed.FIT).any(axis=1)
+        if has_failed.all():
+            raise EveryCandidateFailed("Every candidate failed on some inner fold.")
+        return list(compress(candidates, np.ravel(~has_failed)))
+
     def _survivors(self, alive: list[int], folds: list[int]) -> list[int]:
-        assert self.model.metric is not None
-        scores = self._scores(alive, folds)
-        defined = ~np.isnan(scores).all(axis=0)
-        if not (folds := np.array(folds)[defined].tolist()):
+        """Drop the candidates that can no longer win."""
+        merits = self._merits(alive, folds)
+        tells_apart = ~np.isnan(merits).all(axis=0)
+        if not tells_apart.any():
             return alive
-        influences = np.array([np.concatenate([self.fits[fold, one].influence for fold in folds]) for one in alive])
-        complete = all(len(self.fits[fold, alive[0]].influence) for fold in folds)
-        lost = behind(self.model.metric.sign * scores[:, defined], influences if complete else influences[:, :0])
-        return [one for one, is_lost in zip(alive, lost, strict=True) if not is_lost]
+
+        # A candidate that lacks a score which others have will never have a mean.
+        merits = merits[:, tells_apart]
+        has_scores = ~np.isnan(merits).any(axis=1)
+        if not has_scores.any():
+            return alive
+        alive = list(compress(alive, np.ravel(has_scores)))
+
+        influences = self._influences(alive, np.array(folds)[tells_apart].tolist())
+        is_behind = behind(merits[has_scores], influences)
+        return list(compress(alive, np.logical_not(is_behind)))
+
+    def _influences(self, candidates: list[int], folds: list[int]) -> Floats:
+        """Give a row for each candidate. The rows are empty unless every one of their fits has its influence."""
+        rows = []
+        for candidate in candidates:
+            by_fold = [self.fits[fold, candidate].influence for fold in folds]
+            if not all(len(influence) for influence in by_fold):
+                return np.zeros((len(candidates), 0))
+            rows.append(np.concatenate(by_fold))
+        return np.array(rows)
 
     def _decision(self, alive: list[int], folds: list[int]) -> Decision:
-        """The candidate with the best mean, the first among equals."""
-        choice, inner_score, threshold = 0, None, self.model.fixed_threshold
-        if metric := self.model.metric:
-            scores = self._scores(alive, folds)
+        choice = 0
+        inner_score = None
+        if self.model.has_search:
+            choice, inner_score = self._best(alive, folds)
+
+        threshold = self.model.fixed_threshold
+        if self.model.chooses_threshold:
+            threshold = float(THRESHOLDS[self._best_threshold(choice, folds)])
+
+        seconds = sum(fit.seconds for fit in self.fits.values())
+        failed = {
+            candidate for (_, candidate), fit in self.fits.items() if self._counts_as_failed(fit.failed, fit.score)
+        }
+        return Decision(choice, inner_score, threshold, seconds, tuple(sorted(failed)))
+
+    def _counts_as_failed(self, failed: Failed, score: float) -> bool:
+        # A scorer of scikit-learn may give NaN where it cannot score, as `roc_auc` does on one class.
+        return failed != Failed.NOTHING or (self.model.scorer is not None and bool(np.isnan(score)))
+
+    def _best(self, alive: list[int], folds: list[int]) -> tuple[int, float | None]:
+        """Find the candidate with the best mean, the first among equals. Give its mean too."""
+        if self._failed(alive, folds, Failed.FIT).all():
+            raise EveryCandidateFailed("Every candidate failed on every inner fold.")
+
+        merits = self._merits(alive, folds)
+        if self.model.scorer is None:
             # An inner fold that is undefined for every candidate, as AUC is on one class, tells none apart.
-            scores = np.ascontiguousarray(scores[:, ~np.isnan(scores).all(axis=0)])
-            if not scores.size or np.isnan(means := scores.mean(axis=1)).all():
-                raise ValueError(f"{metric.name} is undefined on the inner folds, so no candidate can be chosen.")
-            best = int(np.nanargmax(metric.sign * means))
-            choice, inner_score = alive[best], float(means[best])
-        if isinstance(self.model.threshold, Metric):
-            threshold = float(THRESHOLDS[self._threshold(choice, folds)])
-        return Decision(choice, inner_score, threshold, sum(one.seconds for one in self.fits.values()))
+            merits = np.ascontiguousarray(merits[:, ~np.isnan(merits).all(axis=0)])
+        means = merits.mean(axis=1) if merits.size else np.full(len(alive), np.nan)
+        if not np.isnan(means).all():
+            best = int(np.nanargmax(means))
+            return alive[best], float(self.model.sign * means[best])
 
-    def _scores(self, alive: list[int], folds: list[int]) -> Floats:
-        """By candidate and fold."""
-        if not (self.model.metric and self.model.is_scored_at_own_threshold):
-            return np.array([[self.fits[fold, one].score for fold in folds] for one in alive])
-        places = {one: self._threshold(one, folds) for one in alive}
-        return np.array(
-            [[self._curve(one, [fold], self.model.metric)[at] for fold in folds] for one, at in places.items()]
-        )
+        if self.model.scorer is not None:
+            # scikit-learn takes the first candidate when none has a score. A finding says so.
+            return alive[0], None
+        assert self.model.metric is not None
+        raise ValueError(f"{self.model.metric.name} is undefined on the inner folds, so no candidate can be chosen.")
 
-    def _threshold(self, candidate: int, folds: list[int]) -> int:
-        assert isinstance(self.model.threshold, Metric)
-        return best_threshold(self._curve(candidate, folds, self.model.threshold), self.model.threshold)
+    def _merits(self, candidates: list[int], folds: list[int]) -> Floats:
+        """Give the inner scores, with higher being better, by candidate (rows) and fold (columns)."""
+        merits: Floats = self.model.sign * np.array([self._scores(candidate, folds) for candidate in candidates])
 
-    def _curve(self, candidate: int, folds: list[int], metric: Metric) -> Floats:
-        counts = np.sum([self.fits[fold, candidate].counts for fold in folds], axis=0).reshape(-1, 2)
-        return scores_by_threshold(counts, metric, self.targets.task)
+        metric = self.model.metric
+        if self.model.scorer is None and metric is not None and is_zero_where_undefined(metric, self.targets):
+            others_have_score = ~np.isnan(merits).all(axis=0)
+            merits[np.isnan(merits) & others_have_score] = 0
+
+        has_failed = self._failed(candidates, folds, Failed.FIT, Failed.SCORE)
+        if has_failed.any():
+            merits[has_failed] = self.model.error_score
+        return merits
+
+    def _failed(self, candidates: list[int], folds: list[int], *steps: Failed) -> Bools:
+        """Mark the fits that failed in one of these steps, by candidate (rows) and fold (columns)."""
+        return np.array([[self.fits[fold, candidate].failed in steps for fold in folds] for candidate in candidates])
+
+    def _scores(self, candidate: int, folds: list[int]) -> list[float]:
+        if not self.model.is_scored_at_own_threshold:
+            return [self.fits[fold, candidate].score for fold in folds]
+
+        assert self.model.metric is not None
+        threshold = self._best_threshold(candidate, folds)
+        return [self._by_threshold(candidate, [fold], self.model.metric)[threshold] for fold in folds]
+
+    def _best_threshold(self, candidate: int, folds: list[int]) -> int:
+        metric = self.model.threshold
+        assert isinstance(metric, Metric)
+        return best_threshold(self._by_threshold(candidate, folds, metric), metric)
+
+    def _by_threshold(self, candidate: int, folds: list[int], metric: Metric) -> Floats:
+        """Score a candidate at every threshold, on the rows of these folds together."""
+        counts = np.sum([self.fits[fold, candidate].counts for fold in folds], axis=0)
+        return scores_by_threshold(counts.reshape(-1, 2), metric, self.targets.task)
+
+
+def is_zero_where_undefined(metric: Metric, targets: Targets) -> bool:
+    """Say whether a candidate can make the metric undefined, as it does precision by predicting no positive.
+
+    scikit-learn scores that 0, so the candidate can still win on the other folds.
+    """
+    is_of_labels = targets.task.predicts_classes and metric.needs == "prediction"
+    return is_of_labels and metric.higher_is_better and metric.per_row is None

@@ -1,11 +1,13 @@
-"""Chooses a candidate and a threshold on inner folds of the training rows, and then fits."""
+"""Chooses a candidate and a threshold on inner folds of the training rows, and then fits the choice."""
+
+from dataclasses import replace
 
 import numpy as np
 
-from foldwise.core.fitting.grids import families_of, fit_family
-from foldwise.core.fitting.models import Decision, InnerFits, ModelToFit
-from foldwise.core.fitting.searches.inner_fits import assessed, nested_fits, shared_fits, without_two_folds
-from foldwise.core.fitting.searches.search import Search, order_of
+from foldwise.core.fitting.grids import candidate_sets, fit_together
+from foldwise.core.fitting.models import Decision, Failed, InnerFits, ModelToFit
+from foldwise.core.fitting.searches.inner_fits import Fitted, assess, nested_fits, shared_fits, without_two_folds
+from foldwise.core.fitting.searches.search import EveryCandidateFailed, Search, Wanted, order_of
 from foldwise.core.fitting.shortcuts.ridge_folds import across_folds
 from foldwise.core.fitting.split import Split
 from foldwise.core.fitting.thresholds import at_threshold
@@ -15,54 +17,94 @@ from foldwise.core.tasks.outputs import Outputs
 
 
 def decide(split: Split, model: ModelToFit, shared: dict[int, InnerFits] | None = None) -> Decision:
-    """Runs the whole search here. `shared` holds the repeat's shared fits by outer fold, for the next split to use."""
-    if (folds := model.inner_folds) is None:
+    """Run the model's whole search on one split.
+
+    `shared` holds, by outer fold, the inner fits that the folds of this repeat share. It gains those made here.
+    """
+    if model.inner_folds is None:
         return Decision(threshold=model.fixed_threshold)
-    targets, size, outer = split.context.targets, split.inner_plan(folds).size, None
-    if (
-        folds.shared
-        and shared is not None
-        and split.partition is not None
-        and len(split.train) + len(split.test) == targets.size
-    ):
-        outer = int(split.partition[split.test[0]])
-        fits = shared.setdefault(outer, {})
+
+    covers_table = len(split.train) + len(split.test) == split.context.targets.size
+    if model.inner_folds.shared and shared is not None and split.partition is not None and covers_table:
+        inner_folds: _NestedFolds | _SharedFolds = _SharedFolds(split, model, shared)
     else:
-        fits = _in_closed_form(split, model)
-    search = Search(model, targets, order_of(size, forward=is_forward(targets, split.context.cv), outer=outer), fits)
-    while not isinstance(step := search.advance(), Decision):
-        for fold, candidates in step:
-            if outer is None or shared is None:
-                fits |= nested_fits(split.inner(folds, fold), model, fold, candidates)
-                continue
-            for owner, found in shared_fits(
-                without_two_folds(split, outer, fold + (fold >= outer)), model, candidates
-            ).items():
-                shared.setdefault(owner, {}).update(found)
-    return step._replace(seconds=0)
+        inner_folds = _NestedFolds(split, model)
+
+    search = Search(model, split.context.targets, inner_folds.order, inner_folds.fits)
+    try:
+        progress = search.advance()
+        while not isinstance(progress, Decision):
+            for wanted in progress:
+                inner_folds.fit(model, wanted)
+            progress = search.advance()
+    except EveryCandidateFailed:
+        # Repeat one of the fits, so that the caller gets the library's own error.
+        fold, candidate = next(place for place, fit in search.fits.items() if fit.failed == Failed.FIT)
+        inner_folds.fit(replace(model, error_score="raise"), Wanted(fold, [candidate]))
+        raise
+
+    # The caller of this function counts the time itself.
+    return progress._replace(seconds=0)
 
 
 def predict(split: Split, spec: ModelSpec, threshold: float | None) -> Outputs:
-    (outputs,) = fit_family(split, [spec], *families_of([spec]))
+    """Fit one candidate on the split's training rows, and predict its test rows."""
+    (alone,) = candidate_sets([spec])
+    (outputs,) = fit_together(split, [spec], alone)
     if not all(np.isfinite(array).all() for array in outputs.arrays().values()):
         raise ValueError("The model's predictions hold NaN or infinity.")
     return at_threshold(outputs, threshold, split.context.targets.positive)
 
 
-def _in_closed_form(split: Split, model: ModelToFit) -> InnerFits:
-    """Every candidate on every inner fold at once, where that can be done."""
-    assert model.inner_folds is not None
-    plan = split.inner_plan(model.inner_folds)
-    fits: InnerFits = {}
-    if (
-        model.race
-        or (predictions := across_folds(split.context, model.candidates, plan, 0, plan.size, split.train)) is None
-    ):
-        return {}
-    split.context.tally["fits"] += plan.size * len(predictions)
-    for fold, own in enumerate(np.split(predictions, np.cumsum(plan.test_sizes[:-1]), axis=1)):
-        inner = split.inner(model.inner_folds, fold)
-        fits |= {
-            (fold, one): fit for one, fit in enumerate(assessed(inner, inner.test, list(map(Outputs, own)), model, 0))
-        }
-    return fits
+class _NestedFolds:
+    """Inner folds that are cut from one split's training rows."""
+
+    def __init__(self, split: Split, model: ModelToFit) -> None:
+        assert model.inner_folds is not None
+        self.split = split
+        self.folds = model.inner_folds
+        count = self.folds.folds if self.folds.splitter else split.inner_plan(self.folds).size
+        self.order = order_of(count, forward=is_forward(split.context.targets, split.context.cv))
+        self.fits = self._in_closed_form(model)
+
+    def fit(self, model: ModelToFit, wanted: Wanted) -> None:
+        inner = self.split.inner(self.folds, wanted.fold)
+        self.fits.update(nested_fits(inner, model, wanted.fold, wanted.candidates))
+
+    def _in_closed_form(self, model: ModelToFit) -> InnerFits:
+        """Fit every candidate on every inner fold at once, where that can be done."""
+        if model.race or model.scorer or self.folds.splitter:
+            return {}
+        context = self.split.context
+        plan = self.split.inner_plan(self.folds)
+        predictions = across_folds(context, model.candidates, plan, 0, plan.size, self.split.train)
+        if predictions is None:
+            return {}
+
+        context.tally["fits"] += plan.size * len(predictions)
+        fold_ends = np.cumsum(plan.test_sizes)
+        fits = {}
+        for fold, by_candidate in enumerate(np.split(predictions, fold_ends[:-1], axis=1)):
+            inner = self.split.inner(self.folds, fold)
+            fitted = [Fitted(candidate, 0, Outputs(prediction)) for candidate, prediction in enumerate(by_candidate)]
+            for candidate, inner_fit in assess(inner, model, fitted, np.arange(len(inner.test))).items():
+                fits[fold, candidate] = inner_fit
+        return fits
+
+
+class _SharedFolds:
+    """Inner folds that are the repeat's other outer folds. Each fit also serves the search of one of those."""
+
+    def __init__(self, split: Split, model: ModelToFit, shared: dict[int, InnerFits]) -> None:
+        assert model.inner_folds is not None and split.partition is not None
+        self.split = split
+        self.shared = shared
+        self.outer_fold = int(split.partition[split.test[0]])
+        self.order = order_of(split.inner_plan(model.inner_folds).size, outer=self.outer_fold)
+        self.fits = shared.setdefault(self.outer_fold, {})
+
+    def fit(self, model: ModelToFit, wanted: Wanted) -> None:
+        other_fold = wanted.fold + 1 if wanted.fold >= self.outer_fold else wanted.fold
+        inner = without_two_folds(self.split, self.outer_fold, other_fold)
+        for outer_fold, fits in shared_fits(inner, model, wanted.candidates).items():
+            self.shared.setdefault(outer_fold, {}).update(fits)

@@ -7,7 +7,7 @@ fitted. Each candidate gets what that run predicted after the candidate's number
 from collections.abc import Sequence
 
 from foldwise.core.data.arrays import Array
-from foldwise.core.fitting.fit import classified, fit
+from foldwise.core.fitting.fit import classified, columns_of, fit
 from foldwise.core.fitting.split import Split
 from foldwise.core.models.spec import ModelSpec
 from foldwise.core.tasks.outputs import Outputs
@@ -43,10 +43,11 @@ def run(split: Split, candidates: list[ModelSpec]) -> list[Outputs | None]:
     # Where the label is always the likeliest class, the model need not be asked for it.
     labels: Sequence[Array | None] = [None] * len(candidates)
     if longest.estimator.derives != "label":
-        labels = for_each_candidate("predict")
+        labels = [split.target.positions_of(predicted) for predicted in for_each_candidate("predict")]
 
     probabilities = for_each_candidate("predict_proba")
+    columns = columns_of(split, model)
     return [
-        classified(split, probability, score, label)
+        classified(split, probability, score, label, columns=columns)
         for probability, score, label in zip(probabilities, scores, labels, strict=True)
     ]

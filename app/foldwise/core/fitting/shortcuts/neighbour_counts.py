@@ -21,7 +21,7 @@ TIE_TOLERANCE = 1e-7
 def varies(spec: ModelSpec) -> str | None:
     """Name the parameter in which candidates may differ, or give None if the shortcut does not apply."""
     is_neighbours = spec.estimator.name in ("KNeighborsClassifier", "KNeighborsRegressor")
-    if is_neighbours and spec.params["weights"] != "distance":
+    if is_neighbours and spec.params["weights"] in ("uniform", None):
         return "n_neighbors"
     return None
 

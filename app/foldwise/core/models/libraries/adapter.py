@@ -1,7 +1,7 @@
 """What differs between families of estimators when they are fitted. Each library's file has its own adapters."""
 
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
 
 from foldwise.core.data.arrays import Array
 
@@ -10,27 +10,41 @@ Validation = Literal["none", "own", "given", "either"]
 """The rows that early stopping watches: the model draws its `own`, must be `given` them, or can do `either`."""
 
 Bins = Callable[[object, Callable[[], Any]], Any]
-"""Gives the binned training rows for some settings, and makes them only if they are not at hand."""
+"""Takes the settings of binning, and a function that bins the training rows. It calls that only if it has to."""
 
-ADAPTERS: dict[str, "Adapter"] = {}
+
+class Condition(NamedTuple):
+    """When a parameter has an effect."""
+
+    holds: Callable[[Params], object]
+    remedy: str
+    """How to give it one."""
 
 
 class Adapter:
     """The defaults suit any estimator that follows scikit-learn's conventions."""
 
+    # What the estimator takes
+
     ignores_features = False
     takes_time = False
     """Whether it gets each row's time and series in place of features."""
     needs_class_numbers = False
+    """Whether it refuses any labels but 0, 1, 2 and so on."""
     takes_categories = False
+    ranks_ordered_categories = False
+    """Whether it treats an ordered categorical of a data frame as a number."""
     uses_threads = False
-    """Only where the number of threads cannot change a prediction."""
+    """Whether to give it several threads. This is only so where their number cannot change a prediction."""
     needs_exact_scaling = False
     """Whether the last bit of a scaled value can change a prediction."""
-    label_params: tuple[str, ...] = ()
-    """Parameters whose value is a label."""
+    has_default_seed = False
+    """Whether it gives the same fit every time when `random_state` is not set."""
+
+    # Its parameters
+
     positive_params: tuple[str, ...] = ()
-    """Parameters that take class 1 to be the positive one."""
+    """Parameters that weigh class 1, which they take to be the positive one."""
     binary_params: tuple[str, ...] = ()
     """Other parameters that need two classes."""
     aliases: ClassVar[Mapping[str, str]] = {}
@@ -41,66 +55,120 @@ class Adapter:
         "hidden_layer_sizes": "max_hidden_units",
     }
     """The setting that limits each costly parameter."""
-    conditions: ClassVar[Mapping[str, tuple[Callable[[Params], object], str]]] = {}
-    """For a parameter that has an effect only with others: whether it has one, and how to give it one."""
+    conditions: ClassVar[Mapping[str, Condition]] = {}
+    """For the parameters that have an effect only together with others."""
 
-    def __init_subclass__(cls, families: str = "") -> None:
-        ADAPTERS.update(dict.fromkeys(families.split(), cls()))
+    def usual_name(self, name: str) -> str:
+        return self.aliases.get(name, name)
 
-    def normalised(self, params: Params) -> dict[str, Any]:
-        """The parameters under their usual names."""
-        return {self.aliases.get(name, name): value for name, value in params.items()}
+    def with_usual_names(self, params: Params) -> dict[str, Any]:
+        return {self.usual_name(name): value for name, value in params.items()}
+
+    def overridden(self, params: Params) -> dict[str, str]:
+        """Find the aliases that lose, in the library, to the default of the usual name. Give each its usual name."""
+        return {}
+
+    def in_effect(self, params: Params) -> dict[str, Any]:
+        """Give the parameters that the library acts on, under their usual names."""
+        overridden = self.overridden(params)
+        return self.with_usual_names({name: value for name, value in params.items() if name not in overridden})
 
     def ignored(self, params: Params, *, binary: bool) -> dict[str, str]:
-        """The parameters that have no effect, each with its remedy."""
-        found = {
-            name: remedy for name, (holds, remedy) in self.conditions.items() if name in params and not holds(params)
-        }
-        return found | {
-            name: "Leave it out: it needs two classes."
-            for name in (*self.positive_params, *self.binary_params)
-            if name in params and not binary
-        }
+        """Find the parameters that have no effect. Give each its remedy."""
+        remedies = {name: f"Call it {usual}." for name, usual in self.overridden(params).items()}
+        in_effect = self.in_effect(params)
+        for name in params:
+            usual = self.usual_name(name)
+            if name in remedies:
+                continue
+            if usual in self.conditions and not self.conditions[usual].holds(in_effect):
+                remedies[name] = self.conditions[usual].remedy
+            elif not binary and usual in (*self.positive_params, *self.binary_params):
+                remedies[name] = "Leave it out: it needs two classes."
+        return remedies
+
+    def from_json(self, params: Params) -> dict[str, Any]:
+        """Restore the types of values that JSON cannot tell apart, where the library minds."""
+        return dict(params)
 
     def follows_single_rows(self, params: Params) -> bool:
+        """Say whether one training row can decide a prediction, as with nearest neighbours."""
+        return False
+
+    def seconds(self, params: Params, rows: float, columns: int, outputs: int) -> float:
+        """Guess one fit's time on one core. `outputs` is the number of classes if over two, or else 1."""
+        return 0.002 + 5e-8 * rows * columns * outputs
+
+    # Categories
+
+    def takes_categorical_dtype(self, params: Params) -> bool:
+        """Say whether it can be fitted on a categorical column of a data frame."""
         return False
 
     def category_arguments(self) -> tuple[Params, Params]:
-        """The parameters, and the arguments of `fit`, that say which columns hold category codes."""
+        """Give the parameters, and the arguments of `fit`, that say which columns hold category codes."""
         return {}, {}
 
+    def as_params(self, fit_params: Params) -> Params:
+        """Turn arguments of `fit` into parameters, for a model that its user will fit."""
+        return {}
+
+    # Early stopping
+
     def validation(self, params: Params, rows: int) -> Validation:
+        """Say where early stopping gets the rows that it watches, when there are this many training rows."""
         return "none"
 
     def validation_arguments(self, model: Any, matrix: Array, y: Array, weight: Array | None) -> Params:
+        """Give the arguments of `fit` that make the model watch these rows."""
         raise NotImplementedError
 
     def without_early_stopping(self, model: Any) -> Params:
-        """The parameters with which a new fit runs as many rounds as this one found best."""
+        """Give the parameters with which a new fit runs as many rounds as this one found best."""
         raise NotImplementedError
 
-    def as_params(self, fit_params: Params) -> Params:
-        """The arguments of `fit` as parameters, for a model that its user will fit."""
-        return {}
+    # Shortcuts
 
     def fit_on_bins(self, model: Any, matrix: Array, y: Array, arguments: Params, bins: Bins) -> Any:
-        """Fits, and gives what predicts. A library that bins its rows first shares them among candidates here."""
+        """Fit, and return what predicts. A library that bins its rows first shares them among candidates here."""
         model.fit(matrix, y, **arguments)
         return model
 
-    def seconds(self, params: Params, rows: float, columns: int, outputs: int) -> float:
-        """A rough guess of one fit's time on one core. `outputs` is the number of classes if over two, or else 1."""
-        return 0.002 + 5e-8 * rows * columns * outputs
-
     def rounds_parameter(self, params: Params) -> str | None:
-        """The parameter for the number of rounds, if a shorter run is the beginning of a longer one."""
+        """Name the parameter for the number of rounds, if a shorter run is the beginning of a longer one."""
         return None
 
     def stages(self, model: Any, method: str, matrix: Array, rounds: Collection[int]) -> list[Array]:
-        """What a method such as `predict` gives after each of these numbers of rounds."""
-        kept, last = {}, matrix
-        for done, last in enumerate(getattr(model, f"staged_{method}")(matrix), start=1):
-            if done in rounds:
-                kept[done] = last.copy()
+        """Give what a method, such as `predict`, returns after each of these numbers of rounds."""
+        staged_method = getattr(model, f"staged_{method}")
+        by_round = {}
+        latest = matrix
+        for rounds_done, latest in enumerate(staged_method(matrix), start=1):
+            if rounds_done in rounds:
+                by_round[rounds_done] = latest.copy()
         # A run that stopped early would have stopped there under any larger limit too.
-        return [kept.get(done, last) for done in rounds]
+        return [by_round.get(wanted, latest) for wanted in rounds]
+
+
+ADAPTERS: dict[str, Adapter] = {}
+"""By family. A family that is not here gets the plain `Adapter`."""
+AdapterType = TypeVar("AdapterType", bound=type[Adapter])
+
+
+def adapts(*families: str) -> Callable[[AdapterType], AdapterType]:
+    """Make a class the adapter of these families of estimators."""
+
+    def register(adapter_type: AdapterType) -> AdapterType:
+        for family in families:
+            ADAPTERS[family] = adapter_type()
+        return adapter_type
+
+    return register
+
+
+def aliases_of(**other_names: list[str]) -> dict[str, str]:
+    """Turn lists of other names, by usual name, into an adapter's `aliases`."""
+    aliases: dict[str, str] = {}
+    for usual, others in other_names.items():
+        aliases |= dict.fromkeys(others, usual)
+    return aliases

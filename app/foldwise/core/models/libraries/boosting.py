@@ -2,23 +2,45 @@
 
 import math
 import re
+from collections.abc import Iterable
 from typing import Any
 
-from foldwise.core.data.parameters import NULL, Allowed, number, one_of
+from foldwise.core.data.parameters import BOOLEAN, NULL, SETTING, Allowed, number, one_of
 from foldwise.core.models.libraries.adapter import Adapter, Params, Validation
 
+
+def signs_of(constraints: str | Iterable[int] | dict[str, int]) -> tuple[int, ...]:
+    """Read monotone constraints in any of the forms that the libraries take, such as `"(1,0,-1)"`."""
+    if isinstance(constraints, str):
+        return tuple(int(sign) for sign in re.findall(r"-?\d{1,9}", constraints))
+    if isinstance(constraints, dict):
+        return tuple(constraints.values())
+    return tuple(constraints)
+
+
+def _are_signs(value: Any) -> bool:
+    if isinstance(value, str) and not re.fullmatch(r"[-+01,()\[\] ]*", value):
+        return False
+    return isinstance(value, list | dict | str) and all(sign in (-1, 0, 1) for sign in signs_of(value))
+
+
 AMOUNT = [number(0)]
+COUNT = [number(0, whole=True)]
 SHARE = [number(0, 1, above=True)]
+SWITCH = [BOOLEAN]
 SIGNS = Allowed(
-    "-1, 0 or 1 for each feature, as a list or by name",
-    {"type": ["array", "object", "string"]},
-    lambda value: isinstance(value, list | dict | str) and all(one in (-1, 0, 1) for one in _signs(value)),
+    "-1, 0 or 1 for each feature, as a list or by name", {"type": ["array", "object", "string"]}, _are_signs
 )
+CHECKED_BY_LIBRARY = [SETTING, BOOLEAN]
 SHARED = {
     "n_estimators": [number(1, whole=True)],
     "learning_rate": [number(0, above=True)],
-    **dict.fromkeys(("subsample", "colsample_bytree", "colsample_bynode"), SHARE),
-    **dict.fromkeys(("min_child_weight", "reg_alpha", "reg_lambda"), AMOUNT),
+    "subsample": SHARE,
+    "colsample_bytree": SHARE,
+    "colsample_bynode": SHARE,
+    "min_child_weight": AMOUNT,
+    "reg_alpha": AMOUNT,
+    "reg_lambda": AMOUNT,
     "monotone_constraints": [SIGNS, NULL],
     "tweedie_variance_power": [number(1, 2)],
     "device": [one_of("cpu")],
@@ -28,30 +50,27 @@ SHARED = {
 }
 
 
-def aliases_of(**others: str) -> dict[str, str]:
-    return {alias: name for name, aliases in others.items() for alias in aliases.split()}
-
-
 def tree_seconds(trees: float, leaves: float, rows: float, columns: int) -> float:
-    """A rough guess for trees that are grown on binned rows."""
-    return 0.003 + trees * (leaves * (5e-6 + 6e-7 * columns) + 8e-10 * rows * (columns + 10) * math.log2(leaves + 1))
-
-
-def _signs(constraints: Any) -> tuple[Any, ...]:
-    if isinstance(constraints, str):
-        return tuple(int(one) for one in re.findall(r"-?\d{1,9}", constraints))
-    return tuple(constraints.values() if isinstance(constraints, dict) else constraints)
+    """Guess the time to grow trees on binned rows."""
+    finding_splits = leaves * (5e-6 + 6e-7 * columns)
+    filling_histograms = 8e-10 * rows * (columns + 10) * math.log2(leaves + 1)
+    return 0.003 + trees * (finding_splits + filling_histograms)
 
 
 class BoostingLibrary(Adapter):
+    """What LightGBM's and XGBoost's adapters share."""
+
     uses_threads = True
+    has_default_seed = True
     positive_params: tuple[str, ...] = ("scale_pos_weight",)
 
-    def normalised(self, params: Params) -> dict[str, Any]:
-        params = super().normalised(params)
-        if isinstance(params.get("monotone_constraints"), list | str):
-            params["monotone_constraints"] = _signs(params["monotone_constraints"])
-        return params
+    def from_json(self, params: Params) -> dict[str, Any]:
+        restored = dict(params)
+        for name, value in params.items():
+            # XGBoost takes a tuple, but not a list.
+            if self.usual_name(name) == "monotone_constraints" and isinstance(value, list | str):
+                restored[name] = signs_of(value)
+        return restored
 
     def validation(self, params: Params, rows: int) -> Validation:
         return "none" if params.get("early_stopping_rounds") is None else "given"

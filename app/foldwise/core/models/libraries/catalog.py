@@ -1,52 +1,79 @@
 """Every class and function that a request may name.
 
-A library is a file in this folder. Its `ESTIMATORS` may be a model's `estimator`. Its `PARTS` and `FUNCTIONS` may
-stand in a `pipeline`, as its estimators may.
+A library is a file in this folder, listed here. An estimator may be a model's `estimator`. A part or a function may
+stand in a `pipeline`, as an estimator may too.
 """
 
 from functools import cache
-from importlib import import_module
-from importlib.metadata import entry_points
 from importlib.util import find_spec
-from pkgutil import iter_modules
 from typing import Any
 
-from foldwise.core.models import libraries
+from foldwise.core.models.libraries import baselines, catboost, imblearn, lightgbm, sklearn, sklearn_parts, xgboost
 from foldwise.core.models.libraries.estimator import Estimator
-from foldwise.core.models.libraries.tree import Name
+from foldwise.core.models.libraries.plugins import plugins
+from foldwise.core.models.libraries.tree import Importable, Node
 
-ENTRY_POINTS = "foldwise.estimators"
-
-
-@cache
-def declared(kind: str) -> list[Any]:
-    """The lists of this name from every library, installed or not."""
-    names = sorted((module.name for module in iter_modules(libraries.__path__)), key=lambda name: name != "sklearn")
-    return [one for name in names for one in getattr(import_module(f"{libraries.__name__}.{name}"), kind, [])]
+ESTIMATORS = [
+    *sklearn.ESTIMATORS,
+    *baselines.ESTIMATORS,
+    *catboost.ESTIMATORS,
+    *lightgbm.ESTIMATORS,
+    *xgboost.ESTIMATORS,
+]
+PARTS = [*imblearn.PARTS, *sklearn_parts.PARTS]
 
 
 @cache
 def estimators() -> dict[str, Estimator]:
-    """The installed ones, and those that the operator's packages register."""
-    added = [entry.load() for entry in entry_points(group=ENTRY_POINTS)]
-    added = [
-        one if isinstance(one, Estimator) else Estimator(one.__name__, one.__module__, "plugin", scaled=True)
-        for one in added
-    ]
-    return {one.name: one for one in [*added, *(one for one in declared("ESTIMATORS") if find_spec(one.library))]}
+    """List the estimators of the installed libraries, and those that the operator's packages register."""
+    return _by_name(plugins().estimators) | _by_name(_installed(ESTIMATORS))
 
 
 @cache
 def classes() -> dict[str, Estimator]:
-    return {one.name: one for one in declared("PARTS") if find_spec(one.library)} | estimators()
+    """List every class that a pipeline may hold."""
+    return _by_name(plugins().transformers) | _by_name(_installed(PARTS)) | estimators()
 
 
 @cache
-def functions() -> dict[str, Name]:
-    return {one.name: one for one in declared("FUNCTIONS")}
+def functions() -> dict[str, Importable]:
+    return {function.name: function for function in sklearn_parts.FUNCTIONS}
 
 
-def missing_library(name: str) -> str | None:
-    """The library that would have to be installed for this class."""
-    known = (one for one in (*declared("ESTIMATORS"), *declared("PARTS")) if one.name == name)
-    return next((one.library for one in known if name not in classes()), None)
+def entry_of(node: Node) -> Estimator | None:
+    """Look up the class that a node calls. Return None for a call of something else, such as `slice`."""
+    return classes().get(node.cls.name)
+
+
+def params_in_effect(node: Node) -> dict[str, Any]:
+    """Give all the parameters that the library acts on, defaults included, under their usual names."""
+    entry = entry_of(node)
+    if entry is None:
+        return dict(node.params)
+    return entry.defaults | entry.adapter.in_effect(node.params)
+
+
+def family_of(value: object) -> str | None:
+    """Give the family of the class that a node calls, or None for any other value."""
+    entry = entry_of(value) if isinstance(value, Node) else None
+    return entry.family if entry else None
+
+
+def how_to_get(name: str) -> str | None:
+    """Write the remedy for a class that this service lacks, if its operator could provide it."""
+    if name in classes():
+        return None
+    if name in plugins().broken:
+        return "Its plug-in failed to load. Ask the operator, whose log has the cause."
+    for entry in [*ESTIMATORS, *PARTS]:
+        if entry.name == name:
+            return f"Have the operator install {entry.library} on the service."
+    return None
+
+
+def _installed(entries: list[Estimator]) -> list[Estimator]:
+    return [entry for entry in entries if find_spec(entry.library)]
+
+
+def _by_name(entries: list[Estimator]) -> dict[str, Estimator]:
+    return {entry.name: entry for entry in entries}

@@ -2,54 +2,102 @@
 
 from typing import ClassVar
 
-from foldwise.core.data.parameters import COLUMNS, number, one_of
-from foldwise.core.models.libraries.adapter import Adapter, Params
-from foldwise.core.models.libraries.boosting import AMOUNT, SHARE, SHARED, aliases_of, tree_seconds
+from foldwise.core.data.parameters import BY_LABEL, COLUMNS, NUMBERS, SETTING, number, one_of
+from foldwise.core.models.libraries.adapter import Adapter, Params, adapts, aliases_of
+from foldwise.core.models.libraries.boosting import (
+    AMOUNT,
+    CHECKED_BY_LIBRARY,
+    COUNT,
+    SHARE,
+    SHARED,
+    tree_seconds,
+)
 from foldwise.core.models.libraries.estimator import Estimator
 
+PASSED_ON = [
+    "approx_on_full_history",
+    "boost_from_average",
+    "counter_calc_method",
+    "custom_metric",
+    "diffusion_temperature",
+    "eval_metric",
+    "feature_border_type",
+    "fold_len_multiplier",
+    "fold_permutation_block",
+    "has_time",
+    "langevin",
+    "leaf_estimation_backtracking",
+    "leaf_estimation_iterations",
+    "leaf_estimation_method",
+    "max_ctr_complexity",
+    "metric_period",
+    "model_shrink_mode",
+    "model_shrink_rate",
+    "model_size_reg",
+    "mvs_reg",
+    "nan_mode",
+    "posterior_sampling",
+    "sampling_frequency",
+    "score_function",
+]
 PARAMETERS = {
-    **{name: SHARED[name] for name in ("n_estimators", "learning_rate", "random_state", "subsample")},
+    "n_estimators": SHARED["n_estimators"],
+    "learning_rate": SHARED["learning_rate"],
+    "random_state": SHARED["random_state"],
+    "subsample": SHARE,
     "depth": [number(1, 16, whole=True)],
     "border_count": [number(1, 65535, whole=True)],
-    **dict.fromkeys(("l2_leaf_reg", "random_strength", "bagging_temperature"), AMOUNT),
-    **{name: [number(0, whole=True)] for name in ("min_data_in_leaf", "one_hot_max_size", "max_leaves")},
+    "l2_leaf_reg": AMOUNT,
+    "random_strength": AMOUNT,
+    "bagging_temperature": AMOUNT,
+    "min_data_in_leaf": COUNT,
+    "one_hot_max_size": COUNT,
+    "max_leaves": COUNT,
     "rsm": SHARE,
     "grow_policy": [one_of("SymmetricTree", "Depthwise", "Lossguide")],
     "boosting_type": [one_of("Plain", "Ordered")],
     "bootstrap_type": [one_of("Bayesian", "Bernoulli", "MVS", "No")],
     "task_type": [one_of("CPU")],
     "cat_features": [COLUMNS],
+    "ignored_features": [COLUMNS],
+    **dict.fromkeys(PASSED_ON, CHECKED_BY_LIBRARY),
 }
-BY_TASK = {
-    "CatBoostClassifier": {
-        "loss_function": [one_of("Logloss", "MultiClass")],
-        "auto_class_weights": [one_of("Balanced", "SqrtBalanced")],
-        "scale_pos_weight": AMOUNT,
-    },
-    "CatBoostRegressor": {"loss_function": [one_of("RMSE", "MAE", "MAPE", "Poisson")]},
+CLASSIFIER_PARAMETERS = {
+    "loss_function": [one_of("Logloss", "CrossEntropy", "MultiClass", "MultiClassOneVsAll")],
+    "auto_class_weights": [one_of("Balanced", "SqrtBalanced")],
+    "class_weights": [NUMBERS, BY_LABEL],
+    "scale_pos_weight": AMOUNT,
 }
+# A loss carries its own parameters, as in `Quantile:alpha=0.9`.
+REGRESSOR_PARAMETERS = {"loss_function": [SETTING]}
 # Left alone, CatBoost writes logs into the working directory and takes every core.
 FIXED = {"allow_writing_files": False, "logging_level": "Silent", "thread_count": 1}
 ESTIMATORS = [
-    Estimator(name, "catboost", "catboost", constraints=PARAMETERS | own, fixed=FIXED) for name, own in BY_TASK.items()
+    Estimator(
+        "CatBoostClassifier", "catboost", "catboost", constraints=PARAMETERS | CLASSIFIER_PARAMETERS, fixed=FIXED
+    ),
+    Estimator("CatBoostRegressor", "catboost", "catboost", constraints=PARAMETERS | REGRESSOR_PARAMETERS, fixed=FIXED),
 ]
 
 
-class CatBoost(Adapter, families="catboost"):
+@adapts("catboost")
+class CatBoost(Adapter):
+    has_default_seed = True
     positive_params = ("scale_pos_weight",)
     aliases: ClassVar = aliases_of(
-        n_estimators="iterations num_boost_round num_trees",
-        learning_rate="eta",
-        random_state="random_seed",
-        depth="max_depth",
-        l2_leaf_reg="reg_lambda",
-        rsm="colsample_bylevel",
-        border_count="max_bin",
-        min_data_in_leaf="min_child_samples",
-        loss_function="objective",
+        n_estimators=["iterations", "num_boost_round", "num_trees"],
+        learning_rate=["eta"],
+        random_state=["random_seed"],
+        depth=["max_depth"],
+        l2_leaf_reg=["reg_lambda"],
+        rsm=["colsample_bylevel"],
+        border_count=["max_bin"],
+        min_data_in_leaf=["min_child_samples"],
+        max_leaves=["num_leaves"],
+        loss_function=["objective"],
     )
 
     def seconds(self, params: Params, rows: float, columns: int, outputs: int) -> float:
-        return tree_seconds(
-            (params.get("n_estimators") or 1000) * outputs, 2 ** (params.get("depth") or 6), rows, columns
-        )
+        trees = (params.get("n_estimators") or 1000) * outputs
+        leaves = 2 ** (params.get("depth") or 6)
+        return tree_seconds(trees, leaves, rows, columns)

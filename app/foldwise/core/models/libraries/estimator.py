@@ -3,54 +3,67 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from inspect import signature
+from inspect import Parameter, signature
 from typing import Any, Literal
 
-from sklearn.base import is_classifier
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from foldwise.core.data.parameters import Parameters
+from foldwise.core.data.parameters import Parameters, check_parameter, require_parameter
 from foldwise.core.models.libraries.adapter import ADAPTERS, Adapter
 from foldwise.core.models.libraries.sklearn_private import allowed_by, declared_constraints
-from foldwise.core.models.libraries.tree import Name
-from foldwise_client.schemas.requests import Task
+from foldwise.core.models.libraries.tree import Importable
+from foldwise.core.tasks.task import TaskName
+from foldwise_client.errors import Invalid, nearest, quoted
 
-# The service sets these, or they name files, codecs or code.
-WITHHELD = frozenset(
+SET_BY_SERVICE = frozenset({"n_jobs", "verbose", "warm_start", "copy", "copy_X", "copy_x", "memory"})
+# These name files, codecs or code.
+UNSAFE = frozenset({"solver_options", "input", "encoding", "preprocessor", "tokenizer", "transform_input"})
+HOLD_OBJECTS = frozenset({"estimator", "init", "covariance_estimator", "metric_params"})
+# Default preprocessing moves the columns that these count.
+COUNT_COLUMNS = frozenset(
     {
-        *("n_jobs", "verbose", "warm_start", "copy", "copy_X", "copy_x", "solver_options"),
-        *("memory", "input", "encoding", "preprocessor", "tokenizer", "transform_input"),
+        "cat_features",
+        "categorical_column",
+        "categorical_features",
+        "feature_contri",
+        "feature_types",
+        "feature_weights",
+        "ignored_features",
+        "interaction_constraints",
+        "interaction_cst",
+        "monotonic_cst",
+        "text_features",
     }
 )
-# These hold other estimators, or they count columns, which default preprocessing moves.
-ONLY_IN_PIPELINES = frozenset(
-    {
-        *("estimator", "init", "covariance_estimator", "metric_params"),
-        *("categorical_features", "interaction_cst", "monotonic_cst", "cat_features", "text_features"),
-    }
-)
+ONLY_IN_PIPELINES = HOLD_OBJECTS | COUNT_COLUMNS
 
 
 @dataclass(frozen=True, eq=False)
 class Estimator:
+    """A class that a request may name, with what the service must know to check, build and fit it."""
+
     name: str
     module: str
     family: str
+    """Its kind, such as `forest`. It selects the adapter."""
     scaled: bool = False
     """Whether numbers are standardised by default."""
     native: bool = False
     """Whether missing values and categories reach it untouched by default."""
     derives: Literal["nothing", "label", "probability"] = "nothing"
-    """What follows from one call: the `label` is the likeliest class. With `probability`, that of two classes is also
-    the logistic of the decision function."""
+    """What follows from one call. With `label`, the prediction is the likeliest class. With `probability`, that of two
+    classes is also the logistic of the decision function."""
     constraints: Mapping[str, list[Any]] | None = None
-    """Allowed parameters, in scikit-learn's notation. Left out, the class's own are used."""
+    """The allowed parameters, in scikit-learn's notation. Left out, the class's own are used."""
     fixed: Mapping[str, Any] = field(default_factory=dict)
+    """Parameters that the service always sets."""
     enabled_by: str | None = None
+    """A module that must be imported first."""
 
     @property
-    def path(self) -> Name:
-        return Name(self.module, self.name, enabled_by=self.enabled_by)
+    def path(self) -> Importable:
+        return Importable(self.module, self.name, enabled_by=self.enabled_by)
 
     @property
     def library(self) -> str:
@@ -64,33 +77,87 @@ class Estimator:
     def cls(self) -> Any:
         return self.path.load()
 
+    # Parameters
+
     @cached_property
     def required(self) -> list[str]:
-        given = signature(self.cls).parameters.values()
-        return [one.name for one in given if one.default is one.empty and one.kind == one.POSITIONAL_OR_KEYWORD]
+        """The parameters that have no default."""
+        return [
+            name
+            for name, parameter in signature(self.cls).parameters.items()
+            if parameter.default is Parameter.empty and parameter.kind not in _COLLECTING
+        ]
 
     @cached_property
     def defaults(self) -> dict[str, Any]:
-        if self.required or not hasattr(self.cls, "get_params"):
-            return {name: one.default for name, one in signature(self.cls).parameters.items()}
-        return dict(self.cls().get_params(deep=False))
+        if not self.required and hasattr(self.cls, "get_params"):
+            return dict(self.cls().get_params(deep=False))
+        declared = signature(self.cls).parameters
+        return {name: parameter.default for name, parameter in declared.items() if parameter.kind not in _COLLECTING}
 
     @cached_property
     def pipeline_parameters(self) -> Parameters:
-        """Those that a caller may set inside a pipeline."""
-        declared = declared_constraints(self.cls)
-        usual = {name: declared.get(name) for name in self.defaults if name not in WITHHELD}
-        own = {name: allowed_by(one) for name, one in (usual if self.constraints is None else self.constraints).items()}
-        return own | {alias: own[name] for alias, name in self.adapter.aliases.items() if name in own}
+        """The parameters that a caller may set inside a pipeline."""
+        constraints = self.constraints
+        if constraints is None:
+            declared = declared_constraints(self.cls)
+            names = [name for name in self.defaults if name not in SET_BY_SERVICE | UNSAFE]
+            constraints = {name: declared.get(name) for name in names}  # type: ignore[misc]
+
+        parameters = {name: allowed_by(constraint) for name, constraint in constraints.items()}
+        for alias, usual in self.adapter.aliases.items():
+            if usual in parameters:
+                parameters[alias] = parameters[usual]
+        return parameters
 
     @cached_property
     def parameters(self) -> Parameters:
-        """Those that a caller may set in a model's `params`."""
-        return {name: one for name, one in self.pipeline_parameters.items() if name not in ONLY_IN_PIPELINES}
+        """The parameters that a caller may set in a model's `params`."""
+        withheld = ONLY_IN_PIPELINES - set(self.required)
+        return {
+            name: allowed
+            for name, allowed in self.pipeline_parameters.items()
+            if name not in withheld and self.adapter.usual_name(name) not in withheld
+        }
+
+    def require_parameter(self, name: str, *, in_pipeline: bool, field: str) -> None:
+        """Refuse a parameter that a caller may not set, and say truly why."""
+        offered = self.pipeline_parameters if in_pipeline else self.parameters
+        if name in offered:
+            return None
+
+        if name in self.pipeline_parameters:
+            remedy = "Write the model as a `pipeline`, which gets no default preprocessing."
+        elif name in SET_BY_SERVICE or name in self.fixed:
+            remedy = "The service sets it; leave it out."
+        elif name in self.defaults or name in signature(self.cls).parameters:
+            remedy = "Leave it out, or train the model yourself as a foldwise.External."
+        elif self._takes_any_keyword and not nearest(name, offered):
+            remedy = "See /v1/catalog for those that it passes on, or train the model as a foldwise.External."
+        else:
+            return require_parameter(self.name, offered, name, field=field)
+        message = f"The service does not pass {quoted(name)} on to {self.name}."
+        raise Invalid("unknown_parameter", message, remedy=remedy, field=field)
+
+    def check_parameter(self, name: str, value: Any, *, in_pipeline: bool, field: str) -> None:
+        """Refuse a parameter that a caller may not set, or a value that it does not take."""
+        self.require_parameter(name, in_pipeline=in_pipeline, field=field)
+        check_parameter(self.name, self.pipeline_parameters, name, value, field=field)
+
+    @property
+    def _takes_any_keyword(self) -> bool:
+        return any(parameter.kind == Parameter.VAR_KEYWORD for parameter in signature(self.cls).parameters.values())
+
+    # What it can be fitted on
 
     @cached_property
-    def task(self) -> Task:
-        return "classification" if is_classifier(self.cls()) else "regression"
+    def tags(self) -> Tags:
+        """scikit-learn's description of the class, with its default parameters."""
+        return get_tags(self.cls(**dict.fromkeys(self.required)))
+
+    @cached_property
+    def task(self) -> TaskName:
+        return "classification" if self.tags.estimator_type == "classifier" else "regression"
 
     @cached_property
     def takes_weights(self) -> bool:
@@ -100,16 +167,17 @@ class Estimator:
     def takes_categories(self) -> bool:
         return self.native or self.adapter.takes_categories
 
-    @cached_property
+    @property
     def takes_sparse(self) -> bool:
-        return bool(self.cls().__sklearn_tags__().input_tags.sparse)
+        return bool(self.tags.input_tags.sparse)
 
     def takes_missing(self) -> bool:
-        return bool(self.cls().__sklearn_tags__().input_tags.allow_nan)
+        return bool(self.tags.input_tags.allow_nan)
 
 
-def listed_classes(family: str, library: str, by_module: Mapping[str, str]) -> list[Estimator]:
-    """Entries for the classes that each of a library's modules names, parted by spaces."""
-    return [
-        Estimator(name, f"{library}.{module}", family) for module, names in by_module.items() for name in names.split()
-    ]
+_COLLECTING = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
+
+
+def entries(family: str, module: str, names: list[str], **traits: Any) -> list[Estimator]:
+    """Make the catalogue's entries for several classes of one module."""
+    return [Estimator(name, module, family, **traits) for name in names]

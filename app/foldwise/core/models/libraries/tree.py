@@ -1,4 +1,4 @@
-"""A tree of classes and parameters. The same tree gives the objects, their source code and their identity."""
+"""A model written as a tree of calls. The same tree gives the objects, their source code and their identity."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -9,8 +9,8 @@ from typing import Any
 
 
 @dataclass(frozen=True)
-class Name:
-    """A class or function. Only the catalogue names a module, never a caller."""
+class Importable:
+    """A class or function, by its module and name. Only the catalogue names a module, never a caller."""
 
     module: str
     name: str
@@ -23,16 +23,13 @@ class Name:
     def library(self) -> str:
         return self.module.partition(".")[0]
 
-    @property
-    def imports(self) -> str:
-        statement = f"from {self.module} import {self.name}" + (f" as {self.alias}" if self.alias else "")
-        return f"import {self.enabled_by}\n{statement}" if self.enabled_by else statement
-
     def load(self) -> Any:
-        import_module(self.enabled_by or self.module)
+        if self.enabled_by:
+            import_module(self.enabled_by)
         return getattr(import_module(self.module), self.name)
 
     def __call__(self, *args: Any, **params: Any) -> "Node":
+        """Write down a call of it. Nothing is imported or run."""
         return Node(self, params, args)
 
 
@@ -46,19 +43,19 @@ class FromTraining:
 
 @dataclass(frozen=True)
 class Node:
-    """A call. Its values are plain ones, containers, or any of the three classes here."""
+    """A call, such as `PCA(n_components=2)`. Its arguments are plain values, containers or any class of this file."""
 
-    cls: Name
+    cls: Importable
     params: Mapping[str, Any] = field(default_factory=dict)
     args: tuple[Any, ...] = ()
     gives_frames: bool = False
-    """scikit-learn's `set_output(transform="pandas")`."""
+    """Whether `set_output(transform="pandas")` is called on the object."""
     where: str = field(default="", compare=False)
     """Its path in the request, if the caller wrote it."""
 
     @cached_property
     def key(self) -> str:
-        """Equal for equal trees."""
+        """A string that is equal for equal trees."""
         return json.dumps(as_json(self), sort_keys=True)
 
     def with_params(self, **params: Any) -> "Node":
@@ -66,16 +63,20 @@ class Node:
 
 
 def build(value: Any, training: object) -> Any:
-    """The unfitted object."""
+    """Make the unfitted object that a tree describes."""
     match value:
         case Node():
-            made = value.cls.load()(*build(value.args, training), **build(dict(value.params), training))
-            return made.set_output(transform="pandas") if value.gives_frames else made
-        case Name():
+            args = build(value.args, training)
+            params = build(dict(value.params), training)
+            built = value.cls.load()(*args, **params)
+            return built.set_output(transform="pandas") if value.gives_frames else built
+        case Importable():
             return value.load()
+        case FromTraining(args=None):
+            return getattr(training, value.name)
         case FromTraining():
-            found = getattr(training, value.name)
-            return found if value.args is None else found(*build(value.args, training))
+            method = getattr(training, value.name)
+            return method(*build(value.args, training))
         case list() | tuple():
             return type(value)(build(item, training) for item in value)
         case dict():
@@ -84,11 +85,14 @@ def build(value: Any, training: object) -> Any:
 
 
 def as_json(value: Any) -> Any:
+    """Write a tree as JSON for a hash. Stored hashes depend on this form, so it must not change."""
     match value:
         case Node():
             call = {"class": as_json(value.cls), "params": as_json(dict(value.params)), "args": as_json(value.args)}
-            return call | {"output": "pandas"} if value.gives_frames else call
-        case Name():
+            if value.gives_frames:
+                call["output"] = "pandas"
+            return call
+        case Importable():
             return {"name": f"{value.library}.{value.name}"}
         case FromTraining():
             return {"training": value.name, "args": as_json(value.args)}
@@ -99,33 +103,8 @@ def as_json(value: Any) -> Any:
     return value
 
 
-def source(value: Any, indent: str = "") -> str:
-    """Python that builds the value, given a `training`. Whatever a caller wrote appears only as a literal."""
-    inner = indent + "    "
-    match value:
-        case Node(gives_frames=True):
-            return source(replace(value, gives_frames=False), indent) + ".set_output(transform='pandas')"
-        case Node():
-            keywords = (f"{name}={source(item, inner)}" for name, item in value.params.items())
-            start, parts, end = f"{source(value.cls)}(", [*(source(item, inner) for item in value.args), *keywords], ")"
-        case Name():
-            return value.alias or value.name
-        case FromTraining():
-            return f"training.{value.name}" + ("" if value.args is None else f"({', '.join(map(source, value.args))})")
-        case list() | tuple():
-            start, end = "[]" if isinstance(value, list) else ("(", ",)" if len(value) == 1 else ")")
-            parts = [source(item, inner) for item in value]
-        case dict():
-            start, parts, end = "{", [f"{name!r}: {source(item, inner)}" for name, item in value.items()], "}"
-        case _:
-            return f"float('{value}')" if isinstance(value, float) and value - value != 0 else repr(value)
-    line = start + ", ".join(parts) + end
-    if "\n" not in line and len(indent) + len(line) < 100:
-        return line
-    return start + "".join(f"\n{inner}{part}," for part in parts) + f"\n{indent}{end[-1]}"
-
-
 def children(value: Any) -> list[Any]:
+    """List what a value holds directly."""
     match value:
         case Node():
             return [value.cls, *value.args, *value.params.values()]
@@ -133,15 +112,18 @@ def children(value: Any) -> list[Any]:
             return list(value.args or ())
         case dict():
             return list(value.values())
-    return list(value) if isinstance(value, list | tuple) else []
+        case list() | tuple():
+            return list(value)
+    return []
 
 
 def walk(value: Any) -> Iterator[Any]:
-    """The value and all that it holds."""
+    """Yield the value and all that it holds, at any depth."""
     yield value
-    for item in children(value):
-        yield from walk(item)
+    for child in children(value):
+        yield from walk(child)
 
 
 def nodes(value: Any) -> list[Node]:
-    return [one for one in walk(value) if isinstance(one, Node)]
+    """List the calls in a tree, each before those that it holds."""
+    return [part for part in walk(value) if isinstance(part, Node)]

@@ -4,52 +4,96 @@ from collections.abc import Collection
 from typing import Any, ClassVar
 
 from foldwise.core.data.arrays import Array
-from foldwise.core.data.parameters import BOOLEAN, number, one_of
-from foldwise.core.models.libraries.adapter import Bins, Params
-from foldwise.core.models.libraries.boosting import AMOUNT, SHARE, SHARED, BoostingLibrary, aliases_of, tree_seconds
+from foldwise.core.data.parameters import COLUMNS, NULL, SETTING, Allowed, number, one_of
+from foldwise.core.models.libraries.adapter import Bins, Params, adapts, aliases_of
+from foldwise.core.models.libraries.boosting import (
+    AMOUNT,
+    CHECKED_BY_LIBRARY,
+    COUNT,
+    SHARE,
+    SHARED,
+    SWITCH,
+    BoostingLibrary,
+    tree_seconds,
+)
 from foldwise.core.models.libraries.estimator import Estimator
 from foldwise.core.models.libraries.tree import FromTraining
 
-METRICS = "auc aucpr logloss error mlogloss merror rmse rmsle mae mape quantile"
-OBJECTIVES = "squarederror squaredlogerror absoluteerror pseudohubererror quantileerror logistic gamma tweedie"
+PASSED_ON = [
+    "feature_weights",
+    "interaction_constraints",
+    "normalize_type",
+    "one_drop",
+    "rate_drop",
+    "sample_type",
+    "skip_drop",
+    "validate_parameters",
+]
+ANY_NUMBER = Allowed("a number", {"type": "number"}, lambda value: isinstance(value, int | float))
 PARAMETERS = SHARED | {
-    "max_depth": [number(0, 64, whole=True)],
-    "max_leaves": [number(0, whole=True)],
+    "max_depth": [number(0, 64, whole=True), NULL],
+    "max_leaves": COUNT,
     "grow_policy": [one_of("depthwise", "lossguide")],
-    **dict.fromkeys(("gamma", "max_delta_step"), AMOUNT),
+    "gamma": AMOUNT,
+    "max_delta_step": AMOUNT,
     "colsample_bylevel": SHARE,
-    **{name: [number(1, whole=True)] for name in ("max_cat_to_onehot", "max_cat_threshold")},
-    "enable_categorical": [BOOLEAN],
-    "booster": [one_of("gbtree")],
+    "max_cat_to_onehot": [number(1, whole=True)],
+    "max_cat_threshold": [number(1, whole=True)],
+    "num_parallel_tree": [number(1, whole=True)],
+    "enable_categorical": SWITCH,
+    "feature_types": [COLUMNS],
+    "missing": [ANY_NUMBER],
+    "booster": [one_of("gbtree", "dart")],
     "tree_method": [one_of("auto", "hist", "approx", "exact")],
-    "eval_metric": [one_of(*METRICS.split())],
+    "sampling_method": [one_of("uniform")],
+    "eval_metric": [SETTING],
     "importance_type": [one_of("gain", "weight", "cover", "total_gain", "total_cover")],
     "base_score": [number(-1e100)],
+    **dict.fromkeys(PASSED_ON, CHECKED_BY_LIBRARY),
 }
-BY_TASK = {
-    "XGBClassifier": {
-        "objective": [one_of("binary:logistic", "multi:softprob", "multi:softmax")],
-        "num_class": [number(2, 10_000, whole=True)],
-        "scale_pos_weight": AMOUNT,
-    },
-    "XGBRegressor": {
-        "objective": [one_of("count:poisson", *(f"reg:{name}" for name in OBJECTIVES.split()))],
-        "quantile_alpha": SHARE,
-        "huber_slope": AMOUNT,
-    },
+CLASSIFIER_PARAMETERS = {
+    "objective": [one_of("binary:logistic", "multi:softprob", "multi:softmax")],
+    "num_class": [number(2, 10_000, whole=True)],
+    "scale_pos_weight": AMOUNT,
 }
+REGRESSION_OBJECTIVES = [
+    "count:poisson",
+    "reg:squarederror",
+    "reg:squaredlogerror",
+    "reg:absoluteerror",
+    "reg:pseudohubererror",
+    "reg:quantileerror",
+    "reg:logistic",
+    "reg:gamma",
+    "reg:tweedie",
+]
+REGRESSOR_PARAMETERS = {"objective": [one_of(*REGRESSION_OBJECTIVES)], "quantile_alpha": SHARE, "huber_slope": AMOUNT}
 FIXED = {"verbosity": 0}
 ESTIMATORS = [
-    Estimator(name, "xgboost", "xgboost", native=True, derives="label", constraints=PARAMETERS | own, fixed=FIXED)
-    for name, own in BY_TASK.items()
+    Estimator(name, "xgboost", "xgboost", native=True, derives="label", constraints=PARAMETERS | more, fixed=FIXED)
+    for name, more in [("XGBClassifier", CLASSIFIER_PARAMETERS), ("XGBRegressor", REGRESSOR_PARAMETERS)]
 ]
 
 
-class XGBoost(BoostingLibrary, families="xgboost"):
+@adapts("xgboost")
+class XGBoost(BoostingLibrary):
     needs_class_numbers = True
     aliases: ClassVar = aliases_of(
-        learning_rate="eta", gamma="min_split_loss", reg_alpha="alpha", reg_lambda="lambda", random_state="seed"
+        learning_rate=["eta"],
+        gamma=["min_split_loss"],
+        reg_alpha=["alpha"],
+        reg_lambda=["lambda"],
+        random_state=["seed"],
     )
+    limits: ClassVar = {"n_estimators": "max_estimators", "num_parallel_tree": "max_estimators"}
+
+    def seconds(self, params: Params, rows: float, columns: int, outputs: int) -> float:
+        trees = (params["n_estimators"] or 100) * outputs
+        leaves = min(2 ** (params["max_depth"] or 6), rows / 20)
+        return 0.01 + tree_seconds(trees, leaves, rows, columns)
+
+    def takes_categorical_dtype(self, params: Params) -> bool:
+        return bool(params.get("enable_categorical"))
 
     def category_arguments(self) -> tuple[Params, Params]:
         return {"feature_types": FromTraining("per_column", ("q", "c")), "enable_categorical": True}, {}
@@ -63,16 +107,24 @@ class XGBoost(BoostingLibrary, families="xgboost"):
 
     def fit_on_bins(self, model: Any, matrix: Array, y: Array, arguments: Params, bins: Bins) -> Any:
         # The hook is private. On a version without it, each fit simply makes its own bins.
-        if create := getattr(model, "_create_dmatrix", None):
-            settings = (model.max_bin, model.tree_method, repr(model.feature_types))
-            model._create_dmatrix = lambda **given: bins(settings, lambda: create(**given))
+        bin_rows = getattr(model, "_create_dmatrix", None)
+        if bin_rows is None:
+            return super().fit_on_bins(model, matrix, y, arguments, bins)
+
+        settings = (model.max_bin, model.tree_method, repr(model.feature_types), repr(model.missing))
+
+        def shared_bins(**options: Any) -> Any:
+            return bins(settings, lambda: bin_rows(**options))
+
+        model._create_dmatrix = shared_bins
         model.fit(matrix, y, **arguments)
-        vars(model).pop("_create_dmatrix", None)
+        del model._create_dmatrix
         return model
 
-    def seconds(self, params: Params, rows: float, columns: int, outputs: int) -> float:
-        leaves = min(2 ** (params["max_depth"] or 6), rows / 20)
-        return 0.01 + tree_seconds((params["n_estimators"] or 100) * outputs, leaves, rows, columns)
+    def rounds_parameter(self, params: Params) -> str | None:
+        # DART reweights its earlier trees.
+        return None if params.get("booster") == "dart" else super().rounds_parameter(params)
 
     def stages(self, model: Any, method: str, matrix: Array, rounds: Collection[int]) -> list[Array]:
-        return [getattr(model, method)(matrix, iteration_range=(0, done)) for done in rounds]
+        predict = getattr(model, method)
+        return [predict(matrix, iteration_range=(0, wanted)) for wanted in rounds]

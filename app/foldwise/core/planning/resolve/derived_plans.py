@@ -45,7 +45,7 @@ def _inner_folds_in_use(experiment: Experiment) -> dict[InnerFolds, str]:
     fields = {}
     for position, model in enumerate(experiment.request.models):
         inner_folds = InnerFolds.of(model)
-        if inner_folds is not None:
+        if inner_folds is not None and inner_folds.splitter is None:
             option = "tune.folds" if model.tune else "threshold"
             fields[inner_folds] = f"models.{position}.{option}"
     return fields

@@ -7,11 +7,11 @@ from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.final_fit import check_final_fit
 from foldwise.core.planning.resolve.comparisons import check_gate, check_names, resolve_test
 from foldwise.core.planning.resolve.derived_plans import check_derived_plans
-from foldwise.core.planning.resolve.estimators import check_series
 from foldwise.core.planning.resolve.metrics import resolve_metrics
 from foldwise.core.planning.resolve.models import models_of, resolve_models
 from foldwise.core.planning.resolve.roles import check_roles, features_of, positive_label_of, task_of
 from foldwise.core.planning.resolve.searches import check_shared_folds
+from foldwise.core.planning.resolve.series import check_series
 from foldwise.core.planning.resolve.sizes import check_size_of_experiment, check_size_of_request
 from foldwise.core.results.analyses.catalog import ANALYSES, analyses_of
 from foldwise.core.splitting.options import resolve_cv

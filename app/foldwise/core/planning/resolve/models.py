@@ -5,40 +5,35 @@ from typing import Any
 from foldwise.core.data.parameters import over_limit
 from foldwise.core.data.request import ResolvedCV, ResolvedModel
 from foldwise.core.data.table import Table
-from foldwise.core.models.candidates import model_at, search_points
 from foldwise.core.models.libraries.catalog import classes, estimators
-from foldwise.core.planning.resolve.estimators import resolve_estimator
-from foldwise.core.planning.resolve.pipelines import PipelineChecks
+from foldwise.core.models.sources import source_of
+from foldwise.core.planning.resolve.context import ModelContext
+from foldwise.core.planning.resolve.estimators import resolve_estimator, takes_the_frame
+from foldwise.core.planning.resolve.pipelines import resolve_pipeline
 from foldwise.core.planning.resolve.roles import in_table_order
-from foldwise.core.planning.resolve.searches import check_search_size, resolve_search
+from foldwise.core.planning.resolve.scoring import resolve_scoring
+from foldwise.core.planning.resolve.searches import check_search_size
+from foldwise.core.tasks.catalog import TASKS
 from foldwise.core.tasks.targets import Targets
-from foldwise_client.errors import Invalid, quoted
+from foldwise_client.errors import Invalid, in_words, quoted
 from foldwise_client.schemas.limits import Limits
-from foldwise_client.schemas.requests import EvaluationRequest, Model
+from foldwise_client.schemas.requests import EvaluationRequest, Model, as_list
 
-LINE_UPS = {
-    "classification": [
-        Model(name="baseline", estimator="DummyClassifier"),
-        Model(name="linear", estimator="LogisticRegression", params={"max_iter": 1000}),
-        Model(name="tree", estimator="DecisionTreeClassifier", params={"max_depth": 4, "min_samples_leaf": 5}),
-        Model(name="boosting", estimator="HistGradientBoostingClassifier"),
-    ],
-    "regression": [
-        Model(name="baseline", estimator="DummyRegressor"),
-        Model(name="linear", estimator="Ridge"),
-        Model(name="tree", estimator="DecisionTreeRegressor", params={"max_depth": 4, "min_samples_leaf": 5}),
-        Model(name="boosting", estimator="HistGradientBoostingRegressor"),
-    ],
-}
+LONGEST_MADE_NAME = 90
 
 
 def models_of(request: EvaluationRequest, limits: Limits) -> list[Model]:
+    """Give the request's models, or else the task's default ones. Refuse too many, and searches that are too large."""
     assert request.task is not None
-    models = request.models or LINE_UPS[request.task]
-    if len(models) > getattr(limits, limit := "max_raced_models" if request.cv.race else "max_models"):
-        error = over_limit(f"There are {len(models)} models", limit, limits, field="models")
-        error.remedy += "" if request.cv.race else f" With cv.race, there may be {limits.max_raced_models}."
+    models = request.models or TASKS[request.task].default_models
+
+    setting = "max_raced_models" if request.cv.race else "max_models"
+    if len(models) > getattr(limits, setting):
+        error = over_limit(f"There are {len(models)} models", setting, limits, field="models")
+        if not request.cv.race:
+            error.remedy += f" With cv.race, there may be {limits.max_raced_models}."
         raise error
+
     for position, model in enumerate(models):
         if model.tune:
             check_search_size(model.tune, limits, f"models.{position}.tune")
@@ -51,62 +46,138 @@ def resolve_models(
     resolved = []
     for position, (model, name) in enumerate(zip(models, _names(models), strict=True)):
         field = f"models.{position}"
-        if model.external:
-            resolved.append(_external(model, name, field))
-            continue
-        one = ResolvedModel(name=name, exclude=model.exclude, threshold=model.threshold)
-        one.features = model.features and in_table_order(table, request, model.features, field=f"{field}.features")
-        table.require(model.exclude, field=f"{field}.exclude")
-        features = [name for name in one.features or request.features or [] if name not in model.exclude]
-        entry = estimators().get(model.estimator or "")
-        if not features and not (entry and (entry.adapter.takes_time or entry.adapter.ignores_features)):
-            message = "No column is left to be a feature."
-            where = f"{field}.exclude" if model.exclude else "features"
-            raise Invalid("no_features", message, remedy="Exclude fewer columns, or name some.", field=where)
-        if model.pipeline is not None:
-            _resolve_pipeline(model, one, PipelineChecks(features, targets, limits), cv.seed, field)
+        if source_of(model).can_fit:
+            features = _features(table, request, model, field)
+            context = ModelContext(table, request, targets, cv, limits, features, field)
+            resolved.append(_resolve_fitted(model, name, context))
         else:
-            columns = {name: table.columns[name].type for name in features}
-            resolve_estimator(model, one, columns, request, targets, cv, limits, field)
-        resolved.append(one)
+            resolved.append(_resolve_supplied(model, name, field))
     return resolved
 
 
-def _resolve_pipeline(given: Model, model: ResolvedModel, checks: PipelineChecks, seed: int, field: str) -> None:
-    if given.estimator or given.params or given.preprocessing:
-        message = "A pipeline holds its own estimator, parameters and preprocessing."
-        raise Invalid("conflicting_fields", message, remedy="Give `pipeline` or `estimator`, not both.", field=field)
-    model.pipeline = given.pipeline
-    checks.check(model.pipeline, f"{field}.pipeline")
-    model.tune = given.tune and resolve_search(given.tune, model, f"{field}.tune")
-    for point in search_points(model, seed) if model.tune else ():
-        checks.check(model_at(model, point, f"{field}.tune").pipeline, f"{field}.pipeline")
+def _resolve_fitted(model: Model, name: str, context: ModelContext) -> ResolvedModel:
+    resolved = ResolvedModel(name=name, exclude=model.exclude, threshold=model.threshold)
+    if model.features:
+        resolved.features = in_table_order(context.table, context.request, model.features, field=context.field)
+
+    if _is_search_round_bare_object(model) and takes_the_frame(model, context):
+        # At home the search would fit the object on the columns as they are, so it gets no default preprocessing.
+        tree = {"class": model.estimator, "params": model.params}
+        model = model.model_copy(update={"pipeline": tree, "estimator": None, "params": {}})
+
+    if model.pipeline is None:
+        resolve_estimator(model, resolved, context)
+    else:
+        resolve_pipeline(model, resolved, context)
+    resolve_scoring(resolved, context)
+    return resolved
+
+
+def _is_search_round_bare_object(model: Model) -> bool:
+    is_own_search = model.as_written and model.tune is not None and model.tune.scoring is not None
+    return is_own_search and model.pipeline is None and model.preprocessing is None
+
+
+def _resolve_supplied(model: Model, name: str, field: str) -> ResolvedModel:
+    resolved = ResolvedModel(name=name, external=True)
+    if model.model_dump(exclude={"name"}) != resolved.model_dump(exclude={"name"}):
+        message = "An external model is trained by its caller, so it takes only a name."
+        raise Invalid("conflicting_fields", message, remedy="Remove its other fields, or `external`.", field=field)
+    return resolved
+
+
+def _features(table: Table, request: EvaluationRequest, model: Model, field: str) -> list[str]:
+    """List the columns that one model gets."""
+    offered = request.features or []
+    if model.features:
+        offered = in_table_order(table, request, model.features, field=f"{field}.features")
+    table.require(model.exclude, field=f"{field}.exclude")
+    features = [name for name in offered if name not in model.exclude]
+
+    entry = estimators().get(model.estimator or "")
+    needs_none = entry is not None and (entry.adapter.takes_time or entry.adapter.ignores_features)
+    if not features and not needs_none:
+        raise _no_features(table, request, excluded_by_model=bool(offered), field=field)
+    return features
+
+
+def _no_features(table: Table, request: EvaluationRequest, *, excluded_by_model: bool, field: str) -> Invalid:
+    """Say why a model has no features: they were excluded, or every column has another role."""
+    if excluded_by_model:
+        message = "This model's `exclude` leaves it no feature."
+        return Invalid("no_features", message, remedy="Exclude fewer columns.", field=f"{field}.exclude")
+
+    roles = {
+        "the target": [request.target],
+        "the time": as_list(request.time),
+        "the group": as_list(request.group),
+        "the key": as_list(request.key),
+        "the weight": as_list(request.weight),
+        "the fold": as_list(request.cv.column),
+        "the end of each outcome": as_list(request.cv.end),
+        "excluded": request.exclude,
+    }
+    causes = []
+    unused = list(table.columns)
+    for role, names in roles.items():
+        if names:
+            causes.append(f"{in_words([quoted(name) for name in names])} {'is' if len(names) == 1 else 'are'} {role}")
+            unused = [name for name in unused if name not in names]
+
+    if unused:
+        message = "`features` names no column."
+        remedy = f"Name some, such as {quoted(unused[0])}, or leave it out."
+    else:
+        message = f"No column is left to be a feature: {in_words(causes, most=len(causes))}."
+        remedy = _remedy_without_features(request)
+    return Invalid("no_features", message, remedy=remedy, field="features")
+
+
+def _remedy_without_features(request: EvaluationRequest) -> str:
+    if request.exclude:
+        return "Exclude fewer columns."
+    if request.time is None:
+        return "Upload a table that has a column to predict from."
+
+    remedy = f"To learn from the time itself, set `features` to {quoted(as_list(request.time))}."
+    if request.task == "regression":
+        remedy += " SeasonalNaive needs no features."
+    return remedy
 
 
 def _names(models: list[Model]) -> list[str]:
-    given = [model.name for model in models if model.name]
+    """Give each model its own name, or else that of its class, numbered if that is taken."""
+    taken = {model.name for model in models}
     names: list[str] = []
     for position, model in enumerate(models):
         if model.name in names:
             message = f"Two models are named {quoted(model.name)}."
             raise Invalid("duplicate_name", message, remedy="Name them apart.", field=f"models.{position}.name")
-        stem = (_last_class(model.pipeline) if model.pipeline else model.estimator or "external")[:90]
-        spare = (stem if number == 1 else f"{stem}_{number}" for number in range(1, 2 * len(models) + 2))
-        names.append(model.name or next(name for name in spare if name not in given + names))
+        name = model.name or _unused_name(_class_name(model)[:LONGEST_MADE_NAME], taken)
+        names.append(name)
+        taken.add(name)
     return names
+
+
+def _unused_name(stem: str, taken: set[str | None]) -> str:
+    name = stem
+    number = 1
+    while name in taken:
+        number += 1
+        name = f"{stem}_{number}"
+    return name
+
+
+def _class_name(model: Model) -> str:
+    if model.pipeline:
+        return _last_class(model.pipeline)
+    return model.estimator or "external"
 
 
 def _last_class(tree: Any) -> str:
     match tree:
-        case {"params": {"steps": [*_, [_, last]]}}:
-            return _last_class(last)
+        case {"params": {"steps": [*_, [_, last_step]]}}:
+            return _last_class(last_step)
         case {"class": str(name)} if name in classes():
             return name
     return "pipeline"
-
-
-def _external(model: Model, name: str, field: str) -> ResolvedModel:
-    if model.threshold is not None or any(value for field, value in model if field not in ("name", "external")):
-        message = "An external model is trained by its caller, so it takes only a name."
-        raise Invalid("conflicting_fields", message, remedy="Remove its other fields, or `external`.", field=field)
-    return ResolvedModel(name=name, external=True)

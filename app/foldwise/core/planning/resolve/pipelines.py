@@ -1,141 +1,192 @@
-"""Checks a caller's pipeline before it is queued. Each refusal gives the path to the step."""
+"""Resolves and checks a caller's pipeline before it is queued. Each refusal gives the path to the step."""
 
-import math
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from sklearn.base import is_classifier, is_regressor
 
 from foldwise.core.data.parameters import over_limit
+from foldwise.core.data.request import ResolvedModel
+from foldwise.core.models.calls import named_labels
+from foldwise.core.models.candidates import model_at, search_points
+from foldwise.core.models.libraries.catalog import entry_of, family_of, params_in_effect
 from foldwise.core.models.libraries.sklearn_private import validate
-from foldwise.core.models.libraries.tree import FromTraining, Node, build, children, nodes, walk
-from foldwise.core.models.pipelines import STEP_LISTS, entry_of, flattened, is_sampler, malformed, read_node
-from foldwise.core.models.training import Training
-from foldwise.core.tasks.targets import Targets
-from foldwise_client.errors import Invalid, quoted, suggest, unknown
+from foldwise.core.models.libraries.tree import FromTraining, Node, build, nodes, walk
+from foldwise.core.models.pipelines import read_node
+from foldwise.core.models.steps import flattened, is_sampler, listed_steps, malformed, takes_one_text
+from foldwise.core.planning.resolve.context import ModelContext
+from foldwise.core.planning.resolve.parameters import check_labels, check_size
+from foldwise.core.planning.resolve.searches import resolve_search
+from foldwise_client.errors import Invalid, in_words, quoted, suggest
 from foldwise_client.schemas.common import UNSTORABLE
-from foldwise_client.schemas.limits import Limits
+from foldwise_client.schemas.requests import Model
+
+LONGEST_MESSAGE = 500
+
+
+def resolve_pipeline(model: Model, resolved: ResolvedModel, context: ModelContext) -> None:
+    """Fill in `resolved` from the caller's `model`."""
+    if model.estimator or model.params or model.preprocessing:
+        message = "A pipeline holds its own estimator, parameters and preprocessing."
+        remedy = "Give `pipeline` or `estimator`, not both."
+        raise Invalid("conflicting_fields", message, remedy=remedy, field=context.field)
+
+    resolved.pipeline = model.pipeline
+    checks = PipelineChecks(context)
+    root = checks.check(model.pipeline)
+    if takes_one_text(root) and len(context.features) > 1:
+        resolved.features = [_only_text_column(context)]
+
+    if model.tune:
+        resolved.tune = resolve_search(model.tune, resolved, context)
+        for point in search_points(resolved, context.cv.seed):
+            checks.check(model_at(resolved, point, f"{context.field}.tune").pipeline)
+
+
+def _only_text_column(context: ModelContext) -> str:
+    """Find the column for a pipeline that begins with a text vectorizer."""
+    columns = context.texts or [name for name in context.categories if context.table.numpy_type(name) == "object"]
+    if len(columns) == 1:
+        return columns[0]
+
+    names = in_words([quoted(name) for name in columns]) if columns else "none of the features"
+    message = f"The pipeline begins with a text vectorizer, which takes one column, and text is in {names}."
+    remedy = "Set the model's `features` to one column of text, or begin with a ColumnTransformer."
+    raise Invalid("not_applicable", message, remedy=remedy, field=f"{context.field}.features")
 
 
 class PipelineChecks:
-    """For one model. The candidates of a search share most steps, and each step is checked once."""
+    """The checks of one model. The candidates of a search share most steps, and each step is checked once."""
 
-    def __init__(self, features: list[str], targets: Targets, limits: Limits) -> None:
-        self._features, self._targets, self._limits = features, targets, limits
-        self._training = Training(0, list(targets.labels), [], [])
-        self._checked: set[str] = set()
+    def __init__(self, context: ModelContext) -> None:
+        self._context = context
+        self._training = context.training
+        self._checked_steps: set[str] = set()
 
-    def check(self, tree: Any, where: str) -> None:
-        if (
-            count := sum(isinstance(one, dict) and "class" in one for one in walk(tree))
-        ) > self._limits.max_pipeline_steps:
-            raise over_limit(f"The pipeline holds {count:,} classes", "max_pipeline_steps", self._limits, field=where)
+    def check(self, tree: Any) -> Node:
+        """Check one JSON tree, and return it as it was read."""
+        limits = self._context.limits
+        where = f"{self._context.field}.pipeline"
+        class_count = sum(isinstance(part, dict) and "class" in part for part in walk(tree))
+        if class_count > limits.max_pipeline_steps:
+            raise over_limit(f"The pipeline holds {class_count:,} classes", "max_pipeline_steps", limits, field=where)
+
         root = read_node(tree, where)
         steps = flattened(root)
-        check_size(root, self._limits)
+        check_size(root, limits)
         # From the inside out, so that a fault is blamed on its own step.
         for node in reversed(nodes(root)):
-            if node.where and node.key not in self._checked:
-                self._check_step(node)
-                self._checked.add(node.key)
+            if node.where and node.key not in self._checked_steps:
+                self._check_values(node)
+                _check_what_it_holds(node)
+                self._checked_steps.add(node.key)
+
         self._check_model(steps[-1])
         self._check_columns(steps[0])
-        self._check_rows(steps)
+        self._check_weights(steps)
+        self._check_groups(steps)
+        _check_early_stopping(steps)
+        return root
 
-    def _check_step(self, node: Node) -> None:
-        check_labels(node, self._targets, f"{node.where}.params")
+    def _check_values(self, node: Node) -> None:
+        check_labels(node.params, self._training, f"{node.where}.params")
+        if family_of(node) == "binary_ensemble" and self._context.targets.task.kind == "multiclass":
+            self._check_binary_members(node)
+
         try:
             with warnings.catch_warnings(action="ignore"):
                 validate(build(node, self._training))
         except Exception as error:
-            message = UNSTORABLE.sub("", str(error))[:500]
+            message = UNSTORABLE.sub("", str(error))[:LONGEST_MESSAGE]
             raise Invalid("invalid_parameter", message, remedy="Correct the value.", field=node.where) from None
-        for key in STEP_LISTS.keys() & node.params.keys():
-            needed = "predict" if key == "estimators" else "transform"
-            for _, step, *_ in node.params[key][: -1 if key == "steps" else None]:
-                fits = (
-                    not isinstance(step, Node)
-                    or hasattr(step.cls.load(), needed)
-                    or (key == "steps" and is_sampler(step))
-                )
-                if not fits:
-                    message = f"{step.cls.name} has no `{needed}`, which a step in this place needs."
-                    raise malformed(message, step.where, "Move it, or take it out.")
+
+    def _check_binary_members(self, ensemble: Node) -> None:
+        """Each member of one-against-the-rest tells 1 from 0, so the target's labels mean nothing to it."""
+        of_two_classes = replace(self._training, labels=["0", "1"])
+        for member in nodes(ensemble):
+            for labels, _ in named_labels(member.params):
+                if not of_two_classes.are_class_numbers(labels):
+                    message = f"Inside {ensemble.cls.name}, {member.cls.name} sees only the classes 0 and 1."
+                    remedy = 'Name those, or set class_weight to "balanced".'
+                    raise Invalid("unknown_label", message, remedy=remedy, field=f"{member.where}.params")
 
     def _check_model(self, last: Node) -> None:
-        model, task = build(last, self._training), "classification" if self._targets.classes else "regression"
         if not hasattr(last.cls.load(), "predict"):
             raise malformed(f"{last.cls.name} does not predict.", last.where, "End the pipeline with a model.")
+
+        task = self._context.targets.task
+        model = build(last, self._training)
         try:
-            suits = is_classifier(model) if self._targets.classes else is_regressor(model)
+            suits_task = is_classifier(model) if task.predicts_classes else is_regressor(model)
         except (AttributeError, TypeError):
             raise malformed(f"{last.cls.name} holds something that is no model.", last.where) from None
-        if not suits:
-            remedy = f"End the pipeline with a model for {task}, or set `task`."
-            raise Invalid("wrong_task", f"{last.cls.name} is not for {task}.", remedy=remedy, field=last.where)
+        if not suits_task:
+            remedy = f"End the pipeline with a model for {task.name}, or set `task`."
+            raise Invalid("wrong_task", f"{last.cls.name} is not for {task.name}.", remedy=remedy, field=last.where)
 
     def _check_columns(self, first: Node) -> None:
-        """Only the first step is sure to see the table's own columns."""
-        for at, (_, _, chosen) in enumerate(first.params.get("transformers", ())):
-            where = f"{first.where}.params.transformers.{at}.2"
-            for column in chosen if isinstance(chosen, list) else [chosen]:
-                if isinstance(column, str) and column not in self._features:
-                    remedy = f"{suggest(column, self._features)} A group, time or weight must be listed in `features`."
+        """Check the columns that a ColumnTransformer picks. Only the first step is sure to see the table's own."""
+        features = self._context.features
+        for position, (_, _, selection) in enumerate(first.params.get("transformers", ())):
+            where = f"{first.where}.params.transformers.{position}.2"
+            for column in selection if isinstance(selection, list) else [selection]:
+                if isinstance(column, str) and column not in features:
+                    remedy = suggest(column, features, listed_in="A preview's `request.features`")
+                    remedy += " A group, time or weight must be listed in `features`."
                     raise Invalid("unknown_column", f"{quoted(column)} is not a feature.", remedy=remedy, field=where)
-                if type(column) is int and not -len(self._features) <= column < len(self._features):
+                if type(column) is int and not -len(features) <= column < len(features):
                     message = f"There is no feature at position {column}."
-                    raise malformed(message, where, f"Count from 0 among the {len(self._features)} features.")
+                    raise malformed(message, where, f"Count from 0 among the {len(features)} features.")
 
-    def _check_rows(self, steps: list[Node]) -> None:
-        """Weights, groups and validation rows belong to the training rows, so they reach only steps that get those."""
-        whole = not any(map(is_sampler, steps))
-        if self._targets.weight is not None:
-            for node in [*filter(is_sampler, steps), *nodes(steps[-1])]:
-                if _drops_weights(node):
-                    message = f"Sample weights cannot pass through {node.cls.name} here."
-                    raise Invalid("weights_not_supported", message, remedy="Drop `weight`.", field=node.where)
-        direct = {node.where for step in steps for node in _given_all_rows(step)} if whole else set()
+    def _check_weights(self, steps: list[Node]) -> None:
+        """Weights go to the last step. They cannot follow the rows through a sampler."""
+        if self._context.targets.weight is None:
+            return
+        samplers = [step for step in steps if is_sampler(step)]
+        for node in [*samplers, *nodes(steps[-1])]:
+            if _drops_weights(node):
+                message = f"Sample weights cannot pass through {node.cls.name} here."
+                raise Invalid("weights_not_supported", message, remedy="Drop `weight`.", field=node.where)
+
+    def _check_groups(self, steps: list[Node]) -> None:
+        """A step can be split by group only if it gets all the training rows."""
+        can_have_groups: set[str] = set()
+        if self._context.targets.group is not None and not any(is_sampler(step) for step in steps):
+            for step in steps:
+                can_have_groups.update(node.where for node in _given_all_rows(step))
+
         for node in nodes(steps):
-            if isinstance(node.params.get("cv"), FromTraining) and (
-                self._targets.group is None or node.where not in direct
-            ):
+            if isinstance(node.params.get("cv"), FromTraining) and node.where not in can_have_groups:
                 remedy = "Set `group`, and keep the step outside samplers and ensembles. Or give cv a number."
                 raise malformed(f"{node.cls.name} cannot be given the rows' groups.", f"{node.where}.params.cv", remedy)
-            entry = entry_of(node)
-            needs_rows = entry and entry.adapter.validation(entry.defaults | dict(node.params), 0) == "given"
-            if needs_rows and (node is not steps[-1] or not whole):
-                message = f"{node.cls.name} can stop early only as the last step of a pipeline without a sampler."
-                raise malformed(message, node.where, "Leave out early_stopping_rounds, and tune n_estimators.")
 
 
-def check_size(value: Any, limits: Limits, where: str = "", copies: float = 1) -> None:
-    """Applies the limits at every depth. An ensemble of ensembles fits the product of their sizes."""
-    if isinstance(value, Node) and (entry := entry_of(value)):
-        where = f"{value.where}.params" if value.where else where
-        for name, setting in entry.adapter.limits.items():
-            given = value.params.get(name, entry.defaults.get(name))
-            parts = given if isinstance(given, list | tuple) else [given]
-            size = math.fsum(min(one, 1e18) for one in parts if isinstance(one, int | float))
-            if setting == "max_estimators" and size > 0:
-                size = copies = copies * size
-            if size > getattr(limits, setting):
-                cause = f"{name} is {quoted(given)}" if size in parts else f"{name} comes to {size:,.0f} in all"
-                raise over_limit(cause, setting, limits, field=f"{where}.{name}")
-    for item in children(value):
-        check_size(item, limits, where, copies)
+def _check_what_it_holds(node: Node) -> None:
+    """Check that each of a node's steps has the method that its place needs."""
+    transformers = listed_steps(node, "transformers", "transformer_list")
+    for _, step in node.params.get("steps", [])[:-1]:
+        if isinstance(step, Node) and not is_sampler(step):
+            transformers.append(step)
+
+    needed = [(step, "transform") for step in transformers]
+    needed += [(step, "predict") for step in listed_steps(node, "estimators")]
+    for step, method in needed:
+        if not hasattr(step.cls.load(), method):
+            message = f"{step.cls.name} has no `{method}`, which a step in this place needs."
+            raise malformed(message, step.where, "Move it, or take it out.")
 
 
-def check_labels(node: Node, targets: Targets, field: str) -> None:
-    for value in node.params.values():
-        if (
-            isinstance(value, FromTraining)
-            and value.args
-            and value.name in ("class_weight", "by_class", "class_number")
-        ):
-            for label in value.args[0] if isinstance(value.args[0], dict) else [str(value.args[0])]:
-                if label not in targets.labels:
-                    raise unknown("label", label, targets.labels, field=field)
+def _check_early_stopping(steps: list[Node]) -> None:
+    """The service can hand rows to watch only to the last step, and only if no sampler has changed the rows."""
+    resamples = any(is_sampler(step) for step in steps)
+    for node in nodes(steps):
+        entry = entry_of(node)
+        needs_rows = entry is not None and entry.adapter.validation(params_in_effect(node), 0) == "given"
+        if needs_rows and (resamples or node is not steps[-1]):
+            message = f"{node.cls.name} can stop early only as the last step of a pipeline without a sampler."
+            raise malformed(message, node.where, "Leave out early_stopping_rounds, and tune n_estimators.")
 
 
 def _drops_weights(node: Node) -> bool:
@@ -143,13 +194,18 @@ def _drops_weights(node: Node) -> bool:
     if entry is None or not hasattr(entry.cls, "fit") or entry.takes_weights:
         return False
     # These hand the weights on, and what they hold is checked in its turn.
-    hands_on = "estimators" in node.params or "regressor" in node.params
-    return not hands_on and (hasattr(entry.cls, "predict") or is_sampler(node))
+    if "estimators" in node.params or "regressor" in node.params:
+        return False
+    return hasattr(entry.cls, "predict") or is_sampler(node)
 
 
 def _given_all_rows(node: Node) -> Iterator[Node]:
+    """Yield a node, and those inside it that it fits on all its rows."""
     yield node
-    steps = [step for key in ("steps", "transformers", "transformer_list") for _, step, *_ in node.params.get(key, ())]
-    if not any(map(is_sampler, steps)):
-        for step in (*steps, node.params.get("regressor")):
-            yield from _given_all_rows(step) if isinstance(step, Node) else ()
+    inside = listed_steps(node, "steps", "transformers", "transformer_list")
+    if any(is_sampler(step) for step in inside):
+        return
+    if isinstance(node.params.get("regressor"), Node):
+        inside.append(node.params["regressor"])
+    for step in inside:
+        yield from _given_all_rows(step)

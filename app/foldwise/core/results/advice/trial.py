@@ -81,7 +81,7 @@ def _completed(change: Change, trial: Experiment) -> Change | None:
         if inner and inner.shared and not trial.can_share_folds:
             change |= {f"models.{position}.tune.inner": "nested"}
             inner = inner._replace(shared=False)
-        if inner:
+        if inner and inner.splitter is None:
             inner_folds.add(inner)
 
     for inner in inner_folds:

@@ -8,7 +8,7 @@ from foldwise.core.data.arrays import Floats
 from foldwise.core.data.finding_kinds import finding_kind
 from foldwise.core.data.table import Table, Values
 from foldwise.core.experiment.experiment import Experiment
-from foldwise.core.fitting.features import EXTREME
+from foldwise.core.fitting.loading import EXTREME
 from foldwise.core.models.preprocessing import MAX_ONE_HOT_LEVELS
 from foldwise.core.models.spec import ModelSpec
 from foldwise.core.results.advice.changes import as_sentence, without_features

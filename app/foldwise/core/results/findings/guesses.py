@@ -92,7 +92,7 @@ def _using_positive_label(experiment: Experiment, metrics: Sequence[str]) -> lis
 
 
 def _fit_uses_positive_label(experiment: Experiment) -> bool:
-    weighs_positives = any(specs[0].positive_is_one for specs in experiment.candidates.values())
+    weighs_positives = any(specs[0].weighs_class_one for specs in experiment.candidates.values())
     has_fixed_threshold = any(isinstance(model.threshold, float) for model in experiment.request.models)
     return weighs_positives or has_fixed_threshold
 

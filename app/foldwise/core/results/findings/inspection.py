@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 
+from foldwise.core.data.periods import period_format_of
 from foldwise.core.data.table import Table, Values, with_column
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.results.findings.columns import scale_findings, shape_findings
@@ -12,13 +13,10 @@ from foldwise.core.results.findings.duplicates import duplicate_findings
 from foldwise.core.results.findings.groups import SuspectedGroup, group_finding, identifier_findings, suspected_groups
 from foldwise.core.results.findings.guesses import guess_findings
 from foldwise.core.results.findings.leaks.checks import leak_findings, rows_to_examine
-from foldwise.core.results.findings.models import (
-    as_free_text,
-    inner_split_findings,
-    search_findings,
-    threshold_findings,
-)
+from foldwise.core.results.findings.models import inner_split_findings, label_findings, threshold_findings
 from foldwise.core.results.findings.plans import plan_findings
+from foldwise.core.results.findings.preprocessing import as_free_text, as_periods, preprocessing_findings
+from foldwise.core.results.findings.searches import search_findings
 from foldwise.core.results.findings.target import target_findings
 from foldwise.core.results.findings.time_order import (
     autocorrelation_finding,
@@ -43,6 +41,8 @@ def inspect(table: Table, experiment: Experiment, unfinished: Collection[str] = 
             *inner_split_findings(experiment),
             *search_findings(experiment),
             *threshold_findings(experiment),
+            *label_findings(experiment),
+            *preprocessing_findings(table, experiment),
             *target_findings(table, experiment),
             *shape_findings(table, experiment),
             *_first_of_each_code(ColumnScan(table, experiment).findings()),
@@ -127,7 +127,10 @@ class ColumnScan:
 
         if name in self.features:
             self.samples[name] = values.take(self.examined_rows)
-            yield from identifier_findings(column, values, experiment)
+            if period_format_of(values.levels):
+                yield from as_periods(name, values, experiment)
+            else:
+                yield from identifier_findings(column, values, experiment)
             yield from scale_findings(name, values, experiment)
         if self.looks_for_groups:
             self.suspected_groups += suspected_groups(column, values, experiment.targets)

@@ -1,126 +1,150 @@
-"""Findings about how a model is put together."""
+"""Findings about how a model is put together: its own splits, its threshold, and the label that it favours."""
 
 from collections.abc import Iterator
-from operator import itemgetter
-
-import numpy as np
 
 from foldwise.core.data.finding_kinds import finding_kind
-from foldwise.core.data.table import Values
-from foldwise.core.experiment.effort import seconds_per_split
 from foldwise.core.experiment.experiment import Experiment
+from foldwise.core.fitting.scorers import OF_LABEL_ONE
+from foldwise.core.models.libraries.catalog import entry_of, params_in_effect
 from foldwise.core.models.libraries.tree import FromTraining, Node, nodes
-from foldwise.core.models.pipelines import entry_of
-from foldwise.core.models.preprocessing import MAX_ONE_HOT_LEVELS
 from foldwise.core.models.spec import ModelSpec
+from foldwise.core.models.target_form import target_form
 from foldwise.core.scoring.catalog import METRICS
 from foldwise.core.splitting.inner import rows_are_dependent
 from foldwise_client.errors import listed, quoted
 from foldwise_client.schemas.common import Finding
 
-FEWEST_WORDS, RARE_SHARE = 5, 0.3
-FEW_CANDIDATES, SLOW_SEARCH_SECONDS = 8, 20
+RARE_SHARE = 0.3
 # A threshold that is chosen by one of these goes to an extreme.
 ONE_SIDED = ("precision", "recall", "specificity")
+# These act on the later of two labels.
+FAVOUR_LATER_LABEL = ("scale_pos_weight", "monotone_constraints", "monotonic_cst")
 
-inner_splits = finding_kind(
+inner_splits_ignore_structure = finding_kind(
     "inner_splits_ignore_structure", "warning", "A step's own splits ignore groups or time.", topic="steps"
 )
-at_one_half = finding_kind("default_threshold", "info", "Labels are cut at 0.5, on a rare class or with uneven costs.")
-free_text = finding_kind("text_as_category", "warning", "A column of free text is treated as a category.")
-slow_search = finding_kind(
-    "search_could_be_faster",
-    "info",
-    "A large search neither shares nor races its inner fits.",
-    size=itemgetter("inner_fits"),
+default_threshold = finding_kind(
+    "default_threshold", "info", "Labels are cut at 0.5, on a rare class or with uneven costs.", tasks=["binary"]
 )
-
-
-def search_findings(experiment: Experiment) -> Iterator[Finding]:
-    plan = experiment.plan
-    for model in experiment.fitted_models:
-        if not model.tune or model.tune.race or model.tune.inner == "shared":
-            continue
-        candidates = len(experiment.candidates[model.name])
-        if candidates < FEW_CANDIDATES or seconds_per_split(experiment, model) * plan.size < SLOW_SEARCH_SECONDS:
-            continue
-        fits, shared = (round(plan.size * candidates * each) for each in (model.tune.folds, (plan.folds - 1) / 2))
-        shares = experiment.can_share_folds and shared < fits
-        yield slow_search(
-            f"The search of {model.name} makes {fits:,} inner fits. "
-            + f"Shared inner folds would need {shared:,}. " * shares
-            + f"A race could drop weak candidates after the first {plan.size * candidates:,} or fewer.",
-            remedy="Set tune.race to true" + (', and tune.inner to "shared".' if shares else "."),
-            model=model.name,
-            inner_fits=fits,
-            inner_fits_if_shared=shared if shares else None,
-        )
+acts_on_other_label = finding_kind(
+    "acts_on_other_label",
+    "warning",
+    "A parameter or scorer of a caller's object acts on the label that is not the positive one.",
+    tasks=["binary"],
+    topic="parameter",
+)
 
 
 def inner_split_findings(experiment: Experiment) -> Iterator[Finding]:
+    """Name the steps that cut the training rows at random, where those have groups or an order in time."""
     if not rows_are_dependent(experiment.targets, experiment.request.cv):
         return
-    ignored = "time" if experiment.resampling.forward else "groups"
+
+    structure = "time" if experiment.resampling.forward else "groups"
+    splitter = "TimeSeriesSplit, on a table in time order" if experiment.resampling.forward else "GroupKFold"
     for name, specs in experiment.candidates.items():
-        found = {node.cls.name for spec in specs for node in nodes(spec.pipeline) if _splits(node, spec, experiment)}
-        if found:
-            splitter = "TimeSeriesSplit, on a table in time order" if ignored == "time" else "GroupKFold"
-            yield inner_splits(
-                f"In {name}, the training rows are split without regard to {ignored} by {listed(sorted(found))}. "
+        steps: set[str] = set()
+        for spec in specs:
+            steps.update(node.cls.name for node in nodes(spec.pipeline) if _ignores_structure(node, spec, experiment))
+        if steps:
+            yield inner_splits_ignore_structure(
+                f"In {name}, the training rows are split without regard to {structure} by {listed(sorted(steps))}. "
                 "No test row is involved, so the scores hold, but the model may be worse than it could be.",
                 remedy=f"In a pipeline, give the step a cv of {splitter}. Otherwise, do without the step.",
                 model=name,
-                steps=sorted(found),
+                steps=sorted(steps),
             )
 
 
-def threshold_findings(experiment: Experiment) -> Iterator[Finding]:
-    targets, request = experiment.targets, experiment.request
-    # Accuracy is at its best at one half.
-    metrics = [name for name in request.metrics if METRICS[name].needs == "prediction" and name != "accuracy"]
-    if targets.classes != 2 or not metrics:
-        return
-    share = min(targets.y.mean(), 1 - targets.y.mean())
-    uneven = "cost" in metrics and targets.costs is not None and targets.costs[0, 1] != targets.costs[1, 0]
-    learners = [
-        one
-        for one in experiment.fitted_models
-        if not experiment.candidates[one.name][0].estimator.adapter.ignores_features
-    ]
-    if (share < RARE_SHARE or uneven) and (plain := [one.name for one in learners if one.threshold is None]):
-        cause = "the two mistakes cost different amounts" if uneven else f"one class has {share:.0%} of the rows"
-        choose_by = "cost" if uneven else "f1" if metrics[0] in ONE_SIDED else metrics[0]
-        yield at_one_half(
-            f"{metrics[0]} is scored at a probability of 0.5 for {listed(plain)}. Since {cause}, another threshold "
-            "may do much better.",
-            remedy=f'Set the threshold of each to {{"metric": "{choose_by}"}}.',
-            models=plain,
-        )
-
-
-def _splits(node: Node, spec: ModelSpec, experiment: Experiment) -> bool:
-    if (entry := entry_of(node)) is None:
+def _ignores_structure(node: Node, spec: ModelSpec, experiment: Experiment) -> bool:
+    entry = entry_of(node)
+    if entry is None:
         return False
-    params = entry.defaults | dict(node.params)
+
+    params = params_in_effect(node)
     validation = entry.adapter.validation(params, int(experiment.plan.train_sizes.max()))
-    if validation == "own" or (validation == "either" and (node is not spec.model or spec.resamples)):
+    gets_rows_from_service = node is spec.model and not spec.resamples
+    if validation == "own" or (validation == "either" and not gets_rows_from_service):
         return True
+
     if "cv" not in params:
+        # A support vector machine calibrates its probabilities on folds of its own.
         return params.get("probability") is True
     if experiment.resampling.forward:
         return not (isinstance(params["cv"], Node) and params["cv"].cls.name == "TimeSeriesSplit")
     return not isinstance(params["cv"], FromTraining)
 
 
-def as_free_text(name: str, values: Values) -> Finding | None:
-    if len(values.levels) <= min(MAX_ONE_HOT_LEVELS, len(values.data) / 2):
-        return None
-    words = np.median([len(level.split()) for level in values.levels[:: len(values.levels) // 500 + 1]])
-    if words < FEWEST_WORDS:
-        return None
-    return free_text(
-        f"{quoted(name)} holds free text, of about {words:.0f} words a row. Default preprocessing takes each text "
-        "for a category of its own, so models learn nothing from the words.",
-        remedy=f"Set text to {quoted(name)}.",
-        column=name,
+def threshold_findings(experiment: Experiment) -> Iterator[Finding]:
+    """Suggest choosing a threshold, where one half is unlikely to be the best."""
+    targets = experiment.targets
+    # Accuracy is at its best at one half.
+    metrics = [
+        name for name in experiment.request.metrics if METRICS[name].needs == "prediction" and name != "accuracy"
+    ]
+    models = _learners_without_threshold(experiment)
+    if not default_threshold.applies_to(targets.task) or not metrics or not models:
+        return
+
+    rare_share = min(targets.y.mean(), 1 - targets.y.mean())
+    if "cost" in metrics and targets.costs is not None and targets.costs[0, 1] != targets.costs[1, 0]:
+        cause = "the two mistakes cost different amounts"
+        choose_by = "cost"
+    elif rare_share < RARE_SHARE:
+        cause = f"one class has {rare_share:.0%} of the rows"
+        choose_by = "f1" if metrics[0] in ONE_SIDED else metrics[0]
+    else:
+        return
+
+    yield default_threshold(
+        f"{metrics[0]} is scored at a probability of 0.5 for {listed(models)}. Since {cause}, another threshold "
+        "may do much better.",
+        remedy=f'Set the threshold of each to {{"metric": "{choose_by}"}}.',
+        models=models,
     )
+
+
+def _learners_without_threshold(experiment: Experiment) -> list[str]:
+    names = []
+    for model in experiment.fitted_models:
+        spec = experiment.candidates[model.name][0]
+        has_threshold = model.threshold is not None or spec.estimator.name == "FixedThresholdClassifier"
+        if not has_threshold and not spec.estimator.adapter.ignores_features:
+            names.append(model.name)
+    return names
+
+
+def label_findings(experiment: Experiment) -> Iterator[Finding]:
+    """Say where a caller's object acts, as it does at home, on the label that this request takes for negative."""
+    targets = experiment.targets
+    if not acts_on_other_label.applies_to(targets.task):
+        return
+
+    positive = targets.labels[targets.positive]
+    negative = targets.labels[1 - targets.positive]
+    for model in experiment.fitted_models:
+        parameters = _acting_on_negative_label(experiment.candidates[model.name], experiment)
+        if model.tune and model.tune.scoring in OF_LABEL_ONE and negative in ("1", "true", "True", "TRUE"):
+            parameters.append(f"scoring={quoted(model.tune.scoring)}")
+
+        for parameter in parameters:
+            yield acts_on_other_label(
+                f"In {model.name}, {parameter} acts on the label {quoted(negative)}, as it does at home. The scores "
+                f"here take {quoted(positive)} for the positive label.",
+                remedy=f"If {quoted(negative)} is the label of interest, set positive_label to it. If not, write the "
+                f"target as 0 and 1, with 1 for {quoted(positive)}.",
+                model=model.name,
+                parameter=parameter,
+                label=negative,
+            )
+
+
+def _acting_on_negative_label(specs: list[ModelSpec], experiment: Experiment) -> list[str]:
+    targets = experiment.targets
+    parameters: set[str] = set()
+    for spec in specs:
+        _, later_class = target_form(spec, targets).class_order or (0, 1)
+        if spec.as_written and later_class != targets.positive:
+            for node in nodes(spec.model):
+                parameters.update(name for name in FAVOUR_LATER_LABEL if node.params.get(name))
+    return sorted(parameters)

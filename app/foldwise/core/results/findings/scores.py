@@ -10,6 +10,7 @@ from foldwise.core.inference.fold_scores import FoldScores
 from foldwise.core.models.sources import source_of
 from foldwise.core.results.advice.changes import Change
 from foldwise.core.results.advice.folds import with_folds
+from foldwise.core.results.findings.searches import failure_finding
 from foldwise.core.scoring.catalog import METRICS
 from foldwise.core.splitting.schemes import FOLDS
 from foldwise_client.digits import Digits
@@ -87,6 +88,9 @@ def fit_findings(experiment: Experiment, model: ModelSummary, guessing: FoldScor
             model=name,
             folds=model.unconverged,
         )
+
+    if model.search_failures:
+        yield failure_finding(experiment, name, model.search_failures)
 
     for metric, score in model.result.scores.items():
         yield from _pooled_differs(name, metric, score)

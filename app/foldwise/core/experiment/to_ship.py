@@ -1,0 +1,74 @@
+"""Chooses the model to take away from a finished evaluation, and writes it as plain scikit-learn."""
+
+from collections.abc import Collection
+
+from foldwise.core.data.request import ResolvedModel
+from foldwise.core.data.table import Table
+from foldwise.core.experiment.experiment import Experiment
+from foldwise.core.experiment.final_fit import Final, best_position, read_final_fit, shippable
+from foldwise.core.experiment.predictions import Predictions
+from foldwise.core.fitting.early_stopping import draws_validation_rows
+from foldwise.core.models.candidates import model_at, search_points
+from foldwise.core.models.libraries.tree import Node
+from foldwise.core.models.pipelines import read_node
+from foldwise.core.models.shipping import shipped, weighs_other_class_at_home, with_threshold
+from foldwise.core.models.training import seed_of
+from foldwise_client.errors import Conflict
+from foldwise_client.schemas.common import Reason
+from foldwise_client.schemas.requests import as_list
+
+
+def successful_final_fit(predictions: Predictions, failed: Collection[int]) -> Final | None:
+    """Read the final fit, or give None if none was asked for. One that failed is a refusal."""
+    final = read_final_fit(predictions, failed)
+    if isinstance(final, Reason):
+        raise Conflict(final.code, f"The final fit failed. {final.message}", remedy="Correct that, and submit again.")
+    return final
+
+
+def tree_to_ship(
+    table: Table, predictions: Predictions, failed: Collection[int], position: int | None = None
+) -> tuple[str, Node]:
+    """Give the name and the tree of the model at this position, or else of the final fit's, or else of the best."""
+    experiment = predictions.experiment
+    final = successful_final_fit(predictions, failed)
+    if position is None:
+        position = final.position if final else best_position(predictions, failed)
+    if position is None or experiment.request.models[position].name not in shippable(experiment):
+        message = "Only a model that scikit-learn can fit, and that has a score, can be taken away."
+        raise Conflict("not_exportable", message, remedy="Name another model.")
+
+    model = experiment.request.models[position]
+    if final is None or final.position != position:
+        final = _without_final_fit(experiment, model, position)
+    return model.name, _tree_of(table, experiment, model, final)
+
+
+def _without_final_fit(experiment: Experiment, model: ResolvedModel, position: int) -> Final:
+    """Stand in for the final fit of a model that has nothing to choose."""
+    spec = experiment.candidates[model.name][0]
+    stops_early = draws_validation_rows(spec, experiment.targets, experiment.request.cv, experiment.targets.size)
+    if model.tune or model.threshold_metric or stops_early:
+        remedy = "Submit it again with analyses.final_fit for this model. Its fits are reused."
+        raise Conflict("no_final_fit", f"{model.name} has settings that only a final fit can choose.", remedy=remedy)
+
+    threshold = model.threshold if isinstance(model.threshold, float) else None
+    return Final(position=position, choice=0, threshold=threshold, rounds={}, outputs=None)
+
+
+def _tree_of(table: Table, experiment: Experiment, model: ResolvedModel, final: Final) -> Node:
+    request = experiment.request
+    targets = experiment.targets
+    spec = experiment.candidates[model.name][final.choice].with_params(**final.rounds)
+    if weighs_other_class_at_home(spec, targets):
+        message = "At home, scale_pos_weight would weigh the label that sorts last, and here that is the negative one."
+        raise Conflict("not_exportable", message, remedy="Write the target as 0 and 1, with 1 for the positive label.")
+
+    # The caller's own tree is given back, unless the service has changed its last step.
+    chosen = model_at(model, search_points(model, request.cv.seed)[final.choice])
+    written = None
+    if chosen.pipeline is not None and not final.rounds and not spec.ignored:
+        written = read_node(chosen.pipeline, "pipeline")
+
+    tree = shipped(spec, written, table, targets, text=as_list(request.text), seed=seed_of(request.cv.seed, 0))
+    return tree if final.threshold is None else with_threshold(tree, final.threshold, targets)

@@ -1,0 +1,93 @@
+"""The target of some training rows as one model is given it, and the way back from that model's labels to ours."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from foldwise.core.data.arrays import Array, Ints
+from foldwise.core.models.target_form import Label, TargetForm, uploaded_labels
+from foldwise.core.tasks.targets import Targets
+
+
+@dataclass(frozen=True)
+class ModelTarget:
+    targets: Targets
+    train: Ints
+    form: TargetForm
+
+    @cached_property
+    def classes(self) -> Ints:
+        """The target's classes that the training rows hold, in the model's order. A regression has none."""
+        if not self.targets.task.predicts_classes:
+            return np.zeros(0, dtype=int)
+
+        counts = np.bincount(self.targets.y[self.train], minlength=self.targets.classes)
+        if self.form.class_order is None:
+            return np.flatnonzero(counts)
+        order = np.array(self.form.class_order)
+        return np.asarray(order[counts[order] > 0])
+
+    @cached_property
+    def known_as(self) -> Array:
+        """What stands for each of `classes` in the model's `y`."""
+        if self.form.labels is None:
+            return np.arange(len(self.classes))
+        return _as_array(self.form.labels)[self.classes]
+
+    @cached_property
+    def numbers(self) -> Array:
+        """The training rows' target as numbers. A class is its position in `classes`."""
+        if not self.targets.task.predicts_classes:
+            return self.given.astype(float, copy=False)
+
+        position_of_class = np.zeros(self.targets.classes, dtype=np.int64)
+        position_of_class[self.classes] = np.arange(len(self.classes))
+        return position_of_class[self.targets.y[self.train]]
+
+    @cached_property
+    def given(self) -> Array:
+        """The `y` that the model's `fit` is given."""
+        if self.targets.task.predicts_classes and self.form.labels is None:
+            return self.numbers
+        return self.of_rows(self.train)
+
+    def of_rows(self, rows: Ints) -> Array:
+        """Give the target of any rows in the model's terms. A class that it has no number for becomes -1."""
+        y = self.targets.y[rows]
+        if not self.targets.task.predicts_classes:
+            return np.log1p(y) if self.form.log else y.astype(self.form.dtype, copy=False)
+        if self.form.labels is not None:
+            return np.asarray(_as_array(self.form.labels)[y])
+
+        number_of_class = np.full(self.targets.classes, -1)
+        number_of_class[self.classes] = self.known_as
+        return np.asarray(number_of_class[y])
+
+    def positions_of(self, model_labels: Array) -> Ints:
+        """Find the position in `classes` of each label that the model has given."""
+        model_labels = np.ravel(model_labels)
+        if self.form.labels is None:
+            return model_labels.astype(int)
+
+        # CatBoost gives some labels back as text.
+        position_of = {str(label): position for position, label in enumerate(self.known_as.tolist())}
+        position_of |= {label: position for position, label in enumerate(self.known_as.tolist())}
+        return np.array([position_of[label] for label in model_labels.tolist()], dtype=int)
+
+    @staticmethod
+    def as_uploaded(targets: Targets, rows: Ints) -> Array:
+        """Give the target of some rows as the caller has it."""
+        if targets.task.predicts_classes:
+            return labels_as_uploaded(targets, targets.y[rows])
+        return targets.y[rows].astype(targets.uploaded_type) if targets.uploaded_type != "object" else targets.y[rows]
+
+
+def labels_as_uploaded(targets: Targets, classes: Ints) -> Array:
+    """Turn classes of the target into the caller's own labels."""
+    return np.asarray(_as_array(uploaded_labels(targets))[classes])
+
+
+def _as_array(labels: tuple[Label, ...]) -> Array:
+    # As in a data frame, where text is held as objects.
+    return np.array(labels, dtype=object if isinstance(labels[0], str) else None)

@@ -1,0 +1,43 @@
+"""What is settled already when one model of a request is resolved."""
+
+from dataclasses import dataclass
+
+from foldwise.core.data.request import ResolvedCV
+from foldwise.core.data.table import Table
+from foldwise.core.models.training import Training
+from foldwise.core.splitting.inner import rows_are_dependent
+from foldwise.core.tasks.targets import Targets
+from foldwise_client.schemas.limits import Limits
+from foldwise_client.schemas.requests import EvaluationRequest, as_list
+
+
+@dataclass(frozen=True)
+class ModelContext:
+    table: Table
+    request: EvaluationRequest
+    targets: Targets
+    cv: ResolvedCV
+    limits: Limits
+    features: list[str]
+    """The columns that this model gets."""
+    field: str
+    """The model's path in the request, for a refusal."""
+
+    @property
+    def texts(self) -> list[str]:
+        """The features that the request marks as free text."""
+        return [name for name in self.features if name in as_list(self.request.text)]
+
+    @property
+    def categories(self) -> list[str]:
+        columns = self.table.columns
+        return [name for name in self.features if columns[name].type == "category" and name not in self.texts]
+
+    @property
+    def rows_are_dependent(self) -> bool:
+        return rows_are_dependent(self.targets, self.cv)
+
+    @property
+    def training(self) -> Training:
+        """Enough about the training rows to build an object that is only inspected."""
+        return Training(0, list(self.targets.labels), [], [])

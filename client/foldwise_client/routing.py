@@ -1,0 +1,57 @@
+"""Checks a model's metadata routing, such as `set_fit_request(sample_weight=True)`, against what the service does.
+
+The service gives `weight` to the last step, to all that it holds, and to scorers. A request for anything else would
+be dropped, so it is refused.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from foldwise_client.errors import Invalid
+from foldwise_client.pipelines import RUN_IT_HERE, place_of
+
+
+def check_routing(model: Any, *, has_weight: bool) -> None:
+    parts = {"": model} | (model.get_params(deep=True) if hasattr(model, "get_params") else {})
+    last_step = _path_to_last_step(model)
+
+    for step, part in parts.items():
+        gets_weights = has_weight and (not last_step or f"{step}__".startswith(f"{last_step}__"))
+        for method, metadata, request in _requests_of(part):
+            if metadata != "sample_weight" and not request:
+                continue
+            if metadata == "sample_weight" and bool(request) == gets_weights:
+                continue
+            if metadata == "sample_weight" and method == "score" and not gets_weights:
+                continue
+            raise _refusal(step, method, metadata, bool(request), has_weight)
+
+
+def _path_to_last_step(model: Any) -> str:
+    names = []
+    while getattr(model, "steps", None):
+        name, model = model.steps[-1]
+        names.append(name)
+    return "__".join(names)
+
+
+def _requests_of(part: Any) -> Iterator[tuple[str, str, bool | str]]:
+    """Yield the method, the metadata and the setting of each request that the user has set on one object."""
+    requests = getattr(part, "_metadata_request", None)
+    for method in ("fit", "score"):
+        for metadata, request in getattr(getattr(requests, method, None), "requests", {}).items():
+            # scikit-learn marks with `$` what is neither asked for nor declined.
+            if request is not None and not str(request).startswith("$"):
+                yield method, metadata, request
+
+
+def _refusal(step: str, method: str, metadata: str, is_requested: bool, has_weight: bool) -> Invalid:
+    verb = "asks for" if is_requested else "declines"
+    message = f"{place_of(step)} {verb} {metadata} with set_{method}_request. "
+    if metadata == "sample_weight" and not has_weight:
+        message += "The evaluation has no `weight`."
+        remedy = "Set `weight` to the column of weights, or remove the request."
+    else:
+        message += "The service routes no metadata: it gives `weight` to the last step, and to no other."
+        remedy = f"Remove the request. Or: {RUN_IT_HERE}"
+    return Invalid("not_sendable", message, remedy=remedy, field="models")
