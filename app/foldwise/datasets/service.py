@@ -1,6 +1,6 @@
 """Looks datasets up and deletes them. Datasets with the very same table share one stored copy of it."""
 
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
@@ -12,9 +12,6 @@ from foldwise.infra.services import Services
 from foldwise.web.context import owned
 from foldwise_client.errors import Conflict
 from foldwise_client.schemas.datasets import BriefDataset, Dataset
-
-# The id of the dataset in whose folder a row's table is.
-_FOLDER = func.coalesce(DatasetRow.table_id, DatasetRow.id)
 
 
 def view(row: DatasetRow) -> Dataset:
@@ -56,13 +53,13 @@ def folder_with_table(db: Session, project: str, table_hash: str | None) -> str 
     _lock_tables(db, project)
     if table_hash is None:
         return None
-    query = select(_FOLDER).filter_by(project=project, status="ready", table_hash=table_hash)
+    query = select(_table_folder()).filter_by(project=project, status="ready", table_hash=table_hash)
     return db.scalar(query.limit(1))
 
 
 def discard_unused_folder(services: Services, db: Session, project: str, folder: str) -> None:
     """Free a dataset's folder, unless it holds the table of a dataset that is ready."""
-    users = select(DatasetRow.id).filter_by(project=project, status="ready").where(folder == _FOLDER)
+    users = select(DatasetRow.id).filter_by(project=project, status="ready").where(_table_folder() == folder)
     if not db.scalar(users.limit(1)):
         discard(services, db, folder_key(folder))
 
@@ -70,3 +67,8 @@ def discard_unused_folder(services: Services, db: Session, project: str, folder:
 def _lock_tables(db: Session, project: str) -> None:
     """Keep a table from being deleted while another dataset comes to share it."""
     lock(db, f"tables {project}")
+
+
+def _table_folder() -> ColumnElement[str | None]:
+    """Select the id of the dataset in whose folder a row's table is."""
+    return func.coalesce(DatasetRow.table_id, DatasetRow.id)

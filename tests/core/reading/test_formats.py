@@ -84,6 +84,15 @@ def test_json_records_may_differ_in_their_keys(read):
     }
 
 
+def test_a_code_fence_or_comments_do_not_make_json_delimited_text(read):
+    records = ['{"a": 1, "b": "x"}', '{"a": 2, "b": "y"}']
+    lines = "\n".join(records)
+
+    for text in (f"```jsonl\n{lines}\n```", f"// exported today\n{lines}\n", f"```json\n[{','.join(records)}]\n```\n"):
+        result = read(text)
+        assert (result.values, result.read_as.skip_rows) == ({"a": [1, 2], "b": ["x", "y"]}, 1)
+
+
 def test_records_inside_a_reply_are_found(read):
     assert read('{"next": null, "data": [{"a": 1}, {"a": 2}]}').values == {"a": [1, 2]}
 

@@ -89,7 +89,8 @@ def ends_in_sum(values: Floats) -> bool:
         if last == 0 or not np.isfinite(last) or not np.isclose(above.sum(), last, atol=0):
             return False
     # Small numbers of both signs can match by chance, but not as the largest of several.
-    return bool(np.count_nonzero(values) > 4 and abs(last) > np.abs(above).max())
+    has_several = np.count_nonzero(values) > 4
+    return bool(has_several and abs(last) > np.abs(above).max())
 
 
 def warn_of_sums(names: list[str], reading: Reading) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from foldwise.core.reading.as_training.numbers import mark_of
 from foldwise.core.reading.as_training.pair import TablePair
 from foldwise.core.reading.cells.reading import declares_types
 from foldwise.core.reading.columns.conversion import to_labels
@@ -92,7 +93,7 @@ def _warn_of_lost_text(pair: TablePair, name: str, markers_that_are_labels: list
 
 def _numbers_as_labels(pair: TablePair, name: str, levels: Sequence[str]) -> pa.Array:
     """Spell each number as the training level that would have been read as it, such as 007 for 7."""
-    mark = "," if pair.test.read_as.decimal == "," else "."
+    mark = mark_of(pair.test.read_as)
     level_texts = bare(booleans_as_digits(pc.utf8_trim_whitespace(pa.array(levels, pa.string()))))
     levels_by_number = defaultdict(list)
     for level, number in zip(levels, parse_numbers(level_texts, mark).to_pylist(), strict=True):
@@ -103,7 +104,7 @@ def _numbers_as_labels(pair: TablePair, name: str, levels: Sequence[str]) -> pa.
 
     values = pair.test.values(name)
     codes, distinct_numbers = values.codes()
-    labels = []
+    labels: list[str | None] = []
     twins: list[str] = []
     for number in distinct_numbers:
         matching_levels = levels_by_number.get(number, [])

@@ -19,14 +19,14 @@ def numbers_as_in_training(pair: TablePair, name: str) -> pa.Array:
     if test_type == "datetime":
         raise pair.wrong_type(name)
 
-    own_mark = _mark_of(pair.test.read_as)
+    own_mark = mark_of(pair.test.read_as)
     settled_mark = _mark_settled_by_training(pair)
     if test_type == "category":
         # Training may have had a marker that the test table's reader did not know, or `types` for this column.
         first_choice = settled_mark or own_mark
         numbers = _parse(pair, name, first_choice)
         if numbers is None and not pair.test_states("decimal") and pair.test.read_as.format != "csv":
-            numbers = _parse(pair, name, _mark_of(pair.training.read_as))
+            numbers = _parse(pair, name, mark_of(pair.training.read_as))
         if numbers is None:
             raise pair.wrong_type(name)
         return numbers
@@ -42,7 +42,7 @@ def numbers_as_in_training(pair: TablePair, name: str) -> pa.Array:
     return without_markers(pair.test.cells(name), _markers_with_point(pair))
 
 
-def _mark_of(read_as: ReadAs) -> DecimalMark:
+def mark_of(read_as: ReadAs) -> DecimalMark:
     return "," if read_as.decimal == "," else "."
 
 
@@ -57,7 +57,7 @@ def _mark_settled_by_training(pair: TablePair) -> DecimalMark | None:
     # A table of small whole numbers has the default mark, which says nothing about how its author writes others.
     shows_no_mark = training.decimal_shown is False and training.decimal == "."
     if "decimal" in training.stated or (training.format == "csv" and not shows_no_mark):
-        return _mark_of(training)
+        return mark_of(training)
     return None
 
 
@@ -75,7 +75,7 @@ def _parse(pair: TablePair, name: str, mark: DecimalMark) -> pa.Array | None:
 
 def _markers_with_point(pair: TablePair) -> list[str]:
     """Spell the training table's numeric markers as stored numbers are spelled: -9,9 becomes -9.9."""
-    mark = _mark_of(pair.training.read_as)
+    mark = mark_of(pair.training.read_as)
     # The usual markers include NaN, which a stored number never is.
     markers = [marker for marker in pair.training_markers if is_number(marker, [mark]) and marker.lower() != "nan"]
     return [marker.replace(other_mark(mark), "").replace(mark, ".") for marker in markers]

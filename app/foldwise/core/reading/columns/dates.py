@@ -114,7 +114,7 @@ class _WrittenDates:
         is_padded = (self._left.digits == 2) & (self._middle.digits == 2)
         usual_year_first = is_padded & _equals(self._separator, "-")
         usual_year_last = is_padded | _equals(self._separator, "/")
-        return np.where(year_first, usual_year_first, usual_year_last)
+        return np.asarray(np.where(year_first, usual_year_first, usual_year_last))
 
 
 def _days_since_1970(year: Ints, month: Ints, day: Ints) -> tuple[Ints, Bools]:

@@ -42,6 +42,7 @@ def _records(path: Path, reading: Reading) -> Iterator[tuple[int, JsonObject]]:
     count = 0
     with path.open(encoding="utf-8") as file:
         scanner = JsonScanner(file)
+        reading.read_as.skip_rows = scanner.skip_remarks() or None
         values = _array_items(scanner, reading) if scanner.take("[") else _top_level_values(scanner, reading)
         for line, record in values:
             if not isinstance(record, dict):
@@ -61,14 +62,14 @@ def _array_items(scanner: JsonScanner, reading: Reading) -> Iterator[tuple[int, 
         is_closed = scanner.take("]")
         if not is_closed and not scanner.take(","):
             raise scanner.malformed("expected a comma or a closing bracket")
-    if scanner.peek():
+    if not scanner.is_at_end():
         raise scanner.malformed("more follows the array")
 
 
 def _top_level_values(scanner: JsonScanner, reading: Reading) -> Iterator[tuple[int, Any]]:
     """Go through JSON Lines, or through the records inside a file of one object."""
     line, first = scanner.take_value()
-    is_lone_object = isinstance(first, dict) and not scanner.peek()
+    is_lone_object = isinstance(first, dict) and scanner.is_at_end()
     if is_lone_object and reading.options.format is None:
         refuse_evaluation_request(first)
 
@@ -80,7 +81,7 @@ def _top_level_values(scanner: JsonScanner, reading: Reading) -> Iterator[tuple[
 
     reading.read_as.format = "jsonl"
     yield line, first
-    while scanner.peek():
+    while not scanner.is_at_end():
         yield scanner.take_value()
 
 

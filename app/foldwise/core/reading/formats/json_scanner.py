@@ -41,6 +41,21 @@ class JsonScanner:
         self._position += 1
         return True
 
+    def skip_remarks(self) -> int:
+        """Move past comments and an opening code fence, and give the number of lines above what follows."""
+        while self.peek() in ("`", "/", "#"):
+            self._skip_line()
+        return self._line - 1
+
+    def is_at_end(self) -> bool:
+        """Whether nothing is left but a closing code fence."""
+        if self.peek() != "`":
+            return not self.peek()
+        self._skip_line()
+        if self.peek():
+            raise self.malformed("more follows the code fence")
+        return True
+
     def take_value(self) -> tuple[int, Any]:
         """Decode the next value. Give the line on which it starts, and the value."""
         self.peek()
@@ -72,6 +87,13 @@ class JsonScanner:
                 return
         self._move_to(min(error.pos, len(self._window.rstrip())))
         raise self.malformed(error.msg.lower().removesuffix(" at")) from None
+
+    def _skip_line(self) -> None:
+        while "\n" not in self._window[self._position :]:
+            self._move_to(len(self._window))
+            if not self._read_more():
+                return
+        self._move_to(self._window.index("\n", self._position))
 
     def _move_to(self, position: int) -> None:
         self._line += self._window.count("\n", self._position, position)

@@ -149,23 +149,27 @@ def _looks_like_units(row: TextRow, sample: FirstRows) -> bool:
     if has_values or sample.count_recurring_labels(row):
         return False
 
+    # A dash stands for "no unit".
+    dashes = sum(row.cell(position) == "-" for position in sample.value_columns)
     if not words:
-        # A dash for "no unit" under every number, in a table that has no other use for dashes.
+        # Dashes alone count only in a table that has no other use for them.
         rows_with_dashes = [other for other in sample.rows if "-" in other.filled]
-        dashes = sum(row.cell(position) == "-" for position in sample.value_columns)
         return rows_with_dashes == [row] and dashes > 1
 
-    if is_bracketed(row):
-        return True
-    return words > 1 and (words == len(row.filled) or len(sample.rows) > 5)
+    units = words + dashes
+    holds_only_units = units > 1 and units == len(row.filled)
+    has_several_words = words > 1 and len(sample.rows) > 5
+    return is_bracketed(row) or holds_only_units or has_several_words
 
 
 def _has_row_names(names: list[str], rows: list[TextRow], width: int) -> bool:
     """Whether the rows begin with R's row names, above which the header has no cell."""
-    if len(names) < 2 or len(names) != width - 1 or len(rows) < 2:
+    lacks_one_name = len(names) == width - 1
+    if not lacks_one_name or len(names) < 2 or len(rows) < 2:
         return False
     first_cells = {row.cells[0] for row in rows}
-    return len(first_cells) == len(rows) and _used_width(rows) == width and len(rows[0].cells) == width
+    first_cells_differ = len(first_cells) == len(rows)
+    return first_cells_differ and _used_width(rows) == width and len(rows[0].cells) == width
 
 
 def _used_width(rows: list[TextRow]) -> int:

@@ -43,9 +43,11 @@ _OTHER_TABLES = {
         "sklearn.datasets.load_svmlight_file",
     ),
 }
+# JSON that was copied from a chat or a script may have a code fence or comments above it.
+_REMARKS = r"(\s*+(```|//|#)[^\n]*+)*+"
 _TEXT_FORMATS: dict[str, Format] = {
-    r'\s*\{\s*("|\})': "jsonl",
-    r"\s*\[\s*([\[{\]]|\Z)": "json",
+    _REMARKS + r'\s*\{\s*("|\})': "jsonl",
+    _REMARKS + r"\s*\[\s*([\[{\]]|\Z)": "json",
     r"(?i)(\s*+%[^\n]*+)*+\s*@relation\s": "arff",
 }
 
