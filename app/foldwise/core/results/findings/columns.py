@@ -79,10 +79,11 @@ def _usual_size(numbers: Floats) -> float:
     """The 90th percentile of a sample of the nonzero sizes, or infinity if there are too few of them to say."""
     step = len(numbers) // SAMPLED_SIZES + 1
     sizes = np.abs(numbers[::step])
-    sizes = sizes[sizes > 0]
+    sizes = np.sort(sizes[sizes > 0])
     if len(sizes) < FEWEST_SIZES:
         return np.inf
-    return float(np.quantile(sizes, 0.9, method="lower"))
+    percentile_90 = int(0.9 * (len(sizes) - 1))
+    return float(sizes[percentile_90])
 
 
 def _tiny_differences(name: str, values: Values, experiment: Experiment) -> Iterator[Finding]:
