@@ -48,7 +48,7 @@ class SampledLabels(SampledTarget):
         return np.asarray(np.equal.outer(bins, commonest), dtype=float)
 
     def all_signals(self) -> Floats:
-        return np.equal.outer(self.y, np.unique(self.y)).astype(float)
+        return np.asarray(np.equal.outer(self.y, np.unique(self.y)), dtype=float)
 
     def terms_of_formula(self, matrix: Floats) -> Iterator[Ints]:
         """One line can only separate two classes."""
