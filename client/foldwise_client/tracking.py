@@ -163,7 +163,7 @@ def _tags(evaluation: Evaluation) -> dict[str, str]:
 
 def _flatten(values: Mapping[str, Any]) -> dict[str, str]:
     """Spell each value as text. The fields of an object get keys of their own, and what is not set is left out."""
-    fields = {}
+    fields: dict[str, Any] = {}
     for key, value in values.items():
         if isinstance(value, dict):
             fields |= {f"{key}.{_to_key(name)}": field for name, field in value.items()}
