@@ -40,7 +40,7 @@ def document(service):
 def furnish(api):
     """One of everything, as the values of path parameters and of the examples' placeholders."""
     webhook = ok(api.post("/v1/webhooks", json={"url": "https://receiver.test/"}), 201)
-    request = {name: examples.EVALUATION[name] for name in ("models", "metrics", "cv")}
+    request = {name: examples.EVALUATION[name] for name in ("models", "metrics")} | {"cv": {"folds": 2, "repeats": 2}}
     dataset = api.upload(examples.TABLE.encode())
     final = {"final_fit": {"test_dataset_id": dataset["id"]}}
     first, second = (

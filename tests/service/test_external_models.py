@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from tests.support import referee
+from tests.support import offline, referee
 from tests.support.api import WAIT, findings, model, ok, refused
 from tests.support.inprocess import in_process
 from tests.support.servers import wait_until
@@ -149,32 +149,31 @@ POOR, BROKEN = GOOD | {"name": "poor", "features": ["count"]}, model("LogisticRe
         (GOOD, BROKEN, [rule("roc_auc", "at_least", value=0)], [0]),
     ],
 )
-def test_a_gate_passes_only_if_every_rule_has_its_evidence(api, champion, challenger, rules, passed):
+def test_a_gate_passes_only_if_every_rule_has_its_evidence(champion, challenger, rules, passed):
     gate = {"champion": champion["name"], "challenger": challenger["name"], "rules": rules}
 
     for models in ([champion, challenger], [challenger, champion]):
-        found = api.evaluate(TABLE, "y", models=models, cv={"repeats": 2}, gate=gate)["result"]["gate"]
+        found = offline.evaluate(TABLE, "y", models=models, cv={"repeats": 2}, gate=gate)["result"]["gate"]
 
         assert ([one["passed"] for one in found["rules"]], found["passed"]) == (passed, all(passed))
         assert all(one["summary"] for one in found["rules"])
 
 
-def test_a_bound_is_judged_on_the_interval_not_the_mean(api):
+def test_a_bound_is_judged_on_the_interval_not_the_mean():
     request = {"models": [GOOD], "cv": {"repeats": 2}}
-    low, _ = api.evaluate(TABLE, "y", **request)["result"]["models"][0]["scores"]["roc_auc"]["interval"]
+    low, _ = offline.evaluate(TABLE, "y", **request)["result"]["models"][0]["scores"]["roc_auc"]["interval"]
     rules = [rule("roc_auc", "at_least", value=low + step) for step in (-1e-6, 1e-6)]
 
-    gate = api.evaluate(TABLE, "y", **request, gate={"challenger": "good", "rules": rules})["result"]["gate"]
+    gate = offline.evaluate(TABLE, "y", **request, gate={"challenger": "good", "rules": rules})["result"]["gate"]
 
     assert [one["passed"] for one in gate["rules"]] == [True, False]
 
 
-def test_a_win_inside_the_margin_is_not_better(api):
+def test_a_win_inside_the_margin_is_not_better():
     gate = {"champion": "poor", "challenger": "good", "rules": [rule("roc_auc", "better")]}
+    request = {"models": [POOR, GOOD], "cv": {"repeats": 2}, "compare": {"margin": 0.9}}
 
-    result = api.evaluate(TABLE, "y", models=[POOR, GOOD], cv={"repeats": 2}, compare={"margin": 0.9}, gate=gate)[
-        "result"
-    ]
+    result = offline.evaluate(TABLE, "y", **request, gate=gate)["result"]
 
     assert result["comparisons"][0]["significant"] and not result["gate"]["passed"]
 

@@ -43,12 +43,18 @@ def test_a_full_page_ends_at_the_size_limit_and_a_brief_one_does_not_grow_with_t
         assert [one.column_count for one in client.datasets(brief=True)] == [mixed_table().shape[1]]
 
 
-@pytest.mark.parametrize("limit", [1, 2, 7])
-def test_a_leaderboard_page_holds_at_most_the_limit_and_the_pages_add_up(api, limit):
-    dataset, models = api.upload(mixed_table(31, classes=0)), [model("Ridge", alpha=10**step) for step in range(3)]
+@pytest.fixture(scope="module")
+def dataset_with_two_plans(embedded):
+    dataset = embedded.api.upload(mixed_table(31, classes=0))
+    models = [model("Ridge", alpha=10**step) for step in range(3)]
     for seed in (0, 1):
-        api.evaluate(dataset, "y", models=models, cv=CV | {"seed": seed})
-    path = f"/v1/datasets/{dataset['id']}/leaderboard"
+        embedded.api.evaluate(dataset, "y", models=models, cv=CV | {"seed": seed})
+    return dataset
+
+
+@pytest.mark.parametrize("limit", [1, 2, 7])
+def test_a_leaderboard_page_holds_at_most_the_limit_and_the_pages_add_up(api, dataset_with_two_plans, limit):
+    path = f"/v1/datasets/{dataset_with_two_plans['id']}/leaderboard"
 
     def entries(boards):
         return [(board["fingerprint"], entry) for board in boards for entry in board["entries"]]

@@ -10,7 +10,8 @@ from foldwise.core.inference.best import could_be_best
 from foldwise.core.inference.comparisons import TestOptions as Options
 from foldwise.core.inference.fold_scores import FoldScores
 from foldwise.core.scoring.catalog import METRICS
-from tests.support.api import findings, model, ok, refused, score
+from tests.support import offline
+from tests.support.api import findings, model, ok, score
 from tests.support.predicted import resampling_of
 from tests.support.tables import mixed_table
 
@@ -51,12 +52,14 @@ def test_row_t_is_the_formula_of_the_manual(api, roles):
 
 
 @pytest.mark.parametrize("asked", [{"cv": {"repeats": 1}}, {"cv": {"scheme": "holdout"}}, {"metrics": ["max_error"]}])
-def test_row_t_is_refused_where_the_rows_cannot_give_it(api, asked):
-    assert refused(api.submit(AMOUNTS, "y", models=PAIR, **ROW_T | asked))["code"] == "test_not_valid"
+def test_row_t_is_refused_where_the_rows_cannot_give_it(asked):
+    assert offline.refusal(AMOUNTS, "y", models=PAIR, **ROW_T | asked).code == "test_not_valid"
 
 
-def test_with_too_few_groups_row_t_gives_a_reason_and_no_verdict(api):
-    result = api.evaluate(AMOUNTS.assign(shop=np.arange(200) % 8), "y", models=PAIR, group="shop", **ROW_T)["result"]
+def test_with_too_few_groups_row_t_gives_a_reason_and_no_verdict():
+    table = AMOUNTS.assign(shop=np.arange(200) % 8)
+
+    result = offline.evaluate(table, "y", models=PAIR, group="shop", **ROW_T)["result"]
 
     assert result["comparisons"][0]["reasons"]["p_value"]["code"] == "too_few_rows"
     assert [one["reasons"]["could_be_best"]["code"] for one in result["models"]] == ["too_few_rows"] * 2
@@ -84,12 +87,12 @@ def test_the_best_model_is_kept_at_the_stated_confidence_and_a_poor_one_is_not()
     assert kept[:8].mean() == pytest.approx(0.9, abs=0.02) and kept[8] == 0
 
 
-def test_the_summary_leads_with_the_models_that_could_be_best(api):
+def test_the_summary_leads_with_the_models_that_could_be_best():
     slow = model("MLPRegressor", "slow", hidden_layer_sizes=[4], solver="lbfgs", alpha=3)
     models = [model("DummyRegressor", "dummy"), model("Ridge", "quick"), slow]
 
-    result = api.evaluate(AMOUNTS, "y", models=models, features=["a", "b"], cv={"repeats": 2}, reuse=False)["result"]
-    alone = api.evaluate(AMOUNTS, "y", models=models[:2], cv={"repeats": 2})["result"]
+    result = offline.evaluate(AMOUNTS, "y", models=models, features=["a", "b"], cv={"repeats": 2})["result"]
+    alone = offline.evaluate(AMOUNTS, "y", models=models[:2], cv={"repeats": 2})["result"]
 
     assert [one["could_be_best"] for one in result["models"]] == [False, True, True]
     assert " could each be best, and quick is the fastest of them. " in result["summary"]
@@ -97,12 +100,12 @@ def test_the_summary_leads_with_the_models_that_could_be_best(api):
     assert alone["summary"].startswith("Only quick could be best. quick ranks first")
 
 
-def test_a_finding_is_said_once_for_all_its_models_and_the_worst_comes_first(api):
+def test_a_finding_is_said_once_for_all_its_models_and_the_worst_comes_first():
     table = mixed_table().assign(copy=lambda frame: frame.y)
     stopped = [model("LogisticRegression", name, max_iter=most) for name, most in (("fine", 500), ("all", 1))]
     models = [*stopped, model("LogisticRegression", "too", max_iter=2), model("KNeighborsClassifier")]
 
-    evaluation = api.evaluate(table, "y", models=models, cv={"repeats": 2})
+    evaluation = offline.evaluate(table, "y", models=models, cv={"repeats": 2})
 
     [unconverged] = findings(evaluation, "not_converged")
     assert (unconverged["model"], unconverged["models"]) == ("all", ["all", "too"])

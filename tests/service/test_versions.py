@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from tests.support import offline
 from tests.support.api import model, ok, refused
 from tests.support.inprocess import in_process
 from tests.support.tables import mixed_table
@@ -21,7 +22,7 @@ def compare(api, a, b, **options):
 def test_a_new_feature_is_compared_as_it_would_be_within_one_table(api):
     old, new = (api.evaluate(TABLE[[*names, "y"]], "y", **RIDGE) for names in (["b"], ["a", "b"]))
     models = [model("Ridge", "new"), model("Ridge", "old") | {"exclude": ["a"]}]
-    (within,) = api.evaluate(TABLE[["a", "b", "y"]], "y", **RIDGE | {"models": models})["result"]["comparisons"]
+    (within,) = offline.evaluate(TABLE[["a", "b", "y"]], "y", **RIDGE | {"models": models})["result"]["comparisons"]
 
     across = ok(compare(api, new, old), 201)
 
@@ -50,12 +51,17 @@ def test_rows_that_came_or_went_are_paired_by_key(api, group):
     assert ok(api.get(f"/v1/comparisons/{found['id']}")) == found
 
 
-def test_folds_by_key_are_even_and_differ_between_repeats(api):
+def test_folds_by_key_are_even_and_differ_between_repeats():
     table = pd.DataFrame({"id": range(5000), "x": np.arange(5000) % 7, "y": np.arange(5000) % 2})
-    evaluation = api.evaluate(table, "y", key="id", models=[model("DummyClassifier")], cv={"repeats": 2})
+    evaluation = offline.evaluate(table, "y", key="id", models=[model("DummyClassifier")], cv={"repeats": 2})
 
-    folds = api.frame(evaluation, "splits").pivot(index="row", columns="repeat", values="fold")
+    folds = offline.frame(evaluation, "predictions").pivot(index="row", columns="repeat", values="fold")
     assert stats.chisquare(pd.crosstab(folds[0], folds[1]).to_numpy().ravel()).pvalue > 0.001
+
+
+@pytest.fixture(scope="module")
+def original(embedded):
+    return embedded.api.evaluate(TABLE, "y", **RIDGE)
 
 
 @pytest.mark.parametrize(
@@ -66,16 +72,16 @@ def test_folds_by_key_are_even_and_differ_between_repeats(api):
         (TABLE.assign(w=np.arange(300) + 1), {"weight": "w"}, "other weights"),
     ],
 )
-def test_what_cannot_be_paired_is_refused_with_the_cause(api, table, changes, cause):
-    problem = refused(compare(api, api.evaluate(TABLE, "y", **RIDGE), api.evaluate(table, "y", **RIDGE | changes)), 409)
+def test_what_cannot_be_paired_is_refused_with_the_cause(api, original, table, changes, cause):
+    problem = refused(compare(api, original, api.evaluate(table, "y", **RIDGE | changes)), 409)
     assert problem["code"] == "plans_differ" and cause in problem["detail"] and "`key`" in problem["remedy"]
 
 
 @pytest.mark.parametrize(
     "request_", [{"key": "team"}, {"key": "id", "time": "team"}, {"key": "id", "cv": {"scheme": "stratified_kfold"}}]
 )
-def test_a_key_must_be_unique_and_decide_the_fold(api, request_):
-    assert refused(api.submit(TABLE, "y", **request_))["errors"][0]["field"] == "key"
+def test_a_key_must_be_unique_and_decide_the_fold(request_):
+    assert offline.refusal(TABLE, "y", **request_).field == "key"
 
 
 def test_a_table_sent_twice_is_stored_once_until_its_last_dataset_goes(tmp_path):
