@@ -20,6 +20,8 @@ from foldwise.core.data.arrays import Ints
 from foldwise.core.reading.cells.chunks import Chunk, TextRow
 from foldwise.core.reading.formats.quoting import Dialect
 
+_MOST_CELLS_PER_BYTE = 4
+
 
 class RaggedRow(NamedTuple):
     """A row that has another number of cells than was expected. It is not split yet."""
@@ -34,7 +36,7 @@ class Block:
     """The whole rows in a block of text."""
 
     regular: Chunk
-    """The rows of the expected width, and the blank lines. A cell with nothing in it is null."""
+    """The rows of the expected width, and the blank lines. Where those are most of the text, that width is 1."""
     ragged: list[RaggedRow]
     line_count: int
     """How many lines these rows take. If the text has more, it ends inside a quoted cell."""
@@ -60,13 +62,16 @@ def split_block(text: bytes, dialect: Dialect, *, width: int, first_line: int = 
     """Split text that begins at the start of a row and ends with a line break. `width` is the usual row's."""
     # The last row is always dropped. It is this blank line, unless a quote that is still open swallows that.
     text = dialect.without_padding(text) + b"\n"
+    line_ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
+    # Arrow gives a blank line a cell in every column, so many of them would take far more memory than their text.
+    if len(line_ends) * width > _MOST_CELLS_PER_BYTE * len(text):
+        width = 1
     columns, invalid_rows = _split(text, width, dialect)
 
     row_count = len(columns[0]) + len(invalid_rows)
     is_regular = np.ones(row_count, dtype=bool)
     is_regular[[row.number - 1 for row in invalid_rows]] = False
 
-    line_ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
     lines_in_row = np.ones(row_count, dtype=np.int64)
     if row_count < len(line_ends):
         for cells in columns:

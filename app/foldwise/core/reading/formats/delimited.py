@@ -72,17 +72,18 @@ class _DelimitedFile:
         tail_start = self._size - _TAIL_BYTES
         while self._offset < tail_start:
             size = min(block_bytes, tail_start - self._offset)
-            yield from self._in_bulk(self._take_block(size, width=width))
+            yield from self._in_bulk(self._take_block(size, width=width), width)
 
         while self._offset < self._size:
             yield from self._take_block(_TAIL_BYTES, width=width).rows()
 
-    def _in_bulk(self, block: Block) -> Iterator[TextRow | Chunk]:
+    def _in_bulk(self, block: Block, width: int) -> Iterator[TextRow | Chunk]:
         """Pass a block on as columns, unless its rows need a closer look."""
         is_empty = block.regular.empty_rows()
         # If empty rows run on to the end of the file, a totals row may stand just above them.
         may_hold_footer = self._reading.options.skip_footer or is_empty[-2:].all()
-        if block.ragged or may_hold_footer:
+        has_other_widths = block.ragged or len(block.regular.columns) != width
+        if has_other_widths or may_hold_footer:
             yield from block.rows()
             return
         if is_empty.any():
