@@ -32,7 +32,8 @@ def main(objects=2000, first_seed=0):
                     print(f"Seed {seed}: {verdict.detail}", flush=True)
 
     print(
-        f"Of {objects:,} objects, {outcomes['equal']:,} are equal, {outcomes['refused']:,} are refused and {outcomes['different']:,} differ."
+        f"Of {objects:,} objects, {outcomes['equal']:,} are equal, "
+        f"{outcomes['refused']:,} are refused and {outcomes['different']:,} differ."
     )
     print(f"The libraries could not fit {outcomes['unfit']:,} more.")
     for reason, times in refusals.most_common():
