@@ -15,6 +15,12 @@ and `/docs` or [openapi.json](openapi.json) gives every route and field.
 """
 
 
+def best_of(metric):
+    if metric.has_direction:
+        return "higher" if metric.higher_is_better else "lower"
+    return "neither" if metric.ideal is None else f"near {metric.ideal:g}"
+
+
 def code(*names):
     return ", ".join(f"`{name}`" for name in names)
 
@@ -39,10 +45,7 @@ def reference():
     named = {one.name for one in catalog.estimators}
     others = {name: library for name, library in catalog.classes.items() if name not in named}
     parts = {library: code(*(name for name in others if others[name] == library)) for library in others.values()}
-    metrics = [
-        [code(one.name), ", ".join(one.targets), "higher" if one.higher_is_better else "lower", one.description]
-        for one in catalog.metrics
-    ]
+    metrics = [[code(one.name), ", ".join(one.targets), best_of(one), one.description] for one in catalog.metrics]
     schemes = [[code(one.name), code(*one.options), one.description] for one in catalog.schemes]
     tests = [[code(one.name), one.description, one.valid_on] for one in catalog.tests]
     findings = [[code(one.code), one.severity, one.description] for one in catalog.findings]

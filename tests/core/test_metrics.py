@@ -32,6 +32,9 @@ WITHOUT_SCORER = {
     "precision_at",
     "recall_at",
     "calibration_error",
+    # These are in test_field_metrics.py.
+    *("mean_tweedie_deviance", "gini", "lift_at", "ks", "precision_at_recall", "quadratic_kappa", "net_benefit"),
+    *("calibration_slope", "calibration_intercept", "selection_rate", "false_positive_rate"),
 }
 CLASSES = {"binary": 2, "multiclass": 4, "regression": 0}
 

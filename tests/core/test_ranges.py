@@ -38,8 +38,14 @@ def possible(name, classes, costs):
         return 0, 1 if classes == 2 else 2
     if name == "log_loss":
         return 0, 52 * math.log(2)
-    if name in ("mcc", "kappa"):
+    if name in ("mcc", "kappa", "quadratic_kappa", "gini"):
         return -1, 1
+    if name == "lift_at":
+        return 0, 10
+    if name == "net_benefit":
+        return -1 / 9, 1
+    if name in ("calibration_slope", "calibration_intercept"):
+        return -math.inf, math.inf
     if name in ("r2", "explained_variance"):
         return -math.inf, 1
     return (0, math.inf) if name in REGRESSION_LOSSES else (0, 1)
@@ -68,6 +74,7 @@ def test_every_interval_lies_within_the_range_of_its_metric(scheme, kind):
     names = [name for name, metric in METRICS.items() if kind in metric.kinds]
     names = [name for name in names if "time" in roles or not METRICS[name].needs_one_series]
     metrics = [str(name) for name in rng.permutation(names)]
+    metrics.sort(key=lambda name: not METRICS[name].has_direction)
     metrics = ["precision_at(k=3)" if name == "precision_at" else name for name in metrics]
 
     request = {"metrics": metrics, "features": ["x"], **roles, "cv": {"scheme": scheme, **roles["cv"]}}

@@ -113,6 +113,7 @@ def leaderboard(db: Session, project: str, fingerprint: str, metric: str | None)
     runs = _runs_on_plan(db, project, fingerprint)
     first_evaluation = runs[0].evaluation
     metric = metric or first_evaluation.request["metrics"][0]
+    METRICS[metric].require_direction("rank models", remedy="Rank by another metric.", field="metric")
     entries, scores = _entries_with_fold_scores(db, runs, metric)
 
     ranks = ranks_of([entry.mean for entry in entries], METRICS[metric])

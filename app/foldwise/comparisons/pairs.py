@@ -106,6 +106,7 @@ def _choose_metric(request: ComparisonRequest, a: Experiment, b: Experiment) -> 
     """Return the request's metric, or else the first evaluation's primary one. Refuse one that cannot be scored."""
     name = request.metric or a.primary.name
     metric = require_metric(name, a.targets.task.kind, field="metric")
+    metric.require_direction("say which model is better", remedy="Compare by another metric.", field="metric")
     if metric.needs_one_series:
         require_one_series(metric.name, a, field="metric")
     if metric.needs_costs and not _have_same_costs(a, b):

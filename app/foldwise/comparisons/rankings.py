@@ -21,6 +21,7 @@ def rank(db: Session, project: str, request: RankingRequest) -> RankingResult:
     metric = request.metric or evaluations[0].request["metrics"][0]
     if metric not in METRICS:
         raise unknown("metric", metric, METRICS, field="metric")
+    METRICS[metric].require_direction("rank models", remedy="Rank by another metric.", field="metric")
     _require_distinct_tables(db, evaluations)
     means_by_dataset = [_complete_means(db, evaluation, metric) for evaluation in evaluations]
 

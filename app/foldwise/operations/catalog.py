@@ -76,6 +76,8 @@ def _metric_entry(metric: Metric) -> MetricEntry:
         description=metric.description,
         targets=list(metric.kinds),
         higher_is_better=metric.higher_is_better,
+        has_direction=metric.has_direction,
+        ideal=metric.ideal,
         needs=metric.needs,
     )
 

@@ -40,6 +40,10 @@ class MetricEntry(Described):
     targets: list[str]
     """The kinds of target that it can score."""
     higher_is_better: bool
+    has_direction: bool = True
+    """False if the metric is better neither high nor low. `higher_is_better` then means nothing."""
+    ideal: float | None = None
+    """The best score of a metric without a direction, if it has one."""
     needs: str
     """What a model must predict for it."""
 

@@ -14,6 +14,10 @@ class Score(Resolution):
     """One model's score on one metric, over all folds."""
 
     higher_is_better: bool
+    has_direction: bool = True
+    """False if the metric is better neither high nor low. `higher_is_better` then means nothing."""
+    ideal: float | None = None
+    """The best score of a metric without a direction, if it has one."""
     folds_scored: int
     """How many folds `mean`, `fold_sd` and `weighted_mean` cover."""
     folds_total: int

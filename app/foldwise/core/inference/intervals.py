@@ -4,7 +4,6 @@ import math
 
 from foldwise.core.inference.standard_errors import Estimate
 from foldwise.core.scoring.metric import Metric
-from foldwise.core.scoring.ranges import ZERO_TO_ONE
 from foldwise.core.tasks.task import Task
 
 # The exponential of anything much larger overflows.
@@ -23,9 +22,9 @@ def score_interval(
         return None
 
     possible = metric.range(task)
-    if metric.higher_is_better and possible == ZERO_TO_ONE:
+    if metric.is_proportion(task):
         interval = _wilson(estimate, alpha, trials)
-    elif metric.is_loss and estimate.mean > 0:
+    elif metric.is_loss and possible.low >= 0 and estimate.mean > 0:
         interval = _on_log_scale(estimate, alpha)
     else:
         interval = estimate.symmetric_interval(alpha)

@@ -51,7 +51,11 @@ def summarise_scores(
     scores = fold_scores.scores
     is_scored = ~np.isnan(scores)
     summary = Score(
-        higher_is_better=metric.higher_is_better, folds_scored=int(is_scored.sum()), folds_total=len(scores)
+        higher_is_better=metric.higher_is_better,
+        has_direction=metric.has_direction,
+        ideal=metric.ideal,
+        folds_scored=int(is_scored.sum()),
+        folds_total=len(scores),
     )
     if isinstance(pooled, Reason):
         summary.reasons["pooled"] = pooled

@@ -4,10 +4,10 @@ import math
 from functools import partial
 
 from foldwise.core.data.parameters import number
-from foldwise.core.scoring import derivatives, labels, probabilities, ranks
+from foldwise.core.scoring import calibration, derivatives, labels, probabilities, ranks
 from foldwise.core.scoring.formulas import ALL_CLASSES_OCCUR, PREDICTIONS, PROBABILITIES, RANKING, TARGET_VARIES, call
 from foldwise.core.scoring.metric import Metric, Undefined, mean_of
-from foldwise.core.scoring.ranges import MINUS_ONE_TO_ONE, ZERO_TO_ONE, Range
+from foldwise.core.scoring.ranges import ANY_NUMBER, MINUS_ONE_TO_ONE, ZERO_TO_ONE, Range
 from foldwise.core.tasks.task import TargetKind, Task
 
 TWO_CLASSES: tuple[TargetKind, ...] = ("binary",)
@@ -19,6 +19,14 @@ NEVER_PREDICTED = Undefined(
     "class_never_predicted", "No test row was predicted as a class that counts, so precision is 0/0."
 )
 NO_POSITIVE = Undefined("class_absent", "The positive label neither occurs nor is predicted among the test rows.")
+NO_INTERCEPT = Undefined(
+    "no_calibration_fit", "The test rows hold only one class, or too many of their probabilities are exactly 0 or 1."
+)
+NO_SLOPE = Undefined(
+    "no_calibration_fit",
+    "No slope fits: the test rows hold only one class, their probabilities are all equal or separate the classes, "
+    "or a row's true label has a probability of exactly 0.",
+)
 
 
 def _range_of_cost(task: Task) -> Range:
@@ -29,6 +37,10 @@ def _range_of_cost(task: Task) -> Range:
 def _range_of_brier(task: Task) -> Range:
     # With more than two classes it is a sum over classes, and a sure but wrong guess is off by 1 in two of them.
     return ZERO_TO_ONE if task.is_binary else Range(0, 2)
+
+
+def _range_of_net_benefit(task: Task, *, threshold: float) -> Range:
+    return Range(-threshold / (1 - threshold), 1)
 
 
 def _four_averages(name: str, description: str, ratio: labels.Ratio, undefined: Undefined) -> list[Metric]:
@@ -123,11 +135,47 @@ CLASSIFICATION_METRICS = [
         undefined=ABSENT_CLASS,
     ),
     Metric(
+        name="false_positive_rate",
+        description="Share of negative rows that are predicted as positive.",
+        kinds=TWO_CLASSES,
+        compute=labels.false_positive_rate,
+        formula_template="1 - " + call("recall_score", f"{PREDICTIONS}, pos_label=1 - POSITIVE"),
+        uses_positive_label=True,
+        higher_is_better=False,
+        is_error_rate=True,
+        undefined=ABSENT_CLASS,
+    ),
+    Metric(
+        name="selection_rate",
+        description="Share of all rows that are predicted as positive.",
+        kinds=TWO_CLASSES,
+        compute=mean_of(labels.selected),
+        per_row=labels.selected,
+        formula_template="np.average(out.prediction == POSITIVE, weights=w)",
+        uses_positive_label=True,
+        has_direction=False,
+        is_share_of_rows=True,
+    ),
+    Metric(
         name="kappa",
         description="Cohen's agreement beyond chance.",
         kinds=ANY_CLASSES,
         compute=labels.kappa,
         formula_template=call("cohen_kappa_score", only_if="len(set(y) | set(out.prediction)) > 1"),
+        possible_scores=MINUS_ONE_TO_ONE,
+        undefined=ONE_CLASS,
+    ),
+    Metric(
+        name="quadratic_kappa",
+        description="`kappa` for ordered labels: a mistake counts as the square of how many places it is off.",
+        kinds=ANY_CLASSES,
+        compute=labels.quadratic_kappa,
+        formula_template=call(
+            "cohen_kappa_score",
+            f'{PREDICTIONS}, labels=range(len(LABELS)), weights="quadratic"',
+            only_if="len(set(y) | set(out.prediction)) > 1",
+        ),
+        uses_label_order=True,
         possible_scores=MINUS_ONE_TO_ONE,
         undefined=ONE_CLASS,
     ),
@@ -166,6 +214,69 @@ CLASSIFICATION_METRICS = [
         arguments={"precision": number(0, 1, above=True)},
         undefined=ONE_CLASS,
     ).with_arguments({"precision": 0.9}),
+    Metric(
+        name="precision_at_recall",
+        description="The best precision at a recall: `precision_at_recall(recall=0.9)`.",
+        kinds=TWO_CLASSES,
+        compute=ranks.precision_at_recall,
+        formula_template=f"precision_at_recall({RANKING}, w, {{recall}}) if {TARGET_VARIES} else np.nan",
+        orders_rows=True,
+        needs="ranking",
+        uses_positive_label=True,
+        arguments={"recall": number(0, 1, above=True)},
+        undefined=ONE_CLASS,
+    ).with_arguments({"recall": 0.9}),
+    Metric(
+        name="ks",
+        description="Kolmogorov-Smirnov: the widest gap between the true and the false positive rate.",
+        kinds=TWO_CLASSES,
+        compute=ranks.ks,
+        derivative=derivatives.of_ks,
+        formula_template=f"ks({RANKING}, w) if {TARGET_VARIES} else np.nan",
+        orders_rows=True,
+        needs="ranking",
+        undefined=ONE_CLASS,
+    ),
+    Metric(
+        name="net_benefit",
+        description="True positives less false ones at the odds of a risk, per row: `net_benefit(threshold=0.1)`.",
+        kinds=TWO_CLASSES,
+        compute=mean_of(probabilities.net_benefit),
+        per_row=probabilities.net_benefit,
+        formula_template="net_benefit(y == POSITIVE, out.probability[:, POSITIVE], w, {threshold})",
+        needs="probability",
+        uses_positive_label=True,
+        arguments={"threshold": number(0, 0.999, above=True)},
+        possible_scores=_range_of_net_benefit,
+        picture="decision_curve",
+    ).with_arguments({"threshold": 0.1}),
+    Metric(
+        name="calibration_intercept",
+        description="What the log-odds lack on average. Above 0, the probabilities are too low.",
+        kinds=TWO_CLASSES,
+        compute=calibration.intercept,
+        derivative=calibration.derivative_of_intercept,
+        formula_template="calibration_intercept(y == POSITIVE, out.probability[:, POSITIVE], w)",
+        needs="probability",
+        uses_positive_label=True,
+        has_direction=False,
+        ideal=0.0,
+        possible_scores=ANY_NUMBER,
+        undefined=NO_INTERCEPT,
+    ),
+    Metric(
+        name="calibration_slope",
+        description="The slope of the outcome on the log-odds. Under 1, the probabilities are too extreme.",
+        kinds=TWO_CLASSES,
+        compute=calibration.slope,
+        derivative=calibration.derivative_of_slope,
+        formula_template="calibration_slope(y == POSITIVE, out.probability[:, POSITIVE], w)",
+        needs="probability",
+        has_direction=False,
+        ideal=1.0,
+        possible_scores=ANY_NUMBER,
+        undefined=NO_SLOPE,
+    ),
     Metric(
         name="calibration_error",
         description="Mean gap between probability and outcome, over ten bins.",

@@ -73,6 +73,24 @@ def of_average_precision(rows: PredictedRows) -> Floats:
     return np.where(rows.is_positive, as_positive, as_negative)
 
 
+def of_ks(rows: PredictedRows) -> Floats:
+    """Differentiate the gap between the two positive rates, at the first threshold where it is widest."""
+    runs = ranks.falling_runs(rows)
+    true_rate, false_rate = ranks.positive_rates(runs)
+    gap = np.abs(true_rate - false_rate)
+    is_widest = gap == runs.largest(gap)[runs.part]
+    is_flagged = runs.before(is_widest.astype(float)) == 0
+
+    flagged_rows = runs.for_each_row(is_flagged.astype(float))
+    positives = rows.is_positive.astype(float)
+    negatives = 1 - positives
+    of_true_rate = _of_ratio(rows, flagged_rows * positives, positives)
+    of_false_rate = _of_ratio(rows, flagged_rows * negatives, negatives)
+
+    direction = np.sign(runs.sum(is_flagged * is_widest * (true_rate - false_rate)))
+    return np.asarray(direction[rows.part] * (of_true_rate - of_false_rate))
+
+
 def _of_ratio(rows: PredictedRows, numerators: Floats, denominators: Floats) -> Floats:
     """Differentiate one sum over rows, divided by another."""
     denominator = rows.sum(denominators)

@@ -79,6 +79,16 @@ def specificity(rows: PredictedRows) -> Floats:
     return rows.correct[:, negative] / rows.actual[:, negative]
 
 
+def false_positive_rate(rows: PredictedRows) -> Floats:
+    is_false_positive = selected(rows) * ~rows.is_positive
+    return rows.sum(is_false_positive) / rows.actual[:, 1 - rows.positive]
+
+
+def selected(rows: PredictedRows) -> Floats:
+    """Give 1 for each row that is predicted as positive, and 0 for each other."""
+    return np.asarray(rows.prediction == rows.positive, dtype=float)
+
+
 def mcc(rows: PredictedRows) -> Floats:
     actual_shares = rows.actual / rows.total[:, None]
     predicted_shares = rows.predicted / rows.total[:, None]
@@ -99,6 +109,18 @@ def kappa(rows: PredictedRows) -> Floats:
     beyond_chance = (_agreement(rows) - chance_agreement) / (1 - chance_agreement)
     classes_seen = _classes_present(rows.actual + rows.predicted)
     return np.where(classes_seen > 1, beyond_chance, np.nan)
+
+
+def quadratic_kappa(rows: PredictedRows) -> Floats:
+    """Give Cohen's kappa, where a mistake counts as the square of how many places apart the two labels are."""
+    places = np.arange(rows.classes)
+    penalty = np.subtract.outer(places, places) ** 2
+    observed = rows.mean(penalty[rows.truth, rows.prediction])
+
+    actual_shares = rows.actual / rows.total[:, None]
+    predicted_shares = rows.predicted / rows.total[:, None]
+    by_chance = (actual_shares @ penalty * predicted_shares).sum(axis=1)
+    return np.asarray(1 - observed / by_chance)
 
 
 def average_columns(values: Floats, *, weights: Floats) -> Floats:

@@ -47,6 +47,30 @@ def gamma_deviance(rows: PredictedRows) -> Floats:
     return np.where(in_domain, deviance, np.nan)
 
 
+def tweedie_deviance(rows: PredictedRows, *, power: float) -> Floats:
+    """Give the deviance under which the variance grows as the mean to this power."""
+    if power == 0:
+        return squared_error(rows)
+    if power == 1:
+        return poisson_deviance(rows)
+    if power == 2:
+        return gamma_deviance(rows)
+
+    truth = rows.truth
+    mean = rows.prediction
+    truth_term = np.maximum(truth, 0) ** (2 - power) / ((1 - power) * (2 - power))
+    cross_term = truth * mean ** (1 - power) / (1 - power)
+    mean_term = mean ** (2 - power) / (2 - power)
+    deviance = 2 * (truth_term - cross_term + mean_term)
+
+    in_domain = mean > 0
+    if power > 2:
+        in_domain &= truth > 0
+    elif power > 1:
+        in_domain &= truth >= 0
+    return np.where(in_domain, deviance, np.nan)
+
+
 def scaled_error(rows: PredictedRows, *, season: int) -> Floats:
     """Divide each absolute error by that of the naive forecast on the training rows."""
     assert rows.training is not None
@@ -97,7 +121,7 @@ def explained_variance(rows: PredictedRows) -> Floats:
 
 
 def max_error(rows: PredictedRows) -> Floats:
-    return _largest(rows, absolute_error(rows))
+    return rows.largest(absolute_error(rows))
 
 
 def median_absolute_error(rows: PredictedRows) -> Floats:
@@ -129,15 +153,6 @@ def _variance(rows: PredictedRows, values: Floats) -> Floats:
 def _target_variance(rows: PredictedRows) -> Floats:
     """Give the variance of the target, or NaN where the target is constant."""
     # Rounding leaves a constant target a tiny variance, so its range decides.
-    largest = _largest(rows, rows.truth)
-    smallest = -_largest(rows, -rows.truth)
+    varies = rows.largest(rows.truth) > rows.smallest(rows.truth)
     variance = _variance(rows, rows.truth)
-    return np.where((largest > smallest) & np.isfinite(variance), variance, np.nan)
-
-
-def _largest(rows: PredictedRows, values: Floats) -> Floats:
-    """Find each part's largest value, among the rows that have weight."""
-    counted_values = np.where(rows.weights > 0, values, -np.inf)
-    largest = np.full(rows.parts, -np.inf)
-    np.maximum.at(largest, rows.part, counted_values)
-    return largest
+    return np.where(varies & np.isfinite(variance), variance, np.nan)

@@ -11,7 +11,8 @@ from foldwise.core.data.arrays import Floats, Ints
 from foldwise.core.data.parameters import Allowed
 from foldwise.core.scoring.predicted_rows import PredictedRows
 from foldwise.core.scoring.ranges import ZERO_TO_ONE, Range
-from foldwise.core.tasks.task import TargetKind, Task
+from foldwise.core.tasks.task import Picture, TargetKind, Task
+from foldwise_client.errors import Invalid
 from foldwise_client.schemas.common import Reason
 
 # What a metric needs of a model: its predictions, any value that orders the rows, or its probabilities.
@@ -59,18 +60,27 @@ class Metric:
     needs_costs: bool = False
     needs_one_series: bool = False
     uses_positive_label: bool = False
+    uses_label_order: bool = False
     arguments: Mapping[str, Allowed] = field(default_factory=dict)
     """What may follow the name in parentheses."""
     argument_values: Mapping[str, float] = field(default_factory=dict)
 
     # What its scores mean
     higher_is_better: bool = True
-    possible_scores: Range | Callable[[Task], Range] = ZERO_TO_ONE
-    """Its range, or a function that gives it where it depends on the classes or the costs."""
+    has_direction: bool = True
+    """False if it is better neither high nor low. It then ranks nothing, and `higher_is_better` means nothing."""
+    ideal: float | None = None
+    """The best score of a metric without a direction, if it has one."""
+    possible_scores: Range | Callable[..., Range] = ZERO_TO_ONE
+    """Its range, or a function of the task and the metric's arguments that gives it."""
+    is_error_rate: bool = False
+    """Whether it is a proportion, although lower is better."""
     is_share_of_rows: bool = False
     """Whether it is a plain share of all test rows, which is never known better than a binomial proportion."""
     score_of_guessing: float | None = None
     """The score of any guess that ignores the features, if that is the same on every table."""
+    picture: Picture | None = None
+    """What a report draws when this metric is asked for."""
 
     # When it has no score
     undefined: Undefined = OVERFLOW
@@ -88,7 +98,7 @@ class Metric:
 
     @property
     def is_loss(self) -> bool:
-        return not self.higher_is_better
+        return self.has_direction and not self.higher_is_better
 
     @property
     def sign(self) -> int:
@@ -99,16 +109,36 @@ class Metric:
         """Give the lowest and highest score that is possible on this task."""
         if isinstance(self.possible_scores, Range):
             return self.possible_scores
-        return self.possible_scores(task)
+        return self.possible_scores(task, **self.argument_values)
+
+    def is_proportion(self, task: Task) -> bool:
+        """Say whether its scores vary as a proportion does: least near 0 and near 1."""
+        return self.range(task) == ZERO_TO_ONE and (self.is_error_rate or not self.is_loss)
+
+    def needs_on(self, task: Task) -> Response:
+        """Say what it needs of a model of this task. Predicted numbers are their own ranking."""
+        return "prediction" if task.predicts_numbers else self.needs
 
     def with_arguments(self, values: Mapping[str, float]) -> "Metric":
         """Copy the metric with values for its arguments."""
+
+        def with_values(function: Scorer | None) -> Scorer | None:
+            return None if function is None else partial(function, **values)
+
         return replace(
             self,
             compute=partial(self.compute, **values),
-            per_row=None if self.per_row is None else partial(self.per_row, **values),
+            per_row=with_values(self.per_row),
+            derivative=with_values(self.derivative),
+            domain=with_values(self.domain),
             argument_values={**self.argument_values, **values},
         )
+
+    def require_direction(self, purpose: str, *, remedy: str, field: str) -> None:
+        """Refuse a metric that has no direction. `purpose` completes "so it cannot"."""
+        if not self.has_direction:
+            message = f"{self.name} is better neither high nor low, so it cannot {purpose}."
+            raise Invalid("metric_not_suited", message, remedy=remedy, field=field)
 
     def score(self, predicted: PredictedRows) -> Floats:
         """Score each part. The score is NaN where the metric is undefined."""

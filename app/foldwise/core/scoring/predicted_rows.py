@@ -92,6 +92,17 @@ class PredictedRows:
         """Each row's weight, which is 1 if the rows are unweighted."""
         return np.ones(len(self.truth)) if self.weight is None else self.weight
 
+    @cached_property
+    def amount(self) -> Floats:
+        """The target as a number to add up. With two classes it is 1 for the positive label, and else 0."""
+        amounts = self.truth if self.task.predicts_numbers else self.is_positive
+        return np.asarray(amounts, dtype=float)
+
+    @property
+    def ranking(self) -> Floats:
+        """A value by which the model puts the rows with the larger `amount` higher."""
+        return self.prediction if self.task.predicts_numbers else self.positive_score
+
     # One value for each part
 
     @cached_property
@@ -109,6 +120,17 @@ class PredictedRows:
     def mean(self, values: Array) -> Floats:
         """Give the weighted mean of the rows' values in each part."""
         return self.sum(values) / self.total
+
+    def largest(self, values: Floats) -> Floats:
+        """Find each part's largest value, among the rows that have weight."""
+        counted_values = np.where(self.weights > 0, values, -np.inf)
+        largest = np.full(self.parts, -np.inf)
+        np.maximum.at(largest, self.part, counted_values)
+        return largest
+
+    def smallest(self, values: Floats) -> Floats:
+        """Find each part's smallest value, among the rows that have weight."""
+        return -self.largest(-values)
 
     # For metrics of classes
 
@@ -132,11 +154,15 @@ class PredictedRows:
         return probability
 
     @property
+    def positive_probability(self) -> Floats:
+        return self.probability[:, self.positive]
+
+    @property
     def positive_score(self) -> Floats:
         """A value that ranks rows toward the positive label. Like scikit-learn, it prefers the decision function."""
         score = self.outputs.score
         if score is None:
-            return self.probability[:, self.positive]
+            return self.positive_probability
         return score if self.positive == 1 else -score
 
     @cached_property

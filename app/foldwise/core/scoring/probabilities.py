@@ -24,11 +24,22 @@ def log_loss(rows: PredictedRows) -> Floats:
 def brier(rows: PredictedRows) -> Floats:
     """Give each row's Brier score. With more than two classes it is the sum over classes, as in scikit-learn."""
     if rows.task.is_binary:
-        gaps = rows.probability[:, rows.positive] - rows.is_positive
+        gaps = rows.positive_probability - rows.is_positive
         return np.asarray(gaps**2)
     has_class = rows.truth[:, None] == np.arange(rows.classes)
     gaps = rows.probability - has_class
     return np.asarray((gaps**2).sum(axis=1))
+
+
+def net_benefit(rows: PredictedRows, *, threshold: float) -> Floats:
+    """Give each row's net benefit (Vickers and Elkin, 2006), if rows are treated from this probability up.
+
+    Treating a positive row gains 1. Treating a negative one loses the odds of the threshold.
+    """
+    is_treated = rows.positive_probability >= threshold
+    odds = threshold / (1 - threshold)
+    gain_if_treated = np.where(rows.is_positive, 1, -odds)
+    return np.where(is_treated, gain_if_treated, 0.0)
 
 
 def calibration_error(rows: PredictedRows) -> Floats:

@@ -4,7 +4,7 @@ from itertools import permutations
 
 import numpy as np
 
-from foldwise.core.data.arrays import Floats
+from foldwise.core.data.arrays import Bools, Floats
 from foldwise.core.scoring.labels import average_columns
 from foldwise.core.scoring.predicted_rows import PredictedRows
 from foldwise.core.scoring.sorting import TiedRuns
@@ -50,8 +50,7 @@ def average_precision(rows: PredictedRows) -> Floats:
 def precision_at(rows: PredictedRows, *, k: int) -> Floats:
     """Give the precision among the top k rows. Rows that tie for the last places share them evenly."""
     runs = falling_runs(rows)
-    has_weight = rows.weights[runs.order] > 0
-    run_sizes = np.add.reduceat(has_weight.astype(float), runs.starts)
+    run_sizes = runs.sum_of_rows(rows.weights > 0)
 
     places_left = k - runs.before(run_sizes)
     share_in_top = np.where(run_sizes > 0, np.clip(places_left / run_sizes, 0, 1), 0)
@@ -66,9 +65,33 @@ def recall_at(rows: PredictedRows, *, precision: float) -> Floats:
     found, flagged = found_and_flagged(runs)
     is_precise_enough = found >= (precision - 1e-12) * flagged
 
-    most_found = np.zeros(rows.parts)
-    np.maximum.at(most_found, runs.part, np.where(is_precise_enough, found, 0))
+    most_found = runs.largest(np.where(is_precise_enough, found, 0))
     return _over_positive_weight(rows, most_found)
+
+
+def precision_at_recall(rows: PredictedRows, *, recall: float) -> Floats:
+    """Give the highest precision of any threshold that reaches the recall."""
+    runs = falling_runs(rows)
+    found, flagged = found_and_flagged(runs)
+    finds_enough = found >= (recall - 1e-12) * runs.total(runs.positives)
+
+    precisions = np.where(finds_enough & (flagged > 0), found / flagged, 0)
+    return np.where(_has_both_classes(rows), runs.largest(precisions), np.nan)
+
+
+def positive_rates(falling: TiedRuns) -> tuple[Floats, Floats]:
+    """For a threshold just under each run: give the true positive rate, and the false positive rate."""
+    true_positives = falling.before(falling.positives) + falling.positives
+    false_positives = falling.before(falling.negatives) + falling.negatives
+    return true_positives / falling.total(falling.positives), false_positives / falling.total(falling.negatives)
+
+
+def ks(rows: PredictedRows) -> Floats:
+    """Give the Kolmogorov-Smirnov distance between the two classes' scores."""
+    runs = falling_runs(rows)
+    true_rate, false_rate = positive_rates(runs)
+    widest_gap = runs.largest(np.abs(true_rate - false_rate))
+    return np.where(_has_both_classes(rows), widest_gap, np.nan)
 
 
 def one_against_rest(rows: PredictedRows, *, weighted: bool) -> Floats:
@@ -98,5 +121,8 @@ def _area_under_roc(rising: TiedRuns) -> Floats:
 
 def _over_positive_weight(rows: PredictedRows, sums: Floats) -> Floats:
     """Divide each part's sum by the weight of its positive rows. It is undefined unless both classes occur."""
-    has_both_classes = (rows.actual > 0).all(axis=1)
-    return np.where(has_both_classes, sums / rows.actual[:, rows.positive], np.nan)
+    return np.where(_has_both_classes(rows), sums / rows.actual[:, rows.positive], np.nan)
+
+
+def _has_both_classes(rows: PredictedRows) -> Bools:
+    return np.asarray((rows.actual > 0).all(axis=1))

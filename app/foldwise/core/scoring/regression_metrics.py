@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from foldwise.core.data.parameters import number
+from foldwise.core.data.parameters import Allowed, number
 from foldwise.core.scoring import derivatives, losses
 from foldwise.core.scoring.formulas import TARGET_VARIES, call
 from foldwise.core.scoring.metric import Metric, Undefined, mean_of
@@ -14,6 +14,11 @@ CONSTANT_TARGET = Undefined(
 NO_LOGARITHM = Undefined("outside_domain", "{rows} test rows have a target or prediction of -1 or less.")
 NO_DEVIANCE = Undefined(
     "outside_domain", "{rows} test rows have a target or prediction that is too low for this deviance."
+)
+
+# No Tweedie distribution has a power between 0 and 1.
+TWEEDIE_POWER = Allowed(
+    "a number from 1 to 10, or from -10 to 0", {"type": "number"}, lambda power: -10 <= power <= 0 or 1 <= power <= 10
 )
 
 # All but two are losses, which are 0 at best and have no worst value.
@@ -118,6 +123,16 @@ REGRESSION_METRICS = [
         undefined=NO_DEVIANCE,
         domain=losses.gamma_deviance,
     ),
+    _loss(
+        name="mean_tweedie_deviance",
+        description="For amounts that are often zero, such as claims: `mean_tweedie_deviance(power=1.5)`.",
+        compute=mean_of(losses.tweedie_deviance),
+        per_row=losses.tweedie_deviance,
+        formula_template=call("mean_tweedie_deviance", "y, out.prediction, power={power}"),
+        arguments={"power": TWEEDIE_POWER},
+        undefined=NO_DEVIANCE,
+        domain=losses.tweedie_deviance,
+    ).with_arguments({"power": 1.5}),
     _loss(
         name="wape",
         description="Absolute errors as a share of the absolute targets, each summed.",

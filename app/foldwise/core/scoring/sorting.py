@@ -43,7 +43,7 @@ def weight_before(weights: Floats, part: Ints, parts: int) -> Floats:
 
 
 @dataclass(frozen=True, kw_only=True)
-class TiedRuns:
+class Runs:
     """Sorted rows, merged into runs that have the same part and the same value. No threshold can divide a run."""
 
     order: Ints
@@ -53,27 +53,17 @@ class TiedRuns:
     part: Ints
     """The part of each run."""
     parts: int
-    positives: Floats
-    """The weight of each run's positive rows."""
-    negatives: Floats
-    """The weight of each run's negative rows."""
 
-    @classmethod
-    def of(
-        cls, rows: PredictedRows, values: Floats, *, key: object, is_positive: Array, is_negative: Array
-    ) -> "TiedRuns":
+    @staticmethod
+    def by(rows: PredictedRows, values: Floats, *, key: object) -> "Runs":
         """Sort the rows by `values`, and merge their ties. `key` names the values, as in `sort_within_parts`."""
         order, starts = sort_within_parts(rows, values, key=key)
-        positive_weights = is_positive * rows.weights
-        negative_weights = is_negative * rows.weights
-        return cls(
-            order=order,
-            starts=starts,
-            part=rows.part[order[starts]],
-            parts=rows.parts,
-            positives=np.add.reduceat(positive_weights[order], starts),
-            negatives=np.add.reduceat(negative_weights[order], starts),
-        )
+        first_rows = order[starts]
+        return Runs(order=order, starts=starts, part=rows.part[first_rows], parts=rows.parts)
+
+    def sum_of_rows(self, values: Array) -> Floats:
+        """Sum the rows' values in each run."""
+        return np.add.reduceat(values[self.order], self.starts, dtype=float)
 
     def sum(self, values: Floats) -> Floats:
         """Sum the runs' values in each part."""
@@ -93,3 +83,28 @@ class TiedRuns:
         row_values = np.empty(len(self.order))
         row_values[self.order] = np.repeat(values, run_lengths)
         return row_values
+
+    def largest(self, values: Floats) -> Floats:
+        """Find the largest of the runs' values in each part. It is never under zero."""
+        largest = np.zeros(self.parts)
+        np.maximum.at(largest, self.part, values)
+        return largest
+
+
+@dataclass(frozen=True, kw_only=True)
+class TiedRuns(Runs):
+    """Runs, with the weight of two classes in each."""
+
+    positives: Floats
+    """The weight of each run's positive rows."""
+    negatives: Floats
+    """The weight of each run's negative rows."""
+
+    @classmethod
+    def of(
+        cls, rows: PredictedRows, values: Floats, *, key: object, is_positive: Array, is_negative: Array
+    ) -> "TiedRuns":
+        runs = Runs.by(rows, values, key=key)
+        positives = runs.sum_of_rows(is_positive * rows.weights)
+        negatives = runs.sum_of_rows(is_negative * rows.weights)
+        return cls(**vars(runs), positives=positives, negatives=negatives)

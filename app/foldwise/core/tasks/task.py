@@ -18,7 +18,16 @@ from foldwise_client.schemas.requests import Costs, Model
 TaskName = Literal["classification", "regression"]
 TargetKind = Literal["binary", "multiclass", "regression"]
 Picture = Literal[
-    "roc", "roc_by_class", "precision_recall", "cost_by_threshold", "calibration", "confusion", "residuals"
+    "roc",
+    "roc_by_class",
+    "precision_recall",
+    "cost_by_threshold",
+    "calibration",
+    "confusion",
+    "residuals",
+    "decision_curve",
+    "lorenz",
+    "lift",
 ]
 
 

@@ -136,6 +136,9 @@ def _check_paired_rule(experiment: Experiment, gate: Gate, rule: Rule, field: st
         message = f"A rule of {rule.require} compares the challenger with another model."
         raise Invalid("invalid_rule", message, remedy="Name that model as gate.champion.", field="gate.champion")
 
+    remedy = "Bound it with a rule of at_least or at_most."
+    METRICS[rule.metric].require_direction("say which model is better", remedy=remedy, field=field)
+
     test = experiment.request.compare.test or "corrected_t"
     _require_valid(experiment, test, METRICS[rule.metric], field=field)
     if rule.require == "not_worse" and not TESTS[test].has_interval:

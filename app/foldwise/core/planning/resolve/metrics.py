@@ -19,6 +19,10 @@ OTHER_NAMES = {
     "rmsle": "root_mean_squared_log_error",
     "msle": "mean_squared_log_error",
     "sensitivity": "recall",
+    "fpr": "false_positive_rate",
+    "lift": "lift_at",
+    "qwk": "quadratic_kappa",
+    "tweedie": "mean_tweedie_deviance",
     **dict.fromkeys(("auc", "auroc", "auc_roc", "roc"), "roc_auc"),
     **dict.fromkeys(("pr_auc", "prauc", "auc_pr", "aucpr", "auprc", "ap"), "average_precision"),
     **dict.fromkeys(("cross_entropy", "binary_logloss", "mlogloss"), "log_loss"),
@@ -57,6 +61,7 @@ def resolve_metrics(request: EvaluationRequest, experiment: Experiment) -> list[
         _check_use(use, experiment, responses)
 
     metrics = request.metrics or _default_metrics(experiment, responses)
+    _check_directions(metrics[0], experiment, responses)
     return list(dict.fromkeys([*metrics, *gate_metrics]))
 
 
@@ -133,7 +138,7 @@ def _check_use(use: MetricUse, experiment: Experiment, responses: Responses) -> 
             remedy = "Set costs.matrix, with a cost for each actual and predicted label."
         raise Invalid("missing_field", f"The metric {use.name} needs `costs`.", remedy=remedy, field="costs")
 
-    for model in _models_without(metric.needs, responses):
+    for model in _models_without(metric.needs_on(task), responses):
         if use.model is None or use.model == model:
             needed = "probabilities" if metric.needs == "probability" else "scores"
             message = f"{use.name} needs {needed}, which {model} does not give."
@@ -142,6 +147,23 @@ def _check_use(use: MetricUse, experiment: Experiment, responses: Responses) -> 
 
     if metric.needs_one_series:
         require_one_series(use.name, experiment, field=use.field)
+
+
+def _check_directions(primary: str, experiment: Experiment, responses: Responses) -> None:
+    """Refuse a metric without a direction wherever one would have to say which of two scores is better."""
+    example = _default_metrics(experiment, responses)[0]
+    remedy = f"Put a metric such as {example} before it in `metrics`."
+    METRICS[primary].require_direction("come first and rank the models", remedy=remedy, field="metrics")
+
+    for position, model in enumerate(experiment.request.models):
+        if model.tune and model.tune.metric:
+            field = f"models.{position}.tune.metric"
+            remedy = f"Tune by a metric such as {example}."
+            METRICS[model.tune.metric].require_direction("choose a candidate", remedy=remedy, field=field)
+        if model.threshold_metric:
+            field = f"models.{position}.threshold"
+            remedy = "Choose by a metric such as f1."
+            METRICS[model.threshold_metric].require_direction("choose a threshold", remedy=remedy, field=field)
 
 
 def _check_threshold(model: Model, task: Task, responses: Responses, *, field: str) -> None:
@@ -162,7 +184,12 @@ def _check_threshold(model: Model, task: Task, responses: Responses, *, field: s
 def _default_metrics(experiment: Experiment, responses: Responses) -> list[str]:
     """Take those of the task's default metrics that every model can give."""
     targets = experiment.targets
-    names = [name for name in targets.task.default_metrics if not _models_without(METRICS[name].needs, responses)]
+    names = []
+    for name in targets.task.default_metrics:
+        needed = METRICS[name].needs_on(targets.task)
+        if not _models_without(needed, responses):
+            names.append(name)
+
     if experiment.resampling.scheme.leaves_one_out and targets.group is None:
         # Only a mean over rows can rank and decide when each fold is one row.
         names.sort(key=lambda name: METRICS[name].per_row is None)

@@ -77,8 +77,10 @@ def _metric_named(scoring: str | Scorer, targets: Targets) -> Metric | None:
     if not isinstance(scoring, str):
         return None
     name = scoring.removeprefix("neg_")
-    metric = METRICS.get(SCORERS.get(name, name))
-    return metric if metric is not None and targets.task.kind in metric.kinds else None
+    name = SCORERS.get(name, name)
+    if name in METRICS and targets.task.kind in METRICS[name].kinds:
+        return METRICS[name]
+    return None
 
 
 def _means_the_same(scoring: str | Scorer, targets: Targets) -> bool:

@@ -16,7 +16,7 @@ from foldwise_client.schemas.common import Finding
 
 RARE_SHARE = 0.3
 # A threshold that is chosen by one of these goes to an extreme.
-ONE_SIDED = ("precision", "recall", "specificity")
+ONE_SIDED = ("precision", "recall", "specificity", "false_positive_rate")
 # These act on the later of two labels.
 FAVOUR_LATER_LABEL = ("scale_pos_weight", "monotone_constraints", "monotonic_cst")
 
@@ -79,9 +79,8 @@ def threshold_findings(experiment: Experiment) -> Iterator[Finding]:
     """Suggest choosing a threshold, where one half is unlikely to be the best."""
     targets = experiment.targets
     # Accuracy is at its best at one half.
-    metrics = [
-        name for name in experiment.request.metrics if METRICS[name].needs == "prediction" and name != "accuracy"
-    ]
+    of_labels = [name for name in experiment.request.metrics if METRICS[name].needs == "prediction"]
+    metrics = [name for name in of_labels if METRICS[name].has_direction and name != "accuracy"]
     models = _learners_without_threshold(experiment)
     if not default_threshold.applies_to(targets.task) or not metrics or not models:
         return

@@ -169,7 +169,7 @@ def _pooled_differs(model: str, metric: str, score: Score) -> Iterator[Finding]:
     if score.mean is None or score.pooled is None or metric == "max_error":
         return
 
-    noticeable = POOLED_LOSS_GAP * score.mean if METRICS[metric].is_loss else POOLED_GAP
+    noticeable = POOLED_LOSS_GAP * abs(score.mean) if METRICS[metric].is_loss else POOLED_GAP
     noise = (score.standard_error or 0) / 2
     if abs(score.pooled - score.mean) > max(noticeable, noise):
         digits = Digits.of([score.mean, score.pooled])
