@@ -223,7 +223,7 @@ def one(estimator="LogisticRegression", **fields):
         (one(tune={"random": {"C": {"low": -(10**400), "high": 1.0}}}), "invalid_request", "errors"),
         (one(tune={"random": dict.fromkeys("abcdefg", (1,) * 1000)}), "over_limit", "range"),
         (one("MLPClassifier", params={"hidden_layer_sizes": [10**400, 1.5]}), "invalid_parameter", "array"),
-        ({"features": []}, "no_features", "name some"),
+        ({"features": []}, "no_features", "Name some"),
         ({"group": "count", "cv": {"repeats": 501}}, "over_limit", "FOLDWISE_MAX_GROUPED_REPEATS"),
         (one("MLPClassifier", params={"early_stopping": True}) | {"group": "count"}, "early_stopping_leaks", "Tune"),
         (one("SVC") | {"metrics": ["log_loss"]}, "metric_not_available", "estimator"),

@@ -136,6 +136,7 @@ LARGE = pd.DataFrame({"x": np.sin(np.arange(1200)), "y": np.cos(np.arange(1200) 
 WIDE = pd.DataFrame(np.random.default_rng(1).normal(size=(40, 21))).add_prefix("c").rename(columns={"c0": "y"})
 PLANTED = np.isin(ROW, [3, 50, 120])
 UNSEEN = AMOUNTS.assign(x=NOISE[2], y=NOISE[2] + NOISE[1])
+MONTHLY = AMOUNTS.assign(month=pd.period_range("2000-01", periods=240, freq="M").astype(str))
 KINDS = np.array(["p", "q"])[ROW % 2]
 
 BAYES = model("GaussianNB")
@@ -145,6 +146,7 @@ TREE = model("DecisionTreeClassifier", max_depth=2)
 NEIGHBOURS = model("KNeighborsClassifier")
 TOO_MANY_NEIGHBOURS = model("KNeighborsClassifier", "far", n_neighbors=999)
 FOREST_SEARCH = model("RandomForestClassifier") | {"tune": {"grid": {"max_depth": list(range(2, 12))}}}
+WEIGHS_CLASS_ONE = {"models": [model("XGBClassifier", n_estimators=2, scale_pos_weight=3) | {"as_written": True}]}
 PLAIN = {"scheme": "kfold"}
 ONE_HOLDOUT = {"scheme": "holdout", "repeats": 1}
 TWO = {"models": [BAYES, LINEAR]}
@@ -226,6 +228,14 @@ BEFORE_FITS = [
         {"group": "g", "models": [{"pipeline": {"class": "CalibratedClassifierCV"}}]},
         then={"pipeline.params.cv": {"class": "GroupKFold"}},
     ),
+    Case(
+        "default_preprocessing",
+        CLASSES,
+        {"models": [LINEAR | {"as_written": True}]},
+        then={"models": [{"pipeline": {"class": "Pipeline", "params": {"steps": [["m", {"class": "SVC"}]]}}}]},
+    ),
+    Case("acts_on_other_label", CLASSES, WEIGHS_CLASS_ONE | {"positive_label": "0"}),
+    Case("periods_as_category", MONTHLY, {"models": [RIDGE]}),
 ]
 
 AFTER_FITS = [
@@ -264,6 +274,12 @@ AFTER_FITS = [
     # Models
     Case("not_converged", CLASSES, {"models": [model("LogisticRegression", max_iter=1)]}, then={"params.max_iter": 99}),
     Case("model_failed", CLASSES, {"models": [TOO_MANY_NEIGHBOURS, BAYES]}, then={"models": [NEIGHBOURS, BAYES]}),
+    Case(
+        "candidates_failed",
+        CLASSES,
+        {"models": [NEIGHBOURS | {"tune": {"grid": {"n_neighbors": [3, 5, 999]}}}]},
+        then={"models": [NEIGHBOURS | {"tune": {"grid": {"n_neighbors": [3, 5]}}}]},
+    ),
     Case(
         "baseline_failed",
         CLASSES,

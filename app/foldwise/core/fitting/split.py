@@ -124,6 +124,7 @@ class Split:
             names=names,
             documents=[documents[self.train].tolist() for documents in features.texts.values()],
             classes=known_as,
+            predicts_classes=targets.task.predicts_classes,
         )
 
     def prepared(self, spec: ModelSpec) -> Prepared:

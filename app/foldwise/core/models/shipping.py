@@ -89,7 +89,8 @@ def _training_at_home(columns: ShippedColumns, targets: Targets, seed: int) -> T
     order = _order_at_home(targets)
     labels = [targets.labels[code] for code in order]
     classes = [uploaded_labels(targets)[code] for code in order]
-    return replace(columns.training(targets.rows, seed), labels=labels, classes=classes)
+    training = columns.training(targets.rows, seed)
+    return replace(training, labels=labels, classes=classes, predicts_classes=targets.task.predicts_classes)
 
 
 def _as_written(written: Node, spec: ModelSpec) -> Node:

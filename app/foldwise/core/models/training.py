@@ -27,6 +27,7 @@ class Training:
     """The training rows of each column of free text."""
     classes: Sequence[Any] | None = None
     """What stands for each of `labels` in the model's `y`. Left out, that is the label's position."""
+    predicts_classes: bool = True
     y: Any = None
     groups: Any = None
 
@@ -77,7 +78,7 @@ class Training:
 
     def target_type(self) -> str:
         # Left to guess, TargetEncoder takes whole amounts for classes.
-        return "auto" if self.labels else "continuous"
+        return "auto" if self.predicts_classes else "continuous"
 
     def folds_of(self, splitter: Any) -> list[Any]:
         """Split the training rows by group, for a step that cannot be given the groups itself."""

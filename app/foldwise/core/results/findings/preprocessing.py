@@ -46,7 +46,7 @@ def preprocessing_findings(table: Table, experiment: Experiment) -> Iterator[Fin
     yield default_preprocessing(
         "A bare estimator gets default preprocessing, so it scores otherwise than on the columns as they are. "
         + " ".join(sentences),
-        remedy="To choose the steps yourself, put the estimator in a Pipeline. That gets the columns as they are.",
+        remedy="To choose the steps yourself, make the model a Pipeline. That gets the columns as they are.",
         models=list(changes_by_model),
         changes=changes_by_model,
     )

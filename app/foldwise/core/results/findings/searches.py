@@ -83,7 +83,7 @@ def failure_finding(experiment: Experiment, name: str, failures: SearchFailures)
     else:
         message += f"Where one raised an error, it scored {model.tune.error_score}."
 
-    remedy = 'Take them out of the search. To see an error, set its error_score to "raise".'
+    remedy = 'Take them out of the search in this model. To see an error, give it error_score="raise".'
     if failures.folds_without_choice:
         message += (
             f" In {failures.folds_without_choice} folds no candidate had a score, so the search took the first one "
