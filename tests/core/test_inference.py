@@ -153,10 +153,10 @@ def test_delong_handles_ties():
 def test_the_strict_errors_come_from_halves():
     halves = np.array([[0.71, 0.78], [0.75, 0.72], [0.69, 0.8]])
 
-    assert conservative(0.76, halves).symmetric_interval(0.05) == pytest.approx(
+    assert conservative(0.76, halves).interval(0.05) == pytest.approx(
         [0.6529469657207039, 0.8670530342792961], abs=1e-12
     )
-    assert half_sample(0.76, halves).symmetric_interval(0.05) == pytest.approx(
+    assert half_sample(0.76, halves).interval(0.05) == pytest.approx(
         [0.6370872381525385, 0.8829127618474615], abs=1e-12
     )
 

@@ -54,7 +54,7 @@ def _add_model_flags(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, metavar="N", help="default: 0")
     add("--no-shuffle", dest="shuffle", action="store_const", const=False, help="one repeat, in table order")
     add("--race", action="store_const", const=True, help="models that can no longer come first get no more folds")
-    add("--test", help="the significance test; default: corrected_t")
+    add("--test", help="the significance test; default: corrected_t, or paired_rows on one test set")
     add("--baseline", metavar="NAME", help="compare each model with this one only")
     add("--margin", type=float, metavar="DIFFERENCE", help="differences smaller than this do not matter")
 

@@ -81,11 +81,10 @@ def _compare(request: ComparisonRequest, a: StoredModel, b: StoredModel) -> Comp
 
     scores_a = _fold_scores(a, metric, test, rows_a)
     scores_b = _fold_scores(b, metric, test, rows_b)
-    if TESTS[test].uses_contributions:
-        # Both models' predictions are in the same order, so the first evaluation names the rows for both.
-        places = None if rows_a is None else places_of(experiment, rows_a)
-        scores_a = a.store.predictions.with_contributions(scores_a, metric, places)
-        scores_b = a.store.predictions.with_contributions(scores_b, metric, places)
+    # Both models' predictions are in the same order, so the first evaluation names the rows for both.
+    places = None if rows_a is None else places_of(experiment, rows_a)
+    scores_a = a.store.predictions.with_rows(scores_a, metric, test, places)
+    scores_b = a.store.predictions.with_rows(scores_b, metric, test, places)
     if a.name == b.name:
         # The summary must tell them apart.
         scores_a = replace(scores_a, name=f"{a.name} (a)")

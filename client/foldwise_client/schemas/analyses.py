@@ -111,7 +111,7 @@ class HeldOutScore(Explained):
 
     value: float | None = None
     interval: list[float] | None = None
-    """By resampling the test rows, or their groups."""
+    """By the method of `paired_rows`, from the test rows or their groups."""
 
 
 class FinalFitResult(Explained):

@@ -69,8 +69,10 @@ class Comparison(Resolution):
     equivalent: bool | None = None
     detectable_difference: float | None = None
     """The true difference that this table would show four times in five."""
+    rows_needed: int | None = None
+    """The test rows, or groups, that would show `margin`, or else the observed difference, four times in five."""
     rows_compared: int | None = Field(None, exclude_if=lambda rows: rows is None)
-    """Only between different tables: how many rows both tested with the same target."""
+    """Only between different tables, or if a model lacks some items: how many rows both models were scored on."""
     verdict: Verdict = "inconclusive"
     summary: str = ""
 

@@ -11,25 +11,18 @@ from foldwise.core.data.role_columns import group_columns, joint_codes, with_dup
 from foldwise.core.data.row_data import RowData
 from foldwise.core.data.table import Table, Values, with_column
 from foldwise.core.experiment.experiment import Experiment
+from foldwise.core.inference.paired_rows import sample_interval
+from foldwise.core.inference.row_sample import RowSample
 from foldwise.core.reading.as_training.table import read_as_training
 from foldwise.core.scoring.catalog import METRICS
 from foldwise.core.scoring.metric import Metric
 from foldwise.core.scoring.predicted_rows import PredictedRows
-from foldwise.core.scoring.ranges import Range
 from foldwise.core.tasks.outputs import Outputs
 from foldwise_client.errors import Invalid, choices, quoted
 from foldwise_client.schemas.analyses import HeldOutScore
 from foldwise_client.schemas.common import Reason
 from foldwise_client.schemas.requests import as_list
 
-# The bootstrap draws about RESAMPLED_ROWS rows in all, so a large table gets fewer resamples.
-MOST_RESAMPLES = 1000
-FEWEST_RESAMPLES = 200
-RESAMPLED_ROWS = 5_000_000
-# Keeps the bootstrap's random numbers apart from others that are drawn from the same seed.
-BOOTSTRAP_STREAM = 6
-
-NO_INTERVAL = Reason(code="no_interval", message="The score is undefined on many resamples, or the same on all.")
 NOT_APPLICABLE = Reason(code="not_applicable", message="This metric is not computed on a test table.")
 
 
@@ -56,7 +49,7 @@ def checked_test_table(experiment: Experiment, training: Table, test: Table) -> 
 
 
 def scores_on_test(experiment: Experiment, test: Table, outputs: Outputs) -> dict[str, HeldOutScore]:
-    """Score the final fit's predictions by each metric, with a bootstrap interval."""
+    """Score the final fit's predictions by each metric, with the interval of `paired_rows`."""
     scored = _scored_rows(experiment, test)
     if not scored.rows.size:
         return {}
@@ -69,15 +62,14 @@ def scores_on_test(experiment: Experiment, test: Table, outputs: Outputs) -> dic
     try:
         groups = _groups(experiment, test, scored.rows)
     except Invalid as refusal:
-        # Resampling rows instead would give an interval that is too narrow.
+        # Taking the rows as independent would give an interval that is too narrow.
         no_groups = Reason(code="no_interval", message=f"The test table's groups are unknown: {refusal.message}")
         for score in scores.values():
             score.reasons.setdefault("interval", no_groups)
     else:
-        resampled = _bootstrap(metrics, predicted, groups, seed=request.cv.seed)
-        for metric, resampled_scores in zip(metrics, resampled.T, strict=True):
-            possible = metric.range(experiment.targets.task)
-            _add_interval(scores[metric.name], resampled_scores, possible, alpha=request.compare.alpha)
+        for metric in metrics:
+            sample = RowSample(metric=metric, predicted=predicted, group=groups)
+            _add_interval(scores[metric.name], sample, alpha=request.compare.alpha)
 
     return {name: scores.get(name) or _no_score(NOT_APPLICABLE) for name in request.metrics}
 
@@ -135,10 +127,10 @@ def _as_one_part(experiment: Experiment, scored: ScoredRows, outputs: Outputs) -
     return PredictedRows.in_one_part(experiment.targets.task, row_data, outputs.take(scored.rows))
 
 
-def _groups(experiment: Experiment, test: Table, rows: Ints) -> Ints:
+def _groups(experiment: Experiment, test: Table, rows: Ints) -> Ints | None:
     """Number the groups of these test rows from 0, by the rules that made the training table's groups.
 
-    Without groups, each row is its own. A `group_pattern` that does not match some value raises `Invalid`.
+    None means that there are no groups. A `group_pattern` that does not match some value raises `Invalid`.
     """
     request = experiment.request
     names = [name for name in as_list(request.group) if name in test.columns]
@@ -150,24 +142,7 @@ def _groups(experiment: Experiment, test: Table, rows: Ints) -> Ints:
 
     # The test table holds only those features that some model uses.
     with_used_features = request.model_copy(update={"features": experiment.features})
-    groups = with_duplicates(test, with_used_features, rows, groups)
-    return np.arange(len(rows)) if groups is None else groups
-
-
-def _bootstrap(metrics: list[Metric], predicted: PredictedRows, groups: Ints, *, seed: int) -> Floats:
-    """Score resamples of whole groups. The result has a row for each resample and a column for each metric."""
-    rng = np.random.default_rng([seed, BOOTSTRAP_STREAM])
-    rows = np.arange(len(groups))
-    group_count = int(groups.max()) + 1
-    resamples = np.clip(RESAMPLED_ROWS // len(rows), FEWEST_RESAMPLES, MOST_RESAMPLES)
-
-    scores = []
-    for _ in range(resamples):
-        drawn_groups = rng.integers(group_count, size=group_count)
-        times_drawn = np.bincount(drawn_groups, minlength=group_count)
-        resample = predicted.take(np.repeat(rows, times_drawn[groups]))
-        scores.append([metric.score(resample)[0] for metric in metrics])
-    return np.array(scores)
+    return with_duplicates(test, with_used_features, rows, groups)
 
 
 def _score(metric: Metric, predicted: PredictedRows) -> HeldOutScore:
@@ -182,13 +157,12 @@ def _no_score(reason: Reason) -> HeldOutScore:
     return HeldOutScore(reasons={"value": reason, "interval": reason})
 
 
-def _add_interval(score: HeldOutScore, resampled: Floats, possible: Range, *, alpha: float) -> None:
-    """Give the score its percentile interval, or the reason why it has none."""
+def _add_interval(score: HeldOutScore, sample: RowSample, *, alpha: float) -> None:
+    """Give the score its interval, or the reason why it has none."""
     if score.value is None:
         return
-    undefined_share = np.isnan(resampled).mean()
-    if undefined_share > alpha or np.nanmin(resampled) == np.nanmax(resampled):
-        score.reasons["interval"] = NO_INTERVAL
-        return
-    low, high = np.nanquantile(resampled, [alpha / 2, 1 - alpha / 2])
-    score.interval = possible.clip([low, high])
+    interval = sample_interval(sample, alpha=alpha)
+    if isinstance(interval, Reason):
+        score.reasons["interval"] = Reason(code="no_interval", message=interval.message)
+    else:
+        score.interval = interval

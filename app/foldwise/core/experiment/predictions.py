@@ -17,6 +17,7 @@ from foldwise.core.fitting.models import InnerFits
 from foldwise.core.fitting.searches import stored
 from foldwise.core.inference.fold_scores import FoldScores
 from foldwise.core.inference.row_errors import contributions
+from foldwise.core.inference.row_sample import RowSample
 from foldwise.core.inference.significance import TESTS
 from foldwise.core.scoring.catalog import METRICS
 from foldwise.core.scoring.metric import Metric
@@ -123,12 +124,11 @@ class Predictions:
         """Gather one model's fold scores by metric, with whatever else the significance test needs."""
         request = self.experiment.request
         uses_halves = test is not None and TESTS[test].uses_halves
-        uses_rows = test is not None and TESTS[test].uses_rows
-        uses_contributions = test is not None and TESTS[test].uses_contributions
+        uses_predictions = test is not None and (TESTS[test].uses_rows or TESTS[test].uses_contributions)
 
         scores = self.scores(position)
         halves = self._scores_on_halves(position) if uses_halves else None
-        predicted = self.by_split(self.fits(position).outputs) if uses_rows or uses_contributions else None
+        predicted = self.by_split(self.fits(position).outputs) if uses_predictions else None
 
         by_metric = {}
         for column, metric in enumerate(request.metrics):
@@ -139,25 +139,45 @@ class Predictions:
                 predicted=predicted,
                 dropped_after=self.dropped.get(position),
             )
-            if uses_contributions:
-                fold_scores = self.with_contributions(fold_scores, METRICS[metric])
-            by_metric[metric] = fold_scores
+            by_metric[metric] = self.with_rows(fold_scores, METRICS[metric], test)
         return by_metric
 
-    def with_contributions(self, fold_scores: FoldScores, metric: Metric, places: Ints | None = None) -> FoldScores:
-        """Replace the predictions in `fold_scores` by each row's contribution, which is all that `row_t` needs.
+    def with_rows(
+        self, fold_scores: FoldScores, metric: Metric, test: str | None, places: Ints | None = None
+    ) -> FoldScores:
+        """Add what the test needs to know of the rows, from the predictions in `fold_scores`.
 
         If `fold_scores` holds only some of the predictions, `places` says which.
         """
-        resampling = self.experiment.resampling
-        is_complete = not np.isnan(fold_scores.scores).any()
-        if not (fold_scores.predicted and TESTS["row_t"].is_valid(resampling, metric) and is_complete):
-            return replace(fold_scores, predicted=None, contributions=None)
+        if test is None or fold_scores.predicted is None:
+            return fold_scores
 
         rows, _ = self.tested
         if places is not None:
             rows = rows[places]
-        by_row = contributions(metric, fold_scores.predicted, rows, self.experiment.targets, resampling)
+        if TESTS[test].uses_contributions:
+            return self._with_contributions(fold_scores, metric, rows)
+        if TESTS[test].uses_rows:
+            return replace(fold_scores, sample=self._sample(fold_scores.predicted, metric, rows))
+        return fold_scores
+
+    def _sample(self, predicted: PredictedRows, metric: Metric, rows: Ints) -> RowSample:
+        """Gather the rows of the one test set, with their groups and their order in time."""
+        targets = self.experiment.targets
+        group = None if targets.group is None else targets.group[rows]
+        time = None
+        if self.experiment.resampling.forward:
+            time = rows if targets.time is None else targets.time[rows]
+        return RowSample(metric=metric, predicted=predicted, group=group, time=time)
+
+    def _with_contributions(self, fold_scores: FoldScores, metric: Metric, rows: Ints) -> FoldScores:
+        """Replace the predictions by each row's contribution, which is all that `row_t` needs."""
+        resampling = self.experiment.resampling
+        predicted = fold_scores.predicted
+        if not (predicted and fold_scores.is_complete and TESTS["row_t"].is_valid(resampling, metric)):
+            return replace(fold_scores, predicted=None, contributions=None)
+
+        by_row = contributions(metric, predicted, rows, self.experiment.targets, resampling)
         return replace(fold_scores, predicted=None, contributions=by_row)
 
     @cached_property

@@ -11,12 +11,14 @@ from scipy.special import ndtri
 
 from foldwise.core.data.arrays import Floats
 from foldwise.core.inference.comparisons import TestOptions, run_test
-from foldwise.core.inference.fold_scores import FoldScores
+from foldwise.core.inference.fold_scores import FoldScores, paired
 from foldwise.core.inference.standard_errors import ROUNDING
 
 DRAWS = 4000
 # With fewer folds than this, it cannot be told how rivals move together.
 FEWEST_FOLDS = 10
+# The rows of a test set are summed into this many pools, which is plenty to show that.
+MOST_POOLS = 1000
 
 
 def could_be_best(models: Sequence[FoldScores], options: TestOptions, *, dropped: int = 0) -> list[bool]:
@@ -24,39 +26,60 @@ def could_be_best(models: Sequence[FoldScores], options: TestOptions, *, dropped
 
     `dropped` is the number of models that a race dropped. They were rivals too, and are allowed for.
     """
-    # By model and split, and signed so that higher is better.
-    merits = options.metric.sign * np.array([model.scores for model in models])
-    means = merits.mean(axis=1)
-    best_first = np.argsort(-means, kind="stable")
-    scale = float(np.abs(merits).max())
+    sign = options.metric.sign
+    merits = sign * np.array([model.scores.mean() for model in models])
+    best_first = np.argsort(-merits, kind="stable")
+    scale = max(model.scale for model in models)
+    movements = _movements(models)
     rival_count = len(models) - 1 + dropped
     # Half of alpha, so that between two models this agrees with the verdict.
     level = options.alpha / 2
 
+    def p_of_lead(rival: FoldScores, model: FoldScores) -> float:
+        """Give the one-sided p-value of a rival's lead over the model."""
+        rival, model = paired(rival, model)
+        lead = sign * (rival.scores.mean() - model.scores.mean())
+        result = run_test(rival, model, options, scale=scale) if lead > 0 else None
+        return 1.0 if result is None else result.p_value / 2
+
     def is_beaten(position: int) -> bool:
+        model = models[position]
         smallest_p = 1.0
-        rivals_ahead = best_first[means[best_first] > means[position]]
-        for rival in rivals_ahead:
-            result = run_test(models[rival], models[position], options, scale=scale)
-            if result is not None:
-                one_sided_p = result.p_value / 2
-                smallest_p = min(smallest_p, one_sided_p)
+        for rival in best_first:
+            # On the rows that two models share, the one with the lower mean can be ahead.
+            may_lead = merits[rival] > merits[position] or model.lacks_rows or models[rival].lacks_rows
+            if may_lead:
+                smallest_p = min(smallest_p, p_of_lead(models[rival], model))
             # Bonferroni's bound is cruder than the simulation below, but often settles it at once.
             if smallest_p * rival_count < level:
                 return True
 
         if smallest_p >= level:
             return False
-        chance = _chance_of_any(smallest_p, merits - merits[position])
+        chance = _chance_of_any(smallest_p, sign * (movements - movements[position]))
         return chance + smallest_p * dropped < level
 
     return [not is_beaten(position) for position in range(len(models))]
 
 
+def _movements(models: Sequence[FoldScores]) -> Floats:
+    """Tabulate how the models (rows) move together: by their fold scores, or on one test set by their influences."""
+    by_model = []
+    for model in models:
+        sample = model.sample
+        if sample is None or not sample.is_whole or sample.influences is None:
+            return np.array([model.scores for model in models])
+
+        by_unit = sample.divisions[-1].sum(sample.influences)
+        pool_of_unit = np.arange(len(by_unit)) % MOST_POOLS
+        by_model.append(np.bincount(pool_of_unit, weights=by_unit))
+    return np.array(by_model)
+
+
 def _chance_of_any(p_value: float, gaps: Floats) -> float:
     """Estimate the chance that some rival reaches the p-value by luck. Rivals that move together count for less.
 
-    `gaps` holds each model's lead over the judged one, by split. That model's own row is all zeros.
+    `gaps` holds each model's lead over the judged one, by split or pool. That model's own row is all zeros.
     """
     models = len(gaps)
     splits = gaps.shape[1]

@@ -6,32 +6,38 @@ from itertools import combinations
 
 import numpy as np
 
-from foldwise.core.inference.fold_scores import FoldScores
+from foldwise.core.inference.estimate import Estimate
+from foldwise.core.inference.fold_scores import FoldScores, paired
 from foldwise.core.inference.intervals import difference_interval
 from foldwise.core.inference.paired_tests import TestResult
+from foldwise.core.inference.power import detectable_difference, units_needed
 from foldwise.core.inference.resampling import Resampling
 from foldwise.core.inference.resolution import RESOLUTION_FIELDS, resolution_of
 from foldwise.core.inference.scores import LARGEST_SCORE, incomplete
 from foldwise.core.inference.significance import TESTS, withheld
-from foldwise.core.inference.standard_errors import ROUNDING, Estimate, is_flat
+from foldwise.core.inference.standard_errors import ROUNDING, is_flat
 from foldwise.core.inference.wording import NOTHING_DETECTABLE, describe
 from foldwise.core.scoring.metric import Metric
 from foldwise_client.schemas.common import Reason
 from foldwise_client.schemas.comparisons import Comparison, Probabilities
 
-# `detectable_difference` is the one that would be found this often.
-POWER = 0.8
-
 # The fields of a comparison, by what they need. Each is null, with a reason, when that is missing.
 NEED_MARGIN = ("equivalent", "p_equivalent", "p_a_not_worse", "p_b_not_worse")
-NEED_ERROR = ("interval", "standard_error", "probabilities", "detectable_difference", *NEED_MARGIN)
+NEED_ERROR = ("interval", "standard_error", "probabilities", "detectable_difference", "rows_needed", *NEED_MARGIN)
 NEED_TEST = ("statistic", "p_value", "p_adjusted", *NEED_ERROR)
 NEED_SCORES = ("difference", *NEED_TEST, *RESOLUTION_FIELDS)
 
 OVERFLOW = Reason(code="overflow", message="The scores are too large.")
-IDENTICAL = Reason(code="identical_scores", message="The two models scored the same on every fold.")
+IDENTICAL = Reason(code="identical_scores", message="The two models scored the same throughout.")
 DEGENERATE = Reason(code="degenerate", message="The differences leave no variance to test against.")
 NO_MARGIN = Reason(code="no_margin", message="No margin was given, so equivalence has no meaning.")
+NO_SHARED_ROWS = Reason(code="no_shared_rows", message="No test row was predicted by both models.")
+NO_VARIANCE = Reason(code="no_variance", message="The difference between the models is the same on every row.")
+NOT_ONE_TEST_SET = Reason(code="not_applicable", message="Only paired_rows can say how large a test set is needed.")
+NOTHING_TO_SHOW = Reason(
+    code="no_difference",
+    message="No test set could show so small a difference. Set compare.margin.",
+)
 
 
 @dataclass(frozen=True)
@@ -53,6 +59,23 @@ class TestOptions:
     def widest_difference(self) -> float:
         return self.metric.range(self.resampling.task).width
 
+    @property
+    def units(self) -> str | None:
+        """What `rows_needed` counts, if the test gives it."""
+        if not TESTS[self.test].uses_sample:
+            return None
+        return "rows" if self.resampling.groups is None else "groups"
+
+
+@dataclass(frozen=True)
+class MeasuredPair:
+    """A comparison in the making, with what is needed to finish it."""
+
+    comparison: Comparison
+    estimate: Estimate | None = None
+    units: int | None = None
+    """The number of rows or groups that were compared, if the test is of one test set."""
+
 
 def pairs_of(names: Sequence[str], baseline: str | None) -> list[tuple[str, str]]:
     """List all pairs of models, or only the pairs that hold the baseline."""
@@ -72,32 +95,19 @@ def holm(p_values: Sequence[float], family: int = 0) -> list[float]:
 
 def compare_all(pairs: Sequence[tuple[FoldScores, FoldScores]], options: TestOptions) -> list[Comparison]:
     """Compare each pair. Holm's method holds the chance of any false win among them to alpha."""
-    comparisons = []
-    estimates = []
-    for a, b in pairs:
-        comparison = Comparison(
-            a=a.name,
-            b=b.name,
-            metric=options.metric.name,
-            test=options.test,
-            alpha=options.alpha,
-            margin=options.margin,
-        )
-        comparisons.append(comparison)
-        estimates.append(_measure(comparison, a, b, options))
+    measured = [_measure(a, b, options) for a, b in pairs]
+    comparisons = [pair.comparison for pair in measured]
+    family = _adjust_p_values(comparisons, options)
 
-    tested = [comparison for comparison in comparisons if comparison.p_value is not None]
-    p_values = [comparison.p_value for comparison in comparisons if comparison.p_value is not None]
-    family = max(len(tested), options.family)
-    for comparison, p_adjusted in zip(tested, holm(p_values, family), strict=True):
-        comparison.p_adjusted = p_adjusted
-        comparison.significant = p_adjusted < options.alpha
-
-    for comparison, estimate in zip(comparisons, estimates, strict=True):
-        if estimate is not None:
-            _add_detectable_difference(comparison, estimate, options, family)
+    for pair in measured:
+        comparison = pair.comparison
+        if pair.estimate is not None:
+            # The first step of Holm's method is the strictest, so power is judged by it.
+            alpha = options.alpha / family
+            _add_detectable_difference(comparison, pair.estimate, options, alpha)
+            _add_rows_needed(comparison, pair.estimate, pair.units, alpha)
         _add_verdict(comparison, options.metric)
-        comparison.summary = describe(comparison, adjusted=family > 1)
+        comparison.summary = describe(comparison, adjusted=family > 1, units=options.units)
     return comparisons
 
 
@@ -108,19 +118,47 @@ def run_test(a: FoldScores, b: FoldScores, options: TestOptions, *, scale: float
     return TESTS[options.test].run(a, b, options.resampling)
 
 
-def _measure(comparison: Comparison, a: FoldScores, b: FoldScores, options: TestOptions) -> Estimate | None:
-    """Fill in all that does not depend on the other pairs. Return the estimate of the difference, if there is one."""
-    reason = _why_not_comparable(a, b, options.metric)
+def _measure(a: FoldScores, b: FoldScores, options: TestOptions) -> MeasuredPair:
+    """Make the comparison, with all that does not depend on the other pairs."""
+    comparison = Comparison(
+        a=a.name, b=b.name, metric=options.metric.name, test=options.test, alpha=options.alpha, margin=options.margin
+    )
+    if a.lacks_rows or b.lacks_rows:
+        a, b = paired(a, b)
+        assert a.sample is not None
+        comparison.rows_compared = a.sample.size
+
+    reason = NO_SHARED_ROWS if comparison.rows_compared == 0 else _why_not_comparable(a, b, options.metric)
     if reason is not None:
         _leave_null(comparison, NEED_SCORES, reason)
-        return None
+        return MeasuredPair(comparison)
     _add_difference(comparison, a, b, options)
 
     reason = withheld(options.test, options.resampling, options.metric, a, b)
     if reason is not None:
         _leave_null(comparison, NEED_TEST, reason)
-        return None
-    return _add_test(comparison, a, b, options)
+        return MeasuredPair(comparison)
+
+    estimate = _add_test(comparison, a, b, options)
+    if a.sample is None or not TESTS[options.test].uses_sample:
+        return MeasuredPair(comparison, estimate)
+    return MeasuredPair(comparison, estimate, units=a.sample.divisions[0].count)
+
+
+def _adjust_p_values(comparisons: Sequence[Comparison], options: TestOptions) -> int:
+    """Add each comparison's adjusted p-value. Return the number of tests that were allowed for."""
+    tested = []
+    p_values = []
+    for comparison in comparisons:
+        if comparison.p_value is not None:
+            tested.append(comparison)
+            p_values.append(comparison.p_value)
+
+    family = max(len(tested), options.family)
+    for comparison, p_adjusted in zip(tested, holm(p_values, family), strict=True):
+        comparison.p_adjusted = p_adjusted
+        comparison.significant = p_adjusted < options.alpha
+    return family
 
 
 def _leave_null(comparison: Comparison, fields: Sequence[str], reason: Reason) -> None:
@@ -170,7 +208,10 @@ def _add_test(comparison: Comparison, a: FoldScores, b: FoldScores, options: Tes
         _leave_null(comparison, NEED_ERROR, reason)
         return None
 
-    comparison.standard_error = estimate.error
+    if estimate.error > 0:
+        comparison.standard_error = estimate.error
+    else:
+        comparison.reasons["standard_error"] = NO_VARIANCE
     comparison.interval = difference_interval(estimate, options.metric, options.resampling.task, alpha=options.alpha)
     _add_probabilities(comparison, estimate, options)
     return estimate
@@ -196,14 +237,27 @@ def _add_probabilities(comparison: Comparison, estimate: Estimate, options: Test
     comparison.equivalent = comparison.p_equivalent < options.alpha
 
 
-def _add_detectable_difference(comparison: Comparison, estimate: Estimate, options: TestOptions, family: int) -> None:
-    """Add the smallest true difference that the first step of Holm's method would reliably find."""
-    critical_value = estimate.quantile(1 - options.alpha / family / 2)
-    detectable = (critical_value + estimate.quantile(POWER)) * estimate.error
+def _add_detectable_difference(comparison: Comparison, estimate: Estimate, options: TestOptions, alpha: float) -> None:
+    detectable = detectable_difference(estimate, alpha)
     if detectable < options.widest_difference:
         comparison.detectable_difference = detectable
-    else:
+    elif options.units is None:
         comparison.reasons["detectable_difference"] = NOTHING_DETECTABLE
+    else:
+        message = f"These {options.units} are too few to show any difference reliably."
+        comparison.reasons["detectable_difference"] = Reason(code="too_few_rows", message=message)
+
+
+def _add_rows_needed(comparison: Comparison, estimate: Estimate, units: int | None, alpha: float) -> None:
+    """Add the size of the test set that would reliably show the margin, or else the observed difference."""
+    if units is None:
+        comparison.reasons["rows_needed"] = NOT_ONE_TEST_SET
+        return
+
+    difference = comparison.margin or abs(estimate.mean)
+    comparison.rows_needed = units_needed(estimate, units, difference, alpha)
+    if comparison.rows_needed is None:
+        comparison.reasons["rows_needed"] = NOTHING_TO_SHOW
 
 
 def _add_verdict(comparison: Comparison, metric: Metric) -> None:

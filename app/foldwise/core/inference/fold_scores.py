@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.core.data.arrays import Floats
+from foldwise.core.inference.estimate import NO_STEPS, Steps
+from foldwise.core.inference.row_sample import RowSample, on_shared_rows
 from foldwise.core.scoring.predicted_rows import PredictedRows
 
 
@@ -24,6 +26,15 @@ class FoldScores:
     """The number of folds after which a race dropped the model."""
     contributions: Floats | None = None
     """For `row_t`: how far each row, group or timestamp (columns) moves the score of each repeat (rows)."""
+    steps: Steps = NO_STEPS
+    """For `row_t`: how far one more row could move the score."""
+    sample: RowSample | None = None
+    """For `paired_rows`: the rows of the one test set."""
+
+    @classmethod
+    def of_sample(cls, name: str, sample: RowSample) -> "FoldScores":
+        """Make the evidence of one test set."""
+        return cls(name, np.array([sample.score]), predicted=sample.predicted, sample=sample)
 
     @property
     def scale(self) -> float:
@@ -35,6 +46,11 @@ class FoldScores:
         """Whether every split has a score."""
         return not np.isnan(self.scores).any()
 
+    @property
+    def lacks_rows(self) -> bool:
+        """Whether the model predicted only some rows of the test set."""
+        return self.sample is not None and not self.sample.is_whole
+
     def minus(self, other: "FoldScores") -> "FoldScores":
         """Subtract another model's evidence, split by split and row by row."""
         return FoldScores(
@@ -43,6 +59,15 @@ class FoldScores:
             halves=_subtract(self.halves, other.halves),
             contributions=_subtract(self.contributions, other.contributions),
         )
+
+
+def paired(a: FoldScores, b: FoldScores) -> tuple[FoldScores, FoldScores]:
+    """Score two models again on the rows that both predicted, if either lacks some."""
+    if not (a.lacks_rows or b.lacks_rows):
+        return a, b
+    assert a.sample is not None and b.sample is not None
+    sample_a, sample_b = on_shared_rows(a.sample, b.sample)
+    return FoldScores.of_sample(a.name, sample_a), FoldScores.of_sample(b.name, sample_b)
 
 
 def _subtract(first: Floats | None, second: Floats | None) -> Floats | None:

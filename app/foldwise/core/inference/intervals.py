@@ -2,7 +2,7 @@
 
 import math
 
-from foldwise.core.inference.standard_errors import Estimate
+from foldwise.core.inference.estimate import Estimate
 from foldwise.core.scoring.metric import Metric
 from foldwise.core.tasks.task import Task
 
@@ -27,14 +27,31 @@ def score_interval(
     elif metric.is_loss and possible.low >= 0 and estimate.mean > 0:
         interval = _on_log_scale(estimate, alpha)
     else:
-        interval = estimate.symmetric_interval(alpha)
+        interval = estimate.interval(alpha)
     return possible.clip(interval)
+
+
+def row_interval(estimate: Estimate, metric: Metric, task: Task, *, alpha: float) -> list[float] | None:
+    """Make the interval of a score whose estimate comes from rows, and so knows its skewness and its steps.
+
+    It starts from the usual shape of the metric's interval, and goes further where the rows call for it.
+    """
+    if not estimate.is_uncertain:
+        return None
+
+    low, high = score_interval(estimate, metric, task, alpha=alpha) or (estimate.mean, estimate.mean)
+    skewed_low, skewed_high = estimate.interval(alpha)
+    if estimate.skewness <= 0:
+        low = min(low, skewed_low)
+    if estimate.skewness >= 0:
+        high = max(high, skewed_high)
+    return metric.range(task).clip([low, high])
 
 
 def difference_interval(estimate: Estimate, metric: Metric, task: Task, *, alpha: float) -> list[float]:
     """Make the interval of one score less another, such as two models' or a feature's importance."""
     possible = metric.range(task).differences
-    return possible.clip(estimate.symmetric_interval(alpha))
+    return possible.clip(estimate.interval(alpha))
 
 
 def _on_log_scale(estimate: Estimate, alpha: float) -> list[float]:

@@ -12,10 +12,12 @@ from scipy.special import bdtr, fdtrc
 from scipy.stats import rankdata
 
 from foldwise.core.data.arrays import Array, Floats
+from foldwise.core.inference.estimate import Estimate
 from foldwise.core.inference.fold_scores import FoldScores
+from foldwise.core.inference.paired_rows import difference_estimate, score_estimate
 from foldwise.core.inference.resampling import Resampling
 from foldwise.core.inference.row_errors import from_rows
-from foldwise.core.inference.standard_errors import ROUNDING, Estimate, conservative, corrected, half_sample
+from foldwise.core.inference.standard_errors import ROUNDING, conservative, corrected, half_sample
 from foldwise.core.scoring.labels import hits
 
 # Estimates the mean of one model's scores, or of the differences between two models'.
@@ -49,6 +51,22 @@ def conservative_estimate(evidence: FoldScores, resampling: Resampling) -> Estim
     return conservative(float(evidence.scores.mean()), evidence.halves)
 
 
+def sample_estimate(evidence: FoldScores, resampling: Resampling) -> Estimate:
+    assert evidence.sample is not None
+    estimate = score_estimate(evidence.sample)
+    assert isinstance(estimate, Estimate)
+    return estimate
+
+
+def paired_rows(a: FoldScores, b: FoldScores, resampling: Resampling) -> TestResult | None:
+    """Test two fitted models on the rows of one test set."""
+    assert a.sample is not None and b.sample is not None
+    estimate = difference_estimate(a.sample, b.sample)
+    if not isinstance(estimate, Estimate) or not estimate.is_uncertain:
+        return None
+    return TestResult(estimate.statistic(0), estimate.p_value(), estimate)
+
+
 def t_test(estimator: Estimator, a: FoldScores, b: FoldScores, resampling: Resampling) -> TestResult | None:
     """Test the mean difference against zero, with the standard error that `estimator` gives."""
     estimate = estimator(a.minus(b), resampling)
@@ -61,7 +79,7 @@ def five_by_two_t(a: FoldScores, b: FoldScores, resampling: Resampling) -> TestR
     if math.sqrt(summed_variance) <= _rounding_noise(a, b):
         return None
     first_fold = Estimate(differences[0, 0], math.sqrt(summed_variance / 5), freedom=5)
-    return TestResult(first_fold.mean / first_fold.error, _two_sided_p(first_fold))
+    return TestResult(first_fold.statistic(0), first_fold.p_value())
 
 
 def five_by_two_f(a: FoldScores, b: FoldScores, resampling: Resampling) -> TestResult | None:
@@ -123,12 +141,8 @@ def _five_by_two(a: FoldScores, b: FoldScores) -> tuple[Floats, float]:
 
 def _two_sided(estimate: Estimate, a: FoldScores, b: FoldScores) -> TestResult | None:
     if estimate.error > _rounding_noise(a, b):
-        return TestResult(estimate.mean / estimate.error, _two_sided_p(estimate), estimate)
+        return TestResult(estimate.statistic(0), estimate.p_value(), estimate)
     return None
-
-
-def _two_sided_p(estimate: Estimate) -> float:
-    return 2 * min(estimate.below(0), estimate.above(0))
 
 
 def _rounding_noise(a: FoldScores, b: FoldScores) -> float:

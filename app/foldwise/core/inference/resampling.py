@@ -28,6 +28,7 @@ class Resampling:
     units_tested: int
     """The number of distinct timestamps that are tested if the folds are in time, or else of groups, or of rows."""
     groups: int | None = None
+    groups_tested: int | None = None
     shuffled: bool = True
     forward: bool = False
     """Whether the folds are blocks in time."""
@@ -50,6 +51,7 @@ class Resampling:
             rows_tested=_effective_rows(targets, is_tested),
             units_tested=_count_distinct(targets.time if forward else targets.group, is_tested),
             groups=targets.groups,
+            groups_tested=None if targets.group is None else _count_distinct(targets.group, is_tested),
             shuffled=cv.shuffle,
             forward=forward,
             weighted=targets.weight is not None,
@@ -60,6 +62,11 @@ class Resampling:
     @property
     def splits(self) -> int:
         return self.folds * self.repeats
+
+    @property
+    def independent_tested(self) -> float:
+        """The number of groups that are tested, or of rows if there are no groups."""
+        return self.rows_tested if self.groups_tested is None else self.groups_tested
 
 
 def _effective_rows(targets: Targets, is_tested: Bools) -> float:

@@ -10,9 +10,9 @@ import numpy as np
 from scipy.fft import dct
 
 from foldwise.core.data.arrays import Floats, Ints
+from foldwise.core.inference.estimate import Estimate
 from foldwise.core.inference.resampling import Resampling
 from foldwise.core.inference.resolution import repeat_means
-from foldwise.core.inference.standard_errors import Estimate
 from foldwise.core.scoring.influence import influence
 from foldwise.core.scoring.metric import Metric
 from foldwise.core.scoring.predicted_rows import PredictedRows

@@ -11,12 +11,13 @@ from dataclasses import replace
 import numpy as np
 
 from foldwise.core.data.arrays import Floats
+from foldwise.core.inference.estimate import Estimate
 from foldwise.core.inference.fold_scores import FoldScores
-from foldwise.core.inference.intervals import score_interval
+from foldwise.core.inference.intervals import row_interval, score_interval
 from foldwise.core.inference.resampling import Resampling
 from foldwise.core.inference.resolution import RESOLUTION_FIELDS, repeat_means, resolution_of
 from foldwise.core.inference.significance import TESTS, withheld
-from foldwise.core.inference.standard_errors import ROUNDING, Estimate
+from foldwise.core.inference.standard_errors import ROUNDING
 from foldwise.core.scoring.metric import Metric
 from foldwise_client.schemas.common import Reason
 from foldwise_client.schemas.results import Score
@@ -28,7 +29,7 @@ INTERVAL_FIELDS = ("interval", *ERROR_FIELDS)
 LARGEST_SCORE = 1e150
 
 OVERFLOW = Reason(code="overflow", message="The scores are too large to summarise.")
-NO_VARIANCE = Reason(code="no_variance", message="The folds agree exactly, so there is no error to go by.")
+NO_VARIANCE = Reason(code="no_variance", message="The scores do not vary, so there is no error to go by.")
 
 
 def summarise_scores(
@@ -116,6 +117,8 @@ def _add_resolution(
 
 def _test_for_one_model(test: str | None, fold_scores: FoldScores) -> str:
     """Choose whose error the interval uses: the request's test if it has one for a single model, or the default."""
+    if fold_scores.sample is not None:
+        return "paired_rows"
     if test is None:
         return "corrected_t"
     has_own_error = TESTS[test].uses_halves or fold_scores.contributions is not None
@@ -136,8 +139,11 @@ def _add_interval(
     if estimate.error <= ROUNDING * fold_scores.scale:
         estimate = replace(estimate, error=0.0)
 
-    trials = _independent_rows(resampling, estimate) if metric.is_share_of_rows else None
-    interval = score_interval(estimate, metric, resampling.task, alpha=alpha, trials=trials)
+    if TESTS[test].uses_sample:
+        interval = row_interval(estimate, metric, resampling.task, alpha=alpha)
+    else:
+        trials = _independent_rows(resampling, estimate) if metric.is_share_of_rows else None
+        interval = score_interval(estimate, metric, resampling.task, alpha=alpha, trials=trials)
     if interval is not None and np.isfinite(interval).all():
         summary.interval = interval
     else:

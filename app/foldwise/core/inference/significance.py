@@ -8,6 +8,7 @@ import numpy as np
 
 from foldwise.core.inference import paired_tests
 from foldwise.core.inference.fold_scores import FoldScores
+from foldwise.core.inference.paired_rows import why_no_estimate
 from foldwise.core.inference.paired_tests import Estimator, TestResult, t_test
 from foldwise.core.inference.resampling import Resampling
 from foldwise.core.inference.row_errors import FEWEST_UNITS
@@ -38,9 +39,14 @@ class Test:
     uses_contributions: bool = False
     """Whether it needs how far each row moves the score."""
 
+    uses_sample: bool = False
+    """Whether it works from the rows of one test set, as a `RowSample`."""
+
     def can_decide(self, resampling: Resampling, metric: Metric) -> bool:
         """Say whether the test is valid here, and the table is also large enough for it to reach a verdict."""
         if self.uses_contributions and resampling.units_tested < FEWEST_UNITS:
+            return False
+        if self.uses_sample and resampling.independent_tested < 2:
             return False
         return self.is_valid(resampling, metric)
 
@@ -54,6 +60,10 @@ def _has_many_folds(resampling: Resampling, metric: Metric) -> bool:
 def _has_row_losses(resampling: Resampling, metric: Metric) -> bool:
     is_repeated_k_fold = resampling.repeats > 1 and resampling.tests_every_row
     return (resampling.forward or is_repeated_k_fold) and has_influence(metric, resampling.task)
+
+
+def _has_one_test_set(resampling: Resampling, metric: Metric) -> bool:
+    return resampling.splits == 1 and not metric.is_extreme
 
 
 def _can_be_halved(resampling: Resampling, metric: Metric) -> bool:
@@ -91,6 +101,16 @@ _ENTRIES = [
         run=partial(t_test, paired_tests.row_estimate),
         estimate=paired_tests.row_estimate,
         uses_contributions=True,
+    ),
+    Test(
+        name="paired_rows",
+        description="Compares fitted models on the rows of one test set. It ignores how training varies.",
+        valid_on="a single test set, and a metric that is more than one row's value",
+        is_valid=_has_one_test_set,
+        run=paired_tests.paired_rows,
+        estimate=paired_tests.sample_estimate,
+        uses_rows=True,
+        uses_sample=True,
     ),
     Test(
         name="half_sample_t",
@@ -158,12 +178,23 @@ def withheld(name: str, resampling: Resampling, metric: Metric, *models: FoldSco
         return Reason(code=code, message=f"The {name} test needs {test.valid_on}.")
 
     for model in models:
-        if test.uses_halves and (model.halves is None or np.isnan(model.halves).any()):
-            return Reason(code="undefined_halves", message=f"{metric.name} is undefined in some half of the table.")
-        if not test.uses_contributions:
-            continue
+        reason = _why_evidence_fails(test, metric, model)
+        if reason is not None:
+            return reason
+    return None
+
+
+def _why_evidence_fails(test: Test, metric: Metric, model: FoldScores) -> Reason | None:
+    if test.uses_halves and (model.halves is None or np.isnan(model.halves).any()):
+        return Reason(code="undefined_halves", message=f"{metric.name} is undefined in some half of the table.")
+
+    if test.uses_sample:
+        assert model.sample is not None
+        return why_no_estimate(model.sample)
+
+    if test.uses_contributions:
         if model.contributions is None or model.contributions.shape[1] < FEWEST_UNITS:
-            return Reason(code="too_few_rows", message=f"{name} needs {FEWEST_UNITS} rows, groups or timestamps.")
+            return Reason(code="too_few_rows", message=f"{test.name} needs {FEWEST_UNITS} rows, groups or timestamps.")
         if not np.isfinite(model.contributions**2).all():
             return Reason(code="overflow", message=f"The rows' shares of {metric.name} cannot be computed.")
     return None

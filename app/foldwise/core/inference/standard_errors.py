@@ -1,54 +1,14 @@
 """Estimates how far a cross-validated mean is from the expected score on new data."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from foldwise.core.data.arrays import Floats
+from foldwise.core.inference.estimate import Estimate
 
 # Scores that differ by less than this share of their size differ only by rounding.
 ROUNDING = 1e-12
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A mean with its standard error. Its distribution is Student's, or normal with infinite degrees of freedom."""
-
-    mean: float
-    error: float
-    freedom: float
-
-    def quantile(self, level: float) -> float:
-        """Give a quantile of the distribution, in standard errors from the mean."""
-        if math.isinf(self.freedom):
-            return float(ndtri(level))
-        return float(stdtrit(self.freedom, level))
-
-    def below(self, value: float) -> float:
-        """Give the posterior chance that the truth is below `value`, which is also the p-value against that."""
-        distance = (value - self.mean) / self.error
-        if math.isinf(self.freedom):
-            return float(ndtr(distance))
-        return float(stdtr(self.freedom, distance))
-
-    def above(self, value: float) -> float:
-        """Give the posterior chance that the truth is above `value`."""
-        # Not 1 - below(value), which would round a tiny chance to zero.
-        return self.signed(-1).below(-value)
-
-    def signed(self, sign: int) -> "Estimate":
-        return Estimate(sign * self.mean, self.error, self.freedom)
-
-    def half_width(self, alpha: float) -> float:
-        """Give half the width of the symmetric interval."""
-        return self.quantile(1 - alpha / 2) * self.error
-
-    def symmetric_interval(self, alpha: float) -> list[float]:
-        """Give the plain interval, which knows no range. Those that are reported come from `intervals.py`."""
-        half_width = self.half_width(alpha)
-        return [self.mean - half_width, self.mean + half_width]
 
 
 def corrected(scores: Floats, *, test_to_train: float, groups: int | None = None) -> Estimate:

@@ -77,6 +77,8 @@ class Metric:
     """Whether it is a proportion, although lower is better."""
     is_share_of_rows: bool = False
     """Whether it is a plain share of all test rows, which is never known better than a binomial proportion."""
+    is_extreme: bool = False
+    """Whether it is the value of the one worst row. The other rows cannot tell how that varies."""
     score_of_guessing: float | None = None
     """The score of any guess that ignores the features, if that is the same on every table."""
     picture: Picture | None = None

@@ -86,6 +86,7 @@ REGRESSION_METRICS = [
         description="Largest absolute error.",
         compute=losses.max_error,
         formula_template="metrics.max_error(y, out.prediction)",
+        is_extreme=True,
     ),
     _loss(
         name="mean_squared_log_error",

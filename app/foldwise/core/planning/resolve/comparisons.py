@@ -13,7 +13,7 @@ from foldwise_client.errors import Invalid, unknown
 from foldwise_client.schemas.requests import Gate, Rule
 
 # The default is the first of these that is valid.
-DEFAULT_TESTS = ("5x2_f", "corrected_t")
+DEFAULT_TESTS = ("5x2_f", "corrected_t", "paired_rows")
 # The option that each kind of rule takes.
 RULE_OPTIONS = {"better": None, "not_worse": "margin", "at_least": "value", "at_most": "value"}
 

@@ -25,7 +25,7 @@ few_groups = finding_kind("few_groups", "info", "There are fewer than ten groups
 few_partitions = finding_kind(
     "few_partitions", "warning", "The table allows fewer distinct partitions than were asked for."
 )
-single_split = finding_kind("single_split", "warning", "One split gives no spread and no interval.")
+single_split = finding_kind("single_split", "warning", "One split cannot show how training varies.")
 single_repeat = finding_kind("single_repeat", "info", "One repeat cannot show how far the mean moves.")
 five_by_two = finding_kind("five_by_two", "warning", "5x2 scores are pessimistic, and its tests can be liberal.")
 leave_one_out_large = finding_kind(
@@ -164,7 +164,8 @@ def _single_split(experiment: Experiment) -> Iterator[Finding]:
 
     test_size = int(experiment.plan.test_sizes[0])
     yield single_split(
-        f"The score rests on one test set of {test_size} rows, so its luck cannot be measured.",
+        f"The scores rest on one fit of each model and one test set of {test_size:,} rows. They leave out how training "
+        "varies, so the same model fitted on other rows may do better or worse.",
         remedy=remedy,
         test_size=test_size,
     )

@@ -122,7 +122,7 @@ def _with_row_contributions(predictions: Predictions, name: str) -> FoldScores:
     position = predictions.experiment.request.position(name)
     fold_scores = predictions.fold_scores(position, None)[metric.name]
     predicted = predictions.by_split(predictions.fits(position).outputs)
-    return predictions.with_contributions(replace(fold_scores, predicted=predicted), metric)
+    return predictions.with_rows(replace(fold_scores, predicted=predicted), metric, "row_t")
 
 
 def _sharper_test(experiment: Experiment, pair: Comparison, width_ratio: float) -> Finding:

@@ -1,0 +1,21 @@
+"""Measures the error and the skewness of a score from its independent parts."""
+
+import math
+
+import numpy as np
+
+from foldwise.core.data.arrays import Floats
+
+
+def error_and_skewness(contributions: Floats) -> tuple[float, float]:
+    """Give the standard deviation and the skewness of a sum of independent contributions whose mean is zero."""
+    # Bringing them to one size first keeps their cubes from overflowing.
+    largest = float(max(contributions.max(), -contributions.min()))
+    if largest == 0 or not math.isfinite(largest):
+        return largest, 0.0
+
+    scaled = contributions / largest
+    squares = np.square(scaled)
+    sum_of_squares = float(squares.sum())
+    skewness = float(squares @ scaled) / sum_of_squares**1.5
+    return largest * math.sqrt(sum_of_squares), skewness

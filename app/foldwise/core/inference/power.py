@@ -1,0 +1,40 @@
+"""Says what a comparison could have shown, and how large a test set would settle it."""
+
+import math
+
+from scipy.special import ndtri
+
+from foldwise.core.inference.estimate import Estimate
+
+# Both answers are for finding a true difference this often.
+POWER = 0.8
+# No test set is larger, so a greater number says only that the difference is nothing.
+MOST_ROWS_NEEDED = 10**12
+
+
+def detectable_difference(estimate: Estimate, alpha: float) -> float:
+    """Find the smallest true difference that a test at `alpha` would reliably show."""
+    errors_apart = estimate.quantile(1 - alpha / 2) + estimate.quantile(POWER)
+    return max(errors_apart * estimate.error, errors_apart**2 * _step(estimate))
+
+
+def units_needed(estimate: Estimate, units: int, difference: float, alpha: float) -> int | None:
+    """Find how many rows or groups would reliably show a true difference, given an estimate from `units` of them.
+
+    Return None if the difference is too small for any test set.
+    """
+    critical_value = float(ndtri(1 - alpha / 2))
+    errors_apart = critical_value + float(ndtri(POWER))
+
+    # Counts that differ by so much have at least this variance, however alike the models were on these rows.
+    error = max(estimate.error, math.sqrt(_step(estimate) * difference))
+    if errors_apart * error >= difference * math.sqrt(MOST_ROWS_NEEDED / units):
+        return None
+    growth = (errors_apart * error / difference) ** 2
+
+    # The last term is Guenther's (1981) allowance for a t test in place of a normal one.
+    return math.ceil(units * growth + critical_value**2 / 2)
+
+
+def _step(estimate: Estimate) -> float:
+    return (estimate.steps.up + estimate.steps.down) / 2
