@@ -15,12 +15,12 @@ PAIR = {"models": [STRONG, WEAK], "cv": {"repeats": 2}}
 TABLE = mixed_table(rows=400)
 
 
-def test_one_split_gives_a_score_and_no_default_verdict():
+def test_one_split_gives_a_verdict_from_its_rows_and_no_resolution():
     evaluation = offline.evaluate(TABLE, "y", models=[STRONG, WEAK], cv={"scheme": "holdout", "repeats": 1})
 
     (found,) = evaluation["result"]["comparisons"]
-    assert (found["verdict"], found["reasons"]["p_value"]["code"]) == ("inconclusive", "single_split")
-    assert found["difference"] > 0.1 and score(evaluation)["interval"] is None
+    assert (found["test"], found["verdict"]) == ("paired_rows", "a_better")
+    assert score(evaluation)["reasons"]["partition_sd"]["code"] == "single_repeat"
 
 
 def test_a_baseline_narrows_the_family():

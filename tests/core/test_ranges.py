@@ -176,4 +176,6 @@ def test_the_interval_on_a_test_table_lies_within_the_range():
     for name, score in result.analyses.final_fit.scores.items():
         low, high = possible(name, 2, None)
         assert score.interval is None or low <= score.interval[0] <= score.interval[1] <= high, name
-    assert result.analyses.final_fit.scores["accuracy"].interval[1] == pytest.approx(1)
+    accuracy = result.analyses.final_fit.scores["accuracy"]
+    # A symmetric interval would pass 1 here.
+    assert 2 * accuracy.value - accuracy.interval[0] > 1

@@ -1,9 +1,10 @@
-"""A test table's interval resamples the groups that the request makes."""
+"""A test table's interval allows for the groups that the request makes."""
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from scipy import stats
 
 from foldwise.core.data.conforming import open_test_table
 from foldwise.core.experiment.held_out import checked_test_table, scores_on_test
@@ -33,8 +34,8 @@ def mae_of_predicting_zero(test, **request):
 def test_the_interval_is_as_wide_as_the_groups_make_it(groups):
     score = mae_of_predicting_zero(visits("q"), **groups)
 
-    reach = 1.96 * ERRORS.std() / np.sqrt(GROUPS)
-    assert score.interval == pytest.approx([ERRORS.mean() - reach, ERRORS.mean() + reach], abs=0.04)
+    reach = stats.t.ppf(0.975, GROUPS - 1) * stats.sem(ERRORS)
+    assert np.ptp(score.interval) == pytest.approx(2 * reach, rel=0.1)
 
 
 def test_a_pattern_that_misses_a_test_group_gives_a_reason_and_no_interval():

@@ -392,9 +392,15 @@ REFUSALS = [
     Case("test_not_valid", CLASSES, {"compare": {"test": "mcnemar"}}),
     Case("test_not_valid", CLASSES, {"compare": {"test": "5x2_f"}, "models": [BAYES, {"name": "a", "external": True}]}),
     Case("test_not_valid", CLASSES.assign(g=ROW % 6), {"compare": {"test": "5x2_f"}, "group": "g"}),
-    Case("test_not_valid", CLASSES, gate() | {"cv": ONE_HOLDOUT}),
+    Case("test_not_valid", CLASSES, gate() | {"cv": ONE_HOLDOUT, "compare": {"test": "corrected_t"}}),
+    Case("test_not_valid", CLASSES, {"compare": {"test": "paired_rows"}}),
     Case("test_not_valid", CLASSES[:60], gate("roc_auc") | {"cv": {"scheme": "leave_one_out"}}),
-    Case("test_not_valid", MONTHS, gate() | {"time": "month", "cv": {"scheme": "holdout", "test_fraction": 0.3}}),
+    Case(
+        "test_not_valid",
+        MONTHS,
+        gate()
+        | {"time": "month", "cv": {"scheme": "holdout", "test_fraction": 0.3}, "compare": {"test": "corrected_t"}},
+    ),
 ]
 
 # Their remedies give an option for the upload.
