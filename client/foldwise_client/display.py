@@ -17,6 +17,7 @@ from foldwise_client.schemas.results import ModelResult
 from foldwise_client.terminal import printable
 
 LEGEND = "* could be best. Spread is the standard deviation across folds. The interval is for the score on new data."
+LEGEND_OF_ITEMS = "* could be best. The interval is for the score on new items like these."
 MODEL_COLUMN = 1
 
 
@@ -41,10 +42,16 @@ class Evaluation(evaluations.Evaluation):
             return False
         return self.result.gate.passed
 
+    @property
+    def legend(self) -> str:
+        """The line under the table."""
+        return LEGEND_OF_ITEMS if self.is_one_test_set else LEGEND
+
     def headings(self) -> list[str]:
         """List the headings of the table that `print` shows."""
         primary_metric, *other_metrics = self.request["metrics"]
-        return ["rank", "model", primary_metric, "spread", "interval", *other_metrics]
+        second_figure = "items" if self.is_one_test_set else "spread"
+        return ["rank", "model", primary_metric, second_figure, "interval", *other_metrics]
 
     def rows(self) -> list[list[str]]:
         """List the rows of that table, as text: one for each model that has scores, best first."""
@@ -63,9 +70,14 @@ class Evaluation(evaluations.Evaluation):
         has_rivals = len(models) > 1
         rows = []
         for model in models:
-            score_cells = _score_cells(model, metrics, digits)
+            score_cells = _score_cells(model, metrics, digits, self._items_of(model))
             rows.append([_rank_cell(model, has_rivals=has_rivals), _name_cell(model), *score_cells])
         return rows
+
+    def _items_of(self, model: ModelResult) -> int | None:
+        if not self.is_one_test_set:
+            return None
+        return self.plan.rows_used - (model.items_missing or 0)
 
     def __str__(self) -> str:
         console = Console(width=120, color_system=None, force_jupyter=False)
@@ -83,7 +95,7 @@ class Evaluation(evaluations.Evaluation):
         parts: list[RenderableType] = [Text(printable(self.summary), "bold")]
         rows = self.rows()
         if rows:
-            parts += [_terminal_table(self.headings(), rows), Text(LEGEND, "dim")]
+            parts += [_terminal_table(self.headings(), rows), Text(self.legend, "dim")]
         for heading, lines in notes_on(self.result).items():
             parts += [blank_line, Text(heading, "bold"), _terminal_list(lines)]
         if self.links:
@@ -96,7 +108,7 @@ class Evaluation(evaluations.Evaluation):
         parts = [f"<p><strong>{escape(self.summary)}</strong></p>"]
         rows = self.rows()
         if rows:
-            parts += [_html_table(self.headings(), rows), f"<p><small>{LEGEND}</small></p>"]
+            parts += [_html_table(self.headings(), rows), f"<p><small>{self.legend}</small></p>"]
         for heading, lines in notes_on(self.result).items():
             parts.append(f"<p>{heading}</p><ul>{_html_elements('li', lines)}</ul>")
         if self.links and self.links.report.startswith("http"):
@@ -132,12 +144,13 @@ def _name_cell(model: ModelResult) -> str:
     return model.name
 
 
-def _score_cells(model: ModelResult, metrics: list[str], digits: dict[str, Digits]) -> list[str]:
-    """Format the mean, spread and interval of the primary metric, and the mean of each other one."""
+def _score_cells(model: ModelResult, metrics: list[str], digits: dict[str, Digits], items: int | None) -> list[str]:
+    """Format the primary metric's mean, its spread or else `items`, and its interval. Add each other metric's mean."""
     primary_metric, *other_metrics = metrics
     score = model.scores[primary_metric]
     primary_digits = digits[primary_metric]
-    cells = [primary_digits(score.mean), primary_digits(score.fold_sd), primary_digits.span(score.interval)]
+    second_figure = primary_digits(score.fold_sd) if items is None else f"{items:,}"
+    cells = [primary_digits(score.mean), second_figure, primary_digits.span(score.interval)]
     for metric in other_metrics:
         mean = model.scores[metric].mean
         cells.append(digits[metric](mean))

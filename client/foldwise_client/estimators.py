@@ -47,6 +47,9 @@ def describe(
         fields = model.model_dump(exclude_unset=True)
     elif isinstance(model, Mapping):
         fields = dict(model)
+    elif isinstance(model, str) and request.get("task") == "scores":
+        # In a table of scores, a model is picked by its name.
+        fields = {"name": model}
     else:
         fields = {"estimator": model}
 

@@ -3,6 +3,7 @@
 from foldwise_client.digits import Digits, figure
 from foldwise_client.schemas.analyses import FinalFitResult, ImportanceResult
 from foldwise_client.schemas.common import Finding
+from foldwise_client.schemas.comparisons import Comparison
 from foldwise_client.schemas.results import GateResult, Result
 
 MOST_COMPARISONS = 6
@@ -42,7 +43,19 @@ def _comparison_lines(result: Result) -> list[str]:
     if len(comparisons) > MOST_COMPARISONS:
         leaders = {model.name for model in result.models if model.rank == 1}
         comparisons = [pair for pair in comparisons if pair.a in leaders or pair.b in leaders]
+    if len(comparisons) > MOST_COMPARISONS and result.models[0].columns:
+        return _closest_comparison_lines(result, comparisons)
     return [pair.summary for pair in comparisons]
+
+
+def _closest_comparison_lines(result: Result, comparisons: list[Comparison]) -> list[str]:
+    """Keep the comparisons of the best-ranked models, since one test set may have hundreds of models."""
+    ranks = {model.name: model.rank or len(result.models) for model in result.models}
+    best_first = sorted(comparisons, key=lambda pair: ranks[pair.a] + ranks[pair.b])
+
+    lines = [pair.summary for pair in best_first[:MOST_COMPARISONS]]
+    lines.append(f"The report has all {len(result.comparisons):,} comparisons.")
+    return lines
 
 
 def _threshold_lines(result: Result) -> list[str]:

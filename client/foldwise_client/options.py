@@ -13,6 +13,7 @@ class Options(TypedDict, total=False):
     models: Models | None
     metrics: Sequence[str]
     task: Task
+    model_column: str
     positive_label: str | float | bool
     features: Sequence[str]
     exclude: Sequence[str]

@@ -14,8 +14,30 @@ from foldwise_client.errors import Invalid
 LONGEST_VALUE = 6000
 """MLflow's limit for the characters in a parameter's value."""
 LONGEST_KEY_PART = 80
-REQUEST_FIELDS = ("target", "task", "positive_label", "group", "time", "weight", "metrics", "cv", "compare")
-MODEL_FIELDS = ("name", "estimator", "params", "preprocessing", "pipeline", "tune", "threshold", "features", "exclude")
+REQUEST_FIELDS = (
+    "target",
+    "task",
+    "model_column",
+    "positive_label",
+    "group",
+    "time",
+    "weight",
+    "metrics",
+    "cv",
+    "compare",
+)
+MODEL_FIELDS = (
+    "name",
+    "estimator",
+    "params",
+    "preprocessing",
+    "pipeline",
+    "tune",
+    "threshold",
+    "features",
+    "exclude",
+    "columns",
+)
 
 Value = TypeVar("Value")
 Series = dict[int, float]

@@ -66,7 +66,7 @@ def assert_within(interval, low, high, what):
 
 
 @pytest.mark.parametrize("kind", CLASSES)
-@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("scheme", [name for name, scheme in SCHEMES.items() if scheme.trains])
 def test_every_interval_lies_within_the_range_of_its_metric(scheme, kind):
     classes = CLASSES[kind]
     rng = np.random.default_rng([list(SCHEMES).index(scheme), classes])

@@ -39,7 +39,7 @@ def listed(pairs):
 
 
 @pytest.mark.parametrize("grouped", [False, True])
-@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("scheme", [name for name, scheme in SCHEMES.items() if scheme.trains])
 def test_every_scheme_keeps_its_promises(scheme, grouped):
     for seed in range(8):
         frame = random_table(seed, classes=seed % 2)

@@ -153,6 +153,10 @@ TWO = {"models": [BAYES, LINEAR]}
 CLOSE = {"models": [BAYES, model("GaussianNB", "simpler") | {"features": ["x"]}], "metrics": ["accuracy"]}
 ONE_RIDGE = {"models": [RIDGE], "metrics": ["mse"]}
 FINAL = ONE_RIDGE | {"analyses": {"final_fit": {}}}
+LONG = pd.DataFrame({"name": KINDS, "item": ROW // 2, "y": CLASSES.y})
+SCORES = {"task": "scores", "model_column": "name", "key": "item", "models": None}
+PREDICTED = CLASSES.assign(p=1 / (1 + np.exp(-CLASSES.x)))
+FROM_COLUMNS = {"models": [{"name": "new", "columns": {"probability": "p"}}], "cv": {"scheme": "test_set"}}
 
 
 def gate(metric="accuracy", require="better", champion="LogisticRegression", **options):
@@ -178,6 +182,11 @@ BEFORE_FITS = [
     Case("positive_label_guessed", CLASSES.assign(y=np.where(CLASSES.y, "b", "a")), {"metrics": ["f1"]}),
     Case("codes_as_numbers", CLASSES.assign(y=ROW % 12 + 1), {"models": None}),
     Case("numbers_as_classes", RARE, {"models": None}),
+    # Predictions that exist already
+    Case("positive_label_guessed", PREDICTED.assign(y=np.where(CLASSES.y, "b", "a")), FROM_COLUMNS),
+    Case("missing_items", LONG[3:], SCORES, new_table=LONG),
+    Case("blank_scores", LONG.assign(y=LONG.y[2:]), SCORES, new_table=LONG),
+    Case("repeated_tries", LONG.assign(item=ROW // 4, part=ROW // 2 % 2), SCORES, then={"key": ["item", "part"]}),
     # Rows that depend on each other
     Case("possible_group", CLASSES.assign(patient=ROW % 40)),
     Case(
@@ -389,6 +398,10 @@ REFUSALS = [
         gate(require="not_worse", margin=0.1)
         | {"cv": ONE_HOLDOUT, "metrics": ["accuracy"], "compare": {"test": "mcnemar"}},
     ),
+    Case("not_applicable", PREDICTED, FROM_COLUMNS | {"cv": {"scheme": "kfold"}}),
+    Case("not_applicable", PREDICTED, FROM_COLUMNS | {"analyses": {"final_fit": {}}}),
+    Case("not_applicable", LONG, SCORES | {"analyses": {"importance": {}}}),
+    Case("test_not_valid", PREDICTED, FROM_COLUMNS | {"compare": {"test": "corrected_t"}}),
     Case("test_not_valid", CLASSES, {"compare": {"test": "mcnemar"}}),
     Case("test_not_valid", CLASSES, {"compare": {"test": "5x2_f"}, "models": [BAYES, {"name": "a", "external": True}]}),
     Case("test_not_valid", CLASSES.assign(g=ROW % 6), {"compare": {"test": "5x2_f"}, "group": "g"}),

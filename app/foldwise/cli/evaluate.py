@@ -6,11 +6,13 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 
+from foldwise.cli.evaluate_gate import fill_in_metrics
 from foldwise.cli.evaluate_request import merge_into, read_options_of, request_of, threshold_of
 from foldwise_client.client import Client
 from foldwise_client.display import Evaluation
@@ -97,12 +99,29 @@ def _submit(client: Client, arguments: Namespace, request: dict[str, Any], read_
         merge_into(analyses, "final_fit", {"test_dataset_id": test_dataset.id})
         request["analyses"] = analyses
 
+    @cache
+    def with_defaults() -> dict[str, Any]:
+        # The gate may still lack its metrics.
+        without_gate = request | {"gate": None}
+        return client.preview(dataset, **without_gate).request
+
+    if arguments.script and with_defaults()["cv"]["scheme"] == "test_set":
+        message = "A script repeats the training, and these predictions exist already."
+        raise Invalid("not_applicable", message, remedy="Leave out --script.")
+
     threshold = threshold_of(arguments)
     if threshold is not None:
-        # The preview lists the models even where the request leaves them to the default line-up.
-        models = client.preview(dataset, **request).request["models"]
-        request["models"] = [model | {"threshold": threshold} for model in models]
+        request["models"] = _with_threshold(with_defaults()["models"], threshold)
+    if arguments.challenger or arguments.champion or arguments.require:
+        fill_in_metrics(request["gate"], lambda: with_defaults()["metrics"][0])
     return client.submit(dataset, **request)
+
+
+def _with_threshold(models: list[dict[str, Any]], threshold: object) -> list[dict[str, Any]]:
+    """Give the threshold to every model that has no column of labels of its own."""
+    takers = [model for model in models if not (model.get("columns") or {}).get("prediction")]
+    # If there is none, all get it, and the service says why they cannot use it.
+    return [model | {"threshold": threshold} if model in takers or not takers else model for model in models]
 
 
 def _upload(client: Client, file: Path, read_options: dict[str, Any]) -> Dataset:

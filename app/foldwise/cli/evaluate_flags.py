@@ -1,6 +1,7 @@
 """Declares the flags of `foldwise evaluate`. Nothing heavy is imported until the command runs."""
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 EXIT_CODES = "Exits with 0 on success, 1 when the gate fails, and 2 on an error."
@@ -9,8 +10,8 @@ EXIT_CODES = "Exits with 0 on success, 1 when the gate fails, and 2 on an error.
 def add_command(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
     parser = commands.add_parser(
         "evaluate",
-        help="cross-validate models on a table, and print the result",
-        description="Uploads a table, cross-validates models on it and prints the result.",
+        help="cross-validate models on a table, or compare the predictions in it",
+        description="Cross-validates models on a table, or compares the predictions in it, and prints the result.",
         epilog=EXIT_CODES,
         allow_abbrev=False,
     )
@@ -20,6 +21,8 @@ def add_command(commands: "argparse._SubParsersAction[argparse.ArgumentParser]")
     parser.add_argument("--url", help="default: FOLDWISE_URL, or else a private service for this call")
     _add_table_flags(parser)
     _add_model_flags(parser)
+    _add_test_set_flags(parser)
+    _add_gate_flags(parser)
     _add_decision_flags(parser)
     _add_output_flags(parser)
 
@@ -27,7 +30,7 @@ def add_command(commands: "argparse._SubParsersAction[argparse.ArgumentParser]")
 def _add_table_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the table").add_argument
     add("--target", metavar="COLUMN", help="what to predict; required unless the spec names it")
-    add("--task", choices=("classification", "regression"), help="default: inferred from the target")
+    add("--task", choices=("classification", "regression", "scores"), help="default: inferred from the target")
     add("--positive-label", metavar="LABEL", help="default: yes, true or 1, or else the later of two labels")
     add("--feature", dest="features", action="append", metavar="COLUMN", help="use only these; may be repeated")
     add("--exclude", action="append", metavar="COLUMN", help="not a feature; may be repeated")
@@ -57,6 +60,27 @@ def _add_model_flags(parser: argparse.ArgumentParser) -> None:
     add("--test", help="the significance test; default: corrected_t, or paired_rows on one test set")
     add("--baseline", metavar="NAME", help="compare each model with this one only")
     add("--margin", type=float, metavar="DIFFERENCE", help="differences smaller than this do not matter")
+
+
+def _add_test_set_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("predictions that exist already").add_argument
+    add_column = partial(add, action="append", type=_pair, metavar="NAME=COLUMN")
+    add_column("--prediction", help="a model's predicted labels or numbers; may be repeated")
+    add_column("--probability", help="its probability of the positive label; may be repeated")
+    add_column("--score", help="its ranking score, which rises toward the positive label; may be repeated")
+    add("--model-column", metavar="COLUMN", help="with --task scores: names each row's model, as --key does its item")
+
+
+def _add_gate_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("the gate, which decides the exit code").add_argument
+    add("--challenger", metavar="NAME", help="the model that must pass")
+    add("--champion", metavar="NAME", help="the model that it is compared with")
+    add(
+        "--require",
+        action="append",
+        metavar="[METRIC:]RULE",
+        help="better (the default), not_worse=MARGIN, at_least=VALUE or at_most=VALUE; may be repeated",
+    )
 
 
 def _add_decision_flags(parser: argparse.ArgumentParser) -> None:

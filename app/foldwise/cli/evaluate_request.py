@@ -5,6 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from foldwise.cli.evaluate_gate import gate_of
 from foldwise_client.errors import Invalid, quoted, unknown
 from foldwise_client.schemas.reading import ReadOptions
 from foldwise_client.schemas.requests import EvaluationRequest
@@ -13,6 +14,7 @@ from foldwise_client.schemas.requests import EvaluationRequest
 REQUEST_FLAGS = (
     "target",
     "task",
+    "model_column",
     "positive_label",
     "features",
     "exclude",
@@ -28,6 +30,9 @@ REQUEST_FLAGS = (
 CV_FLAGS = ("scheme", "folds", "repeats", "seed", "shuffle", "horizon", "gap", "end", "race")
 COMPARE_FLAGS = ("test", "baseline", "margin")
 
+# These have the names of the fields of a model's `columns`.
+COLUMN_FLAGS = ("prediction", "probability", "score")
+
 REPEATABLE_READ_OPTIONS = ("types", "missing_values")
 
 
@@ -41,8 +46,12 @@ def request_of(arguments: Namespace) -> dict[str, Any]:
     merge_into(request, "cv", _given_flags(arguments, CV_FLAGS))
     merge_into(request, "compare", _given_flags(arguments, COMPARE_FLAGS))
     merge_into(request, "analyses", _analyses_of(arguments))
-    if arguments.models:
-        request["models"] = [_parse_model(text) for text in arguments.models]
+    models = _models_of(arguments, has_scores=request.get("task") == "scores")
+    if models:
+        request["models"] = models
+    gate = gate_of(arguments, request.get("gate"))
+    if gate:
+        request["gate"] = gate
     if arguments.cost:
         request["costs"] = {kind: _number_or_text(cost) for kind, cost in arguments.cost}
 
@@ -100,6 +109,25 @@ def _analyses_of(arguments: Namespace) -> dict[str, Any]:
         # The bare flag gives "", which means the winner.
         analyses["final_fit"] = {"model": arguments.final_fit or None}
     return analyses
+
+
+def _models_of(arguments: Namespace, *, has_scores: bool) -> list[dict[str, Any]]:
+    """List the models that the flags name. In a table of scores, `--model` picks one by its name."""
+    models: list[dict[str, Any]] = []
+    for text in arguments.models or []:
+        models.append({"name": text} if has_scores else _parse_model(text))
+
+    columns_by_model: dict[str, dict[str, str]] = {}
+    for flag, pairs in _given_flags(arguments, COLUMN_FLAGS).items():
+        for name, column in pairs:
+            columns = columns_by_model.setdefault(name, {})
+            if flag in columns:
+                remedy = "Give it once. A column of probabilities for each label needs --spec."
+                raise Invalid("conflicting_fields", f"--{flag} gives {quoted(name)} twice.", remedy=remedy)
+            columns[flag] = column
+
+    models += [{"name": name, "columns": columns} for name, columns in columns_by_model.items()]
+    return models
 
 
 def _parse_model(text: str) -> dict[str, str | None]:

@@ -120,9 +120,12 @@ def leaderboard(db: Session, project: str, fingerprint: str, metric: str | None)
     for entry, rank in zip(entries, ranks, strict=True):
         entry.rank = rank
 
+    plan = PlanSummary(**first_evaluation.plan)
+    if plan.folds * plan.distinct_partitions == 1:
+        _mark_ruled_out(entries, runs, metric)
     # Without an interval, the corrected test is not valid on this plan, and no model is shown to be behind.
-    if len(entries) > 1 and any(entry.interval for entry in entries):
-        _mark_beaten(entries, np.array(scores), PlanSummary(**first_evaluation.plan))
+    elif len(entries) > 1 and any(entry.interval for entry in entries):
+        _mark_beaten(entries, np.array(scores), plan)
 
     distinct_models = {run.model.fit_key for run in runs}
     return Leaderboard(
@@ -160,7 +163,7 @@ def _entries_with_fold_scores(db: Session, runs: list[Run], metric: str) -> tupl
     listed_models = set()
     for model, evaluation in runs:
         run_scores = scores_by_run.get((evaluation.id, model.position))
-        if model.fit_key in listed_models or not run_scores:
+        if model.fit_key in listed_models or not run_scores or model.lacks_items:
             continue
         score_row = db.get(ScoreRow, (evaluation.id, model.position, metric))
         if score_row is None or score_row.mean is None:
@@ -183,6 +186,21 @@ def _entries_with_fold_scores(db: Session, runs: list[Run], metric: str) -> tupl
         scores.append(run_scores)
         listed_models.add(model.fit_key)
     return entries, scores
+
+
+def _mark_ruled_out(entries: list[Entry], runs: list[Run], metric: str) -> None:
+    """Clear `tied_with_best` on the entries that an evaluation has shown not to be best.
+
+    One split gives no fold scores to test, so models that never met in an evaluation stay tied.
+    """
+    fit_key_of_run = {(evaluation.id, model.name): model.fit_key for model, evaluation in runs}
+    ruled_out = set()
+    for model, evaluation in runs:
+        if evaluation.request["metrics"][0] == metric and model.details.get("could_be_best") is False:
+            ruled_out.add(model.fit_key)
+
+    for entry in entries:
+        entry.tied_with_best = fit_key_of_run[entry.evaluation_id, entry.model] not in ruled_out
 
 
 def _mark_beaten(entries: list[Entry], scores: Floats, plan: PlanSummary) -> None:

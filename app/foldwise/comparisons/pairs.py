@@ -17,7 +17,7 @@ from foldwise.core.inference.comparisons import TestOptions, compare_all
 from foldwise.core.inference.fold_scores import FoldScores
 from foldwise.core.inference.significance import TESTS
 from foldwise.core.planning.resolve.comparisons import choose_test
-from foldwise.core.planning.resolve.metrics import require_metric, require_one_series
+from foldwise.core.planning.resolve.metrics import RESPONSE_IN_WORDS, require_metric, require_one_series
 from foldwise.core.scoring.metric import Metric
 from foldwise.core.tasks.outputs import Outputs
 from foldwise.infra.helpers import HELPERS
@@ -137,8 +137,8 @@ def _fold_scores(model: StoredModel, metric: Metric, test: str, rows: Ints | Non
     if not _can_score(metric, outputs):
         raise Invalid(
             "metric_not_available",
-            f"{metric.name} needs probabilities, which {model.name} did not give.",
-            remedy="Choose a metric of predicted labels.",
+            f"{metric.name} needs {RESPONSE_IN_WORDS[metric.needs]}, which {model.name} did not give.",
+            remedy="Choose roc_auc." if outputs.only_ranks else "Choose a metric of predicted labels.",
             field="metric",
         )
 
@@ -153,7 +153,7 @@ def _can_score(metric: Metric, outputs: Outputs) -> bool:
         return outputs.probability is not None
     if metric.needs == "ranking":
         return outputs.probability is not None or outputs.score is not None
-    return True
+    return not outputs.only_ranks
 
 
 def _fold_scores_with_halves(model: StoredModel, metric: Metric, test: str, rows: Ints | None) -> FoldScores:

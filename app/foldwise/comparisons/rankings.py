@@ -78,7 +78,7 @@ def _model_names(evaluations: list[EvaluationRow]) -> list[str]:
 
 
 def _complete_means(db: Session, evaluation: EvaluationRow, metric: str) -> dict[str, float]:
-    """Return the mean score, by name, of each model that was scored on every split."""
+    """Return the mean score, by name, of each model that was scored on every split and item."""
     require_succeeded(evaluation)
     if metric not in evaluation.request["metrics"]:
         raise Invalid(
@@ -92,7 +92,7 @@ def _complete_means(db: Session, evaluation: EvaluationRow, metric: str) -> dict
     query = select(ScoreRow).filter_by(evaluation_id=evaluation.id, metric=metric, folds_scored=split_count)
     means = {}
     for score in db.scalars(query):
-        if score.mean is not None:
-            model = evaluation.models[score.position]
+        model = evaluation.models[score.position]
+        if score.mean is not None and not model.lacks_items:
             means[model.name] = score.mean
     return means

@@ -6,10 +6,12 @@ The service takes the same steps with the same functions. It keeps the units in 
 run them, and the predictions in stored files.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain
 
 from foldwise.core.data.table import Table
+from foldwise.core.experiment.columns import read_columns
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.folds import FoldResult, score_supplied
 from foldwise.core.experiment.history import History
@@ -93,8 +95,16 @@ def evaluate(
 
 
 def _store_supplied(experiment: Experiment, store: MemoryStore, suppliers: Mapping[str, Supplier]) -> list[FoldResult]:
-    """Score and store the predictions of each model that the caller fits."""
+    """Score and store the predictions that need no fit here: columns of the table, and those of external models."""
     folds = []
+    for position, outputs in chain(read_columns(store.table, experiment), _ask_suppliers(experiment, suppliers)):
+        scored = score_supplied(experiment, position, outputs)
+        store.add(SuppliedUnit(experiment.plan.size), [position], scored.arrays)
+        folds.extend(scored.folds)
+    return folds
+
+
+def _ask_suppliers(experiment: Experiment, suppliers: Mapping[str, Supplier]) -> Iterator[tuple[int, Outputs]]:
     for position, model in enumerate(experiment.request.models):
         if not source_of(model).is_supplied:
             continue
@@ -102,8 +112,4 @@ def _store_supplied(experiment: Experiment, store: MemoryStore, suppliers: Mappi
             message = f"No predictions were given for the external model {quoted(model.name)}."
             raise Invalid("invalid_predictions", message, remedy="Add it to `suppliers`.")
 
-        outputs = suppliers[model.name](experiment)
-        scored = score_supplied(experiment, position, outputs)
-        store.add(SuppliedUnit(experiment.plan.size), [position], scored.arrays)
-        folds.extend(scored.folds)
-    return folds
+        yield position, suppliers[model.name](experiment)

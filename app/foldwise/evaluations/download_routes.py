@@ -98,6 +98,10 @@ def get_final_predictions(
 ) -> Response:
     """The final fit's predictions for the test dataset, by its `row` numbers."""
     store, models = _open_succeeded(services, project, evaluation_id)
+    if store.experiment.is_one_test_set:
+        message = f"{evaluation_id} trained nothing, so it has no final fit."
+        raise Conflict("no_final_fit", message, remedy="Its own predictions are at /predictions.")
+
     final = stored_final(store, models)
     if final is None or final.outputs is None:
         raise Conflict(

@@ -15,6 +15,7 @@ from foldwise.core.planning import planner, workload
 from foldwise.core.planning.resolve.evaluation import resolve
 from foldwise.core.results.findings.inspection import inspect
 from foldwise.infra.blobs import Blobs
+from foldwise.predictions.columns import StoredColumns, store_columns
 from foldwise.predictions.store import store_plan
 from foldwise.work.files import folder_key, key_of_test_table
 from foldwise.work.records import StoredPlan
@@ -66,6 +67,7 @@ class Planned:
     request: ResolvedRequest
     plan: StoredPlan
     units: list[FittingUnit]
+    columns: StoredColumns
     versions: dict[str, str]
     identities: list[ModelIdentities]
     splits: int
@@ -103,8 +105,8 @@ def preview_of(table: Table, experiment: Experiment, content: str) -> Preview:
 
 
 def plan(submitted: Submitted, evaluation_id: str) -> Planned:
-    """Resolve a request, and store its folds and the final fit's test table."""
-    _, experiment, test_file = _resolve(submitted)
+    """Resolve a request, and store its folds, the final fit's test table, and predictions that the table holds."""
+    table, experiment, test_file = _resolve(submitted)
 
     stored_bytes = _bytes_of_predictions(experiment)
     if test_file is not None:
@@ -119,6 +121,7 @@ def plan(submitted: Submitted, evaluation_id: str) -> Planned:
         request=experiment.request,
         plan=stored_plan,
         units=planner.first_units(experiment),
+        columns=store_columns(submitted.blobs, table, experiment, folder_key(evaluation_id)),
         versions=versions(experiment),
         identities=[_identities(submitted.table, experiment, model) for model in experiment.request.models],
         splits=sum(workload.variants(experiment).values()),

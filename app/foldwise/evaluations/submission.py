@@ -25,6 +25,7 @@ from foldwise.web.context import owned
 from foldwise.web.idempotency import IdempotentCall
 from foldwise.work import states
 from foldwise.work.files import folder_key
+from foldwise.work.fold_rows import insert_folds
 from foldwise.work.tables import EvaluationRow, ModelRow, TagRow
 from foldwise_client.errors import TooMany
 from foldwise_client.schemas.evaluations import BUSY, Preview
@@ -119,7 +120,8 @@ def _insert(services: Services, db: Session, evaluation: EvaluationRow, planned:
     evaluation.due_at = evaluation.created_at + timedelta(seconds=planned.seconds)
     evaluation.seconds_per_split = _estimated_seconds_per_split(evaluation, planned)
 
-    states.begin(services, db, evaluation, planned.units)
+    states.begin(services, db, evaluation, planned.units, planned.columns.files)
+    insert_folds(db, evaluation.id, planned.columns.folds)
     for name, value in request.metadata.items():
         db.add(TagRow(evaluation_id=evaluation.id, name=name, value=tag_value(value)))
     return {"id": evaluation.id}
@@ -138,6 +140,8 @@ def _add_models(db: Session, evaluation: EvaluationRow, planned: Planned) -> Non
             lineage=identity.lineage,
             fit_key=identity.fit_key,
         )
+        if model.columns is not None:
+            row.details = {"columns": model.columns.model_dump()}
         evaluation.models.append(row)
         if planned.request.reuse and source.can_fit:
             find_reuse_source(db, row, evaluation, reusable_kinds)

@@ -32,6 +32,10 @@ def inner_folds_of(experiment: Experiment, model_name: str | None) -> InnerFolds
 
     With nothing tuned they are the default ones, which an external model may want.
     """
+    if experiment.is_one_test_set:
+        message = "This evaluation has no training rows, and so no inner folds."
+        raise Invalid("no_inner_folds", message, remedy="Leave out `inner`.", field="inner")
+
     choices = set()
     for model in experiment.request.models:
         inner_folds = InnerFolds.of(model)

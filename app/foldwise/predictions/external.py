@@ -136,6 +136,10 @@ def _record(
 
 def _require_open(evaluation: EvaluationRow, model: ModelRow, *, summary_has_begun: bool) -> None:
     """Refuse predictions for a model that takes none, or for an evaluation that no longer takes any."""
+    if source_of(model).is_in_table:
+        message = f"The predictions of {model.name} are columns of the table."
+        raise Conflict("model_not_external", message, remedy="Upload a table with the new ones, and submit again.")
+
     if not source_of(model).is_supplied:
         raise Conflict(
             "model_not_external",

@@ -3,11 +3,10 @@
 Each line of the upload has a place: its `row`, `repeat` and `fold`. Every place that the plan tests needs one line.
 """
 
-from contextlib import suppress
-
 import numpy as np
 
 from foldwise.core.data.arrays import Array, Floats, Ints
+from foldwise.core.data.prediction_cells import SUM_TOLERANCE, UNKNOWN_LABEL, as_labels, as_numbers
 from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.reading.columns.names import unique_names
@@ -15,17 +14,12 @@ from foldwise.core.scoring.catalog import METRICS
 from foldwise.core.tasks.outputs import Outputs
 from foldwise.core.tasks.task import Task
 from foldwise_client.errors import Invalid, quoted, suggest
-from foldwise_client.schemas.csv_text import unescape
-from foldwise_client.schemas.requests import spell_label
 
 PLACE_COLUMNS = ("row", "repeat", "fold")
 # The downloads hold these, and a download may be sent back as it is.
 IGNORED_COLUMNS = ("model", "actual", "role")
-# Allows for probabilities that were rounded to four places or kept in single precision.
-SUM_TOLERANCE = 1e-3
 PLACES_SHOWN = 5
 COLUMNS_SHOWN = 20
-UNKNOWN_LABEL = -1
 
 
 class _Faults:
@@ -56,19 +50,19 @@ def checked_outputs(upload: Table, experiment: Experiment) -> Outputs:
     _require_columns(upload, experiment)
 
     faults = _Faults()
-    places = np.column_stack([_read_numbers(upload, name) for name in PLACE_COLUMNS])
+    places = np.column_stack([as_numbers(upload.values(name)) for name in PLACE_COLUMNS])
     order = _align(places, experiment, faults)
 
     given_probabilities = _filled_columns(upload, _probability_columns(task))
     given_score = _filled_columns(upload, ["score"])
-    numbers = {name: _read_numbers(upload, name) for name in given_probabilities + given_score}
+    numbers = {name: as_numbers(upload.values(name)) for name in given_probabilities + given_score}
 
     prediction: Array
     if task.predicts_classes:
-        prediction = _read_labels(upload, task.labels)
+        prediction = as_labels(upload.values("prediction"), task.labels)
         faults.note(f"with a label that is not one of {quoted(list(task.labels))}", places[prediction == UNKNOWN_LABEL])
     else:
-        prediction = _read_numbers(upload, "prediction")
+        prediction = as_numbers(upload.values("prediction"))
 
     is_finite = np.isfinite(prediction)
     for values in numbers.values():
@@ -145,46 +139,6 @@ def _needs_every_probability(upload: Table, experiment: Experiment) -> bool:
 
 
 # The values
-
-
-def _read_numbers(upload: Table, name: str) -> Floats:
-    """Read a column as numbers. Other text becomes NaN, to be reported with its place."""
-    values = upload.values(name)
-    if values.type == "number":
-        return values.data
-    if values.type != "category":
-        return np.full(upload.rows, np.nan)
-
-    # The extra entry at the end is for a missing cell, whose code is -1.
-    number_by_code = np.full(len(values.levels) + 1, np.nan)
-    for code, text in enumerate(values.levels):
-        with suppress(ValueError):
-            number_by_code[code] = float(text)
-    return number_by_code[values.data]
-
-
-def _read_labels(upload: Table, labels: tuple[str, ...]) -> Ints:
-    """Read the `prediction` column as positions in `labels`, or UNKNOWN_LABEL."""
-    positions = {label: position for position, label in enumerate(labels)}
-    values = upload.values("prediction")
-    position_by_code = [_label_position(text, positions) for text in values.levels]
-    # The extra entry at the end is for a missing cell, whose code is -1.
-    position_by_code.append(UNKNOWN_LABEL)
-    return np.array(position_by_code, dtype=np.int32)[values.data]
-
-
-def _label_position(text: str, positions: dict[str, int]) -> int:
-    """Find the label that a cell means. Our CSV export, Python's booleans and floats each spell one differently."""
-    spellings = [text, unescape(text)]
-    if text in ("True", "False"):
-        spellings.append(text.lower())
-    with suppress(ValueError):
-        spellings.append(spell_label(float(text)))
-
-    for spelling in spellings:
-        if spelling in positions:
-            return positions[spelling]
-    return UNKNOWN_LABEL
 
 
 def _probability_matrix(numbers: dict[str, Floats], task: Task) -> Floats:

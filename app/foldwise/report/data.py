@@ -93,6 +93,13 @@ class ReportData:
         result = self.evaluation.result
         return result.comparisons if result else []
 
+    @property
+    def pairs_allowed_for(self) -> int:
+        """The number of comparisons that the verdicts allow for. A leader was picked by looking at every pair."""
+        if self.evaluation.is_one_test_set and self.request.compare.baseline is None:
+            return math.comb(len(self.request.models), 2)
+        return len(self.comparisons)
+
     @cached_property
     def drawn_pairs(self) -> list[Comparison]:
         """The comparisons to draw, in rank order. Among many, they are those with the leader or the baseline."""

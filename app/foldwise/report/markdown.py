@@ -59,7 +59,7 @@ def _table(evaluation: display.Evaluation) -> str:
     for row in rows[:MOST_MODELS]:
         lines.append(_table_line(_cells(row)))
 
-    caption = _escape(display.LEGEND)
+    caption = _escape(evaluation.legend)
     if len(rows) > MOST_MODELS:
         caption = f"{_more_in_report(len(rows) - MOST_MODELS, 'model')} {caption}"
     return "\n".join([*lines, "", caption])
@@ -105,6 +105,9 @@ def _footer(evaluation: Evaluation, *, linked: bool) -> str:
     folds = counted(plan.folds, "fold")
     repeats = counted(plan.distinct_partitions, "repeat")
     size = f"{rows}, {folds} by {repeats}."
+    if evaluation.is_one_test_set:
+        groups = f" in {counted(plan.groups, 'group')}" if plan.groups else ""
+        size = f"One test set of {counted(plan.rows_used, 'item')}{groups}."
 
     if linked and evaluation.links:
         return f"{size} [Full report]({evaluation.links.report})"

@@ -41,6 +41,11 @@ def script_of(services: Services, project: str, evaluation_id: str) -> str:
         model_rows = list(evaluation.models)
 
     experiment = store.experiment
+    if experiment.is_one_test_set:
+        message = "A script repeats the training, and this evaluation trained nothing."
+        remedy = "To check its scores, compute them from its predictions, which can be downloaded."
+        raise Conflict("not_exportable", message, remedy=remedy)
+
     request = experiment.request
     left_out = {}
     settings = {}

@@ -4,6 +4,7 @@ queued -> running <-> awaiting_predictions -> succeeded, failed or canceled
 """
 
 import logging
+from collections.abc import Sequence
 from datetime import timedelta
 
 from sqlalchemy import delete, select
@@ -45,14 +46,18 @@ WORKER_LOST = Broken(reason=Reason(code="worker_lost", message="The worker stopp
 # Starting
 
 
-def begin(services: Services, db: Session, evaluation: EvaluationRow, units: list[FittingUnit]) -> None:
-    """Store a new evaluation, and queue its first units."""
+def begin(
+    services: Services, db: Session, evaluation: EvaluationRow, units: list[FittingUnit], files: Sequence[FitsFile] = ()
+) -> None:
+    """Store a new evaluation, and queue its first units. `files` hold the predictions that it has from the start."""
     evaluation.status = "queued"
     for model in evaluation.models:
         model.status = source_of(model).first_status
     db.add(evaluation)
     db.flush()
 
+    for file in files:
+        _add_finished_unit(db, evaluation, file)
     queue.enqueue(db, evaluation.id, units)
     _advance(services, db, evaluation)
     after_commit(db, services.dispatch.wake)
@@ -137,13 +142,17 @@ def record_external(
     model.status = "pending"
     model.fit_key = content
 
+    _add_finished_unit(db, evaluation, file)
+
+    _advance(services, db, evaluation)
+    after_commit(db, services.dispatch.wake)
+
+
+def _add_finished_unit(db: Session, evaluation: EvaluationRow, file: FitsFile) -> None:
     (unit,) = queue.enqueue(db, evaluation.id, [file.unit])
     unit.state = "done"
     unit.key = file.key
     unit.positions = file.positions
-
-    _advance(services, db, evaluation)
-    after_commit(db, services.dispatch.wake)
 
 
 def record_broken(services: Services, db: Session, evaluation: EvaluationRow, unit: UnitRow, broken: Broken) -> None:

@@ -106,6 +106,16 @@ class ModelRow(Row):
     crashes: Mapped[dict[str, Any]] = mapped_column(default=dict)
     """How often each split has brought down a fit process; and under `lost`, why variants were given up."""
 
+    @property
+    def columns(self) -> dict[str, Any] | None:
+        """The columns of the table that hold its predictions, if any do."""
+        return (self.details or {}).get("columns")
+
+    @property
+    def lacks_items(self) -> bool:
+        """Whether its mean covers only some of the items, and so cannot be set beside the other models' means."""
+        return bool(self.details.get("items_missing"))
+
 
 class ScoreRow(Row):
     """One model's score on one metric."""

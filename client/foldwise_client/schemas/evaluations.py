@@ -82,6 +82,11 @@ class Evaluation(Reply):
     predictions_deleted_at: datetime | None = None
     """When the retention period ended. Its scores and verdicts stay."""
 
+    @property
+    def is_one_test_set(self) -> bool:
+        """Whether the predictions were in the table already, so that there are items and no folds."""
+        return bool(self.request["cv"]["scheme"] == "test_set")
+
 
 class BriefEvaluation(Reply):
     """An evaluation as one line of a list. Its size does not grow with the number of models."""

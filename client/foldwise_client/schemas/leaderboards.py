@@ -19,7 +19,8 @@ class Entry(Reply):
     fold_sd: float | None
     interval: Interval | None
     tied_with_best: bool
-    """True unless the corrected t test, with Holm's method over all pairs, shows the best model to be better."""
+    """True unless the corrected t test, with Holm's method over all pairs, shows the best model to be better.
+    On a single split, it is true unless some evaluation has found that the model could not be best."""
 
 
 class Leaderboard(Reply):
@@ -32,4 +33,4 @@ class Leaderboard(Reply):
     entries_total: int | None = None
     """More than `entries` holds when `limit` has cut the leaderboard into pages."""
     unranked: int
-    """Models tried on this plan that failed, or lack this metric on some fold."""
+    """Models tried on this plan that failed, or lack this metric on some fold or item."""

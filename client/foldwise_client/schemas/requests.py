@@ -6,8 +6,10 @@ from pydantic import BeforeValidator, Field, StrictBool, StrictFloat, StrictInt
 
 from foldwise_client.schemas.common import Request
 
-Task = Literal["classification", "regression"]
-Name = Annotated[str, Field(min_length=1, max_length=100)]
+LONGEST_NAME = 100
+
+Task = Literal["classification", "regression", "scores"]
+Name = Annotated[str, Field(min_length=1, max_length=LONGEST_NAME)]
 Columns = str | Annotated[list[str], Field(min_length=1)]
 Margin = Annotated[StrictFloat, Field(gt=0, le=1e100)]
 Alpha = Annotated[StrictFloat, Field(ge=1e-6, lt=0.5)]
@@ -151,8 +153,25 @@ class ChosenThreshold(Request):
     """A metric of predicted labels, which the threshold makes as good as it can on inner folds."""
 
 
+class PredictionColumns(Request):
+    """The columns of the table that hold a model's predictions. One of the three is enough."""
+
+    prediction: str | None = None
+    """The predicted label or number. Left out, the label is the likeliest one."""
+    probability: str | Annotated[dict[str, str], Field(min_length=1)] | None = None
+    """The column of the positive label's probability, or a column for each label."""
+    score: str | None = None
+    """Two classes only: any number that rises toward the positive label."""
+
+    @property
+    def names(self) -> list[str]:
+        """Every column that is named."""
+        probabilities = list(self.probability.values()) if isinstance(self.probability, dict) else [self.probability]
+        return [name for name in (self.prediction, *probabilities, self.score) if name is not None]
+
+
 class Model(Request):
-    """One model to evaluate: an estimator, a pipeline, or predictions that the caller supplies."""
+    """One model to evaluate: an estimator, a pipeline, columns of the table, or predictions that are uploaded."""
 
     name: Name | None = None
     estimator: str | None = None
@@ -170,6 +189,8 @@ class Model(Request):
     """Two classes only: the positive label is predicted from this probability up."""
     external: StrictBool = False
     """The caller trains this model and uploads its out-of-fold predictions."""
+    columns: PredictionColumns | None = None
+    """Where the table already has this model's predictions. Nothing is trained, and every row is a test row."""
 
     @property
     def threshold_metric(self) -> str | None:
@@ -293,6 +314,9 @@ class EvaluationRequest(Request):
     dataset_id: str
     target: str
     task: Task | None = None
+    """`scores` is for a long table with a row for each model and item. The others are inferred from the target."""
+    model_column: str | None = None
+    """`scores`: the column that names each row's model. `key` names its item, and `target` is the score."""
     positive_label: Label | None = None
     features: list[str] | None = None
     exclude: list[str] = Field(default_factory=list)
@@ -320,6 +344,13 @@ class EvaluationRequest(Request):
     reuse: StrictBool = True
     """Take identical fits from this project's earlier evaluations."""
     metadata: dict[Name, Any] = Field(default_factory=dict, max_length=50)
+
+    def columns_that_describe_rows(self) -> dict[str, list[str]]:
+        """List the columns that group, weigh or segment the rows, by the field that names them."""
+        columns = {"group": as_list(self.group), "weight": as_list(self.weight)}
+        if self.analyses.segments:
+            columns["analyses.segments.columns"] = self.analyses.segments.columns
+        return columns
 
 
 def as_list(columns: Columns | None) -> list[str]:

@@ -96,7 +96,11 @@ class ModelResult(Reply):
     status: Literal["succeeded", "failed"]
     error: Reason | None = None
     external: bool = False
-    """True when the caller supplied the predictions."""
+    """True when the caller uploaded the model's out-of-fold predictions."""
+    columns: dict[str, Any] | None = Field(None, exclude_if=lambda columns: columns is None)
+    """Only on one test set: the columns that hold its predictions."""
+    items_missing: int | None = Field(None, exclude_if=lambda items: items is None)
+    """Only in a table of scores: how many items it lacks. Its scores cover the others."""
     rank: int | None = None
     could_be_best: bool | None = None
     """False if another model is shown to beat it. The truly best one is true at confidence 1 - alpha or more."""

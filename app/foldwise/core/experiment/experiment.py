@@ -129,6 +129,11 @@ class Experiment:
         return Resampling.of(self.request.cv, self.targets, self.plan)
 
     @property
+    def is_one_test_set(self) -> bool:
+        """Whether the predictions were in the table already, so that there are no folds and nothing is trained."""
+        return not self.resampling.scheme.trains
+
+    @property
     def can_share_folds(self) -> bool:
         """Whether the other outer folds can serve as inner folds."""
         return not self.resampling.forward and self.plan.trains is None and self.plan.folds >= 3
@@ -228,10 +233,12 @@ def roles_of(request: ResolvedRequest) -> list[object]:
     """List what the columns are used for, as part of a hash."""
     roles: list[object] = [request.target, request.task, request.weight, as_list(request.group), as_list(request.time)]
 
-    # These two are added only where they are used, so that the hashes of other requests stay as they were.
+    # These are added only where they are used, so that the hashes of other requests stay as they were.
     duplicate_columns = request.features if request.group_duplicates else None
     if request.group_pattern or duplicate_columns:
         roles += [request.group_pattern, duplicate_columns]
+    if request.model_column is not None:
+        roles += [request.model_column, as_list(request.key)]
     return roles
 
 

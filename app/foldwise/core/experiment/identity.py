@@ -59,6 +59,8 @@ def _describe_model(experiment: Experiment, model: ResolvedModel, types: str) ->
     description = {}
     if source_of(model).is_supplied:
         description["external"] = model.name
+    elif source_of(model).is_in_table:
+        description["columns"] = _describe_columns(experiment, model)
     else:
         description["spec"] = spec_of(model, request).key
 
@@ -75,6 +77,15 @@ def _describe_model(experiment: Experiment, model: ResolvedModel, types: str) ->
     if "cost" in (model.threshold_metric, _tuning_metric_name(experiment, model)):
         description["costs"] = digest(experiment.costs)
     return description
+
+
+def _describe_columns(experiment: Experiment, model: ResolvedModel) -> str:
+    """In a long table a model is known by its name. Otherwise it is known by its columns, and how they are read."""
+    if experiment.targets.task.has_long_table:
+        return model.name
+
+    assert model.columns is not None
+    return digest(model.columns.model_dump(exclude_none=True), experiment.request.positive_label)
 
 
 def _describe_search(experiment: Experiment, model: ResolvedModel) -> list[Any] | None:
@@ -145,7 +156,7 @@ FIRST_TUNE_FIELDS = {"grid", "random", "candidates", "folds"}
 def first_release_identity(content: str, experiment: Experiment, model: ResolvedModel) -> Identity | None:
     """Give the hashes that release 3d47bfe gave the model, or None where its fits were faulty."""
     request = experiment.request
-    if request.text or _earlier_fits_were_wrong(experiment, model):
+    if request.text or experiment.is_one_test_set or _earlier_fits_were_wrong(experiment, model):
         return None
     for spec in experiment.candidates.get(model.name, []):
         weighed_wrong_class = spec.weighs_class_one and experiment.targets.positive == 0

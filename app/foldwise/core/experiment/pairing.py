@@ -16,6 +16,8 @@ def paired_rows(a: Experiment, b: Experiment) -> tuple[Ints, Ints]:
 
     A row whose target changed has no match. Experiments whose scores cannot be paired raise `Conflict`.
     """
+    if a.targets.task.name != b.targets.task.name or a.targets.task.bounds != b.targets.task.bounds:
+        raise _differ("they have other tasks, or scores on other scales")
     if a.targets.labels != b.targets.labels or a.targets.positive != b.targets.positive:
         raise _differ("their targets have other labels, or another positive label")
 

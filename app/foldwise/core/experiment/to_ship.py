@@ -31,6 +31,10 @@ def tree_to_ship(
 ) -> tuple[str, Node]:
     """Give the name and the tree of the model at this position, or else of the final fit's, or else of the best."""
     experiment = predictions.experiment
+    if experiment.is_one_test_set:
+        message = "This evaluation has only predictions, and not the models that made them."
+        raise Conflict("not_exportable", message, remedy="Take the model from where it was trained.")
+
     final = successful_final_fit(predictions, failed)
     if position is None:
         position = final.position if final else best_position(predictions, failed)

@@ -46,7 +46,7 @@ class FinalFitUnit:
 
 @dataclass(frozen=True)
 class SuppliedUnit:
-    """Stands for the predictions that a caller supplied for one model. It is done from the start."""
+    """Stands for predictions that a caller uploaded, or that the table holds. It is done from the start."""
 
     split_count: int
     kind: Literal["supplied"] = "supplied"

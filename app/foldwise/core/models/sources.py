@@ -1,6 +1,6 @@
-"""Where a model's predictions come from: the service fits the model, or the caller supplies them.
+"""Where a model's predictions come from: the service fits the model, the caller uploads them, or the table has them.
 
-This is the one file of the service that reads a model's `external` field. Other code asks the source what it can do.
+This is the one file of the service that works out which source a model has. Other code asks the source what it can do.
 
 A new source is an entry here, a case in `source_of`, and the one step that makes its predictions:
 
@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Source:
     """One origin of predictions, and what follows from it."""
 
@@ -24,6 +24,8 @@ class Source:
     """The service can fit the model on any rows: further folds, fewer rows, shuffled columns or the whole table."""
     is_supplied: bool
     """The caller sends its predictions once the folds are known."""
+    is_in_table: bool = False
+    """Its predictions are columns of the table, and are stored with the request."""
     first_status: Literal["pending", "awaiting"]
     """The model's status until its predictions exist."""
     external: bool
@@ -32,6 +34,7 @@ class Source:
 
 FITTED = Source(can_fit=True, is_supplied=False, first_status="pending", external=False)
 SUPPLIED = Source(can_fit=False, is_supplied=True, first_status="awaiting", external=True)
+IN_TABLE = Source(can_fit=False, is_supplied=False, is_in_table=True, first_status="pending", external=False)
 
 
 class DescribedModel(Protocol):
@@ -40,11 +43,18 @@ class DescribedModel(Protocol):
     @property
     def external(self) -> bool: ...
 
+    @property
+    def columns(self) -> object: ...
+
 
 def source_of(model: DescribedModel) -> Source:
+    if model.columns is not None:
+        return IN_TABLE
     return SUPPLIED if model.external else FITTED
 
 
 def source_of_stored(model: Mapping[str, object]) -> Source:
     """Give the source of a model in a request that is still the JSON that the database holds."""
+    if model.get("columns") is not None:
+        return IN_TABLE
     return SUPPLIED if model["external"] else FITTED

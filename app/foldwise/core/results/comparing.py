@@ -10,7 +10,7 @@ from foldwise.core.scoring.catalog import METRICS
 from foldwise_client.schemas.comparisons import Comparison
 from foldwise_client.schemas.requests import Gate, Rule
 
-# When more models than this finish a race, each is compared with the leader only.
+# When more models than this finish a race or share a test set, each is compared with the leader only.
 MOST_PAIRED = 50
 
 Pair = tuple[str, str]
@@ -30,8 +30,9 @@ class ComparedPairs:
         request = experiment.request
         all_pairs = pairs_of(list(models), request.compare.baseline)
         pairs = all_pairs
-        if request.cv.race and request.compare.baseline is None and winner is not None:
-            pairs = _pairs_after_race(all_pairs, models, winner)
+        may_be_many = request.cv.race or experiment.is_one_test_set
+        if may_be_many and request.compare.baseline is None and winner is not None:
+            pairs = _pairs_among_many(all_pairs, models, winner)
 
         options = TestOptions(
             metric=experiment.primary,
@@ -40,7 +41,7 @@ class ComparedPairs:
             alpha=request.compare.alpha,
             margin=request.compare.margin,
             target=experiment.target_margin,
-            family=len(all_pairs) if request.cv.race else 0,
+            family=len(all_pairs) if request.cv.race or len(pairs) < len(all_pairs) else 0,
         )
         return cls(models, pairs, options)
 
@@ -68,8 +69,8 @@ class ComparedPairs:
         return comparisons[pairs.index(gate_pair)]
 
 
-def _pairs_after_race(all_pairs: list[Pair], models: Mapping[str, ModelSummary], winner: str) -> list[Pair]:
-    """Keep the pairs with the winner, and those among the models that finished the race."""
+def _pairs_among_many(all_pairs: list[Pair], models: Mapping[str, ModelSummary], winner: str) -> list[Pair]:
+    """Keep the pairs with the winner, and those among the models that no race dropped, unless they are too many."""
     finishers = {name for name, model in models.items() if not model.result.dropped_after}
     if len(finishers) > MOST_PAIRED:
         finishers = set()

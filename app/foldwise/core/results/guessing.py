@@ -34,6 +34,10 @@ def _training_sums(predictions: Predictions) -> Floats:
     targets = predictions.experiment.targets
     plan = predictions.experiment.plan
 
+    if predictions.experiment.is_one_test_set:
+        # There are no training rows, so the guess is the best constant for the test rows themselves.
+        return _sums(targets, np.arange(targets.size))
+
     if plan.trains is None:
         # A row trains wherever it is not tested.
         test_rows, split = predictions.tested

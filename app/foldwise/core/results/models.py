@@ -11,6 +11,7 @@ from foldwise.core.data.request import ResolvedModel
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.predictions import ModelSummary, Predictions, SearchFailures
 from foldwise.core.inference.fold_scores import FoldScores
+from foldwise.core.inference.resolution import RESOLUTION_FIELDS
 from foldwise.core.inference.scores import incomplete, summarise_scores
 from foldwise.core.models.candidates import search_points
 from foldwise.core.models.sources import source_of
@@ -22,6 +23,8 @@ from foldwise_client.schemas.common import Reason
 from foldwise_client.schemas.results import Choice, ModelResult, Score, Thresholds, Tuning
 
 MOST_CHOICES = 20
+
+NO_FOLDS = Reason(code="no_folds", message="There is one test set, and no folds to differ.")
 
 
 def summarise_model(predictions: Predictions, position: int) -> ModelSummary:
@@ -40,16 +43,22 @@ def summarise_model(predictions: Predictions, position: int) -> ModelSummary:
         name=model.name,
         status="succeeded",
         external=source_of(model).external,
+        columns=model.columns.model_dump() if model.columns else None,
         dropped_after=predictions.dropped.get(position),
         scores=scores,
     )
+    task = experiment.targets.task
+    if task.has_long_table:
+        is_lacking = task.lacking_rows(fits.outputs)
+        result.items_missing = 0 if is_lacking is None else int(is_lacking.sum())
     if model.tune:
         result.tuning = _tuning(experiment, model, fits.records, outer=scores[experiment.primary.name])
     if model.threshold_metric:
         result.threshold = _thresholds(model.threshold_metric, fits.records["threshold"])
 
     variation_left = None
-    if not result.dropped_after:
+    has_row_losses = not task.has_long_table and not fits.outputs.only_ranks
+    if has_row_losses and not result.dropped_after:
         tested_rows, _ = predictions.tested
         result.unusual_rows, variation_left = unusual_rows(experiment, by_repeat, tested_rows)
 
@@ -73,7 +82,7 @@ def _score(
 ) -> Score:
     compare = experiment.request.compare
     pooled = incomplete(fold_scores, metric) if fold_scores.dropped_after else _pooled(metric, by_repeat)
-    return summarise_scores(
+    score = summarise_scores(
         fold_scores,
         metric,
         experiment.resampling,
@@ -84,6 +93,11 @@ def _score(
         alpha=compare.alpha,
         target=experiment.target_margin if metric.name == experiment.primary.name else None,
     )
+
+    if experiment.is_one_test_set:
+        score.fold_sd = None
+        score.reasons.update(dict.fromkeys(("fold_sd", *RESOLUTION_FIELDS), NO_FOLDS))
+    return score
 
 
 def _pooled(metric: Metric, by_repeat: PredictedRows) -> float | Reason:

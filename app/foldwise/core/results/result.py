@@ -28,7 +28,7 @@ from foldwise.core.results.findings.scores import (
 from foldwise.core.results.findings.variation import until_findings, variation_findings
 from foldwise.core.results.guessing import guessing
 from foldwise.core.results.models import summarise_model
-from foldwise.core.results.standings import assign_ranks, headline, mark_contenders, race_note
+from foldwise.core.results.standings import assign_ranks, headline, mark_contenders, missing_items_note, race_note
 from foldwise_client.schemas.analyses import AnalysisResults
 from foldwise_client.schemas.common import Finding, Reason
 from foldwise_client.schemas.comparisons import Comparison
@@ -155,6 +155,10 @@ def _model_findings(
     for result in results.values():
         findings.extend(model_findings(experiment, result))
 
+    if experiment.targets.task.has_long_table:
+        # Without true values, there is no guess to beat and no loss to examine.
+        return findings
+
     guess = guessing(predictions)
     for name, summary in finished.items():
         if not experiment.ignores_features(name):
@@ -204,6 +208,7 @@ def _notes(
 
     notes = [
         race_note(list(results.values())),
+        missing_items_note(list(results.values())),
         *(reason.message for reason in reasons.values()),
         positive_class_note(experiment, deciding_metrics),
         task_note(table, experiment),

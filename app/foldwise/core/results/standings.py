@@ -10,6 +10,7 @@ from foldwise.core.inference.comparisons import TestOptions
 from foldwise.core.inference.scores import incomplete
 from foldwise.core.inference.significance import withheld
 from foldwise.core.models.sources import source_of
+from foldwise.core.results.item_effects import adjusted_means
 from foldwise.core.scoring.metric import Metric
 from foldwise_client.digits import Digits
 from foldwise_client.errors import in_words
@@ -47,12 +48,14 @@ def assign_ranks(models: Sequence[ModelSummary], metric: Metric) -> list[ModelRe
         if result.dropped_after:
             result.reasons["rank"] = incomplete(model.fold_scores[metric.name], metric)
         elif mean is None or not np.array_equal(is_scored, scored_for_any):
-            message = f"{metric.name} is undefined on folds where it would be needed to rank this model."
+            message = f"{metric.name} is undefined on test rows where it would be needed to rank this model."
             result.reasons["rank"] = Reason(code="undefined_folds", message=message)
         else:
             ranked.append(result)
             means.append(mean)
 
+    if any(result.items_missing for result in ranked):
+        means = _means_on_equal_terms([model for model in models if "rank" not in model.result.reasons], metric)
     for result, rank in zip(ranked, ranks_of(means, metric), strict=True):
         result.rank = rank
     return sorted(ranked, key=lambda result: result.rank or 0)
@@ -107,7 +110,7 @@ def headline(
         sentences.append(f"The gate {outcome} for {gate.challenger}.")
 
     if not ranked:
-        sentences.append(f"No model can be ranked, because {metric.name} is undefined on its folds.")
+        sentences.append(f"No model can be ranked, because {metric.name} is undefined on its test rows.")
         return " ".join(sentences)
 
     contenders = [model for model in ranked if model.could_be_best]
@@ -130,6 +133,28 @@ def race_note(models: Sequence[ModelResult]) -> str:
     if not dropped:
         return ""
     return f"The race dropped {dropped} of the {len(models)} models, which get no verdict."
+
+
+def missing_items_note(models: Sequence[ModelResult]) -> str:
+    """Write a sentence for the summary, if any model lacks some items."""
+    names = [model.name for model in models if model.items_missing]
+    if not names:
+        return ""
+
+    verb = "lacks" if len(names) == 1 else "lack"
+    fact = f"{in_words(names, most=3)} {verb} some items"
+    return f"{fact}." if len(models) == 1 else f"{fact}, so the ranks allow for how hard each model's items were."
+
+
+def _means_on_equal_terms(models: Sequence[ModelSummary], metric: Metric) -> list[float]:
+    scores = []
+    weights = []
+    for model in models:
+        items = model.fold_scores[metric.name].predicted
+        assert items is not None
+        scores.append(items.prediction)
+        weights.append(items.weights)
+    return list(adjusted_means(np.array(scores), np.array(weights)))
 
 
 def _count_dropped(models: Sequence[ModelResult]) -> int:

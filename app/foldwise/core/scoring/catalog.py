@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from foldwise.core.scoring.classification_metrics import CLASSIFICATION_METRICS
 from foldwise.core.scoring.concentration_metrics import CONCENTRATION_METRICS
+from foldwise.core.scoring.item_metrics import ITEM_METRICS
 from foldwise.core.scoring.metric import Metric
 from foldwise.core.scoring.regression_metrics import REGRESSION_METRICS
 
@@ -49,5 +50,5 @@ def _parse_number(text: str) -> float | None:
         return None
 
 
-BUILT_IN = [*CLASSIFICATION_METRICS, *REGRESSION_METRICS, *CONCENTRATION_METRICS]
+BUILT_IN = [*CLASSIFICATION_METRICS, *REGRESSION_METRICS, *CONCENTRATION_METRICS, *ITEM_METRICS]
 METRICS = MetricCatalog({metric.name: metric for metric in BUILT_IN})

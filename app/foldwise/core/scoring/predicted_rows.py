@@ -42,9 +42,12 @@ class PredictedRows:
         parts: int,
         training: TrainingRows | None = None,
     ) -> "PredictedRows":
-        """Pair some rows of an evaluation with the predictions for them."""
+        """Pair some rows of an evaluation with the predictions for them. A row that has none gets no weight."""
         row_data = targets.row_data.take(rows)
-        return cls(task=targets.task, row_data=row_data, outputs=outputs, part=part, parts=parts, training=training)
+        paired = cls(task=targets.task, row_data=row_data, outputs=outputs, part=part, parts=parts, training=training)
+
+        is_lacking = targets.task.lacking_rows(outputs)
+        return paired if is_lacking is None else paired.reweighted(~is_lacking)
 
     @classmethod
     def in_one_part(cls, task: Task, row_data: RowData, outputs: Outputs) -> "PredictedRows":

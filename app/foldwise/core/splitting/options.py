@@ -26,9 +26,9 @@ def resolve_cv(cv: CV, targets: Targets) -> ResolvedCV:
         raise unknown("scheme", name, SCHEMES, field="cv.scheme")
     scheme = SCHEMES[name]
 
-    if targets.time is not None:
+    if scheme.trains and targets.time is not None:
         _require_time_order(scheme, cv, targets)
-    if targets.key is not None:
+    if scheme.trains and targets.key is not None:
         _require_folds_by_key(scheme, cv, targets)
 
     resolved = _with_defaults(scheme, cv, targets)

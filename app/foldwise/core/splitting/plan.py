@@ -112,6 +112,8 @@ class Plan:
 
     @property
     def test_to_train(self) -> float:
+        if not self.train_sizes.any():
+            return math.inf
         return float(self.test_sizes.mean() / self.train_sizes.mean())
 
     @cached_property

@@ -23,6 +23,8 @@ from foldwise_client.schemas.requests import CV
 FOLDS = 5
 REPEATS = 10
 TEST_FRACTION = 0.2
+
+TEST_SET = "test_set"
 # After this many duplicates in a row, a table is taken to have no more partitions.
 PATIENCE = 30
 
@@ -49,6 +51,8 @@ class Scheme:
     """Whether its own folds are stratified if they are k-fold, and whether the inner folds of tuning are."""
     fewest_folds: int = 2
     leaves_one_out: bool = False
+    trains: bool = True
+    """False where the predictions exist already, so that there are no folds and no training rows."""
     tests: tuple[str, ...] = ()
     """The significance tests that are made for it, besides the corrected t."""
 
@@ -101,6 +105,10 @@ def _predefined_defaults(targets: Targets, cv: CV) -> Options:
     return {"folds": int(targets.given_fold.max()) + 1, **ONCE}
 
 
+def _test_set_defaults(targets: Targets, cv: CV) -> Options:
+    return {"folds": 1, **ONCE}
+
+
 def _draw_k_fold(targets: Targets, cv: ResolvedCV) -> Iterator[Ints] | Plan:
     key = targets.fold_key
     if key is not None:
@@ -149,6 +157,10 @@ def _draw_predefined(targets: Targets, cv: ResolvedCV) -> Plan:
     trains = np.zeros((2, targets.size), dtype=np.int32)
     trains[1, partition == UNTESTED] = cv.folds
     return Plan.of([partition], cv.folds, trains)
+
+
+def _draw_test_set(targets: Targets, cv: ResolvedCV) -> Plan:
+    return Plan.of([np.zeros(targets.size, dtype=np.int16)], folds=1)
 
 
 _REPEAT_OPTIONS = frozenset({"repeats", "shuffle", "until"})
@@ -229,6 +241,16 @@ _ENTRIES = [
         time="allowed",
         fewest_folds=1,
     ),
+    Scheme(
+        name=TEST_SET,
+        description="Every row is a test row, and nothing is trained. For models from `columns`, and for `scores`.",
+        defaults=_test_set_defaults,
+        draw=_draw_test_set,
+        time="allowed",
+        fewest_folds=1,
+        trains=False,
+        tests=("mcnemar", "delong"),
+    ),
 ]
 SCHEMES = {scheme.name: scheme for scheme in _ENTRIES}
 
@@ -237,7 +259,8 @@ def make_plan(targets: Targets, cv: ResolvedCV, *, extending: Plan | None = None
     """Draw and check a plan of up to `cv.repeats` distinct partitions. It begins with those of `extending`."""
     drawn = SCHEMES[cv.scheme].draw(targets, cv)
     plan = drawn if isinstance(drawn, Plan) else _distinct_partitions(drawn, cv, extending)
-    check_plan(plan, targets)
+    if SCHEMES[cv.scheme].trains:
+        check_plan(plan, targets)
     return plan
 
 

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from foldwise.core.tasks.classification import Classification
 from foldwise.core.tasks.regression import Regression
+from foldwise.core.tasks.scores import Scores
 from foldwise.core.tasks.task import Task, TaskName
 from foldwise_client.schemas.requests import EvaluationRequest
 
-TASKS: dict[TaskName, type[Task]] = {"classification": Classification, "regression": Regression}
+TASKS: dict[TaskName, type[Task]] = {"classification": Classification, "regression": Regression, "scores": Scores}
 
 
 def stored_task(request: EvaluationRequest, labels: Sequence[str] | None) -> Task:

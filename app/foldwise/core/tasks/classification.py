@@ -76,7 +76,8 @@ class Classification(Task):
 
     def output_columns(self, outputs: Outputs) -> dict[str, Array | pa.Array]:
         nulls = pa.nulls(len(outputs.prediction), pa.float64())
-        columns = {"prediction": self.decode(outputs.prediction)}
+        no_labels = pa.nulls(len(outputs.prediction), pa.string())
+        columns = {"prediction": no_labels if outputs.only_ranks else self.decode(outputs.prediction)}
 
         for position, label in enumerate(self.labels):
             columns[f"probability_{label}"] = nulls if outputs.probability is None else outputs.probability[:, position]

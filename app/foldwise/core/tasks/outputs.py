@@ -6,6 +6,9 @@ import numpy as np
 
 from foldwise.core.data.arrays import Array, Floats, Ints
 
+# The `prediction` of a model that only ranks the rows.
+NO_LABEL = -1
+
 
 class Outputs:
     """Named arrays, each with one entry for each row.
@@ -31,6 +34,11 @@ class Outputs:
     def score(self) -> Floats | None:
         """The decision function of a model of two classes. It rises toward the later label."""
         return self.get("score")
+
+    @property
+    def only_ranks(self) -> bool:
+        """Whether the model gives a `score` and no labels."""
+        return self.score is not None and bool((self.prediction[:1] == NO_LABEL).any())
 
     def arrays(self) -> dict[str, Array]:
         return {"prediction": self.prediction, **self._others}

@@ -9,6 +9,7 @@ import numpy as np
 from foldwise.core.data import role_columns
 from foldwise.core.data.arrays import Array, Floats, Ints
 from foldwise.core.data.keys import hashed
+from foldwise.core.data.long_table import LongTable
 from foldwise.core.data.row_data import RowData
 from foldwise.core.data.table import Table, Values
 from foldwise.core.tasks.catalog import TASKS
@@ -120,6 +121,10 @@ def _take_and_renumber(codes: Ints | None, chosen: Ints) -> Ints | None:
 
 def load_targets(table: Table, request: EvaluationRequest) -> Targets:
     """Read the targets from the table. Rows without a target are left out, never imputed."""
+    assert request.task is not None
+    if TASKS[request.task].has_long_table:
+        return _load_items(table, request, TASKS[request.task])
+
     target = table.values(request.target)
     rows = np.flatnonzero(~target.missing)
     target = target.take(rows)
@@ -140,7 +145,6 @@ def load_targets(table: Table, request: EvaluationRequest) -> Targets:
     group = role_columns.with_duplicates(table, request, rows, role_columns.joint_codes(group_columns))
     end = None if request.cv.end is None else role_columns.end_ranks(table, request, time_columns, rows)
 
-    assert request.task is not None
     task, y = TASKS[request.task].load(target, request.positive_label)
     if request.costs is not None:
         task = task.with_costs(request.costs)
@@ -157,6 +161,22 @@ def load_targets(table: Table, request: EvaluationRequest) -> Targets:
         key=key,
         fold_key=fold_key,
         name_of=_fold_namer(request, fold_column, group_columns),
+    )
+
+
+def _load_items(table: Table, request: EvaluationRequest, task_type: type[Task]) -> Targets:
+    """Read the items of a long table. Each item's first row stands for it."""
+    long_table = LongTable.read(table, request)
+    task, y_of_tries = task_type.load(Values("number", long_table.score), request.positive_label)
+
+    rows = long_table.item_rows
+    weight = None if request.weight is None else role_columns.weights_of(table, request.weight, rows)
+    return Targets(
+        rows=rows,
+        task=task,
+        row_data=RowData(y=y_of_tries[long_table.first_tries], weight=weight),
+        group=role_columns.joint_codes(role_columns.group_columns(table, request, rows)),
+        key=role_columns.key_hashes(table, request, rows),
     )
 
 

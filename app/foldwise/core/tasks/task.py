@@ -4,19 +4,20 @@ A task is one file in this folder, listed in `catalog.py`. Other code never work
 task's methods, or it declares the tasks or kinds of target that it applies to, as metrics and findings do.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar, Literal, Self
 
 import pyarrow as pa
 
-from foldwise.core.data.arrays import Array, Floats, Ints
+from foldwise.core.data.arrays import Array, Bools, Floats, Ints
 from foldwise.core.data.table import Values
 from foldwise.core.tasks.outputs import Outputs
 from foldwise_client.schemas.requests import Costs, Model
 
-TaskName = Literal["classification", "regression"]
-TargetKind = Literal["binary", "multiclass", "regression"]
+TaskName = Literal["classification", "regression", "scores"]
+TargetKind = Literal["binary", "multiclass", "regression", "scores"]
 Picture = Literal[
     "roc",
     "roc_by_class",
@@ -39,6 +40,8 @@ class Task(ABC):
     """Whether `y` and a prediction are positions in `labels`."""
     predicts_numbers: ClassVar[bool] = False
     """Whether `y` and a prediction are amounts, so that their difference is an error."""
+    has_long_table: ClassVar[bool] = False
+    """Whether the table has a row for each model and item, whose target is the model's score and not a true value."""
     stratifies_by_default: ClassVar[bool]
     """Whether folds are stratified when the request does not say."""
     default_models: ClassVar[list[Model]]
@@ -50,6 +53,8 @@ class Task(ABC):
     """The position of the positive label in `labels`."""
     costs: Floats | None = None
     """The cost of each predicted class (columns) for each actual class (rows), if the request gives costs."""
+    bounds: tuple[float, float] = (-math.inf, math.inf)
+    """The lowest and the highest score that an item of a long table can have."""
 
     # The target
 
@@ -105,6 +110,10 @@ class Task(ABC):
     @abstractmethod
     def output_columns(self, outputs: Outputs) -> dict[str, Array | pa.Array]:
         """Lay out predictions as the columns of a download. What the model does not give is null."""
+
+    def lacking_rows(self, outputs: Outputs) -> Bools | None:
+        """Mark the rows for which a model has no prediction. None means that it has one for every row."""
+        return None
 
     @abstractmethod
     def baseline_sums(self, y: Array, weight: Floats, split: Ints, splits: int) -> Floats:

@@ -30,10 +30,10 @@ class ScoreFigures:
     """The pictures of scores. One that has nothing to show is None or empty."""
 
     ranking: Markup | None
-    folds: dict[str, Markup]
-    repeats: Markup | None
     differences: Markup | None
-    class_balance: scores.ClassBalance | None
+    folds: dict[str, Markup] = field(default_factory=dict)
+    repeats: Markup | None = None
+    class_balance: scores.ClassBalance | None = None
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,9 @@ class PredictionFigures:
 
 
 def draw_scores(data: ReportData) -> ScoreFigures:
+    if data.evaluation.is_one_test_set:
+        return ScoreFigures(ranking=scores.ranking(data), differences=scores.differences(data))
+
     return ScoreFigures(
         ranking=scores.ranking(data),
         folds=scores.folds(data),

@@ -55,6 +55,8 @@ def confusions(data: ReportData, sample: PredictionSample) -> dict[str, Confusio
 
     confusion_by_model = {}
     for name in data.leaders(side_by_side):
+        if sample.outputs[name].only_ranks:
+            continue
         counts = _count(sample, name, classes=len(labels))
         if len(labels) <= MOST_CLASSES:
             confusion_by_model[name] = Confusion(shortened(labels, ROOM_FOR_ONE_HEADING), counts.tolist())

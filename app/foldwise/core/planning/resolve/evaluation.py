@@ -3,12 +3,14 @@
 from foldwise.core.data.request import ResolvedCV, ResolvedModel, ResolvedRequest
 from foldwise.core.data.role_columns import require_finite
 from foldwise.core.data.table import Table
+from foldwise.core.experiment.columns import check_columns
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.final_fit import check_final_fit
 from foldwise.core.planning.resolve.comparisons import check_gate, check_names, resolve_test
 from foldwise.core.planning.resolve.derived_plans import check_derived_plans
 from foldwise.core.planning.resolve.metrics import resolve_metrics
 from foldwise.core.planning.resolve.models import models_of, resolve_models
+from foldwise.core.planning.resolve.one_test_set import as_test_set, check_item_columns
 from foldwise.core.planning.resolve.roles import check_roles, features_of, positive_label_of, task_of
 from foldwise.core.planning.resolve.searches import check_shared_folds
 from foldwise.core.planning.resolve.series import check_series
@@ -32,9 +34,9 @@ def resolve(table: Table, request: EvaluationRequest, limits: Limits) -> Experim
 
     # 1. The columns: what each is used for, and what kind of target there is.
     check_roles(table, request)
-    task = task_of(table, request, limits)
-    features = features_of(table, request)
-    request = request.model_copy(update={"task": task, "features": features})
+    request = request.model_copy(update={"task": task_of(table, request, limits)})
+    request = as_test_set(table, request, limits)
+    request = request.model_copy(update={"features": features_of(table, request)})
     targets = load_targets(table, request)
 
     # 2. The scheme. The size is checked before any candidate or fold is drawn, so an absurd request costs nothing.
@@ -63,6 +65,8 @@ def resolve(table: Table, request: EvaluationRequest, limits: Limits) -> Experim
     check_size_of_experiment(experiment, limits)
     check_derived_plans(experiment)
     _check_features_are_finite(table, experiment)
+    check_item_columns(table, resolved)
+    check_columns(table, experiment)
     return experiment
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.models.libraries.tree import build
 from foldwise.core.models.training import Training
+from foldwise.core.planning.resolve.column_models import responses_of_columns
 from foldwise.core.scoring.catalog import METRICS
 from foldwise.core.scoring.metric import Metric, Response
 from foldwise.core.tasks.task import TargetKind, Task
@@ -36,7 +37,13 @@ METHODS: dict[Response, list[str]] = {
     "ranking": ["decision_function", "predict_proba"],
     "probability": ["predict_proba"],
 }
-# The responses that each fitted model gives, by the model's name.
+RESPONSE_IN_WORDS: dict[Response, str] = {
+    "prediction": "predicted labels",
+    "ranking": "scores",
+    "probability": "probabilities",
+}
+
+# The responses that each model gives, by the model's name.
 Responses = dict[str, set[Response]]
 
 
@@ -94,13 +101,17 @@ def require_one_series(name: str, experiment: Experiment, *, field: str) -> None
 
 
 def _responses_of_models(experiment: Experiment) -> Responses:
-    """Find what each fitted model gives. A search gives only what all its candidates do."""
+    """Find what each model gives, unless it is external. A search gives only what all its candidates do."""
     training = Training(seed=0, labels=list(experiment.targets.labels), numbers=[], categories=[])
     responses = {}
     for name, specs in experiment.candidates.items():
         responses[name] = set(METHODS)
         for spec in specs:
             responses[name] &= _responses_of(build(spec.model, training))
+
+    for model in experiment.request.models:
+        if model.columns is not None:
+            responses[model.name] = responses_of_columns(model.columns, experiment.targets.task)
     return responses
 
 
@@ -140,9 +151,10 @@ def _check_use(use: MetricUse, experiment: Experiment, responses: Responses) -> 
 
     for model in _models_without(metric.needs_on(task), responses):
         if use.model is None or use.model == model:
-            needed = "probabilities" if metric.needs == "probability" else "scores"
-            message = f"{use.name} needs {needed}, which {model} does not give."
+            message = f"{use.name} needs {RESPONSE_IN_WORDS[metric.needs]}, which {model} does not give."
             remedy = "Drop the metric, or choose an estimator that gives them."
+            if experiment.is_one_test_set:
+                remedy = "Drop the metric, or add a column of them to the model's `columns`."
             raise Invalid("metric_not_available", message, remedy=remedy, field=use.field)
 
     if metric.needs_one_series:
@@ -189,6 +201,10 @@ def _default_metrics(experiment: Experiment, responses: Responses) -> list[str]:
         needed = METRICS[name].needs_on(targets.task)
         if not _models_without(needed, responses):
             names.append(name)
+    if not names:
+        message = "No metric suits every model, since some give only labels and others only a ranking score."
+        remedy = "Add a `prediction` column to the models that have only a `score`."
+        raise Invalid("metric_not_available", message, remedy=remedy, field="models")
 
     if experiment.resampling.scheme.leaves_one_out and targets.group is None:
         # Only a mean over rows can rank and decide when each fold is one row.

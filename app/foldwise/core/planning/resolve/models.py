@@ -7,12 +7,14 @@ from foldwise.core.data.request import ResolvedCV, ResolvedModel
 from foldwise.core.data.table import Table
 from foldwise.core.models.libraries.catalog import classes, estimators
 from foldwise.core.models.sources import source_of
+from foldwise.core.planning.resolve.column_models import resolve_column_model
 from foldwise.core.planning.resolve.context import ModelContext
 from foldwise.core.planning.resolve.estimators import resolve_estimator, takes_the_frame
 from foldwise.core.planning.resolve.pipelines import resolve_pipeline
 from foldwise.core.planning.resolve.roles import in_table_order
 from foldwise.core.planning.resolve.scoring import resolve_scoring
 from foldwise.core.planning.resolve.searches import check_search_size
+from foldwise.core.splitting.schemes import TEST_SET
 from foldwise.core.tasks.catalog import TASKS
 from foldwise.core.tasks.targets import Targets
 from foldwise_client.errors import Invalid, in_words, quoted
@@ -27,10 +29,11 @@ def models_of(request: EvaluationRequest, limits: Limits) -> list[Model]:
     assert request.task is not None
     models = request.models or TASKS[request.task].default_models
 
-    setting = "max_raced_models" if request.cv.race else "max_models"
+    may_be_many = request.cv.race or request.cv.scheme == TEST_SET
+    setting = "max_raced_models" if may_be_many else "max_models"
     if len(models) > getattr(limits, setting):
         error = over_limit(f"There are {len(models)} models", setting, limits, field="models")
-        if not request.cv.race:
+        if not may_be_many:
             error.remedy += f" With cv.race, there may be {limits.max_raced_models}."
         raise error
 
@@ -50,6 +53,8 @@ def resolve_models(
             features = _features(table, request, model, field)
             context = ModelContext(table, request, targets, cv, limits, features, field)
             resolved.append(_resolve_fitted(model, name, context))
+        elif source_of(model).is_in_table:
+            resolved.append(resolve_column_model(table, request, targets.task, model, name=name, field=field))
         else:
             resolved.append(_resolve_supplied(model, name, field))
     return resolved
@@ -171,6 +176,8 @@ def _unused_name(stem: str, taken: set[str | None]) -> str:
 def _class_name(model: Model) -> str:
     if model.pipeline:
         return _last_class(model.pipeline)
+    if model.columns and model.columns.names:
+        return model.columns.names[0] or "columns"
     return model.estimator or "external"
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from foldwise.core.data.parameters import over_limit
 from foldwise.core.data.table import Table
+from foldwise.core.tasks.catalog import TASKS
 from foldwise.core.tasks.targets import Targets
 from foldwise.core.tasks.task import TaskName
 from foldwise_client.errors import Invalid, quoted, suggest
@@ -64,6 +65,11 @@ def features_of(table: Table, request: EvaluationRequest) -> list[str]:
 def task_of(table: Table, request: EvaluationRequest, limits: Limits) -> TaskName:
     """Check that the target suits the request's task, or infer the task from the target."""
     target = table.columns[request.target]
+    if request.task is not None and TASKS[request.task].has_long_table and target.distinct:
+        # Every model may have got every item right.
+        _require_type(target, ["number", "category"], field="target")
+        return request.task
+
     if target.distinct < 2:
         fault = "has only one value" if target.distinct else "is empty"
         raise Invalid(
@@ -113,6 +119,7 @@ def _columns_by_role(request: EvaluationRequest) -> dict[str, list[str]]:
         "time": as_list(request.time),
         "weight": as_list(request.weight),
         "key": as_list(request.key),
+        "model_column": as_list(request.model_column),
         "cv.column": as_list(request.cv.column),
         "cv.end": as_list(request.cv.end),
     }

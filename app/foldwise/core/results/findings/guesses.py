@@ -41,7 +41,7 @@ def guess_findings(table: Table, experiment: Experiment) -> Iterator[Finding]:
     if "task" in experiment.inferred:
         yield from _numbers_as_classes(table, experiment)
         yield from _codes_as_numbers(table, experiment)
-    if "features" in experiment.inferred:
+    if "features" in experiment.inferred and not experiment.is_one_test_set:
         yield from _time_set_aside(experiment)
 
 
@@ -68,6 +68,8 @@ def _positive_label(experiment: Experiment) -> Iterator[Finding]:
         return
 
     metrics = _using_positive_label(experiment, experiment.request.metrics)
+    if _columns_use_positive_label(experiment):
+        metrics = experiment.request.metrics
     if not metrics and not _fit_uses_positive_label(experiment):
         return
 
@@ -89,6 +91,12 @@ def _using_positive_label(experiment: Experiment, metrics: Sequence[str]) -> lis
     # A matrix names its labels. Costs of false positives and false negatives do not.
     cost_uses_it = costs is not None and costs.matrix is None
     return [name for name in metrics if METRICS[name].uses_positive_label or (name == "cost" and cost_uses_it)]
+
+
+def _columns_use_positive_label(experiment: Experiment) -> bool:
+    """Tell whether some model's column of probabilities or scores is read as the positive label's."""
+    all_columns = [model.columns for model in experiment.request.models if model.columns]
+    return any(isinstance(columns.probability, str) or columns.score is not None for columns in all_columns)
 
 
 def _fit_uses_positive_label(experiment: Experiment) -> bool:

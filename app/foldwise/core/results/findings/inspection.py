@@ -12,9 +12,10 @@ from foldwise.core.results.findings.columns import scale_findings, shape_finding
 from foldwise.core.results.findings.duplicates import duplicate_findings
 from foldwise.core.results.findings.groups import SuspectedGroup, group_finding, identifier_findings, suspected_groups
 from foldwise.core.results.findings.guesses import guess_findings
+from foldwise.core.results.findings.items import item_findings
 from foldwise.core.results.findings.leaks.checks import leak_findings, rows_to_examine
 from foldwise.core.results.findings.models import inner_split_findings, label_findings, threshold_findings
-from foldwise.core.results.findings.plans import plan_findings
+from foldwise.core.results.findings.plans import few_groups_findings, plan_findings
 from foldwise.core.results.findings.preprocessing import as_free_text, as_periods, preprocessing_findings
 from foldwise.core.results.findings.searches import search_findings
 from foldwise.core.results.findings.target import target_findings
@@ -34,6 +35,9 @@ MOST_PER_CODE = 5
 def inspect(table: Table, experiment: Experiment, unfinished: Collection[str] = ()) -> list[Finding]:
     """Check the table and the request. Nothing is said of the `unfinished` models, which failed or lost a race."""
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        if experiment.is_one_test_set:
+            return list(_inspect_test_set(table, experiment))
+
         findings = [
             *_reading_findings(table, experiment),
             *guess_findings(table, experiment),
@@ -50,12 +54,26 @@ def inspect(table: Table, experiment: Experiment, unfinished: Collection[str] = 
     return [finding for finding in findings if finding.model not in unfinished]
 
 
+def _inspect_test_set(table: Table, experiment: Experiment) -> Iterator[Finding]:
+    """Make the checks that concern neither folds nor features."""
+    yield from _reading_findings(table, experiment)
+    yield from guess_findings(table, experiment)
+    yield from few_groups_findings(experiment)
+    if experiment.targets.task.has_long_table:
+        yield from item_findings(table, experiment.request)
+    else:
+        yield from target_findings(table, experiment)
+
+
 def _reading_findings(table: Table, experiment: Experiment) -> Iterator[Finding]:
     """Repeat the upload's warnings about the columns in use, since the result's reader may not have seen them."""
     request = experiment.request
     in_use = set(experiment.features)
     for role in (request.target, request.weight, request.group, request.time, request.cv.column, request.key):
         in_use.update(as_list(role))
+    in_use.update(as_list(request.model_column))
+    for model in request.models:
+        in_use.update(model.columns.names if model.columns else [])
 
     for finding in table.findings:
         # A warning that names no column is about the whole table.

@@ -43,7 +43,7 @@ def plan_findings(experiment: Experiment) -> Iterator[Finding]:
     yield from class_findings(experiment)
     yield from _lopsided_folds(experiment)
     yield from _uneven_folds(experiment)
-    yield from _few_groups(experiment)
+    yield from few_groups_findings(experiment)
     yield from _few_partitions(experiment)
     yield from _single_split(experiment)
     yield from _single_repeat(experiment)
@@ -121,7 +121,7 @@ def _uneven_folds(experiment: Experiment) -> Iterator[Finding]:
     )
 
 
-def _few_groups(experiment: Experiment) -> Iterator[Finding]:
+def few_groups_findings(experiment: Experiment) -> Iterator[Finding]:
     groups = experiment.targets.groups
     if groups is not None and groups < FEW_GROUPS:
         yield few_groups(

@@ -131,6 +131,14 @@ def _undefined_scores(experiment: Experiment, model: ModelResult) -> Iterator[Fi
         return
 
     undefined_folds = {metric: score.folds_total - score.folds_scored for metric, score in partial.items()}
+    if experiment.is_one_test_set:
+        causes = []
+        for metric, score in partial.items():
+            causes.append(f"{metric} is undefined for {model.name}. {score.reasons['mean'].message}")
+        remedy = "Name others in `metrics`."
+        yield undefined_scores(" ".join(causes), remedy=remedy, model=model.name, folds=undefined_folds)
+        return
+
     counts = ", ".join(f"{metric} on {folds}" for metric, folds in undefined_folds.items())
     yield undefined_scores(
         f"Of {model.name}'s {experiment.plan.size} folds, these scores are undefined: {counts}. They get no verdict.",
@@ -198,10 +206,13 @@ def _no_skill(experiment: Experiment, model: FoldScores, guessing: FoldScores) -
     model_mean = float(model.scores.mean())
     guess_mean = float(guessing.scores.mean())
     digits = Digits.of([model_mean, guess_mean])
+    remedy = "Look for more telling features or more rows before relying on it."
+    if experiment.is_one_test_set:
+        remedy = "Before relying on it, check that its columns are the right ones, and are about the right label."
     yield no_better_than_baseline(
         f"{model.name} is not shown to beat a guess that ignores the features: "
         f"{metric.name} {digits(model_mean)} against {digits(guess_mean)}.",
-        remedy="Look for more telling features or more rows before relying on it.",
+        remedy=remedy,
         model=model.name,
         baseline=guess_mean,
         difference=comparison.difference,
