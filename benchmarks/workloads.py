@@ -1,11 +1,13 @@
 """Each job twice: as a request, and as a scikit-learn user would write it."""
 
+import io
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
+from scipy.special import expit
 from sklearn.base import clone
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
@@ -164,4 +166,24 @@ def boosting():
     return _one_model(title, table, frame, "y", lambda: HistGradientBoostingClassifier(random_state=0), cv, request)
 
 
-WORKLOADS = (titanic, telco, telco_pipelines, telco_importance, forest_grid, boosting)
+def auc_of_columns(rows=1_000_000):
+    """The peer gives ten bare scores. The service adds their intervals and 45 tests, and may take 3 times as long."""
+    rng = np.random.default_rng(0)
+    signal = rng.normal(size=rows)
+    names = [f"p{number}" for number in range(10)]
+    frame = pd.DataFrame({"y": (signal + rng.normal(size=rows) > 1).astype(int)})
+    for number, name in enumerate(names):
+        frame[name] = expit(signal - 1 + rng.normal(scale=0.5 + number / 500, size=rows))
+    parquet = frame.to_parquet()
+
+    def peer(outer):
+        table = pd.read_parquet(io.BytesIO(parquet))
+        return {name: {"roc_auc": [roc_auc_score(table.y, table[name])]} for name in names}
+
+    models = [{"name": name, "columns": {"probability": name}} for name in names]
+    request = {"target": "y", "models": models, "metrics": ["roc_auc"]}
+    title = f"{rows:,} rows, AUC of ten models from columns"
+    return Workload(title, parquet, request, peer, ({"outer": 1},), "`read_parquet` and `roc_auc_score`")
+
+
+WORKLOADS = (titanic, telco, telco_pipelines, telco_importance, forest_grid, boosting, auc_of_columns)

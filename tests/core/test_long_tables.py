@@ -169,9 +169,8 @@ def test_a_table_or_request_that_cannot_be_scored_is_refused(columns, fields, co
     assert refusal.code == code and words in refusal.message
 
 
-@pytest.mark.full
-def test_humaneval_gives_each_models_pass_rate(real_tables):
-    file = real_tables / "humaneval_scores.jsonl"
+def test_humaneval_gives_each_models_pass_rate(shared_data):
+    file = shared_data / "humaneval_scores.jsonl"
 
     evaluation = offline.evaluate(file, "pass1", task="scores", model_column="model", key="example_id")
 

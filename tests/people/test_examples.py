@@ -48,6 +48,16 @@ def test_a_pages_python_runs_from_top_to_bottom(as_a_reader, capsys, page, print
     assert printed in capsys.readouterr().out
 
 
+@pytest.mark.full
+def test_the_examples_about_one_test_set_run(as_a_reader, capsys):
+    exec(compile("\n".join(blocks("test-set.md", "python")), "test-set.md", "exec"), {})
+    printed = capsys.readouterr().out
+
+    commands = [command.replace("\\\n", " ") for command in blocks("test-set.md", "sh")]
+    assert [main(shlex.split(command)[1:]) for command in commands] == [0, 0]
+    assert "new beats old" in printed and "small lacks 10 of the 200 items" in printed
+
+
 def test_the_first_client_example_takes_at_most_five_lines():
     assert len([line for line in blocks("client.md", "python")[0].splitlines() if line]) <= 5
 
