@@ -102,7 +102,7 @@ def _submit(client: Client, arguments: Namespace, request: dict[str, Any], read_
     @cache
     def with_defaults() -> dict[str, Any]:
         # The gate may still lack its metrics.
-        without_gate = request | {"gate": None}
+        without_gate: dict[str, Any] = request | {"gate": None}
         return client.preview(dataset, **without_gate).request
 
     if arguments.script and with_defaults()["cv"]["scheme"] == "test_set":

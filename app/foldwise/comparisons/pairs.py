@@ -172,6 +172,10 @@ def _fold_scores_with_halves(model: StoredModel, metric: Metric, test: str, rows
 
 def _say_rows_compared(comparison: Comparison, rows_a: Ints, a: Experiment, b: Experiment) -> None:
     """Add to a comparison of two tables how many of their rows it rests on."""
+    if comparison.rows_compared is not None:
+        # A model lacks some items, so the comparison has counted those that are left.
+        return
+
     is_tested_by_repeat = a.plan.test_fold[:, rows_a] >= 0
     is_ever_tested = is_tested_by_repeat.any(axis=0)
     comparison.rows_compared = int(is_ever_tested.sum())

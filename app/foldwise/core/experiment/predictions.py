@@ -168,7 +168,10 @@ class Predictions:
         time = None
         if self.experiment.resampling.forward:
             time = rows if targets.time is None else targets.time[rows]
-        return RowSample(metric=metric, predicted=predicted, group=group, time=time)
+
+        is_lacking = targets.task.lacking_rows(predicted.outputs)
+        present = None if is_lacking is None else ~is_lacking
+        return RowSample(metric=metric, predicted=predicted, group=group, time=time, present=present)
 
     def _with_contributions(self, fold_scores: FoldScores, metric: Metric, rows: Ints) -> FoldScores:
         """Replace the predictions by each row's contribution, which is all that `row_t` needs."""

@@ -64,7 +64,9 @@ class TestOptions:
         """What `rows_needed` counts, if the test gives it."""
         if not TESTS[self.test].uses_sample:
             return None
-        return "rows" if self.resampling.groups is None else "groups"
+        if self.resampling.groups is not None:
+            return "groups"
+        return "rows" if self.resampling.scheme.trains else "items"
 
 
 @dataclass(frozen=True)
