@@ -110,7 +110,7 @@ def _with_object(fields: dict[str, Any], key: str, catalog: Catalog, request: Ma
     tree = tree_of(model, catalog.model_copy(update={"classes": libraries}))
     if not isinstance(tree, dict) or "class" not in tree:
         raise Invalid("unknown_estimator", f"{quoted(model)} is not a model.", remedy=RUN_IT_HERE, field="models")
-    check_routing(model, has_weight=bool(request.get("weight")))
+    check_routing(model, has_weight=bool(request.get("weight") or request.get("exposure")))
 
     if key == "pipeline" or not _is_bare_estimator(tree, tuned_names, catalog):
         return fields | {"pipeline": tree}

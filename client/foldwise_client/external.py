@@ -48,21 +48,19 @@ def predict_each_fold(
     """
     request = evaluation.request
     features = table[request["features"]]
-    target = table[request["target"]]
 
     for split in _read_splits(splits):
         fold_model = deepcopy(model)
+        train_target, weights = _target_and_weights(request, split.train_rows, table=table, frames=frames)
         fit_arguments = {}
-        if request["weight"]:
-            weights = frames.take(table[request["weight"]], split.train_rows)
-            fit_arguments[_last_step_prefix(fold_model) + "sample_weight"] = weights.to_numpy()
+        if weights is not None:
+            fit_arguments[_last_step_prefix(fold_model) + "sample_weight"] = weights
         if evaluation.plan.groups:
             groups = _training_groups(request, split, table=table, splits=splits, frames=frames)
             for argument in _group_arguments(fold_model):
                 fit_arguments[argument] = groups.to_numpy()
 
         train_features = frames.take(features, split.train_rows)
-        train_target = frames.take(target, split.train_rows)
         fold_model.fit(train_features, train_target, **fit_arguments)
 
         test_features = frames.take(features, split.test_rows)
@@ -71,6 +69,22 @@ def predict_each_fold(
         else:
             outputs = _predict_numbers(fold_model, test_features)
         yield frames.from_columns(_with_positions(outputs, split))
+
+
+def _target_and_weights(
+    request: dict[str, Any], rows: list[int], *, table: Any, frames: FrameLibrary
+) -> tuple[Any, Any]:
+    """Give what a model is fitted to, as the service does. With an exposure that is the rate, weighted by it."""
+    target = frames.take(table[request["target"]], rows)
+    weights = None
+    if request["weight"]:
+        weights = frames.take(table[request["weight"]], rows).to_numpy()
+    if not request.get("exposure"):
+        return target, weights
+
+    exposure = frames.take(table[request["exposure"]], rows)
+    exposure_weights = exposure.to_numpy()
+    return target / exposure, exposure_weights if weights is None else weights * exposure_weights
 
 
 def _read_splits(splits: Any) -> Iterator[_Split]:

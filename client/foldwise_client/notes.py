@@ -62,11 +62,14 @@ def _threshold_lines(result: Result) -> list[str]:
     lines = []
     for model in result.models:
         thresholds = model.threshold
+        if "threshold" in model.reasons:
+            lines.append(f"{model.name}: {model.reasons['threshold'].message}")
         if thresholds is None:
             continue
         digits = Digits.of([thresholds.mean])
         span = digits.span([thresholds.min, thresholds.max])
-        lines.append(f"{model.name}: {digits(thresholds.mean)} on average by {thresholds.metric}, from {span}.")
+        rule = f"{thresholds.metric} with {thresholds.constraint}" if thresholds.constraint else thresholds.metric
+        lines.append(f"{model.name}: {digits(thresholds.mean)} on average by {rule}, from {span}.")
     return lines
 
 

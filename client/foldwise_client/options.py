@@ -24,6 +24,7 @@ class Options(TypedDict, total=False):
     time: str | Sequence[str]
     key: str | Sequence[str]
     weight: str
+    exposure: str
     cv: CV | Mapping[str, Any]
     costs: Costs | Mapping[str, Any]
     compare: Compare | Mapping[str, Any]

@@ -188,7 +188,8 @@ class Results(Session):
     def pipeline(self, evaluation: Evaluation | str, model: str | None = None) -> Any:
         """Build the model as an unfitted, plain scikit-learn object, with the final fit's parameters and threshold.
 
-        By default it is the final fit's model, or else the best one. Fit it on a data frame of the table.
+        By default it is the final fit's model, or else the best one. Fit it on a data frame of the table. With an
+        `exposure`, fit it to the target over the exposure, with the exposure as the sample weight.
         """
         shipped = self._connection.json("GET", "evaluations", id_of(evaluation), "pipeline", params={"model": model})
         catalog = self._connection.json("GET", "catalog")

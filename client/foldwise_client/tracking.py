@@ -22,6 +22,7 @@ REQUEST_FIELDS = (
     "group",
     "time",
     "weight",
+    "exposure",
     "metrics",
     "cv",
     "compare",

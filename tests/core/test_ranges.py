@@ -43,7 +43,7 @@ def possible(name, classes, costs):
     if name == "lift_at":
         return 0, 10
     if name == "net_benefit":
-        return -1 / 9, 1
+        return -0.1 / 0.9, 1
     if name in ("calibration_slope", "calibration_intercept"):
         return -math.inf, math.inf
     if name in ("r2", "explained_variance"):

@@ -179,6 +179,25 @@ BEFORE_FITS = [
     # The target
     Case("rows_without_target", AMOUNTS.assign(y=AMOUNTS.y[1:]), only_to_read=True),
     Case("small_units", AMOUNTS.assign(y=AMOUNTS.y / 1e6), new_table=AMOUNTS),
+    Case("small_units", AMOUNTS.assign(t=1e6), {"exposure": "t"}, new_table=AMOUNTS.assign(t=1)),
+    Case("small_units", AMOUNTS.assign(t=1e-3), {"exposure": "t"}, new_table=AMOUNTS.assign(t=1)),
+    Case("rows_without_exposure", AMOUNTS.assign(t=ROW), {"exposure": "t"}, new_table=AMOUNTS.assign(t=ROW)[1:]),
+    Case(
+        "cost_reveals_target",
+        CLASSES.assign(loss=CLASSES.y * ROW),
+        {
+            "models": [BAYES | {"threshold": {"metric": "cost"}}],
+            "costs": {"false_negative": {"column": "loss"}, "false_positive": 9},
+            "exclude": ["loss"],
+        },
+        new_table=CLASSES.assign(loss=ROW),
+    ),
+    Case(
+        "label_order_assumed",
+        CLASSES.assign(y=np.array(["low", "medium", "high"])[ROW % 3]),
+        {"metrics": ["quadratic_kappa"]},
+        new_table=CLASSES.assign(y=ROW % 3),
+    ),
     Case("positive_label_guessed", CLASSES.assign(y=np.where(CLASSES.y, "b", "a")), {"metrics": ["f1"]}),
     Case("codes_as_numbers", CLASSES.assign(y=ROW % 12 + 1), {"models": None}),
     Case("numbers_as_classes", RARE, {"models": None}),

@@ -7,6 +7,7 @@ from foldwise.core.inference.resampling import Resampling
 from foldwise.core.scoring.predicted_rows import PredictedRows
 from foldwise.core.splitting.schemes import SCHEMES
 from foldwise.core.tasks.classification import Classification
+from foldwise.core.tasks.costs import CostMatrix
 from foldwise.core.tasks.regression import Regression
 
 
@@ -14,7 +15,8 @@ def task_with(classes, positive=1, costs=None):
     """A classification with this many classes, or a regression for 0."""
     if classes == 0:
         return Regression()
-    return Classification(tuple(str(label) for label in range(classes)), positive, costs)
+    matrix = None if costs is None else CostMatrix(costs)
+    return Classification(tuple(str(label) for label in range(classes)), positive, matrix)
 
 
 def predicted_rows(truth, outputs, part, parts, weight=None, classes=0, positive=1):

@@ -36,3 +36,19 @@ def weekly_table(days=120, seed=0):
     rng, day = np.random.default_rng(seed), np.arange(days)
     y = 50 + 10 * (day % 7) + day / 5 + rng.normal(size=days)
     return pd.DataFrame({"day": pd.date_range("2024-01-01", periods=days), "x": day % 7, "y": y})
+
+
+def loan_table(rows=240, seed=0):
+    """Whether a loan defaults, which depends on its `risk` and not on its `amount`."""
+    rng = np.random.default_rng(seed)
+    risk = rng.normal(size=rows)
+    defaults = 1.5 * risk + rng.logistic(size=rows) > 1.5
+    return pd.DataFrame({"risk": risk, "amount": rng.lognormal(5, 1, rows).round(), "y": defaults.astype(int)})
+
+
+def claims_table(rows=300, seed=0):
+    """Counts of claims over `years` of cover, at a rate that depends on `age`."""
+    rng = np.random.default_rng(seed)
+    age = rng.normal(size=rows)
+    years = rng.uniform(0.05, 1, rows).round(3)
+    return pd.DataFrame({"age": age, "years": years, "y": rng.poisson(years * np.exp(0.6 * age - 0.5))})

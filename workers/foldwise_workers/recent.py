@@ -35,7 +35,7 @@ class RecentInputs:
     def features(self, store: EvaluationStore, experiment: Experiment) -> Features:
         request = experiment.request
         columns = [experiment.columns(framed=False), experiment.columns(framed=True), as_list(request.text)]
-        key = digest(request.dataset_id, request.target, columns)
+        key = digest(request.dataset_id, request.target, request.exposure, columns)
         if key not in self._features:
             self.make_room()
             self._features[key] = features_of(experiment, store.table)

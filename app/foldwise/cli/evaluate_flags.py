@@ -1,6 +1,8 @@
 """Declares the flags of `foldwise evaluate`. Nothing heavy is imported until the command runs."""
 
 import argparse
+import math
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -41,6 +43,7 @@ def _add_table_flags(parser: argparse.ArgumentParser) -> None:
     add("--group-duplicates", action="store_const", const=True, help="rows with equal features stay in one fold")
     add("--time", action="append", metavar="COLUMN", help="train on the past and test on the future")
     add("--weight", metavar="COLUMN", help="sample weights")
+    add("--exposure", metavar="COLUMN", help="the target is a count or amount over this; models predict the rate")
     add("--read", action="append", type=_pair, metavar="NAME=VALUE", help="how to read the file, as in decimal=comma")
 
 
@@ -85,8 +88,10 @@ def _add_gate_flags(parser: argparse.ArgumentParser) -> None:
 
 def _add_decision_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("from a score to a decision").add_argument
-    add("--cost", action="append", type=_pair, metavar="KIND=COST", help="false_negative=5, and false_positive=1")
+    add("--cost", action="append", type=_pair, metavar="KIND=COST", help="as in false_negative=5; COST may be a column")
     add("--threshold", metavar="VALUE|METRIC", help="for every model: a probability, or a metric to choose one by")
+    add("--at-least", action="append", type=_bound, metavar="METRIC=VALUE", help="bounds the chosen threshold")
+    add("--at-most", action="append", type=_bound, metavar="METRIC=VALUE", help="bounds the chosen threshold")
     add("--importance", nargs="?", const="permutation", choices=("permutation", "drop"), help="of each column")
     add("--final-fit", nargs="?", const="", metavar="MODEL", help="fit the winner, or this model, on all rows")
     add("--test-table", type=Path, metavar="FILE", help="a table for the final fit to predict")
@@ -109,6 +114,15 @@ def _pair(text: str) -> tuple[str, str]:
     if not equals_sign:
         raise argparse.ArgumentTypeError("must be NAME=VALUE")
     return name, value
+
+
+def _bound(text: str) -> tuple[str, float]:
+    """Parse METRIC=VALUE. The metric may hold an equals sign of its own."""
+    metric, _, value = text.rpartition("=")
+    with suppress(ValueError):
+        if metric and math.isfinite(float(value)):
+            return metric, float(value)
+    raise argparse.ArgumentTypeError("must be METRIC=NUMBER, as in recall=0.9")
 
 
 def _run(arguments: argparse.Namespace) -> int:

@@ -25,6 +25,7 @@ REQUEST_FLAGS = (
     "group_duplicates",
     "time",
     "weight",
+    "exposure",
     "metrics",
 )
 CV_FLAGS = ("scheme", "folds", "repeats", "seed", "shuffle", "horizon", "gap", "end", "race")
@@ -53,7 +54,7 @@ def request_of(arguments: Namespace) -> dict[str, Any]:
     if gate:
         request["gate"] = gate
     if arguments.cost:
-        request["costs"] = {kind: _number_or_text(cost) for kind, cost in arguments.cost}
+        request["costs"] = {kind: _parse_cost(cost) for kind, cost in arguments.cost}
 
     if arguments.predictions and not arguments.test_table:
         raise Invalid("missing_field", "There is no table to predict.", remedy="Name one with --test-table.")
@@ -81,12 +82,22 @@ def read_options_of(arguments: Namespace) -> dict[str, Any]:
     return options
 
 
-def threshold_of(arguments: Namespace) -> float | dict[str, str] | None:
-    """Give the `threshold` that every model gets: a probability, or the metric that chooses one."""
-    if arguments.threshold is None:
-        return None
-    threshold = _number_or_text(arguments.threshold)
-    return {"metric": threshold} if isinstance(threshold, str) else threshold
+def threshold_of(arguments: Namespace) -> float | dict[str, Any] | None:
+    """Give the `threshold` that every model gets: a probability, or the metric that chooses one within any bounds."""
+    bounds = {side: dict(pairs) for side, pairs in _given_flags(arguments, ("at_least", "at_most")).items()}
+    threshold = None if arguments.threshold is None else _number_or_text(arguments.threshold)
+    if isinstance(threshold, str):
+        return {"metric": threshold, **bounds}
+    if bounds:
+        message = "--at-least and --at-most bound a threshold that a metric chooses."
+        raise Invalid("missing_field", message, remedy="Name that metric, as in --threshold precision.")
+    return threshold
+
+
+def _parse_cost(text: str) -> float | dict[str, str]:
+    """Read a cost as a number, or else as the name of a column."""
+    cost = _number_or_text(text)
+    return {"column": cost} if isinstance(cost, str) else cost
 
 
 def merge_into(parent: dict[str, Any], name: str, fields: dict[str, Any]) -> None:

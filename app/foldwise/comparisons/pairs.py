@@ -119,9 +119,7 @@ def _choose_metric(request: ComparisonRequest, a: Experiment, b: Experiment) -> 
 
 
 def _have_same_costs(a: Experiment, b: Experiment) -> bool:
-    if a.targets.costs is None or b.targets.costs is None:
-        return False
-    return np.array_equal(a.targets.costs, b.targets.costs)
+    return bool(a.costs) and a.costs == b.costs
 
 
 def _fold_scores(model: StoredModel, metric: Metric, test: str, rows: Ints | None) -> FoldScores:

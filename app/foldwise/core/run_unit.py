@@ -162,7 +162,8 @@ def _fit_finally(
     plan = final_plan(training_rows=experiment.targets.size, all_rows=len(features.numbers))
 
     models = {unit.position: models[unit.position]}
-    _, arrays = _measure(partial(fit_on_all_rows, experiment), context, plan, range(1), models, inputs, options)
+    measure = partial(fit_on_all_rows, experiment, inputs.store.test_table)
+    _, arrays = _measure(measure, context, plan, range(1), models, inputs, options)
     return UnitResult(unit, list(models), arrays, fits_run=context.tally["fits"])
 
 

@@ -14,10 +14,12 @@ def stored_final(store: EvaluationStore, models: Sequence[ModelRow]) -> Final | 
     return successful_final_fit(store.predictions, _failed(models))
 
 
-def model_to_ship(store: EvaluationStore, models: Sequence[ModelRow], name: str | None) -> tuple[str, Node]:
+def model_to_ship(
+    store: EvaluationStore, models: Sequence[ModelRow], name: str | None, *, in_script: bool = False
+) -> tuple[str, Node]:
     """Give the name and the tree of the named model, or else of the final fit's, or else of the best."""
     position = None if name is None else model_named(list(models), name, field="model").position
-    return tree_to_ship(store.table, store.predictions, _failed(models), position)
+    return tree_to_ship(store.table, store.predictions, _failed(models), position, in_script=in_script)
 
 
 def _failed(models: Sequence[ModelRow]) -> list[int]:

@@ -6,9 +6,12 @@ from functools import cached_property
 
 from foldwise.core.data.arrays import Array, Floats
 from foldwise.core.data.request import ResolvedRequest
+from foldwise.core.data.row_data import RowData
+from foldwise.core.scoring.catalog import METRICS
+from foldwise.core.scoring.predicted_rows import PredictedRows
 from foldwise.core.tasks.catalog import stored_task
 from foldwise.core.tasks.outputs import Outputs
-from foldwise.core.tasks.task import Task
+from foldwise.core.tasks.task import Picture, Task
 from foldwise.report.colours import CLASS_COLOURS, Legend, model_colours
 from foldwise_client.digits import Digits
 from foldwise_client.schemas.comparisons import Comparison
@@ -30,10 +33,16 @@ class PredictionSample:
 
     truth: Array
     weight: Floats | None
+    cost_values: Floats | None
     drawn_from: int
     """How many predictions the first repeat has in all."""
     outputs: dict[str, Outputs]
     """Each model's predictions, by its name."""
+
+    def predicted_by(self, name: str, task: Task) -> PredictedRows:
+        """Pair the rows with one model's predictions, to be scored as a whole."""
+        row_data = RowData(y=self.truth, weight=self.weight, cost_values=self.cost_values)
+        return PredictedRows.in_one_part(task, row_data, self.outputs[name])
 
 
 @dataclass(frozen=True)
@@ -62,6 +71,21 @@ class ReportData:
     def metric(self) -> str:
         """The name of the primary metric."""
         return self.request.metrics[0]
+
+    @property
+    def pictures(self) -> list[Picture]:
+        """The pictures of predictions: first those of the metrics that were asked for, and then the task's."""
+        metrics = [METRICS[name] for name in self.request.metrics]
+        of_metrics = [metric.picture for metric in metrics if metric.picture]
+        return list(dict.fromkeys([*of_metrics, *self.task.pictures]))
+
+    def arguments_behind(self, picture: Picture) -> list[float]:
+        """List the arguments of the metrics that have this picture, such as the thresholds of `net_benefit`."""
+        arguments: list[float] = []
+        for name in self.request.metrics:
+            if METRICS[name].picture == picture:
+                arguments.extend(METRICS[name].argument_values.values())
+        return arguments
 
     # Models
 

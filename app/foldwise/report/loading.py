@@ -83,6 +83,7 @@ def _prediction_sample(services: Services, evaluation_id: str, models: list[Mode
     return PredictionSample(
         truth=arrays["truth"],
         weight=arrays.get("weight"),
+        cost_values=arrays.get("cost_values"),
         drawn_from=int(arrays["of"]),
         outputs=outputs,
     )

@@ -14,6 +14,7 @@ from foldwise.core.fitting.loading import EXTREME, within_range
 from foldwise.core.models.libraries.tree import FromTraining, Node, walk
 from foldwise.core.models.shipping import FIXED_THRESHOLD, weight_parameter
 from foldwise.core.models.source_code import imports_of, source
+from foldwise.core.models.target_form import uploaded_labels
 from foldwise.core.models.training import Training
 from foldwise.core.scoring.catalog import METRICS
 from foldwise.core.splitting.inner import InnerFolds
@@ -59,6 +60,7 @@ def script_of(services: Services, project: str, evaluation_id: str) -> str:
     tuned = [model for model in request.models if model.name in settings and InnerFolds.of(model)]
     metrics = [METRICS[name] for name in _metrics_in_use(experiment, tuned)]
     final = _final_model(store, model_rows) if evaluation.status == "succeeded" else None
+    costs = experiment.targets.costs
     needs_time = any(metric.needs_one_series for metric in metrics)
 
     return TEMPLATES.get_template("script.py.jinja").render(
@@ -66,7 +68,8 @@ def script_of(services: Services, project: str, evaluation_id: str) -> str:
         request=request,
         labels=list(experiment.targets.labels),
         positive=experiment.targets.positive,
-        costs=experiment.costs,
+        costs=None if costs is None else costs.fixed.tolist(),
+        cost_factors=_cost_factors(experiment),
         columns={name: column.type for name, column in store.table.columns.items()},
         text=as_list(request.text),
         dtypes=_dtypes(store.table, experiment.columns(framed=True)),
@@ -76,7 +79,7 @@ def script_of(services: Services, project: str, evaluation_id: str) -> str:
         left_out=left_out,
         tuned=tuned,
         groups=_splits_by_group(list(settings.values())),
-        final=final and _describe_final(final, has_weight=request.weight is not None),
+        final=final and _describe_final(final, experiment),
         formulas={metric.name: metric.formula for metric in metrics},
         uses={metric.base_name for metric in metrics},
         training=getsource(Training),
@@ -92,28 +95,39 @@ def _metrics_in_use(experiment: Experiment, tuned: Sequence[Model]) -> list[str]
         tuning_metric = experiment.tuning_metric(model)
         if tuning_metric:
             names.append(tuning_metric.name)
-        if model.threshold_metric:
-            names.append(model.threshold_metric)
+        names += model.threshold_metrics
     return list(dict.fromkeys(names))
+
+
+def _cost_factors(experiment: Experiment) -> dict[str, object]:
+    """Give, for each cost column, how many times each kind of outcome costs a row's value in it."""
+    costs = experiment.targets.costs
+    factors = [] if costs is None else [factor.tolist() for factor in costs.factors]
+    return dict(zip(experiment.request.cost_columns, factors, strict=True))
 
 
 def _final_model(store: EvaluationStore, model_rows: Sequence[ModelRow]) -> FinalModel | None:
     try:
-        return FinalModel(*model_to_ship(store, model_rows, None))
+        return FinalModel(*model_to_ship(store, model_rows, None, in_script=True))
     except (Conflict, Gone):
         return None
 
 
-def _describe_final(final: FinalModel, *, has_weight: bool) -> dict[str, object]:
+def _describe_final(final: FinalModel, experiment: Experiment) -> dict[str, object]:
     """Give the template the final model's source, and the call that fits it as it was evaluated."""
+    request = experiment.request
+    has_weight = bool(request.weight_columns)
+    weights = " * ".join(f"X[{role.upper()}]" for role in ("weight", "exposure") if getattr(request, role) is not None)
     parameter = weight_parameter(final.tree) if has_weight else None
-    arguments = "X, y"
+
+    arguments = "X, y" if request.exposure is None else "X, X[TARGET] / X[EXPOSURE]"
     if parameter and parameter.isidentifier():
-        arguments += f", {parameter}=X[WEIGHT]"
+        arguments += f", {parameter}={weights}"
     elif parameter:
         # A step's name is the user's own text, which must not reach a docstring.
-        arguments += ", **{WEIGHT_PARAMETER: X[WEIGHT]}"
+        arguments += f", **{{WEIGHT_PARAMETER: {weights}}}"
 
+    decides_by_cost = request.models[request.position(final.name)].decides_by_cost
     call = f"final_model().fit({arguments})"
     if parameter and final.tree.cls == FIXED_THRESHOLD:
         # FixedThresholdClassifier passes no weights on, but it predicts with an estimator that is fitted already.
@@ -122,6 +136,7 @@ def _describe_final(final: FinalModel, *, has_weight: bool) -> dict[str, object]
         "name": final.name,
         "source": source(final.tree, "    "),
         "call": call,
+        "classes": list(uploaded_labels(experiment.targets)) if decides_by_cost else None,
         "weight_parameter": parameter,
         "loses_weights": has_weight and parameter is None,
     }

@@ -151,9 +151,12 @@ def _scorer(scoring: str | Scorer) -> Node | None:
 
 
 def _threshold(model: ResolvedModel) -> object:
-    """Give a fixed threshold, or the metric and its sign by which one is chosen, or None."""
-    if model.threshold_metric:
-        return model.threshold_metric, METRICS[model.threshold_metric].sign
+    """Give a fixed threshold, or the metric, sign and bounds by which one is chosen, or "expected cost", or None."""
+    if model.decides_by_cost:
+        return "expected cost"
+    rule = model.threshold_rule
+    if rule:
+        return rule.metric, METRICS[rule.metric].sign, rule.at_least, rule.at_most
     return model.threshold
 
 
@@ -163,6 +166,9 @@ def _takes_choices_from_service(model: ResolvedModel, experiment: Experiment) ->
         return False
     specs = experiment.candidates[model.name]
     if model.tune.race or any(together.is_path for together in candidate_sets(specs)):
+        return True
+    if model.threshold_rule and model.threshold_rule.constraint:
+        # The service passes over a candidate that no threshold suits.
         return True
     if model.tune.scoring is None:
         return False

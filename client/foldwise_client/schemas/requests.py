@@ -151,6 +151,24 @@ class ChosenThreshold(Request):
 
     metric: str
     """A metric of predicted labels, which the threshold makes as good as it can on inner folds."""
+    at_least: dict[Name, StrictFloat] = Field(default_factory=dict, max_length=10)
+    """Other such metrics, each with the lowest score that the threshold may give on the inner folds."""
+    at_most: dict[Name, StrictFloat] = Field(default_factory=dict, max_length=10)
+    """The same, with the highest score."""
+    by_expected_cost: StrictBool | None = None
+    """For the metric `cost`: use no threshold, and predict each row's label of least expected cost. That is the
+    default with three or more classes, and with a cost from a column."""
+
+    @property
+    def bounded_metrics(self) -> list[str]:
+        return list(self.at_least | self.at_most)
+
+    @property
+    def constraint(self) -> str | None:
+        """The bounds in words, such as "recall at least 0.9"."""
+        clauses = [f"{name} at least {bound:g}" for name, bound in self.at_least.items()]
+        clauses += [f"{name} at most {bound:g}" for name, bound in self.at_most.items()]
+        return " and ".join(clauses) or None
 
 
 class PredictionColumns(Request):
@@ -186,28 +204,68 @@ class Model(Request):
     preprocessing: Preprocessing | None = None
     tune: Tune | None = None
     threshold: Annotated[StrictFloat, Field(ge=0, le=1)] | ChosenThreshold | None = None
-    """Two classes only: the positive label is predicted from this probability up."""
+    """The positive label is predicted from this probability up. More than two classes take `{"metric": "cost"}`."""
     external: StrictBool = False
     """The caller trains this model and uploads its out-of-fold predictions."""
     columns: PredictionColumns | None = None
     """Where the table already has this model's predictions. Nothing is trained, and every row is a test row."""
 
     @property
+    def decides_by_cost(self) -> bool:
+        """Whether it predicts each row's label of least expected cost. A resolved request knows this."""
+        return isinstance(self.threshold, ChosenThreshold) and bool(self.threshold.by_expected_cost)
+
+    @property
+    def threshold_rule(self) -> ChosenThreshold | None:
+        """The rule by which inner folds choose its threshold, if they do."""
+        if isinstance(self.threshold, ChosenThreshold) and not self.decides_by_cost:
+            return self.threshold
+        return None
+
+    @property
     def threshold_metric(self) -> str | None:
-        """The metric by which the threshold is chosen, if it is not fixed."""
-        return self.threshold.metric if isinstance(self.threshold, ChosenThreshold) else None
+        """The metric by which inner folds choose its threshold, if they do."""
+        return self.threshold_rule.metric if self.threshold_rule else None
+
+    @property
+    def threshold_metrics(self) -> list[str]:
+        """Every metric that its `threshold` names."""
+        if isinstance(self.threshold, ChosenThreshold):
+            return [self.threshold.metric, *self.threshold.bounded_metrics]
+        return []
 
 
-Cost = Annotated[StrictFloat, Field(ge=0, le=1e100)]
+Amount = Annotated[StrictFloat, Field(ge=-1e100, le=1e100)]
+
+
+class ColumnCost(Request):
+    """A cost that differs by row."""
+
+    column: str
+    times: Amount | None = None
+    """Multiplies the column: 0.6 if that share of a loan is lost, or -1 for a gain."""
+
+
+Cost = Amount | ColumnCost
 
 
 class Costs(Request):
-    """What each kind of mistake costs. Give the first two, or the matrix."""
+    """What each kind of outcome costs. Give the first two at least, or the matrix. A gain is a negative cost."""
 
     false_negative: Cost | None = None
     false_positive: Cost | None = None
+    true_positive: Cost | None = None
+    true_negative: Cost | None = None
     matrix: dict[str, dict[str, Cost]] | None = None
     """By actual and then predicted label. Every mistake needs a cost; a right answer is free unless it has one."""
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that costs are taken from, sorted by name."""
+        costs = [self.false_negative, self.false_positive, self.true_positive, self.true_negative]
+        for costs_by_predicted in (self.matrix or {}).values():
+            costs.extend(costs_by_predicted.values())
+        return sorted({cost.column for cost in costs if isinstance(cost, ColumnCost)})
 
 
 class Compare(Request):
@@ -333,6 +391,8 @@ class EvaluationRequest(Request):
     key: Columns | None = None
     """Identifies a row. Its fold then depends only on this and the seed, so that versions of a table share folds."""
     weight: str | None = None
+    exposure: str | None = None
+    """The target is a count or amount over this column, such as years insured. Models learn and predict the rate."""
     cv: CV = Field(default_factory=CV)
     models: list[Model] | None = Field(None, min_length=1)
     metrics: list[str] | None = Field(None, min_length=1)
@@ -351,6 +411,16 @@ class EvaluationRequest(Request):
         if self.analyses.segments:
             columns["analyses.segments.columns"] = self.analyses.segments.columns
         return columns
+
+    @property
+    @property
+    def weight_columns(self) -> list[str]:
+        """The columns whose product is a row's weight."""
+        return [*as_list(self.weight), *as_list(self.exposure)]
+
+    @property
+    def cost_columns(self) -> list[str]:
+        return self.costs.columns if self.costs else []
 
 
 def as_list(columns: Columns | None) -> list[str]:

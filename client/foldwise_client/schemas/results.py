@@ -63,6 +63,8 @@ class Thresholds(Reply):
     """The thresholds that the folds chose."""
 
     metric: str
+    constraint: str | None = None
+    """The bounds that each met on its inner folds, in words."""
     mean: float
     fold_sd: float
     min: float

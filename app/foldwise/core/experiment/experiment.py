@@ -109,11 +109,13 @@ class Experiment:
         return self.primary
 
     @property
-    def costs(self) -> list[list[float]]:
-        """The cost matrix as lists, for a hash. It is empty where there are no costs."""
-        if self.targets.costs is None:
+    def costs(self) -> list[object]:
+        """The costs as lists, for a hash: the fixed matrix's rows, then each column's name and factors."""
+        costs = self.targets.costs
+        if costs is None:
             return []
-        return list(self.targets.costs.tolist())
+        factors = [factor.tolist() for factor in costs.factors]
+        return [*costs.fixed.tolist(), *zip(self.request.cost_columns, factors, strict=True)]
 
     @property
     def target_margin(self) -> float | None:
@@ -239,6 +241,8 @@ def roles_of(request: ResolvedRequest) -> list[object]:
         roles += [request.group_pattern, duplicate_columns]
     if request.model_column is not None:
         roles += [request.model_column, as_list(request.key)]
+    if request.exposure is not None:
+        roles.append({"exposure": request.exposure})
     return roles
 
 

@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 
 from foldwise.core.data.arrays import Array
+from foldwise.core.data.row_data import read_cost_values
+from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.predictions import Predictions
 from foldwise.core.experiment.units import FinalFitUnit
@@ -19,6 +21,7 @@ from foldwise.core.fitting.fit import fit
 from foldwise.core.fitting.models import ModelToFit
 from foldwise.core.fitting.searches.tuning import decide, predict
 from foldwise.core.fitting.split import Split
+from foldwise.core.fitting.thresholds import at_least_cost
 from foldwise.core.splitting.plan import UNTESTED, Plan
 from foldwise.core.tasks.outputs import Outputs
 from foldwise_client.errors import Invalid, unknown
@@ -100,7 +103,9 @@ def final_plan(training_rows: int, all_rows: int) -> Plan:
     return Plan.of([test_fold], 1)
 
 
-def fit_on_all_rows(experiment: Experiment, split: Split, model: ModelToFit) -> dict[str, Array]:
+def fit_on_all_rows(
+    experiment: Experiment, test_table: Table | None, split: Split, model: ModelToFit
+) -> dict[str, Array]:
     """Tune and fit a model on the one split of `final_plan`. Give the arrays that `read_final_fit` reads."""
     # A search that shares the outer folds takes those of the first repeat.
     decision = decide(replace(split, partition=experiment.plan.test_fold[0]), model)
@@ -114,6 +119,10 @@ def fit_on_all_rows(experiment: Experiment, split: Split, model: ModelToFit) -> 
         rounds = dict(spec.estimator.adapter.without_early_stopping(stopped_early))
 
     outputs = predict(split, spec.with_params(**rounds), decision.threshold)
+    if model.decides_by_cost and test_table is not None:
+        cost_values = read_cost_values(test_table, experiment.request, np.arange(test_table.rows))
+        outputs = at_least_cost(outputs, experiment.targets.task, cost_values)
+
     chosen = json.dumps([decision.choice, decision.threshold, rounds])
     return {"chosen": np.array(chosen), **outputs.arrays()}
 

@@ -121,7 +121,7 @@ def _fold_results(
             scores=dict(zip(request.metrics, score_rows[split], strict=True)),
             reasons=reasons[split],
             best_params=None if candidates is None else candidates[choice],
-            threshold=None if model.threshold is None else threshold,
+            threshold=None if model.threshold is None or model.decides_by_cost else threshold,
             fit_seconds=seconds if is_timed else None,
             reused=reused,
         )

@@ -1,5 +1,7 @@
 """Checks the final fit's test table when it is submitted, and scores the predictions for it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +10,7 @@ import pyarrow as pa
 from foldwise.core.data.arrays import Array, Floats, Ints, finite
 from foldwise.core.data.conforming import FIELD, open_test_table
 from foldwise.core.data.role_columns import group_columns, joint_codes, with_duplicates
-from foldwise.core.data.row_data import RowData
+from foldwise.core.data.row_data import RowData, read_cost_values, read_row_data, scored_rows
 from foldwise.core.data.table import Table, Values, with_column
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.inference.paired_rows import sample_interval
@@ -31,8 +33,7 @@ class ScoredRows:
     """The rows of a test table that have a target."""
 
     rows: Ints
-    y: Array
-    weight: Floats | None = None
+    row_data: RowData
 
 
 def checked_test_table(experiment: Experiment, training: Table, test: Table) -> bytes:
@@ -40,11 +41,20 @@ def checked_test_table(experiment: Experiment, training: Table, test: Table) -> 
     request = experiment.request
     needed = list(experiment.features)
     if _has_target(experiment, training, test):
-        needed += as_list(request.weight)
+        needed += [*request.weight_columns, *request.cost_columns]
+    decides_by_cost = any(
+        model.decides_by_cost for model in request.models if request.analyses.final_fit_model in (None, model.name)
+    )
+    if decides_by_cost:
+        needed += request.cost_columns
     optional = [request.target, *as_list(request.group)]
 
     content = read_as_training(test, training, needed=needed, optional=optional)
-    _scored_rows(experiment, open_test_table(pa.BufferReader(content)))
+    conformed = open_test_table(pa.BufferReader(content))
+    _scored_rows(experiment, conformed)
+    if decides_by_cost:
+        with _blaming_test_table():
+            read_cost_values(conformed, request, np.arange(conformed.rows))
     return content
 
 
@@ -96,18 +106,32 @@ def _scored_rows(experiment: Experiment, test: Table) -> ScoredRows:
     request = experiment.request
     target = test.values(request.target) if request.target in test.columns else None
     if target is None or target.missing.all():
-        return ScoredRows(rows=np.zeros(0, dtype=int), y=np.zeros(0))
+        return ScoredRows(np.zeros(0, dtype=int), RowData(y=np.zeros(0)))
 
-    rows = np.flatnonzero(~target.missing)
+    with _blaming_test_table():
+        rows = scored_rows(test, request)
     y = _encoded_target(experiment, target.take(rows))
-    if request.weight is None:
-        return ScoredRows(rows, y)
+    weight = None if request.weight is None else _weights(test, request.weight, rows)
+    with _blaming_test_table():
+        return ScoredRows(rows, read_row_data(test, request, rows, y=y, weight=weight))
 
-    weight = test.values(request.weight).data[rows]
+
+def _weights(test: Table, name: str, rows: Ints) -> Floats:
+    weight: Floats = test.values(name).data[rows]
     if not (weight >= 0).all():
-        message = f"The test table's {quoted(request.weight)} is negative or missing in some rows."
+        message = f"The test table's {quoted(name)} is negative or missing in some rows."
         raise Invalid("invalid_weight", message, remedy="Give each row a weight of zero or more.", field=FIELD)
-    return ScoredRows(rows, y, weight)
+    return weight
+
+
+@contextmanager
+def _blaming_test_table() -> Iterator[None]:
+    """Make a refusal of some column say that it is the test table's."""
+    try:
+        yield
+    except Invalid as refusal:
+        message = f"In the test table: {refusal.message}"
+        raise Invalid(refusal.code, message, remedy=refusal.remedy, field=FIELD) from None
 
 
 def _encoded_target(experiment: Experiment, target: Values) -> Array:
@@ -123,8 +147,11 @@ def _encoded_target(experiment: Experiment, target: Values) -> Array:
 
 
 def _as_one_part(experiment: Experiment, scored: ScoredRows, outputs: Outputs) -> PredictedRows:
-    row_data = RowData(y=scored.y, weight=scored.weight)
-    return PredictedRows.in_one_part(experiment.targets.task, row_data, outputs.take(scored.rows))
+    task = experiment.targets.task
+    if experiment.request.costs is not None:
+        # The range of a cost from a column is this table's own.
+        task = task.with_costs(experiment.request.costs, scored.row_data.cost_values)
+    return PredictedRows.in_one_part(task, scored.row_data, outputs.take(scored.rows))
 
 
 def _groups(experiment: Experiment, test: Table, rows: Ints) -> Ints | None:

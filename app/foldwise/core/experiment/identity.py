@@ -18,7 +18,7 @@ from foldwise.core.fitting.searches.search import is_zero_where_undefined
 from foldwise.core.models.libraries.tree import FromTraining, Importable, walk
 from foldwise.core.models.sources import source_of
 from foldwise.core.models.spec import spec_of
-from foldwise_client.schemas.requests import as_list
+from foldwise_client.schemas.requests import ChosenThreshold, as_list
 
 # Raise it when a release changes what every fit gives, so that no earlier fit is reused.
 FITS_VERSION = 2
@@ -73,8 +73,8 @@ def _describe_model(experiment: Experiment, model: ResolvedModel, types: str) ->
     if model.pipeline or model.as_written:
         description["target_type"] = experiment.targets.uploaded_type
     if model.threshold is not None:
-        description["threshold"] = digest(model.threshold_metric or model.threshold, request.positive_label)
-    if "cost" in (model.threshold_metric, _tuning_metric_name(experiment, model)):
+        description["threshold"] = digest(_describe_threshold(model.threshold), request.positive_label)
+    if "cost" in (*model.threshold_metrics, _tuning_metric_name(experiment, model)):
         description["costs"] = digest(experiment.costs)
     return description
 
@@ -86,6 +86,14 @@ def _describe_columns(experiment: Experiment, model: ResolvedModel) -> str:
 
     assert model.columns is not None
     return digest(model.columns.model_dump(exclude_none=True), experiment.request.positive_label)
+
+
+def _describe_threshold(threshold: float | ChosenThreshold) -> object:
+    if not isinstance(threshold, ChosenThreshold):
+        return threshold
+    if threshold.bounded_metrics or threshold.by_expected_cost:
+        return threshold.model_dump(exclude_defaults=True)
+    return threshold.metric
 
 
 def _describe_search(experiment: Experiment, model: ResolvedModel) -> list[Any] | None:

@@ -34,6 +34,8 @@ def paired_rows(a: Experiment, b: Experiment) -> tuple[Ints, Ints]:
         raise _differ("they have other folds")
     if not np.array_equal(_weights(a.targets, rows_a), _weights(b.targets, rows_b)):
         raise _differ("their rows have other weights")
+    if _have_other_cost_values(a, b, rows_a, rows_b):
+        raise _differ("their rows have other values in a cost column")
     return rows_a, rows_b
 
 
@@ -64,6 +66,15 @@ def _paired_by_position(a: Experiment, b: Experiment) -> Ints:
     if a.partitions != b.partitions:
         raise _differ("they have other folds")
     return np.arange(a.targets.size)
+
+
+def _have_other_cost_values(a: Experiment, b: Experiment, rows_a: Ints, rows_b: Ints) -> bool:
+    """Say whether two evaluations with the same `costs` would still price the same row differently."""
+    values_a = a.targets.cost_values_of(rows_a)
+    values_b = b.targets.cost_values_of(rows_b)
+    if values_a is None or values_b is None or a.costs != b.costs:
+        return False
+    return not np.array_equal(values_a, values_b)
 
 
 def _weights(targets: Targets, rows: Ints) -> Floats:

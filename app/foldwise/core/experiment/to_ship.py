@@ -27,9 +27,17 @@ def successful_final_fit(predictions: Predictions, failed: Collection[int]) -> F
 
 
 def tree_to_ship(
-    table: Table, predictions: Predictions, failed: Collection[int], position: int | None = None
+    table: Table,
+    predictions: Predictions,
+    failed: Collection[int],
+    position: int | None = None,
+    *,
+    in_script: bool = False,
 ) -> tuple[str, Node]:
-    """Give the name and the tree of the model at this position, or else of the final fit's, or else of the best."""
+    """Give the name and the tree of the model at this position, or else of the final fit's, or else of the best.
+
+    The script adds what no library class can do, so the tree that goes `in_script` may be only part of the model.
+    """
     experiment = predictions.experiment
     if experiment.is_one_test_set:
         message = "This evaluation has only predictions, and not the models that made them."
@@ -43,6 +51,9 @@ def tree_to_ship(
         raise Conflict("not_exportable", message, remedy="Name another model.")
 
     model = experiment.request.models[position]
+    if model.decides_by_cost and not in_script:
+        message = f"{model.name} predicts each row's label of least expected cost, which no scikit-learn class does."
+        raise Conflict("not_exportable", message, remedy="Download the script, whose final_model() does.")
     if final is None or final.position != position:
         final = _without_final_fit(experiment, model, position)
     return model.name, _tree_of(table, experiment, model, final)

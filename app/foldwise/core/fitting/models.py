@@ -12,6 +12,7 @@ from foldwise.core.data.arrays import Floats
 from foldwise.core.fitting.fits import Fits
 from foldwise.core.fitting.grids import CandidateSet, candidate_sets
 from foldwise.core.fitting.scorers import LibraryScorer
+from foldwise.core.fitting.thresholds import ThresholdChoice
 from foldwise.core.models.spec import ModelSpec
 from foldwise.core.scoring.metric import Metric
 from foldwise.core.splitting.inner import InnerFolds
@@ -47,7 +48,7 @@ class InnerFit(NamedTuple):
     influence: Floats = NOTHING
     """How each independent set of rows moves the score. A race needs it."""
     counts: Floats = NOTHING
-    """The weight of each class between thresholds. The choice of a threshold needs it."""
+    """The rows, summed up between thresholds. The choice of a threshold needs it."""
     failed: Failed = Failed.NOTHING
 
 
@@ -66,8 +67,10 @@ class ModelToFit:
     """The scorer of a caller's own search."""
     error_score: float | Literal["raise"] = np.nan
     """The score, higher being better, of a candidate that fails on an inner fold."""
-    threshold: float | Metric | None = None
-    """A fixed one, or the metric to choose it by."""
+    threshold: float | ThresholdChoice | None = None
+    """A fixed one, or the way to choose it."""
+    decides_by_cost: bool = False
+    """Whether it has no threshold, and predicts each row's label of least expected cost."""
     race: bool = False
     known: Mapping[int, Fits] = field(default_factory=dict)
     """Stored fits to use in place of new ones, by their first split."""
@@ -89,11 +92,16 @@ class ModelToFit:
 
     @property
     def chooses_threshold(self) -> bool:
-        return isinstance(self.threshold, Metric)
+        return isinstance(self.threshold, ThresholdChoice)
 
     @property
     def fixed_threshold(self) -> float | None:
-        return None if isinstance(self.threshold, Metric) else self.threshold
+        return None if isinstance(self.threshold, ThresholdChoice) else self.threshold
+
+    @property
+    def overrules_labels(self) -> bool:
+        """Whether the estimator's own labels are replaced even in the inner fits."""
+        return self.decides_by_cost or self.fixed_threshold is not None
 
     @property
     def is_scored_at_own_threshold(self) -> bool:

@@ -14,9 +14,10 @@ from sklearn.exceptions import ConvergenceWarning
 from foldwise.core.data.arrays import Array
 from foldwise.core.fitting.fits import RECORD, Fits
 from foldwise.core.fitting.models import InnerFits, ModelToFit
-from foldwise.core.fitting.searches.tuning import decide, predict
+from foldwise.core.fitting.searches.tuning import decide, predict_as_decided
 from foldwise.core.fitting.shortcuts.ridge_folds import across_folds
 from foldwise.core.fitting.split import FitContext, Split
+from foldwise.core.fitting.thresholds import NoThreshold
 from foldwise.core.models.libraries.sklearn_private import KNOWN_VERSION
 from foldwise.core.splitting.plan import Plan
 from foldwise.core.tasks.outputs import Outputs
@@ -151,7 +152,7 @@ def _fit_one_split(split: Split, index: int, model: ModelToFit, shared_fits: dic
         decision = model.decisions.get(index) or decide(split, model, shared_fits)
         # Only the chosen candidate's fit counts as unconverged.
         convergence_warnings.clear()
-        outputs = predict(split, model.candidates[decision.choice], decision.threshold)
+        outputs = predict_as_decided(split, model, decision)
 
     record = np.zeros(1, dtype=RECORD)
     record["rows"] = len(split.test)
@@ -226,5 +227,7 @@ def reason_for(error: Exception) -> Reason:
     """Describe the error that a fit raised."""
     if isinstance(error, MemoryError):
         return Reason(code="out_of_memory", message="The fit asked for more memory than the machine has.")
+    if isinstance(error, NoThreshold):
+        return Reason(code="no_threshold", message=str(error))
     message = UNSTORABLE.sub("", f"{type(error).__name__}: {error}")
     return Reason(code="fit_failed", message=message[:LONGEST_MESSAGE])

@@ -10,14 +10,13 @@ from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.variants import HALVES, MAIN, Variant
 from foldwise.core.fitting.models import ModelToFit
 from foldwise.core.fitting.scorers import LibraryScorer
+from foldwise.core.fitting.thresholds import ThresholdChoice
 from foldwise.core.inference.significance import TESTS
 from foldwise.core.models.sources import source_of
 from foldwise.core.results.analyses.analysis import RefittingAnalysis, VariantKind
 from foldwise.core.results.analyses.catalog import ANALYSES, analyses_of
-from foldwise.core.scoring.catalog import METRICS
 from foldwise.core.splitting.halves import HALVINGS, half_plan, half_repeats
 from foldwise.core.splitting.inner import InnerFolds
-from foldwise_client.schemas.requests import ChosenThreshold
 
 
 class MainPlan(VariantKind):
@@ -99,7 +98,8 @@ def models_to_fit(experiment: Experiment, without: Collection[int] = ()) -> dict
 
 
 def _model_to_fit(experiment: Experiment, model: ResolvedModel) -> ModelToFit:
-    threshold = model.threshold
+    threshold = model.threshold if isinstance(model.threshold, float) else None
+    rule = model.threshold_rule
     tune = model.tune
     return ModelToFit(
         candidates=experiment.candidates[model.name],
@@ -107,6 +107,7 @@ def _model_to_fit(experiment: Experiment, model: ResolvedModel) -> ModelToFit:
         metric=experiment.tuning_metric(model) if tune else None,
         scorer=LibraryScorer(tune.scoring) if tune and tune.scoring else None,
         error_score=math.nan if tune is None or tune.error_score is None else tune.error_score,
-        threshold=METRICS[threshold.metric] if isinstance(threshold, ChosenThreshold) else threshold,
+        threshold=ThresholdChoice(rule) if rule else threshold,
+        decides_by_cost=model.decides_by_cost,
         race=tune is not None and tune.race,
     )

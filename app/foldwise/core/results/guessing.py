@@ -4,6 +4,7 @@ import numpy as np
 
 from foldwise.core.data.arrays import Floats, Ints
 from foldwise.core.experiment.predictions import Predictions
+from foldwise.core.fitting.thresholds import at_least_cost
 from foldwise.core.inference.fold_scores import FoldScores
 from foldwise.core.tasks.outputs import Outputs
 from foldwise.core.tasks.targets import Targets
@@ -19,14 +20,16 @@ def guessing(predictions: Predictions) -> FoldScores:
         return FoldScores(NAME, np.full(experiment.plan.size, metric.score_of_guessing))
 
     with np.errstate(all="ignore"):
-        guesses = experiment.targets.task.baseline_outputs(_training_sums(predictions), by_cost=metric.needs_costs)
+        guesses = experiment.targets.task.baseline_outputs(_training_sums(predictions))
     # Probabilities for every row would take much memory for nothing.
-    if metric.needs == "prediction":
+    if metric.needs == "prediction" and not metric.needs_costs:
         guesses = Outputs(guesses.prediction)
 
-    _, split_of_prediction = predictions.tested
-    predicted = predictions.by_split(guesses.take(split_of_prediction))
-    return FoldScores(NAME, metric.score(predicted))
+    tested_rows, split_of_prediction = predictions.tested
+    guesses = guesses.take(split_of_prediction)
+    if metric.needs_costs:
+        guesses = at_least_cost(guesses, experiment.targets.task, experiment.targets.cost_values_of(tested_rows))
+    return FoldScores(NAME, metric.score(predictions.by_split(guesses)))
 
 
 def _training_sums(predictions: Predictions) -> Floats:

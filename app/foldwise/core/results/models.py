@@ -20,9 +20,13 @@ from foldwise.core.scoring.catalog import METRICS
 from foldwise.core.scoring.metric import Metric
 from foldwise.core.scoring.predicted_rows import PredictedRows
 from foldwise_client.schemas.common import Reason
+from foldwise_client.schemas.requests import ChosenThreshold
 from foldwise_client.schemas.results import Choice, ModelResult, Score, Thresholds, Tuning
 
 MOST_CHOICES = 20
+BY_EXPECTED_COST = Reason(
+    code="by_expected_cost", message="Each row gets its label of least expected cost, so there is no one threshold."
+)
 
 NO_FOLDS = Reason(code="no_folds", message="There is one test set, and no folds to differ.")
 
@@ -53,8 +57,10 @@ def summarise_model(predictions: Predictions, position: int) -> ModelSummary:
         result.items_missing = 0 if is_lacking is None else int(is_lacking.sum())
     if model.tune:
         result.tuning = _tuning(experiment, model, fits.records, outer=scores[experiment.primary.name])
-    if model.threshold_metric:
-        result.threshold = _thresholds(model.threshold_metric, fits.records["threshold"])
+    if model.threshold_rule:
+        result.threshold = _thresholds(model.threshold_rule, fits.records["threshold"])
+    if model.decides_by_cost:
+        result.reasons["threshold"] = BY_EXPECTED_COST
 
     variation_left = None
     has_row_losses = not task.has_long_table and not fits.outputs.only_ranks
@@ -126,8 +132,15 @@ def _search_failures(records: Array) -> SearchFailures | None:
     )
 
 
-def _thresholds(metric: str, chosen: Array) -> Thresholds:
-    return Thresholds(metric=metric, mean=chosen.mean(), fold_sd=chosen.std(), min=chosen.min(), max=chosen.max())
+def _thresholds(rule: ChosenThreshold, chosen: Array) -> Thresholds:
+    return Thresholds(
+        metric=rule.metric,
+        constraint=rule.constraint,
+        mean=chosen.mean(),
+        fold_sd=chosen.std(),
+        min=chosen.min(),
+        max=chosen.max(),
+    )
 
 
 def _tuning(experiment: Experiment, model: ResolvedModel, records: Array, outer: Score) -> Tuning:

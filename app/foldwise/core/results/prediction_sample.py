@@ -15,8 +15,8 @@ MOST_CELLS = 200_000
 def draw_prediction_sample(predictions: Predictions, positions: Iterable[int]) -> dict[str, Array]:
     """Make the arrays to store, for the models at these positions.
 
-    `truth` and `weight` describe the sampled rows, and `of` counts the rows that they were drawn from. A model's
-    outputs are under its position, as in `0.prediction`.
+    `truth`, `weight` and `cost_values` describe the sampled rows, and `of` counts the rows that they were drawn from.
+    A model's outputs are under its position, as in `0.prediction`.
     """
     targets = predictions.experiment.targets
     plan = predictions.experiment.plan
@@ -32,6 +32,8 @@ def draw_prediction_sample(predictions: Predictions, positions: Iterable[int]) -
     arrays = {"truth": targets.y[rows], "of": np.array(in_first_repeat)}
     if targets.weight is not None:
         arrays["weight"] = targets.weight[rows]
+    if targets.row_data.cost_values is not None:
+        arrays["cost_values"] = targets.row_data.cost_values[rows]
 
     for position in positions:
         outputs = predictions.fits(position).outputs.take(sample)

@@ -31,7 +31,7 @@ NO_SLOPE = Undefined(
 
 def _range_of_cost(task: Task) -> Range:
     assert task.costs is not None
-    return Range(float(task.costs.min()), float(task.costs.max()))
+    return Range(*task.costs.bounds)
 
 
 def _range_of_brier(task: Task) -> Range:
@@ -185,7 +185,7 @@ CLASSIFICATION_METRICS = [
         kinds=ANY_CLASSES,
         compute=mean_of(labels.cost),
         per_row=labels.cost,
-        formula_template="np.average(np.array(COSTS)[y, out.prediction], weights=w)",
+        formula_template="np.average(cost_of(y, out.prediction, out.cost_values), weights=w)",
         needs_costs=True,
         higher_is_better=False,
         possible_scores=_range_of_cost,

@@ -60,7 +60,7 @@ def cost(rows: PredictedRows) -> Floats:
     """Give the cost of each row's prediction."""
     costs = rows.task.costs
     assert costs is not None
-    return np.asarray(costs[rows.truth, rows.prediction])
+    return costs.of_predictions(rows.row_data, rows.prediction)
 
 
 def balanced_accuracy(rows: PredictedRows) -> Floats:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from foldwise.core.data.arrays import Array, Floats, Ints
 from foldwise.core.data.table import Values
-from foldwise.core.tasks.costs import cost_matrix
+from foldwise.core.tasks.costs import CostMatrix
 from foldwise.core.tasks.outputs import Outputs
 from foldwise.core.tasks.task import Picture, TargetKind, Task
 from foldwise_client.schemas.requests import Costs, Model
@@ -24,7 +24,7 @@ class Classification(Task):
 
     labels: tuple[str, ...]
     positive: int = 1
-    costs: Floats | None = field(default=None, compare=False)
+    costs: CostMatrix | None = field(default=None, compare=False)
 
     name = "classification"
     predicts_classes = True
@@ -46,8 +46,9 @@ class Classification(Task):
     def from_labels(cls, labels: Sequence[str], positive_label: str | None = None) -> Self:
         return cls(labels=tuple(labels), positive=_positive_position(labels, positive_label))
 
-    def with_costs(self, costs: Costs) -> Self:
-        return replace(self, costs=cost_matrix(costs, self.labels, self.positive))
+    def with_costs(self, costs: Costs, cost_values: Floats | None = None) -> Self:
+        matrix = CostMatrix.of(costs, self.labels, self.positive)
+        return replace(self, costs=matrix.for_values(cost_values))
 
     def encode(self, target: Values) -> Array:
         positions = {label: position for position, label in enumerate(self.labels)}
@@ -94,13 +95,9 @@ class Classification(Task):
         sums = np.bincount(split * classes + y, weights=weight, minlength=splits * classes)
         return sums.reshape(splits, classes).astype(float)
 
-    def baseline_outputs(self, sums: Floats, *, by_cost: bool = False) -> Outputs:
-        """Guess the commonest class, or the cheapest. The probabilities are the shares of the classes."""
+    def baseline_outputs(self, sums: Floats) -> Outputs:
+        """Guess the commonest class. The probabilities are the shares of the classes."""
         shares = sums / sums.sum(axis=1, keepdims=True)
-        if by_cost:
-            assert self.costs is not None
-            expected_costs = shares @ self.costs
-            return Outputs(expected_costs.argmin(axis=1), probability=shares)
         return Outputs(shares.argmax(axis=1), probability=shares)
 
     @property

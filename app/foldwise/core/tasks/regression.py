@@ -42,7 +42,7 @@ class Regression(Task):
     def from_labels(cls, labels: Sequence[str], positive_label: str | None = None) -> Self:
         return cls()
 
-    def with_costs(self, costs: Costs) -> Self:
+    def with_costs(self, costs: Costs, cost_values: Floats | None = None) -> Self:
         raise Invalid("not_applicable", "Costs are for classes.", remedy="Leave `costs` out.", field="costs")
 
     @property
@@ -75,7 +75,7 @@ class Regression(Task):
         weight_sums = np.bincount(split, weights=weight, minlength=splits)
         return np.column_stack([target_sums, weight_sums]).astype(float)
 
-    def baseline_outputs(self, sums: Floats, *, by_cost: bool = False) -> Outputs:
+    def baseline_outputs(self, sums: Floats) -> Outputs:
         """Guess the mean."""
         target_sums, weight_sums = sums.T
         return Outputs(target_sums / weight_sums)

@@ -50,7 +50,7 @@ class Scores(Task):
     def from_labels(cls, labels: Sequence[str], positive_label: str | None = None) -> Self:
         return cls()
 
-    def with_costs(self, costs: Costs) -> Self:
+    def with_costs(self, costs: Costs, cost_values: Floats | None = None) -> Self:
         raise Invalid("not_applicable", "Costs are for classes.", remedy="Leave `costs` out.", field="costs")
 
     @property
@@ -81,7 +81,7 @@ class Scores(Task):
     def baseline_sums(self, y: Array, weight: Floats, split: Ints, splits: int) -> Floats:
         raise NotImplementedError(NOTHING_IS_TRAINED)
 
-    def baseline_outputs(self, sums: Floats, *, by_cost: bool = False) -> Outputs:
+    def baseline_outputs(self, sums: Floats) -> Outputs:
         raise NotImplementedError(NOTHING_IS_TRAINED)
 
     @property

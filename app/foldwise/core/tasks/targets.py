@@ -10,9 +10,11 @@ from foldwise.core.data import role_columns
 from foldwise.core.data.arrays import Array, Floats, Ints
 from foldwise.core.data.keys import hashed
 from foldwise.core.data.long_table import LongTable
-from foldwise.core.data.row_data import RowData
+from foldwise.core.data.row_data import RowData, read_row_data, scored_rows
 from foldwise.core.data.table import Table, Values
 from foldwise.core.tasks.catalog import TASKS
+from foldwise.core.tasks.costs import CostMatrix
+from foldwise.core.tasks.rates import task_of_rates
 from foldwise.core.tasks.task import Task
 from foldwise_client.schemas.requests import EvaluationRequest
 
@@ -64,7 +66,7 @@ class Targets:
         return self.task.positive
 
     @property
-    def costs(self) -> Floats | None:
+    def costs(self) -> CostMatrix | None:
         return self.task.costs
 
     @property
@@ -87,6 +89,10 @@ class Targets:
     def with_y(self, y: Array) -> "Targets":
         """Copy the targets with another `y`, such as a shuffled one."""
         return replace(self, row_data=replace(self.row_data, y=y))
+
+    def cost_values_of(self, rows: Ints) -> Floats | None:
+        """Give some rows' values in the columns that `costs` names."""
+        return _take(self.row_data.cost_values, rows)
 
     def take(self, chosen: Ints) -> "Targets":
         """Select some rows. Their groups and timestamps are numbered again, from 0 and without gaps."""
@@ -125,9 +131,8 @@ def load_targets(table: Table, request: EvaluationRequest) -> Targets:
     if TASKS[request.task].has_long_table:
         return _load_items(table, request, TASKS[request.task])
 
-    target = table.values(request.target)
-    rows = np.flatnonzero(~target.missing)
-    target = target.take(rows)
+    rows = scored_rows(table, request)
+    target = table.values(request.target).take(rows)
     role_columns.require_finite(request.target, target, rows, field="target")
 
     group_columns = role_columns.group_columns(table, request, rows)
@@ -146,14 +151,19 @@ def load_targets(table: Table, request: EvaluationRequest) -> Targets:
     end = None if request.cv.end is None else role_columns.end_ranks(table, request, time_columns, rows)
 
     task, y = TASKS[request.task].load(target, request.positive_label)
+    row_data = read_row_data(table, request, rows, y=y, weight=weight)
+    uploaded_type = table.numpy_type(request.target)
+    if request.exposure is not None:
+        task = task_of_rates(totals=y)
+        uploaded_type = "float64"
     if request.costs is not None:
-        task = task.with_costs(request.costs)
+        task = task.with_costs(request.costs, row_data.cost_values)
 
     return Targets(
         rows=rows,
         task=task,
-        uploaded_type=table.numpy_type(request.target),
-        row_data=RowData(y=y, weight=weight),
+        uploaded_type=uploaded_type,
+        row_data=row_data,
         group=group,
         time=role_columns.joint_codes(time_columns),
         end=end,

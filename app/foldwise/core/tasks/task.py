@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from foldwise.core.data.arrays import Array, Bools, Floats, Ints
 from foldwise.core.data.table import Values
+from foldwise.core.tasks.costs import CostMatrix
 from foldwise.core.tasks.outputs import Outputs
 from foldwise_client.schemas.requests import Costs, Model
 
@@ -29,6 +30,7 @@ Picture = Literal[
     "decision_curve",
     "lorenz",
     "lift",
+    "rates",
 ]
 
 
@@ -51,8 +53,8 @@ class Task(ABC):
     """The class labels, in sorted order. A task without classes has none."""
     positive: int = 1
     """The position of the positive label in `labels`."""
-    costs: Floats | None = None
-    """The cost of each predicted class (columns) for each actual class (rows), if the request gives costs."""
+    costs: CostMatrix | None = None
+    """What each decision costs, if the request says."""
     bounds: tuple[float, float] = (-math.inf, math.inf)
     """The lowest and the highest score that an item of a long table can have."""
 
@@ -73,8 +75,8 @@ class Task(ABC):
         """Make the task without the table, from the labels that an evaluation has stored."""
 
     @abstractmethod
-    def with_costs(self, costs: Costs) -> Self:
-        """Copy the task with the request's `costs`, or refuse them."""
+    def with_costs(self, costs: Costs, cost_values: Floats | None = None) -> Self:
+        """Copy the task with the request's `costs`, or refuse them. `cost_values` are those of the table's rows."""
 
     @property
     @abstractmethod
@@ -124,7 +126,7 @@ class Task(ABC):
         """
 
     @abstractmethod
-    def baseline_outputs(self, sums: Floats, *, by_cost: bool = False) -> Outputs:
+    def baseline_outputs(self, sums: Floats) -> Outputs:
         """Make the baseline's guess for each split, from the `baseline_sums` of its training rows."""
 
     # Results

@@ -1,6 +1,7 @@
 """Which pictures an evaluation's report has, and what draws each.
 
-Every task has the pictures of scores. For pictures of predictions, a task names those that apply in its `pictures`.
+Every task has the pictures of scores. For pictures of predictions, a task names those that apply in its `pictures`,
+and a metric may name one more.
 """
 
 from collections.abc import Callable
@@ -10,9 +11,9 @@ from markupsafe import Markup
 
 from foldwise.core.tasks.task import Picture
 from foldwise.report.data import PredictionSample, ReportData
-from foldwise.report.figures import probabilities, scores
+from foldwise.report.figures import concentration, decisions, probabilities, scores
+from foldwise.report.figures.charts import Chart
 from foldwise.report.figures.confusion import Confusion, confusions
-from foldwise.report.figures.probabilities import Chart
 from foldwise.report.figures.residuals import residuals
 
 # The pictures that are one chart with a title, a legend and a caption. The template shows any such picture as it is.
@@ -22,6 +23,10 @@ CHARTS: dict[Picture, Callable[[ReportData, PredictionSample], Chart]] = {
     "precision_recall": probabilities.precision_recall,
     "cost_by_threshold": probabilities.cost_by_threshold,
     "calibration": probabilities.calibration,
+    "decision_curve": decisions.decision_curve,
+    "lorenz": concentration.lorenz,
+    "lift": concentration.lift,
+    "rates": concentration.rates,
 }
 
 
@@ -63,7 +68,7 @@ def draw_predictions(data: ReportData) -> PredictionFigures:
     if sample is None:
         return PredictionFigures()
 
-    pictures = data.task.pictures
+    pictures = data.pictures
     return PredictionFigures(
         charts=[CHARTS[name](data, sample) for name in pictures if name in CHARTS],
         confusions=confusions(data, sample) if "confusion" in pictures else {},

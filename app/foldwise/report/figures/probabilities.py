@@ -1,7 +1,5 @@
 """Draw the charts of a classifier's probabilities: ROC, precision and recall, cost, and calibration."""
 
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -10,36 +8,28 @@ from matplotlib.axes import Axes
 from sklearn.metrics import precision_recall_curve, roc_curve
 
 from foldwise.core.data.arrays import Bools, Floats, Ints
-from foldwise.core.data.row_data import RowData
 from foldwise.core.fitting.thresholds import THRESHOLDS, counts_by_threshold, scores_by_threshold
 from foldwise.core.scoring.catalog import METRICS
-from foldwise.core.scoring.predicted_rows import PredictedRows
-from foldwise.report.colours import MUTED, Legend
+from foldwise.report.colours import MUTED
 from foldwise.report.data import PredictionSample, ReportData
 from foldwise.report.figures.canvas import new_axes, to_svg
-from foldwise_client.errors import in_words
+from foldwise.report.figures.charts import (
+    CHART_HEIGHT,
+    CURVE_WIDTH,
+    DASHED,
+    Chart,
+    axes_with_diagonal,
+    lacking_probabilities,
+    probabilities_of,
+    ranking_scores,
+)
 
-CHART_HEIGHT = 3.5
-CURVE_WIDTH = 1.6
-DASHED = (0, (4, 3))
 MOST_CURVE_POINTS = 300
 CALIBRATION_BINS = 10
 FEWEST_ROWS_IN_BIN = 20
 
 ROC_CAPTION = "Nearer the top left is better. The dashed line is guessing."
 ONLY_ONE_CLASS = "It cannot be drawn, since these rows hold only one class."
-
-
-@dataclass(frozen=True)
-class Chart:
-    """A picture with its words. If nothing could be drawn, it has only a title and the reason."""
-
-    title: str
-    picture: Markup | None = None
-    legend: Legend = field(default_factory=dict)
-    caption: str = ""
-    left_out: str = ""
-    """What is not drawn, and why."""
 
 
 class _RocInput(NamedTuple):
@@ -52,8 +42,8 @@ def roc(data: ReportData, sample: PredictionSample) -> Chart:
     """Draw the leading models' ROC curves, for two classes."""
     title = "ROC"
     leaders = data.leaders()
-    scores = _ranking_scores(sample, leaders, data.task.positive)
-    left_out = _lacking_probabilities(leaders, scores)
+    scores = ranking_scores(sample, leaders, data.task.positive)
+    left_out = lacking_probabilities(leaders, scores)
     is_positive = sample.truth == data.task.positive
     if not scores:
         return Chart(title, left_out=left_out)
@@ -68,9 +58,9 @@ def roc(data: ReportData, sample: PredictionSample) -> Chart:
 def roc_by_class(data: ReportData, sample: PredictionSample) -> Chart:
     """Draw a ROC curve for each large class against the rest, for the best model that gives probabilities."""
     leaders = list(data.leaders())
-    probabilities = _probabilities(sample, leaders)
+    probabilities = probabilities_of(sample, leaders)
     if not probabilities:
-        return Chart("ROC", left_out=_lacking_probabilities(leaders, probabilities))
+        return Chart("ROC", left_out=lacking_probabilities(leaders, probabilities))
     name = next(iter(probabilities))
     probability = probabilities[name]
 
@@ -85,7 +75,7 @@ def roc_by_class(data: ReportData, sample: PredictionSample) -> Chart:
             curves.append(_RocInput(is_this_class, probability[:, code], colour))
 
     better_models = leaders[: leaders.index(name)]
-    left_out = _lacking_probabilities(better_models, probabilities)
+    left_out = lacking_probabilities(better_models, probabilities)
     if len(legend) < len(labels):
         left_out = f"The {len(legend)} largest of {len(labels)} classes are drawn. {left_out}"
 
@@ -97,8 +87,8 @@ def precision_recall(data: ReportData, sample: PredictionSample) -> Chart:
     """Draw the leading models' precision against their recall, for two classes."""
     title = "Precision and recall"
     leaders = data.leaders()
-    scores = _ranking_scores(sample, leaders, data.task.positive)
-    left_out = _lacking_probabilities(leaders, scores)
+    scores = ranking_scores(sample, leaders, data.task.positive)
+    left_out = lacking_probabilities(leaders, scores)
     is_positive = sample.truth == data.task.positive
     if not scores:
         return Chart(title, left_out=left_out)
@@ -124,23 +114,25 @@ def cost_by_threshold(data: ReportData, sample: PredictionSample) -> Chart:
     """Draw the leading models' mean cost at every threshold, for two classes."""
     title = "Cost against threshold"
     leaders = data.leaders()
-    probabilities = _probabilities(sample, leaders)
-    left_out = _lacking_probabilities(leaders, probabilities)
+    probabilities = probabilities_of(sample, leaders)
+    left_out = lacking_probabilities(leaders, probabilities)
     if not probabilities:
         return Chart(title, left_out=left_out)
 
     legend = {name: leaders[name] for name in probabilities}
     axes = new_axes(height=CHART_HEIGHT, x_label="threshold", y_label="cost for each row")
-    row_data = RowData(y=sample.truth, weight=sample.weight)
     for name, colour in legend.items():
-        predicted = PredictedRows.in_one_part(data.task, row_data, sample.outputs[name])
+        predicted = sample.predicted_by(name, data.task)
         costs = scores_by_threshold(counts_by_threshold(predicted), METRICS["cost"], data.task)
         axes.plot(THRESHOLDS, costs, color=colour, linewidth=CURVE_WIDTH)
-    axes.set(xlim=(0, 1), ylim=(0, None))
+    # The axis starts at zero, unless gains take a curve below that.
+    axes.set(xlim=(0, 1), ylim=(0 if axes.dataLim.ymin >= 0 else None, None))
 
     caption = (
         "The lowest point of a curve is picked in hindsight. A model's `threshold` is chosen without the test rows."
     )
+    if any(model.decides_by_cost for model in data.request.models):
+        caption += " A model that decides each row by its expected cost has no one threshold, and is on no curve."
     return Chart(title, to_svg(axes, title), legend, caption, left_out)
 
 
@@ -152,14 +144,14 @@ def calibration(data: ReportData, sample: PredictionSample) -> Chart:
     task = data.task
     title = "Calibration" if task.is_binary else "Calibration of the likeliest class"
     leaders = data.leaders()
-    probabilities = _probabilities(sample, leaders)
-    left_out = _lacking_probabilities(leaders, probabilities)
+    probabilities = probabilities_of(sample, leaders)
+    left_out = lacking_probabilities(leaders, probabilities)
     if not probabilities:
         return Chart(title, left_out=left_out)
 
     legend = {name: leaders[name] for name in probabilities}
     y_label = "share that was positive" if task.is_binary else "share that was right"
-    axes = _axes_with_diagonal(x_label="predicted probability", y_label=y_label)
+    axes = axes_with_diagonal(x_label="predicted probability", y_label=y_label)
     weight = np.ones(len(sample.truth)) if sample.weight is None else sample.weight
     for name, probability in probabilities.items():
         if task.is_binary:
@@ -212,38 +204,6 @@ def _calibration_bins(probability: Floats) -> Ints:
     return np.asarray(np.take(bin_of_tenth, tenth_of_row))
 
 
-def _probabilities(sample: PredictionSample, names: Iterable[str]) -> dict[str, Floats]:
-    """Collect the probabilities of those models that give any."""
-    probabilities = {}
-    for name in names:
-        probability = sample.outputs[name].probability
-        if probability is not None:
-            probabilities[name] = probability
-    return probabilities
-
-
-def _ranking_scores(sample: PredictionSample, names: Iterable[str], positive: int) -> dict[str, Floats]:
-    """Collect what orders each model's rows toward the positive label: its decision function, or its probability."""
-    scores = {}
-    for name in names:
-        outputs = sample.outputs[name]
-        if outputs.score is not None:
-            # A stored decision function rises toward the later label.
-            scores[name] = outputs.score if positive == 1 else -outputs.score
-        elif outputs.probability is not None:
-            scores[name] = outputs.probability[:, positive]
-    return scores
-
-
-def _lacking_probabilities(names: Iterable[str], drawable: Collection[str]) -> str:
-    """Write a sentence that names the models that cannot be drawn. It is empty if all can."""
-    lacking = [name for name in names if name not in drawable]
-    if not lacking:
-        return ""
-    verb = "gives" if len(lacking) == 1 else "give"
-    return f"Not drawn for {in_words(lacking)}, which {verb} no probabilities."
-
-
 def _has_both_outcomes(is_positive: Bools, weight: Floats | None) -> bool:
     if weight is not None:
         is_positive = is_positive[weight > 0]
@@ -251,7 +211,7 @@ def _has_both_outcomes(is_positive: Bools, weight: Floats | None) -> bool:
 
 
 def _draw_roc(curves: list[_RocInput], weight: Floats | None) -> Markup:
-    axes = _axes_with_diagonal(x_label="false positive rate", y_label="true positive rate")
+    axes = axes_with_diagonal(x_label="false positive rate", y_label="true positive rate")
     # The first curve is drawn last, on top of the others.
     for curve in reversed(curves):
         false_positive_rate, true_positive_rate, _ = roc_curve(curve.is_positive, curve.score, sample_weight=weight)
@@ -264,10 +224,3 @@ def _draw_curve(axes: Axes, x: Floats, y: Floats, colour: str, *, drawstyle: str
     even_steps = np.linspace(0, len(x) - 1, MOST_CURVE_POINTS)
     picked = np.unique(even_steps.round().astype(int))
     axes.plot(x[picked], y[picked], color=colour, linewidth=CURVE_WIDTH, drawstyle=drawstyle, clip_on=False)
-
-
-def _axes_with_diagonal(*, x_label: str, y_label: str) -> Axes:
-    axes = new_axes(height=CHART_HEIGHT, x_label=x_label, y_label=y_label)
-    axes.plot([0, 1], [0, 1], color=MUTED, linewidth=0.8, linestyle=DASHED)
-    axes.set(xlim=(0, 1), ylim=(0, 1))
-    return axes

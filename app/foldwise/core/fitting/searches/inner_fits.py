@@ -12,7 +12,7 @@ from foldwise.core.fitting.fit import fit, predict_with
 from foldwise.core.fitting.grids import CandidateSet, fit_together, in_target_units
 from foldwise.core.fitting.models import NOTHING, Failed, InnerFit, InnerFits, ModelToFit
 from foldwise.core.fitting.split import Split
-from foldwise.core.fitting.thresholds import at_threshold, counts_by_threshold
+from foldwise.core.fitting.thresholds import at_least_cost, at_threshold, counts_by_threshold
 from foldwise.core.inference.racing import independent_sets, influence_by_set
 from foldwise.core.scoring.predicted_rows import PredictedRows
 from foldwise.core.scoring.training_rows import TrainingRows
@@ -86,7 +86,7 @@ def _fit_candidates(inner: Split, model: ModelToFit, candidates: Collection[int]
             continue
 
         spec = model.candidates[together.members[0]]
-        if model.scorer and model.fixed_threshold is None and model.scorer.needs_fitted_model(inner, spec):
+        if model.scorer and not model.overrules_labels and model.scorer.needs_fitted_model(inner, spec):
             for candidate in together.members:
                 yield [_fit_and_keep(inner, model, candidate)]
         else:
@@ -162,7 +162,7 @@ def _by_our_metric(inner: Split, model: ModelToFit, fitted: list[Fitted], among_
             influences = _influences(inner, model, predicted, inner.test[among_test])
     if model.chooses_threshold:
         by_candidate = [predicted.take(np.flatnonzero(predicted.part == part)) for part in range(len(fitted))]
-        counts = [counts_by_threshold(rows).ravel() for rows in by_candidate]
+        counts = [counts_by_threshold(rows) for rows in by_candidate]
 
     seconds = [candidate.seconds for candidate in fitted]
     return list(map(InnerFit, scores, seconds, influences, counts))
@@ -181,7 +181,10 @@ def _as_parts(inner: Split, model: ModelToFit, fitted: list[Fitted], among_test:
 def _outputs_of(inner: Split, model: ModelToFit, fitted: Fitted, among_test: Ints) -> Outputs:
     assert fitted.outputs is not None
     outputs = fitted.outputs if len(among_test) == len(inner.test) else fitted.outputs.take(among_test)
-    return at_threshold(outputs, model.fixed_threshold, inner.context.targets.positive)
+    targets = inner.context.targets
+    if model.decides_by_cost:
+        return at_least_cost(outputs, targets.task, targets.cost_values_of(inner.test[among_test]))
+    return at_threshold(outputs, model.fixed_threshold, targets.positive)
 
 
 def _influences(inner: Split, model: ModelToFit, predicted: PredictedRows, rows: Ints) -> list[Floats]:

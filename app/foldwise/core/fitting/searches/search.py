@@ -9,7 +9,7 @@ import numpy as np
 from foldwise.core.data.arrays import Bools, Floats
 from foldwise.core.fitting.models import Decision, Failed, InnerFits, ModelToFit
 from foldwise.core.fitting.searches.inner_fits import inner_fold_number
-from foldwise.core.fitting.thresholds import THRESHOLDS, best_threshold, scores_by_threshold
+from foldwise.core.fitting.thresholds import THRESHOLDS, NoThreshold, ThresholdChoice, scores_by_threshold
 from foldwise.core.inference.racing import behind
 from foldwise.core.scoring.metric import Metric
 from foldwise.core.tasks.targets import Targets
@@ -121,7 +121,7 @@ class Search:
         choice = 0
         inner_score = None
         if self.model.has_search:
-            choice, inner_score = self._best(alive, folds)
+            choice, inner_score = self._best(self._with_a_threshold(alive, folds), folds)
 
         threshold = self.model.fixed_threshold
         if self.model.chooses_threshold:
@@ -180,18 +180,39 @@ class Search:
             return [self.fits[fold, candidate].score for fold in folds]
 
         assert self.model.metric is not None
-        threshold = self._best_threshold(candidate, folds)
-        return [self._by_threshold(candidate, [fold], self.model.metric)[threshold] for fold in folds]
+        try:
+            threshold = self._best_threshold(candidate, folds)
+        except NoThreshold:
+            return [np.nan] * len(folds)
+
+        scores = []
+        for fold in folds:
+            by_threshold = scores_by_threshold(self._counts(candidate, [fold]), self.model.metric, self.targets.task)
+            scores.append(by_threshold[threshold])
+        return scores
+
+    def _with_a_threshold(self, candidates: list[int], folds: list[int]) -> list[int]:
+        """Keep the candidates that can meet the threshold's constraints."""
+        choice = self.model.threshold
+        if not isinstance(choice, ThresholdChoice):
+            return candidates
+
+        able = []
+        for candidate in candidates:
+            if choice.is_possible(self._counts(candidate, folds), self.targets.task):
+                able.append(candidate)
+        if not able:
+            raise choice.unmet()
+        return able
 
     def _best_threshold(self, candidate: int, folds: list[int]) -> int:
-        metric = self.model.threshold
-        assert isinstance(metric, Metric)
-        return best_threshold(self._by_threshold(candidate, folds, metric), metric)
+        choice = self.model.threshold
+        assert isinstance(choice, ThresholdChoice)
+        return choice.best(self._counts(candidate, folds), self.targets.task)
 
-    def _by_threshold(self, candidate: int, folds: list[int], metric: Metric) -> Floats:
-        """Score a candidate at every threshold, on the rows of these folds together."""
-        counts = np.sum([self.fits[fold, candidate].counts for fold in folds], axis=0)
-        return scores_by_threshold(counts.reshape(-1, 2), metric, self.targets.task)
+    def _counts(self, candidate: int, folds: list[int]) -> Floats:
+        """Sum up a candidate's rows between thresholds, for these folds together."""
+        return np.asarray(np.sum([self.fits[fold, candidate].counts for fold in folds], axis=0))
 
 
 def is_zero_where_undefined(metric: Metric, targets: Targets) -> bool:

@@ -10,7 +10,7 @@ from foldwise.core.fitting.searches.inner_fits import Fitted, assess, nested_fit
 from foldwise.core.fitting.searches.search import EveryCandidateFailed, Search, Wanted, order_of
 from foldwise.core.fitting.shortcuts.ridge_folds import across_folds
 from foldwise.core.fitting.split import Split
-from foldwise.core.fitting.thresholds import at_threshold
+from foldwise.core.fitting.thresholds import at_least_cost, at_threshold
 from foldwise.core.models.spec import ModelSpec
 from foldwise.core.splitting.inner import is_forward
 from foldwise.core.tasks.outputs import Outputs
@@ -45,6 +45,15 @@ def decide(split: Split, model: ModelToFit, shared: dict[int, InnerFits] | None 
 
     # The caller of this function counts the time itself.
     return progress._replace(seconds=0)
+
+
+def predict_as_decided(split: Split, model: ModelToFit, decision: Decision) -> Outputs:
+    """Fit the chosen candidate, and label the test rows as the model's `threshold` says."""
+    outputs = predict(split, model.candidates[decision.choice], decision.threshold)
+    if not model.decides_by_cost:
+        return outputs
+    targets = split.context.targets
+    return at_least_cost(outputs, targets.task, targets.cost_values_of(split.test))
 
 
 def predict(split: Split, spec: ModelSpec, threshold: float | None) -> Outputs:

@@ -41,3 +41,9 @@ class ModelContext:
     def training(self) -> Training:
         """Enough about the training rows to build an object that is only inspected."""
         return Training(0, list(self.targets.labels), [], [])
+
+    @property
+    def weight_fields(self) -> str:
+        """Name the fields of the request that give the rows their weights."""
+        fields = [f"`{field}`" for field in ("weight", "exposure") if getattr(self.request, field) is not None]
+        return " and ".join(fields)

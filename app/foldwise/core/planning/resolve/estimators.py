@@ -85,11 +85,10 @@ def _entry(model: Model, context: ModelContext) -> Estimator:
     if entry.task != task:
         message = f"{entry.name} is for {entry.task}, but the task is {task}."
         raise Invalid("wrong_task", message, remedy=f"{_what_instead(entry.name, task)} Or set `task`.", field=field)
-    if context.request.weight is not None and not entry.takes_weights:
+    if context.request.weight_columns and not entry.takes_weights:
         message = f"{entry.name} cannot be fitted with sample weights."
-        raise Invalid(
-            "weights_not_supported", message, remedy="Choose another estimator or drop `weight`.", field=field
-        )
+        remedy = f"Choose another estimator or drop {context.weight_fields}."
+        raise Invalid("weights_not_supported", message, remedy=remedy, field=field)
     return entry
 
 

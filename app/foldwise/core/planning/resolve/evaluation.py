@@ -41,7 +41,7 @@ def resolve(table: Table, request: EvaluationRequest, limits: Limits) -> Experim
 
     # 2. The scheme. The size is checked before any candidate or fold is drawn, so an absurd request costs nothing.
     cv = resolve_cv(request.cv, targets)
-    wanted_models = models_of(request, limits)
+    wanted_models = models_of(request, targets.task, limits)
     check_size_of_request(wanted_models, cv, targets, limits)
 
     # 3. The models.

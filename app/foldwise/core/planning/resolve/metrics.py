@@ -57,19 +57,19 @@ class MetricUse(NamedTuple):
 
 
 def resolve_metrics(request: EvaluationRequest, experiment: Experiment) -> list[str]:
-    """Check the metrics, or pick the defaults. A metric that only the gate names is added at the end."""
+    """Check the metrics, or pick the defaults. Those that only a gate or a constraint names come last."""
     responses = _responses_of_models(experiment)
     gate_metrics = [rule.metric for rule in request.gate.rules] if request.gate else []
 
     for position, model in enumerate(experiment.request.models):
         if model.threshold is not None:
-            _check_threshold(model, experiment.targets.task, responses, field=f"models.{position}.threshold")
+            _require_probabilities(model, responses, field=f"models.{position}.threshold")
     for use in _uses(request.metrics or [], gate_metrics, experiment):
         _check_use(use, experiment, responses)
 
     metrics = request.metrics or _default_metrics(experiment, responses)
     _check_directions(metrics[0], experiment, responses)
-    return list(dict.fromkeys([*metrics, *gate_metrics]))
+    return list(dict.fromkeys([*metrics, *gate_metrics, *_metrics_of_constraints(experiment)]))
 
 
 def require_metric(name: str, kind: TargetKind, *, field: str) -> Metric:
@@ -85,6 +85,17 @@ def require_metric(name: str, kind: TargetKind, *, field: str) -> Metric:
         message = f"{name} does not suit a {kind} target."
         raise Invalid("metric_not_suited", message, remedy=choices(relatives or suited), field=field)
     return metric
+
+
+def require_costs(metric: Metric, task: Task) -> None:
+    """Refuse a metric that needs `costs`, if the request has none."""
+    if not metric.needs_costs or task.costs is not None:
+        return
+    if task.is_binary:
+        remedy = 'Set costs, as in {"false_negative": 5, "false_positive": 1}.'
+    else:
+        remedy = "Set costs.matrix, with a cost for each actual and predicted label."
+    raise Invalid("missing_field", f"The metric {metric.name} needs `costs`.", remedy=remedy, field="costs")
 
 
 def require_one_series(name: str, experiment: Experiment, *, field: str) -> None:
@@ -134,20 +145,22 @@ def _uses(asked: list[str], gate_metrics: list[str], experiment: Experiment) -> 
     for position, model in enumerate(experiment.request.models):
         if model.tune and model.tune.metric:
             yield MetricUse(model.tune.metric, field=f"models.{position}.tune.metric", model=model.name)
-        if model.threshold_metric:
-            yield MetricUse(model.threshold_metric, field=f"models.{position}.threshold", model=model.name)
+        for name in model.threshold_metrics:
+            yield MetricUse(name, field=f"models.{position}.threshold", model=model.name)
+
+
+def _metrics_of_constraints(experiment: Experiment) -> Iterator[str]:
+    """A constraint holds on the inner folds, so its user needs to see what became of it on the test rows."""
+    for model in experiment.request.models:
+        if model.threshold_rule and model.threshold_rule.constraint:
+            yield from model.threshold_metrics
 
 
 def _check_use(use: MetricUse, experiment: Experiment, responses: Responses) -> None:
     task = experiment.targets.task
     metric = require_metric(use.name, task.kind, field=use.field)
 
-    if metric.needs_costs and task.costs is None:
-        if task.is_binary:
-            remedy = 'Set costs, as in {"false_negative": 5, "false_positive": 1}.'
-        else:
-            remedy = "Set costs.matrix, with a cost for each actual and predicted label."
-        raise Invalid("missing_field", f"The metric {use.name} needs `costs`.", remedy=remedy, field="costs")
+    require_costs(metric, task)
 
     for model in _models_without(metric.needs_on(task), responses):
         if use.model is None or use.model == model:
@@ -172,25 +185,13 @@ def _check_directions(primary: str, experiment: Experiment, responses: Responses
             field = f"models.{position}.tune.metric"
             remedy = f"Tune by a metric such as {example}."
             METRICS[model.tune.metric].require_direction("choose a candidate", remedy=remedy, field=field)
-        if model.threshold_metric:
-            field = f"models.{position}.threshold"
-            remedy = "Choose by a metric such as f1."
-            METRICS[model.threshold_metric].require_direction("choose a threshold", remedy=remedy, field=field)
 
 
-def _check_threshold(model: Model, task: Task, responses: Responses, *, field: str) -> None:
-    message = "A threshold needs two classes, and a model that gives probabilities."
-    if not task.is_binary:
-        raise Invalid("not_applicable", message, remedy="Leave it out.", field=field)
+def _require_probabilities(model: Model, responses: Responses, *, field: str) -> None:
     if model.name in _models_without("probability", responses):
+        message = f"A threshold needs probabilities, which {model.name} does not give."
         remedy = "Leave it out, or wrap the model in CalibratedClassifierCV."
         raise Invalid("not_applicable", message, remedy=remedy, field=field)
-
-    name = model.threshold_metric
-    if name and require_metric(name, task.kind, field=field).needs != "prediction":
-        examples = "f1 or balanced_accuracy" if task.costs is None else "cost, f1 or balanced_accuracy"
-        message = f"{name} is the same at every threshold."
-        raise Invalid("metric_not_suited", message, remedy=f"Choose by {examples}.", field=field)
 
 
 def _default_metrics(experiment: Experiment, responses: Responses) -> list[str]:

@@ -14,9 +14,10 @@ from foldwise.core.planning.resolve.pipelines import resolve_pipeline
 from foldwise.core.planning.resolve.roles import in_table_order
 from foldwise.core.planning.resolve.scoring import resolve_scoring
 from foldwise.core.planning.resolve.searches import check_search_size
+from foldwise.core.planning.resolve.thresholds import resolve_threshold
 from foldwise.core.splitting.schemes import TEST_SET
-from foldwise.core.tasks.catalog import TASKS
 from foldwise.core.tasks.targets import Targets
+from foldwise.core.tasks.task import Task
 from foldwise_client.errors import Invalid, in_words, quoted
 from foldwise_client.schemas.limits import Limits
 from foldwise_client.schemas.requests import EvaluationRequest, Model, as_list
@@ -24,10 +25,9 @@ from foldwise_client.schemas.requests import EvaluationRequest, Model, as_list
 LONGEST_MADE_NAME = 90
 
 
-def models_of(request: EvaluationRequest, limits: Limits) -> list[Model]:
+def models_of(request: EvaluationRequest, task: Task, limits: Limits) -> list[Model]:
     """Give the request's models, or else the task's default ones. Refuse too many, and searches that are too large."""
-    assert request.task is not None
-    models = request.models or TASKS[request.task].default_models
+    models = request.models or task.default_models
 
     may_be_many = request.cv.race or request.cv.scheme == TEST_SET
     setting = "max_raced_models" if may_be_many else "max_models"
@@ -61,7 +61,8 @@ def resolve_models(
 
 
 def _resolve_fitted(model: Model, name: str, context: ModelContext) -> ResolvedModel:
-    resolved = ResolvedModel(name=name, exclude=model.exclude, threshold=model.threshold)
+    threshold = resolve_threshold(model, context.targets.task, field=f"{context.field}.threshold")
+    resolved = ResolvedModel(name=name, exclude=model.exclude, threshold=threshold)
     if model.features:
         resolved.features = in_table_order(context.table, context.request, model.features, field=context.field)
 
@@ -118,6 +119,7 @@ def _no_features(table: Table, request: EvaluationRequest, *, excluded_by_model:
         "the group": as_list(request.group),
         "the key": as_list(request.key),
         "the weight": as_list(request.weight),
+        "the exposure": as_list(request.exposure),
         "the fold": as_list(request.cv.column),
         "the end of each outcome": as_list(request.cv.end),
         "excluded": request.exclude,

@@ -148,7 +148,8 @@ class PipelineChecks:
         for node in [*samplers, *nodes(steps[-1])]:
             if _drops_weights(node):
                 message = f"Sample weights cannot pass through {node.cls.name} here."
-                raise Invalid("weights_not_supported", message, remedy="Drop `weight`.", field=node.where)
+                remedy = f"Drop {self._context.weight_fields}."
+                raise Invalid("weights_not_supported", message, remedy=remedy, field=node.where)
 
     def _check_groups(self, steps: list[Node]) -> None:
         """A step can be split by group only if it gets all the training rows."""

@@ -32,8 +32,28 @@ def check_roles(table: Table, request: EvaluationRequest) -> None:
     for name in text_columns:
         _require_type(table.columns[name], ["category"], field="text")
 
-    if request.weight is not None:
-        _require_type(table.columns[request.weight], ["number"], field="weight")
+    # Unlike the other roles, a cost column stays a feature: the size of a loan also says how risky it is.
+    table.require(request.cost_columns, field="costs")
+    if request.target in request.cost_columns:
+        raise Invalid(
+            "target_reused", "The target cannot also be a cost.", remedy="Name another column.", field="costs"
+        )
+
+    numeric = {"weight": as_list(request.weight), "exposure": as_list(request.exposure), "costs": request.cost_columns}
+    for field, names in numeric.items():
+        for name in names:
+            _require_type(table.columns[name], ["number"], field=field)
+    if request.exposure is not None:
+        _check_exposure(request)
+
+
+def _check_exposure(request: EvaluationRequest) -> None:
+    if request.task not in (None, "regression"):
+        message = f"An exposure makes the task regression, but `task` is {request.task}."
+        raise Invalid("conflicting_fields", message, remedy="Leave out `task` or `exposure`.", field="exposure")
+    if request.exposure == request.weight:
+        message = f"Rows are weighted by their exposure already, so {quoted(request.weight)} would count twice."
+        raise Invalid("conflicting_fields", message, remedy="Leave out `weight`.", field="weight")
 
 
 def in_table_order(table: Table, request: EvaluationRequest, names: list[str], *, field: str) -> list[str]:
@@ -79,7 +99,7 @@ def task_of(table: Table, request: EvaluationRequest, limits: Limits) -> TaskNam
             field="target",
         )
 
-    if request.task == "regression":
+    if request.task == "regression" or request.exposure is not None:
         _require_type(target, ["number"], field="target")
         return "regression"
 
@@ -118,6 +138,7 @@ def _columns_by_role(request: EvaluationRequest) -> dict[str, list[str]]:
         "group": as_list(request.group),
         "time": as_list(request.time),
         "weight": as_list(request.weight),
+        "exposure": as_list(request.exposure),
         "key": as_list(request.key),
         "model_column": as_list(request.model_column),
         "cv.column": as_list(request.cv.column),

@@ -11,7 +11,7 @@ from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.variants import Variant
 from foldwise.core.fitting.models import ModelToFit
-from foldwise.core.fitting.searches.tuning import decide, predict
+from foldwise.core.fitting.searches.tuning import decide, predict_as_decided
 from foldwise.core.fitting.split import Split
 from foldwise.core.inference.intervals import difference_interval
 from foldwise.core.inference.standard_errors import corrected
@@ -142,7 +142,7 @@ def _outputs_with_each_column_shuffled(split: Split, model: ModelToFit) -> list[
     outputs = []
     for first_copy in range(0, len(copies), copies_at_once):
         shuffled_columns = copies[first_copy : first_copy + copies_at_once]
-        joined = predict(_with_shuffled_copies(split, shuffled_columns, rng), spec, decision.threshold)
+        joined = predict_as_decided(_with_shuffled_copies(split, shuffled_columns, rng), model, decision)
         for start in range(0, len(shuffled_columns) * test_size, test_size):
             outputs.append(joined.take(slice(start, start + test_size)))
     return outputs
@@ -179,7 +179,7 @@ def _outputs_without_each_column(split: Split, model: ModelToFit) -> list[Output
 
 def _tune_and_predict(split: Split, model: ModelToFit) -> Outputs:
     decision = decide(split, model, {})
-    return predict(split, model.candidates[decision.choice], decision.threshold)
+    return predict_as_decided(split, model, decision)
 
 
 def _with_constant_column(split: Split, name: str, *, in_frame: bool) -> Split:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from foldwise.core.data.arrays import Array, Floats
+from foldwise.core.data.arrays import Array, Floats, Ints
 from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.variants import MAIN, Variant
@@ -47,7 +47,11 @@ class PermutationAnalysis(RefittingAnalysis[PermutationTest, PermutationResult])
     def variant(self, experiment: Experiment, number: int) -> Experiment:
         cv = experiment.request.cv
         rng = np.random.default_rng([cv.seed, RANDOM_STREAM, number])
-        targets = experiment.targets.with_y(_shuffled_y(experiment.targets, rng))
+        targets = experiment.targets
+        if experiment.request.exposure is None:
+            targets = targets.with_y(_shuffled(targets.y, targets.group, rng))
+        else:
+            targets = _with_shuffled_rates(targets, rng)
         return replace(experiment, targets=targets, plan=draw_plan(targets, cv, experiment.first_repeats))
 
     def answer(self, experiment: Experiment, outcome: Outcome) -> PermutationResult:
@@ -87,19 +91,27 @@ def _test(name: str, observed: float, permuted: Floats, metric: Metric) -> Permu
     return Permutations(model=name, observed=observed, permuted_mean=permuted.mean(), p_value=p_value)
 
 
-def _shuffled_y(targets: Targets, rng: np.random.Generator) -> Array:
+def _shuffled(y: Array, group: Ints | None, rng: np.random.Generator) -> Array:
     """Shuffle the target. With groups, values move within a group, or between groups if each has just one value."""
-    if targets.group is None:
-        return rng.permutation(targets.y)
+    if group is None:
+        return rng.permutation(y)
 
-    y_of_group = np.empty(int(targets.group.max()) + 1, dtype=targets.y.dtype)
-    y_of_group[targets.group] = targets.y
-    is_constant_in_groups = np.array_equal(y_of_group[targets.group], targets.y)
+    y_of_group = np.empty((int(group.max()) + 1, *y.shape[1:]), dtype=y.dtype)
+    y_of_group[group] = y
+    is_constant_in_groups = np.array_equal(y_of_group[group], y)
     if is_constant_in_groups:
-        return rng.permutation(y_of_group)[targets.group]
+        return rng.permutation(y_of_group)[group]
 
-    rows_by_group = np.argsort(targets.group, kind="stable")
-    shuffled_rows_by_group = np.lexsort((rng.random(targets.size), targets.group))
-    shuffled = np.empty_like(targets.y)
-    shuffled[rows_by_group] = targets.y[shuffled_rows_by_group]
+    rows_by_group = np.argsort(group, kind="stable")
+    shuffled_rows_by_group = np.lexsort((rng.random(len(y)), group))
+    shuffled = np.empty_like(y)
+    shuffled[rows_by_group] = y[shuffled_rows_by_group]
     return shuffled
+
+
+def _with_shuffled_rates(targets: Targets, rng: np.random.Generator) -> Targets:
+    """Move each rate with its weight. The huge rate of a brief exposure would else make every shuffle look bad."""
+    assert targets.weight is not None
+    pairs = np.column_stack([targets.y, targets.weight])
+    rates, weights = _shuffled(pairs, targets.group, rng).T
+    return replace(targets, row_data=replace(targets.row_data, y=rates, weight=weights))

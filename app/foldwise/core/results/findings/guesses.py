@@ -133,6 +133,8 @@ def _may_hold_codes(table: Table, experiment: Experiment) -> bool:
     column = table.columns[experiment.request.target]
     if not codes_as_numbers.applies_to(experiment.targets.task) or column.distinct > MANY_CODES:
         return False
+    if experiment.request.exposure is not None:
+        return False
 
     values, counts = np.unique(experiment.targets.y, return_counts=True)
     is_whole = np.array_equal(values, np.round(values))

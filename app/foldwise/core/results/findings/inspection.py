@@ -9,6 +9,7 @@ from foldwise.core.data.periods import period_format_of
 from foldwise.core.data.table import Table, Values, with_column
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.results.findings.columns import scale_findings, shape_findings
+from foldwise.core.results.findings.decisions import decision_findings
 from foldwise.core.results.findings.duplicates import duplicate_findings
 from foldwise.core.results.findings.groups import SuspectedGroup, group_finding, identifier_findings, suspected_groups
 from foldwise.core.results.findings.guesses import guess_findings
@@ -45,6 +46,7 @@ def inspect(table: Table, experiment: Experiment, unfinished: Collection[str] = 
             *inner_split_findings(experiment),
             *search_findings(experiment),
             *threshold_findings(experiment),
+            *decision_findings(table, experiment),
             *label_findings(experiment),
             *preprocessing_findings(table, experiment),
             *target_findings(table, experiment),
@@ -68,8 +70,8 @@ def _inspect_test_set(table: Table, experiment: Experiment) -> Iterator[Finding]
 def _reading_findings(table: Table, experiment: Experiment) -> Iterator[Finding]:
     """Repeat the upload's warnings about the columns in use, since the result's reader may not have seen them."""
     request = experiment.request
-    in_use = set(experiment.features)
-    for role in (request.target, request.weight, request.group, request.time, request.cv.column, request.key):
+    in_use = {*experiment.features, *request.weight_columns, *request.cost_columns}
+    for role in (request.target, request.group, request.time, request.cv.column, request.key):
         in_use.update(as_list(role))
     in_use.update(as_list(request.model_column))
     for model in request.models:
@@ -118,7 +120,7 @@ class ColumnScan:
         request = self.experiment.request
         for name, column in self.table.columns.items():
             is_needed = name in self.features or self.looks_for_time
-            if is_needed and name not in (request.target, request.weight):
+            if is_needed and name not in (request.target, *request.weight_columns):
                 yield from self._read(column)
 
         leaks = self._leaks()

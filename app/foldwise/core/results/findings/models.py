@@ -86,7 +86,7 @@ def threshold_findings(experiment: Experiment) -> Iterator[Finding]:
         return
 
     rare_share = min(targets.y.mean(), 1 - targets.y.mean())
-    if "cost" in metrics and targets.costs is not None and targets.costs[0, 1] != targets.costs[1, 0]:
+    if "cost" in metrics and targets.costs is not None and not targets.costs.favours_one_half:
         cause = "the two mistakes cost different amounts"
         choose_by = "cost"
     elif rare_share < RARE_SHARE:
