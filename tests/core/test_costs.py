@@ -78,6 +78,16 @@ def test_each_row_is_decided_by_its_own_costs_which_never_weight_the_fit(loans):
         tree_to_ship(evaluation.table, evaluation.predictions, [])
 
 
+def test_probabilities_in_a_column_are_decided_by_each_rows_costs_too():
+    table = TABLE.assign(p=plain_model().fit(X, Y).predict_proba(X)[:, 1])
+    from_column = {"columns": {"probability": "p"}, "threshold": {"metric": "cost"}}
+
+    score = offline.evaluate(table, models=[from_column], costs=COSTS).result.models[0].scores["cost"]
+
+    assert score.mean == pytest.approx(mean_cost(table.index, cheaper_to_refuse(table.p, table.amount)))
+    assert score.interval[0] < score.mean < score.interval[1]
+
+
 def test_one_threshold_for_all_rows_is_the_cheapest_by_their_own_costs(loans):
     one_threshold = LINEAR | {"threshold": {"metric": "cost", "by_expected_cost": False}}
 

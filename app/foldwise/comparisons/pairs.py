@@ -17,7 +17,8 @@ from foldwise.core.inference.comparisons import TestOptions, compare_all
 from foldwise.core.inference.fold_scores import FoldScores
 from foldwise.core.inference.significance import TESTS
 from foldwise.core.planning.resolve.comparisons import choose_test
-from foldwise.core.planning.resolve.metrics import RESPONSE_IN_WORDS, require_metric, require_one_series
+from foldwise.core.planning.resolve.metric_names import require_metric
+from foldwise.core.planning.resolve.metrics import RESPONSE_IN_WORDS, require_one_series
 from foldwise.core.scoring.metric import Metric
 from foldwise.core.tasks.outputs import Outputs
 from foldwise.infra.helpers import HELPERS

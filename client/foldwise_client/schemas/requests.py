@@ -413,7 +413,6 @@ class EvaluationRequest(Request):
         return columns
 
     @property
-    @property
     def weight_columns(self) -> list[str]:
         """The columns whose product is a row's weight."""
         return [*as_list(self.weight), *as_list(self.exposure)]

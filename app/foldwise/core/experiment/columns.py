@@ -10,7 +10,7 @@ from foldwise.core.data.prediction_cells import SUM_TOLERANCE, UNKNOWN_LABEL, as
 from foldwise.core.data.request import ResolvedModel
 from foldwise.core.data.table import Table, Values
 from foldwise.core.experiment.experiment import Experiment
-from foldwise.core.fitting.thresholds import at_threshold
+from foldwise.core.fitting.thresholds import at_least_cost, at_threshold
 from foldwise.core.models.sources import source_of
 from foldwise.core.tasks.outputs import NO_LABEL, Outputs
 from foldwise.core.tasks.targets import Targets
@@ -59,6 +59,7 @@ class _ColumnReader:
         self._table = table
         self._rows = targets.rows
         self._task = targets.task
+        self._cost_values = targets.row_data.cost_values
         self._remedy_of_fault: dict[str, str] = {}
 
     def outputs_of(self, model: ResolvedModel) -> Outputs:
@@ -77,6 +78,8 @@ class _ColumnReader:
             prediction = np.full(len(self._rows), NO_LABEL, dtype=np.int8)
 
         outputs = Outputs(prediction, probability=probability, score=score)
+        if model.decides_by_cost:
+            return at_least_cost(outputs, self._task, self._cost_values)
         if isinstance(model.threshold, float):
             return at_threshold(outputs, model.threshold, self._task.positive)
         return outputs

@@ -3,6 +3,7 @@
 from foldwise.core.data.prediction_cells import UNKNOWN_LABEL, label_position
 from foldwise.core.data.request import ResolvedModel
 from foldwise.core.data.table import Table
+from foldwise.core.planning.resolve.thresholds import resolve_threshold
 from foldwise.core.scoring.metric import Response
 from foldwise.core.tasks.task import Task
 from foldwise_client.errors import Invalid, listed, quoted, suggest
@@ -25,7 +26,8 @@ def resolve_column_model(
 
     _check_names(table, request, columns, field=f"{field}.columns")
     _check_kinds(task, columns, field=f"{field}.columns")
-    _check_threshold(model, columns, field=f"{field}.threshold")
+    resolved.threshold = resolve_threshold(model, task, field=f"{field}.threshold")
+    _check_threshold(resolved, columns, field=f"{field}.threshold")
     if isinstance(columns.probability, dict):
         by_label = _by_label_of_target(task, columns.probability, field=f"{field}.columns.probability")
         resolved.columns = columns.model_copy(update={"probability": by_label})
@@ -74,9 +76,10 @@ def _check_threshold(model: Model, columns: PredictionColumns, *, field: str) ->
     if model.threshold is None:
         return
 
-    if not isinstance(model.threshold, float):
+    if model.threshold_rule:
         message = "Every row is a test row, so there are none on which to choose a threshold fairly."
-        raise Invalid("not_applicable", message, remedy="Give the threshold as a number.", field=field)
+        remedy = 'Give the threshold as a number, or with `costs` as {"metric": "cost", "by_expected_cost": true}.'
+        raise Invalid("not_applicable", message, remedy=remedy, field=field)
     if columns.probability is None or columns.prediction is not None:
         message = "A threshold makes labels from probabilities, so it needs a `probability` and no `prediction`."
         raise Invalid("conflicting_fields", message, remedy="Leave out this model's threshold.", field=field)

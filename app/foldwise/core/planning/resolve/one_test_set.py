@@ -90,7 +90,7 @@ def _check_long_table_fields(request: EvaluationRequest) -> None:
             message = f"A table of scores needs the column that names each row's {subject}."
             raise Invalid("missing_field", message, remedy=f"Name that column as {field}.", field=field)
 
-    for field in ("time", "costs"):
+    for field in ("time", "costs", "exposure"):
         if getattr(request, field) is not None:
             message = f"{field} does not apply to a table of scores."
             raise Invalid("not_applicable", message, remedy=f"Leave out {field}.", field=field)

@@ -1,6 +1,6 @@
 """Resolves a model's `threshold`: a fixed one, one that the inner folds choose, or a decision by expected cost."""
 
-from foldwise.core.planning.resolve.metrics import require_costs, require_metric
+from foldwise.core.planning.resolve.metric_names import require_costs, require_metric
 from foldwise.core.scoring.metric import Metric
 from foldwise.core.tasks.task import Task
 from foldwise_client.errors import Invalid
