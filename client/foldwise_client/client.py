@@ -1,5 +1,6 @@
 """The client, and its methods that run evaluations."""
 
+import json
 import math
 import time
 from contextlib import suppress
@@ -19,6 +20,7 @@ from foldwise_client.results import Results
 from foldwise_client.schemas.datasets import Dataset
 from foldwise_client.schemas.evaluations import BUSY, OPEN, Preview
 from foldwise_client.session import id_of
+from foldwise_client.text_columns import types_to_keep_text
 
 POLL_SECONDS = 1
 MOST_CAUSES_SHOWN = 3
@@ -156,12 +158,12 @@ class Client(Resources, Results):
             fields["models"] = [describe(name, model, catalog, options) for name, model in named(models)]
         body = dict(plain(fields))
 
-        body["dataset_id"] = self._dataset_id(data, idempotency_key)
         body["target"] = target
+        body["dataset_id"] = self._dataset_id(data, body, idempotency_key)
         return body
 
-    def _dataset_id(self, data: TableSource | Dataset, idempotency_key: str | None) -> str:
-        """Give the id of the dataset. A path or a frame is uploaded first."""
+    def _dataset_id(self, data: TableSource | Dataset, request: dict[str, Any], idempotency_key: str | None) -> str:
+        """Give the id of the dataset. A path or a frame is uploaded first, as this request needs it."""
         if isinstance(data, Dataset):
             return data.id
         if isinstance(data, str) and _is_dataset_id(data):
@@ -169,6 +171,10 @@ class Client(Resources, Results):
 
         upload_key = f"{idempotency_key} upload" if idempotency_key else None
         params = {"name": file_name_of(data)}
+        types = types_to_keep_text(data, request) if hasattr(data, "dtypes") else {}
+        if types:
+            params["types"] = json.dumps(types)
+
         with open_table(data) as file:
             dataset = self._connection.json("POST", "datasets", params=params, file=file, idempotency_key=upload_key)
         return str(dataset["id"])

@@ -46,7 +46,8 @@ def changed_params(estimator: Any) -> dict[str, Any]:
     changed = {}
     for name, value in params.items():
         # By repr, which also compares NaN and arrays, and tells 1 from 1.0.
-        is_default = name in defaults and repr(value) == repr(defaults[name])
+        default = defaults.get(name, Parameter.empty)
+        is_default = type(value) is type(default) and repr(value) == repr(default)
         if not is_default and name not in SET_BY_SERVICE:
             changed[name] = value
     return changed

@@ -75,7 +75,7 @@ def test_a_bare_estimator_gets_default_preprocessing_and_one_finding_says_so():
     home = make_pipeline(StandardScaler(), LogisticRegression())
     assert offline.scores(evaluation) == pytest.approx(objects.at_home(home, NUMBERS, evaluation, "roc_auc"))
     [finding] = findings(evaluation, "default_preprocessing")
-    assert finding["details"]["changes"] == dict.fromkeys(["LogisticRegression", "SVC"], ["scaled the numbers"])
+    assert finding["evidence"]["changes"] == {name: ["scaled the numbers"] for name in ("LogisticRegression", "SVC")}
 
 
 def test_a_table_of_a_date_and_a_value_is_told_why_it_has_no_features():

@@ -14,13 +14,14 @@ from lightgbm import LGBMRegressor
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import VotingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, PoissonRegressor
 from sklearn.metrics import fbeta_score, make_scorer
 from sklearn.model_selection import GridSearchCV, ShuffleSplit, cross_validate
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler, TargetEncoder
+from sklearn.preprocessing import FunctionTransformer, OrdinalEncoder, StandardScaler, TargetEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 from foldwise_client.errors import Invalid
@@ -171,7 +172,7 @@ def test_an_invalid_pair_in_a_grid_is_passed_over_and_named():
     evaluation = assert_as_at_home(BALANCED, search, "brier")
 
     [finding] = findings(evaluation, "candidates_failed")
-    assert finding["details"]["example"] == {"l1_ratio": 1, "solver": "lbfgs"}
+    assert finding["evidence"]["example"] == {"l1_ratio": 1, "solver": "lbfgs"}
 
 
 @pytest.mark.parametrize("alias", [{"eta": 0.5}, {"max_leaves": 2}, {"l1_regularization": 30}])
@@ -220,6 +221,36 @@ def test_a_text_pipeline_gets_the_only_text_column():
 
     assert_as_at_home(table, pipeline, "brier", x=table.review)
     assert_as_at_home(table[["review", "y"]], pipeline, "brier", x=table.review)
+
+
+CODES = BALANCED.assign(code=np.array(["10", "9", "200"])[np.digitize(SIGNAL + NOISE[3], [-0.5, 0.5])])
+SCALES_NUMBERS = make_column_transformer((StandardScaler(), make_column_selector(dtype_include="number")))
+
+
+@pytest.mark.parametrize(
+    "columns", [SCALES_NUMBERS, make_column_transformer((OrdinalEncoder(), ["code"]))], ids=["by dtype", "by name"]
+)
+def test_strings_of_digits_stay_strings_or_a_finding_says_that_they_did_not(columns):
+    pipeline = make_pipeline(columns, LogisticRegression())
+
+    as_frame = assert_as_at_home(CODES, pipeline, "brier")
+    uploaded_before = offline.preview(CODES, typed=True, **objects.as_sent([pipeline], {}))
+
+    assert not findings(as_frame, "strings_parsed_for_pipeline")
+    [finding] = findings(uploaded_before, "strings_parsed_for_pipeline")
+    assert 'types={"code": "category"}' in finding["remedy"]
+
+
+def test_strings_that_a_pipeline_scales_are_still_read_as_numbers():
+    """At home the scaler would refuse the blank."""
+    table = CODES.assign(code=CODES.code.where(ROW > 0, " "))
+    columns = make_column_transformer((make_pipeline(SimpleImputer(), StandardScaler()), ["code"]))
+    pipeline = make_pipeline(columns, LogisticRegression())
+
+    evaluation = objects.evaluate(table, [pipeline], metrics=["roc_auc"])
+
+    numbers = table.assign(code=pd.to_numeric(table.code, errors="coerce"))
+    assert offline.scores(evaluation) == pytest.approx(objects.at_home(pipeline, numbers, evaluation, "roc_auc"))
 
 
 def test_a_model_that_was_taken_away_can_be_sent_back():

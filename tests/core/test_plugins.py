@@ -9,6 +9,7 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 
 from foldwise.core.models.libraries import catalog, plugins
+from foldwise.core.models.preprocessing import further_steps
 from foldwise.operations.catalog import build_catalog
 from foldwise_client.schemas.limits import Limits
 from tests.support import objects, offline
@@ -31,7 +32,7 @@ def installed():
 
 
 def forget():
-    for cached in (plugins.plugins, catalog.estimators, catalog.classes):
+    for cached in (plugins.plugins, catalog.estimators, catalog.classes, further_steps):
         cached.cache_clear()
 
 

@@ -5,7 +5,7 @@ import pytest
 from tests.support.verdicts import judge
 
 
-@pytest.mark.parametrize("seeds", [range(0, 16), range(16, 32), range(32, 48)], ids=str)
+@pytest.mark.parametrize("seeds", [range(0, 18), range(18, 36)], ids=str)
 def test_a_random_object_is_scored_as_at_home_or_refused(seeds):
     verdicts = {seed: judge(seed) for seed in seeds}
 

@@ -670,7 +670,19 @@ def test_an_undefined_metric_points_to_pooled_only_where_that_is_defined():
     assert ["pooled" in findings(answer, "undefined_scores")[0]["remedy"] for answer in answers] == [False, True]
 
 
+def test_the_remedy_for_strings_that_a_pipeline_lost_keeps_them():
+    table = CLASSES.assign(code=(ROW % 3).astype(str))[["code", "y"]]
+    steps = [["encode", {"class": "OneHotEncoder"}], ["model", {"class": "LogisticRegression"}]]
+    models = [{"pipeline": {"class": "Pipeline", "params": {"steps": steps}}}]
+
+    [finding] = findings(offline.preview(table, typed=True, models=models), "strings_parsed_for_pipeline")
+    again = offline.upload(table, typed=True, types=re.search(r"types=(.*)\.$", finding["remedy"])[1])
+
+    assert not findings(offline.preview(again, models=models), "strings_parsed_for_pipeline")
+
+
 def test_every_finding_has_a_case():
     followed = {*FILES, *EDITED_FILES, *UPLOADED_AGAIN, *OF_RANKINGS, *codes_of(BEFORE_FITS + AFTER_FITS)}
+    followed.add("strings_parsed_for_pipeline")
 
     assert {finding.code for finding in build_catalog(Limits()).findings} - followed == set()

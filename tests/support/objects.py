@@ -11,6 +11,7 @@ from foldwise.operations.catalog import build_catalog
 from foldwise_client.estimators import describe, named, plain
 from foldwise_client.schemas.limits import Limits
 from foldwise_client.shipping import built
+from foldwise_client.text_columns import types_to_keep_text
 from tests.support import offline
 
 QUICK = {"folds": 3, "repeats": 1}
@@ -27,7 +28,13 @@ def as_sent(models, request):
 
 
 def evaluate(table, models, *, status="succeeded", **request):
-    return offline.evaluate(table, "y", typed=True, status=status, **as_sent(models, request))
+    """What `client.evaluate` does with a frame."""
+    sent = as_sent(models, request)
+    dataset = offline.upload(table, typed=True, types=types_to_keep_text(table, sent | {"target": "y"}) or None)
+    try:
+        return offline.evaluate(dataset, "y", status=status, **sent)
+    finally:
+        offline.forget(dataset)
 
 
 def taken_away(evaluation, position=0):

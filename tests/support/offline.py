@@ -78,12 +78,16 @@ def upload(table, *, typed=False, **options):
     return dataset
 
 
+def forget(dataset):
+    del _DATASETS[dataset["id"]]
+
+
 def _submitted(table, target, typed, fields):
     """The dataset, the request, and the final fit's test table."""
     dataset = table
     if not isinstance(table, Dataset):
         dataset = upload(table, typed=typed)
-        del _DATASETS[dataset["id"]]
+        forget(dataset)
     request = EvaluationRequest.model_validate({"dataset_id": dataset["id"], "target": target} | fields)
     test_id = request.analyses.test_dataset_id
     return dataset, request, _DATASETS[test_id].table if test_id else None

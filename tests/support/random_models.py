@@ -173,6 +173,7 @@ class Composer:
                 "colour": self.numbers.choice(["red", "green", "blue"], rows),
                 "size": pd.Categorical.from_codes(np.digitize(signal, [-1, 1]), ["S", "M", "L"], ordered=True),
                 "code": pd.Categorical(self.numbers.choice([2, 10, 7], rows)),
+                "zip": self.numbers.choice(["10115", "9", "80331"], rows),
                 "note": [" ".join(self.numbers.choice(words[3:] if high else words[:5], 4)) for high in signal > 0],
             }
         )
@@ -367,10 +368,15 @@ class Composer:
             make_column_selector(dtype_exclude=[object, "str", "category", bool]),
             make_column_selector("^(a|single|count)$"),
             ["gaps", "a", "single"],
-            [0, 1, -6],
+            [0, 1, -7],
             slice(0, 4),
         ]
-        categories = [["colour", "size"], ["code", "flag"], make_column_selector(dtype_include=["category", bool])]
+        categories = [
+            ["colour", "size"],
+            ["code", "flag"],
+            ["zip"],
+            make_column_selector(dtype_include=["category", bool]),
+        ]
         parts = [("numbers", self.make(self.rng.choice(IMPUTERS[:1] * 3 + IMPUTERS)), self.rng.choice(selectors))]
         if self.chance(0.6):
             parts.append(("categories", self.encoder(), self.rng.choice(categories)))

@@ -236,6 +236,8 @@ class ReadAs(Reply):
     """Columns with neither a name nor a value, which were left out."""
     stated: list[str] = Field(default_factory=list)
     """The options that the upload gave. The reader decided the rest."""
+    parsed_strings: list[str] = Field(default_factory=list)
+    """The columns that the file declares as strings, and that the reader took for numbers or dates."""
     text_kept: list[str] | None = None
     """The columns whose text is stored beside their values, so that a test table can be read again as its training
     table was. Null if an earlier release read the file.

@@ -100,6 +100,9 @@ def _read(source: Path, stored: Path, reading: Reading) -> Profile:
 
     typed_names = {name for name, field in declared.items() if type_of(field)}
     typed_names.update(stated_types(list(positions), reading))
+    reading.read_as.parsed_strings = [
+        name for name in declared if name not in typed_names and conversions[name].type != "category"
+    ]
     columns, label_changes = _profile_columns(stored, conversions, typed_names, reading)
     if label_changes:
         respell(stored, label_changes, reading, keep_text=reading.options.merge_labels is None)

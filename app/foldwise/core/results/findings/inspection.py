@@ -17,7 +17,12 @@ from foldwise.core.results.findings.items import item_findings
 from foldwise.core.results.findings.leaks.checks import leak_findings, rows_to_examine
 from foldwise.core.results.findings.models import inner_split_findings, label_findings, threshold_findings
 from foldwise.core.results.findings.plans import few_groups_findings, plan_findings
-from foldwise.core.results.findings.preprocessing import as_free_text, as_periods, preprocessing_findings
+from foldwise.core.results.findings.preprocessing import (
+    as_free_text,
+    as_periods,
+    parsed_string_findings,
+    preprocessing_findings,
+)
 from foldwise.core.results.findings.searches import search_findings
 from foldwise.core.results.findings.target import target_findings
 from foldwise.core.results.findings.time_order import (
@@ -49,6 +54,7 @@ def inspect(table: Table, experiment: Experiment, unfinished: Collection[str] = 
             *decision_findings(table, experiment),
             *label_findings(experiment),
             *preprocessing_findings(table, experiment),
+            *parsed_string_findings(table, experiment),
             *target_findings(table, experiment),
             *shape_findings(table, experiment),
             *_first_of_each_code(ColumnScan(table, experiment).findings()),

@@ -1,5 +1,6 @@
 """Findings about default preprocessing: what it did to a caller's object, and columns that it makes poor use of."""
 
+import json
 import re
 from collections.abc import Iterator
 
@@ -14,6 +15,7 @@ from foldwise.core.models.training import Training
 from foldwise_client.errors import in_words, quoted
 from foldwise_client.schemas.common import Finding
 from foldwise_client.schemas.requests import as_list
+from foldwise_client.text_columns import taken_as_text
 
 FEWEST_WORDS = 5
 SAMPLED_LEVELS = 500
@@ -22,6 +24,9 @@ WORD = re.compile(rf"[{Training.UNSPACED}]{{1,2}}|[^\s{Training.UNSPACED}]+")
 
 default_preprocessing = finding_kind(
     "default_preprocessing", "info", "A bare estimator got other columns than its caller's own call would give it."
+)
+strings_parsed_for_pipeline = finding_kind(
+    "strings_parsed_for_pipeline", "warning", "A pipeline gets numbers or dates where the uploaded table had strings."
 )
 text_as_category = finding_kind("text_as_category", "warning", "A column of free text is treated as a category.")
 periods_as_category = finding_kind(
@@ -50,6 +55,22 @@ def preprocessing_findings(table: Table, experiment: Experiment) -> Iterator[Fin
         models=list(changes_by_model),
         changes=changes_by_model,
     )
+
+
+def parsed_string_findings(table: Table, experiment: Experiment) -> Iterator[Finding]:
+    """Warn where a pipeline would treat a column as text at home, and the reader has made numbers or dates of it."""
+    for model in experiment.fitted_models:
+        as_text = taken_as_text(model.pipeline, experiment.request.features_of(model))
+        parsed = [name for name in as_text if name in table.read_as.parsed_strings]
+        if parsed:
+            types = json.dumps(dict.fromkeys(parsed, "category"), ensure_ascii=False)
+            yield strings_parsed_for_pipeline(
+                f"The strings in {in_words([quoted(name) for name in parsed])} were read as numbers or dates. "
+                f"{model.name} would treat them as text at home, so it may score otherwise there.",
+                remedy=f"To keep the strings, upload the table again with types={types}.",
+                model=model.name,
+                columns=parsed,
+            )
 
 
 def _changes(table: Table, experiment: Experiment, model: ResolvedModel) -> list[str]:
