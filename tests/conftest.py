@@ -118,3 +118,19 @@ def page(browser, request):
     yield page
     page.close()
     assert faults == []
+
+
+@pytest.fixture
+def operators_metrics(tmp_path, monkeypatch):
+    """The folder of a package of scorers, which this process and new ones find."""
+    from foldwise.core.scoring.plugins import plugin_metrics
+    from tests.support.operator_scorers import install
+
+    folder = tmp_path / "plugins"
+    folder.mkdir()
+    install(folder)
+    monkeypatch.syspath_prepend(folder)
+    monkeypatch.setenv("PYTHONPATH", str(folder), prepend=":")
+    plugin_metrics.cache_clear()
+    yield folder
+    plugin_metrics.cache_clear()

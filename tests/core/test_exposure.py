@@ -84,6 +84,15 @@ def test_a_callers_search_by_tweedie_deviance_chooses_as_at_home():
     assert evaluation.result.models[0].tuning.inner_score == pytest.approx(np.mean(inner_scores))
 
 
+def test_lift_ranks_models_of_a_rate_and_speaks_of_no_positive_label():
+    models = [model("DummyRegressor"), POISSON]
+
+    result = offline.evaluate(TABLE, exposure="years", models=models, metrics=["lift_at"], cv=QUICK).result
+
+    assert result.models[0].scores["lift_at"].mean == pytest.approx(1)
+    assert result.models[1].rank == 1 and "positive" not in result.summary
+
+
 def test_a_shuffled_rate_keeps_its_exposure():
     _, experiment = offline.experiment_of(TABLE, exposure="years", analyses={"permutation_test": {}})
 

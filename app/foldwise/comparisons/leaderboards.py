@@ -7,6 +7,7 @@ import math
 import re
 import sys
 from collections import Counter
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from foldwise.core.inference.standard_errors import corrected, is_flat
 from foldwise.core.models.sources import source_of
 from foldwise.core.results.standings import ranks_of
 from foldwise.core.scoring.catalog import METRICS
+from foldwise.core.scoring.metric import Metric
 from foldwise.datasets.tables import DatasetRow
 from foldwise.evaluations.views import score_view
 from foldwise.web.paging import Window, invalid_cursor
@@ -113,10 +115,10 @@ def leaderboard(db: Session, project: str, fingerprint: str, metric: str | None)
     runs = _runs_on_plan(db, project, fingerprint)
     first_evaluation = runs[0].evaluation
     metric = metric or first_evaluation.request["metrics"][0]
-    METRICS[metric].require_direction("rank models", remedy="Rank by another metric.", field="metric")
+    ranking_metric = _with_direction(db, runs, metric)
     entries, scores = _entries_with_fold_scores(db, runs, metric)
 
-    ranks = ranks_of([entry.mean for entry in entries], METRICS[metric])
+    ranks = ranks_of([entry.mean for entry in entries], ranking_metric)
     for entry, rank in zip(entries, ranks, strict=True):
         entry.rank = rank
 
@@ -136,6 +138,20 @@ def leaderboard(db: Session, project: str, fingerprint: str, metric: str | None)
         entries_total=len(entries),
         unranked=len(distinct_models) - len(entries),
     )
+
+
+def _with_direction(db: Session, runs: list[Run], name: str) -> Metric:
+    """Look up the metric to rank by. If its plug-in has gone, a stored score still says which way is better."""
+    metric = METRICS[name]
+    if name in METRICS:
+        metric.require_direction("rank models", remedy="Rank by another metric.", field="metric")
+        return metric
+
+    for model, evaluation in runs:
+        score_row = db.get(ScoreRow, (evaluation.id, model.position, name))
+        if score_row is not None:
+            return replace(metric, has_direction=True, higher_is_better=score_view(score_row).higher_is_better)
+    return metric
 
 
 def _runs_on_plan(db: Session, project: str, fingerprint: str) -> list[Run]:

@@ -17,6 +17,7 @@ from foldwise.core.models.source_code import imports_of, source
 from foldwise.core.models.target_form import uploaded_labels
 from foldwise.core.models.training import Training
 from foldwise.core.scoring.catalog import METRICS
+from foldwise.core.scoring.replay import score_replayed
 from foldwise.core.splitting.inner import InnerFolds
 from foldwise.infra.services import Services
 from foldwise.predictions.opening import store_of
@@ -82,6 +83,7 @@ def script_of(services: Services, project: str, evaluation_id: str) -> str:
         final=final and _describe_final(final, experiment),
         formulas={metric.name: metric.formula for metric in metrics},
         uses={metric.base_name for metric in metrics},
+        replay=getsource(score_replayed) if any(metric.plugin for metric in metrics) else None,
         training=getsource(Training),
         within_range=getsource(within_range) if _has_extreme_numbers(store.table, experiment) else None,
         extreme=EXTREME,

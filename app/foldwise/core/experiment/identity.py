@@ -18,6 +18,7 @@ from foldwise.core.fitting.searches.search import is_zero_where_undefined
 from foldwise.core.models.libraries.tree import FromTraining, Importable, walk
 from foldwise.core.models.sources import source_of
 from foldwise.core.models.spec import spec_of
+from foldwise.core.scoring.catalog import METRICS
 from foldwise_client.schemas.requests import ChosenThreshold, as_list
 
 # Raise it when a release changes what every fit gives, so that no earlier fit is reused.
@@ -74,8 +75,13 @@ def _describe_model(experiment: Experiment, model: ResolvedModel, types: str) ->
         description["target_type"] = experiment.targets.uploaded_type
     if model.threshold is not None:
         description["threshold"] = digest(_describe_threshold(model.threshold), request.positive_label)
-    if "cost" in (*model.threshold_metrics, _tuning_metric_name(experiment, model)):
+
+    choosing_names = [*model.threshold_metrics, *as_list(_tuning_metric_name(experiment, model))]
+    choosing_metrics = [METRICS[name] for name in choosing_names]
+    if any(metric.needs_costs for metric in choosing_metrics):
         description["costs"] = digest(experiment.costs)
+    if any(metric.plugin for metric in choosing_metrics):
+        description["plugins"] = digest([metric.plugin for metric in choosing_metrics])
     return description
 
 

@@ -1,28 +1,45 @@
 """Every metric that a request may name."""
 
 import re
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from foldwise.core.scoring.classification_metrics import CLASSIFICATION_METRICS
 from foldwise.core.scoring.concentration_metrics import CONCENTRATION_METRICS
 from foldwise.core.scoring.item_metrics import ITEM_METRICS
 from foldwise.core.scoring.metric import Metric
+from foldwise.core.scoring.plugins import missing_plugin, plugin_metrics
 from foldwise.core.scoring.regression_metrics import REGRESSION_METRICS
 
 NAME_WITH_ARGUMENT = re.compile(r"(?P<name>\w+)\((?P<argument>\w+)=(?P<value>[-+.\de]{1,20})\)")
 
 
-class MetricCatalog(dict[str, Metric]):
-    """The metrics by name. A spelling with an argument, such as `pinball(quantile=0.9)`, is found but not listed."""
+class MetricCatalog(Mapping[str, Metric]):
+    """The metrics by name: the built-in ones, and then those of the operator's plug-ins.
 
-    def __missing__(self, spelling: str) -> Metric:
-        metric = self._with_argument(spelling)
-        if metric is None:
-            raise KeyError(spelling)
-        return metric
+    A spelling with an argument, such as `pinball(quantile=0.9)`, is found but not listed.
+    """
+
+    def __init__(self, built_in: list[Metric]) -> None:
+        self._built_in = {metric.name: metric for metric in built_in}
+
+    def __getitem__(self, spelling: str) -> Metric:
+        """Look up a name that was accepted once. If its plug-in has gone since, the metric has no scores."""
+        return self._find(spelling) or missing_plugin(spelling)
 
     def __contains__(self, spelling: object) -> bool:
-        return super().__contains__(spelling) or self._with_argument(str(spelling)) is not None
+        return self._find(str(spelling)) is not None
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._built_in | plugin_metrics().metrics)
+
+    def __len__(self) -> int:
+        return len(list(iter(self)))
+
+    def _find(self, spelling: str) -> Metric | None:
+        if spelling in self._built_in:
+            return self._built_in[spelling]
+        return self._with_argument(spelling) or plugin_metrics().metrics.get(spelling)
 
     def _with_argument(self, spelling: str) -> Metric | None:
         """Make the metric that the spelling stands for. Return None if its name, argument or value is not allowed."""
@@ -30,7 +47,7 @@ class MetricCatalog(dict[str, Metric]):
         if match is None:
             return None
 
-        metric = self.get(match["name"])
+        metric = self._built_in.get(match["name"])
         argument = match["argument"]
         if metric is None or argument not in metric.arguments:
             return None
@@ -51,4 +68,4 @@ def _parse_number(text: str) -> float | None:
 
 
 BUILT_IN = [*CLASSIFICATION_METRICS, *REGRESSION_METRICS, *CONCENTRATION_METRICS, *ITEM_METRICS]
-METRICS = MetricCatalog({metric.name: metric for metric in BUILT_IN})
+METRICS = MetricCatalog(BUILT_IN)

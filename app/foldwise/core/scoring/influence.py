@@ -28,7 +28,7 @@ def has_influence(metric: Metric, task: Task) -> bool:
     if metric.per_row is not None or metric.derivative is not None:
         return True
     is_of_confusion_matrix = task.predicts_classes and metric.needs == "prediction"
-    return is_of_confusion_matrix and len(task.labels) <= MOST_CLASSES
+    return is_of_confusion_matrix and metric.takes_weights and len(task.labels) <= MOST_CLASSES
 
 
 def influence(metric: Metric, rows: PredictedRows) -> Floats:

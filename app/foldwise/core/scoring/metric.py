@@ -54,11 +54,14 @@ class Metric:
     """The same in scikit-learn's terms, for the exported script. See `formulas.py`."""
     orders_rows: bool = False
     """Whether computing it sorts the rows."""
+    plugin: str | None = None
+    """For a metric that an operator has added: where its scorer is, with the version of that package."""
 
     # What it needs
     needs: Response = "prediction"
     needs_costs: bool = False
     needs_one_series: bool = False
+    takes_weights: bool = True
     uses_positive_label: bool = False
     uses_label_order: bool = False
     arguments: Mapping[str, Allowed] = field(default_factory=dict)

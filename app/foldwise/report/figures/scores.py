@@ -211,5 +211,7 @@ def _tick_whole_folds(axes: Axes, *, most_ticks: int) -> None:
 
 
 def _metric_with_direction(data: ReportData) -> str:
-    direction = "higher" if METRICS[data.metric].higher_is_better else "lower"
+    # As it was stored, since a metric's plug-in may have gone since.
+    score = data.ranked_models[0].scores[data.metric]
+    direction = "higher" if score.higher_is_better else "lower"
     return f"{data.metric} ({direction} is better)"

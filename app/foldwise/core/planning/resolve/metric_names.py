@@ -2,6 +2,7 @@
 
 from foldwise.core.scoring.catalog import METRICS
 from foldwise.core.scoring.metric import Metric
+from foldwise.core.scoring.plugins import plugin_metrics
 from foldwise.core.tasks.task import TargetKind, Task
 from foldwise_client.errors import Invalid, choices, quoted, suggest
 from foldwise_client.searches import SCORERS
@@ -51,12 +52,16 @@ def require_costs(metric: Metric, task: Task) -> None:
 
 
 def _unknown_metric(name: str, suited: list[str], *, field: str) -> Invalid:
-    base_name, _, _ = name.partition("(")
-    base = METRICS.get(base_name.strip())
-    if base is None:
+    if name in plugin_metrics().broken:
+        message = f"The plug-in for the metric {quoted(name)} failed to load."
+        return Invalid("unknown_metric", message, remedy="Ask the operator, whose log has the cause.", field=field)
+
+    base_name = name.partition("(")[0].strip()
+    if base_name not in METRICS:
         remedy = suggest(_in_our_spelling(name), suited, likeness=NAME_LIKENESS)
         return Invalid("unknown_metric", f"There is no metric {quoted(name)}.", remedy=remedy, field=field)
 
+    base = METRICS[base_name]
     forms = [f"{base.name}({argument}=X), where X is {allowed.text}" for argument, allowed in base.arguments.items()]
     spelling = " or ".join(forms) if forms else base.name
     message = f"{quoted(name)} is not a form of {base.name}."

@@ -117,6 +117,10 @@ def _check_use(use: MetricUse, experiment: Experiment, responses: Responses) -> 
     metric = require_metric(use.name, task.kind, field=use.field)
 
     require_costs(metric, task)
+    if experiment.targets.weight is not None and not metric.takes_weights:
+        message = f"{use.name} cannot be computed with sample weights."
+        remedy = "Choose another metric, or leave out `weight` and `exposure`."
+        raise Invalid("weights_not_supported", message, remedy=remedy, field=use.field)
 
     for model in _models_without(metric.needs_on(task), responses):
         if use.model is None or use.model == model:

@@ -87,6 +87,9 @@ def _positive_label(experiment: Experiment) -> Iterator[Finding]:
 
 def _using_positive_label(experiment: Experiment, metrics: Sequence[str]) -> list[str]:
     """Pick the metrics whose value depends on which label is the positive one."""
+    if not experiment.targets.task.is_binary:
+        return []
+
     costs = experiment.request.costs
     # A matrix names its labels. Costs of false positives and false negatives do not.
     cost_uses_it = costs is not None and costs.matrix is None
