@@ -1,5 +1,6 @@
 """Writes the lines that a printed evaluation shows under its table: the gate, comparisons, analyses and findings."""
 
+from foldwise_client.by_segment import featured_model, segment_table
 from foldwise_client.digits import Digits, figure
 from foldwise_client.schemas.analyses import FinalFitResult, ImportanceResult
 from foldwise_client.schemas.common import Finding
@@ -8,6 +9,7 @@ from foldwise_client.schemas.results import GateResult, Result
 
 MOST_COMPARISONS = 6
 MOST_FEATURES = 5
+MOST_SEGMENTS = 12
 
 
 def notes_on(result: Result | None) -> dict[str, list[str]]:
@@ -17,6 +19,8 @@ def notes_on(result: Result | None) -> dict[str, list[str]]:
     notes = {
         "Gate": _gate_lines(result.gate),
         "Comparisons": _comparison_lines(result),
+        "Segments": _segment_lines(result),
+        "Sites": _site_lines(result),
         "Thresholds": _threshold_lines(result),
         "Most important columns": _importance_lines(result.analyses.importance),
         "Final fit": _final_fit_lines(result.analyses.final_fit),
@@ -33,6 +37,8 @@ def _gate_lines(gate: GateResult | None) -> list[str]:
     for rule in gate.rules:
         outcome = "passed" if rule.passed else "FAILED"
         lines.append(f"{outcome}: {rule.summary}")
+        not_passed = [ruling for ruling in rule.segments or [] if not ruling.passed]
+        lines += [f"  {ruling.segment}: {ruling.summary}" for ruling in not_passed[:MOST_SEGMENTS]]
     return lines
 
 
@@ -56,6 +62,32 @@ def _closest_comparison_lines(result: Result, comparisons: list[Comparison]) -> 
     lines = [pair.summary for pair in best_first[:MOST_COMPARISONS]]
     lines.append(f"The report has all {len(result.comparisons):,} comparisons.")
     return lines
+
+
+def _segment_lines(result: Result) -> list[str]:
+    """Give one model's gaps, and its scores in the first segments."""
+    answer = result.analyses.segments
+    model = featured_model(result)
+    if answer is None or model is None:
+        return []
+
+    lines = [gap.summary for gap in answer.gaps if gap.model == model]
+    headings, *table = segment_table(answer, model, most_rows=MOST_SEGMENTS)
+    metrics = headings[2:]
+    for label, rows, *cells in table:
+        scores = ", ".join(f"{metric} {cell}" for metric, cell in zip(metrics, cells, strict=True))
+        lines.append(f"{model} in {label}, {rows} rows: {scores}")
+    if len(answer.segments) > MOST_SEGMENTS:
+        lines.append(f"The report has more of the {len(answer.segments)} segments.")
+    return lines
+
+
+def _site_lines(result: Result) -> list[str]:
+    answer = result.analyses.heterogeneity
+    if answer is None:
+        return []
+    model = featured_model(result)
+    return [pooled.summary for pooled in answer.models if pooled.model == model]
 
 
 def _threshold_lines(result: Result) -> list[str]:

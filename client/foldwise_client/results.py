@@ -4,9 +4,11 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, TypedDict, Unpack, overload
 
+from foldwise_client.by_segment import segment_records, site_records
 from foldwise_client.display import Evaluation, ReportPage
 from foldwise_client.errors import Conflict, Invalid
 from foldwise_client.labels import read_with_typed_labels
+from foldwise_client.schemas.analyses import AnalysisResults
 from foldwise_client.schemas.comparisons import Comparison
 from foldwise_client.schemas.datasets import BriefDataset, Dataset
 from foldwise_client.schemas.evaluations import BriefEvaluation, Status
@@ -87,13 +89,42 @@ class Results(Session):
         """Give a frame of each split's test rows. `train` adds its training rows, and `inner` their inner folds."""
         return self._download_frame("evaluations", id_of(evaluation), "splits", train=train, inner=inner, model=model)
 
-    def predictions(self, evaluation: Evaluation | str, *, model: str | None = None, typed: bool = False) -> Any:
-        """Give a frame of the out-of-fold predictions.
+    def segments(self, evaluation: Evaluation | str) -> Any:
+        """Give a frame with a row for each segment, model and metric, which holds the score and its interval."""
+        answer = self._analyses(evaluation).segments
+        if answer is None:
+            raise _not_asked_for("segments")
+        return self._frames.from_records(segment_records(answer))
+
+    def sites(self, evaluation: Evaluation | str) -> Any:
+        """Give a frame with a row for each model, metric and site of `analyses.heterogeneity`."""
+        answer = self._analyses(evaluation).heterogeneity
+        if answer is None:
+            raise _not_asked_for("heterogeneity")
+        return self._frames.from_records(site_records(answer))
+
+    def predictions(
+        self,
+        evaluation: Evaluation | str,
+        *,
+        model: str | None = None,
+        columns: str | Sequence[str] = (),
+        typed: bool = False,
+    ) -> Any:
+        """Give a frame of the out-of-fold predictions, with the table's `columns` beside each.
 
         Class labels are strings, such as "1" and "true". With `typed`, they have the type of the uploaded target.
         """
-        parquet = self._download_parquet("evaluations", id_of(evaluation), "predictions", model=model)
+        query = _predictions_query(model, columns)
+        parquet = self._download_parquet("evaluations", id_of(evaluation), "predictions", **query)
         return self._read_predictions(parquet, evaluation, typed=typed)
+
+    def predictions_csv(
+        self, evaluation: Evaluation | str, *, model: str | None = None, columns: str | Sequence[str] = ()
+    ) -> str:
+        """Give the out-of-fold predictions as CSV text, which needs no frame library."""
+        query = _predictions_query(model, columns)
+        return self._connection.send("GET", "evaluations", id_of(evaluation), "predictions", params=query).text
 
     def final_predictions(self, evaluation: Evaluation | str, *, typed: bool = False) -> Any:
         """Give a frame of the final fit's predictions for the test dataset. `typed` is as in `predictions`."""
@@ -200,6 +231,12 @@ class Results(Session):
         """Fetch a Python script that repeats the evaluation without Foldwise."""
         return self._connection.send("GET", "evaluations", id_of(evaluation), "script").text
 
+    def _analyses(self, evaluation: Evaluation | str) -> AnalysisResults:
+        fetched = self.evaluation(evaluation)
+        if fetched.result is None:
+            raise Conflict("evaluation_not_succeeded", fetched.summary, remedy="Use an evaluation that has succeeded.")
+        return fetched.result.analyses
+
     def _read_predictions(self, parquet: bytes, evaluation: Evaluation | str, *, typed: bool) -> Any:
         if not typed:
             return self._frames.from_parquet(parquet)
@@ -211,6 +248,15 @@ class Results(Session):
         target_position = column_names.index(request["target"]) + 1
         empty_table = self._download_parquet("datasets", dataset["id"], "data", limit=0)
         return read_with_typed_labels(parquet, table=empty_table, target_position=target_position, frames=self._frames)
+
+
+def _predictions_query(model: str | None, columns: str | Sequence[str]) -> dict[str, Any]:
+    return {"model": model, "columns": [columns] if isinstance(columns, str) else list(columns)}
+
+
+def _not_asked_for(analysis: str) -> Invalid:
+    remedy = f"Submit it again with analyses.{analysis}. Its fits are reused."
+    return Invalid("not_applicable", f"This evaluation has no analyses.{analysis}.", remedy=remedy)
 
 
 def _score_record(model: ModelResult, metric: str) -> dict[str, Any]:

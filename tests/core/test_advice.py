@@ -108,7 +108,7 @@ def test_a_segment_that_is_not_judged_says_why(part, group, code, said, shown):
     segment = answer.segments[0]
     assert (segment.too_small, segment.comparisons, segment.reasons["comparisons"].code) == (True, [], code)
     assert said in segment.reasons["comparisons"].message
-    assert shown in SEGMENTS.section(answer, []).rows[0][0]
+    assert shown in SEGMENTS.section(answer, []).parts[0].rows[0][0]
 
 
 def one_hot(labels, **options):

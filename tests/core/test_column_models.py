@@ -203,5 +203,7 @@ def test_segments_the_gate_and_the_winners_luck_work_on_groups_in_time():
     north = result.analyses.segments.segments[0]
     in_north = TABLE[TABLE.region == "north"]
     assert north.scores["new"] == pytest.approx(metrics.roc_auc_score(in_north.y, in_north.new))
-    assert north.comparisons[0].verdict == "b_better"
+    [pair] = north.comparisons
+    assert pair.difference == pytest.approx(metrics.roc_auc_score(in_north.y, in_north.old) - north.scores["new"])
+    assert pair.test == "paired_rows" and pair.interval[1] < 0
     assert result.gate.passed and result.analyses.selection_bias.winner == "new"

@@ -342,6 +342,13 @@ AFTER_FITS = [
         only_to_read=True,
     ),
     Case(
+        "site_far_off",
+        CLASSES.assign(site=ROW % 4, y=((CLASSES.x > 0) != (ROW % 4 == 0)) * 1),
+        {"group": "site", "cv": {"folds": 4}, "analyses": {"heterogeneity": {"column": "site"}}},
+        only_to_read=True,
+    ),
+    Case("sites_in_training", CLASSES.assign(site=ROW % 4), {"analyses": {"heterogeneity": {"column": "site"}}}),
+    Case(
         "correlated_features",
         AMOUNTS.assign(twin=AMOUNTS.x + NOISE[2] / 9),
         {"analyses": {"importance": {}}},

@@ -16,7 +16,7 @@ from foldwise.cli.evaluate_gate import fill_in_metrics
 from foldwise.cli.evaluate_request import merge_into, read_options_of, request_of, threshold_of
 from foldwise_client.client import Client
 from foldwise_client.display import Evaluation
-from foldwise_client.errors import Conflict, FoldwiseError, Invalid, quoted
+from foldwise_client.errors import Conflict, FoldwiseError, Invalid, quoted, unknown
 from foldwise_client.frames import open_file
 from foldwise_client.schemas.datasets import Dataset
 from foldwise_client.terminal import printable
@@ -56,7 +56,12 @@ def _check_files(arguments: Namespace) -> None:
         if table:
             open_file(table).close()
 
-    outputs = {"--report": arguments.report, "--script": arguments.script, "--predictions": arguments.predictions}
+    outputs = {
+        "--report": arguments.report,
+        "--script": arguments.script,
+        "--predictions": arguments.predictions,
+        "--out-of-fold": arguments.out_of_fold,
+    }
     for flag, path in outputs.items():
         if path is None:
             continue
@@ -93,6 +98,7 @@ def _connect(url: str | None) -> Iterator[Client]:
 def _submit(client: Client, arguments: Namespace, request: dict[str, Any], read_options: dict[str, Any]) -> Evaluation:
     """Upload the tables, complete the request with what needed the service, and submit it."""
     dataset = _upload(client, arguments.file, read_options)
+    _require_columns(dataset, arguments.beside or [])
     if arguments.test_table:
         test_dataset = _upload(client, arguments.test_table, read_options)
         analyses = request.get("analyses") or {}
@@ -132,6 +138,14 @@ def _upload(client: Client, file: Path, read_options: dict[str, Any]) -> Dataset
     return dataset
 
 
+def _require_columns(dataset: Dataset, names: list[str]) -> None:
+    """Refuse a misspelt column now, which the download would refuse only after all the fits."""
+    known_names = [column.name for column in dataset.columns]
+    for name in names:
+        if name not in known_names:
+            raise unknown("column", name, known_names, field="--beside")
+
+
 def _wait_or_cancel(client: Client, evaluation_id: str) -> Evaluation:
     """Wait for the evaluation, and cancel it if the wait is interrupted."""
     try:
@@ -159,6 +173,8 @@ def _write_files(client: Client, evaluation: Evaluation, arguments: Namespace) -
         _write(arguments.script, client.script(evaluation))
     if arguments.predictions and evaluation.status == "succeeded":
         _write(arguments.predictions, client.final_predictions_csv(evaluation))
+    if arguments.out_of_fold and evaluation.status == "succeeded":
+        _write(arguments.out_of_fold, client.predictions_csv(evaluation, columns=arguments.beside or []))
 
 
 def _write(path: Path, text: str) -> None:

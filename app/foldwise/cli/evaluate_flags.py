@@ -26,6 +26,7 @@ def add_command(commands: "argparse._SubParsersAction[argparse.ArgumentParser]")
     _add_test_set_flags(parser)
     _add_gate_flags(parser)
     _add_decision_flags(parser)
+    _add_segment_flags(parser)
     _add_output_flags(parser)
 
 
@@ -97,11 +98,21 @@ def _add_decision_flags(parser: argparse.ArgumentParser) -> None:
     add("--test-table", type=Path, metavar="FILE", help="a table for the final fit to predict")
 
 
+def _add_segment_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("subgroups and sites").add_argument
+    add("--segment", action="append", metavar="COLUMN", help="score within each of its values; may be repeated")
+    add("--cross", action="append", nargs=2, metavar="COLUMN", help="score within each pair of values of two columns")
+    add("--segment-metric", action="append", metavar="METRIC", help="may be repeated; default: the first metric")
+    add("--heterogeneity", metavar="COLUMN", help="pool the scores across the sites that it names")
+
+
 def _add_output_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("output").add_argument
     add("--report", type=Path, metavar="FILE", help="also write the HTML report")
     add("--script", type=Path, metavar="FILE", help="also write the script, whose final_model() is the model to ship")
     add("--predictions", type=Path, metavar="FILE", help="also write the predictions for --test-table, as CSV")
+    add("--out-of-fold", type=Path, metavar="FILE", help="also write the out-of-fold predictions, as CSV")
+    add("--beside", action="append", metavar="COLUMN", help="a column to add to --out-of-fold; may be repeated")
 
     formats = parser.add_argument_group("in place of the table").add_mutually_exclusive_group()
     formats.add_argument("--markdown", action="store_true", help="print Markdown for a pull request")

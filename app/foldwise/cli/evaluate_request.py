@@ -47,6 +47,7 @@ def request_of(arguments: Namespace) -> dict[str, Any]:
     merge_into(request, "cv", _given_flags(arguments, CV_FLAGS))
     merge_into(request, "compare", _given_flags(arguments, COMPARE_FLAGS))
     merge_into(request, "analyses", _analyses_of(arguments))
+    _merge_segments(request, arguments)
     models = _models_of(arguments, has_scores=request.get("task") == "scores")
     if models:
         request["models"] = models
@@ -58,6 +59,9 @@ def request_of(arguments: Namespace) -> dict[str, Any]:
 
     if arguments.predictions and not arguments.test_table:
         raise Invalid("missing_field", "There is no table to predict.", remedy="Name one with --test-table.")
+    if arguments.beside and not arguments.out_of_fold:
+        message = "There are no predictions to put columns beside."
+        raise Invalid("missing_field", message, remedy="Name a file for them with --out-of-fold.")
     if not request.get("target"):
         raise Invalid("missing_field", "There is no target.", remedy="Name the column to predict with --target.")
     _refuse_unknown_fields(request, list(EvaluationRequest.model_fields))
@@ -114,6 +118,8 @@ def _given_flags(arguments: Namespace, names: tuple[str, ...]) -> dict[str, Any]
 
 def _analyses_of(arguments: Namespace) -> dict[str, Any]:
     analyses = {}
+    if arguments.heterogeneity:
+        analyses["heterogeneity"] = {"column": arguments.heterogeneity}
     if arguments.importance:
         analyses["importance"] = {"method": arguments.importance}
     if arguments.final_fit is not None:
@@ -139,6 +145,22 @@ def _models_of(arguments: Namespace, *, has_scores: bool) -> list[dict[str, Any]
 
     models += [{"name": name, "columns": columns} for name, columns in columns_by_model.items()]
     return models
+
+
+def _merge_segments(request: dict[str, Any], arguments: Namespace) -> None:
+    """Set the columns and the metrics of `analyses.segments`. Whichever has no flag stays as the spec has it."""
+    columns = [*(arguments.segment or []), *(arguments.cross or [])]
+    flags = {"columns": columns, "metrics": arguments.segment_metric}
+    given = {name: value for name, value in flags.items() if value}
+    analyses = request.get("analyses") or {}
+    if not given or not isinstance(analyses, dict):
+        return
+
+    if not columns and not analyses.get("segments"):
+        message = "There are no segments for --segment-metric to score."
+        raise Invalid("missing_field", message, remedy="Name a column with --segment.")
+    merge_into(analyses, "segments", given)
+    request["analyses"] = analyses
 
 
 def _parse_model(text: str) -> dict[str, str | None]:

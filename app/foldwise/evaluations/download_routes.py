@@ -11,6 +11,7 @@ from foldwise.predictions import downloads
 from foldwise.predictions.opening import store_of
 from foldwise.predictions.shipping import model_to_ship, stored_final
 from foldwise.predictions.store import EvaluationStore
+from foldwise.predictions.table_columns import read_columns, with_columns
 from foldwise.web import exports
 from foldwise.web.context import Project, Service, owned
 from foldwise.web.examples import EvaluationId
@@ -78,7 +79,14 @@ def get_splits(
 
 @router.get("/predictions", response_class=Response, responses=exports.documented("csv", "parquet"))
 def get_predictions(
-    evaluation_id: EvaluationId, services: Service, project: Project, format: TableFormat, model: ModelName = None
+    evaluation_id: EvaluationId,
+    services: Service,
+    project: Project,
+    format: TableFormat,
+    model: ModelName = None,
+    columns: Annotated[
+        list[str] | None, Query(description="A column of the table to put beside each prediction. May be repeated.")
+    ] = None,
 ) -> Response:
     """Out-of-fold predictions so far, by model, repeat, fold and row. `score` rises toward the positive label."""
     with services.database.read() as db:
@@ -89,6 +97,8 @@ def get_predictions(
         store = store_of(db, services.blobs, evaluation)
 
     parts = downloads.predictions(store, models)
+    if columns:
+        parts = with_columns(parts, read_columns(store, columns, typed=format == "parquet"))
     return exports.export(parts, format, name=f"{evaluation_id}-predictions")
 
 

@@ -4,13 +4,18 @@ import re
 
 from foldwise.report.filters import CODE_SPAN, counted
 from foldwise_client import display
+from foldwise_client.by_segment import featured_model, segment_table
+from foldwise_client.schemas.analyses import SegmentsResult
 from foldwise_client.schemas.evaluations import Evaluation
+from foldwise_client.schemas.results import Result
 from foldwise_client.terminal import printable
 
 MOST_MODELS = 10
 # The rank, the model, the primary metric with its spread and interval, and three more metrics.
 MOST_COLUMNS = 8
 MOST_WARNINGS = 8
+MOST_SEGMENTS = 20
+MOST_SENTENCES = 12
 MOST_MESSAGE_CHARACTERS = 1500
 
 MARKUP = re.compile(
@@ -40,6 +45,7 @@ def markdown_of(evaluation: Evaluation, *, linked: bool) -> str:
         f"**Verdict:** {_message(displayed.summary)}",
         _table(displayed),
         _notes(evaluation),
+        *_by_segment(evaluation.result),
         _footer(evaluation, linked=linked),
     ]
     return "\n\n".join(paragraph for paragraph in paragraphs if paragraph) + "\n"
@@ -90,6 +96,41 @@ def _notes(evaluation: Evaluation) -> str:
         lines.append(f"- **Warning:** {_message(warning.message)} {_message(warning.remedy)}")
     if len(warnings) > MOST_WARNINGS:
         lines.append(f"- {_more_in_report(len(warnings) - MOST_WARNINGS, 'warning')}")
+    return "\n".join(lines)
+
+
+def _by_segment(result: Result | None) -> list[str]:
+    """Write the paragraphs on segments and sites, for the gate's challenger or else the leader."""
+    model = featured_model(result) if result else None
+    if result is None or model is None:
+        return []
+
+    paragraphs = []
+    segments = result.analyses.segments
+    if segments:
+        gaps = [gap.summary for gap in segments.gaps if gap.model == model]
+        paragraphs += [f"**By segment:** {_escape(model)}", _segment_table(segments, model), _bullets(gaps, "gap")]
+
+    sites = result.analyses.heterogeneity
+    if sites:
+        pooled_scores = [pooled.summary for pooled in sites.models if pooled.model == model]
+        paragraphs += [f"**Across the sites of** {_escape(sites.column)}", _bullets(pooled_scores, "metric")]
+    return paragraphs
+
+
+def _segment_table(answer: SegmentsResult, model: str) -> str:
+    headings, *rows = [_cells(row) for row in segment_table(answer, model, most_rows=MOST_SEGMENTS)]
+    alignments = [":--", *["--:"] * (len(headings) - 1)]
+    lines = [_table_line(row) for row in [headings, alignments, *rows]]
+    if len(answer.segments) > MOST_SEGMENTS:
+        lines += ["", _more_in_report(len(answer.segments) - MOST_SEGMENTS, "segment")]
+    return "\n".join(lines)
+
+
+def _bullets(sentences: list[str], noun: str) -> str:
+    lines = [f"- {_message(sentence)}" for sentence in sentences[:MOST_SENTENCES]]
+    if len(sentences) > MOST_SENTENCES:
+        lines.append(f"- {_more_in_report(len(sentences) - MOST_SENTENCES, noun)}")
     return "\n".join(lines)
 
 

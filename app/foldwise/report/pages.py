@@ -2,8 +2,6 @@
 
 import json
 
-from markupsafe import Markup
-
 from foldwise.core.results.analyses.analysis import Section
 from foldwise.core.results.sections import sections_of
 from foldwise.core.scoring.catalog import METRICS
@@ -12,6 +10,7 @@ from foldwise.report.data import MOST_MODELS, ReportData
 from foldwise.report.figures import ranks, residuals, scores
 from foldwise.report.figures.canvas import drawing
 from foldwise.report.figures.catalog import draw_predictions, draw_scores
+from foldwise.report.figures.sections import draw_section
 from foldwise.report.rendering import TEMPLATES
 from foldwise.report.site import Site
 from foldwise_client.schemas.evaluations import BUSY
@@ -24,7 +23,7 @@ def evaluation_page(data: ReportData, site: Site) -> str:
     with drawing():
         score_figures = draw_scores(data)
         prediction_figures = draw_predictions(data)
-        sections = [(section, _curves_of(data, section)) for section in _analysis_sections(data)]
+        sections = [draw_section(data, section) for section in _analysis_sections(data)]
 
     summary = evaluation.result.summary if evaluation.result else ""
     model_names = [model.name for model in data.request.models]
@@ -82,10 +81,6 @@ def _analysis_sections(data: ReportData) -> list[Section]:
         return []
 
     return sections_of(result.analyses, leaders=list(data.leaders()))
-
-
-def _curves_of(data: ReportData, section: Section) -> Markup | None:
-    return scores.curves(data, section) if section.curves else None
 
 
 def _split_first_sentence(summary: str, model_names: list[str]) -> tuple[str, str]:

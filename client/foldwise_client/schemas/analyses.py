@@ -1,11 +1,13 @@
-"""The answers to `analyses`, all on the primary metric."""
+"""The answers to `analyses`. Each is on the primary metric, unless it names others."""
 
 from typing import Any
 
 from pydantic import Field
 
 from foldwise_client.schemas.common import Reason, Reply
-from foldwise_client.schemas.comparisons import Comparison
+from foldwise_client.schemas.comparisons import Comparison, Interval
+
+MISSING_SEGMENT = "(missing)"
 
 
 class Explained(Reply):
@@ -67,22 +69,91 @@ class SelectionBiasResult(Explained):
     optimism: float | None = None
 
 
+class SegmentScore(Explained):
+    """One model's pooled out-of-fold score on the rows of one segment or site."""
+
+    value: float | None = None
+    interval: Interval | None = None
+    """For further rows of this segment, at confidence 1 - alpha. It leaves out how training varies."""
+
+
 class Segment(Explained):
     """The scores on the rows that have one value, or one range of values, in a column."""
 
     column: str
     value: str | None
     """Null for the rows where the column is missing."""
+    columns: list[str] | None = None
+    """Only where columns are crossed. `column` and `value` then join these and their `values`."""
+    values: list[str | None] | None = None
     rows: int
     too_small: bool
     scores: dict[str, float | None]
     """Each model's pooled out-of-fold score on these rows."""
+    metrics: dict[str, dict[str, SegmentScore]] = Field(default_factory=dict)
+    """By model, and then by metric."""
     comparisons: list[Comparison]
+    """Above ten models, only those with the leader, the baseline or the gate's champion."""
+
+    @property
+    def name(self) -> str:
+        """What gaps and gate rules call the segment."""
+        return MISSING_SEGMENT if self.value is None else self.value
+
+
+class Gap(Explained):
+    """How far one model's highest score among the segments of a column is above its lowest."""
+
+    column: str
+    model: str
+    metric: str
+    highest: str | None = None
+    """The `value` of that segment, or "(missing)". For a loss, it is the one that is served worst."""
+    lowest: str | None = None
+    difference: float | None = None
+    """Luck alone puts it above zero, the more so the more segments there are."""
+    interval: Interval | None = None
+    """For the largest true gap between any two segments. It allows for that luck, and starts at 0 if none is shown."""
+    left_out: list[str] = Field(default_factory=list)
+    """The segments that are too small to count, or that have no interval."""
+    summary: str = ""
 
 
 class SegmentsResult(Reply):
     metric: str
     segments: list[Segment]
+    gaps: list[Gap] = Field(default_factory=list)
+
+
+class SiteScore(SegmentScore):
+    """One model's score at one site."""
+
+    site: str
+    rows: int
+
+
+class PooledScore(Explained):
+    """One model's score on one metric, pooled across sites by a random-effects meta-analysis."""
+
+    model: str
+    metric: str
+    pooled: float | None = None
+    """The score at a typical site."""
+    interval: Interval | None = None
+    prediction_interval: Interval | None = None
+    """For the true score at a new site. It needs three sites."""
+    i_squared: float | None = None
+    """The share, from 0 to 1, of the variation between the sites' scores that is more than sampling error."""
+    far_off: str | None = None
+    """The site that lies far from the others, if one does."""
+    sites: list[SiteScore] = Field(default_factory=list)
+    """Those without an interval are not pooled."""
+    summary: str = ""
+
+
+class HeterogeneityResult(Reply):
+    column: str
+    models: list[PooledScore]
 
 
 class FeatureImportance(Explained):
@@ -139,3 +210,4 @@ class AnalysisResults(Reply):
     permutation_test: PermutationResult | None = None
     selection_bias: SelectionBiasResult | None = None
     segments: SegmentsResult | None = None
+    heterogeneity: HeterogeneityResult | None = None

@@ -1,5 +1,6 @@
 """What a caller asks of an evaluation."""
 
+from itertools import chain
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, StrictBool, StrictFloat, StrictInt
@@ -286,6 +287,15 @@ class Rule(Request):
     require: Literal["better", "not_worse", "at_least", "at_most"]
     margin: Margin | None = None
     value: StrictFloat | None = None
+    in_each: str | None = None
+    """A column. The rule must hold in every one of its segments."""
+    gap_between: str | None = None
+    """A column, with `at_most`. The whole interval of the gap between its segments must be at or below `value`."""
+
+    @property
+    def segment_column(self) -> str | None:
+        """The column by whose segments the rule is judged, if it has one."""
+        return self.gap_between if self.in_each is None else self.in_each
 
 
 class Gate(Request):
@@ -320,7 +330,22 @@ class SelectionBias(Request):
 class Segments(Request):
     """Score and compare the models within each value of these columns."""
 
-    columns: list[str] = Field(min_length=1, max_length=10)
+    columns: list[str | Annotated[list[str], Field(min_length=1, max_length=10)]] = Field(min_length=1, max_length=10)
+    """A list among them is crossed: each combination of its columns' values is a segment."""
+    metrics: list[str] | None = Field(None, min_length=1, max_length=20)
+    """Each gets an interval in every segment, and a gap. The primary metric if left out."""
+
+    @property
+    def crossings(self) -> list[tuple[str, ...]]:
+        """Each entry of `columns` once, as the columns that it crosses."""
+        return list(dict.fromkeys(tuple(as_list(entry)) for entry in self.columns))
+
+
+class Heterogeneity(Request):
+    """Pool each metric across sites, such as hospitals, and say what to expect at a new one."""
+
+    column: str
+    """Each of its values is a site."""
 
 
 class Importance(Request):
@@ -348,12 +373,18 @@ class Analyses(Request):
     """Optional further answers. Each one that is not null runs."""
 
     final_fit: FinalFit | None = None
+    heterogeneity: Heterogeneity | None = None
     importance: Importance | None = None
     learning_curve: LearningCurve | None = None
     permutation_test: PermutationTest | None = None
     segments: Segments | None = None
     selection_bias: SelectionBias | None = None
     steps_ahead: StepsAhead | None = None
+
+    @property
+    def segment_metrics(self) -> list[str]:
+        """The metrics that the segments name, if there are segments and they name any."""
+        return (self.segments.metrics or []) if self.segments else []
 
     @property
     def final_fit_model(self) -> str | None:
@@ -409,7 +440,11 @@ class EvaluationRequest(Request):
         """List the columns that group, weigh or segment the rows, by the field that names them."""
         columns = {"group": as_list(self.group), "weight": as_list(self.weight)}
         if self.analyses.segments:
-            columns["analyses.segments.columns"] = self.analyses.segments.columns
+            columns["analyses.segments.columns"] = list(chain.from_iterable(self.analyses.segments.crossings))
+        if self.analyses.heterogeneity:
+            columns["analyses.heterogeneity.column"] = [self.analyses.heterogeneity.column]
+        if self.gate:
+            columns["gate.rules"] = [rule.segment_column for rule in self.gate.rules if rule.segment_column]
         return columns
 
     @property

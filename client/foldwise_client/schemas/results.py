@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from foldwise_client.schemas.analyses import AnalysisResults
+from foldwise_client.schemas.analyses import AnalysisResults, Gap
 from foldwise_client.schemas.common import Finding, Reason, Reply
 from foldwise_client.schemas.comparisons import Comparison, Interval, Resolution
 from foldwise_client.schemas.requests import Rule
@@ -115,6 +115,18 @@ class ModelResult(Reply):
     reasons: dict[str, Reason] = Field(default_factory=dict)
 
 
+class SegmentRuling(Reply):
+    """Whether a rule with `in_each` holds in one segment."""
+
+    segment: str
+    """Its value, or "(missing)"."""
+    rows: int
+    passed: bool
+    outcome: str
+    """`holds` or `fails` where that is shown, `inconclusive` where neither is, and else `not_judged`."""
+    summary: str
+
+
 class RuleResult(Reply):
     """One rule of a gate, and whether it passed."""
 
@@ -122,8 +134,16 @@ class RuleResult(Reply):
     require: str
     margin: float | None
     value: float | None
+    in_each: str | None = None
+    gap_between: str | None = None
     passed: bool
     summary: str
+    segments: list[SegmentRuling] | None = None
+    """With `in_each`: the outcome in every segment."""
+    gap: Gap | None = None
+    """With `gap_between`: the challenger's gap."""
+    lacking_evidence: list[str] | None = None
+    """With either: the segments that are not judged, or in which the rule is inconclusive. Any of them fails it."""
 
     @classmethod
     def of(cls, rule: Rule, passed: bool, summary: str) -> "RuleResult":

@@ -107,8 +107,12 @@ class Table:
 
     def frame(self, names: Sequence[str]) -> Any:
         """Read columns as a pandas frame, with the types that they were uploaded with."""
+        return to_pandas(self.typed_cells(names))
+
+    def typed_cells(self, names: Sequence[str]) -> pa.Table:
+        """Read columns as an Arrow table, with the types that they were uploaded with."""
         stored = self._read(names)
-        return to_pandas(pa.table(stored.columns, schema=frame_schema(stored.schema, names)))
+        return pa.table(stored.columns, schema=frame_schema(stored.schema, names))
 
     def typed_labels(self, name: str) -> dict[str, Any]:
         """Find what each level of a category is in the column's data frame, such as True for `true`."""

@@ -60,13 +60,15 @@ class ComparedPairs:
         (gate_pair,) = pairs_of(gate_models, None)
         pairs = self.pairs if gate_pair in self.pairs else [*self.pairs, gate_pair]
 
+        comparisons = ComparedPairs(self.models, pairs, self.options_for_rule(rule)).compare()
+        return comparisons[pairs.index(gate_pair)]
+
+    def options_for_rule(self, rule: Rule) -> TestOptions:
+        """Give the options with the rule's metric and margin."""
         margin = rule.margin
         if margin is None and rule.metric == self.options.metric.name:
             margin = self.options.margin
-        options = replace(self.options, metric=METRICS[rule.metric], margin=margin)
-
-        comparisons = ComparedPairs(self.models, pairs, options).compare()
-        return comparisons[pairs.index(gate_pair)]
+        return replace(self.options, metric=METRICS[rule.metric], margin=margin)
 
 
 def _pairs_among_many(all_pairs: list[Pair], models: Mapping[str, ModelSummary], winner: str) -> list[Pair]:

@@ -28,6 +28,7 @@ from foldwise.core.results.findings.scores import (
 from foldwise.core.results.findings.variation import until_findings, variation_findings
 from foldwise.core.results.guessing import guessing
 from foldwise.core.results.models import summarise_model
+from foldwise.core.results.segments.rules import judge_by_segment
 from foldwise.core.results.standings import assign_ranks, headline, mark_contenders, missing_items_note, race_note
 from foldwise_client.schemas.analyses import AnalysisResults
 from foldwise_client.schemas.common import Finding, Reason
@@ -56,7 +57,7 @@ def summarise(predictions: Predictions, table: Table, failures: Mapping[int, Rea
     pairs = ComparedPairs.of(experiment, summaries, winner)
     comparisons = pairs.compare()
     mark_contenders(list(summaries.values()), comparisons, pairs.options)
-    gate = _judge_gate(experiment, results, pairs)
+    gate = _judge_gate(predictions, table, results, pairs)
 
     # The final fit and the analyses build on the models that a race did not drop.
     finished = {name: summary for name, summary in summaries.items() if not summary.result.dropped_after}
@@ -116,12 +117,16 @@ def _failed_result(model: ResolvedModel, error: Reason) -> ModelResult:
     )
 
 
-def _judge_gate(experiment: Experiment, results: Mapping[str, ModelResult], pairs: ComparedPairs) -> GateResult | None:
+def _judge_gate(
+    predictions: Predictions, table: Table, results: Mapping[str, ModelResult], pairs: ComparedPairs
+) -> GateResult | None:
+    experiment = predictions.experiment
     gate = experiment.request.gate
     if gate is None:
         return None
 
-    verdict = judge(gate, results, partial(pairs.for_rule, gate))
+    by_segment = partial(judge_by_segment, predictions, table, pairs, gate)
+    verdict = judge(gate, results, compare=partial(pairs.for_rule, gate), by_segment=by_segment)
     for rule in verdict.rules:
         note = positive_class_note(experiment, [rule.metric])
         rule.summary = f"{rule.summary} {note}".strip()

@@ -59,3 +59,11 @@ def calibration_error(rows: PredictedRows) -> Floats:
 
     gaps = by_bin.sum(probability - outcome).reshape(rows.parts, CALIBRATION_BINS)
     return np.asarray(np.abs(gaps).sum(axis=1) / rows.total)
+
+
+def luck_in_calibration_error(rows: PredictedRows) -> Floats:
+    """Give the most that perfectly calibrated probabilities would score on average, on each part's number of rows."""
+    probability = rows.probability.max(axis=1)
+    variance_of_sum = rows.sum(rows.weights * probability * (1 - probability))
+    # The mean size of a normal error is its deviation times the root of 2/pi. Equal bins make the sum largest.
+    return np.asarray(np.sqrt(2 / np.pi * CALIBRATION_BINS * variance_of_sum) / rows.total)

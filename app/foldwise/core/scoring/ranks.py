@@ -126,3 +126,12 @@ def _over_positive_weight(rows: PredictedRows, sums: Floats) -> Floats:
 
 def _has_both_classes(rows: PredictedRows) -> Bools:
     return np.asarray((rows.actual > 0).all(axis=1))
+
+
+def luck_in_ks(rows: PredictedRows) -> Floats:
+    """Give the mean `ks` of a random order, from Kolmogorov's distribution. Less of it is left as `ks` nears 1."""
+    variance = np.zeros(rows.parts)
+    for is_of_class in (rows.is_positive, ~rows.is_positive):
+        variance += rows.sum(rows.weights * is_of_class) / rows.sum(is_of_class) ** 2
+    of_random_order = np.log(2) * np.sqrt(np.pi / 2 * variance)
+    return np.asarray(of_random_order * (1 - ks(rows)))

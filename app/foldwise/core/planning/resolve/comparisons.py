@@ -1,12 +1,14 @@
 """Checks what a request asks of the scores: the significance test, the baseline and the gate."""
 
 from foldwise.core.data.request import ResolvedRequest
+from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.inference.resampling import Resampling
 from foldwise.core.inference.significance import TESTS
 from foldwise.core.models.sources import source_of
 from foldwise.core.results.advice import folds as advice
 from foldwise.core.results.advice.usable_tests import PAIRED_RULES, usable_tests
+from foldwise.core.results.segments.cutting import check_segment_columns
 from foldwise.core.scoring.catalog import METRICS
 from foldwise.core.scoring.metric import Metric
 from foldwise_client.errors import Invalid, unknown
@@ -67,7 +69,7 @@ def choose_test(name: str | None, resampling: Resampling, metric: Metric, *, fie
     raise _not_valid(name, remedy, field=field)
 
 
-def check_gate(experiment: Experiment) -> None:
+def check_gate(experiment: Experiment, table: Table) -> None:
     gate = experiment.request.gate
     if gate is None:
         return
@@ -75,6 +77,7 @@ def check_gate(experiment: Experiment) -> None:
     for position, rule in enumerate(gate.rules):
         field = f"gate.rules.{position}"
         _check_options(rule, field)
+        _check_segments(experiment, table, rule, field)
         if rule.require in PAIRED_RULES:
             _check_paired_rule(experiment, gate, rule, field)
 
@@ -129,6 +132,22 @@ def _check_options(rule: Rule, field: str) -> None:
             raise Invalid("invalid_rule", message, remedy=f"Add {option}.", field=field)
         if option != needed and value is not None:
             raise Invalid("invalid_rule", message, remedy=f"Remove {option}.", field=field)
+
+
+def _check_segments(experiment: Experiment, table: Table, rule: Rule, field: str) -> None:
+    rows = experiment.targets.rows
+    if rule.in_each is not None and rule.gap_between is not None:
+        message = "A rule takes in_each or gap_between, and not both."
+        raise Invalid("invalid_rule", message, remedy="Make two rules of it.", field=field)
+    if rule.in_each is not None:
+        check_segment_columns(table, rows, [rule.in_each], field=f"{field}.in_each")
+    if rule.gap_between is None:
+        return
+
+    if rule.require != "at_most" or rule.value is None or rule.value <= 0:
+        message = "A rule with gap_between gives the largest gap that is allowed."
+        raise Invalid("invalid_rule", message, remedy="Make it a rule of at_most, with a value above 0.", field=field)
+    check_segment_columns(table, rows, [rule.gap_between], field=f"{field}.gap_between")
 
 
 def _check_paired_rule(experiment: Experiment, gate: Gate, rule: Rule, field: str) -> None:

@@ -55,7 +55,7 @@ def resolve(table: Table, request: EvaluationRequest, limits: Limits) -> Experim
     # 5. What is asked of the scores. These defaults depend on the models and the folds.
     resolved.metrics = resolve_metrics(request, experiment)
     resolved.compare.test = resolve_test(experiment)
-    check_gate(experiment)
+    check_gate(experiment, table)
 
     # 6. Whether every model, the final fit and each analysis can run on these folds.
     check_shared_folds(experiment)
@@ -93,6 +93,7 @@ def _resolve_analyses(table: Table, experiment: Experiment) -> None:
             setattr(experiment.request.analyses, analysis.name, analysis.options_type())
 
     for analysis in analyses_of(experiment):
+        setattr(experiment.request.analyses, analysis.name, analysis.filled_in(experiment))
         analysis.check(experiment, table)
 
 

@@ -39,9 +39,10 @@ class MetricUse(NamedTuple):
 
 
 def resolve_metrics(request: EvaluationRequest, experiment: Experiment) -> list[str]:
-    """Check the metrics, or pick the defaults. Those that only a gate or a constraint names come last."""
+    """Check the metrics, or pick the defaults. Those that only a gate, a constraint or segments name come last."""
     responses = _responses_of_models(experiment)
     gate_metrics = [rule.metric for rule in request.gate.rules] if request.gate else []
+    segment_metrics = request.analyses.segment_metrics
 
     for position, model in enumerate(experiment.request.models):
         if model.threshold is not None:
@@ -51,7 +52,7 @@ def resolve_metrics(request: EvaluationRequest, experiment: Experiment) -> list[
 
     metrics = request.metrics or _default_metrics(experiment, responses)
     _check_directions(metrics[0], experiment, responses)
-    return list(dict.fromkeys([*metrics, *gate_metrics, *_metrics_of_constraints(experiment)]))
+    return list(dict.fromkeys([*metrics, *gate_metrics, *segment_metrics, *_metrics_of_constraints(experiment)]))
 
 
 def require_one_series(name: str, experiment: Experiment, *, field: str) -> None:
@@ -97,6 +98,8 @@ def _models_without(response: Response, responses: Responses) -> list[str]:
 def _uses(asked: list[str], gate_metrics: list[str], experiment: Experiment) -> Iterator[MetricUse]:
     for name in dict.fromkeys([*gate_metrics, *asked]):
         yield MetricUse(name, field="metrics" if name in asked else "gate.rules")
+    for name in experiment.request.analyses.segment_metrics:
+        yield MetricUse(name, field="analyses.segments.metrics")
 
     for position, model in enumerate(experiment.request.models):
         if model.tune and model.tune.metric:

@@ -7,7 +7,7 @@ again on variants of the plan. A `MeasuringAnalysis` does work of its own on eac
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from foldwise.core.data.arrays import Array
 from foldwise.core.data.table import Table
@@ -48,6 +48,24 @@ class Outcome:
         return {name: position for name, position in self.positions.items() if name in fitted_names}
 
 
+class ForestRow(NamedTuple):
+    name: str
+    value: float | None
+    interval: list[float] | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Forest:
+    """A forest plot of one model's score in the segments, or at the sites, of one column."""
+
+    column: str
+    model: str
+    metric: str
+    rows: Sequence[ForestRow]
+    summaries: Sequence[ForestRow] = ()
+    ideal: float | None = None
+
+
 @dataclass(frozen=True)
 class Section:
     """A part of the report. A float in a row is a score on the primary metric."""
@@ -58,6 +76,9 @@ class Section:
     rows: Sequence[Sequence[str | float | None]] = ()
     curves: Mapping[str, list[tuple[float, float, float]]] = field(default_factory=dict)
     """Each model's points of a size, a score and its spread. `header` then names the size."""
+    forests: Sequence[Forest] = ()
+    parts: Sequence["Section"] = ()
+    """Smaller sections, which take the place of this one's table."""
 
 
 class Analysis(ABC, Generic[Options, Answer]):
@@ -75,6 +96,10 @@ class Analysis(ABC, Generic[Options, Answer]):
         options = getattr(experiment.request.analyses, self.name)
         assert isinstance(options, self.options_type)
         return options
+
+    def filled_in(self, experiment: Experiment) -> Options:
+        """Give the options with the defaults that depend on the rest of the request."""
+        return self.options(experiment)
 
     def is_default(self, experiment: Experiment) -> bool:
         """Say whether the analysis runs without being asked for."""

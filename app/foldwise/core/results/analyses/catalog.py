@@ -4,6 +4,7 @@ from typing import Any
 
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.results.analyses import (
+    heterogeneity,
     importance,
     learning_curve,
     permutation_test,
@@ -14,6 +15,7 @@ from foldwise.core.results.analyses import (
 from foldwise.core.results.analyses.analysis import Analysis
 
 _ALL: list[Analysis[Any, Any]] = [
+    heterogeneity.ANALYSIS,
     importance.ANALYSIS,
     learning_curve.ANALYSIS,
     permutation_test.ANALYSIS,

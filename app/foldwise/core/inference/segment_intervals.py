@@ -1,0 +1,197 @@
+"""Turns the scores and errors of segments into intervals that still hold in a small segment.
+
+The form follows the metric's range. Between two ends it is the interval of a proportion. With one end, as for a loss,
+it is symmetric in the logarithm of the distance from that end. With none it is symmetric.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import betaincinv, expit, logit, ndtri, stdtrit
+
+from foldwise.core.data.arrays import Bools, Floats
+from foldwise.core.inference.standard_errors import ROUNDING
+from foldwise.core.scoring.ranges import Range
+from foldwise_client.schemas.common import Reason
+
+FEWEST_ROWS = 10
+FEWEST_UNITS = 3
+# The error is taken as if this much of one further row had gone the other way.
+FURTHER_ROW = 0.5
+
+
+@dataclass(frozen=True, kw_only=True)
+class SegmentEstimates:
+    """One model's score on one metric in each segment. NaN stands for undefined."""
+
+    value: Floats
+    covariance: Floats
+    step: Floats
+    """How far one further row could move the score."""
+    luck: Floats | None = None
+    """How far noise alone raises the score, for a metric such as a distance."""
+    mixes_gains_and_losses: bool = False
+    """Whether the score is a mean of rows on both sides of zero, whose range says nothing of how it is skewed."""
+    rows: Floats
+    effective_rows: Floats
+    """The number of equally weighted rows that would be as precise."""
+    units: Floats
+    """The number of independent observations: rows, groups or blocks of time."""
+    effective_units: Floats
+    possible: Range
+
+    @cached_property
+    def has_interval(self) -> Bools:
+        _, variance = self.on_normal_scale
+        is_large_enough = (self.rows >= FEWEST_ROWS) & (self.units >= FEWEST_UNITS)
+        return np.asarray(is_large_enough & np.isfinite(self.value) & np.isfinite(variance) & (variance > 0))
+
+    def why_no_interval(self, segment: int) -> Reason:
+        """Explain a segment that has a score and no interval."""
+        if self.rows[segment] < FEWEST_ROWS:
+            message = f"An interval needs {FEWEST_ROWS} rows, and this segment has {self.rows[segment]:.0f}."
+            return Reason(code="too_small", message=message)
+        if self.units[segment] < FEWEST_UNITS:
+            message = f"An interval needs {FEWEST_UNITS} groups, and this segment has {self.units[segment]:.0f}."
+            return Reason(code="too_few_groups", message=message)
+        if self._variance[segment] == 0:
+            return Reason(code="no_variance", message="These rows all score alike, so there is no error to go by.")
+        return Reason(code="no_interval", message="The error of this score cannot be estimated from these rows.")
+
+    def bounds(self, alpha: float) -> tuple[Floats, Floats]:
+        """Give the low and the high end of each segment's interval, at confidence 1 - alpha."""
+        with np.errstate(all="ignore"):
+            quantile = stdtrit(np.maximum(self.effective_units - 1, 1), 1 - alpha / 2)
+            if self._has_two_ends:
+                low, high = self._bounds_of_proportion(alpha, quantile)
+            else:
+                low, high = self._bounds_from_normal_scale(quantile)
+
+        if self.luck is not None:
+            low = np.maximum(low - self.luck, self.possible.low)
+        low = np.where(self.has_interval, np.minimum(low, self.value), np.nan)
+        high = np.where(self.has_interval, np.maximum(high, self.value), np.nan)
+        return low, high
+
+    @cached_property
+    def correlation(self) -> Floats:
+        """How the segments' scores move together, as they do when a group has rows in several."""
+        error = np.sqrt(self._variance)
+        # The further row is each segment's own, and so weakens the correlation.
+        whole_error = np.sqrt(error**2 + FURTHER_ROW * self.step**2)
+        with np.errstate(all="ignore"):
+            correlation = self.covariance / np.outer(whole_error, whole_error)
+        return np.asarray(np.clip(np.nan_to_num(correlation), -1, 1))
+
+    # The scale on which a score's error is about normal: the logit, the logarithm, or the score itself.
+
+    @property
+    def normal_scale_is_relative(self) -> bool:
+        """Whether a difference on that scale is the logarithm of a ratio, and so has no unit."""
+        return bool(np.isfinite(self.possible.low) or np.isfinite(self.possible.high))
+
+    @cached_property
+    def on_normal_scale(self) -> tuple[Floats, Floats]:
+        """Each score and its variance. The order of the scores is kept."""
+        with np.errstate(all="ignore"):
+            if self._has_two_ends:
+                # Half a trial each way keeps the logit of a perfect score finite.
+                trials = self._trials(FURTHER_ROW)
+                share = (self._share * trials + 0.5) / (trials + 1)
+                return logit(share), 1 / (trials * share * (1 - share))
+
+            variance = self._variance + FURTHER_ROW * self.step**2
+            if not self.normal_scale_is_relative:
+                return self.value, variance
+
+            end, direction = self._finite_end
+            distance = direction * (self.value - end)
+            return direction * np.log(distance), self._at_least_typical(variance / distance**2)
+
+    def from_normal_scale(self, position: Floats) -> Floats:
+        """Turn positions on that scale back into scores."""
+        if self._has_two_ends:
+            return np.asarray(self.possible.low + self.possible.width * expit(position))
+        if not self.normal_scale_is_relative:
+            return position
+        end, direction = self._finite_end
+        with np.errstate(over="ignore"):
+            return np.asarray(end + direction * np.exp(direction * position))
+
+    def _bounds_from_normal_scale(self, quantile: Floats) -> tuple[Floats, Floats]:
+        centre, variance = self.on_normal_scale
+        low = centre - quantile * np.sqrt(variance)
+        high = centre + quantile * np.sqrt(variance)
+
+        # The logarithm of a mean loss tends to fall short, by up to its variance, so the far end reaches further.
+        if np.isfinite(self.possible.low):
+            high = high + variance
+        elif np.isfinite(self.possible.high):
+            low = low - variance
+        return self.from_normal_scale(low), self.from_normal_scale(high)
+
+    @cached_property
+    def _variance(self) -> Floats:
+        variance = np.diag(self.covariance)
+        is_rounding = np.sqrt(variance) <= ROUNDING * np.abs(self.value)
+        return np.where(is_rounding, 0, variance)
+
+    # A range with one end
+
+    @property
+    def _finite_end(self) -> tuple[float, int]:
+        """The end, and the direction in which the scores lie from it."""
+        if np.isfinite(self.possible.low):
+            return self.possible.low, 1
+        return self.possible.high, -1
+
+    def _at_least_typical(self, relative_variance: Floats) -> Floats:
+        """Raise each relative variance to what a typical row of the table would give a segment of that size.
+
+        Most of a skewed loss lies in a few rows. A small segment that has none of them looks both good and certain.
+        """
+        is_known = np.isfinite(relative_variance) & (self.units >= FEWEST_UNITS)
+        if not is_known.any():
+            return relative_variance
+        of_one_row = relative_variance * self.effective_rows
+        typical = np.average(of_one_row[is_known], weights=self.effective_rows[is_known])
+        return np.asarray(np.maximum(relative_variance, typical / self.effective_rows))
+
+    # A range with two ends
+
+    @property
+    def _has_two_ends(self) -> bool:
+        return bool(np.isfinite(self.possible.width))
+
+    @property
+    def _share(self) -> Floats:
+        """How far along its range each score is."""
+        return np.asarray(np.clip((self.value - self.possible.low) / self.possible.width, 0, 1))
+
+    def _trials(self, further_rows: float) -> Floats:
+        """The number of trials at which a proportion would be as precise. For a recall, it is the positive rows."""
+        share = self._share
+        variance = self._variance / self.possible.width**2
+        step = np.minimum(self.step / self.possible.width, 0.5)
+        # One further row among k is a step of 1/(k + 1). This makes it 1/k.
+        step = step / (1 - step)
+        trials = (share * (1 - share) + further_rows * step) / (variance + further_rows * step**2)
+
+        # Where no error shows, the rows of a group may all be one observation.
+        at_most = np.where(variance == 0, self.effective_units, np.inf)
+        return np.where(np.isfinite(trials), np.minimum(trials, at_most), np.nan)
+
+    def _bounds_of_proportion(self, alpha: float, quantile: Floats) -> tuple[Floats, Floats]:
+        """Make Jeffreys' interval, from fewer trials where the error itself rests on few units."""
+        normal_quantile = ndtri(1 - alpha / 2)
+        # A few large gains can be missing in the middle of the range too. Agresti and Coull's further rows cover that.
+        further_rows = normal_quantile**2 / 2 if self.mixes_gains_and_losses else FURTHER_ROW
+        trials = self._trials(further_rows) * (normal_quantile / quantile) ** 2
+        hits = self._share * trials
+        misses = trials - hits
+
+        # Jeffreys adds half a hit and half a miss. A perfect score needs the whole one of the exact interval.
+        low = betaincinv(hits + 0.5, np.maximum(misses + 0.5, 1), alpha / 2)
+        high = betaincinv(np.maximum(hits + 0.5, 1), misses + 0.5, 1 - alpha / 2)
+        return self.possible.low + self.possible.width * low, self.possible.low + self.possible.width * high
