@@ -60,7 +60,7 @@ def _closest_comparison_lines(result: Result, comparisons: list[Comparison]) -> 
     best_first = sorted(comparisons, key=lambda pair: ranks[pair.a] + ranks[pair.b])
 
     lines = [pair.summary for pair in best_first[:MOST_COMPARISONS]]
-    lines.append(f"The report has all {len(result.comparisons):,} comparisons.")
+    lines.append(f"These are {MOST_COMPARISONS} of the {len(result.comparisons):,} comparisons.")
     return lines
 
 

@@ -79,6 +79,17 @@ def test_probabilities_of_the_wrong_label_get_two_warnings():
     assert findings(evaluation, "positive_label_guessed") and findings(evaluation, "no_better_than_baseline")
 
 
+def test_a_model_that_leads_guessing_only_by_luck_gets_a_warning():
+    table = TABLE.assign(noise=np.random.default_rng(0).normal(size=len(TABLE)))
+    if metrics.roc_auc_score(table.y, table.noise) < 0.5:
+        table["noise"] *= -1
+
+    evaluation = offline.evaluate(table, models=[from_columns("noise", score="noise"), OLD_AND_NEW[0]])
+
+    [finding] = findings(evaluation, "no_better_than_baseline")
+    assert finding["models"] == ["noise"] and finding["evidence"]["difference"] > 0
+
+
 def test_a_ranking_score_is_never_made_into_labels():
     models = [from_columns(score="new")]
 

@@ -81,7 +81,9 @@ def test_a_model_that_skips_the_hard_items_is_paired_on_the_rest_and_wins_no_ran
     is_skipped = (TABLE.model == "medium") & (TABLE.number >= 45)
     table = TABLE.assign(y=TABLE.y.mask(is_skipped)) if as_blank else TABLE[~is_skipped]
 
-    evaluation = offline.evaluate(table, **SCORES, analyses={"segments": {"columns": ["topic"]}})
+    analyses = {"segments": {"columns": ["topic"]}, "selection_bias": {"bootstraps": 10}}
+
+    evaluation = offline.evaluate(table, **SCORES, analyses=analyses)
 
     items = by_item(table)
     result = evaluation.result
@@ -92,6 +94,8 @@ def test_a_model_that_skips_the_hard_items_is_paired_on_the_rest_and_wins_no_ran
     differences = (items.medium - items.large).dropna()
     assert (pair.difference, pair.standard_error) == pytest.approx((differences.mean(), differences.sem()))
     assert pair.rows_compared == 45 and result.models[2].could_be_best
+
+    assert result.analyses.selection_bias.winner_score == pytest.approx(items.dropna().large.mean())
 
     law = result.analyses.segments.segments[0]
     in_law = by_item(table[table.topic == "law"])

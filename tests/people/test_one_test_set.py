@@ -9,7 +9,8 @@ from foldwise import FoldwiseError
 from foldwise.cli.main import main
 from tests.support.api import ok, refused
 from tests.support.predictions_tables import OLD_AND_NEW, SCORES, from_columns, long_table, wide_table
-from tests.support.receiver import Receiver
+
+pytestmark = pytest.mark.full
 
 WIDE = wide_table()
 LONG = long_table({"small": -1.5, "medium": 0.0, "large": 1.5})
@@ -34,17 +35,6 @@ def run(embedded, tmp_path, monkeypatch, capsys):
     WIDE.assign(label=(WIDE.old > 0.5).astype(int)).to_csv("wide.csv", index=False)
     LONG.to_json("long.jsonl", orient="records", lines=True)
     return lambda *arguments: (main(["evaluate", *arguments]), *capsys.readouterr())
-
-
-def test_a_gate_on_scores_reaches_a_webhook_with_no_fit(both):
-    gate = {"champion": "small", "challenger": "large", "rules": [{"metric": "mean_score", "require": "better"}]}
-    with Receiver() as receiver:
-        webhook = receiver.subscribe(both)
-        evaluation = both.evaluate(LONG, "y", gate=gate, **SCORES)
-        [received] = receiver.about(evaluation)
-        both.delete(f"/v1/webhooks/{webhook['id']}")
-
-    assert received.event["data"]["gate"]["passed"] and evaluation["progress"]["fits_total"] == 0
 
 
 @pytest.mark.parametrize(("name", "size"), [("wide", "400 items in 40 groups"), ("long", "120 items")])

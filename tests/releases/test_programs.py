@@ -14,6 +14,7 @@ from tests.releases.names import arguments_of, flags_of, imported, routes_of
 from tests.releases.recordings import RELEASES, SECOND, assert_holds, recorded
 from tests.support.api import ok
 from tests.support.deployment import clean_environment
+from tests.support.predictions_tables import SCORES, long_table
 
 ROOT = Path(__file__).parents[2]
 every_release = pytest.mark.parametrize("release", RELEASES)
@@ -53,6 +54,22 @@ def test_the_examples_of_a_releases_manual_run_against_this_service(embedded, tm
     printed = run(manual_examples(tmp_path) + listing, embedded.url, tmp_path if client == "its own client" else None)
 
     assert "ranks first" in printed
+
+
+@pytest.mark.full
+@every_release
+def test_a_releases_client_reads_an_evaluation_of_one_test_set(embedded, tmp_path, release):
+    unpack(release, tmp_path)
+    evaluation = embedded.api.evaluate(long_table({"small": -2, "large": 2})[1:], "y", **SCORES)
+    program = f"""
+import foldwise
+client = foldwise.Client()
+evaluation = client.evaluation({evaluation["id"]!r})
+dataset = evaluation.request["dataset_id"]
+print(evaluation, client.folds(evaluation), *client.evaluations(dataset=dataset), client.catalog().schemes)
+"""
+
+    assert "Only large could be best" in run(program, embedded.url, tmp_path)
 
 
 @pytest.mark.full

@@ -16,6 +16,8 @@ def guessing(predictions: Predictions) -> FoldScores:
     """Score the guess on every split, by the primary metric."""
     experiment = predictions.experiment
     metric = experiment.primary
+    if experiment.is_one_test_set:
+        return _guessing_on_test_set(predictions)
     if metric.score_of_guessing is not None:
         return FoldScores(NAME, np.full(experiment.plan.size, metric.score_of_guessing))
 
@@ -32,14 +34,26 @@ def guessing(predictions: Predictions) -> FoldScores:
     return FoldScores(NAME, metric.score(predictions.by_split(guesses)))
 
 
+def _guessing_on_test_set(predictions: Predictions) -> FoldScores:
+    """Without training rows, guess the constant that suits the test rows themselves. It can be paired with a model."""
+    targets = predictions.experiment.targets
+    metric = predictions.experiment.primary
+    with np.errstate(all="ignore"):
+        guess = targets.task.baseline_outputs(_sums(targets, np.arange(targets.size)), by_cost=metric.needs_costs)
+    if metric.needs == "prediction":
+        guess = Outputs(guess.prediction)
+
+    predicted = predictions.by_split(guess.take(np.zeros(targets.size, dtype=int)))
+    scores = metric.score(predicted)
+    if np.isnan(scores).any() and metric.score_of_guessing is not None:
+        return FoldScores(NAME, np.array([metric.score_of_guessing]))
+    return predictions.with_rows(FoldScores(NAME, scores, predicted=predicted), metric, "paired_rows")
+
+
 def _training_sums(predictions: Predictions) -> Floats:
     """Sum up each split's training rows, as the task's baseline needs."""
     targets = predictions.experiment.targets
     plan = predictions.experiment.plan
-
-    if predictions.experiment.is_one_test_set:
-        # There are no training rows, so the guess is the best constant for the test rows themselves.
-        return _sums(targets, np.arange(targets.size))
 
     if plan.trains is None:
         # A row trains wherever it is not tested.

@@ -87,13 +87,12 @@ def _score(
     by_repeat: PredictedRows,
 ) -> Score:
     compare = experiment.request.compare
-    pooled = incomplete(fold_scores, metric) if fold_scores.dropped_after else _pooled(metric, by_repeat)
     score = summarise_scores(
         fold_scores,
         metric,
         experiment.resampling,
         fold_weights=by_split.total,
-        pooled=pooled,
+        pooled=_pooled(experiment, metric, fold_scores, by_repeat),
         undefined=_first(metric.explain(by_split, fold_scores.scores)),
         test=compare.test,
         alpha=compare.alpha,
@@ -106,9 +105,15 @@ def _score(
     return score
 
 
-def _pooled(metric: Metric, by_repeat: PredictedRows) -> float | Reason:
+def _pooled(
+    experiment: Experiment, metric: Metric, fold_scores: FoldScores, by_repeat: PredictedRows
+) -> float | Reason:
     """Score each repeat's predictions at once and average those scores, or say why that is undefined."""
-    scores = metric.score(by_repeat)
+    if fold_scores.dropped_after:
+        return incomplete(fold_scores, metric)
+
+    # A repeat of one fold has been scored already.
+    scores = fold_scores.scores if experiment.plan.folds == 1 else metric.score(by_repeat)
     undefined = _first(metric.explain(by_repeat, scores))
     if undefined:
         return undefined

@@ -21,6 +21,9 @@ from foldwise_client.schemas.results import GateResult, ModelResult
 # Means that differ by less than this share of their size are equal but for rounding.
 TIE = 1e-12
 
+# On one test set, more contenders than this are counted and not named.
+MOST_NAMED = 4
+
 
 def ranks_of(means: Sequence[float], metric: Metric) -> list[int]:
     """Rank the means. Equal scores share a rank, and the next one is skipped."""
@@ -115,7 +118,7 @@ def headline(
 
     contenders = [model for model in ranked if model.could_be_best]
     if contenders and len(ranked) > 1:
-        sentences.append(_describe_contenders(contenders, seconds))
+        sentences.append(_describe_contenders(contenders, len(ranked), seconds))
     sentences.append(_describe_leader(ranked, metric))
 
     runner_up = _comparison_with_runner_up(ranked, comparisons)
@@ -167,10 +170,13 @@ def _why_not_judged(model: ModelSummary, options: TestOptions) -> Reason | None:
     return lacks_folds or withheld(options.test, options.resampling, metric, model.fold_scores[metric.name])
 
 
-def _describe_contenders(contenders: list[ModelResult], seconds: Mapping[str, float]) -> str:
+def _describe_contenders(contenders: list[ModelResult], ranked_count: int, seconds: Mapping[str, float]) -> str:
     names = [model.name for model in contenders]
     if len(names) == 1:
         return f"Only {names[0]} could be best."
+
+    if len(names) > MOST_NAMED and source_of(contenders[0]).is_in_table:
+        return f"{len(names):,} of the {ranked_count:,} models could each be best."
 
     # The time of a fit is known only where the service made it.
     if not all(source_of(model).can_fit for model in contenders):

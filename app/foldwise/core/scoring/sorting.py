@@ -30,6 +30,9 @@ def sort_within_parts(rows: PredictedRows, values: Floats, *, key: object) -> tu
 
 def weight_before(weights: Floats, part: Ints, parts: int) -> Floats:
     """Give each entry the total weight of the earlier entries in its part. The entries must be sorted by part."""
+    if parts == 1:
+        return np.concatenate([[0.0], np.cumsum(weights)])[:-1]
+
     # One running sum goes through all parts, where a heavy part would swamp the digits of a light one. So each part
     # is first brought to the same size. Dividing by a power of two does that without rounding.
     totals = np.bincount(part, weights=weights, minlength=parts)

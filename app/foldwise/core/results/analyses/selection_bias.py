@@ -41,6 +41,11 @@ class SelectionAnalysis(Analysis[SelectionBias, SelectionBiasResult]):
         for name, position in outcome.positions.items():
             by_model[name] = predictions.by_repeat(predictions.fits(position).outputs)
 
+        if experiment.targets.task.has_long_table:
+            # A winner is picked fairly only on the items that every model has.
+            is_shared = np.all([items.weights > 0 for items in by_model.values()], axis=0)
+            by_model = {name: items.reweighted(is_shared) for name, items in by_model.items()}
+
         tested_rows, _ = predictions.tested
         return selection_bias(
             by_model,
@@ -103,7 +108,7 @@ def selection_bias(
 
 
 def _undefined(metric: Metric, winner: str | None) -> SelectionBiasResult:
-    reason = Reason(code="undefined_scores", message=f"{metric.name} is undefined on too many resamples or folds.")
+    reason = Reason(code="undefined_scores", message=f"{metric.name} is undefined on too many resamples.")
     reasons = dict.fromkeys(["winner_score", "corrected_score", "optimism"], reason)
     return SelectionBiasResult(metric=metric.name, bootstraps=0, winner=winner, reasons=reasons)
 

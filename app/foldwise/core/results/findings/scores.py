@@ -193,7 +193,8 @@ def _pooled_differs(model: str, metric: str, score: Score) -> Iterator[Finding]:
 
 def _no_skill(experiment: Experiment, model: FoldScores, guessing: FoldScores) -> Iterator[Finding]:
     metric = experiment.primary
-    options = TestOptions(metric, experiment.resampling, alpha=experiment.request.compare.alpha)
+    test = "corrected_t" if guessing.sample is None else "paired_rows"
+    options = TestOptions(metric, experiment.resampling, test=test, alpha=experiment.request.compare.alpha)
     (comparison,) = compare_all([(model, guessing)], options)
     if comparison.difference is None or comparison.verdict == "a_better":
         return
