@@ -184,6 +184,9 @@ def _comparison_findings(
     metric = experiment.primary.name
     ranked_names = [model.name for model in ranked]
     ranked_learners = [name for name in ranked_names if not experiment.ignores_features(name)]
+    if experiment.is_one_test_set:
+        # Among many models the verdicts are very cautious, so the leader's rivals are those that could be best.
+        ranked_learners = [model.name for model in ranked if model.could_be_best or model.rank == 1]
 
     margins = [model.scores[metric].partition_margin for model in ranked]
     margins += [comparison.partition_margin for comparison in comparisons]
