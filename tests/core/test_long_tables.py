@@ -108,11 +108,13 @@ def test_a_model_that_skips_the_hard_items_is_paired_on_the_rest_and_wins_no_ran
     assert bool(findings(evaluation, "blank_scores")) == as_blank and "medium lacks some items" in result.summary
 
 
-def test_models_that_share_no_item_get_no_verdict():
+def test_models_that_share_no_item_get_no_verdict_and_no_common_rank():
     table = TABLE[(TABLE.model == "small") == (TABLE.number < 60)]
 
-    pair = comparison_of(offline.evaluate(table, **SCORES).result.comparisons, "small", "large")
+    result = offline.evaluate(table, **SCORES).result
 
+    pair = comparison_of(result.comparisons, "small", "large")
+    assert [model.rank for model in result.models] == [None, 2, 1] and "no rank for small" in result.summary
     assert (pair.difference, pair.verdict, pair.reasons["difference"].code) == (None, "inconclusive", "no_shared_rows")
 
 
@@ -152,6 +154,7 @@ def test_models_are_picked_by_name_and_the_echoed_request_can_be_sent_again():
     ("columns", "fields", "code", "words"),
     [
         ({}, {"key": None}, "missing_field", "item"),
+        ({}, {"key": ["model", "question"]}, "conflicting_fields", "model_column"),
         ({}, {"model_column": None}, "missing_field", "model"),
         ({}, {"models": [{"name": "larg"}]}, "unknown_model", "'larg'"),
         ({}, {"models": [{"name": "large", "estimator": "Ridge"}]}, "conflicting_fields", "by name"),

@@ -203,6 +203,7 @@ BEFORE_FITS = [
     Case("numbers_as_classes", RARE, {"models": None}),
     # Predictions that exist already
     Case("positive_label_guessed", PREDICTED.assign(y=np.where(CLASSES.y, "b", "a")), FROM_COLUMNS),
+    Case("default_threshold", PREDICTED, FROM_COLUMNS | {"costs": {"false_negative": 5, "false_positive": 1}}),
     Case("missing_items", LONG[3:], SCORES, new_table=LONG),
     Case("blank_scores", LONG.assign(y=LONG.y[2:]), SCORES, new_table=LONG),
     Case("repeated_tries", LONG.assign(item=ROW // 4, part=ROW // 2 % 2), SCORES, then={"key": ["item", "part"]}),

@@ -85,6 +85,9 @@ def incomplete(fold_scores: FoldScores, metric: Metric) -> Reason:
         message = f"{model} was dropped after {folds} folds because it lost on them, so they are no fair test."
         return Reason(code="dropped", message=message)
 
+    if len(fold_scores.scores) == 1:
+        return Reason(code="undefined_folds", message=f"{metric.name} is undefined for {model} on the test rows.")
+
     missing = int(np.isnan(fold_scores.scores).sum())
     message = f"{metric.name} is undefined for {model} on {missing} of {len(fold_scores.scores)} folds."
     return Reason(code="undefined_folds", message=message)

@@ -1,8 +1,20 @@
 """Puts models that were scored on different items on equal terms, so that skipping the hard items wins no rank."""
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
-from foldwise.core.data.arrays import Floats
+from foldwise.core.data.arrays import Bools, Floats
+
+
+def comparable_models(weights: Floats) -> Bools:
+    """Mark the models (rows) that shared items (columns) link, directly or through other models.
+
+    If they fall into several such sets, the one with the most scores is marked.
+    """
+    has_item = (weights > 0).astype(float)
+    _, set_of_model = connected_components(has_item @ has_item.T, directed=False)
+    scores_in_set = np.bincount(set_of_model, weights=has_item.sum(axis=1))
+    return np.asarray(set_of_model == scores_in_set.argmax())
 
 
 def adjusted_means(scores: Floats, weights: Floats) -> Floats:
@@ -21,6 +33,6 @@ def adjusted_means(scores: Floats, weights: Floats) -> Floats:
     overlap = np.diag(weights.sum(axis=1)) - shares_of_item @ weights.T
     leads_over_items = weighted_scores.sum(axis=1) - shares_of_item @ weighted_scores.sum(axis=0)
 
-    # They settle only differences between models that share items. The smallest correction leaves the rest as it is.
+    # They settle only the differences between models. The smallest correction leaves their average as it is.
     corrections, *_ = np.linalg.lstsq(overlap, leads_over_items - overlap @ plain_means, rcond=1e-10)
     return np.asarray(plain_means + corrections)

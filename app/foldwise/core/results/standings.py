@@ -10,7 +10,7 @@ from foldwise.core.inference.comparisons import TestOptions
 from foldwise.core.inference.scores import incomplete
 from foldwise.core.inference.significance import withheld
 from foldwise.core.models.sources import source_of
-from foldwise.core.results.item_effects import adjusted_means
+from foldwise.core.results.item_effects import adjusted_means, comparable_models
 from foldwise.core.scoring.metric import Metric
 from foldwise_client.digits import Digits
 from foldwise_client.errors import in_words
@@ -23,6 +23,8 @@ TIE = 1e-12
 
 # On one test set, more contenders than this are counted and not named.
 MOST_NAMED = 4
+
+NO_SHARED_ITEMS = Reason(code="no_shared_rows", message="It shares no item with the models that are ranked.")
 
 
 def ranks_of(means: Sequence[float], metric: Metric) -> list[int]:
@@ -58,7 +60,8 @@ def assign_ranks(models: Sequence[ModelSummary], metric: Metric) -> list[ModelRe
             means.append(mean)
 
     if any(result.items_missing for result in ranked):
-        means = _means_on_equal_terms([model for model in models if "rank" not in model.result.reasons], metric)
+        scored_models = [model for model in models if "rank" not in model.result.reasons]
+        ranked, means = _on_equal_terms(scored_models, metric)
     for result, rank in zip(ranked, ranks_of(means, metric), strict=True):
         result.rank = rank
     return sorted(ranked, key=lambda result: result.rank or 0)
@@ -140,6 +143,10 @@ def race_note(models: Sequence[ModelResult]) -> str:
 
 def missing_items_note(models: Sequence[ModelResult]) -> str:
     """Write a sentence for the summary, if any model lacks some items."""
+    unranked = [model.name for model in models if model.reasons.get("rank") == NO_SHARED_ITEMS]
+    if unranked:
+        return f"There is no rank for {in_words(unranked, most=3)}, for want of items shared with the ranked models."
+
     names = [model.name for model in models if model.items_missing]
     if not names:
         return ""
@@ -149,7 +156,8 @@ def missing_items_note(models: Sequence[ModelResult]) -> str:
     return f"{fact}." if len(models) == 1 else f"{fact}, so the ranks allow for how hard each model's items were."
 
 
-def _means_on_equal_terms(models: Sequence[ModelSummary], metric: Metric) -> list[float]:
+def _on_equal_terms(models: Sequence[ModelSummary], metric: Metric) -> tuple[list[ModelResult], list[float]]:
+    """Give the models that can be ranked although some lack items, and the means by which they are."""
     scores = []
     weights = []
     for model in models:
@@ -157,7 +165,18 @@ def _means_on_equal_terms(models: Sequence[ModelSummary], metric: Metric) -> lis
         assert items is not None
         scores.append(items.prediction)
         weights.append(items.weights)
-    return list(adjusted_means(np.array(scores), np.array(weights)))
+    all_weights = np.array(weights)
+    is_comparable = comparable_models(all_weights)
+
+    comparable = []
+    for model, can_be_ranked in zip(models, is_comparable, strict=True):
+        if can_be_ranked:
+            comparable.append(model.result)
+        else:
+            model.result.reasons["rank"] = NO_SHARED_ITEMS
+
+    means = adjusted_means(np.array(scores)[is_comparable], all_weights[is_comparable])
+    return comparable, means.tolist()
 
 
 def _count_dropped(models: Sequence[ModelResult]) -> int:

@@ -10,7 +10,7 @@ from foldwise.core.splitting.schemes import TEST_SET
 from foldwise.core.tasks.catalog import TASKS
 from foldwise_client.errors import Invalid, quoted, suggest
 from foldwise_client.schemas.limits import Limits
-from foldwise_client.schemas.requests import LONGEST_NAME, EvaluationRequest, Model, PredictionColumns
+from foldwise_client.schemas.requests import LONGEST_NAME, EvaluationRequest, Model, PredictionColumns, as_list
 
 # These fields say how models are trained.
 TRAINING_FIELDS = ("features", "exclude", "text", "group_duplicates")
@@ -89,6 +89,11 @@ def _check_long_table_fields(request: EvaluationRequest) -> None:
         if getattr(request, field) is None:
             message = f"A table of scores needs the column that names each row's {subject}."
             raise Invalid("missing_field", message, remedy=f"Name that column as {field}.", field=field)
+
+    if request.model_column in as_list(request.key):
+        message = "`key` names the item, which is the same for every model, so it cannot hold model_column."
+        remedy = "Leave in `key` only the columns that name the item."
+        raise Invalid("conflicting_fields", message, remedy=remedy, field="key")
 
     for field in ("time", "costs", "exposure"):
         if getattr(request, field) is not None:

@@ -67,6 +67,7 @@ def _inspect_test_set(table: Table, experiment: Experiment) -> Iterator[Finding]
     yield from _reading_findings(table, experiment)
     yield from guess_findings(table, experiment)
     yield from few_groups_findings(experiment)
+    yield from threshold_findings(experiment)
     if experiment.targets.task.has_long_table:
         yield from item_findings(table, experiment.request)
     else:

@@ -54,7 +54,7 @@ def _missing_items(model: str, lacking_items: list[int], long_table: LongTable) 
     return missing_items(
         f"{model} lacks {len(lacking_items):,} of the {long_table.items:,} items: {shown}. Its mean covers the "
         "others, and each comparison covers the items that both models have.",
-        remedy="Add the missing rows. If a model failed on an item, give it the score of a failure there.",
+        remedy="Add the missing scores. If a model failed on an item, give it the score of a failure there.",
         model=model,
         missing=len(lacking_items),
         items=names,

@@ -95,16 +95,26 @@ def threshold_findings(experiment: Experiment) -> Iterator[Finding]:
     else:
         return
 
+    remedy = f'Set the threshold of each to {{"metric": "{choose_by}"}}.'
+    if experiment.is_one_test_set and choose_by == "cost":
+        remedy = 'Set the threshold of each to {"metric": "cost", "by_expected_cost": true}.'
+    elif experiment.is_one_test_set:
+        remedy = "Give each the `threshold` that it will have in use. Choose that on other rows than these."
     yield default_threshold(
         f"{metrics[0]} is scored at a probability of 0.5 for {listed(models)}. Since {cause}, another threshold "
         "may do much better.",
-        remedy=f'Set the threshold of each to {{"metric": "{choose_by}"}}.',
+        remedy=remedy,
         models=models,
     )
 
 
 def _learners_without_threshold(experiment: Experiment) -> list[str]:
     names = []
+    for model in experiment.request.models:
+        columns = model.columns
+        if columns and columns.probability and columns.prediction is None and model.threshold is None:
+            names.append(model.name)
+
     for model in experiment.fitted_models:
         spec = experiment.candidates[model.name][0]
         has_threshold = model.threshold is not None or spec.estimator.name == "FixedThresholdClassifier"
