@@ -6,6 +6,7 @@ from foldwise.core.data.arrays import Floats, Ints
 from foldwise.core.experiment.predictions import Predictions
 from foldwise.core.fitting.thresholds import at_least_cost
 from foldwise.core.inference.fold_scores import FoldScores
+from foldwise.core.scoring.predicted_rows import PredictedRows
 from foldwise.core.tasks.outputs import Outputs
 from foldwise.core.tasks.targets import Targets
 
@@ -21,8 +22,28 @@ def guessing(predictions: Predictions) -> FoldScores:
     if metric.score_of_guessing is not None:
         return FoldScores(NAME, np.full(experiment.plan.size, metric.score_of_guessing))
 
+    predicted = _guesses(predictions, _training_sums(predictions))
+    return FoldScores(NAME, metric.score(predicted))
+
+
+def _guessing_on_test_set(predictions: Predictions) -> FoldScores:
+    """Without training rows, guess the constant that suits the test rows themselves. It can be paired with a model."""
+    targets = predictions.experiment.targets
+    metric = predictions.experiment.primary
+    predicted = _guesses(predictions, _sums(targets, np.arange(targets.size)))
+
+    scores = metric.score(predicted)
+    if np.isnan(scores).any() and metric.score_of_guessing is not None:
+        return FoldScores(NAME, np.array([metric.score_of_guessing]))
+    return predictions.with_rows(FoldScores(NAME, scores, predicted=predicted), metric, "paired_rows")
+
+
+def _guesses(predictions: Predictions, sums: Floats) -> PredictedRows:
+    """Guess for every tested row, from the `baseline_sums` of its split."""
+    experiment = predictions.experiment
+    metric = experiment.primary
     with np.errstate(all="ignore"):
-        guesses = experiment.targets.task.baseline_outputs(_training_sums(predictions))
+        guesses = experiment.targets.task.baseline_outputs(sums)
     # Probabilities for every row would take much memory for nothing.
     if metric.needs == "prediction" and not metric.needs_costs:
         guesses = Outputs(guesses.prediction)
@@ -31,23 +52,7 @@ def guessing(predictions: Predictions) -> FoldScores:
     guesses = guesses.take(split_of_prediction)
     if metric.needs_costs:
         guesses = at_least_cost(guesses, experiment.targets.task, experiment.targets.cost_values_of(tested_rows))
-    return FoldScores(NAME, metric.score(predictions.by_split(guesses)))
-
-
-def _guessing_on_test_set(predictions: Predictions) -> FoldScores:
-    """Without training rows, guess the constant that suits the test rows themselves. It can be paired with a model."""
-    targets = predictions.experiment.targets
-    metric = predictions.experiment.primary
-    with np.errstate(all="ignore"):
-        guess = targets.task.baseline_outputs(_sums(targets, np.arange(targets.size)), by_cost=metric.needs_costs)
-    if metric.needs == "prediction":
-        guess = Outputs(guess.prediction)
-
-    predicted = predictions.by_split(guess.take(np.zeros(targets.size, dtype=int)))
-    scores = metric.score(predicted)
-    if np.isnan(scores).any() and metric.score_of_guessing is not None:
-        return FoldScores(NAME, np.array([metric.score_of_guessing]))
-    return predictions.with_rows(FoldScores(NAME, scores, predicted=predicted), metric, "paired_rows")
+    return predictions.by_split(guesses)
 
 
 def _training_sums(predictions: Predictions) -> Floats:
