@@ -80,7 +80,7 @@ def test_probabilities_of_the_wrong_label_get_two_warnings():
 
 
 def test_a_model_that_leads_guessing_only_by_luck_gets_a_warning():
-    table = TABLE.assign(noise=np.random.default_rng(0).normal(size=len(TABLE)))
+    table = TABLE.assign(noise=np.random.default_rng(1).normal(size=len(TABLE)))
     if metrics.roc_auc_score(table.y, table.noise) < 0.5:
         table["noise"] *= -1
 

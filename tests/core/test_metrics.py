@@ -22,6 +22,8 @@ RENAMED = {
 }
 # Held to functions or formulas below, and in the tests of forecasts.
 WITHOUT_SCORER = {
+    "mean_score",
+    "mean_loss",
     "wape",
     "mase",
     "pinball",
