@@ -246,3 +246,29 @@ def test_one_split_gets_intervals_a_verdict_and_a_gate_by_default(split):
     assert [one.could_be_best for one in result.models] == [False, True]
     assert result.models[1].scores["roc_auc"].interval[0] > 0.6
     assert any("leave out how training varies" in finding.message for finding in result.findings)
+
+
+def test_on_a_skewed_loss_the_interval_misses_less_than_a_t_interval():
+    rng = np.random.default_rng(8)
+    truth = np.exp(0.5)
+    our_misses = 0
+    plain_misses = 0
+    for losses in rng.lognormal(size=(600, 30)):
+        low, high = sample_interval(of_errors(losses), alpha=0.05)
+        our_misses += not low <= truth <= high
+        plain_misses += abs(losses.mean() - truth) > stats.t.ppf(0.975, 29) * stats.sem(losses)
+
+    assert our_misses < 0.075 * 600 and plain_misses > 0.1 * 600
+
+
+@pytest.mark.parametrize("rows", [30, 50, 100])
+def test_the_interval_of_an_accuracy_covers_at_every_true_value(rows):
+    # No simulation: every count of hits is tried, with its binomial chance.
+    hits = np.arange(rows + 1)
+    low, high = np.transpose([sample_interval(of_hits(np.arange(rows) < count), alpha=0.05) for count in hits])
+    truths = np.linspace(0.5, 0.98, 481)[:, None]
+
+    is_covered = (low <= truths) & (truths <= high)
+    coverage = (stats.binom.pmf(hits, rows, truths) * is_covered).sum(axis=1)
+
+    assert coverage.min() >= 0.93 and coverage.mean() <= 0.975

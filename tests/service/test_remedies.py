@@ -279,6 +279,8 @@ AFTER_FITS = [
         only_to_read=True,
     ),
     Case("no_better_than_baseline", AMOUNTS[["z", "y"]], new_table=AMOUNTS),
+    Case("heavy_tail", AMOUNTS.assign(y=AMOUNTS.y + 12 * PLANTED), ONE_RIDGE | {"metrics": ["mse"]}),
+    Case("heavy_tail", AMOUNTS.assign(y=AMOUNTS.y + 500 * PLANTED), ONE_RIDGE | {"metrics": ["mae"]}),
     Case("heavy_rows", AMOUNTS.assign(y=AMOUNTS.y + 15 * PLANTED), ONE_RIDGE, new_table=AMOUNTS),
     Case(
         "unstable_rows",

@@ -19,6 +19,7 @@ from foldwise.core.inference.fold_scores import FoldScores
 from foldwise.core.inference.row_errors import contributions
 from foldwise.core.inference.row_sample import RowSample
 from foldwise.core.inference.significance import TESTS
+from foldwise.core.inference.small_counts import steps_of
 from foldwise.core.scoring.catalog import METRICS
 from foldwise.core.scoring.metric import Metric
 from foldwise.core.scoring.predicted_rows import PredictedRows
@@ -181,7 +182,8 @@ class Predictions:
             return replace(fold_scores, predicted=None, contributions=None)
 
         by_row = contributions(metric, predicted, rows, self.experiment.targets, resampling)
-        return replace(fold_scores, predicted=None, contributions=by_row)
+        steps = steps_of(metric, predicted, float(fold_scores.scores.mean()), repeats=resampling.repeats)
+        return replace(fold_scores, predicted=None, contributions=by_row, steps=steps, metric=metric)
 
     @cached_property
     def _files_by_variant(self) -> defaultdict[Variant | None, list[FitsFile]]:

@@ -7,6 +7,7 @@ import numpy as np
 from foldwise.core.data.arrays import Floats
 from foldwise.core.inference.estimate import NO_STEPS, Steps
 from foldwise.core.inference.row_sample import RowSample, on_shared_rows
+from foldwise.core.scoring.metric import Metric
 from foldwise.core.scoring.predicted_rows import PredictedRows
 
 
@@ -28,6 +29,8 @@ class FoldScores:
     """For `row_t`: how far each row, group or timestamp (columns) moves the score of each repeat (rows)."""
     steps: Steps = NO_STEPS
     """For `row_t`: how far one more row could move the score."""
+    metric: Metric | None = None
+    """For `row_t`, which goes by the metric's traits."""
     sample: RowSample | None = None
     """For `paired_rows`: the rows of the one test set."""
 

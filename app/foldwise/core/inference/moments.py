@@ -6,6 +6,11 @@ import numpy as np
 
 from foldwise.core.data.arrays import Floats
 
+# A sum is this skewed when four equal terms hold all of its variance.
+UNTRUSTED_SKEWNESS = 0.5
+# Among fewer terms than this, a few always hold most of it.
+FEWEST_TERMS = 10
+
 
 def error_and_skewness(contributions: Floats) -> tuple[float, float]:
     """Give the standard deviation and the skewness of a sum of independent contributions whose mean is zero."""
@@ -19,3 +24,9 @@ def error_and_skewness(contributions: Floats) -> tuple[float, float]:
     sum_of_squares = float(squares.sum())
     skewness = float(squares @ scaled) / sum_of_squares**1.5
     return largest * math.sqrt(sum_of_squares), skewness
+
+
+def is_carried_by_few(contributions: Floats) -> bool:
+    """Say whether a few terms so dominate the sum that the sample cannot show how it varies."""
+    _, skewness = error_and_skewness(contributions)
+    return len(contributions) >= FEWEST_TERMS and abs(skewness) >= UNTRUSTED_SKEWNESS

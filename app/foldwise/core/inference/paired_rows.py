@@ -12,11 +12,11 @@ from dataclasses import replace
 import numpy as np
 
 from foldwise.core.data.arrays import Floats
-from foldwise.core.inference.estimate import Estimate, Steps
+from foldwise.core.inference.estimate import NO_STEPS, Estimate, Steps
 from foldwise.core.inference.intervals import row_interval
 from foldwise.core.inference.moments import error_and_skewness
 from foldwise.core.inference.row_sample import RowSample, Units, on_shared_rows
-from foldwise.core.inference.small_counts import UNSEEN_ROWS, steps_of_difference
+from foldwise.core.inference.small_counts import rows_per_group, steps_of_difference
 from foldwise.core.inference.standard_errors import ROUNDING
 from foldwise_client.schemas.common import Reason
 
@@ -104,7 +104,11 @@ def _estimate(mean: float, samples: Sequence[RowSample], steps: Steps) -> Estima
             estimates.append(Estimate(mean, error, freedom, skewness))
 
     widest = max(estimates, key=lambda estimate: estimate.half_width(USUAL_ALPHA))
-    return replace(widest, steps=steps.times(_rows_per_surprise(widest, samples)))
+    if steps == NO_STEPS:
+        return widest
+    # One model that errs on single rows is enough to show that groups do not go wrong as a whole.
+    rows_per_surprise = min(_rows_per_surprise(sample) for sample in samples)
+    return replace(widest, steps=steps.times(rows_per_surprise))
 
 
 def _contributions(samples: Sequence[RowSample], division: int) -> Floats:
@@ -136,21 +140,18 @@ def _by_unit(influences: Floats, units: Units) -> Floats:
     return np.asarray(units.sum(influences) / np.sqrt(1 - units.shares))
 
 
-def _rows_per_surprise(estimate: Estimate, samples: Sequence[RowSample]) -> float:
-    """Judge how many rows of an unseen kind would come together, since the rows of a group tend to agree."""
-    first = samples[0]
-    if first.group is None:
+def _rows_per_surprise(sample: RowSample) -> float:
+    """Judge how many rows of an unseen kind would come together, from how far the rows of a group agree."""
+    if sample.group is None or sample.influences is None:
         return 1.0
 
-    # Where nothing varies, the rows of a group may all be one observation.
-    groups = first.divisions[0].effective_count
-    whole_group = max((first.limiting_rows + UNSEEN_ROWS) / (groups + UNSEEN_ROWS), 1.0)
-    influences = _row_influences(samples)
-    if estimate.error == 0:
+    groups = sample.divisions[0]
+    whole_group = rows_per_group(sample.limiting_rows, groups.effective_count)
+    error_if_independent, _ = error_and_skewness(sample.influences)
+    if error_if_independent <= ROUNDING:
+        # Where nothing varies, the rows of a group may all be one observation.
         return whole_group
-    if influences is None:
-        return 1.0
 
-    error_if_independent, _ = error_and_skewness(influences)
-    design_effect = (estimate.error / error_if_independent) ** 2
+    error, _ = error_and_skewness(_by_unit(sample.influences, groups))
+    design_effect = (error / error_if_independent) ** 2
     return min(max(design_effect, 1.0), whole_group)

@@ -16,7 +16,7 @@ from foldwise.core.inference.estimate import Estimate
 from foldwise.core.inference.fold_scores import FoldScores
 from foldwise.core.inference.paired_rows import difference_estimate, score_estimate
 from foldwise.core.inference.resampling import Resampling
-from foldwise.core.inference.row_errors import from_rows
+from foldwise.core.inference.row_errors import difference_from_rows
 from foldwise.core.inference.standard_errors import ROUNDING, conservative, corrected, half_sample
 from foldwise.core.scoring.labels import hits
 
@@ -34,11 +34,6 @@ class TestResult:
 
 def corrected_estimate(evidence: FoldScores, resampling: Resampling) -> Estimate:
     return corrected(evidence.scores, test_to_train=resampling.test_to_train, groups=resampling.groups)
-
-
-def row_estimate(evidence: FoldScores, resampling: Resampling) -> Estimate:
-    assert evidence.contributions is not None
-    return from_rows(evidence.scores, evidence.contributions, resampling)
 
 
 def half_sample_estimate(evidence: FoldScores, resampling: Resampling) -> Estimate:
@@ -65,6 +60,11 @@ def paired_rows(a: FoldScores, b: FoldScores, resampling: Resampling) -> TestRes
     if not isinstance(estimate, Estimate) or not estimate.is_uncertain:
         return None
     return TestResult(estimate.statistic(0), estimate.p_value(), estimate)
+
+
+def row_t(a: FoldScores, b: FoldScores, resampling: Resampling) -> TestResult | None:
+    """Test the mean difference with the error that the rows' out-of-fold losses give."""
+    return _two_sided(difference_from_rows(a, b, resampling), a, b)
 
 
 def t_test(estimator: Estimator, a: FoldScores, b: FoldScores, resampling: Resampling) -> TestResult | None:

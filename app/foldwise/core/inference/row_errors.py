@@ -5,14 +5,19 @@ docs/methods.md gives the formulas.
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from scipy.fft import dct
 
 from foldwise.core.data.arrays import Floats, Ints
 from foldwise.core.inference.estimate import Estimate
+from foldwise.core.inference.fold_scores import FoldScores
+from foldwise.core.inference.moments import error_and_skewness
 from foldwise.core.inference.resampling import Resampling
 from foldwise.core.inference.resolution import repeat_means
+from foldwise.core.inference.small_counts import is_of_counts, rows_per_group, steps_of_difference
+from foldwise.core.inference.standard_errors import ROUNDING
 from foldwise.core.scoring.influence import influence
 from foldwise.core.scoring.metric import Metric
 from foldwise.core.scoring.predicted_rows import PredictedRows
@@ -21,6 +26,10 @@ from foldwise.core.tasks.targets import Targets
 # More units than this are pooled, which bounds the memory and changes the error little.
 MOST_UNITS = 5000
 FEWEST_UNITS = 10
+
+# Another training set shifts how readily a model predicts a label. That hardly moves accuracy, which the model
+# maximises, but it moves a ratio such as F1 directly. The weight was chosen by trial on real tables.
+RATIO_TRAINING_WEIGHT = 2.5
 
 FEWEST_WAVES = 3
 MOST_WAVES = 8
@@ -40,18 +49,48 @@ def contributions(
     return sums.reshape(resampling.repeats, units).astype(float)
 
 
-def from_rows(scores: Floats, contributions: Floats, resampling: Resampling) -> Estimate:
-    """Estimate the mean from one model's fold scores and contributions, or from the differences of two models'."""
-    mean = float(scores.mean())
-    if resampling.forward:
-        return _from_series(mean, contributions.mean(axis=0))
+def score_from_rows(model: FoldScores, resampling: Resampling) -> Estimate:
+    """Estimate one model's score."""
+    assert model.metric is not None and model.contributions is not None
+    is_ratio_of_counts = is_of_counts(model.metric, resampling.task) and model.metric.per_row is None
+    estimate = _from_rows(model, resampling, training_weight=RATIO_TRAINING_WEIGHT if is_ratio_of_counts else 1)
 
+    if estimate.error > ROUNDING * model.scale:
+        return replace(estimate, steps=model.steps)
+    # Where nothing varies, the rows of a group may all be one observation.
+    together = rows_per_group(resampling.rows_tested, resampling.independent_tested)
+    return Estimate(estimate.mean, 0.0, estimate.freedom, steps=model.steps.times(together))
+
+
+def difference_from_rows(a: FoldScores, b: FoldScores, resampling: Resampling) -> Estimate:
+    """Estimate one model's score less another's."""
+    assert a.metric is not None
+    estimate = _from_rows(a.minus(b), resampling, training_weight=1)
+    # On real tables, the skewness of a difference was mostly noise. It cost width and caught few misses.
+    return replace(estimate, skewness=0.0, steps=steps_of_difference(a.metric, a.steps, b.steps))
+
+
+def _from_rows(evidence: FoldScores, resampling: Resampling, *, training_weight: float) -> Estimate:
+    scores = evidence.scores
+    contributions = evidence.contributions
+    assert contributions is not None
+    mean = float(scores.mean())
+    mean_contributions = contributions.mean(axis=0)
+    if resampling.forward:
+        return _from_series(mean, mean_contributions)
+
+    freedom = len(mean_contributions) - 1
     testing = _variance_from_test_rows(scores, contributions, resampling)
     training = _variance_from_training(scores, contributions, resampling)
     # This way of joining the two was chosen by trial on real tables, not derived.
-    variance = testing + testing ** (2 / 3) * training ** (1 / 3)
-    units = contributions.shape[1]
-    return Estimate(mean, math.sqrt(variance), freedom=units - 1)
+    variance = testing + training_weight * testing ** (2 / 3) * training ** (1 / 3)
+    if variance == 0:
+        return Estimate(mean, 0.0, freedom)
+
+    # Only the part that comes from the test rows is known to be skewed.
+    _, skewness_of_testing = error_and_skewness(mean_contributions)
+    skewness = skewness_of_testing * (testing / variance) ** 1.5
+    return Estimate(mean, math.sqrt(variance), freedom, skewness)
 
 
 def _units(rows: Ints, targets: Targets, *, forward: bool) -> tuple[Ints, int]:

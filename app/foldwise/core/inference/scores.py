@@ -142,7 +142,7 @@ def _add_interval(
     if estimate.error <= ROUNDING * fold_scores.scale:
         estimate = replace(estimate, error=0.0)
 
-    if TESTS[test].uses_sample:
+    if TESTS[test].uses_sample or TESTS[test].uses_contributions:
         interval = row_interval(estimate, metric, resampling.task, alpha=alpha)
     else:
         trials = _independent_rows(resampling, estimate) if metric.is_share_of_rows else None

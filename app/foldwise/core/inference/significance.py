@@ -11,7 +11,7 @@ from foldwise.core.inference.fold_scores import FoldScores
 from foldwise.core.inference.paired_rows import why_no_estimate
 from foldwise.core.inference.paired_tests import Estimator, TestResult, t_test
 from foldwise.core.inference.resampling import Resampling
-from foldwise.core.inference.row_errors import FEWEST_UNITS
+from foldwise.core.inference.row_errors import FEWEST_UNITS, score_from_rows
 from foldwise.core.scoring.influence import has_influence
 from foldwise.core.scoring.metric import Metric
 from foldwise_client.schemas.common import Reason
@@ -98,8 +98,8 @@ _ENTRIES = [
         description="Our own test, from each row's out-of-fold loss. On folds in time it allows for autocorrelation.",
         valid_on="two or more repeats of k-fold, or folds in time; and a metric that moves smoothly with each row",
         is_valid=_has_row_losses,
-        run=partial(t_test, paired_tests.row_estimate),
-        estimate=paired_tests.row_estimate,
+        run=paired_tests.row_t,
+        estimate=score_from_rows,
         uses_contributions=True,
     ),
     Test(

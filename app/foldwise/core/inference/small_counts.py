@@ -17,6 +17,7 @@ from foldwise.core.scoring.metric import Metric
 from foldwise.core.scoring.predicted_rows import PredictedRows
 from foldwise.core.scoring.ranges import ZERO_TO_ONE, Range
 from foldwise.core.tasks.outputs import Outputs
+from foldwise.core.tasks.task import Task
 
 UNSEEN_ROWS = 4
 
@@ -26,7 +27,7 @@ def steps_of(metric: Metric, predicted: PredictedRows, score: float, *, repeats:
     task = predicted.task
     possible = metric.range(task)
 
-    if task.predicts_classes and metric.needs == "prediction":
+    if is_of_counts(metric, task):
         if metric.per_row is None and predicted.classes <= MOST_CLASSES:
             return _of_confusion_matrix(metric, predicted, repeats)
         return _of_mean(score, possible, rows=effective_count(predicted.weights) / repeats)
@@ -46,6 +47,16 @@ def steps_of_difference(metric: Metric, a: Steps, b: Steps) -> Steps:
     if metric.orders_rows or NO_STEPS in (a, b):
         return NO_STEPS
     return a.minus(b)
+
+
+def rows_per_group(rows: float, groups: float) -> float:
+    """Give the factor by which steps grow if the unseen rows come as whole groups."""
+    return max((rows + UNSEEN_ROWS) / (groups + UNSEEN_ROWS), 1.0)
+
+
+def is_of_counts(metric: Metric, task: Task) -> bool:
+    """Say whether the metric depends only on which labels are predicted."""
+    return task.predicts_classes and metric.needs == "prediction"
 
 
 def is_of_pairs(metric: Metric, predicted: PredictedRows) -> bool:

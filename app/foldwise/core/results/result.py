@@ -17,6 +17,7 @@ from foldwise.core.results.comparing import ComparedPairs
 from foldwise.core.results.final_fit import final_fit_findings, final_fit_result
 from foldwise.core.results.findings.attempts import attempt_findings
 from foldwise.core.results.findings.guesses import positive_class_note, task_note
+from foldwise.core.results.findings.heavy_tails import heavy_tail_findings
 from foldwise.core.results.findings.inspection import inspect
 from foldwise.core.results.findings.ranking import ranking_findings, sharper_test_findings
 from foldwise.core.results.findings.scores import (
@@ -159,6 +160,10 @@ def _model_findings(
     findings: list[Finding] = []
     for result in results.values():
         findings.extend(model_findings(experiment, result))
+
+    for name, summary in finished.items():
+        if not experiment.ignores_features(name):
+            findings.extend(heavy_tail_findings(predictions, summary))
 
     if experiment.targets.task.has_long_table:
         # Without true values, there is no guess to beat and no loss to examine.
