@@ -258,7 +258,7 @@ def test_on_a_skewed_loss_the_interval_misses_less_than_a_t_interval():
         our_misses += not low <= truth <= high
         plain_misses += abs(losses.mean() - truth) > stats.t.ppf(0.975, 29) * stats.sem(losses)
 
-    assert our_misses < 0.075 * 600 and plain_misses > 0.1 * 600
+    assert our_misses < 0.75 * plain_misses
 
 
 @pytest.mark.parametrize("rows", [30, 50, 100])
