@@ -237,6 +237,14 @@ def test_a_metric_without_a_direction_has_an_interval_and_can_be_bounded(patient
     assert result.gate.passed
 
 
+def test_a_dummy_has_no_calibration_slope_even_when_its_folds_are_pooled(patients):
+    metrics = ["gini", "calibration_slope"]
+
+    result = offline.evaluate(patients, models=[BASELINE], metrics=metrics, cv={"folds": 7, "repeats": 1}).result
+
+    assert result.models[0].scores["calibration_slope"].reasons["pooled"].code == "no_calibration_fit"
+
+
 BETTER = {"champion": "baseline", "challenger": "linear", "rules": [{"metric": "selection_rate", "require": "better"}]}
 
 

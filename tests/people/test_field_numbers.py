@@ -1,9 +1,11 @@
 """Exposure, costs by row and the metrics of each field, through the client, the report and the script."""
 
+import json
 import runpy
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.linear_model import PoissonRegressor
 from sklearn.metrics import cohen_kappa_score, make_scorer
@@ -11,6 +13,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.tree import DecisionTreeClassifier
 
 import foldwise
+from foldwise.cli.main import main
 from foldwise.core.scoring.plugins import plugin_metrics
 from foldwise_client.errors import Conflict
 from tests.support.api import model, ok
@@ -29,6 +32,7 @@ def page_of(api, evaluation):
     return api.get(f"/v1/evaluations/{evaluation['id']}/report").raise_for_status().text
 
 
+@pytest.mark.full
 def test_a_decision_by_each_rows_cost_is_refused_as_a_pipeline_and_works_in_the_script(api, client, download, run_here):
     table = loan_table().assign(y=lambda frame: frame.y.map({1: "late", 0: "paid"}))
     new = loan_table(40, seed=1).drop(columns="y")
@@ -55,6 +59,7 @@ def test_a_curve_is_drawn_only_when_its_metric_is_asked_for(api):
     assert [title in page for title in CURVES] == [True, False, True]
 
 
+@pytest.mark.full
 def test_rates_are_the_same_in_the_service_in_an_external_model_and_in_the_script(api, client, run_here):
     table = claims_table()
     table.loc[3, "years"] = 0
@@ -66,7 +71,9 @@ def test_rates_are_the_same_in_the_service_in_an_external_model_and_in_the_scrip
     means = [result["scores"]["mean_poisson_deviance"]["mean"] for result in evaluation["result"]["models"]]
     assert means[0] == pytest.approx(means[1])
     assert_reproduced(api, evaluation, run_here(evaluation, "train=true").out, without=["outside"])
-    assert [title in page_of(api, evaluation) for title in CURVES] == [False, True, False]
+    page = page_of(api, evaluation)
+    assert [title in page for title in CURVES] == [False, True, False]
+    assert "<code>gini</code> measures" in page
 
 
 @pytest.mark.full
@@ -119,3 +126,41 @@ def test_an_operators_metric_works_in_the_script_and_its_results_outlive_it(oper
         assert "misses" in page_of(api, evaluation)
         (board,) = ok(api.get(f"{dataset}/leaderboard"))["data"]
         assert [entry["model"] for entry in board["entries"]] == ["linear", "DummyClassifier"]
+
+
+@pytest.mark.full
+def test_claim_frequency_ends_in_a_model_whose_rates_times_exposure_add_up_to_the_claims(client, shared_data):
+    file = shared_data / "singapore_auto.csv"
+    policies = pd.read_csv(file)
+    dataset = client.upload(file)
+    final_fit = {"test_dataset_id": dataset.id}
+
+    evaluation = client.evaluate(
+        dataset,
+        "Clm_Count",
+        exposure="Exp_weights",
+        exclude=["LNWEIGHT"],
+        cv={"repeats": 2},
+        analyses={"final_fit": final_fit},
+    )
+
+    by_name = {result.name: result for result in evaluation.result.models}
+    assert by_name["baseline"].rank == 4 and by_name["linear"].scores["gini"].interval[0] > 0.1
+    rates = client.final_predictions(evaluation).prediction
+    assert (rates * policies.Exp_weights).sum() == pytest.approx(policies.Clm_Count.sum(), rel=1e-3)
+    observed_rates = policies.Clm_Count / policies.Exp_weights
+    shipped = client.pipeline(evaluation).fit(policies, observed_rates, model__sample_weight=policies.Exp_weights)
+    assert shipped.predict(policies) == pytest.approx(rates, rel=1e-3)
+
+
+@pytest.mark.full
+def test_the_command_line_takes_a_cost_column_and_a_constraint(embedded, tmp_path, capsys):
+    loan_table().to_csv(tmp_path / "loans.csv", index=False)
+    flags = "--target y --model GaussianNB --repeats 1 --cost false_negative=amount --cost false_positive=20"
+    flags += " --threshold cost --at-least fbeta(beta=2)=0.5"
+
+    main(["evaluate", str(tmp_path / "loans.csv"), "--url", embedded.url, *flags.split(), "--json"])
+
+    evaluation = json.loads(capsys.readouterr().out)
+    assert evaluation["request"]["costs"]["false_negative"]["column"] == "amount"
+    assert evaluation["result"]["models"][0]["threshold"]["constraint"] == "fbeta(beta=2) at least 0.5"

@@ -16,7 +16,8 @@ CODE_SPAN = re.compile(r"`([\w.:= -]+)`")
 
 def prose(message: str) -> Markup:
     """Escape a message for HTML, and set what it has between backticks as code."""
-    escaped = escape(message)
+    # As plain text: on Markup, the substitution would escape the tags too.
+    escaped = str(escape(message))
     return Markup(CODE_SPAN.sub(r"<code>\1</code>", escaped))
 
 

@@ -99,6 +99,11 @@ def _score(
         target=experiment.target_margin if metric.name == experiment.primary.name else None,
     )
 
+    if not score.folds_scored and not metric.has_direction and experiment.ignores_features(fold_scores.name):
+        # A dummy's pooled calibration slope would rest only on how the folds' training rows differ.
+        score.pooled = None
+        score.reasons["pooled"] = score.reasons["mean"]
+
     if experiment.is_one_test_set:
         score.fold_sd = None
         score.reasons.update(dict.fromkeys(("fold_sd", *RESOLUTION_FIELDS), NO_FOLDS))

@@ -35,20 +35,22 @@ def intercept(rows: PredictedRows) -> Floats:
         low = np.where(shortfall > 0, shift, low)
         high = np.where(shortfall < 0, shift, high)
 
-        proposal = shift + shortfall / rows.sum(shifted * (1 - shifted))
+        proposal = shift + shortfall / rows.sum(_variance(shifted))
         is_within_bounds = (low <= proposal) & (proposal <= high)
-        step = np.where(is_within_bounds, proposal, (low + high) / 2) - shift
-        shift = shift + step
-        has_settled = np.abs(step) < TOLERANCE
+        middle = (low + high) / 2
+        new_shift = np.where(is_within_bounds, proposal, middle)
+        has_settled = np.abs(new_shift - shift) < TOLERANCE
+        shift = new_shift
         if has_settled[has_root].all():
             break
     return np.where(has_root & has_settled, shift, np.nan)
 
 
 def derivative_of_intercept(rows: PredictedRows) -> Floats:
-    shifted = expit(_log_odds(rows) + intercept(rows)[rows.part])
-    information = rows.sum(shifted * (1 - shifted))
-    return np.asarray((rows.is_positive - shifted) / information[rows.part])
+    shift = intercept(rows)[rows.part]
+    shifted = expit(_log_odds(rows) + shift)
+    residual: Floats = rows.is_positive - shifted
+    return residual / rows.sum_in_own_part(_variance(shifted))
 
 
 def slope(rows: PredictedRows) -> Floats:
@@ -66,12 +68,18 @@ def _log_odds(rows: PredictedRows) -> Floats:
     return np.asarray(logit(rows.positive_probability))
 
 
+def _variance(probability: Floats) -> Floats:
+    return probability * (1 - probability)
+
+
 def _can_be_shifted_to(rows: PredictedRows, log_odds: Floats, observed: Floats) -> Bools:
     """Say for each part whether a shift can give the observed total. None moves a probability of 0 or 1."""
     lowest_total = rows.sum(log_odds == np.inf)
     highest_total = rows.sum(log_odds > -np.inf)
     rounding = ROUNDING * rows.total
-    return (lowest_total + rounding < observed) & (observed < highest_total - rounding)
+    is_above_lowest = observed > lowest_total + rounding
+    is_below_highest = observed < highest_total - rounding
+    return is_above_lowest & is_below_highest
 
 
 class _Line(NamedTuple):
@@ -81,7 +89,9 @@ class _Line(NamedTuple):
     slope: Floats
 
     def moved(self, step: "_Line", length: Floats) -> "_Line":
-        return _Line(self.intercept + length * step.intercept, self.slope + length * step.slope)
+        new_intercept = self.intercept + length * step.intercept
+        new_slope = self.slope + length * step.slope
+        return _Line(new_intercept, new_slope)
 
 
 class _SlopeRegression:
@@ -99,10 +109,11 @@ class _SlopeRegression:
 
         # Centring keeps the two coefficients apart, and does not change the slope.
         log_odds_or_zero = np.where(self.is_uncertain, log_odds, 0)
-        self.log_odds = log_odds_or_zero - self.rows.mean(log_odds_or_zero)[rows.part]
+        self.log_odds = self.rows.deviations(log_odds_or_zero)
 
         is_sure_and_wrong = log_odds == np.where(self.outcome, -np.inf, np.inf)
-        self.has_solution = self._classes_overlap() & (rows.sum(is_sure_and_wrong) == 0)
+        is_never_sure_and_wrong = rows.sum(is_sure_and_wrong) == 0
+        self.has_solution = self._classes_overlap() & is_never_sure_and_wrong
 
     def fit(self) -> _Line:
         """Maximise the likelihood by Newton's method. The line is NaN in a part that has no maximum."""
@@ -114,7 +125,8 @@ class _SlopeRegression:
             effects = self.effects_of_rows(line)
             step = _Line(self.rows.sum(effects.intercept), self.rows.sum(effects.slope))
             line, loss = self._descend(line, loss, step)
-            has_settled = np.abs(step.slope) < TOLERANCE * (1 + np.abs(line.slope))
+            size = 1 + np.abs(line.slope)
+            has_settled = np.abs(step.slope) < TOLERANCE * size
             if has_settled[self.has_solution].all():
                 break
 
@@ -126,12 +138,12 @@ class _SlopeRegression:
         rows = self.rows
         fitted = expit(self._on_line(line))
         residual = self.outcome - fitted
-        variance = fitted * (1 - fitted)
+        variance = _variance(fitted)
 
-        total_variance = rows.sum(variance)[rows.part]
-        centre = rows.sum(variance * self.log_odds)[rows.part] / total_variance
+        total_variance = rows.sum_in_own_part(variance)
+        centre = rows.sum_in_own_part(variance * self.log_odds) / total_variance
         distance = self.log_odds - centre
-        spread = rows.sum(variance * distance**2)[rows.part]
+        spread = rows.sum_in_own_part(variance * distance**2)
 
         on_slope = residual * distance / spread
         on_intercept = residual / total_variance - centre * on_slope
@@ -140,18 +152,21 @@ class _SlopeRegression:
     def _descend(self, line: _Line, loss: Floats, step: _Line) -> tuple[_Line, Floats]:
         """Take the step, halved in each part until the loss there does not rise."""
         length = np.ones(self.rows.parts)
+        highest_loss = loss * (1 + ROUNDING)
         for _ in range(MOST_HALVINGS):
             new_line = line.moved(step, length)
             new_loss = self._loss(new_line)
-            overshoots = self.has_solution & (new_loss > loss * (1 + ROUNDING))
+            overshoots = self.has_solution & (new_loss > highest_loss)
             if not overshoots.any():
                 break
             length[overshoots] /= 2
         return new_line, new_loss
 
     def _on_line(self, line: _Line) -> Floats:
-        part = self.rows.part
-        return np.asarray(line.intercept[part] + line.slope[part] * self.log_odds)
+        row_intercept = line.intercept[self.rows.part]
+        row_slope = line.slope[self.rows.part]
+        fitted: Floats = row_intercept + row_slope * self.log_odds
+        return fitted
 
     def _loss(self, line: _Line) -> Floats:
         fitted = self._on_line(line)

@@ -6,6 +6,7 @@ Both take a row's amount: its target in regression, and with two classes 1 for t
 import numpy as np
 
 from foldwise.core.data.arrays import Floats
+from foldwise.core.scoring import derivatives
 from foldwise.core.scoring.predicted_rows import PredictedRows
 from foldwise.core.scoring.sorting import Runs
 
@@ -18,18 +19,18 @@ def gini(rows: PredictedRows) -> Floats:
 
 def derivative_of_gini(rows: PredictedRows) -> Floats:
     by_model, at_best = _concordances(rows)
-    best_total = rows.sum(at_best)[rows.part]
-    score = rows.sum(by_model)[rows.part] / best_total
     # A row is in each of its pairs twice: once as the first, and once as the second.
-    return np.asarray(2 * (by_model - score * at_best) / best_total)
+    return 2 * derivatives.of_ratio(rows, by_model, at_best)
 
 
 def lift_at(rows: PredictedRows, *, share: float) -> Floats:
     """Divide the mean amount in the top share of the weight by the mean of all rows."""
     # A negative amount is no share of a total.
     amount = np.where(rows.amount >= 0, rows.amount, np.nan)
-    in_top = _in_top(rows, np.full(rows.parts, share))
-    return rows.sum(in_top * amount) / (share * rows.sum(amount))
+    in_top = _in_top(rows, share)
+    found = rows.sum(in_top * amount)
+    found_by_chance = share * rows.sum(amount)
+    return found / found_by_chance
 
 
 def derivative_of_lift(rows: PredictedRows, *, share: float) -> Floats:
@@ -37,21 +38,26 @@ def derivative_of_lift(rows: PredictedRows, *, share: float) -> Floats:
 
     The one row that is at the edge says little about the next, so the mean of the rows near it stands in.
     """
-    in_top = _in_top(rows, np.full(rows.parts, share))
+    in_top = _in_top(rows, share)
     at_edge = _amount_near_edge(rows, share)[rows.part]
-    of_top_total = in_top * rows.amount + (share - in_top) * at_edge
-
-    lift = lift_at(rows, share=share)[rows.part]
-    total = rows.sum(rows.amount)[rows.part]
-    return np.asarray((of_top_total / share - lift * rows.amount) / total)
+    own_amount = in_top * rows.amount
+    let_in = (share - in_top) * at_edge
+    return derivatives.of_ratio(rows, own_amount + let_in, share * rows.amount)
 
 
 def lorenz_curve(rows: PredictedRows) -> tuple[Floats, Floats]:
     """Give the share of the weight, and that of the amount, from the top down to each run. The rows are one part."""
     runs = _falling_runs(rows)
-    weight = np.cumsum([0, *runs.sum_of_rows(rows.weights)])
-    amount = np.cumsum([0, *runs.sum_of_rows(rows.weights * rows.amount)])
-    return weight / weight[-1], amount / amount[-1]
+    weight = runs.sum_of_rows(rows.weights)
+    amount = runs.sum_of_rows(rows.weights * rows.amount)
+    return _running_shares(weight), _running_shares(amount)
+
+
+def _running_shares(values: Floats) -> Floats:
+    """Give the share of the total that has been reached before the first value, and after each one."""
+    running_sums = np.cumsum(np.append(0, values))
+    shares: Floats = running_sums / running_sums[-1]
+    return shares
 
 
 def _falling_runs(rows: PredictedRows) -> Runs:
@@ -61,8 +67,8 @@ def _falling_runs(rows: PredictedRows) -> Runs:
 def _concordances(rows: PredictedRows) -> tuple[Floats, Floats]:
     """Give each row's concordance under the model's order, and under a perfect one."""
     # A constant added to every amount changes nothing. Without it, a target that does not vary is exactly zero.
-    excess = rows.amount - rows.smallest(rows.amount)[rows.part]
-    excess = np.where(rows.weights > 0, excess, 0)
+    smallest = rows.smallest(rows.amount)[rows.part]
+    excess = np.where(rows.weights > 0, rows.amount - smallest, 0)
 
     by_model = Runs.by(rows, rows.ranking, key="rising")
     by_amount = Runs.by(rows, rows.amount, key="amount")
@@ -87,11 +93,12 @@ def _below_less_above(rising: Runs, values: Floats) -> Floats:
     return rising.for_each_row(below - above)
 
 
-def _in_top(rows: PredictedRows, share: Floats) -> Floats:
+def _in_top(rows: PredictedRows, share: float | Floats) -> Floats:
     """Give how much of each row is in its part's top share of the weight. Rows that tie at the edge share it."""
     runs = _falling_runs(rows)
     weight = runs.sum_of_rows(rows.weights)
-    room_left = (share * rows.total)[runs.part] - runs.before(weight)
+    room = share * rows.total
+    room_left = room[runs.part] - runs.before(weight)
     fraction = np.clip(room_left / weight, 0, 1)
     return runs.for_each_row(np.where(weight > 0, fraction, 0))
 
@@ -106,5 +113,7 @@ def _amount_near_edge(rows: PredictedRows, share: float) -> Floats:
     rows_on_that_side = np.maximum(rows_in_part * smaller_side, 1)
     reach = smaller_side / np.cbrt(rows_on_that_side)
 
-    in_window = _in_top(rows, share + reach) - _in_top(rows, share - reach)
-    return rows.sum(in_window * rows.amount) / rows.sum(in_window)
+    in_wider_top = _in_top(rows, share + reach)
+    in_narrower_top = _in_top(rows, share - reach)
+    window = rows.reweighted(in_wider_top - in_narrower_top)
+    return window.mean(rows.amount)

@@ -12,28 +12,29 @@ from foldwise.core.scoring.sorting import TiedRuns
 
 def of_mean(rows: PredictedRows, values: Floats) -> Floats:
     """Differentiate the mean of the rows' values."""
-    deviations = values - rows.mean(values)[rows.part]
-    return np.asarray(deviations / rows.total[rows.part])
+    return rows.deviations(values) / rows.total[rows.part]
 
 
 def of_root_mean(row_loss: Callable[[PredictedRows], Floats], rows: PredictedRows) -> Floats:
     """Differentiate the square root of a mean loss."""
     values = row_loss(rows)
-    root = np.sqrt(rows.mean(values))[rows.part]
-    return np.where(root == 0, 0, of_mean(rows, values) / (2 * root))
+    mean = rows.mean(values)[rows.part]
+    root = np.sqrt(mean)
+    derivative = of_mean(rows, values) / (2 * root)
+    return np.where(root == 0, 0, derivative)
 
 
 def of_wape(rows: PredictedRows) -> Floats:
-    return _of_ratio(rows, losses.absolute_error(rows), np.abs(rows.truth))
+    return of_ratio(rows, losses.absolute_error(rows), np.abs(rows.truth))
 
 
 def of_r2(rows: PredictedRows) -> Floats:
-    return -_of_ratio(rows, losses.squared_error(rows), losses.squared_deviation(rows, rows.truth))
+    return -of_ratio(rows, losses.squared_error(rows), losses.squared_deviation(rows, rows.truth))
 
 
 def of_explained_variance(rows: PredictedRows) -> Floats:
     unexplained = losses.squared_deviation(rows, losses.error(rows))
-    return -_of_ratio(rows, unexplained, losses.squared_deviation(rows, rows.truth))
+    return -of_ratio(rows, unexplained, losses.squared_deviation(rows, rows.truth))
 
 
 def of_roc_auc(rows: PredictedRows) -> Floats:
@@ -66,7 +67,8 @@ def of_average_precision(rows: PredictedRows) -> Floats:
     # How much each run's term in the average rises when one more positive is found by then.
     sensitivity = np.where(runs.positives > 0, runs.positives / flagged, 0)
     of_negative = -sum_from_here_on(sensitivity * precision)
-    of_positive = precision - average + sum_from_here_on(sensitivity) + of_negative
+    own_term = precision - average
+    of_positive = own_term + sum_from_here_on(sensitivity) + of_negative
 
     as_positive = runs.for_each_row(of_positive / all_positives)
     as_negative = runs.for_each_row(of_negative / all_positives)
@@ -77,26 +79,29 @@ def of_ks(rows: PredictedRows) -> Floats:
     """Differentiate the gap between the two positive rates, at the first threshold where it is widest."""
     runs = ranks.falling_runs(rows)
     true_rate, false_rate = ranks.positive_rates(runs)
-    gap = np.abs(true_rate - false_rate)
+    signed_gap = true_rate - false_rate
+    gap = np.abs(signed_gap)
     is_widest = gap == runs.largest(gap)[runs.part]
     is_flagged = runs.before(is_widest.astype(float)) == 0
 
     flagged_rows = runs.for_each_row(is_flagged.astype(float))
     positives = rows.is_positive.astype(float)
     negatives = 1 - positives
-    of_true_rate = _of_ratio(rows, flagged_rows * positives, positives)
-    of_false_rate = _of_ratio(rows, flagged_rows * negatives, negatives)
+    of_true_rate = of_ratio(rows, flagged_rows * positives, positives)
+    of_false_rate = of_ratio(rows, flagged_rows * negatives, negatives)
 
-    direction = np.sign(runs.sum(is_flagged * is_widest * (true_rate - false_rate)))
-    return np.asarray(direction[rows.part] * (of_true_rate - of_false_rate))
+    is_chosen = is_flagged & is_widest
+    chosen_gap = runs.sum(is_chosen * signed_gap)
+    direction: Floats = np.sign(chosen_gap)[rows.part]
+    return direction * (of_true_rate - of_false_rate)
 
 
-def _of_ratio(rows: PredictedRows, numerators: Floats, denominators: Floats) -> Floats:
+def of_ratio(rows: PredictedRows, numerators: Floats, denominators: Floats) -> Floats:
     """Differentiate one sum over rows, divided by another."""
-    denominator = rows.sum(denominators)
-    ratio = rows.sum(numerators) / denominator
-    residuals = numerators - ratio[rows.part] * denominators
-    return np.asarray(residuals / denominator[rows.part])
+    denominator = rows.sum_in_own_part(denominators)
+    ratio = rows.sum_in_own_part(numerators) / denominator
+    residuals = numerators - ratio * denominators
+    return residuals / denominator
 
 
 def _of_area_under_roc(rising: TiedRuns, is_positive: Array) -> Floats:
@@ -106,8 +111,8 @@ def _of_area_under_roc(rising: TiedRuns, is_positive: Array) -> Floats:
     """
     all_positives = rising.total(rising.positives)
     all_negatives = rising.total(rising.negatives)
-    negatives_below = rising.before(rising.negatives) + rising.negatives / 2
-    positives_below = rising.before(rising.positives) + rising.positives / 2
+    negatives_below = rising.up_to_middle(rising.negatives)
+    positives_below = rising.up_to_middle(rising.positives)
 
     positive_placement = negatives_below / all_negatives
     negative_placement = 1 - positives_below / all_positives

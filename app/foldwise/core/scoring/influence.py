@@ -45,12 +45,14 @@ def influence(metric: Metric, rows: PredictedRows) -> Floats:
 
 def _numerical_derivative(metric: Metric, rows: PredictedRows) -> Floats:
     """Score each part's confusion matrix again and again, each time with one cell a little heavier."""
-    cells, cell_of_row = np.unique(rows.truth * rows.classes + rows.prediction, return_inverse=True)
+    place_in_matrix = rows.truth * rows.classes + rows.prediction
+    cells, cell_of_row = np.unique(place_in_matrix, return_inverse=True)
 
     # The matrices are scored as if they were rows: one weighted row for each cell of each part.
     entry_of_row = rows.part * len(cells) + cell_of_row
-    entry_weights = np.bincount(entry_of_row, weights=rows.weights, minlength=rows.parts * len(cells)).astype(float)
-    part_of_entry, cell_of_entry = np.divmod(np.arange(len(entry_weights)), len(cells))
+    entries = rows.parts * len(cells)
+    entry_weights = rows.regrouped(entry_of_row, entries).total
+    part_of_entry, cell_of_entry = np.divmod(np.arange(entries), len(cells))
     truth, prediction = np.divmod(cells[cell_of_entry], rows.classes)
     matrices = PredictedRows(
         task=rows.task,

@@ -70,7 +70,10 @@ def balanced_accuracy(rows: PredictedRows) -> Floats:
 
 
 def fbeta(rows: PredictedRows, *, beta: float) -> Floats:
-    by_class = (1 + beta**2) * rows.correct / (beta**2 * rows.actual + rows.predicted)
+    weight_of_recall = beta**2
+    weighted_hits = (1 + weight_of_recall) * rows.correct
+    weighted_sizes = weight_of_recall * rows.actual + rows.predicted
+    by_class = weighted_hits / weighted_sizes
     return by_class[:, rows.positive]
 
 
@@ -81,7 +84,8 @@ def specificity(rows: PredictedRows) -> Floats:
 
 def false_positive_rate(rows: PredictedRows) -> Floats:
     is_false_positive = selected(rows) * ~rows.is_positive
-    return rows.sum(is_false_positive) / rows.actual[:, 1 - rows.positive]
+    negative = 1 - rows.positive
+    return rows.sum(is_false_positive) / rows.actual[:, negative]
 
 
 def selected(rows: PredictedRows) -> Floats:
@@ -90,13 +94,12 @@ def selected(rows: PredictedRows) -> Floats:
 
 
 def mcc(rows: PredictedRows) -> Floats:
-    actual_shares = rows.actual / rows.total[:, None]
-    predicted_shares = rows.predicted / rows.total[:, None]
-    chance_agreement = (actual_shares * predicted_shares).sum(axis=1)
-    covariance = _agreement(rows) - chance_agreement
+    actual_shares = rows.as_shares(rows.actual)
+    predicted_shares = rows.as_shares(rows.predicted)
+    covariance = _agreement(rows) - _agreement_by_chance(actual_shares, predicted_shares)
 
-    actual_variance = 1 - (actual_shares**2).sum(axis=1)
-    predicted_variance = 1 - (predicted_shares**2).sum(axis=1)
+    actual_variance = 1 - _agreement_by_chance(actual_shares, actual_shares)
+    predicted_variance = 1 - _agreement_by_chance(predicted_shares, predicted_shares)
     correlation = covariance / np.sqrt(actual_variance * predicted_variance)
 
     truth_varies = _classes_present(actual_shares) > 1
@@ -105,10 +108,11 @@ def mcc(rows: PredictedRows) -> Floats:
 
 
 def kappa(rows: PredictedRows) -> Floats:
-    chance_agreement = (rows.actual * rows.predicted).sum(axis=1) / rows.total**2
-    beyond_chance = (_agreement(rows) - chance_agreement) / (1 - chance_agreement)
+    by_chance = _agreement_by_chance(rows.actual, rows.predicted) / rows.total**2
+    beyond_chance = _agreement(rows) - by_chance
+    at_best = 1 - by_chance
     classes_seen = _classes_present(rows.actual + rows.predicted)
-    return np.where(classes_seen > 1, beyond_chance, np.nan)
+    return np.where(classes_seen > 1, beyond_chance / at_best, np.nan)
 
 
 def quadratic_kappa(rows: PredictedRows) -> Floats:
@@ -117,8 +121,8 @@ def quadratic_kappa(rows: PredictedRows) -> Floats:
     penalty = np.subtract.outer(places, places) ** 2
     observed = rows.mean(penalty[rows.truth, rows.prediction])
 
-    actual_shares = rows.actual / rows.total[:, None]
-    predicted_shares = rows.predicted / rows.total[:, None]
+    actual_shares = rows.as_shares(rows.actual)
+    predicted_shares = rows.as_shares(rows.predicted)
     by_chance = (actual_shares @ penalty * predicted_shares).sum(axis=1)
     return np.asarray(1 - observed / by_chance)
 
@@ -126,12 +130,20 @@ def quadratic_kappa(rows: PredictedRows) -> Floats:
 def average_columns(values: Floats, *, weights: Floats) -> Floats:
     """Average each row of a matrix. A value without weight does not count, even if it is undefined."""
     weighted_values = np.where(weights > 0, values * weights, 0)
-    return np.asarray(weighted_values.sum(axis=1) / weights.sum(axis=1))
+    sums: Floats = weighted_values.sum(axis=1)
+    total_weights: Floats = weights.sum(axis=1)
+    return sums / total_weights
 
 
 def _agreement(rows: PredictedRows) -> Floats:
     """Give the share of each part that is predicted rightly."""
     return np.asarray(rows.correct.sum(axis=1) / rows.total)
+
+
+def _agreement_by_chance(first_shares: Floats, second_shares: Floats) -> Floats:
+    """Give the chance, in each part, that two labels agree if they are drawn with these shares."""
+    by_class = first_shares * second_shares
+    return np.asarray(by_class.sum(axis=1))
 
 
 def _classes_present(weight_by_class: Floats) -> Ints:

@@ -42,7 +42,8 @@ def poisson_deviance(rows: PredictedRows) -> Floats:
 
 def gamma_deviance(rows: PredictedRows) -> Floats:
     ratio = rows.truth / rows.prediction
-    deviance = 2 * (ratio - np.log(ratio) - 1)
+    log_ratio = np.log(ratio)
+    deviance = 2 * (ratio - log_ratio - 1)
     in_domain = (rows.truth > 0) & (ratio > 0)
     return np.where(in_domain, deviance, np.nan)
 
@@ -58,9 +59,12 @@ def tweedie_deviance(rows: PredictedRows, *, power: float) -> Floats:
 
     truth = rows.truth
     mean = rows.prediction
-    truth_term = np.maximum(truth, 0) ** (2 - power) / ((1 - power) * (2 - power))
-    cross_term = truth * mean ** (1 - power) / (1 - power)
-    mean_term = mean ** (2 - power) / (2 - power)
+    lower = 1 - power
+    upper = 2 - power
+    truth_to_upper = np.maximum(truth, 0) ** upper
+    truth_term = truth_to_upper / (lower * upper)
+    cross_term = truth * mean**lower / lower
+    mean_term = mean**upper / upper
     deviance = 2 * (truth_term - cross_term + mean_term)
 
     in_domain = mean > 0
@@ -79,13 +83,14 @@ def scaled_error(rows: PredictedRows, *, season: int) -> Floats:
 
 def pinball(rows: PredictedRows, *, quantile: float) -> Floats:
     errors = error(rows)
-    return np.maximum(quantile * errors, (quantile - 1) * errors)
+    if_too_low = quantile * errors
+    if_too_high = (quantile - 1) * errors
+    return np.maximum(if_too_low, if_too_high)
 
 
 def squared_deviation(rows: PredictedRows, values: Floats) -> Floats:
     """Square each value's distance from the mean of its part."""
-    mean_of_part = rows.mean(values)[rows.part]
-    return np.asarray((values - mean_of_part) ** 2)
+    return rows.deviations(values) ** 2
 
 
 # One value for each part
@@ -109,15 +114,19 @@ def root_mean_squared_log_error(rows: PredictedRows) -> Floats:
 
 
 def wape(rows: PredictedRows) -> Floats:
-    return rows.sum(absolute_error(rows)) / rows.sum(np.abs(rows.truth))
+    total_error = rows.sum(absolute_error(rows))
+    total_target = rows.sum(np.abs(rows.truth))
+    return total_error / total_target
 
 
 def r2(rows: PredictedRows) -> Floats:
-    return 1 - rows.mean(squared_error(rows)) / _target_variance(rows)
+    unexplained = rows.mean(squared_error(rows))
+    return 1 - unexplained / _target_variance(rows)
 
 
 def explained_variance(rows: PredictedRows) -> Floats:
-    return 1 - _variance(rows, error(rows)) / _target_variance(rows)
+    unexplained = _variance(rows, error(rows))
+    return 1 - unexplained / _target_variance(rows)
 
 
 def max_error(rows: PredictedRows) -> Floats:
@@ -135,11 +144,12 @@ def median_absolute_error(rows: PredictedRows) -> Floats:
     part = rows.part[order]
     weights = rows.weights[order]
     before = weight_before(weights, part, rows.parts)
+    after = before + weights
     halfway = rows.total[part] / 2
 
     # Either one row holds the halfway weight, or two meet at it and are averaged.
     starts_by_halfway = before <= halfway * (1 + 1e-12)
-    reaches_halfway = before + weights >= halfway * (1 - 1e-12)
+    reaches_halfway = after >= halfway * (1 - 1e-12)
     is_middle = starts_by_halfway & reaches_halfway
     sums = np.bincount(part, weights=errors[order] * is_middle, minlength=rows.parts)
     counts = np.bincount(part, weights=is_middle, minlength=rows.parts)

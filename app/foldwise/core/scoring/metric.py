@@ -169,7 +169,8 @@ class Metric:
                 cause = OVERFLOW
             else:
                 cause = self.undefined
-            reasons[part] = Reason(code=cause.code, message=cause.message.format(rows=rows_outside[part]))
+            message = cause.message.format(rows=rows_outside[part])
+            reasons[part] = Reason(code=cause.code, message=message)
         return reasons
 
     def _rows_outside_domain(self, predicted: PredictedRows) -> Ints:

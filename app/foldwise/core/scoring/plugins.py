@@ -81,7 +81,8 @@ def _metric_of(entry_point: EntryPoint) -> Metric:
 
     scorer = entry_point.load()
     needs_by_kind = _needs_by_kind(scorer)
-    kind, needs = max(needs_by_kind.items(), key=lambda entry: RESPONSES.index(entry[1]))
+    needs = max(needs_by_kind.values(), key=RESPONSES.index)
+    kind = next(iter(needs_by_kind))
     takes_weights = _error_in_trial(scorer, kind, needs, weight=np.ones(TRIAL_ROWS)) is None
 
     package = entry_point.dist
@@ -174,7 +175,9 @@ class _ScorerByPart:
             # A request with weights is refused. These count rows, as those of a bootstrap or a confusion matrix do.
             if not np.array_equal(weight, np.round(weight)):
                 return np.nan
-            rows = rows.take(np.repeat(np.arange(len(weight)), weight.astype(int)))
+            positions = np.arange(len(weight))
+            copies = weight.astype(int)
+            rows = rows.take(np.repeat(positions, copies))
             weight = None
 
         labels = rows.task.labels if rows.task.predicts_classes else None

@@ -93,7 +93,9 @@ class PredictedRows:
     @cached_property
     def weights(self) -> Floats:
         """Each row's weight, which is 1 if the rows are unweighted."""
-        return np.ones(len(self.truth)) if self.weight is None else self.weight
+        if self.weight is None:
+            return np.ones(len(self.truth))
+        return self.weight
 
     @cached_property
     def amount(self) -> Floats:
@@ -123,6 +125,16 @@ class PredictedRows:
     def mean(self, values: Array) -> Floats:
         """Give the weighted mean of the rows' values in each part."""
         return self.sum(values) / self.total
+
+    def sum_in_own_part(self, values: Array) -> Floats:
+        """Give each row the weighted sum of the values in its part."""
+        return self.sum(values)[self.part]
+
+    def deviations(self, values: Array) -> Floats:
+        """Give each row's value less the weighted mean of its part."""
+        mean_of_own_part = self.mean(values)[self.part]
+        deviations: Floats = values - mean_of_own_part
+        return deviations
 
     def largest(self, values: Floats) -> Floats:
         """Find each part's largest value, among the rows that have weight."""
@@ -183,6 +195,10 @@ class PredictedRows:
         """The weight of the rows that are rightly predicted as each class (columns), in each part (rows)."""
         is_correct = self.truth == self.prediction
         return self._weight_by_class(self.truth, self.weights * is_correct)
+
+    def as_shares(self, weight_by_class: Floats) -> Floats:
+        """Turn `actual`, `predicted` or `correct` into shares of each part."""
+        return weight_by_class / self.total[:, None]
 
     def _weight_by_class(self, class_of_row: Ints, weight: Floats | None) -> Floats:
         cell = self.part * self.classes + class_of_row

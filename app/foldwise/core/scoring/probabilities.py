@@ -55,10 +55,12 @@ def calibration_error(rows: PredictedRows) -> Floats:
     # Rounded, so that 0.3 is in the same bin however it was computed.
     position = np.round(probability * CALIBRATION_BINS, 9)
     bin_of_row = np.minimum(position.astype(int), CALIBRATION_BINS - 1)
-    by_bin = rows.regrouped(rows.part * CALIBRATION_BINS + bin_of_row, rows.parts * CALIBRATION_BINS)
+    part_and_bin = rows.part * CALIBRATION_BINS + bin_of_row
+    by_bin = rows.regrouped(part_and_bin, rows.parts * CALIBRATION_BINS)
 
     gaps = by_bin.sum(probability - outcome).reshape(rows.parts, CALIBRATION_BINS)
-    return np.asarray(np.abs(gaps).sum(axis=1) / rows.total)
+    total_gap: Floats = np.abs(gaps).sum(axis=1)
+    return total_gap / rows.total
 
 
 def luck_in_calibration_error(rows: PredictedRows) -> Floats:

@@ -31,7 +31,7 @@ def runs_of_class(rows: PredictedRows, label: int, *, against: int | None = None
 
 def found_and_flagged(falling: TiedRuns) -> tuple[Floats, Floats]:
     """For a threshold just under each run: give the weight of the positive rows above it, and of all rows above it."""
-    found = falling.before(falling.positives) + falling.positives
+    found = falling.up_to_end(falling.positives)
     flagged = found + falling.before(falling.negatives) + falling.negatives
     return found, flagged
 
@@ -43,8 +43,9 @@ def roc_auc(rows: PredictedRows) -> Floats:
 def average_precision(rows: PredictedRows) -> Floats:
     runs = falling_runs(rows)
     found, flagged = found_and_flagged(runs)
-    weighted_precisions = np.where(runs.positives > 0, runs.positives * found / flagged, 0)
-    return _over_positive_weight(rows, runs.sum(weighted_precisions))
+    weighted_precisions = runs.positives * found / flagged
+    counted = np.where(runs.positives > 0, weighted_precisions, 0)
+    return _over_positive_weight(rows, runs.sum(counted))
 
 
 def precision_at(rows: PredictedRows, *, k: int) -> Floats:
@@ -53,10 +54,12 @@ def precision_at(rows: PredictedRows, *, k: int) -> Floats:
     run_sizes = runs.sum_of_rows(rows.weights > 0)
 
     places_left = k - runs.before(run_sizes)
-    share_in_top = np.where(run_sizes > 0, np.clip(places_left / run_sizes, 0, 1), 0)
+    share_that_fits = np.clip(places_left / run_sizes, 0, 1)
+    share_in_top = np.where(run_sizes > 0, share_that_fits, 0)
     found = runs.sum(share_in_top * runs.positives)
     flagged = runs.sum(share_in_top * (runs.positives + runs.negatives))
-    return np.where(runs.sum(run_sizes) >= k, found / flagged, np.nan)
+    has_enough_rows = runs.sum(run_sizes) >= k
+    return np.where(has_enough_rows, found / flagged, np.nan)
 
 
 def recall_at(rows: PredictedRows, *, precision: float) -> Floats:
@@ -73,17 +76,18 @@ def precision_at_recall(rows: PredictedRows, *, recall: float) -> Floats:
     """Give the highest precision of any threshold that reaches the recall."""
     runs = falling_runs(rows)
     found, flagged = found_and_flagged(runs)
-    finds_enough = found >= (recall - 1e-12) * runs.total(runs.positives)
+    needed = (recall - 1e-12) * runs.total(runs.positives)
+    finds_enough = (found >= needed) & (flagged > 0)
 
-    precisions = np.where(finds_enough & (flagged > 0), found / flagged, 0)
+    precisions = np.where(finds_enough, found / flagged, 0)
     return np.where(_has_both_classes(rows), runs.largest(precisions), np.nan)
 
 
 def positive_rates(falling: TiedRuns) -> tuple[Floats, Floats]:
     """For a threshold just under each run: give the true positive rate, and the false positive rate."""
-    true_positives = falling.before(falling.positives) + falling.positives
-    false_positives = falling.before(falling.negatives) + falling.negatives
-    return true_positives / falling.total(falling.positives), false_positives / falling.total(falling.negatives)
+    true_rate = falling.up_to_end(falling.positives) / falling.total(falling.positives)
+    false_rate = falling.up_to_end(falling.negatives) / falling.total(falling.negatives)
+    return true_rate, false_rate
 
 
 def ks(rows: PredictedRows) -> Floats:
@@ -96,8 +100,12 @@ def ks(rows: PredictedRows) -> Floats:
 
 def one_against_rest(rows: PredictedRows, *, weighted: bool) -> Floats:
     """Average the ROC AUC of each class against all the others."""
-    areas = np.column_stack([_area_under_roc(runs_of_class(rows, label)) for label in range(rows.classes)])
-    return average_columns(areas, weights=rows.actual if weighted else np.ones_like(areas))
+    areas = np.empty((rows.parts, rows.classes))
+    for label in range(rows.classes):
+        runs = runs_of_class(rows, label)
+        areas[:, label] = _area_under_roc(runs)
+    weights = rows.actual if weighted else np.ones_like(areas)
+    return average_columns(areas, weights=weights)
 
 
 def one_against_one(rows: PredictedRows, *, weighted: bool) -> Floats:
@@ -113,7 +121,7 @@ def one_against_one(rows: PredictedRows, *, weighted: bool) -> Floats:
 
 def _area_under_roc(rising: TiedRuns) -> Floats:
     """Give the share of all pairs of a positive and a negative row in which the positive wins. A tie counts half."""
-    negatives_beaten = rising.before(rising.negatives) + rising.negatives / 2
+    negatives_beaten = rising.up_to_middle(rising.negatives)
     pairs_won = rising.sum(rising.positives * negatives_beaten)
     pairs = rising.sum(rising.positives) * rising.sum(rising.negatives)
     return np.where(pairs > 0, pairs_won / pairs, np.nan)
@@ -121,7 +129,8 @@ def _area_under_roc(rising: TiedRuns) -> Floats:
 
 def _over_positive_weight(rows: PredictedRows, sums: Floats) -> Floats:
     """Divide each part's sum by the weight of its positive rows. It is undefined unless both classes occur."""
-    return np.where(_has_both_classes(rows), sums / rows.actual[:, rows.positive], np.nan)
+    positive_weight = rows.actual[:, rows.positive]
+    return np.where(_has_both_classes(rows), sums / positive_weight, np.nan)
 
 
 def _has_both_classes(rows: PredictedRows) -> Bools:

@@ -45,4 +45,6 @@ def score_replayed(scorer: Any, y: Any, out: Any, w: Any, labels: Any, positive:
 
     no_features = np.empty((len(y), 0))
     weighting = {} if w is None else {"sample_weight": w}
-    return float(getattr(scorer, "_sign", 1) * scorer(model, no_features, y, **weighting))
+    signed_score = scorer(model, no_features, y, **weighting)
+    sign = getattr(scorer, "_sign", 1)
+    return float(sign * signed_score)

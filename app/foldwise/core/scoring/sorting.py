@@ -42,7 +42,9 @@ def weight_before(weights: Floats, part: Ints, parts: int) -> Floats:
     running_sum = np.concatenate([[0], np.cumsum(weights / scale)])
     first_entries = np.searchsorted(part, np.arange(parts))
     before_part = running_sum[first_entries][part]
-    return np.asarray((running_sum[:-1] - before_part) * scale)
+    before_entry = running_sum[:-1]
+    before: Floats = (before_entry - before_part) * scale
+    return before
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,6 +81,14 @@ class Runs:
     def before(self, values: Floats) -> Floats:
         """Give each run the sum of the values of the earlier runs in its part."""
         return weight_before(values, self.part, self.parts)
+
+    def up_to_middle(self, values: Floats) -> Floats:
+        """Do as `before` does, and add half of the run's own value. That is how a tie counts half."""
+        return self.before(values) + values / 2
+
+    def up_to_end(self, values: Floats) -> Floats:
+        """Do as `before` does, and add the run's own value."""
+        return self.before(values) + values
 
     def for_each_row(self, values: Floats) -> Floats:
         """Give each row the value of its run."""

@@ -41,7 +41,9 @@ class TrainingRows:
         series = np.full(self.targets.size + season, np.nan)
         series[timestamps] = self.targets.y[rows]
 
-        errors = np.abs(series[season:] - series[:-season])
+        actual = series[season:]
+        forecast = series[:-season]
+        errors = np.abs(actual - forecast)
         known_errors = errors[~np.isnan(errors)]
         if not known_errors.size:
             return np.nan

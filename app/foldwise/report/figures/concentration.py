@@ -84,7 +84,7 @@ def rates(data: ReportData, sample: PredictionSample) -> Chart:
     ends = [min(axes.dataLim.min), max(axes.dataLim.max)]
     axes.plot(ends, ends, color=MUTED, linewidth=0.8, linestyle=DASHED, zorder=1)
 
-    caption = "Each dot holds about a tenth of the exposure, or more where predictions tie. The dashed line is right."
+    caption = "Each dot holds about a tenth of the exposure, or more where predictions tie. Nearer the line is better."
     return Chart(title, to_svg(axes, title), legend, caption)
 
 
@@ -112,7 +112,10 @@ def _ranking_models(data: ReportData, sample: PredictionSample) -> dict[str, Pre
 def _can_draw(models: dict[str, PredictedRows]) -> bool:
     """Say whether there is a model to draw, and the target is a total that rows can have shares of."""
     rows = next(iter(models.values()), None)
-    return rows is not None and bool(rows.smallest(rows.amount)[0] >= 0 and rows.sum(rows.amount)[0] > 0)
+    if rows is None:
+        return False
+    amounts = rows.amount[rows.weights > 0]
+    return bool(amounts.any() and amounts.min() >= 0)
 
 
 def _why_not_drawn(data: ReportData, models: dict[str, PredictedRows]) -> str:
@@ -123,4 +126,4 @@ def _why_not_drawn(data: ReportData, models: dict[str, PredictedRows]) -> str:
 
 def _share_label(data: ReportData) -> str:
     whole = "rows" if data.request.exposure is None else "exposure"
-    return f"share of the {whole}, from the highest prediction down"
+    return f"share of the {whole}, highest predictions first"
