@@ -1,14 +1,16 @@
+"""The fixtures that all tests share.
+
+They import what they need themselves, since pytest loads this file before it starts any of its workers.
+"""
+
 import os
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 pytest.register_assert_rewrite("tests.support")
-
-from tests.support.deployment import Deployment  # noqa: E402
-from tests.support.servers import MissingProgram, Postgres, Redis, required  # noqa: E402
+pytest_plugins = ["tests.support.running"]
 
 ROOT = Path(__file__).parent.parent
 # The fixtures that need another program or the real tables. Only `make test-all` runs their tests.
@@ -24,6 +26,8 @@ def shared_data():
 
 
 def _serving(server_class):
+    from tests.support.servers import MissingProgram
+
     try:
         server = server_class()
     except MissingProgram as missing:
@@ -36,23 +40,56 @@ def _serving(server_class):
 
 @pytest.fixture(scope="session")
 def postgres():
+    from tests.support.servers import Postgres
+
     yield from _serving(Postgres)
 
 
 @pytest.fixture(scope="session")
 def redis():
+    from tests.support.servers import Redis
+
     yield from _serving(Redis)
 
 
 @pytest.fixture(scope="session")
-def embedded(tmp_path_factory):
-    """Shared by many tests, so they neither create keys nor count on it being empty."""
+def embedded_processes(tmp_path_factory):
+    """`foldwise serve`, with its helper and fit processes."""
+    from tests.support.deployment import Deployment
+
     with Deployment(tmp_path_factory.mktemp("embedded"), webhook_allow="127.0.0.1") as deployment:
         yield deployment
 
 
 @pytest.fixture(scope="session")
+def embedded(request, tmp_path_factory):
+    """The service, in this process for quick tests and in its own for slow ones.
+
+    It is shared by many tests, so they neither create keys nor count on it being empty.
+    """
+    from tests.support.children import INLINE
+    from tests.support.inprocess import in_process
+
+    if not INLINE.is_set():
+        yield request.getfixturevalue("embedded_processes")
+        return
+    with in_process(tmp_path_factory.mktemp("embedded"), workers=1) as service:
+        yield service
+
+
+@pytest.fixture(autouse=True)
+def _leave_no_work_behind(request):
+    """A fit that went on in this process could change the next test's filters of warnings."""
+    service = request.getfixturevalue("embedded") if "embedded" in request.fixturenames else None
+    yield
+    if hasattr(service, "wait_until_idle"):
+        service.wait_until_idle()
+
+
+@pytest.fixture(scope="session")
 def cluster(tmp_path_factory, postgres, redis):
+    from tests.support.deployment import Deployment
+
     folder = tmp_path_factory.mktemp("cluster")
     with Deployment(folder, postgres=postgres, redis=redis, webhook_allow="127.0.0.1") as deployment:
         yield deployment
@@ -60,7 +97,8 @@ def cluster(tmp_path_factory, postgres, redis):
 
 @pytest.fixture(params=["embedded", pytest.param("cluster", marks=pytest.mark.full)])
 def deployment(request):
-    return request.getfixturevalue(request.param)
+    """The service as real processes, in each mode."""
+    return request.getfixturevalue("embedded_processes" if request.param == "embedded" else "cluster")
 
 
 @pytest.fixture
@@ -95,6 +133,10 @@ def pytest_runtest_makereport():
 
 @pytest.fixture(scope="module")
 def browser():
+    from playwright.sync_api import sync_playwright
+
+    from tests.support.servers import required
+
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=required("chromium"))
 

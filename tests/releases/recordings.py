@@ -66,8 +66,11 @@ class Upgraded:
 
 
 @contextmanager
-def upgraded(release, folder, postgres=None):
-    """Unpack the release's data into the folder, or into a new Postgres database, and serve it."""
+def upgraded(release, folder, postgres=None, *, resume):
+    """Unpack the release's data into the folder, or into a new Postgres database, and serve it.
+
+    Without `resume`, the work that it left unfinished is canceled before a worker can take it.
+    """
     database = "postgres" if postgres else "sqlite"
     [archive] = Path(__file__).with_name(release).glob(f"{database}.*")
     shutil.unpack_archive(archive, folder)
@@ -81,5 +84,8 @@ def upgraded(release, folder, postgres=None):
         # The recording's deadlines have passed by now.
         patch.setattr("foldwise.work.states.expire_overdue", lambda *_: None)
         patch.setattr("foldwise.operations.sweeper.forget_old_deliveries", lambda *_: None)
+        if not resume:
+            with in_process(folder, database_url=url, webhook_allow="127.0.0.1") as without_workers:
+                Upgraded(without_workers, facts).cancel_unfinished_work()
         with in_process(folder, workers=1, database_url=url, webhook_allow="127.0.0.1") as service:
             yield Upgraded(service, facts)

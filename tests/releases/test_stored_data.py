@@ -31,10 +31,8 @@ def serve(request, tmp_path_factory):
 
     def service_of(release, *, resume):
         if (release, resume) not in services:
-            service = running.enter_context(upgraded(release, tmp_path_factory.mktemp(release), postgres))
-            if not resume:
-                service.cancel_unfinished_work()
-            services[release, resume] = service
+            folder = tmp_path_factory.mktemp(release)
+            services[release, resume] = running.enter_context(upgraded(release, folder, postgres, resume=resume))
         return services[release, resume]
 
     with ExitStack() as running:

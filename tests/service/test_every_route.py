@@ -4,10 +4,6 @@ import json
 import re
 
 import pytest
-import schemathesis
-from hypothesis import HealthCheck, Phase, given, settings
-from hypothesis import strategies as st
-from schemathesis.specs.openapi import checks
 
 from foldwise.web import examples
 from tests.support.api import ok, refused
@@ -17,12 +13,6 @@ from tests.support.tables import mixed_table
 KEYLESS = {"/healthz", "/readyz", "/metrics"}
 SIGNED = "/v1/shared/"
 FUZZED_EXAMPLES = 12
-CHECKS = [
-    schemathesis.checks.not_a_server_error,
-    checks.status_code_conformance,
-    checks.content_type_conformance,
-    checks.response_schema_conformance,
-]
 
 
 @pytest.fixture(scope="module")
@@ -129,6 +119,18 @@ def test_every_post_that_stores_something_takes_an_idempotency_key(document):
 @pytest.mark.filterwarnings("ignore:Do not use the `random` module")
 @pytest.mark.full
 def test_schemathesis_finds_no_server_error_and_no_reply_outside_the_schema(service, document):
+    # These take a second to import, which the quick tests need not spend.
+    import schemathesis
+    from hypothesis import HealthCheck, Phase, given, settings
+    from hypothesis import strategies as st
+    from schemathesis.specs.openapi import checks as openapi_checks
+
+    checks = [
+        schemathesis.checks.not_a_server_error,
+        openapi_checks.status_code_conformance,
+        openapi_checks.content_type_conformance,
+        openapi_checks.response_schema_conformance,
+    ]
     api = service.caller("fuzzed")
     ids, statuses = furnish(api), set()
     schema = schemathesis.openapi.from_dict(document)
@@ -156,7 +158,7 @@ def test_schemathesis_finds_no_server_error_and_no_reply_outside_the_schema(serv
                     case.body |= with_ids({name: example[name] for name in known}, ids)
             reply = case.call(base_url=service.url, headers={"Authorization": api.headers["authorization"]})
             statuses.add(reply.status_code)
-            case.validate_response(reply, checks=CHECKS)
+            case.validate_response(reply, checks=checks)
 
         run()
 

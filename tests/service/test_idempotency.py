@@ -1,10 +1,8 @@
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 
 import pytest
 
 from tests.support.api import model, ok, refused
-from tests.support.inline_helpers import inline_helpers
 from tests.support.inprocess import in_process
 from tests.support.tables import mixed_table
 
@@ -15,8 +13,7 @@ CSV = mixed_table().to_csv(index=False).encode()
 def service(request, tmp_path_factory):
     url = request.getfixturevalue("postgres").new_database() if request.param == "postgres" else None
     # The run on Postgres, in the slow tier, also races real helper processes.
-    helpers = nullcontext() if url else inline_helpers()
-    with helpers, in_process(tmp_path_factory.mktemp("retries"), database_url=url, max_queued_evaluations=3) as service:
+    with in_process(tmp_path_factory.mktemp("retries"), database_url=url, max_queued_evaluations=3) as service:
         yield service
 
 

@@ -43,6 +43,8 @@ REQUESTS = {
 # Ids and times belong to one run.
 NOT_COMPARED = {"id", "a_evaluation_id", "b_evaluation_id", "dataset_id", "test_dataset_id", "fit_seconds"}
 
+with_real_processes = pytest.mark.parametrize("deployment", ["embedded"], indirect=True)
+
 
 def leaves(value, path=""):
     if isinstance(value, list):
@@ -67,8 +69,10 @@ def assert_same(api, served, local):
     )
 
 
+@with_real_processes
 @pytest.mark.parametrize("case", REQUESTS)
-def test_one_process_gives_the_result_of_the_service(api, case):
+def test_one_process_gives_the_result_of_the_service(deployment, case):
+    api = deployment.api
     table = mixed_table(seed=2201 + len(case))
 
     local = offline.evaluate(table, "y", reuse=False, **REQUESTS[case])
@@ -84,7 +88,9 @@ def test_one_process_gives_the_result_of_the_service(api, case):
     assert has_happened[case]
 
 
-def test_one_process_gives_the_final_fit_of_the_service(api):
+@with_real_processes
+def test_one_process_gives_the_final_fit_of_the_service(deployment):
+    api = deployment.api
     table, test_table = mixed_table(seed=2221), mixed_table(seed=2222, rows=40)
 
     def with_final_fit(where):

@@ -62,7 +62,7 @@ class Deployment:
     def wait_ready(self):
         def ready():
             assert self.server.running, self.server.log.read_text()
-            return httpx.get(f"{self.url}/readyz", trust_env=False).is_success
+            return self.api.get("/readyz", timeout=5).is_success
 
         wait_until(ready, what="the API", ignoring=[httpx.TransportError])
 

@@ -1,4 +1,7 @@
-"""The embedded service in a thread of the test process: quick to start, and its network is a fake."""
+"""The embedded service in a thread of the test process: quick to start, and its network is a fake.
+
+In a quick test it starts no child process either: see `children.py`.
+"""
 
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -6,13 +9,18 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from sqlalchemy import select
+
 from foldwise.auth.service import create_key
 from foldwise.cli.server import embedded
 from foldwise.infra.database import Database
 from foldwise.infra.settings import Settings
+from foldwise.work.tables import EvaluationRow
+from foldwise_client.schemas.evaluations import BUSY
 from foldwise_migrations.runner import migrate
 from tests.support.api import Api
 from tests.support.receiver import FakeNetwork
+from tests.support.servers import wait_until
 
 
 @dataclass
@@ -29,6 +37,13 @@ class Service:
 
     def caller(self, project, **options):
         return Api(self.url, self.key(project, **options))
+
+    def wait_until_idle(self):
+        def is_idle():
+            with self.database.read() as db:
+                return db.scalar(select(EvaluationRow.id).where(EvaluationRow.status.in_(BUSY))) is None
+
+        wait_until(is_idle, what="the evaluations to end")
 
 
 @cache

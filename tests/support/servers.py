@@ -13,9 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
-import psycopg
 import pytest
-import redis
 
 
 class MissingProgram(Exception):
@@ -110,6 +108,8 @@ class Postgres(Process):
         return f"postgresql://foldwise@127.0.0.1:{self.port}/{name}"
 
     def start(self):
+        import psycopg
+
         def answers():
             # After a kill, the old processes can hold the folder for a moment.
             if not self.running:
@@ -120,6 +120,8 @@ class Postgres(Process):
         return self
 
     def new_database(self):
+        import psycopg
+
         name = f"test_{secrets.token_hex(4)}"
         with psycopg.connect(self.url(), autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
@@ -138,6 +140,8 @@ class Redis(Process):
         super().__init__(command, self.folder / "log", cwd=self.folder)
 
     def client(self):
+        import redis
+
         return redis.Redis("127.0.0.1", self.port)
 
     def start(self):
