@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pydantic import TypeAdapter
 
+from foldwise.core.data.plain import stored_name
 from foldwise.core.data.table import Table
 from foldwise_client.schemas.common import Finding
 from foldwise_client.schemas.reading import Column
@@ -39,19 +40,22 @@ def save_test_table(cells: Mapping[str, pa.Array], training: Table, findings: li
     """Write a Parquet file that describes itself, so that it outlives the dataset that it came from."""
     columns = []
     for name, values in cells.items():
+        column_type = training.columns[name].type
         distinct = pc.count_distinct(values).as_py()
-        columns.append(
-            Column(name=name, type=training.columns[name].type, missing=values.null_count, distinct=distinct)
-        )
+        column = Column(name=name, type=column_type, missing=values.null_count, distinct=distinct)
+        columns.append(column)
 
-    stored_names = [f"c{position}" for position in range(len(cells))]
+    stored_names = [stored_name(position) for position in range(len(cells))]
     metadata = {"columns": _COLUMNS.dump_json(columns), "findings": _FINDINGS.dump_json(findings)}
+    table = pa.table(list(cells.values()), names=stored_names, metadata=metadata)
+
     file = io.BytesIO()
-    pq.write_table(pa.table(list(cells.values()), names=stored_names, metadata=metadata), file)
+    pq.write_table(table, file)
     return file.getvalue()
 
 
 def open_test_table(source: pa.NativeFile) -> Table:
+    """Open a file that `save_test_table` wrote."""
     metadata = pq.read_schema(source).metadata
     columns = _COLUMNS.validate_json(metadata[b"columns"])
     # Earlier releases stored no findings.
@@ -77,7 +81,8 @@ def frame_like(test: Table, training: Table, names: Sequence[str]) -> "pd.DataFr
 
         if isinstance(dtype, pd.CategoricalDtype):
             labels = cells.dropna()
-            new_labels = labels[~labels.isin(dtype.categories)].unique()
+            is_known = labels.isin(dtype.categories)
+            new_labels = labels[~is_known].unique()
             dtype = pd.CategoricalDtype([*dtype.categories, *new_labels], dtype.ordered)
         columns[name] = _cast_if_lossless(cells, dtype)
     return pd.DataFrame(columns)
@@ -89,6 +94,7 @@ def _with_typed_labels(labels: "pd.Series", typed_labels: dict[str, Any]) -> "pd
 
 
 def _cast_if_lossless(cells: "pd.Series", dtype: Any) -> "pd.Series":
+    """Cast the cells, unless that fails or would change a value."""
     try:
         cast = cells.astype(dtype)
         if dtype.kind not in "iub":
@@ -96,6 +102,7 @@ def _cast_if_lossless(cells: "pd.Series", dtype: Any) -> "pd.Series":
         # A cast to whole numbers or booleans silently changes other values. A plain `bool` even changes missing ones.
         is_compared = cells.notna() | (dtype.name == "bool")
         is_unchanged = cast == cells
-        return cast if is_unchanged[is_compared].all() else cells
+        is_lossless = is_unchanged[is_compared].all()
+        return cast if is_lossless else cells
     except (TypeError, ValueError):
         return cells

@@ -30,7 +30,9 @@ Parameters = Mapping[str, list[Allowed] | None]
 
 
 def _is_list_of_columns(value: object) -> bool:
-    return isinstance(value, list) and all(isinstance(column, str | int) for column in value)
+    if not isinstance(value, list):
+        return False
+    return all(isinstance(column, str | int) for column in value)
 
 
 def _is_setting(value: object) -> bool:
@@ -64,7 +66,8 @@ def number(low: float, high: float = math.inf, *, whole: bool = False, above: bo
     noun = "an integer" if whole else "a number"
     text = f"{noun} above {low}" if above else f"{noun} from {low}"
     schema: dict[str, Any] = {"type": "integer" if whole else "number"}
-    schema["exclusiveMinimum" if above else "minimum"] = low
+    lower_bound = "exclusiveMinimum" if above else "minimum"
+    schema[lower_bound] = low
     if high < math.inf:
         text += f" to {high}"
         schema["maximum"] = high
@@ -72,12 +75,14 @@ def number(low: float, high: float = math.inf, *, whole: bool = False, above: bo
     def test(value: Any) -> bool:
         if not isinstance(value, int if whole else int | float):
             return False
-        return bool(low < value <= high if above else low <= value <= high)
+        is_high_enough = value > low if above else value >= low
+        return bool(is_high_enough and value <= high)
 
     return Allowed(text, schema, test)
 
 
 def one_of(*names: str) -> Allowed:
+    """Allow only these names."""
     spelled = ", ".join(repr(name) for name in names)
     return Allowed(f"one of {spelled}", {"enum": sorted(names)}, lambda value: value in names)
 
@@ -91,6 +96,7 @@ def as_python(value: Any) -> Any:
 
 
 def accepts(allowed: list[Allowed] | None, value: Any) -> bool:
+    """Say whether the value is of one of the allowed kinds. With None for those, any value passes."""
     if allowed is None:
         return True
     value = as_python(value)
@@ -100,9 +106,14 @@ def accepts(allowed: list[Allowed] | None, value: Any) -> bool:
     # To Python, true is the number 1.
     if isinstance(value, bool):
         return any(kind.schema == BOOLEAN.schema for kind in allowed)
-    if any(kind.test(value) for kind in (COLUMNS, SETTING) if kind in allowed):
-        return True
-    return _holds_only_numbers(value) and any(kind.test(value) for kind in allowed)
+
+    # Only these two kinds may be lists that hold text.
+    for kind in (COLUMNS, SETTING):
+        if kind in allowed and kind.test(value):
+            return True
+    if not _holds_only_numbers(value):
+        return False
+    return any(kind.test(value) for kind in allowed)
 
 
 def _holds_only_numbers(value: object) -> bool:
@@ -111,7 +122,11 @@ def _holds_only_numbers(value: object) -> bool:
         value = list(value.values())
     if not isinstance(value, list):
         return True
-    return all(isinstance(item, int | float) and abs(item) < LARGEST_ITEM for item in value)
+    return all(map(_is_moderate_number, value))
+
+
+def _is_moderate_number(value: object) -> bool:
+    return isinstance(value, int | float) and abs(value) < LARGEST_ITEM
 
 
 def require_parameter(owner: str, parameters: Parameters, name: str, *, field: str) -> None:
@@ -124,12 +139,14 @@ def require_parameter(owner: str, parameters: Parameters, name: str, *, field: s
 def check_parameter(owner: str, parameters: Parameters, name: str, value: Any, *, field: str) -> None:
     """Refuse an unknown name, or a value that the parameter does not take."""
     require_parameter(owner, parameters, name, field=field)
-    if accepts(parameters[name], value):
+    allowed = parameters[name]
+    if allowed is None or accepts(allowed, value):
         return
 
-    kinds = [kind.text for kind in parameters[name] or [] if kind.schema]
-    remedy = f"Give {' or '.join(kinds) or 'another value'}."
-    raise Invalid("invalid_parameter", f"{owner} cannot take {quoted(value)} for {name}.", remedy=remedy, field=field)
+    descriptions = [kind.text for kind in allowed if kind.schema]
+    alternatives = " or ".join(descriptions) or "another value"
+    message = f"{owner} cannot take {quoted(value)} for {name}."
+    raise Invalid("invalid_parameter", message, remedy=f"Give {alternatives}.", field=field)
 
 
 def over_limit(cause: str, setting: str, limits: Limits, *, field: str) -> Invalid:
@@ -143,9 +160,10 @@ def json_schema(parameters: Parameters, defaults: Mapping[str, Any]) -> dict[str
     """Describe a class's parameters, with those defaults that JSON can carry."""
     properties = {}
     for name, allowed in parameters.items():
-        properties[name] = _schema_of(allowed or [])
+        schema = _schema_of(allowed or [])
         if name in defaults and _is_json(defaults[name]):
-            properties[name]["default"] = defaults[name]
+            schema["default"] = defaults[name]
+        properties[name] = schema
     return {"type": "object", "properties": properties, "additionalProperties": False}
 
 

@@ -28,18 +28,23 @@ def in_time_order(values: Values, formats: tuple[str, ...] = MONTHS + CLOCKS) ->
         with suppress(ValueError):
             by_level = [_place_in_time(level.strip(), form) for level in values.levels]
             # A missing value's code is -1, which picks the NaN.
-            return Values("number", np.array([*by_level, np.nan])[values.data])
+            place_of_code = np.array([*by_level, np.nan])
+            return Values("number", place_of_code[values.data])
     return None
 
 
 def _place_in_time(text: str, form: str | re.Pattern[str]) -> float:
+    """Give a number that rises with time. Raise ValueError if the text does not have this form."""
     if isinstance(form, str):
-        return (datetime.strptime(text, form) - datetime(1900, 1, 1)).total_seconds()
+        since_1900 = datetime.strptime(text, form) - datetime(1900, 1, 1)
+        return since_1900.total_seconds()
 
     match = form.fullmatch(text)
     if match is None:
         raise ValueError(text)
-    return 100 * int(match["year"]) + int(match["number"])
+    year = int(match["year"])
+    number_in_year = int(match["number"])
+    return 100 * year + number_in_year
 
 
 @dataclass(frozen=True)
@@ -55,11 +60,13 @@ class PeriodFormat:
         for pattern, replacement in self.replacements.items():
             period = re.sub(pattern, replacement, period)
         try:
-            return (datetime.strptime(period, self.strptime) - datetime(1970, 1, 1)).days
+            start = datetime.strptime(period, self.strptime)
         except ValueError:
             return np.nan
+        return (start - datetime(1970, 1, 1)).days
 
     def reads(self, periods: Sequence[str]) -> bool:
+        """Say whether every period is written in this format."""
         return not any(np.isnan(self.first_day(period)) for period in periods)
 
 

@@ -17,6 +17,17 @@ from foldwise_client.schemas.reading import Column, ColumnType
 TIMESTAMP = pa.timestamp("us")
 HASH_VERSION = "2:"
 _BOOLEANS = pa.array(["True", "False", "TRUE", "FALSE"])
+_MISSING_BITS = np.iinfo(np.int64).min
+
+
+def stored_name(position: int) -> str:
+    """Name a column in a stored file. Its real name, which may be any text, is kept elsewhere."""
+    return f"c{position}"
+
+
+def kept_text_name(position: int) -> str:
+    """Name the stored column that keeps another column's text, as its file wrote it."""
+    return f"t{position}"
 
 
 def plain(cells: pa.Array | pa.ChunkedArray, kind: ColumnType) -> pa.Array:
@@ -34,8 +45,10 @@ def plain(cells: pa.Array | pa.ChunkedArray, kind: ColumnType) -> pa.Array:
 
 
 def _seconds(durations: pa.Array) -> pa.Array:
-    microseconds = durations.cast(pa.duration("us"), safe=False).cast(pa.int64())
-    return pc.divide(microseconds.cast(pa.float64(), safe=False), 1e6)
+    durations = durations.cast(pa.duration("us"), safe=False)
+    microseconds = durations.cast(pa.int64())
+    microseconds = microseconds.cast(pa.float64(), safe=False)
+    return pc.divide(microseconds, 1e6)
 
 
 def _plain_text(cells: pa.Array) -> pa.Array:
@@ -50,8 +63,9 @@ def _plain_numbers(cells: pa.Array) -> pa.Array:
     if cells.type == pa.float32() or pa.types.is_decimal(cells.type):
         # By way of its digits, so that 0.1 is the same number here as in a CSV file.
         cells = cells.cast(pa.string())
+    numbers = cells.cast(pa.float64(), safe=False)
     # Adding zero turns -0 into 0, which must count as the same value.
-    return pc.add(cells.cast(pa.float64(), safe=False), 0.0)
+    return pc.add(numbers, 0.0)
 
 
 def may_contain(text: pa.Array, character: str) -> bool:
@@ -59,23 +73,26 @@ def may_contain(text: pa.Array, character: str) -> bool:
 
     It looks at the array's raw bytes, which may also hold cells that were sliced off or made null.
     """
-    content = text.buffers()[2]
+    _validity, _offsets, content = text.buffers()
     if content is None:
         return False
-    return bool((np.frombuffer(content, np.uint8) == ord(character)).any())
+    raw_bytes = np.frombuffer(content, np.uint8)
+    is_match = raw_bytes == ord(character)
+    return bool(is_match.any())
 
 
 def hash_of_values(file: pq.ParquetFile, columns: Sequence[Column]) -> str:
     """Hash a stored table. The same names and values give the same hash, whatever format and types they came in."""
     column_hashes = [_ColumnHash(column) for column in columns]
-    stored_names = [f"c{position}" for position in range(len(columns))]
+    stored_names = [stored_name(position) for position in range(len(columns))]
     for group in range(file.num_row_groups):
         stored_columns = file.read_row_group(group, stored_names).columns
         for column_hash, cells in zip(column_hashes, stored_columns, strict=True):
             column_hash.add(cells)
 
     description = json.dumps([column_hash.describe() for column_hash in column_hashes])
-    return HASH_VERSION + hashlib.sha256(description.encode()).hexdigest()
+    table_hash = hashlib.sha256(description.encode())
+    return HASH_VERSION + table_hash.hexdigest()
 
 
 class _ColumnHash:
@@ -89,15 +106,26 @@ class _ColumnHash:
     def add(self, stored: pa.ChunkedArray) -> None:
         cells = plain(stored, self._column.type)
         if self._column.type == "category":
-            if self._column.distinct <= 2:
-                # A frame's booleans are `true` and `false`, and pandas or Excel saves them with capitals.
-                cells = pc.if_else(pc.is_in(cells, _BOOLEANS), pc.ascii_lower(cells), cells)
-            one_list = pa.ListArray.from_arrays([0, len(cells)], cells.fill_null(""))
-            joined_labels = pc.binary_join(one_list, "")[0]
-            self._labels.update(joined_labels.as_buffer())
-            cells = pc.binary_length(cells).cast(pa.int64())
+            self._add_labels(cells)
+        else:
+            self._add_numbers(cells)
 
-        bits = cells.view(pa.int64()).fill_null(np.iinfo(np.int64).min)
+    def _add_labels(self, labels: pa.Array) -> None:
+        if self._column.distinct <= 2:
+            # A frame's booleans are `true` and `false`, and pandas or Excel saves them with capitals.
+            is_boolean = pc.is_in(labels, _BOOLEANS)
+            labels = pc.if_else(is_boolean, pc.ascii_lower(labels), labels)
+
+        one_list = pa.ListArray.from_arrays([0, len(labels)], labels.fill_null(""))
+        [joined_labels] = pc.binary_join(one_list, "")
+        self._labels.update(joined_labels.as_buffer())
+
+        lengths = pc.binary_length(labels)
+        self._add_numbers(lengths.cast(pa.int64()))
+
+    def _add_numbers(self, numbers: pa.Array) -> None:
+        bits = numbers.view(pa.int64())
+        bits = bits.fill_null(_MISSING_BITS)
         self._numbers.update(bits.to_numpy())
 
     def describe(self) -> list[str]:

@@ -36,4 +36,5 @@ class ResolvedRequest(EvaluationRequest):
 
     def position(self, model_name: str) -> int:
         """Find a model's position in `models`, by which stored files and units name it."""
-        return [model.name for model in self.models].index(model_name)
+        names = [model.name for model in self.models]
+        return names.index(model_name)

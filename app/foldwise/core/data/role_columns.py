@@ -89,7 +89,8 @@ def with_duplicates(table: Table, request: EvaluationRequest, rows: Ints, groups
 
     hashes = np.zeros(len(rows), dtype=np.uint64)
     for name in request.features or []:
-        hashes = with_column(hashes, table.values(name).take(rows).data)
+        feature = table.values(name).take(rows)
+        hashes = with_column(hashes, feature.data)
     distinct_row = _numbered(hashes)
     if groups is None:
         return distinct_row
@@ -103,6 +104,7 @@ def with_duplicates(table: Table, request: EvaluationRequest, rows: Ints, groups
 
 
 def _matched_parts(values: Values, pattern: str) -> Values:
+    """Replace each value by the part of its text that the pattern matches."""
     codes, distinct_values = values.codes()
     texts = [values.spell(value) for value in distinct_values]
     try:
@@ -115,7 +117,8 @@ def _matched_parts(values: Values, pattern: str) -> Values:
 
     parts = matches.flatten()[0]
     if parts.null_count:
-        unmatched = texts[parts.to_pylist().index(None)]
+        first_unmatched = parts.to_pylist().index(None)
+        unmatched = texts[first_unmatched]
         message = f"{quoted(pattern)} matches nothing in {quoted(unmatched)}."
         raise Invalid("invalid_pattern", message, remedy="Give one that matches every value.", field="group_pattern")
 
@@ -149,14 +152,17 @@ def key_hashes(table: Table, request: EvaluationRequest, rows: Ints) -> Array | 
         message = "Which rows are duplicates changes from version to version, so `key` cannot fix their folds."
         raise Invalid("conflicting_fields", message, remedy="Leave out group_duplicates, or key.", field="key")
 
-    columns = [complete(table, name, rows, field="key") for name in sorted(as_list(request.key))]
+    names = sorted(as_list(request.key))
+    columns = [complete(table, name, rows, field="key") for name in names]
     hashes = hashed(columns)
 
     order = np.argsort(hashes, kind="stable")
-    equal_to_next = np.flatnonzero(np.diff(hashes[order]) == 0)
+    steps = np.diff(hashes[order])
+    equal_to_next = np.flatnonzero(steps == 0)
     if equal_to_next.size:
         position = equal_to_next[0]
-        first, second = rows[order[position : position + 2]]
+        pair = order[position : position + 2]
+        first, second = rows[pair]
         remedy = "Add columns to `key` until it tells all rows apart. Rows that belong together share a `group`."
         raise Invalid("duplicate_key", f"Rows {first} and {second} have the same key.", remedy=remedy, field="key")
     return hashes

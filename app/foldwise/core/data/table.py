@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from foldwise.core.data.arrays import Array, Bools, Ints
-from foldwise.core.data.plain import plain
+from foldwise.core.data.plain import kept_text_name, plain, stored_name
 from foldwise_client.arrow import frame_schema, to_pandas
 from foldwise_client.errors import unknown
 from foldwise_client.schemas.common import Finding
@@ -85,15 +85,19 @@ class Table:
 
     def cells(self, name: str) -> pa.Array:
         """Read a column in its plain form: floats, strings or timestamps."""
-        return plain(self._read([name]).column(0), self.columns[name].type)
+        [stored] = self._read([name]).columns
+        return plain(stored, self.columns[name].type)
 
     def kept_text(self, name: str) -> pa.Array | None:
-        """The column as the file wrote it. It is kept only where another reading could give other values."""
+        """Read a column as the file wrote it. That is kept only where another reading could give other values."""
         if name not in (self.read_as.text_kept or []):
             return None
-        return self._file.read([f"t{self._positions[name]}"], use_threads=False).column(0).combine_chunks()
+        position = self._positions[name]
+        [text] = self._file.read([kept_text_name(position)], use_threads=False).columns
+        return text.combine_chunks()
 
     def values(self, name: str) -> Values:
+        """Read a column as an array of numbers."""
         column_type = self.columns[name].type
         cells = self.cells(name)
         if column_type == "category":
@@ -102,7 +106,8 @@ class Table:
             return Values(column_type, codes.to_numpy(), tuple(levels.to_pylist()))
         if column_type == "datetime":
             microseconds = cells.cast(pa.int64()).to_numpy(zero_copy_only=False)
-            return Values(column_type, microseconds.astype(float) / MICROSECONDS_PER_DAY)
+            days = microseconds.astype(float) / MICROSECONDS_PER_DAY
+            return Values(column_type, days)
         return Values(column_type, cells.to_numpy(zero_copy_only=False))
 
     def frame(self, names: Sequence[str]) -> Any:
@@ -112,19 +117,22 @@ class Table:
     def typed_cells(self, names: Sequence[str]) -> pa.Table:
         """Read columns as an Arrow table, with the types that they were uploaded with."""
         stored = self._read(names)
-        return pa.table(stored.columns, schema=frame_schema(stored.schema, names))
+        schema = frame_schema(stored.schema, names)
+        return pa.table(stored.columns, schema=schema)
 
     def typed_labels(self, name: str) -> dict[str, Any]:
         """Find what each level of a category is in the column's data frame, such as True for `true`."""
         values = self.values(name)
         codes, first_rows = np.unique(values.data, return_index=True)
-        cells = self.frame([name])[name].iloc[first_rows[codes >= 0]]
-        typed = [cell.item() if isinstance(cell, np.generic) else cell for cell in cells]
+        first_row_of_level = first_rows[codes >= 0]
+
+        cells = self._series(name).iloc[first_row_of_level]
+        typed = map(_as_python, cells)
         return dict(zip(values.levels, typed, strict=True))
 
     def numpy_type(self, name: str) -> str:
         """Name the numpy type of a column's values as their owner has them. It is `object` for text and dates."""
-        stored_type = self._file.schema_arrow.field(f"c{self._positions[name]}").type
+        stored_type = self._file.schema_arrow.field(self._stored_name(name)).type
         if pa.types.is_dictionary(stored_type):
             stored_type = stored_type.value_type
         if pa.types.is_boolean(stored_type) or self._is_boolean_text(name):
@@ -137,10 +145,11 @@ class Table:
         """List the levels of an ordered categorical from lowest to highest. Return None for any other column."""
         if self.columns[name].type != "category" or self.read_as.format != "parquet":
             return None
-        dtype = self.frame([name])[name].dtype
+        dtype = self._series(name).dtype
         if not getattr(dtype, "ordered", False):
             return None
-        levels: list[str] = plain(pa.array(dtype.categories), "category").to_pylist()
+        categories = pa.array(dtype.categories)
+        levels: list[str] = plain(categories, "category").to_pylist()
         return levels
 
     def _is_boolean_text(self, name: str) -> bool:
@@ -148,15 +157,29 @@ class Table:
         column = self.columns[name]
         if self.read_as.format == "parquet" or column.type != "category" or column.distinct != 2:
             return False
-        return {level.lower() for level in self.values(name).levels} == {"true", "false"}
+        levels = self.values(name).levels
+        return {level.lower() for level in levels} == {"true", "false"}
+
+    def _series(self, name: str) -> Any:
+        return self.frame([name])[name]
+
+    def _stored_name(self, name: str) -> str:
+        return stored_name(self._positions[name])
 
     def _read(self, names: Sequence[str]) -> pa.Table:
-        return self._file.read([f"c{self._positions[name]}" for name in names], use_threads=False)
+        stored_names = [self._stored_name(name) for name in names]
+        return self._file.read(stored_names, use_threads=False)
+
+
+def _as_python(cell: Any) -> Any:
+    return cell.item() if isinstance(cell, np.generic) else cell
 
 
 def with_column(hashes: Array, data: Array) -> Array:
     """Mix one more column into each row's 64-bit hash."""
     # Adding zero turns -0 into 0.
-    bits = (data + 0.0).astype(float, copy=False).view(np.uint64)
-    mixed = (hashes ^ bits) * np.uint64(0x9E3779B97F4A7C15)
-    return np.asarray(mixed ^ (mixed >> np.uint64(32)))
+    numbers = (data + 0.0).astype(float, copy=False)
+    mixed: Array = hashes ^ numbers.view(np.uint64)
+    mixed *= np.uint64(0x9E3779B97F4A7C15)
+    mixed ^= mixed >> np.uint64(32)
+    return mixed

@@ -42,10 +42,12 @@ def time_series(
         tested = block_size(folds) * folds
         if not 0 < tested < len(timestamps):
             return False
-        return bool(timestamps[-tested] - gap > earliest_end)
+        training_end = timestamps[-tested] - gap
+        return bool(training_end > earliest_end)
 
     if not leaves_training_rows(folds):
-        fewer_folds = range(min(folds, len(timestamps)) - 1, 0, -1)
+        too_many = min(folds, len(timestamps))
+        fewer_folds = range(too_many - 1, 0, -1)
         largest = next(filter(leaves_training_rows, fewer_folds), 0)
         if targets.group is not None and largest < 2:
             raise _groups_span_the_period()
@@ -54,7 +56,8 @@ def time_series(
         raise too_many_folds(folds, largest, cause)
 
     distances_from_end = block_size(folds) * np.arange(folds, 0, -1)
-    return _forward_plan(spans, timestamps[-distances_from_end], gap=gap, window=window)
+    block_starts = timestamps[-distances_from_end]
+    return _forward_plan(spans, block_starts, gap=gap, window=window)
 
 
 def purged_k_fold(targets: Targets, folds: int, *, gap: int = 0) -> Plan:
@@ -66,7 +69,8 @@ def purged_k_fold(targets: Targets, folds: int, *, gap: int = 0) -> Plan:
         cause = f"there are {len(timestamps)} distinct times, and at most {MOST_PURGED_FOLDS} folds"
         raise too_many_folds(folds, most_folds, cause)
 
-    block_starts = np.array([block[0] for block in np.array_split(timestamps, folds)])
+    blocks = np.array_split(timestamps, folds)
+    block_starts = np.array([block[0] for block in blocks])
     test_fold = _block_of_each_row(spans, block_starts)
 
     trains = []
@@ -85,7 +89,8 @@ def last_rows(targets: Targets, test_fraction: float) -> Plan:
     test_start = np.sort(spans.first)[-test_rows]
 
     if targets.time is None:
-        return Plan.of([np.where(spans.first >= test_start, 0, UNTESTED)], folds=1)
+        partition = np.where(spans.first >= test_start, 0, UNTESTED)
+        return Plan.of([partition], folds=1)
     if targets.group is not None and spans.last.min() >= test_start:
         raise _groups_span_the_period()
     return _forward_plan(spans, np.array([test_start]))
@@ -111,6 +116,7 @@ def _block_of_each_row(spans: Spans, block_starts: Ints) -> Ints:
 
 
 def _forward_plan(spans: Spans, block_starts: Ints, *, gap: int = 0, window: int | None = None) -> Plan:
+    """Test each block on the rows that ended at least `gap` timestamps before it, and began within the `window`."""
     folds = len(block_starts)
     training_ends = block_starts - gap
 
@@ -122,7 +128,8 @@ def _forward_plan(spans: Spans, block_starts: Ints, *, gap: int = 0, window: int
         stop_fold = np.searchsorted(training_ends - window, spans.first, side="right")
 
     trains = np.array([first_fold, stop_fold], dtype=np.int32)
-    return Plan.of([_block_of_each_row(spans, block_starts)], folds, trains)
+    test_fold = _block_of_each_row(spans, block_starts)
+    return Plan.of([test_fold], folds, trains)
 
 
 def _groups_span_the_period() -> Invalid:

@@ -22,28 +22,40 @@ def deal_groups(group: Ints, strata: Ints, shares: Floats, rng: np.random.Genera
     """
     counts = _count_by_group_and_stratum(group, strata)
     sizes = counts.sum(axis=1)
-    noise = 1.0 if rng is None else rng.lognormal(0, SIZE_NOISE, len(sizes))
-    largest_first = np.argsort(-sizes * noise, kind="stable")
+    largest_first = _largest_first(sizes, rng)
 
     large_count = max(PLACED_ONE_BY_ONE, len(shares))
     large_groups = largest_first[:large_count]
     small_groups = largest_first[large_count:]
-    stratum_sizes = np.maximum(counts.sum(axis=0), 1)
 
-    fold_of_group = np.empty(len(sizes), dtype=np.int64)
-    fold_of_group[large_groups], held = _place(counts[large_groups], shares, stratum_sizes, len(group), rng)
+    stratum_sizes = np.maximum(counts.sum(axis=0), 1)
+    folds_of_large, held = _place(counts[large_groups], shares, stratum_sizes, len(group), rng)
 
     if rng is not None:
         small_groups = rng.permutation(small_groups)
-    room = np.maximum(np.outer(shares, stratum_sizes) - held, 0)
-    fold_of_group[small_groups] = _pour(counts[small_groups], room)
+    wanted = np.outer(shares, stratum_sizes)
+    room = np.maximum(wanted - held, 0)
+    folds_of_small = _pour(counts[small_groups], room)
+
+    fold_of_group = np.empty(len(sizes), dtype=np.int64)
+    fold_of_group[large_groups] = folds_of_large
+    fold_of_group[small_groups] = folds_of_small
     return fold_of_group[group]
+
+
+def _largest_first(sizes: Ints, rng: np.random.Generator | None) -> Ints:
+    """Order the groups by falling size. With `rng`, the order is only rough."""
+    if rng is None:
+        return np.argsort(-sizes, kind="stable")
+    noise = rng.lognormal(0, SIZE_NOISE, len(sizes))
+    return np.argsort(-sizes * noise, kind="stable")
 
 
 def _count_by_group_and_stratum(group: Ints, strata: Ints) -> Ints:
     groups = int(group.max()) + 1
     stratum_count = int(strata.max()) + 1
-    counts = np.bincount(group * stratum_count + strata, minlength=groups * stratum_count)
+    cell_of_row = group * stratum_count + strata
+    counts = np.bincount(cell_of_row, minlength=groups * stratum_count)
     return counts.reshape(groups, stratum_count)
 
 
@@ -60,21 +72,30 @@ def _place(
     for position, group_counts in enumerate(counts):
         fold_sizes = held.sum(axis=1)
         # How much the chi-squared distance from the wanted shares would rise.
-        imbalance = (held + group_counts / 2) @ (group_counts / stratum_sizes)
-        cost = (imbalance + LIGHTER_FOLD_BONUS * fold_sizes / rows) / shares
+        share_of_strata = group_counts / stratum_sizes
+        imbalance = (held + group_counts / 2) @ share_of_strata
+        tie_breaker = LIGHTER_FOLD_BONUS * fold_sizes / rows
+        cost = (imbalance + tie_breaker) / shares
 
+        # The last groups must go to any folds that are still empty.
         groups_left = len(counts) - position
         empty_folds = (fold_sizes == 0).sum()
         if empty_folds >= groups_left:
             cost[fold_sizes > 0] = np.inf
 
-        cheapest = np.flatnonzero(cost == cost.min())
-        choice = 0
-        if rng is not None and len(cheapest) > 1:
-            choice = int(rng.integers(len(cheapest)))
-        folds[position] = cheapest[choice]
-        held[cheapest[choice]] += group_counts
+        fold = _cheapest(cost, rng)
+        folds[position] = fold
+        held[fold] += group_counts
     return folds, held
+
+
+def _cheapest(cost: Floats, rng: np.random.Generator | None) -> int:
+    """Find the fold that costs least. A tie goes to a random one, or without `rng` to the first."""
+    tied = np.flatnonzero(cost == cost.min())
+    choice = 0
+    if rng is not None and len(tied) > 1:
+        choice = int(rng.integers(len(tied)))
+    return int(tied[choice])
 
 
 def _pour(counts: Ints, room: Floats) -> Ints:
@@ -85,7 +106,11 @@ def _pour(counts: Ints, room: Floats) -> Ints:
     for stratum in np.unique(main_stratum):
         in_stratum = main_stratum == stratum
         sizes = counts[in_stratum].sum(axis=1)
-        midpoints = (sizes.cumsum() - sizes / 2) / sizes.sum()
-        cumulative_room = room[:, stratum].cumsum()
-        folds[in_stratum] = np.searchsorted(cumulative_room / cumulative_room[-1], midpoints)
+
+        # Lay the groups end to end on a line from 0 to 1, and the folds too. A group joins the fold at its middle.
+        group_middles = sizes.cumsum() - sizes / 2
+        group_middles /= sizes.sum()
+        fold_ends = room[:, stratum].cumsum()
+        fold_ends = fold_ends / fold_ends[-1]
+        folds[in_stratum] = np.searchsorted(fold_ends, group_middles)
     return folds

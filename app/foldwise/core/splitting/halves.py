@@ -4,7 +4,7 @@ import numpy as np
 
 from foldwise.core.data.arrays import Ints
 from foldwise.core.data.request import ResolvedCV
-from foldwise.core.splitting.plan import UNTESTED, Plan
+from foldwise.core.splitting.plan import UNTESTED, Plan, only_these_train
 from foldwise.core.splitting.schemes import draw_plan
 from foldwise.core.tasks.targets import Targets
 
@@ -28,10 +28,12 @@ def half_plan(targets: Targets, cv: ResolvedCV, number: int) -> Plan:
     rng = np.random.default_rng([cv.seed, HALVING_STREAM, halving])
 
     clusters = targets.clusters
-    side_of_cluster = rng.permutation(int(clusters.max()) + 1) % 2
+    cluster_count = int(clusters.max()) + 1
+    side_of_cluster = rng.permutation(cluster_count) % 2
     rows = np.flatnonzero(side_of_cluster[clusters] == side)
 
-    reseeded = cv.model_copy(update={"seed": int(rng.integers(2**32))})
+    new_seed = int(rng.integers(2**32))
+    reseeded = cv.model_copy(update={"seed": new_seed})
     plan_inside = draw_plan(targets.take(rows), reseeded, half_repeats(cv))
     return _as_plan_of_whole_table(plan_inside, rows, targets.size)
 
@@ -41,6 +43,5 @@ def _as_plan_of_whole_table(plan: Plan, rows: Ints, table_size: int) -> Plan:
     test_fold = np.full((plan.repeats, table_size), UNTESTED, dtype=plan.test_fold.dtype)
     test_fold[:, rows] = plan.test_fold
 
-    trains = np.zeros((2, table_size), dtype=np.int32)
-    trains[1, rows] = plan.folds
+    trains = only_these_train(rows, table_size, plan.folds)
     return Plan(test_fold, plan.folds, trains)

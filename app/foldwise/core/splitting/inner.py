@@ -79,7 +79,8 @@ def inner_plan_of(targets: Targets, cv: ResolvedCV, inner: InnerFolds, plan: Pla
     """Make the inner folds of one split of a plan."""
     train, _ = plan.split(index)
     repeat = index // plan.folds
-    return inner_plan(targets.take(train), cv, inner, outer_fold=plan.test_fold[repeat][train])
+    outer_fold = plan.test_fold[repeat, train]
+    return inner_plan(targets.take(train), cv, inner, outer_fold)
 
 
 def validation_split(training: Targets, cv: ResolvedCV, fraction: float) -> tuple[Ints, Ints]:
@@ -94,9 +95,10 @@ def validation_split(training: Targets, cv: ResolvedCV, fraction: float) -> tupl
 
 def _other_outer_folds(outer_fold: Ints) -> Plan:
     """Number the outer folds that are among the training rows from 0."""
-    remaining_folds = np.unique(outer_fold[outer_fold >= 0])
+    is_ever_tested = outer_fold >= 0
+    remaining_folds = np.unique(outer_fold[is_ever_tested])
     renumbered = np.searchsorted(remaining_folds, outer_fold)
-    partition = np.where(outer_fold < 0, UNTESTED, renumbered)
+    partition = np.where(is_ever_tested, renumbered, UNTESTED)
     return Plan.of([partition], len(remaining_folds))
 
 

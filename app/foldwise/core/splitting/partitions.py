@@ -28,7 +28,10 @@ def too_many_folds(folds: int, largest: int, cause: str) -> Invalid:
 def k_folds(targets: Targets, folds: int, *, stratify: bool, seed: int | None) -> Iterator[Ints]:
     """Draw k-fold partitions. Without groups, they are scikit-learn's. With a seed of None, nothing is shuffled."""
     _require_enough_rows(targets, folds, stratify=stratify)
-    strata = targets.task.strata(targets.y, folds) if stratify else np.zeros(targets.size, dtype=np.int64)
+    strata: Ints = np.zeros(targets.size, dtype=np.int64)
+    if stratify:
+        strata = targets.task.strata(targets.y, folds)
+
     if targets.group is None:
         return _k_folds_of_rows(strata, folds, seed, stratify=stratify)
     return _k_folds_of_groups(targets.group, strata, folds, seed)
@@ -45,7 +48,8 @@ def holdouts(targets: Targets, test_fraction: float, *, seed: int) -> Iterator[I
         if targets.group is None:
             is_tested = _stratified_sample(strata, test_rows, rng)
         else:
-            is_tested = deal_groups(targets.group, strata, shares, rng) == 1
+            side = deal_groups(targets.group, strata, shares, rng)
+            is_tested = side == 1
         yield np.where(is_tested, 0, UNTESTED)
 
 

@@ -81,17 +81,17 @@ class Plan:
             stop = self.size
 
         rows_by_repeat = []
-        for repeat in range(start // self.folds, math.ceil(stop / self.folds)):
+        first_repeat = start // self.folds
+        stop_repeat = math.ceil(stop / self.folds)
+        for repeat in range(first_repeat, stop_repeat):
             splits_before = repeat * self.folds
             first_fold = max(start - splits_before, 0)
             stop_fold = min(stop - splits_before, self.folds)
+            rows = _rows_by_fold(self.test_fold[repeat], first_fold, stop_fold)
+            rows_by_repeat.append(rows)
 
-            fold_of_row = self.test_fold[repeat]
-            rows = np.flatnonzero((fold_of_row >= first_fold) & (fold_of_row < stop_fold))
-            by_fold = np.argsort(fold_of_row[rows], kind="stable")
-            rows_by_repeat.append(rows[by_fold])
-
-        split_of_row = np.repeat(np.arange(stop - start), self.test_sizes[start:stop])
+        splits = np.arange(stop - start)
+        split_of_row = np.repeat(splits, self.test_sizes[start:stop])
         return np.concatenate(rows_by_repeat), split_of_row
 
     @cached_property
@@ -99,7 +99,9 @@ class Plan:
         """The number of test rows of each split."""
         sizes_by_repeat = []
         for partition in self.test_fold:
-            sizes_by_repeat.append(np.bincount(partition[partition >= 0], minlength=self.folds))
+            folds_of_tested_rows = partition[partition >= 0]
+            sizes = np.bincount(folds_of_tested_rows, minlength=self.folds)
+            sizes_by_repeat.append(sizes)
         return np.concatenate(sizes_by_repeat)
 
     @cached_property
@@ -112,6 +114,7 @@ class Plan:
 
     @property
     def test_to_train(self) -> float:
+        """The mean number of test rows, over the mean number of training rows."""
         if not self.train_sizes.any():
             return math.inf
         return float(self.test_sizes.mean() / self.train_sizes.mean())
@@ -126,7 +129,8 @@ class Plan:
         """Count the test rows of each class (columns) in each split of a range (rows)."""
         rows, split = self.tested(start, stop)
         splits = split[-1] + 1
-        counts = np.bincount(split * classes + target[rows], minlength=splits * classes)
+        cell_of_row = split * classes + target[rows]
+        counts = np.bincount(cell_of_row, minlength=splits * classes)
         return counts.reshape(splits, classes)
 
     def _may_train(self, fold: int) -> Bools:
@@ -135,3 +139,19 @@ class Plan:
             return np.asarray(self.trains[fold])
         first_fold, stop_fold = self.trains
         return np.asarray((first_fold <= fold) & (fold < stop_fold))
+
+
+def only_these_train(rows: Ints, table_size: int, folds: int) -> Array:
+    """Make a plan's `trains`, in which these rows may train every fold and the other rows none."""
+    first_fold = np.zeros(table_size, dtype=np.int32)
+    stop_fold = np.zeros(table_size, dtype=np.int32)
+    stop_fold[rows] = folds
+    return np.array([first_fold, stop_fold])
+
+
+def _rows_by_fold(partition: Ints, first_fold: int, stop_fold: int) -> Ints:
+    """List the test rows of a range of folds, one fold after another."""
+    is_in_range = (partition >= first_fold) & (partition < stop_fold)
+    rows = np.flatnonzero(is_in_range)
+    by_fold = np.argsort(partition[rows], kind="stable")
+    return rows[by_fold]

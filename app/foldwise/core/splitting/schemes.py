@@ -15,7 +15,7 @@ from foldwise.core.data.role_columns import MARKED_TRAIN
 from foldwise.core.splitting.checks import check_plan
 from foldwise.core.splitting.forward import last_rows, purged_k_fold, time_series
 from foldwise.core.splitting.partitions import holdouts, k_folds
-from foldwise.core.splitting.plan import UNTESTED, Plan
+from foldwise.core.splitting.plan import UNTESTED, Plan, only_these_train
 from foldwise.core.tasks.targets import Targets
 from foldwise_client.errors import Invalid
 from foldwise_client.schemas.requests import CV
@@ -153,9 +153,8 @@ def _draw_predefined(targets: Targets, cv: ResolvedCV) -> Plan:
     if MARKED_TRAIN not in given_fold:
         return Plan.of([partition], cv.folds)
 
-    # The rows that are never tested train every fold, and the others train none.
-    trains = np.zeros((2, targets.size), dtype=np.int32)
-    trains[1, partition == UNTESTED] = cv.folds
+    never_tested = np.flatnonzero(partition == UNTESTED)
+    trains = only_these_train(never_tested, targets.size, cv.folds)
     return Plan.of([partition], cv.folds, trains)
 
 
@@ -269,10 +268,12 @@ def draw_plan(targets: Targets, cv: ResolvedCV, repeats: int) -> Plan:
     drawn = SCHEMES[cv.scheme].draw(targets, cv)
     if isinstance(drawn, Plan):
         return drawn
-    return Plan.of(list(islice(drawn, repeats)), cv.folds)
+    partitions = list(islice(drawn, repeats))
+    return Plan.of(partitions, cv.folds)
 
 
 def _distinct_partitions(stream: Iterator[Ints], cv: ResolvedCV, extending: Plan | None) -> Plan:
+    """Take partitions from the stream until there are `cv.repeats` distinct ones, or it has no more."""
     kept: dict[bytes, Ints] = {}
     if extending is not None:
         kept = {_partition_hash(partition, cv.folds): partition for partition in extending.test_fold}
@@ -298,4 +299,5 @@ def _partition_hash(partition: Ints, folds: int) -> bytes:
     rows = np.arange(len(partition))
     first_row[partition[::-1]] = rows[::-1]
     first_row[UNTESTED] = -1
-    return hashlib.sha256(first_row[partition].tobytes()).digest()
+    renamed = first_row[partition]
+    return hashlib.sha256(renamed.tobytes()).digest()
