@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from foldwise.core.data.arrays import Array
-from foldwise.core.data.plain import plain
+from foldwise.core.data.plain import plain, stored_name
 from foldwise.core.reading.cells.threads import in_parallel
 from foldwise.core.reading.columns.stand_ins import find_stand_ins
 from foldwise.core.reading.formats.parquet import uncompressed_bytes
@@ -41,29 +41,45 @@ class Counts:
 
 
 def count_columns(path: Path, types: list[ColumnType]) -> Iterator[Counts]:
+    """Count each column of a stored table, in order."""
     metadata = pq.read_metadata(path)
     rows = metadata.num_rows
 
     def count_batch(positions: range) -> list[Counts]:
         with pq.ParquetFile(path, metadata=metadata, pre_buffer=False) as file:
             if len(positions) == 1:
-                (position,) = positions
-                return [_count(partial(_read_in_pieces, file, position), types[position], rows)]
-            table = file.read([f"c{position}" for position in positions], use_threads=False)
-        return [_count(table[f"c{position}"].iterchunks, types[position], rows) for position in positions]
+                [position] = positions
+                read_pieces = partial(_read_in_pieces, file, position)
+                return [_count(read_pieces, types[position], rows)]
+            names = [stored_name(position) for position in positions]
+            table = file.read(names, use_threads=False)
 
-    # Each read of a file takes longer the wider it is, so short columns share one.
-    columns_by_cells = _CELLS_IN_ONE_READ // rows
-    columns_by_bytes = _BYTES_IN_ONE_READ * len(types) // max(uncompressed_bytes(metadata), 1)
+        counts = []
+        for position, cells in zip(positions, table.columns, strict=True):
+            counts.append(_count(cells.iterchunks, types[position], rows))
+        return counts
+
+    batches = _batches_of_columns(len(types), metadata)
+    counts_by_batch = in_parallel(count_batch, batches, threads=2)
+    return chain.from_iterable(counts_by_batch)
+
+
+def _batches_of_columns(columns: int, metadata: pq.FileMetaData) -> Iterator[range]:
+    """Say which columns to read together. Each read of a file takes longer the wider it is, so short ones share one."""
+    table_bytes = max(uncompressed_bytes(metadata), 1)
+    columns_by_bytes = _BYTES_IN_ONE_READ * columns // table_bytes
+    columns_by_cells = _CELLS_IN_ONE_READ // metadata.num_rows
     step = max(1, min(columns_by_cells, columns_by_bytes))
-    positions = range(len(types))
-    batches = (positions[start : start + step] for start in positions[::step])
-    return chain.from_iterable(in_parallel(count_batch, batches, threads=2))
+
+    for start in range(0, columns, step):
+        stop = min(start + step, columns)
+        yield range(start, stop)
 
 
 def _read_in_pieces(file: pq.ParquetFile, position: int) -> Iterator[pa.Array]:
     for group in range(file.num_row_groups):
-        yield file.read_row_group(group, [f"c{position}"], use_threads=False)[0]
+        [piece] = file.read_row_group(group, [stored_name(position)], use_threads=False).columns
+        yield piece
 
 
 def _count(read_pieces: Callable[[], Iterable[pa.Array]], column_type: ColumnType, rows: int) -> Counts:
@@ -74,7 +90,8 @@ def _count(read_pieces: Callable[[], Iterable[pa.Array]], column_type: ColumnTyp
             yield plain(piece, column_type).drop_null()
 
     if column_type == "number":
-        numbers = _gather((piece.to_numpy() for piece in present_values()), rows, np.float64)
+        pieces = (piece.to_numpy() for piece in present_values())
+        numbers = _gather(pieces, rows, np.float64)
         return _count_numbers(numbers, rows)
 
     if column_type == "datetime":
@@ -84,11 +101,16 @@ def _count(read_pieces: Callable[[], Iterable[pa.Array]], column_type: ColumnTyp
         if levels is not None:
             present = pc.sum(levels["rows"]).as_py() or 0
             return Counts(missing=rows - present, distinct=len(levels), levels=levels)
-        pieces = (np.fromiter(map(hash, piece.to_pylist()), np.int64) for piece in present_values())
+        pieces = (_hashes_of(labels) for labels in present_values())
 
     integers = _gather(pieces, rows, np.int64)
     integers.sort()
     return Counts(missing=rows - len(integers), distinct=_count_distinct(integers))
+
+
+def _hashes_of(labels: pa.Array) -> Array:
+    hashes = map(hash, labels.to_pylist())
+    return np.fromiter(hashes, np.int64)
 
 
 def _gather(pieces: Iterable[Array], most_values: int, dtype: type) -> Array:
@@ -116,14 +138,16 @@ def _count_numbers(numbers: Array, rows: int) -> Counts:
 def _count_distinct(ordered: Array) -> int:
     if not len(ordered):
         return 0
-    return 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
+    differs_from_previous = ordered[1:] != ordered[:-1]
+    return 1 + int(np.count_nonzero(differs_from_previous))
 
 
 def _count_labels(pieces: Iterable[pa.Array]) -> pa.Table | None:
     """Give each label with its number of rows, or None if there are too many."""
     levels = _LEVELS_SCHEMA.empty_table()
     for piece in pieces:
-        piece_levels = pa.table(pc.value_counts(piece).flatten(), schema=_LEVELS_SCHEMA)
+        labels, rows = pc.value_counts(piece).flatten()
+        piece_levels = pa.table([labels, rows], schema=_LEVELS_SCHEMA)
         levels = _add_levels(levels, piece_levels) if len(levels) else piece_levels
         if len(levels) > MOST_LEVELS or levels.nbytes > MOST_LEVEL_BYTES:
             return None
@@ -131,7 +155,9 @@ def _count_labels(pieces: Iterable[pa.Array]) -> pa.Table | None:
 
 
 def _add_levels(levels: pa.Table, more_levels: pa.Table) -> pa.Table:
+    """Join two tables of levels, and add up the rows of a label that is in both."""
     both = pa.concat_tables([levels, more_levels])
     coded = both["label"].combine_chunks().dictionary_encode()
-    rows = np.bincount(np.asarray(coded.indices), weights=both["rows"].to_numpy())
+    codes = np.asarray(coded.indices)
+    rows = np.bincount(codes, weights=both["rows"].to_numpy())
     return pa.table([coded.dictionary, rows.astype(np.int64)], schema=_LEVELS_SCHEMA)

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from foldwise.core.data.plain import hash_of_values
+from foldwise.core.data.plain import hash_of_values, kept_text_name
 from foldwise.core.reading.cells.chunks import RawTable
 from foldwise.core.reading.cells.limits import ReadLimits
 from foldwise.core.reading.cells.reading import Reading
@@ -96,7 +96,8 @@ def _read(source: Path, stored: Path, reading: Reading) -> Profile:
     column_stats = {name: staged.column_stats[position] for name, position in positions.items()}
     declared = {name: raw.declared[position] for name, position in positions.items() if position in raw.declared}
     conversions = choose_conversions(column_stats, declared, reading)
-    write(staged, {positions[name]: conversion for name, conversion in conversions.items()}, stored, reading)
+    conversions_by_position = {positions[name]: conversion for name, conversion in conversions.items()}
+    write(staged, conversions_by_position, stored, reading)
 
     typed_names = {name for name, field in declared.items() if type_of(field)}
     typed_names.update(stated_types(list(positions), reading))
@@ -110,7 +111,8 @@ def _read(source: Path, stored: Path, reading: Reading) -> Profile:
     with pq.ParquetFile(stored, pre_buffer=False) as file:
         content = hash_of_values(file, columns)
         stored_names = set(file.schema_arrow.names)
-    reading.read_as.text_kept = [name for number, name in enumerate(positions) if f"t{number}" in stored_names]
+    text_kept = [name for number, name in enumerate(positions) if kept_text_name(number) in stored_names]
+    reading.read_as.text_kept = text_kept
     findings = _first_few_of_each_code(reading.findings)
     return Profile(rows=staged.rows, columns=columns, read_as=reading.read_as, findings=findings, content=content)
 

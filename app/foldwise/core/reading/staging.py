@@ -34,10 +34,12 @@ class StagedTable:
         # In JSON, a column may first appear in a later chunk.
         later_columns = len(self.column_stats) - batch.num_columns
         blank = pa.nulls(batch.num_rows, pa.string())
-        return [*batch.columns, *[blank] * later_columns]
+        blank_columns = [blank] * later_columns
+        return [*batch.columns, *blank_columns]
 
 
 def stage(table: RawTable, reading: Reading) -> StagedTable:
+    """Go through the table once. A table with no rows is refused."""
     markers = reading.read_as.missing_values
     order_stated = reading.options.date_order is not None
 
@@ -88,7 +90,8 @@ def _within_limit(chunks: Iterator[Chunk], reading: Reading) -> Iterator[Chunk]:
     for chunk in chunks:
         # Empty JSON objects give rows without columns, whose number a saved chunk would lose.
         if not chunk.columns:
-            chunk = Chunk([pa.nulls(len(chunk), pa.string())], chunk.lines)
+            blank_column = pa.nulls(len(chunk), pa.string())
+            chunk = Chunk([blank_column], chunk.lines)
         if reading.read_as.format != "csv":
             size += sum(len(cells) + _text_bytes(cells) for cells in chunk.columns)
             reading.limits.check_bytes(size, "As text, the table expands to")
@@ -99,4 +102,6 @@ def _text_bytes(cells: pa.Array) -> int:
     text = cells.dictionary if pa.types.is_dictionary(cells.type) else cells
     if text.type != pa.string():
         return 0
-    return int(pc.sum(pc.binary_length(text)).as_py() or 0)
+    lengths = pc.binary_length(text)
+    total: int | None = pc.sum(lengths).as_py()
+    return total or 0

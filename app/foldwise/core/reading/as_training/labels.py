@@ -18,11 +18,13 @@ from foldwise.core.reading.columns.labels import comparison_keys, is_free_text
 from foldwise.core.reading.columns.numbers import bare, parse_numbers
 from foldwise.core.reading.columns.spellings import booleans_as_digits
 from foldwise_client.errors import listed, quoted
+from foldwise_client.schemas.reading import DecimalMark
 
 _BOOLEANS = {"true": Decimal(1), "false": Decimal(0)}
 
 
 def labels_as_in_training(pair: TablePair, name: str) -> pa.Array:
+    """Read a column of the test table as labels, spelled as in the training table wherever they mean the same."""
     levels = pair.training.values(name).levels
     labels = _own_labels(pair, name, levels)
     if declares_types(pair.training.read_as):
@@ -37,16 +39,19 @@ def _own_labels(pair: TablePair, name: str, levels: Sequence[str]) -> pa.Array:
     test = pair.test
     test_type = test.columns[name].type
     # Such as NA for Namibia.
-    markers_that_are_labels = (
-        set() if pair.test_states("missing_values") else {*test.read_as.missing_values} & {*levels}
-    )
+    markers = set(test.read_as.missing_values)
+    markers_that_are_labels: set[str] = set()
+    if not pair.test_states("missing_values"):
+        markers_that_are_labels = markers.intersection(levels)
 
     text = test.kept_text(name)
     if text is not None:
-        labels = to_labels(text, list({*test.read_as.missing_values} - markers_that_are_labels))
+        labels = to_labels(text, list(markers - markers_that_are_labels))
         # Labels that training never saw, such as new groups, stay merged if training's were.
         stays_merged = pair.test_states("merge_labels") or _merges_spellings(pair, name, levels)
-        return pc.coalesce(test.cells(name), labels) if test_type == "category" and stays_merged else labels
+        if test_type == "category" and stays_merged:
+            return pc.coalesce(test.cells(name), labels)
+        return labels
 
     _warn_of_lost_text(pair, name, sorted(markers_that_are_labels))
     if test_type == "category":
@@ -94,11 +99,7 @@ def _warn_of_lost_text(pair: TablePair, name: str, markers_that_are_labels: list
 def _numbers_as_labels(pair: TablePair, name: str, levels: Sequence[str]) -> pa.Array:
     """Spell each number as the training level that would have been read as it, such as 007 for 7."""
     mark = mark_of(pair.test.read_as)
-    level_texts = bare(booleans_as_digits(pc.utf8_trim_whitespace(pa.array(levels, pa.string()))))
-    levels_by_number = defaultdict(list)
-    for level, number in zip(levels, parse_numbers(level_texts, mark).to_pylist(), strict=True):
-        if number is not None:
-            levels_by_number[number].append(level)
+    levels_by_number = _levels_by_number(levels, mark)
     if not levels_by_number:
         raise pair.wrong_type(name)
 
@@ -111,7 +112,8 @@ def _numbers_as_labels(pair: TablePair, name: str, levels: Sequence[str]) -> pa.
         if len(matching_levels) == 1:
             labels.append(matching_levels[0])
             continue
-        labels.append(None if np.isnan(number) else values.spell(number))
+        label = None if np.isnan(number) else values.spell(number)
+        labels.append(label)
         # Leading zeros would have made the column a category, but trailing ones are lost.
         if any(mark in level for level in matching_levels):
             twins = matching_levels
@@ -124,6 +126,20 @@ def _numbers_as_labels(pair: TablePair, name: str, levels: Sequence[str]) -> pa.
             column=name,
         )
     return pa.array(labels, pa.string()).take(codes)
+
+
+def _levels_by_number(levels: Sequence[str], mark: DecimalMark) -> dict[float, list[str]]:
+    """Group the levels by the number that each would be read as. Those that are no number are left out."""
+    texts = pa.array(levels, pa.string())
+    texts = pc.utf8_trim_whitespace(texts)
+    texts = bare(booleans_as_digits(texts))
+    numbers = parse_numbers(texts, mark).to_pylist()
+
+    levels_by_number = defaultdict(list)
+    for level, number in zip(levels, numbers, strict=True):
+        if number is not None:
+            levels_by_number[number].append(level)
+    return levels_by_number
 
 
 def _in_training_spellings(pair: TablePair, name: str, labels: pa.Array, levels: Sequence[str]) -> pa.Array:
@@ -145,13 +161,20 @@ def _in_training_spellings(pair: TablePair, name: str, labels: pa.Array, levels:
     meanings = _meanings(distinct_labels, ignore_spelling=ignore_spelling)
     for label, meaning in zip(distinct_labels, meanings, strict=True):
         matching_levels = levels_by_meaning.get(meaning, [])
-        respelled.append(matching_levels[0] if len(matching_levels) == 1 else label)
+        if len(matching_levels) == 1:
+            respelled.append(matching_levels[0])
+        else:
+            respelled.append(label)
     return pa.array(respelled, pa.string()).take(coded.indices)
 
 
 def _meanings(labels: Sequence[str], *, ignore_spelling: bool) -> list[Decimal | str]:
     """Give each label a key, which is equal for True, true and 1, and for 007 and 7."""
-    keys = comparison_keys(pa.array(labels, pa.string())).to_pylist() if ignore_spelling else labels
+    keys = labels
+    if ignore_spelling:
+        texts = pa.array(labels, pa.string())
+        keys = comparison_keys(texts).to_pylist()
+
     meanings: list[Decimal | str] = []
     for label, key in zip(labels, keys, strict=True):
         number = _as_number(label)

@@ -36,12 +36,16 @@ class TextRow(NamedTuple):
 
     def cell(self, position: int) -> str:
         """A cell without its padding. Past the end of the row, cells are blank."""
-        return self.cells[position].strip() if position < len(self.cells) else ""
+        if position >= len(self.cells):
+            return ""
+        return self.cells[position].strip()
 
     def widened(self, width: int) -> "TextRow":
         """The row, filled out with blank cells."""
         missing_cells = width - len(self.cells)
-        return TextRow(self.line, self.cells + [""] * missing_cells) if missing_cells else self
+        if not missing_cells:
+            return self
+        return TextRow(self.line, self.cells + [""] * missing_cells)
 
 
 @dataclass(frozen=True)
@@ -57,14 +61,16 @@ class Chunk:
     def filter(self, kept: Bools) -> "Chunk":
         if kept.all():
             return self
-        return Chunk([cells.filter(kept) for cells in self.columns], self.lines[kept])
+        columns = [cells.filter(kept) for cells in self.columns]
+        return Chunk(columns, self.lines[kept])
 
     def empty_rows(self) -> Bools:
         """Mark the rows of a chunk of text that hold nothing but separators."""
         is_empty = np.ones(len(self), dtype=bool)
         for cells in self.columns:
             content = pc.utf8_trim(pc.utf8_trim_whitespace(cells), SEPARATORS)
-            is_empty &= np.asarray(pc.equal(content, "").fill_null(True))
+            is_blank = pc.equal(content, "").fill_null(True)
+            is_empty &= np.asarray(is_blank)
             if not is_empty.any():
                 break
         return is_empty
@@ -75,7 +81,8 @@ class Chunk:
         for start in range(0, len(self), step):
             columns = [cells.slice(start, step).to_pylist() for cells in self.columns]
             lines = self.lines[start : start + step].tolist()
-            for line, cells in zip(lines, zip(*columns, strict=True), strict=True):
+            cells_by_row = zip(*columns, strict=True)
+            for line, cells in zip(lines, cells_by_row, strict=True):
                 yield TextRow(line, [cell or "" for cell in cells])
 
 
@@ -91,6 +98,7 @@ class RawTable:
 
 
 def rows_in_chunk(width: int) -> int:
+    """Give the number of rows that fill a chunk of this many columns."""
     counted_columns = min(max(width, 1), MANY_COLUMNS)
     return max(CHUNK_CELLS // counted_columns, 1)
 
@@ -118,7 +126,8 @@ class ChunkBuilder:
         if not self._rows:
             return
         cells_by_row = [row.widened(self._width).cells for row in self._rows]
-        columns = [pa.array(cells, pa.string()) for cells in zip(*cells_by_row, strict=True)]
+        cells_by_column = zip(*cells_by_row, strict=True)
+        columns = [pa.array(cells, pa.string()) for cells in cells_by_column]
         lines = np.array([row.line for row in self._rows])
 
         self._rows = []

@@ -55,6 +55,7 @@ class Conversion:
 
 
 def convert(cells: pa.Array, conversion: Conversion, reading: Reading) -> pa.Array:
+    """Convert one chunk of a column."""
     if conversion.declared is not None:
         # In a typed column, only what the caller lists is taken for a missing value.
         return without_markers(cells, reading.options.missing_markers() or [])
@@ -113,5 +114,6 @@ def to_labels(cells: pa.Array, markers: Sequence[str], *, are_numbers: bool = Fa
 def _composed(labels: pa.Array) -> pa.Array:
     """Join accents and Hangul that are stored apart, as on macOS. Arrow can only take characters apart."""
     is_apart = pc.match_substring_regex(labels, _COMBINING).fill_null(False)
-    joined = [unicodedata.normalize("NFC", label) for label in labels.filter(is_apart).to_pylist()]
+    apart = labels.filter(is_apart).to_pylist()
+    joined = [unicodedata.normalize("NFC", label) for label in apart]
     return pc.replace_with_mask(labels, is_apart, pa.array(joined, pa.string()))

@@ -69,7 +69,8 @@ class _WrittenDates:
 
     def __init__(self, cells: pa.Array) -> None:
         match = pc.extract_regex(pc.ascii_lower(cells), _DATE_AND_TIME)
-        groups = {name: text.fill_null("") for name, text in zip(match.type.names, match.flatten(), strict=True)}
+        texts = [text.fill_null("") for text in match.flatten()]
+        groups = dict(zip(match.type.names, texts, strict=True))
         self._left = _date_part(groups["left"])
         self._middle = _date_part(groups["middle"])
         self._right = _date_part(groups["right"])
@@ -82,9 +83,11 @@ class _WrittenDates:
         # Numbers with only spaces between them are no date, and nor are two names.
         is_loose_numbers = ~self._names_month & _equals(self._separator, " ")
         has_two_names = left_is_name & middle_is_name
-        self._is_well_formed = np.asarray(match.is_valid()) & is_real_time & ~is_loose_numbers & ~has_two_names
+        has_matched = np.asarray(match.is_valid())
+        self._is_well_formed = has_matched & is_real_time & ~is_loose_numbers & ~has_two_names
 
     def in_order(self, order: DateOrder, *, stated: bool, latest_year: int) -> pa.Array:
+        """Read the three parts in this order, except where a cell's own form shows another."""
         year_first = self._left.digits == 4
         month_first = self._left.digits == 0
         is_valid = self._is_well_formed.copy()
@@ -101,7 +104,10 @@ class _WrittenDates:
         year_digits = np.where(year_first, self._left.digits, self._right.digits)
         is_valid &= np.isin(year_digits, (2, 4))
         if not stated:
-            is_valid &= self._names_month | (year_digits == 4) | self._is_usual_short_form(year_first)
+            is_evidently_date = self._names_month | (year_digits == 4)
+            is_valid &= is_evidently_date | self._is_usual_short_form(year_first)
+
+        # A two-digit year is the last one with those digits that is not after the latest.
         years_before_latest = (latest_year - year) % 100
         year = np.where(year_digits == 2, latest_year - years_before_latest, year)
 
@@ -119,10 +125,17 @@ class _WrittenDates:
 
 def _days_since_1970(year: Ints, month: Ints, day: Ints) -> tuple[Ints, Bools]:
     """Count the days, and mark the dates that the calendar has."""
-    months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
-    days = months.astype("datetime64[D]") + (day - 1).astype("timedelta64[D]")
+    whole_years = year - 1970
+    whole_months = 12 * whole_years + month - 1
+    months = whole_months.astype("datetime64[M]")
+
+    first_of_month = months.astype("datetime64[D]")
+    days = first_of_month + (day - 1).astype("timedelta64[D]")
+
+    is_real_month = (month >= 1) & (month <= 12)
+    # The 30th of February has run over into March.
     stays_in_month = days.astype("datetime64[M]") == months
-    is_real = (year >= 1) & (month >= 1) & (month <= 12) & stays_in_month
+    is_real = (year >= 1) & is_real_month & stays_in_month
     return days.astype(np.int64), is_real
 
 
@@ -135,22 +148,33 @@ def _time_of_day(groups: dict[str, pa.Array]) -> tuple[Ints, Bools]:
     last_hour = np.where(has_24_hours, 23, 12)
     is_real = (hour <= last_hour) & (minute < 60) & (second < 60)
 
-    hours_before_half_day = np.where(_equals(groups["am_pm"], "pm"), 12, 0)
-    hour = np.where(has_24_hours, hour, hours_before_half_day + hour % 12)
-    offset = _integers(groups["zone_hour"]) * 60 + _integers(groups["zone_minute"])
-    offset = np.where(_equals(groups["sign"], "-"), -offset, offset)
+    is_afternoon = _equals(groups["am_pm"], "pm")
+    start_of_half_day = np.where(is_afternoon, 12, 0)
+    hour = np.where(has_24_hours, hour, start_of_half_day + hour % 12)
 
-    minutes = hour * 60 + minute - offset
+    minutes = hour * 60 + minute - _minutes_ahead_of_utc(groups)
     seconds = minutes * 60 + second
-    microseconds = _integers(pc.ascii_rpad(groups["fraction"], 6, "0"))
-    return seconds * 1_000_000 + microseconds, is_real
+    six_decimals = pc.ascii_rpad(groups["fraction"], 6, "0")
+    return seconds * 1_000_000 + _integers(six_decimals), is_real
+
+
+def _minutes_ahead_of_utc(groups: dict[str, pa.Array]) -> Ints:
+    hours = _integers(groups["zone_hour"])
+    minutes = _integers(groups["zone_minute"])
+    offset = hours * 60 + minutes
+    is_behind = _equals(groups["sign"], "-")
+    return np.where(is_behind, -offset, offset)
 
 
 def _date_part(text: pa.Array) -> _Part:
     digits = pc.if_else(pc.ascii_is_decimal(text), text, "")
-    name_position = np.asarray(pc.index_in(text, pa.array(_MONTH_NAMES)).fill_null(-1))
-    value = np.where(name_position >= 0, name_position % 12 + 1, _integers(digits))
-    return _Part(value, np.asarray(pc.binary_length(digits), dtype=np.int64))
+    digit_count = np.asarray(pc.binary_length(digits), dtype=np.int64)
+
+    position_or_null = pc.index_in(text, pa.array(_MONTH_NAMES))
+    name_position = np.asarray(position_or_null.fill_null(-1))
+    named_month = name_position % 12 + 1
+    value = np.where(name_position >= 0, named_month, _integers(digits))
+    return _Part(value, digit_count)
 
 
 def _equals(text: pa.Array, value: str) -> Bools:
@@ -159,4 +183,5 @@ def _equals(text: pa.Array, value: str) -> Bools:
 
 def _integers(digits: pa.Array) -> Ints:
     """Read digits as integers. Empty text is 0."""
-    return np.asarray(pc.ascii_lpad(digits, 1, "0").cast(pa.int64()))
+    never_empty = pc.ascii_lpad(digits, 1, "0")
+    return np.asarray(never_empty.cast(pa.int64()))

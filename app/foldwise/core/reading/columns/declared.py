@@ -32,7 +32,8 @@ def as_categorical(field: pa.Field) -> pa.Field:
 
 def with_stated_types(fields: Sequence[pa.Field], reading: Reading) -> list[pa.Field]:
     """Change the fields whose declared type the `types` option overrides."""
-    stated = {tidy(name): column_type for name, column_type in reading.options.column_types().items()}
+    as_given = reading.options.column_types()
+    stated = {tidy(name): column_type for name, column_type in as_given.items()}
     names = unique_names([field.name for field in fields])
     return [_with_stated_type(field, stated.get(name)) for field, name in zip(fields, names, strict=True)]
 
@@ -57,7 +58,8 @@ def without_markers(cells: pa.Array, markers: Sequence[str]) -> pa.Array:
     numbers = numeric_markers(markers, ["."])
     if numbers and type_of(pa.field("", cells.type)) == "number":
         marker_values = parse_numbers(pa.array(numbers), ".")
-        is_missing = pc.or_(is_missing, pc.is_in(plain(cells, "number"), marker_values))
+        has_marker_value = pc.is_in(plain(cells, "number"), marker_values)
+        is_missing = pc.or_(is_missing, has_marker_value)
 
     # Taking works for every type, and a null position takes a null.
     positions = pc.if_else(is_missing, None, pa.arange(0, len(cells)))

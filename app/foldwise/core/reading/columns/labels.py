@@ -29,7 +29,10 @@ def respellings(name: str, levels: pa.Table, reading: Reading) -> dict[str, str]
         return {}
     keys = comparison_keys(levels["label"])
     shared_keys = repeated(keys)
-    if not len(shared_keys) or is_free_text(levels["label"], rows=pc.sum(levels["rows"]).as_py()):
+    if not len(shared_keys):
+        return {}
+    rows = pc.sum(levels["rows"]).as_py()
+    if is_free_text(levels["label"], rows=rows):
         return {}
 
     variants = levels.append_column("key", keys).filter(pc.is_in(keys, shared_keys))
@@ -63,12 +66,14 @@ def is_free_text(labels: pa.Array | pa.ChunkedArray, *, rows: int) -> bool:
 
     They are if they are phrases that seldom repeat, or if they are many different sentences.
     """
-    mean_words = pc.mean(pc.count_substring_regex(labels, _WORD)).as_py() or 0
+    words = pc.count_substring_regex(labels, _WORD)
+    mean_words = pc.mean(words).as_py() or 0
     if mean_words < _WORDS_IN_PHRASE:
         return False
     different = pc.count_distinct(comparison_keys(labels)).as_py()
     seldom_repeat = 2 * different > rows
-    return bool(seldom_repeat or (mean_words >= _WORDS_IN_SENTENCE and different > _MOST_FIXED_ANSWERS))
+    are_many_sentences = mean_words >= _WORDS_IN_SENTENCE and different > _MOST_FIXED_ANSWERS
+    return bool(seldom_repeat or are_many_sentences)
 
 
 def _warn_of_similar_labels(name: str, changes: dict[str, str], reading: Reading) -> None:
@@ -80,7 +85,8 @@ def _warn_of_similar_labels(name: str, changes: dict[str, str], reading: Reading
 
 
 def _warn_of_merging(name: str, changes: dict[str, str], rows: int, reading: Reading) -> None:
-    examples = [f"{quoted(old)} as {quoted(new)}" for old, new in list(changes.items())[:3]]
+    first_changes = list(changes.items())[:3]
+    examples = [f"{quoted(old)} as {quoted(new)}" for old, new in first_changes]
     if len(changes) > len(examples):
         examples.append("and more")
     message = f"In column {quoted(name)}, labels that differ only in case, spacing or a final period were merged: "

@@ -20,7 +20,8 @@ def blanked(cells: pa.Array, markers: Sequence[str]) -> pa.Array:
     """Trim text cells, and make them null where they are blank or hold a marker."""
     if may_hold_white_space(cells):
         cells = pc.utf8_trim_whitespace(cells)
-    return with_nulls(cells, pc.is_in(cells, pa.array(["", *markers], pa.string())))
+    missing_texts = pa.array(["", *markers], pa.string())
+    return with_nulls(cells, pc.is_in(cells, missing_texts))
 
 
 def with_nulls(cells: pa.Array, is_missing: pa.Array) -> pa.Array:
@@ -30,5 +31,6 @@ def with_nulls(cells: pa.Array, is_missing: pa.Array) -> pa.Array:
 
 
 def holds_marker(cells: pa.Array, markers: Sequence[str]) -> bool:
-    is_marker = pc.is_in(pc.utf8_trim_whitespace(cells), pa.array(markers, pa.string()))
+    trimmed = pc.utf8_trim_whitespace(cells)
+    is_marker = pc.is_in(trimmed, pa.array(markers, pa.string()))
     return bool(is_marker.true_count)

@@ -23,6 +23,7 @@ _NAMELESS = re.compile(r"|Unnamed: 0(\.\d+)?|\.\.\.1|rownames|row\.names|_c0")
 _STORED_INDEX = re.compile(r"__index_level_\d+__")
 # Names that an index may get, with the rows that it must count to be taken for one. X is a common name for data too.
 _FEWEST_COUNTED_ROWS = {"index": 3, "level_0": 3, "X": 50}
+_EXAMINED_ROWS = 1000
 
 
 def select_columns(
@@ -55,14 +56,16 @@ def select_columns(
 
 def _without_spare_columns(names: list[str], column_stats: Sequence[ColumnStats], reading: Reading) -> list[int]:
     """Leave out the columns that have neither a name nor a value."""
-    kept = [
-        position
-        for position, stats in enumerate(column_stats)
-        if names[position] or stats.values or stats.marker or reading.has_types
-    ]
+    kept = []
+    for position, stats in enumerate(column_stats):
+        holds_anything = stats.values or stats.marker
+        if names[position] or holds_anything or reading.has_types:
+            kept.append(position)
+
     # Without a header, an empty column between others keeps its place so that the numbering follows the file.
     if kept and reading.read_as.header is False:
-        kept = list(range(kept[-1] + 1))
+        last = kept[-1]
+        kept = list(range(last + 1))
     reading.read_as.empty_columns = len(names) - len(kept)
     return kept
 
@@ -74,8 +77,9 @@ def _may_be_index(stats: ColumnStats) -> bool:
 
 
 def _is_index(name: str, stats: ColumnStats, cells: pa.Array, reading: Reading) -> bool:
-    first_cells = plain(cells.slice(0, 1000), "category").to_pylist()
-    texts = [(cell or "").strip() for cell in first_cells]
+    """Whether a leading column is an exported index. Without a header it never is, but a likely one is reported."""
+    first_cells = plain(cells.slice(0, _EXAMINED_ROWS), "category")
+    texts = [text.strip() for text in first_cells.fill_null("").to_pylist()]
 
     if reading.read_as.header is False:
         if _counts_rows(texts, at_least=10):
@@ -89,13 +93,20 @@ def _is_index(name: str, stats: ColumnStats, cells: pa.Array, reading: Reading) 
     if not _NAMELESS.fullmatch(name) or not _may_be_index(stats):
         return False
     # Frames that were stacked repeat their index, so it need not be unique.
-    return all(texts) and 3 * len(set(texts)) > len(texts)
+    distinct = len(set(texts))
+    has_few_repeats = 3 * distinct > len(texts)
+    return has_few_repeats and all(texts)
 
 
 def _counts_rows(texts: list[str], *, at_least: int) -> bool:
     """Whether the cells count up from 0 or from 1."""
-    numbers = [str(number) for number in range(len(texts) + 1)]
-    return len(texts) >= at_least and texts in (numbers[:-1], numbers[1:])
+    rows = len(texts)
+    if rows < at_least:
+        return False
+    numbers = [str(number) for number in range(rows + 1)]
+    from_zero = numbers[:-1]
+    from_one = numbers[1:]
+    return texts in (from_zero, from_one)
 
 
 def _report_dropped_index(position: int, name: str, reading: Reading) -> None:

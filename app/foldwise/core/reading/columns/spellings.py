@@ -21,14 +21,15 @@ def spelled_twice(spellings: pa.Array, mark: DecimalMark, *, fractions_only: boo
     shared_values = repeated(values.filter(is_compared))
     if not len(shared_values):
         return []
-    twins: list[str] = texts.filter(pc.equal(values, shared_values[0])).to_pylist()
+    is_twin = pc.equal(values, shared_values[0])
+    twins: list[str] = texts.filter(is_twin).to_pylist()
     return twins[:2]
 
 
 def repeated(values: pa.Array) -> pa.Array:
     """Give each value that occurs more than once."""
-    counts = pc.value_counts(values)
-    return counts.field("values").filter(pc.greater(counts.field("counts"), 1))
+    distinct_values, counts = pc.value_counts(values).flatten()
+    return distinct_values.filter(pc.greater(counts, 1))
 
 
 def mixes_booleans_and_digits(spellings: pa.Array, markers: Sequence[str]) -> bool:
@@ -36,7 +37,8 @@ def mixes_booleans_and_digits(spellings: pa.Array, markers: Sequence[str]) -> bo
     texts = blanked(spellings, markers).drop_null()
     booleans = count_matches(texts, r"(?i)^(true|false)$")
     digits = count_matches(texts, r"^[01](\.0*)?$")
-    return booleans > 0 and digits > 0 and booleans + digits == len(texts)
+    holds_both = booleans > 0 and digits > 0
+    return holds_both and booleans + digits == len(texts)
 
 
 def booleans_as_digits(cells: pa.Array) -> pa.Array:

@@ -45,7 +45,8 @@ def find_stand_ins(ordered: Floats, distinct: int) -> dict[float, int]:
         stop = len(ordered) - sum(suspect.rows for suspect in high_suspects)
 
         suspects = low_suspects + high_suspects
-        if all(_stands_apart(suspect, ordered[start:stop], real_distinct) for suspect in suspects):
+        real_values = ordered[start:stop]
+        if all(_stands_apart(suspect, real_values, real_distinct) for suspect in suspects):
             return dict(suspects)
     return {}
 
@@ -66,7 +67,9 @@ def _outermost(ordered: Floats, *, lowest: bool) -> list[_Suspect]:
     suspects: list[_Suspect] = []
     while len(suspects) < _MOST_AT_EACH_END and len(ordered):
         value = ordered[0] if lowest else ordered[-1]
-        rows = int(np.searchsorted(ordered, value, side="right") - np.searchsorted(ordered, value, side="left"))
+        start = np.searchsorted(ordered, value, side="left")
+        stop = np.searchsorted(ordered, value, side="right")
+        rows = int(stop - start)
         suspects.append(_Suspect(float(value), rows))
         ordered = ordered[rows:] if lowest else ordered[:-rows]
     return suspects
@@ -78,18 +81,20 @@ def _stands_apart(suspect: _Suspect, real_values: Floats, real_distinct: int) ->
     low = float(real_values[0])
     high = float(real_values[-1])
     distance = max(low - value, value - high)
+    real_range = high - low
     looks_like_stand_in = bool(_NINES.fullmatch(f"{value:.12g}")) or value == _LOWEST_INT16
-    if looks_like_stand_in and distance > 2 * (high - low):
+    if looks_like_stand_in and distance > 2 * real_range:
         return True
     if suspect.rows <= 2:
         return False
 
     has_many_values = real_distinct >= _MANY_REAL_VALUES
     # Among a few values, as in a price list, wide steps are usual.
-    span = high - low if has_many_values else 4 * (high - low)
+    span = real_range if has_many_values else 4 * real_range
     is_only_negative = value < 0 <= low
     if looks_like_stand_in:
         return distance > span / 2 or (is_only_negative and value < -9)
     if is_only_negative and has_many_values and distance > span / 10:
         return True
-    return 0 < abs(value) < np.inf and distance > 5 * span
+    may_stand_in = 0 < abs(value) < np.inf
+    return may_stand_in and distance > 5 * span

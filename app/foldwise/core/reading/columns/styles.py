@@ -16,6 +16,7 @@ UNSURE_ORDER = finding_kind("ambiguous_date_order", "warning", "Dates could be d
 
 
 def choose_decimal(columns: dict[str, ColumnStats], reading: Reading) -> DecimalMark:
+    """Give the file's decimal mark, and report the columns whose numbers could be read in another way."""
     if reading.options.decimal:
         return reading.options.decimal
 
@@ -34,7 +35,7 @@ def choose_decimal(columns: dict[str, ColumnStats], reading: Reading) -> Decimal
 
     if mark == reading.read_as.delimiter:
         # Decimal commas in a comma-separated file are odd enough to report, even when they are clear.
-        name = next(name for name, stats in columns.items() if stats.reads_as(",") and not stats.reads_as("."))
+        name = next(name for name, stats in columns.items() if _needs_decimal_comma(stats))
         _report_unclear_mark(name, columns[name].misfit["."], mark, reading)
     elif not reading.read_as.decimal_shown:
         for name, example in unclear.items():
@@ -63,10 +64,15 @@ def choose_orders(columns: dict[str, ColumnStats], reading: Reading) -> dict[str
             read_as.date_order = read_as.date_order or order
 
         other_orders = [other for other in possible if other != order]
-        is_settled_by_others = sum(votes[candidate] > 0 for candidate in possible) == 1
+        orders_with_votes = [candidate for candidate in possible if votes[candidate]]
+        is_settled_by_others = len(orders_with_votes) == 1
         if stats.depends_on_order and other_orders and not is_settled_by_others:
             _report_unclear_order(name, stats.depends_on_order, order, other_orders[0], reading)
     return chosen
+
+
+def _needs_decimal_comma(stats: ColumnStats) -> bool:
+    return stats.reads_as(",") and not stats.reads_as(".")
 
 
 def _votes(columns: dict[str, ColumnStats], styles: Sequence[Style]) -> Counter[Style]:
@@ -84,7 +90,9 @@ def _likeliest_mark(votes: Counter[Style], unclear: list[Example], *, has_semico
         has_commas = any("," in example.text for example in unclear)
         return "," if has_semicolons and has_commas else "."
     # Outside semicolon files, 1,2 beside a column of 1.5 is more likely a list of codes than a number.
-    votes_to_beat = votes["."] if has_semicolons else 2 * votes["."]
+    votes_to_beat = votes["."]
+    if not has_semicolons:
+        votes_to_beat *= 2
     return "," if votes[","] > votes_to_beat else "."
 
 

@@ -29,6 +29,8 @@ from foldwise_client.schemas.reading import DecimalMark
 
 # From here on, a float no longer holds every whole number.
 _INEXACT = 2.0**53
+# How many of a column's values get the chance to rule out the other decimal mark quickly.
+_FIRST_VALUES = 64
 # A cheap test that spares most text the full grammar.
 _NUMBER_LIKE = rf"(?i)^([-+()\d.,'e {SYMBOLS}]|[^\x00-\x7f])*$|^[-+]?inf"
 _LEADING_ZERO = r"^0\d+$"
@@ -61,14 +63,19 @@ def _survey_typed(cells: pa.Array, lines: Ints) -> ColumnStats:
     is_measurement = pa.types.is_floating(cells.type) or pa.types.is_temporal(cells.type)
     stats = ColumnStats(values=len(cells), has_fractions=is_measurement)
 
-    is_whole = pa.types.is_integer(cells.type) or (pa.types.is_decimal(cells.type) and cells.type.scale == 0)
-    if is_whole:
+    is_whole_decimal = pa.types.is_decimal(cells.type) and cells.type.scale == 0
+    if pa.types.is_integer(cells.type) or is_whole_decimal:
         numbers = plain(cells, "number").to_numpy(zero_copy_only=False)
         is_too_long = np.abs(numbers) >= _INEXACT
         if is_too_long.any():
-            row = is_too_long.argmax()
-            stats.too_long = Example(int(lines[row]), str(cells[row]))
+            first_row = int(is_too_long.argmax())
+            stats.too_long = _example(cells, lines, first_row)
     return stats
+
+
+def _example(cells: pa.Array, lines: Ints, row: int) -> Example:
+    line = int(lines[row])
+    return Example(line, str(cells[row]))
 
 
 def _survey_plain_numbers(cells: pa.Array, values: pa.Array, mark: DecimalMark, lines: Ints) -> ColumnStats | None:
@@ -84,25 +91,35 @@ def _survey_plain_numbers(cells: pa.Array, values: pa.Array, mark: DecimalMark, 
     stats.all_written_as_integers = not (has_fractions or has_mark)
     stats.fits[mark] = count
 
-    first_rows = np.flatnonzero(cells.is_valid())[:64] if cells.null_count else np.arange(min(64, count))
-    first_value = Example(int(lines[first_rows[0]]), cells[first_rows[0]].as_py())
+    first_rows = _first_filled_rows(cells)
+    first_value = _example(cells, lines, first_rows[0])
     for order in ORDERS:
         stats.misfit[order] = first_value
+
+    other = other_mark(mark)
     if not has_mark:
-        stats.fits[other_mark(mark)] = count
+        stats.fits[other] = count
         return stats
 
     # One of the first values must rule the other mark out, as 0.5 does and 1.234 does not.
     for row in first_rows:
-        text = cells[row].as_py()
-        if not is_number(text, [other_mark(mark)]):
-            stats.misfit[other_mark(mark)] = Example(int(lines[row]), text)
+        example = _example(cells, lines, row)
+        if not is_number(example.text, [other]):
+            stats.misfit[other] = example
             return stats
     return None
 
 
+def _first_filled_rows(cells: pa.Array) -> Ints:
+    if cells.null_count:
+        filled_rows = np.flatnonzero(cells.is_valid())
+        return filled_rows[:_FIRST_VALUES]
+    return np.arange(min(_FIRST_VALUES, len(cells)))
+
+
 def _has_fractions(numbers: Floats) -> bool:
-    return bool((np.floor(numbers) < numbers).any())
+    is_fraction = np.floor(numbers) < numbers
+    return bool(is_fraction.any())
 
 
 def _may_be_codes(cells: pa.Array, whole_numbers: Floats) -> bool:
@@ -110,8 +127,11 @@ def _may_be_codes(cells: pa.Array, whole_numbers: Floats) -> bool:
     if (np.abs(whole_numbers) >= _INEXACT).any():
         return True
     # The regular expression is slow, so it gets only the likely cells.
-    is_likely = pc.and_(pc.starts_with(cells, "0"), pc.greater(pc.binary_length(cells), 1))
-    return is_likely.true_count > 0 and count_matches(cells.filter(is_likely), _LEADING_ZERO) > 0
+    has_several_characters = pc.greater(pc.binary_length(cells), 1)
+    is_likely = pc.and_(pc.starts_with(cells, "0"), has_several_characters)
+    if not is_likely.true_count:
+        return False
+    return count_matches(cells.filter(is_likely), _LEADING_ZERO) > 0
 
 
 class _DistinctTexts:
@@ -122,11 +142,12 @@ class _DistinctTexts:
         self._texts = coded.dictionary
         self._codes = np.asarray(coded.indices.fill_null(-1))
         self._lines = lines
+        # The first count is that of the missing cells, whose code is -1.
         self._rows_with_text = np.bincount(self._codes + 1)[1:]
 
         is_marker = pc.is_in(self._texts, pa.array([*USUAL_MARKERS, *VALUE_MARKERS]))
         self._is_value = ~np.asarray(is_marker)
-        self._stats = ColumnStats(values=int(self._rows_with_text[self._is_value].sum()))
+        self._stats = ColumnStats(values=self._count_rows(self._is_value))
 
     def survey(self, *, order_stated: bool) -> ColumnStats:
         stats = self._stats
@@ -151,14 +172,14 @@ class _DistinctTexts:
         self._count_fits(",", with_comma)
         if not stats.fits["."] and not stats.fits[","]:
             return
-        stats.depends_on_mark = self._first(_mask(pc.not_equal(with_point, with_comma)))
+        stats.depends_on_mark = self._first(_differ(with_point, with_comma))
 
         numbers = pc.coalesce(with_point, with_comma).to_numpy(zero_copy_only=False)
         is_inexact = np.abs(numbers) >= _INEXACT
         stats.has_fractions = _has_fractions(numbers)
         stats.all_written_as_integers = not (stats.has_fractions or count_matches(texts, "[.,]") or is_inexact.any())
-        stats.leading_zero = self._first(_mask(pc.match_substring_regex(texts, _LEADING_ZERO)))
-        stats.too_long = self._first(_mask(pc.match_substring_regex(texts, _LONG_WHOLE_NUMBER)) & is_inexact)
+        stats.leading_zero = self._first(_matches(texts, _LEADING_ZERO))
+        stats.too_long = self._first(_matches(texts, _LONG_WHOLE_NUMBER) & is_inexact)
 
         if count_matches(self._texts, f"[{SYMBOLS}]"):
             stats.symbols = {symbol for symbol in SYMBOLS if pc.match_substring(self._texts, symbol).true_count}
@@ -172,26 +193,31 @@ class _DistinctTexts:
         stats.has_dates_other_than_iso = True
 
         dates_by_order = parse_dates(self._texts, ORDERS, stated=order_stated)
-        has_short_year = ~_mask(pc.match_substring_regex(self._texts, _FOUR_DIGIT_YEAR))
+        has_short_year = ~_matches(self._texts, _FOUR_DIGIT_YEAR)
+        this_year = date.today().year
         for order, dates in zip(ORDERS, dates_by_order, strict=True):
             self._count_fits(order, dates)
-            is_future = _mask(pc.greater(pc.year(dates), date.today().year))
+            is_future = _mask(pc.greater(pc.year(dates), this_year))
             example = self._first(has_short_year & is_future)
             if example:
                 stats.in_future[order] = example
 
         orders_differ = np.zeros(len(self._texts), dtype=bool)
         for dates, other_dates in combinations(dates_by_order, 2):
-            orders_differ |= _mask(pc.not_equal(dates, other_dates))
+            orders_differ |= _differ(dates, other_dates)
         stats.depends_on_order = self._first(orders_differ)
 
     def _count_fits(self, style: Style, values: pa.Array) -> None:
         """Record which texts a style could read. `values` is null for the others."""
         fits = np.asarray(values.is_valid())
-        self._stats.fits[style] = int(self._rows_with_text[fits & self._is_value].sum())
+        self._stats.fits[style] = self._count_rows(fits & self._is_value)
         misfit = self._first(~fits & self._is_value)
         if misfit:
             self._stats.misfit[style] = misfit
+
+    def _count_rows(self, is_marked: Bools) -> int:
+        """Count the cells that hold one of the marked texts."""
+        return int(self._rows_with_text[is_marked].sum())
 
     def _first(self, is_marked: Bools) -> Example | None:
         """Find the first cell that holds one of the marked texts."""
@@ -199,7 +225,18 @@ class _DistinctTexts:
             return None
         code = int(is_marked.argmax())
         row = (self._codes == code).argmax()
-        return Example(int(self._lines[row]), self._texts[code].as_py()[:200])
+        line = int(self._lines[row])
+        text = self._texts[code].as_py()
+        return Example(line, text[:200])
+
+
+def _matches(texts: pa.Array, pattern: str) -> Bools:
+    return _mask(pc.match_substring_regex(texts, pattern))
+
+
+def _differ(values: pa.Array, other_values: pa.Array) -> Bools:
+    """Mark where both have a value, and not the same one."""
+    return _mask(pc.not_equal(values, other_values))
 
 
 def _mask(condition: pa.Array) -> Bools:

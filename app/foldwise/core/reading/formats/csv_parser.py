@@ -54,15 +54,20 @@ class Block:
         for width, rows in rows_by_width.items():
             text = "".join(f"{row.text}\n" for row in rows)
             columns, _ = _split(text.encode(), width, self.dialect)
-            chunks.append(Chunk(columns, np.array([row.line for row in rows])))
-        return heapq.merge(*(chunk.rows() for chunk in chunks))
+            lines = np.array([row.line for row in rows])
+            chunks.append(Chunk(columns, lines))
+
+        # Rows sort by their line.
+        streams = [chunk.rows() for chunk in chunks]
+        return heapq.merge(*streams)
 
 
 def split_block(text: bytes, dialect: Dialect, *, width: int, first_line: int = 1) -> Block:
     """Split text that begins at the start of a row and ends with a line break. `width` is the usual row's."""
     # The last row is always dropped. It is this blank line, unless a quote that is still open swallows that.
     text = dialect.without_padding(text) + b"\n"
-    line_ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
+    characters = np.frombuffer(text, np.uint8)
+    line_ends = np.flatnonzero(characters == ord("\n"))
     # Arrow gives a blank line a cell in every column, so many of them would take far more memory than their text.
     if len(line_ends) * width > _MOST_CELLS_PER_BYTE * len(text):
         width = 1
@@ -70,27 +75,47 @@ def split_block(text: bytes, dialect: Dialect, *, width: int, first_line: int = 
 
     row_count = len(columns[0]) + len(invalid_rows)
     is_regular = np.ones(row_count, dtype=bool)
-    is_regular[[row.number - 1 for row in invalid_rows]] = False
+    # Arrow numbers rows from 1.
+    invalid_positions = [row.number - 1 for row in invalid_rows]
+    is_regular[invalid_positions] = False
 
     lines_in_row = np.ones(row_count, dtype=np.int64)
     if row_count < len(line_ends):
-        for cells in columns:
-            lines_in_row[is_regular] += np.asarray(pc.count_substring(cells, "\n").fill_null(0))
-        for row in invalid_rows:
-            lines_in_row[row.number - 1] += row.text.count("\n")
+        lines_in_row[is_regular] += _line_breaks_in_cells(columns)
+        for position, row in zip(invalid_positions, invalid_rows, strict=True):
+            lines_in_row[position] += row.text.count("\n")
     lines_before_row = np.cumsum(lines_in_row) - lines_in_row
-    lines = first_line + lines_before_row
+    line_of_row = first_line + lines_before_row
 
-    regular_lines = lines[:-1][is_regular[:-1]]
-    regular = Chunk([cells.slice(0, len(regular_lines)) for cells in columns], regular_lines)
-    ragged = [
-        RaggedRow(int(lines[row.number - 1]), row.actual_columns, row.text)
-        for row in invalid_rows
-        if row.number < row_count
-    ]
+    last_row = row_count - 1
+    is_regular[last_row] = False
+    regular_lines = line_of_row[is_regular]
+    regular_columns = [cells.slice(0, len(regular_lines)) for cells in columns]
+
+    ragged = []
+    for position, row in zip(invalid_positions, invalid_rows, strict=True):
+        if position != last_row:
+            line = int(line_of_row[position])
+            ragged.append(RaggedRow(line, row.actual_columns, row.text))
+
     bad_row = _first_badly_quoted_row(text, dialect, line_ends, lines_before_row)
-    badly_quoted_line = None if bad_row is None else int(lines[bad_row])
-    return Block(regular, ragged, int(lines_before_row[-1]), badly_quoted_line, dialect)
+    return Block(
+        regular=Chunk(regular_columns, regular_lines),
+        ragged=ragged,
+        line_count=int(lines_before_row[last_row]),
+        badly_quoted_line=None if bad_row is None else int(line_of_row[bad_row]),
+        dialect=dialect,
+    )
+
+
+def _line_breaks_in_cells(columns: list[pa.Array]) -> Ints:
+    """Count the line breaks in all the cells of each row."""
+    rows = len(columns[0])
+    breaks_in_row = np.zeros(rows, dtype=np.int64)
+    for cells in columns:
+        breaks_in_cell = pc.count_substring(cells, "\n").fill_null(0)
+        breaks_in_row += np.asarray(breaks_in_cell)
+    return breaks_in_row
 
 
 def _first_badly_quoted_row(text: bytes, dialect: Dialect, line_ends: Ints, lines_before_row: Ints) -> int | None:
@@ -100,10 +125,16 @@ def _first_badly_quoted_row(text: bytes, dialect: Dialect, line_ends: Ints, line
         return None
 
     line_starts = np.concatenate([[0], line_ends + 1])
-    starts = line_starts[lines_before_row[long_rows]].tolist()
-    ends = line_starts[lines_before_row[long_rows + 1]].tolist()
-    are_well_quoted = dialect.are_well_quoted([text[start:end] for start, end in zip(starts, ends, strict=True)])
-    return None if are_well_quoted.all() else int(long_rows[are_well_quoted.argmin()])
+    row_starts = line_starts[lines_before_row]
+    starts = row_starts[long_rows].tolist()
+    ends = row_starts[long_rows + 1].tolist()
+    texts = [text[start:end] for start, end in zip(starts, ends, strict=True)]
+
+    is_well_quoted = dialect.are_well_quoted(texts)
+    if is_well_quoted.all():
+        return None
+    first_fault = is_well_quoted.argmin()
+    return int(long_rows[first_fault])
 
 
 def _split(text: bytes, width: int, dialect: Dialect) -> tuple[list[pa.Array], list[csv.InvalidRow]]:

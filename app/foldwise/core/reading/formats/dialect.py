@@ -52,7 +52,10 @@ def _candidates(lines: list[str], options: ReadOptions) -> list[Dialect]:
     else:
         delimiters = _DELIMITERS
 
-    quote = None if options.quote == "none" else options.quote or '"'
+    quote: str | None = options.quote or '"'
+    if quote == "none":
+        quote = None
+
     dialects = [Dialect(delimiter, quote, bool(options.backslash_escapes)) for delimiter in delimiters]
     if options.backslash_escapes is None and quote:
         return [_with_escapes_if_needed(dialect, lines) for dialect in dialects]
@@ -61,7 +64,9 @@ def _candidates(lines: list[str], options: ReadOptions) -> list[Dialect]:
 
 def _with_escapes_if_needed(dialect: Dialect, lines: list[str]) -> Dialect:
     """Take backslashes for escapes only if the lines that have one before a quote parse no other way."""
-    telling_text = "".join(line for line in lines if f"\\{dialect.quote}" in line).encode()
+    escaped_quote = f"\\{dialect.quote}"
+    telling_lines = [line for line in lines if escaped_quote in line]
+    telling_text = "".join(telling_lines).encode()
     if not telling_text:
         return dialect
     with_escapes = replace(dialect, backslash_escapes=True)
@@ -72,7 +77,8 @@ def _with_escapes_if_needed(dialect: Dialect, lines: list[str]) -> Dialect:
 
 def _filled_rows(dialect: Dialect, lines: list[str]) -> list[RaggedRow]:
     """Find the rows that hold anything, with their widths. They need not be split into cells for that."""
-    block = split_block("".join(lines).encode(), dialect, width=1)
+    text = "".join(lines).encode()
+    block = split_block(text, dialect, width=1)
     rows = [RaggedRow(row.line, 1, row.cells[0]) for row in block.regular.rows()]
     rows += block.ragged
 
@@ -94,8 +100,8 @@ def _evenness(dialect: Dialect, lines: list[str]) -> float:
 
     share = widths.count(width) / len(widths)
     # A mark that only occurs inside quoted cells cuts them in two.
-    is_well_quoted = dialect.is_well_quoted("".join(lines[:-1]).encode())
-    return share if is_well_quoted else 0.99 * share
+    whole_lines = "".join(lines[:-1]).encode()
+    return share if dialect.is_well_quoted(whole_lines) else 0.99 * share
 
 
 def _is_numeric_grid(spaced: Dialect, lines: list[str]) -> bool:
@@ -109,7 +115,8 @@ def _is_numeric_grid(spaced: Dialect, lines: list[str]) -> bool:
 
 
 def _has_number(text: str, spaced: Dialect) -> bool:
-    return any(is_number(word.strip(spaced.quote)) for word in text.split())
+    words = (word.strip(spaced.quote) for word in text.split())
+    return any(map(is_number, words))
 
 
 def _by_first_row(candidates: list[Dialect], lines: list[str]) -> Dialect:

@@ -12,6 +12,9 @@ from foldwise_client.errors import Invalid
 
 _SAMPLE_ROWS = 200
 _SAMPLE_BYTES = 4 * 1024**2
+# In so small a sample, the lower half alone would not show the table's width.
+_FEW_ROWS = 20
+_ROWS_EXAMINED_FOR_VALUES = 30
 _MISSING = {"", *USUAL_MARKERS, *VALUE_MARKERS}
 _VALUE = re.compile(r"[-+−(<>$€£¥ ]*[.,]?\d([-+−\d.,'’:/ \xa0\u202f%$€£)]|[eET](?=[-+\d]))*(Z|[AP]M)?|[-+]?(?i:inf)")  # noqa: RUF001
 
@@ -45,7 +48,9 @@ class FirstRows:
         return sum(not is_value(cell) for cell in self.in_value_columns(row))
 
     def is_mostly_words(self, row: TextRow) -> bool:
-        return 2 * self.count_words(row) > len(self.in_value_columns(row))
+        """Whether most of the row's cells above numbers or dates are words."""
+        cells = self.in_value_columns(row)
+        return 2 * self.count_words(row) > len(cells)
 
     def count_recurring_labels(self, row: TextRow) -> int:
         """Count the row's labels that occur again further down their column, as a name would not."""
@@ -60,17 +65,24 @@ class FirstRows:
 
 
 def take_first_rows(stream: Iterator[TextRow], reading: Reading) -> FirstRows:
+    """Take the sample from the stream. A file with no rows is refused."""
     rows = _take_filled_rows(stream, reading)
     if not rows:
         raise no_rows()
 
     # Titles and headers are in the upper half.
-    lower_rows = rows[(len(rows) + 1) // 2 :]
-    typical_rows = lower_rows if len(rows) > 20 else [row for row in rows if len(row.cells) > 1]
-    width = usual_width(len(row.cells) for row in typical_rows) or 1
+    middle = (len(rows) + 1) // 2
+    lower_rows = rows[middle:]
+
+    typical_rows = lower_rows
+    if len(rows) <= _FEW_ROWS:
+        typical_rows = [row for row in rows if len(row.cells) > 1]
+    widths = [len(row.cells) for row in typical_rows]
+    width = usual_width(widths) or 1
     reading.limits.check_row_width(width)
 
-    value_columns = [position for position in range(width) if _holds_values(lower_rows[:30], position)]
+    examined_rows = lower_rows[:_ROWS_EXAMINED_FOR_VALUES]
+    value_columns = [position for position in range(width) if _holds_values(examined_rows, position)]
     return FirstRows(rows, width, value_columns)
 
 
@@ -87,14 +99,20 @@ def _take_filled_rows(stream: Iterator[TextRow], reading: Reading) -> list[TextR
             reading.limits.check_columns(filled_cells)
 
         rows.append(row)
-        size += len("".join(row.cells)) + len(row.cells)
-        most_bytes = _SAMPLE_BYTES * max(1, len(row.cells) / MANY_COLUMNS)
-        if len(rows) == _SAMPLE_ROWS or (size > most_bytes and len(rows) > 10):
+        width = len(row.cells)
+        size += len("".join(row.cells)) + width
+        most_bytes = _SAMPLE_BYTES * max(1, width / MANY_COLUMNS)
+        is_large_enough = size > most_bytes and len(rows) > 10
+        if len(rows) == _SAMPLE_ROWS or is_large_enough:
             break
     return rows
 
 
 def _holds_values(rows: list[TextRow], position: int) -> bool:
+    """Whether nine in ten of a column's cells are numbers or dates, not counting missing ones."""
     cells = [row.cell(position) for row in rows]
     present = [cell for cell in cells if cell not in _MISSING]
-    return bool(present) and sum(map(is_value, present)) >= 0.9 * len(present)
+    if not present:
+        return False
+    values = sum(map(is_value, present))
+    return values >= 0.9 * len(present)

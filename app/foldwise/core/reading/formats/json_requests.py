@@ -35,7 +35,7 @@ def refuse_pointer(fields: Mapping[str, object]) -> None:
             raise _not_a_table(f"{quoted(key)} points to a file, and the service does not fetch files")
 
     telling_keys = [key for key in fields if key not in _NEUTRAL_KEYS]
-    pointer_keys = [key for key in telling_keys if isinstance(fields[key], str | list) and _POINTER_KEY.fullmatch(key)]
+    pointer_keys = [key for key in telling_keys if _may_point_to_table(key, fields[key])]
     if fields and 2 * len(pointer_keys) >= len(telling_keys):
         raise _not_a_table(f"its keys, {listed(list(fields))}, describe a table or say where one is")
 
@@ -46,6 +46,10 @@ def refuse_evaluation_request(document: Mapping[str, object]) -> None:
         message = "The JSON is a request for an evaluation, not a table."
         remedy = "Upload the table itself here. Then send this request, with its dataset_id, to POST /v1/evaluations."
         raise Invalid("malformed_json", message, remedy=remedy)
+
+
+def _may_point_to_table(key: str, value: object) -> bool:
+    return isinstance(value, str | list) and bool(_POINTER_KEY.fullmatch(key))
 
 
 def _not_a_table(cause: str) -> Invalid:

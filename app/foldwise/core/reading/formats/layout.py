@@ -57,9 +57,10 @@ def _without_titles(sample: FirstRows, reading: Reading) -> list[TextRow]:
     read_as.skip_rows = rows[0].line - 1
 
     # Blank lines above the table are counted in `skip_rows`, so they are not counted as empty rows too.
-    title_lines = sum(1 + "".join(title.cells).count("\n") for title in titles)
+    title_lines = sum(map(_lines_taken, titles))
     blank_lines = read_as.skip_rows - (stated_lines or 0) - title_lines
-    read_as.empty_rows -= max(0, min(read_as.empty_rows, blank_lines))
+    if blank_lines > 0:
+        read_as.empty_rows = max(read_as.empty_rows - blank_lines, 0)
 
     if titles:
         first_title = quoted(" ".join(titles[0].filled))
@@ -68,7 +69,13 @@ def _without_titles(sample: FirstRows, reading: Reading) -> list[TextRow]:
     return rows
 
 
+def _lines_taken(row: TextRow) -> int:
+    text = "".join(row.cells)
+    return 1 + text.count("\n")
+
+
 def _layout_under(header: TextRow, rows: list[TextRow], width: int, reading: Reading) -> Layout:
+    """Take the names from the header, and add a blank one for any column that it leaves out."""
     names = [cell.strip() for cell in header.cells]
     has_stated_index = reading.options.index_column and len(names) == width - 1
     if has_stated_index or _has_row_names(names, rows, width):
@@ -101,7 +108,8 @@ def _guess_header(row: TextRow, sample: FirstRows) -> tuple[bool, bool]:
     Words above columns of numbers speak for names. Numbers, and labels that come again below, speak for data.
     """
     # R writes no cell above its row names.
-    if len(row.cells) == sample.width - 1 and not all(map(is_value, row.filled)):
+    lacks_one_cell = len(row.cells) == sample.width - 1
+    if lacks_one_cell and not all(map(is_value, row.filled)):
         return True, True
 
     words = sample.count_words(row)
@@ -128,8 +136,10 @@ def _is_numbering(cells: list[str]) -> bool:
     if len(cells) < 3 or not all(cell.isdecimal() and len(cell) < 6 for cell in cells):
         return False
     numbers = [int(cell) for cell in cells]
-    has_usual_start = numbers[0] == 0 or 1900 <= numbers[0] <= 2100
-    return has_usual_start and all(later == earlier + 1 for earlier, later in pairwise(numbers))
+    first = numbers[0]
+    has_usual_start = first == 0 or 1900 <= first <= 2100
+    counts_up = all(later == earlier + 1 for earlier, later in pairwise(numbers))
+    return has_usual_start and counts_up
 
 
 def _skips_as_units(row: TextRow, sample: FirstRows, reading: Reading) -> bool:
@@ -169,10 +179,12 @@ def _has_row_names(names: list[str], rows: list[TextRow], width: int) -> bool:
         return False
     first_cells = {row.cells[0] for row in rows}
     first_cells_differ = len(first_cells) == len(rows)
-    return first_cells_differ and _used_width(rows) == width and len(rows[0].cells) == width
+    first_row_is_whole = len(rows[0].cells) == width
+    return first_cells_differ and first_row_is_whole and _used_width(rows) == width
 
 
 def _used_width(rows: list[TextRow]) -> int:
+    """Count the columns up to the last in which any of these rows holds anything."""
     return max((_used_cells(row.cells) for row in rows), default=0)
 
 

@@ -30,10 +30,12 @@ def read_parquet(path: Path, reading: Reading) -> RawTable:
     index_columns = sum(name.startswith("__index_level_") for name in schema.names)
     reading.limits.check_columns(len(schema) - index_columns)
     cell_count = metadata.num_rows * len(schema)
-    reading.limits.check_bytes(max(uncompressed_bytes(metadata), cell_count), _EXPANDS)
+    least_bytes = max(uncompressed_bytes(metadata), cell_count)
+    reading.limits.check_bytes(least_bytes, _EXPANDS)
 
     fields = with_stated_types(_stored_fields(schema, metadata), reading)
-    return RawTable(list(schema.names), _chunks(path, fields, reading), declared=dict(enumerate(fields)))
+    chunks = _chunks(path, fields, reading)
+    return RawTable(list(schema.names), chunks, declared=dict(enumerate(fields)))
 
 
 def uncompressed_bytes(metadata: pq.FileMetaData) -> int:
@@ -47,19 +49,26 @@ def _open(path: Path, **options: Any) -> pq.ParquetFile:
 
 def _stored_fields(schema: pa.Schema, metadata: pq.FileMetaData) -> list[pa.Field]:
     """Give the type in which each column is stored, with what its frame library needs to restore it."""
-    # Arrow forgets that a column of numbers was categorical, but the schema that the writer left says so.
-    writers_schema = schema
-    encoded_schema = (metadata.metadata or {}).get(b"ARROW:schema")
-    if encoded_schema:
-        writers_schema = pa.ipc.read_schema(pa.py_buffer(b64decode(encoded_schema)))
-    categorical_names = {field.name for field in writers_schema if pa.types.is_dictionary(field.type)}
-
+    categorical_names = _categorical_names(schema, metadata)
     pandas_columns = (schema.pandas_metadata or {}).get("columns", [])
     pandas_entries = {entry.get("field_name"): entry for entry in pandas_columns}
-    return [
-        _stored_field(field, pandas_entries.get(field.name, {}), was_categorical=field.name in categorical_names)
-        for field in schema
-    ]
+
+    stored_fields = []
+    for field in schema:
+        pandas_entry = pandas_entries.get(field.name, {})
+        was_categorical = field.name in categorical_names
+        stored_fields.append(_stored_field(field, pandas_entry, was_categorical=was_categorical))
+    return stored_fields
+
+
+def _categorical_names(schema: pa.Schema, metadata: pq.FileMetaData) -> set[str]:
+    # Arrow forgets that a column of numbers was categorical, but the schema that the writer left says so.
+    writers_notes = metadata.metadata or {}
+    encoded_schema = writers_notes.get(b"ARROW:schema")
+    if encoded_schema:
+        serialised = pa.py_buffer(b64decode(encoded_schema))
+        schema = pa.ipc.read_schema(serialised)
+    return {field.name for field in schema if pa.types.is_dictionary(field.type)}
 
 
 def _stored_field(field: pa.Field, pandas_entry: dict[str, Any], *, was_categorical: bool) -> pa.Field:
@@ -92,7 +101,8 @@ def _chunks(path: Path, fields: list[pa.Field], reading: Reading) -> Iterator[Ch
     try:
         for batch in _batches(path, len(fields), reading):
             columns = [_as_stored(cells, field) for cells, field in zip(batch.columns, fields, strict=True)]
-            yield Chunk(columns, np.arange(first_row, first_row + batch.num_rows))
+            row_numbers = np.arange(first_row, first_row + batch.num_rows)
+            yield Chunk(columns, row_numbers)
             first_row += batch.num_rows
     except (pa.ArrowException, OSError):
         raise _damaged() from None
@@ -102,7 +112,8 @@ def _batches(path: Path, width: int, reading: Reading) -> Iterator[pa.RecordBatc
     """Read the file in batches that stay small when their text is spelled out."""
     # Text stays dictionary-coded until it is measured: one long value can stand for millions of rows.
     with _open(path, read_dictionary=list(range(width))) as file:
-        rows_by_bytes = file.metadata.num_rows * CHUNK_BYTES // max(uncompressed_bytes(file.metadata), 1)
+        table_bytes = max(uncompressed_bytes(file.metadata), 1)
+        rows_by_bytes = file.metadata.num_rows * CHUNK_BYTES // table_bytes
         rows_by_cells = 4 * CHUNK_CELLS // max(width, 1)
         batch_rows = max(1, min(rows_by_bytes, rows_by_cells))
 
@@ -122,12 +133,14 @@ def _decoded_text_bytes(cells: pa.Array) -> int:
     if not pa.types.is_dictionary(cells.type):
         return 0
     lengths = pc.binary_length(cells.dictionary).take(cells.indices)
-    return int(pc.sum(lengths).as_py() or 0)
+    total: int | None = pc.sum(lengths).as_py()
+    return total or 0
 
 
 def _as_stored(cells: pa.Array, field: pa.Field) -> pa.Array:
     if isinstance(cells.type, pa.UuidType):
-        return pa.array([None if uuid is None else str(uuid) for uuid in cells.to_pylist()], pa.string())
+        texts = [None if uuid is None else str(uuid) for uuid in cells.to_pylist()]
+        return pa.array(texts, pa.string())
     try:
         stored = cells.cast(field.type)
         stored.validate(full=True)

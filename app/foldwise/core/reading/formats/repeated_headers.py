@@ -42,12 +42,15 @@ def _header_rows(chunk: Chunk, names: list[str], named_positions: list[int]) -> 
     header = [tidy(names[position]) for position in named_positions]
     # A second export may begin with a byte-order mark, so the last cell is the one to look up.
     last_cells = pc.utf8_trim_whitespace(chunk.columns[named_positions[-1]])
-    is_suspect = np.asarray(pc.is_in(last_cells, pa.array([*names, *header])))
+    spellings = pa.array([*names, *header])
+    is_suspect = np.asarray(pc.is_in(last_cells, spellings))
 
     is_header = np.zeros(len(chunk), dtype=bool)
     if not is_suspect.any():
         return is_header
-    for row_number, row in zip(np.flatnonzero(is_suspect), chunk.filter(is_suspect).rows(), strict=True):
+
+    suspects = chunk.filter(is_suspect).rows()
+    for row_number, row in zip(np.flatnonzero(is_suspect), suspects, strict=True):
         cells = [tidy(row.cells[position]).strip('"') for position in named_positions]
         if cells == header:
             is_header[row_number] = True

@@ -9,6 +9,7 @@ _MOST_TITLE_ROWS = 100
 
 
 def count_title_rows(sample: FirstRows) -> int:
+    """Count the sample's rows that lie above the table."""
     rows = sample.rows[:_MOST_TITLE_ROWS]
     regular_rows = [row for row in sample.rows if len(row.cells) == sample.width]
     most_filled = max((len(row.filled) for row in regular_rows), default=0)
@@ -23,8 +24,8 @@ def count_title_rows(sample: FirstRows) -> int:
         break
 
     top_row = rows[count]
-    is_evident_header = sample.is_mostly_words(top_row) and len(top_row.cells) >= sample.width - 1
-    if is_evident_header:
+    is_wide_enough = len(top_row.cells) >= sample.width - 1
+    if is_wide_enough and sample.is_mostly_words(top_row):
         return count
 
     # With no evident header below, a sparse row may be data with missing values. Only what cannot be a row is left out.
@@ -40,11 +41,17 @@ def is_bracketed(row: TextRow) -> bool:
 
 
 def _may_be_title(row: TextRow, sample: FirstRows, most_filled: int) -> bool:
+    """Whether the row is short, a comment, or far emptier than the table's rows, which fill `most_filled` cells."""
     filled = row.filled
     has_one_cell = len(filled) == 1
     is_short = has_one_cell and len(row.cells) < sample.width
-    is_comment = filled[0].startswith("#") and (has_one_cell or len(row.cells) != sample.width)
-    is_sparse = len(filled) <= max(most_filled / 2, min(2, most_filled - 1))
+
+    has_other_width = len(row.cells) != sample.width
+    is_comment = _starts_with_hash(row) and (has_one_cell or has_other_width)
+
+    fills_half_at_most = len(filled) <= most_filled / 2
+    fills_two_at_most = len(filled) <= min(2, most_filled - 1)
+    is_sparse = fills_half_at_most or fills_two_at_most
     return is_short or is_comment or is_sparse
 
 
@@ -54,13 +61,19 @@ def _names_groups_of_columns(row: TextRow, row_below: TextRow, sample: FirstRows
     below_names_every_column = names_below == len(row_below.filled) == most_filled
     if not below_names_every_column or len(set(row.filled)) >= names_below:
         return False
-    return sample.is_mostly_words(row) and sample.is_mostly_words(row_below) and not is_bracketed(row_below)
+    both_hold_names = sample.is_mostly_words(row) and sample.is_mostly_words(row_below)
+    return both_hold_names and not is_bracketed(row_below)
+
+
+def _starts_with_hash(row: TextRow) -> bool:
+    return row.filled[0].startswith("#")
 
 
 def _cannot_be_data(row: TextRow, sample: FirstRows, most_filled: int) -> bool:
     filled = row.filled
     is_lone_text = len(filled) == 1 and not is_value(filled[0])
-    if len(row.cells) != sample.width and (is_lone_text or filled[0].startswith("#")):
+    has_other_width = len(row.cells) != sample.width
+    if has_other_width and (is_lone_text or _starts_with_hash(row)):
         return True
     # A spreadsheet puts a title in the first cell, and pads it to the table's width.
     is_padded_title = is_lone_text and most_filled > 2 and bool(row.cell(0))

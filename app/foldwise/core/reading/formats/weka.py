@@ -48,12 +48,18 @@ def read_arff(path: Path, reading: Reading) -> RawTable:
     attributes = document["attributes"]
     reading.limits.check_columns(len(attributes))
     # A sparse row is short in the file, but not once it is read.
-    reading.limits.check_bytes(_count_data_lines(path) * len(attributes), "The table's cells alone take")
+    cell_count = _count_data_lines(path) * len(attributes)
+    reading.limits.check_bytes(cell_count, "The table's cells alone take")
 
-    declared = [pa.field(name, _as_array([], attribute_type).type) for name, attribute_type in attributes]
+    declared = []
+    for name, attribute_type in attributes:
+        empty_column = _as_array([], attribute_type)
+        declared.append(pa.field(name, empty_column.type))
     fields = with_stated_types(declared, reading)
+
+    names = [field.name for field in fields]
     chunks = _chunks(document, fields, lines, reading)
-    return RawTable([field.name for field in fields], chunks, declared=dict(enumerate(fields)))
+    return RawTable(names, chunks, declared=dict(enumerate(fields)))
 
 
 class _Lines:
@@ -89,7 +95,8 @@ class _Lines:
         if line.lstrip().startswith(("@", "%")):
             return re.sub(r"^\s*(@\w+)\s+", r"\1 ", line)
 
-        row_end = _ROW_END.search(line, max(len(line) - _LONGEST_ROW_END, 0))
+        search_from = max(len(line) - _LONGEST_ROW_END, 0)
+        row_end = _ROW_END.search(line, search_from)
         if not row_end:
             return line
         if row_end["weight"] and float(row_end["weight"]) != 1:
@@ -106,17 +113,19 @@ def _count_data_lines(path: Path) -> int:
 def _chunks(document: dict[str, Any], fields: list[pa.Field], lines: _Lines, reading: Reading) -> Iterator[Chunk]:
     attribute_types = [attribute_type for _, attribute_type in document["attributes"]]
     numbered_rows = ((lines.number, values) for values in document["data"])
+    chunk_rows = rows_in_chunk(len(fields))
     try:
         while True:
-            batch = list(islice(numbered_rows, rows_in_chunk(len(fields))))
+            batch = list(islice(numbered_rows, chunk_rows))
             if not batch:
                 break
             line_numbers, rows = zip(*batch, strict=True)
             values_by_column = zip(*rows, strict=True)
-            columns = [
-                _as_array(values, attribute_type).cast(field.type)
-                for values, attribute_type, field in zip(values_by_column, attribute_types, fields, strict=True)
-            ]
+
+            columns = []
+            for values, attribute_type, field in zip(values_by_column, attribute_types, fields, strict=True):
+                as_declared = _as_array(values, attribute_type)
+                columns.append(as_declared.cast(field.type))
             yield Chunk(columns, np.array(line_numbers))
     except _LIBRARY_ERRORS as error:
         raise lines.malformed(error) from None
@@ -129,7 +138,11 @@ def _chunks(document: dict[str, Any], fields: list[pa.Field], lines: _Lines, rea
 
 def _as_array(values: Sequence[object], attribute_type: AttributeType) -> pa.Array:
     if isinstance(attribute_type, list):
-        labels = pc.unique(pa.array(attribute_type, pa.string()).drop_null())
-        codes = pc.index_in(pa.array(values, pa.string()), labels)
+        declared_labels = pa.array(attribute_type, pa.string())
+        labels = pc.unique(declared_labels.drop_null())
+        cells = pa.array(values, pa.string())
+        codes = pc.index_in(cells, labels)
         return pa.DictionaryArray.from_arrays(codes, labels)
-    return pa.array(values, pa.string() if attribute_type == "STRING" else pa.float64())
+    if attribute_type == "STRING":
+        return pa.array(values, pa.string())
+    return pa.array(values, pa.float64())

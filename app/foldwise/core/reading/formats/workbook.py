@@ -45,7 +45,8 @@ def read_workbook(path: Path, reading: Reading) -> RawTable:
 
     rows = _text_rows(sheet, reading)
     layout, first_rows = find_layout(rows, reading)
-    return RawTable(layout.names, body_chunks(chain(first_rows, rows), layout, reading))
+    chunks = body_chunks(chain(first_rows, rows), layout, reading)
+    return RawTable(layout.names, chunks)
 
 
 def _named_sheet(workbook: CalamineWorkbook, wanted: str) -> CalamineSheet:
@@ -54,7 +55,8 @@ def _named_sheet(workbook: CalamineWorkbook, wanted: str) -> CalamineSheet:
     by_position = {str(position): name for position, name in enumerate(names)}
     by_name = {tidy(name).casefold(): name for name in names}
 
-    name = (by_position | by_name).get(tidy(wanted).casefold())
+    key = tidy(wanted).casefold()
+    name = by_name.get(key, by_position.get(key))
     if name is None:
         raise unknown("sheet", wanted, names, field="sheet")
     return workbook.get_sheet_by_name(name)
@@ -97,7 +99,9 @@ def _values_by_row(sheet: CalamineSheet) -> Iterator[list[Any]]:
     _, first_column = sheet.start
     merged_from_line = defaultdict(list)
     for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:
-        merged_from_line[top + 1].append(_MergedCell(column=left - first_column, last_line=bottom + 1))
+        # The library counts rows from 0.
+        merged_cell = _MergedCell(column=left - first_column, last_line=bottom + 1)
+        merged_from_line[top + 1].append(merged_cell)
 
     merged_values: dict[_MergedCell, Any] = {}
     for line, values in enumerate(sheet.iter_rows(), start=1):
