@@ -58,7 +58,8 @@ def _read_under_lease(services: Services, row: DatasetRow, lease: Lease) -> None
 def _read_and_record(services: Services, row: DatasetRow, lease: Lease) -> None:
     """Record the dataset as ready or failed. An outage is raised instead, since a later attempt may succeed."""
     try:
-        _record(services, row, lease, _read(services, row))
+        outcome = _read(services, row)
+        _record(services, row, lease, outcome)
     except (FoldwiseError, OSError) as error:
         refusal = refusal_for(error)
         if refusal.status == Unavailable.status:

@@ -48,4 +48,5 @@ def _names_in_download(column_names: list[str]) -> list[str]:
     """Put `row` first. A column of that name becomes `row.1`, or the next such name that is free."""
     spare_names = (f"row.{number}" for number in count(1))
     spare_name = next(name for name in spare_names if name not in column_names)
-    return ["row", *(spare_name if name == "row" else name for name in column_names)]
+    renamed = [spare_name if name == "row" else name for name in column_names]
+    return ["row", *renamed]

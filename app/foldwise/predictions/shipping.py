@@ -18,7 +18,9 @@ def model_to_ship(
     store: EvaluationStore, models: Sequence[ModelRow], name: str | None, *, in_script: bool = False
 ) -> tuple[str, Node]:
     """Give the name and the tree of the named model, or else of the final fit's, or else of the best."""
-    position = None if name is None else model_named(list(models), name, field="model").position
+    position = None
+    if name is not None:
+        position = model_named(models, name, field="model").position
     return tree_to_ship(store.table, store.predictions, _failed(models), position, in_script=in_script)
 
 

@@ -28,14 +28,15 @@ def give_up_variant(model: ModelRow, unit: UnitRow, reason: Reason) -> None:
 
 def crashed_models(evaluation: EvaluationRow, unit: UnitRow) -> dict[int, Reason]:
     """Find the models that sit this unit out, by position, each with the reason."""
+    variant = _variant_name(unit)
     reasons = {}
     for model in evaluation.models:
         lost_variants = model.crashes.get("lost", {})
         lost_of_this_kind = [reason for name, reason in lost_variants.items() if name.startswith(f"{unit.study} ")]
         if len(lost_of_this_kind) >= MOST_LOST_VARIANTS:
             reasons[model.position] = Reason(**lost_of_this_kind[0])
-        elif _variant_name(unit) in lost_variants:
-            reasons[model.position] = Reason(**lost_variants[_variant_name(unit)])
+        elif variant in lost_variants:
+            reasons[model.position] = Reason(**lost_variants[variant])
     return reasons
 
 

@@ -44,14 +44,18 @@ def beating(services: Services, name: str, slots: int) -> Iterator[None]:
 
 def alive(db: Session) -> tuple[int, int]:
     """Count the workers that are alive, and their slots."""
-    totals = select(func.count(), func.sum(WorkerRow.slots)).where(WorkerRow.alive_until > now(db), WorkerRow.slots > 0)
-    workers, slots = db.execute(totals).one()
+    is_alive = WorkerRow.alive_until > now(db)
+    has_slots = WorkerRow.slots > 0
+    totals = select(func.count(), func.sum(WorkerRow.slots))
+    workers, slots = db.execute(totals.where(is_alive, has_slots)).one()
     return workers, slots or 0
 
 
 def _beat(services: Services, name: str, slots: int, *, alive_for: float) -> None:
     # A missed beat does no harm, so trouble with the database does not stop the worker.
     with suppress(SQLAlchemyError), services.database.write() as db:
-        db.execute(delete(WorkerRow).where(WorkerRow.alive_until < now(db) - FORGOTTEN_AFTER))
+        is_long_gone = WorkerRow.alive_until < now(db) - FORGOTTEN_AFTER
+        db.execute(delete(WorkerRow).where(is_long_gone))
+
         alive_until = now(db) + timedelta(seconds=alive_for)
         db.merge(WorkerRow(name=name, slots=slots, alive_until=alive_until))

@@ -14,7 +14,9 @@ MOST_RIVALS = 500
 
 def history_of(db: Session, evaluation: EvaluationRow) -> History:
     return History(
-        reruns=_reruns(db, evaluation), rivals=_rivals(db, evaluation), times_tested=_times_tested(db, evaluation)
+        reruns=_reruns(db, evaluation),
+        rivals=_rivals(db, evaluation),
+        times_tested=_times_tested(db, evaluation),
     )
 
 
@@ -73,7 +75,8 @@ def _rivals(db: Session, evaluation: EvaluationRow) -> list[list[float]]:
     rivals = {fit_key: (evaluation_id, position) for evaluation_id, position, fit_key in db.execute(other_models)}
     if len(rivals) + len(evaluation.models) < MANY_CHALLENGERS:
         return []
-    return list(fold_scores(db, rivals.values(), _primary_metric(evaluation)).values())
+    scores_of_rival = fold_scores(db, rivals.values(), _primary_metric(evaluation))
+    return list(scores_of_rival.values())
 
 
 def _times_tested(db: Session, evaluation: EvaluationRow) -> int:

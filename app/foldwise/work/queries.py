@@ -33,9 +33,14 @@ def stored_evaluation(db: Session, row: EvaluationRow) -> StoredEvaluation:
 
 def fits_files_of(db: Session, evaluation_id: str, *conditions: ColumnElement[bool]) -> list[FitsFile]:
     """List the files of the evaluation's finished units that meet the conditions, in the order of their splits."""
-    finished = select(UnitRow).where(UnitRow.evaluation_id == evaluation_id, UnitRow.key.is_not(None), *conditions)
+    has_file = UnitRow.key.is_not(None)
+    finished = select(UnitRow).where(UnitRow.evaluation_id == evaluation_id, has_file, *conditions)
     rows = db.scalars(finished.order_by(UnitRow.start))
-    return [FitsFile(unit=unit_of(row), key=str(row.key), positions=row.positions or []) for row in rows]
+    return [_file_of(row) for row in rows]
+
+
+def _file_of(row: UnitRow) -> FitsFile:
+    return FitsFile(unit=unit_of(row), key=str(row.key), positions=row.positions or [])
 
 
 def fold_scores(db: Session, models: Collection[tuple[str, int]], metric: str) -> dict[tuple[str, int], list[float]]:

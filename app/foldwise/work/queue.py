@@ -50,7 +50,9 @@ def enqueue(db: Session, evaluation_id: str, units: Iterable[Unit]) -> list[Unit
 
 
 def has_work(db: Session) -> bool:
-    return db.scalar(select(UnitRow.id).where(QUEUED).limit(1)) is not None
+    """Say whether any unit waits for a slot."""
+    any_queued = select(UnitRow.id).where(QUEUED).limit(1)
+    return db.scalar(any_queued) is not None
 
 
 def claim(db: Session, *, worker: str, seconds: float) -> tuple[EvaluationRow, UnitRow] | None:
@@ -94,15 +96,19 @@ def _end_of_claim(db: Session, evaluation: EvaluationRow, unit: UnitRow) -> int:
     else:
         # A share of what is left, so that the workers finish together.
         running = select(func.count()).where(UnitRow.evaluation_id == evaluation.id, RUNNING)
-        workers = max(db.execute(running).scalar_one() + 1, 2)
-        share = math.ceil((unit.stop - unit.start) / workers)
+        other_workers = db.execute(running).scalar_one()
+        workers = max(other_workers + 1, 2)
+        splits_left = unit.stop - unit.start
+        share = math.ceil(splits_left / workers)
 
         most = int(LONGEST_UNIT_SECONDS / cost)
         fewest = max(round(SHORTEST_UNIT_SECONDS / cost), 1)
         size = max(min(share, most), fewest)
 
+    # Splits that share their work, such as the folds of one repeat, are not cut apart.
     step = unit.step or 1
-    return math.ceil((unit.start + size) / step) * step
+    whole_steps = math.ceil((unit.start + size) / step)
+    return whole_steps * step
 
 
 def split_off(db: Session, unit: UnitRow, stop: int) -> None:
@@ -148,11 +154,15 @@ def hold(db: Session, evaluation_id: str, lease: Lease) -> tuple[EvaluationRow, 
 
 
 def is_held(db: Session, lease: Lease) -> bool:
-    return db.scalar(select(UnitRow.id).where(lease.is_current, RUNNING)) is not None
+    """Say whether the lease is still the unit's latest, and the unit is running."""
+    held_unit = select(UnitRow.id).where(lease.is_current, RUNNING)
+    return db.scalar(held_unit) is not None
 
 
 def busy_slots(db: Session, worker: str) -> int:
-    return db.execute(select(func.count()).where(RUNNING, UnitRow.worker == worker)).scalar_one()
+    """Count the units that a worker is running."""
+    running = select(func.count()).where(RUNNING, UnitRow.worker == worker)
+    return db.execute(running).scalar_one()
 
 
 def hand_back(db: Session, unit: UnitRow) -> None:

@@ -17,8 +17,10 @@ def draws_validation_rows(spec: ModelSpec, targets: Targets, cv: ResolvedCV, row
     if spec.resamples:
         return False
     validation = spec.estimator.adapter.validation(spec.params, rows)
-    # A model's own cut ignores groups and time.
-    return validation == "given" or (validation == "either" and rows_are_dependent(targets, cv))
+    if validation == "either":
+        # A model's own cut ignores groups and time.
+        return rows_are_dependent(targets, cv)
+    return validation == "given"
 
 
 def validation_rows(split: Split, spec: ModelSpec) -> tuple[Ints, Ints] | None:
@@ -44,7 +46,8 @@ def _own_cut_would_fail(split: Split, spec: ModelSpec) -> bool:
         return False
     if spec.estimator.adapter.validation(spec.params, len(split.train)) != "either":
         return False
-    return bool(np.bincount(split.y).min() < 2)
+    smallest_class = np.bincount(split.y).min()
+    return bool(smallest_class < 2)
 
 
 def _with_every_class_kept(training: Targets, kept: Ints, watched: Ints) -> tuple[Ints, Ints]:
@@ -52,4 +55,7 @@ def _with_every_class_kept(training: Targets, kept: Ints, watched: Ints) -> tupl
     is_unseen = ~np.isin(training.y[watched], training.y[kept])
     clusters_to_move = training.clusters[watched[is_unseen]]
     is_moved = np.isin(training.clusters[watched], clusters_to_move)
-    return np.sort(np.concatenate([kept, watched[is_moved]])), watched[~is_moved]
+
+    now_kept = np.concatenate([kept, watched[is_moved]])
+    still_watched = watched[~is_moved]
+    return np.sort(now_kept), still_watched

@@ -51,8 +51,10 @@ class Fits:
     def cut(self, start: int, stop: int) -> "Fits":
         """Select a range of the splits."""
         test_sizes = self.records["rows"]
-        rows = slice(test_sizes[:start].sum(), test_sizes[:stop].sum())
-        return Fits(self.outputs.take(rows), self.records[start:stop].copy())
+        first_row = test_sizes[:start].sum()
+        stop_row = test_sizes[:stop].sum()
+        outputs = self.outputs.take(slice(first_row, stop_row))
+        return Fits(outputs, self.records[start:stop].copy())
 
     def to_arrays(self, position: int) -> dict[str, Array]:
         """Name the arrays for a file. Whatever `from_arrays` can work out again to the last digit is left out."""
@@ -60,7 +62,8 @@ class Fits:
 
         prediction = self.outputs.prediction
         if prediction.dtype == np.int32 and prediction.size:
-            arrays["prediction"] = prediction.astype(np.min_scalar_type(prediction.max()))
+            smallest_type = np.min_scalar_type(prediction.max())
+            arrays["prediction"] = prediction.astype(smallest_type)
 
         probability = self.outputs.probability
         if probability is not None and probability.shape[1] == 2:
@@ -96,7 +99,10 @@ def _shortened(probability: Array, score: Array | None) -> Array:
 
 
 def _restored(stored: Array, score: Array | None) -> Array:
+    """Give every class's probability. An empty array stands for the logistic function of the score."""
     if stored.ndim == 2:
         return stored
-    later_class = expit(score) if score is not None and not stored.size else stored
+    later_class = stored
+    if score is not None and not stored.size:
+        later_class = expit(score)
     return np.column_stack([1 - later_class, later_class])

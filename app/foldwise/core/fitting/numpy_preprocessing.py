@@ -167,8 +167,9 @@ def _one_hot_columns(level_counts: Ints, first_ids: Ints) -> Ints:
         first_id = first_ids[feature]
         end_id = end_ids[feature]
         seen_ids = first_id + np.flatnonzero(is_seen[first_id:end_id])
-        rarest_first = seen_ids[np.argsort(level_counts[seen_ids], kind="stable")]
-        rare_ids = rarest_first[: -(MAX_ONE_HOT_LEVELS - 1)]
+        by_count = np.argsort(level_counts[seen_ids], kind="stable")
+        rare_count = len(seen_ids) - (MAX_ONE_HOT_LEVELS - 1)
+        rare_ids = seen_ids[by_count[:rare_count]]
         has_own_column[rare_ids] = False
         rare_ids_by_last_id[end_id - 1] = rare_ids
 

@@ -97,7 +97,12 @@ def run_splits(
     splits_done = range(splits.start, index)
     outcomes: dict[int, Fits | Failure] = {}
     for position, model_progress in progress.items():
-        outcomes[position] = model_progress.failure or Fits.join(model_progress.fits).cut(0, len(splits_done))
+        if model_progress.failure is not None:
+            outcomes[position] = model_progress.failure
+        else:
+            # A model that ran ahead has fits of further splits.
+            fits = Fits.join(model_progress.fits)
+            outcomes[position] = fits.cut(0, len(splits_done))
     return splits_done, outcomes
 
 
@@ -142,7 +147,8 @@ def _fit_all_at_once(context: FitContext, model: ModelToFit, plan: Plan, splits:
 
     context.tally["fits"] += len(splits)
     test_sizes = plan.test_sizes[splits.start : splits.stop]
-    return Fits.untuned(Outputs(predictions[0]), test_sizes, perf_counter() - started)
+    outputs = Outputs(predictions[0])
+    return Fits.untuned(outputs, test_sizes, perf_counter() - started)
 
 
 def _fit_one_split(split: Split, index: int, model: ModelToFit, shared_fits: dict[int, InnerFits]) -> Fits:
@@ -216,7 +222,8 @@ def configured(context: FitContext) -> AbstractContextManager[None]:
 def watched(model: ModelToFit) -> Iterator[list[warnings.WarningMessage]]:
     """Collect the warnings of solvers that did not converge, and silence all others."""
     # What a caller's pipeline hands from step to step is checked, as it would be at home.
-    checked = sklearn.config_context(assume_finite=False) if model.candidates[0].takes_frame else nullcontext()
+    is_callers_pipeline = model.candidates[0].takes_frame
+    checked = sklearn.config_context(assume_finite=False) if is_callers_pipeline else nullcontext()
     with warnings.catch_warnings(record=True) as caught, checked:
         warnings.simplefilter("ignore")
         warnings.simplefilter("always", ConvergenceWarning)

@@ -29,7 +29,8 @@ def candidates_of(model: ResolvedModel, request: ResolvedRequest) -> list[ModelS
     """Make the spec of each candidate. A model without a search has one, and one that is not fitted here has none."""
     if not source_of(model).can_fit:
         return []
-    return [spec_of(model_at(model, point), request) for point in search_points(model, request.cv.seed)]
+    points = search_points(model, request.cv.seed)
+    return [spec_of(model_at(model, point), request) for point in points]
 
 
 def space_size(tune: Tune) -> float:
@@ -46,7 +47,8 @@ def count_candidates(tune: Tune) -> int:
     """Count the candidates without drawing any, so that an oversized search costs nothing to refuse."""
     if tune.grid:
         return int(space_size(tune))
-    return int(min(space_size(tune), tune.candidates or DEFAULT_CANDIDATES))
+    wanted = tune.candidates or DEFAULT_CANDIDATES
+    return int(min(space_size(tune), wanted))
 
 
 def search_points(model: ResolvedModel, seed: int) -> list[Point]:
@@ -59,13 +61,20 @@ def search_points(model: ResolvedModel, seed: int) -> list[Point]:
     assert model.tune.random is not None
     space = {}
     for name, values in model.tune.random.items():
-        space[name] = _distribution(values, _allowed(model, name)) if isinstance(values, Range) else values
+        if isinstance(values, Range):
+            space[name] = _distribution(values, _allowed(model, name))
+        else:
+            space[name] = values
     sampler = ParameterSampler(space, count_candidates(model.tune), random_state=seed)
     return [_without_numpy(point) for point in sampler]
 
 
 def _without_numpy(point: Point) -> Point:
-    return {name: value.item() if isinstance(value, np.generic) else value for name, value in point.items()}
+    plain_point = dict(point)
+    for name, value in point.items():
+        if isinstance(value, np.generic):
+            plain_point[name] = value.item()
+    return plain_point
 
 
 def model_at(model: ResolvedModel, point: Point, field: str = "tune") -> ResolvedModel:
@@ -119,6 +128,7 @@ def tunable(model: ResolvedModel) -> dict[str, tuple[Estimator, str]]:
 
 
 def _allowed(model: ResolvedModel, name: str) -> list[Allowed] | None:
+    """Find the kinds of value that a searched parameter takes, or None if its class does not say."""
     if model.pipeline is None:
         owner, parameter = tunable(model)[name]
         return owner.parameters[parameter]
@@ -130,7 +140,10 @@ def _distribution(span: Range, allowed: list[Allowed] | None) -> Any:
     """Choose what to draw from. Whole bounds draw whole numbers, unless the parameter takes the fractions between."""
     takes_fractions = bool(allowed) and accepts(allowed, span.high - 0.5)
     if isinstance(span.low, int) and isinstance(span.high, int) and not takes_fractions:
-        return _WholeLogUniform(span.low, span.high) if span.log else stats.randint(span.low, span.high + 1)
+        if span.log:
+            return _WholeLogUniform(span.low, span.high)
+        return stats.randint(span.low, span.high + 1)
+
     if span.log:
         return stats.loguniform(span.low, span.high)
     return stats.uniform(span.low, span.high - span.low)

@@ -24,6 +24,10 @@ CYCLIC_DATE_PARTS = ("month", "day_of_week", "hour")
 
 IMPUTER = Importable("sklearn.impute", "SimpleImputer")
 SELECTION = "sklearn.feature_selection"
+_COLUMN_TRANSFORMER = Importable("sklearn.compose", "ColumnTransformer")
+_TFIDF = Importable("sklearn.feature_extraction.text", "TfidfVectorizer")
+_ATTRGETTER = Importable("operator", "attrgetter")
+_METHODCALLER = Importable("operator", "methodcaller")
 
 
 def _preprocessor(name: str, **params: Any) -> Node:
@@ -80,8 +84,10 @@ def columns_step(
 
     `texts` is the number of columns of free text, and `sparse` says whether the model takes a sparse matrix.
     """
-    number_steps = [("impute", OPTIONS["impute"][impute]), ("scale", OPTIONS["scale"][scale])]
+    imputer = OPTIONS["impute"][impute]
+    scaler = OPTIONS["scale"][scale]
     encoder = OPTIONS["encode"][encode]
+    number_steps = [("impute", imputer), ("scale", scaler)]
     transformers = [
         ("numbers", PIPELINE(number_steps), FromTraining("numbers")),
         ("categories", encoder, FromTraining("categories")),
@@ -90,23 +96,27 @@ def columns_step(
     if dates == "parts":
         for part in DATE_PARTS:
             take_part = ("part", _date_part(part))
-            transformers.append((part, PIPELINE([take_part, *number_steps]), FromTraining("dates")))
+            as_number = PIPELINE([take_part, *number_steps])
+            transformers.append((part, as_number, FromTraining("dates")))
             if part in CYCLIC_DATE_PARTS and encode == "one_hot":
-                levels = PIPELINE([take_part, ("encode", encoder)])
-                transformers.append((f"{part}_levels", levels, FromTraining("dates")))
+                as_levels = PIPELINE([take_part, ("encode", encoder)])
+                transformers.append((f"{part}_levels", as_levels, FromTraining("dates")))
 
     for place in range(texts):
-        transformers.append((f"text_{place}", _vectorizer(place, sparse), FromTraining("text", (place,))))
-    return Importable("sklearn.compose", "ColumnTransformer")(transformers, sparse_threshold=int(sparse))
+        text_column = FromTraining("text", (place,))
+        transformers.append((f"text_{place}", _vectorizer(place, sparse), text_column))
+    return _COLUMN_TRANSFORMER(transformers, sparse_threshold=int(sparse))
 
 
 def _date_part(part: str) -> Node:
-    of_one_column = Importable("operator", "attrgetter")(f"dt.{part}")
-    return FUNCTION_TRANSFORMER(func=Importable("operator", "methodcaller")("apply", of_one_column))
+    """Make the step that takes one part, such as the month, of each column of dates."""
+    of_one_column = _ATTRGETTER(f"dt.{part}")
+    of_each_column = _METHODCALLER("apply", of_one_column)
+    return FUNCTION_TRANSFORMER(func=of_each_column)
 
 
 def _vectorizer(place: int, sparse: bool) -> Node:
-    return Importable("sklearn.feature_extraction.text", "TfidfVectorizer")(
+    return _TFIDF(
         max_features=None if sparse else MAX_DENSE_WORDS,
         token_pattern=FromTraining("token_pattern", (place,)),
         ngram_range=FromTraining("ngram_range", (place,)),
@@ -154,10 +164,12 @@ def further_steps() -> dict[str, Estimator]:
 
 
 def further_step(name: str, params: Mapping[str, Any], task: TaskName) -> Node:
+    """Make one entry of `preprocessing.steps`."""
     entry = further_steps()[name]
     params = {parameter: as_python(value) for parameter, value in params.items()}
     if entry.module == SELECTION and "score_func" in entry.parameters:
         # scikit-learn's default is for classes even when the target is a number.
-        function_name = params.get("score_func", SCORE_FUNCTIONS[task][0])
+        default_function = SCORE_FUNCTIONS[task][0]
+        function_name = params.get("score_func", default_function)
         params["score_func"] = reproducible(Importable(SELECTION, function_name))
     return call_of(entry, params)

@@ -45,11 +45,14 @@ class Training:
         as_number = {"false": "0", "true": "1"}
         spellings = [as_number.get(known.lower(), known) for known in self.labels]
         wanted = as_number.get(label.lower(), label)
-        return spellings.index(wanted) if wanted in spellings else None
+        if wanted not in spellings:
+            return None
+        return spellings.index(wanted)
 
     def class_of(self, label: str, in_ensemble: bool = False) -> Any:
         """Give what the model knows this class as, or -1 if no training row has it."""
-        return next(iter(self.by_class({label: None}, in_ensemble)), -1)
+        matching_classes = list(self.by_class({label: None}, in_ensemble))
+        return matching_classes[0] if matching_classes else -1
 
     def by_class(self, by_label: dict[str, Any], in_ensemble: bool = False) -> dict[Any, Any]:
         """Key some values by what the model knows each class as. Classes that no training row has are left out.
@@ -59,7 +62,10 @@ class Training:
         if in_ensemble and self.are_class_numbers(list(by_label)):
             return {int(number): value for number, value in by_label.items()}
 
-        classes = range(len(self.labels)) if in_ensemble or self.classes is None else self.classes
+        classes = self.classes
+        if in_ensemble or classes is None:
+            classes = range(len(self.labels))
+
         keyed = {}
         for label, value in by_label.items():
             position = self.position(label)
@@ -69,12 +75,16 @@ class Training:
 
     def are_class_numbers(self, keys: list[str]) -> bool:
         """Say whether a member of an ensemble would accept these keys of `class_weight` as they are."""
-        numbers = {str(number) for number in range(len(self.labels))}
-        return all(key.isdecimal() for key in keys) and (numbers >= set(keys) or numbers <= set(keys))
+        if not all(key.isdecimal() for key in keys):
+            return False
+        class_count = len(self.labels)
+        class_numbers = {str(number) for number in range(class_count)}
+        return class_numbers.issuperset(keys) or class_numbers.issubset(keys)
 
     def class_weight(self, by_label: dict[str, float]) -> dict[Any, float]:
         """Give every class a weight, which is 1 unless `by_label` has another."""
-        return self.by_class(dict.fromkeys(self.labels, 1)) | self.by_class(by_label)
+        all_ones = dict.fromkeys(self.labels, 1)
+        return self.by_class(all_ones) | self.by_class(by_label)
 
     def target_type(self) -> str:
         # Left to guess, TargetEncoder takes whole amounts for classes.
@@ -99,32 +109,44 @@ class Training:
 
     def ngram_range(self, place: int) -> tuple[int, int]:
         """Say how many tokens make a feature. Where tokens are characters, a word is a few of them."""
-        return (1, 3) if self._share_written_in(self.UNSPACED, place) >= 0.1 else (1, 1)
+        unspaced_share = self._share_written_in(self.UNSPACED, place)
+        return (1, 3) if unspaced_share >= 0.1 else (1, 1)
 
     def _share_written_in(self, characters: str, place: int) -> float:
+        """Give the share of a column's documents that hold any of these characters."""
         pattern = re.compile(f"[{characters}]")
         documents = [document for document in self.documents[place] if document]
-        matches = sum(1 for document in documents if not document.isascii() and pattern.search(document))
-        return matches / max(len(documents), 1)
+        if not documents:
+            return 0.0
+        beyond_ascii = [document for document in documents if not document.isascii()]
+        matches = [document for document in beyond_ascii if pattern.search(document)]
+        return len(matches) / len(documents)
 
     # Columns after preprocessing: the numbers, the categories, and four parts of each date.
 
     def per_column(self, of_numbers: object, of_categories: object) -> list[object]:
         """List one value for each column, according to its kind."""
-        date_parts = 4 * len(self.dates)
-        return [of_numbers] * len(self.numbers) + [of_categories] * len(self.categories) + [of_numbers] * date_parts
+        numbers = [of_numbers] * len(self.numbers)
+        categories = [of_categories] * len(self.categories)
+        date_parts = [of_numbers] * (4 * len(self.dates))
+        return numbers + categories + date_parts
 
     def signs(self, by_name: dict[str, int], positive_label: str | None = None) -> tuple[int, ...]:
         """Put monotone constraints in the order of the columns, and make them apply to the positive label."""
         # The library constrains the probability of its later class.
         direction = -1 if self.labels[:1] == [positive_label] else 1
-        of_numbers = [direction * by_name.get(self.names[position], 0) for position in self.numbers]
+        number_names = [self.names[position] for position in self.numbers]
+        of_numbers = [direction * by_name.get(name, 0) for name in number_names]
+
         other_columns = len(self.categories) + 4 * len(self.dates)
-        return (*of_numbers, *[0] * other_columns)
+        unconstrained = [0] * other_columns
+        return (*of_numbers, *unconstrained)
 
     def category_positions(self) -> list[int]:
-        first = len(self.numbers)
-        return list(range(first, first + len(self.categories)))
+        """List where the categories stand after preprocessing."""
+        start = len(self.numbers)
+        stop = start + len(self.categories)
+        return list(range(start, stop))
 
 
 def seed_of(evaluation_seed: int, repeat: int) -> int:

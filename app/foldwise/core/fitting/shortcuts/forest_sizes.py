@@ -36,7 +36,8 @@ def run(split: Split, candidates: list[ModelSpec]) -> list[Outputs | None]:
     trees = _trees(split, largest)
 
     # Trees compute in single precision.
-    test_matrix = np.ascontiguousarray(split.prepared(largest).test, dtype=np.float32)
+    prepared = split.prepared(largest)
+    test_matrix = np.ascontiguousarray(prepared.test, dtype=np.float32)
     predicts_numbers = split.context.targets.task.predicts_numbers
     values_per_row = 1 if predicts_numbers else len(split.classes)
     total = np.zeros((len(test_matrix), values_per_row))
@@ -44,9 +45,13 @@ def run(split: Split, candidates: list[ModelSpec]) -> list[Outputs | None]:
     outputs_by_size = {}
     for size, tree in enumerate(trees, start=1):
         total += tree.predict(test_matrix)
-        if size in sizes:
-            mean = total / size
-            outputs_by_size[size] = Outputs(mean[:, 0]) if predicts_numbers else classified(split, mean)
+        if size not in sizes:
+            continue
+        mean = total / size
+        if predicts_numbers:
+            outputs_by_size[size] = Outputs(mean[:, 0])
+        else:
+            outputs_by_size[size] = classified(split, mean)
     return [outputs_by_size[size] for size in sizes]
 
 

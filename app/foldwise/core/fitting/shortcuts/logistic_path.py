@@ -46,8 +46,14 @@ def run(split: Split, candidates: list[ModelSpec]) -> list[Outputs | None]:
         model.fit(split.prepared(spec).train, split.y, sample_weight=split.weight)
         outputs_by_c[c] = predict_with(split, spec, model)
 
-    from_path = outputs_by_c[weakest.params["C"]]
+    largest_c = weakest.params["C"]
+    from_path = outputs_by_c[largest_c]
     gaps = np.abs(np.asarray(from_path.probability) - from_scratch.probability)
     if gaps.mean() > MAX_PROBABILITY_GAP:
         return [None] * len(candidates)
-    return [from_scratch if spec is weakest else outputs_by_c[spec.params["C"]] for spec in candidates]
+
+    outputs: list[Outputs | None] = []
+    for spec in candidates:
+        c = spec.params["C"]
+        outputs.append(from_scratch if spec is weakest else outputs_by_c[c])
+    return outputs

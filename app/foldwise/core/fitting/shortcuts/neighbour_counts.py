@@ -35,7 +35,8 @@ def run(split: Split, candidates: list[ModelSpec]) -> list[Outputs | None]:
     # One more neighbour than any candidate needs shows whether the last one is tied.
     widest = candidates[0].with_params(n_neighbors=max(counts) + 1)
     test_matrix = split.prepared(candidates[0]).test
-    distances, neighbours = fit(split, widest).kneighbors(test_matrix)
+    model = fit(split, widest)
+    distances, neighbours = model.kneighbors(test_matrix)
     neighbour_targets = split.y[neighbours]
 
     point_sizes = np.linalg.norm(test_matrix, axis=1) + distances[:, -1]

@@ -48,9 +48,11 @@ def run(split: Split, candidates: list[ModelSpec]) -> list[Outputs | None]:
 
     centred_test = prepared.test - feature_means
     predictions = coefficients @ centred_test.T + target_mean
-    return [
-        Outputs(prediction) if is_trusted else None for prediction, is_trusted in zip(predictions, trusted, strict=True)
-    ]
+
+    outputs = []
+    for prediction, is_trusted in zip(predictions, trusted, strict=True):
+        outputs.append(Outputs(prediction) if is_trusted else None)
+    return outputs
 
 
 def penalty_of(candidate: ModelSpec) -> float | None:

@@ -163,7 +163,8 @@ def _products_by_split(test_table: Floats, split_of_row: Ints) -> Floats:
     if len(test_table) == splits:
         # With one row in each split, these are outer products, which need no loop.
         return test_table[:, :, np.newaxis] * test_table[:, np.newaxis, :]
-    return np.array([block.T @ block for block in _blocks(test_table, split_of_row)])
+    blocks = _blocks(test_table, split_of_row)
+    return np.array([block.T @ block for block in blocks])
 
 
 def _predict_by_split(test_matrix: Floats, coefficients: Floats, split_of_row: Ints) -> Floats:
@@ -172,7 +173,8 @@ def _predict_by_split(test_matrix: Floats, coefficients: Floats, split_of_row: I
         # With one row in each split, no loop is needed. The axes are split, alpha and column.
         return np.asarray(np.einsum("sac,sc->as", coefficients, test_matrix))
     blocks = _blocks(test_matrix, split_of_row)
-    return np.hstack([coefficients[split] @ block.T for split, block in enumerate(blocks)])
+    by_split = [coefficients[split] @ block.T for split, block in enumerate(blocks)]
+    return np.hstack(by_split)
 
 
 def _blocks(rows: Floats, split_of_row: Ints) -> list[Floats]:
@@ -222,4 +224,5 @@ def _is_precise(training_products: Floats, total_products: Floats) -> bool:
         return False
 
     total_squares = np.diagonal(total_products)[1:]
-    return bool(np.all(_sums_of_squares(training_products) > MIN_SHARE_LEFT * total_squares))
+    keeps_enough = _sums_of_squares(training_products) > MIN_SHARE_LEFT * total_squares
+    return bool(keeps_enough.all())

@@ -33,7 +33,10 @@ class SeasonalNaive(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict(self, matrix: Array) -> Floats:
-        timestamps = max(matrix[:, TIME].max(), self.matrix_[:, TIME].max()) + 1
+        last_known = self.matrix_[:, TIME].max()
+        last_wanted = matrix[:, TIME].max()
+        timestamps = max(last_known, last_wanted) + 1
+
         forecast = np.full(len(matrix), self.mean_)
         # A season of 1 gives the last earlier value. The real season then overwrites it wherever it finds one.
         for season in (1, min(self.season_length, timestamps)):
@@ -41,11 +44,12 @@ class SeasonalNaive(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             wanted_keys = _sort_keys(matrix, season, timestamps)
             order = np.argsort(known_keys)
             sorted_keys = known_keys[order]
+            sorted_y = self.y_[order]
 
             previous = np.searchsorted(sorted_keys, wanted_keys) - 1
             same_series_and_place = sorted_keys[previous] // timestamps == wanted_keys // timestamps
             has_value = (previous >= 0) & same_series_and_place
-            forecast[has_value] = self.y_[order][previous[has_value]]
+            forecast[has_value] = sorted_y[previous[has_value]]
         return forecast
 
 

@@ -21,7 +21,9 @@ def signs_of(constraints: str | Iterable[int] | dict[str, int]) -> tuple[int, ..
 def _are_signs(value: Any) -> bool:
     if isinstance(value, str) and not re.fullmatch(r"[-+01,()\[\] ]*", value):
         return False
-    return isinstance(value, list | dict | str) and all(sign in (-1, 0, 1) for sign in signs_of(value))
+    if not isinstance(value, list | dict | str):
+        return False
+    return all(sign in (-1, 0, 1) for sign in signs_of(value))
 
 
 AMOUNT = [number(0)]
@@ -53,7 +55,8 @@ SHARED = {
 def tree_seconds(trees: float, leaves: float, rows: float, columns: int) -> float:
     """Guess the time to grow trees on binned rows."""
     finding_splits = leaves * (5e-6 + 6e-7 * columns)
-    filling_histograms = 8e-10 * rows * (columns + 10) * math.log2(leaves + 1)
+    depth = math.log2(leaves + 1)
+    filling_histograms = 8e-10 * rows * (columns + 10) * depth
     return 0.003 + trees * (finding_splits + filling_histograms)
 
 
