@@ -67,13 +67,15 @@ def embedded(request, tmp_path_factory):
 
     It is shared by many tests, so they neither create keys nor count on it being empty.
     """
+    from foldwise.infra.network import Network
     from tests.support.children import INLINE
     from tests.support.inprocess import in_process
 
     if not INLINE.is_set():
         yield request.getfixturevalue("embedded_processes")
         return
-    with in_process(tmp_path_factory.mktemp("embedded"), workers=1) as service:
+    folder = tmp_path_factory.mktemp("embedded")
+    with in_process(folder, workers=1, network=Network(), webhook_allow="127.0.0.1") as service:
         yield service
 
 

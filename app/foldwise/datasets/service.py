@@ -59,7 +59,8 @@ def folder_with_table(db: Session, project: str, table_hash: str | None) -> str 
 
 def discard_unused_folder(services: Services, db: Session, project: str, folder: str) -> None:
     """Free a dataset's folder, unless it holds the table of a dataset that is ready."""
-    users = select(DatasetRow.id).filter_by(project=project, status="ready").where(_table_folder() == folder)
+    ready_datasets = select(DatasetRow.id).filter_by(project=project, status="ready")
+    users = ready_datasets.where(_table_folder() == folder)
     if not db.scalar(users.limit(1)):
         discard(services, db, folder_key(folder))
 

@@ -222,8 +222,9 @@ def _advance(services: Services, db: Session, evaluation: EvaluationRow) -> None
 
 def _may_gain_stages(evaluation: EvaluationRow) -> bool:
     """Say whether the planner may want fits that `fits_total` does not count yet."""
-    request = evaluation.request
-    return request["cv"].get("until") is not None or request["analyses"].get("final_fit") is not None
+    until = evaluation.request["cv"].get("until")
+    final_fit = evaluation.request["analyses"].get("final_fit")
+    return until is not None or final_fit is not None
 
 
 def _is_awaiting(evaluation: EvaluationRow) -> bool:

@@ -90,7 +90,10 @@ def ends_in_sum(values: Floats) -> bool:
             return False
     # Small numbers of both signs can match by chance, but not as the largest of several.
     has_several = np.count_nonzero(values) > 4
-    return bool(has_several and abs(last) > np.abs(above).max())
+    if not has_several:
+        return False
+    largest_above = np.abs(above).max()
+    return bool(abs(last) > largest_above)
 
 
 def warn_of_sums(names: list[str], reading: Reading) -> None:
@@ -111,7 +114,8 @@ def _is_labelled_as_total(chunk: Chunk) -> Bools:
     is_total = np.zeros(len(chunk), dtype=bool)
     for cells in chunk.columns[:_LABEL_COLUMNS]:
         if may_hold_letters(cells):
-            is_total |= np.asarray(pc.match_substring_regex(cells, _TOTALS_LABEL).fill_null(False))
+            has_label = pc.match_substring_regex(cells, _TOTALS_LABEL)
+            is_total |= np.asarray(has_label.fill_null(False))
     return is_total
 
 
@@ -120,6 +124,7 @@ def _stand_where_totals_do(positions: Ints, row_count: int) -> bool:
     # The last block's subtotal and the grand total may follow each other.
     is_at_end = positions >= row_count - 2
     frames_table = is_at_end.any() or positions[0] == 0
-    have_rows_between = (np.diff(positions[~is_at_end]) > 1).all()
+    distances = np.diff(positions[~is_at_end])
+    have_rows_between = (distances > 1).all()
     are_minority = 2 * len(positions) < row_count
     return bool(frames_table and have_rows_between and are_minority)

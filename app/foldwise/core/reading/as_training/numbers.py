@@ -77,8 +77,14 @@ def _markers_with_point(pair: TablePair) -> list[str]:
     """Spell the training table's numeric markers as stored numbers are spelled: -9,9 becomes -9.9."""
     mark = mark_of(pair.training.read_as)
     # The usual markers include NaN, which a stored number never is.
-    markers = [marker for marker in pair.training_markers if is_number(marker, [mark]) and marker.lower() != "nan"]
-    return [marker.replace(other_mark(mark), "").replace(mark, ".") for marker in markers]
+    markers = [marker for marker in pair.training_markers if marker.lower() != "nan"]
+
+    respelled = []
+    for marker in markers:
+        if is_number(marker, [mark]):
+            without_thousands_marks = marker.replace(other_mark(mark), "")
+            respelled.append(without_thousands_marks.replace(mark, "."))
+    return respelled
 
 
 def _warn_of_lost_text(pair: TablePair, name: str, own_mark: DecimalMark) -> None:

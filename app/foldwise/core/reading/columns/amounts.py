@@ -14,7 +14,7 @@ _AMOUNT = r"^[-+]?\d[\d.,]*(?P<unit> ?[^\d\s.,][^\d]{0,11})?$"
 
 
 def warn_of_amounts(name: str, labels: pa.Array, reading: Reading) -> None:
-    """`labels` are the column's different labels."""
+    """Warn if nearly all of a column's different `labels` are numbers, with one or two units or none."""
     if len(labels) < _FEWEST_AMOUNTS:
         return
     amounts = count_matches(labels, _AMOUNT)
@@ -28,7 +28,8 @@ def warn_of_amounts(name: str, labels: pa.Array, reading: Reading) -> None:
     if has_many_units or are_all_digits:
         return
 
-    is_to_blame = pc.is_null(units) if amounts < len(labels) else pc.not_equal(units, "")
+    has_other_text = amounts < len(labels)
+    is_to_blame = pc.is_null(units) if has_other_text else pc.not_equal(units, "")
     example = labels.filter(is_to_blame)[0].as_py()
     message = f"Column {quoted(name)} looks like numbers but was read as categories, "
     message += f"because of values such as {quoted(example)}."

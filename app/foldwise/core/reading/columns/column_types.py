@@ -171,8 +171,10 @@ class _Column:
         dates = max(stats.fits[order] for order in ORDERS)
         is_mostly_values = max(numbers, dates) >= _MOSTLY * stats.values
         # Under the other mark or order, the values that this one rejects may be readable.
-        mixes_marks = stats.has_fractions and stats.fits["."] + stats.fits[","] >= stats.values
-        mixes_orders = stats.fits["dmy"] + stats.fits["mdy"] >= stats.values
+        under_either_mark = stats.fits["."] + stats.fits[","]
+        in_either_order = stats.fits["dmy"] + stats.fits["mdy"]
+        mixes_marks = stats.has_fractions and under_either_mark >= stats.values
+        mixes_orders = in_either_order >= stats.values
         if not (is_mostly_values or mixes_marks or mixes_orders):
             return
 

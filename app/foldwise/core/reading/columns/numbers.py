@@ -50,7 +50,9 @@ def is_number(text: str, marks: Sequence[DecimalMark] = MARKS) -> bool:
 
 def numeric_markers(markers: Sequence[str], marks: Sequence[DecimalMark] = MARKS) -> list[str]:
     """Pick the markers of a missing value that are numbers, such as -999."""
-    return [marker for marker in markers if marker[-1:].isdigit() and is_number(marker, marks)]
+    # This leaves out NaN and inf, which the grammar takes for numbers.
+    ending_in_digit = [marker for marker in markers if marker[-1:].isdigit()]
+    return [marker for marker in ending_in_digit if is_number(marker, marks)]
 
 
 def plain_numbers(cells: pa.Array, mark: DecimalMark) -> pa.Array | None:

@@ -51,7 +51,9 @@ def _without_empty_rows_and_footer(
             yield from pass_on_rows(keep=stated_footer or _ROWS_COMPARED)
     _report_separator_lines(reading)
 
-    footer = _footer_length(list(latest_rows), reading) if stated_footer is None else stated_footer
+    footer = stated_footer
+    if footer is None:
+        footer = _footer_length(list(latest_rows), reading)
     reading.read_as.skip_footer = footer
     for _ in range(min(footer, len(latest_rows))):
         latest_rows.pop()

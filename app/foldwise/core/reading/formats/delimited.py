@@ -148,9 +148,12 @@ class _DelimitedFile:
             self._lines_read += 1
 
     def _first_lines(self) -> list[str]:
-        """The lines by which the dialect is chosen. Blank ones at the top say nothing."""
-        lines = dropwhile(lambda line: line == b"\n", self._peek_lines(_DIALECT_BYTES))
-        return [line.decode().removesuffix("\n") + "\n" for line in islice(lines, _DIALECT_LINES)]
+        """Give the lines by which the dialect is chosen. Blank ones at the top say nothing."""
+        lines = self._peek_lines(_DIALECT_BYTES)
+        from_first_filled = dropwhile(lambda line: line == b"\n", lines)
+        texts = [line.decode() for line in islice(from_first_filled, _DIALECT_LINES)]
+        # The last line may lack its line break.
+        return [text.removesuffix("\n") + "\n" for text in texts]
 
 
 def _line_too_long(line: int) -> Invalid:

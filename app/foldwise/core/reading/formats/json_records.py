@@ -29,8 +29,11 @@ def read_json(path: Path, reading: Reading) -> RawTable:
                 names.append(".".join(keys))
                 cells.append("")
                 reading.limits.check_columns(len(names))
-            is_list = isinstance(value, list)
-            cells[positions[keys]] = json.dumps(value, ensure_ascii=False) if is_list else reading.spell(value)
+            position = positions[keys]
+            if isinstance(value, list):
+                cells[position] = json.dumps(value, ensure_ascii=False)
+            else:
+                cells[position] = reading.spell(value)
         return cells
 
     rows = (TextRow(line, as_cells(record)) for line, record in _records(path, reading))
@@ -43,7 +46,8 @@ def _records(path: Path, reading: Reading) -> Iterator[tuple[int, JsonObject]]:
     with path.open(encoding="utf-8") as file:
         scanner = JsonScanner(file)
         reading.read_as.skip_rows = scanner.skip_remarks() or None
-        values = _array_items(scanner, reading) if scanner.take("[") else _top_level_values(scanner, reading)
+        is_array = scanner.take("[")
+        values = _array_items(scanner, reading) if is_array else _top_level_values(scanner, reading)
         for line, record in values:
             if not isinstance(record, dict):
                 raise Invalid("malformed_json", f"The value on line {line} is not an object.", remedy=SEND_RECORDS)
@@ -98,10 +102,12 @@ def _wrapped_records(document: JsonObject, reading: Reading) -> list[Any]:
 def _require_table(only_record: JsonObject, reading: Reading) -> None:
     # A caller who states the format has said that it is a table.
     if reading.options.format is None:
-        refuse_pointer({".".join(keys): value for keys, value in _flattened(only_record)})
+        fields = {".".join(keys): value for keys, value in _flattened(only_record)}
+        refuse_pointer(fields)
 
 
 def _flattened(record: JsonObject, outer_keys: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
+    """Go through a record's values, and through those of the objects nested in it."""
     for key, value in record.items():
         keys = (*outer_keys, key)
         if isinstance(value, dict):

@@ -24,7 +24,9 @@ class Dialect:
         if self.delimiter == " ":
             cell = rf"{self._quoted_cell}\S*|\S+" if self.quote else r"\S+"
             find_cells = re.compile(cell.encode()).findall
-            return b"\n".join(b" ".join(find_cells(line)) for line in text.split(b"\n"))
+            lines = text.split(b"\n")
+            single_spaced = [b" ".join(find_cells(line)) for line in lines]
+            return b"\n".join(single_spaced)
 
         if not self._has_padded_quote(text):
             return text
@@ -77,4 +79,5 @@ class Dialect:
 
 def _match(texts: list[bytes], pattern: str) -> Bools:
     # Arrow's regular expressions are many times quicker than Python's on long text.
-    return np.asarray(pc.match_substring_regex(pa.array(texts, pa.binary()), pattern))
+    array = pa.array(texts, pa.binary())
+    return np.asarray(pc.match_substring_regex(array, pattern))

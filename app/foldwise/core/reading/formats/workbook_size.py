@@ -65,7 +65,8 @@ def _check_sheet(content: IO[bytes], string_sizes: list[int], limits: ReadLimits
             width = max(width, *map(_column_number, column_letters))
 
         used_strings = map(int, _SHARED_STRING_USE.findall(block))
-        text_bytes += sum(string_sizes[number] for number in used_strings if number < len(string_sizes))
+        known_strings = [number for number in used_strings if number < len(string_sizes)]
+        text_bytes += sum(string_sizes[number] for number in known_strings)
         limits.check_bytes(text_bytes, _EXPANDS)
 
         if height * width > _MOST_CELLS:
@@ -92,5 +93,6 @@ def _column_number(letters: bytes) -> int:
     """Number a column by its letters: A is 1, and AA is 27."""
     number = 0
     for letter in letters[:8].upper():
-        number = 26 * number + letter - ord("A") + 1
+        place_in_alphabet = letter - ord("A") + 1
+        number = 26 * number + place_in_alphabet
     return number
