@@ -10,7 +10,7 @@ import pickle
 import threading
 from functools import cache, wraps
 
-from foldwise.infra import database
+from foldwise.infra import database, memory
 from foldwise.infra.helpers import HelperPool
 from foldwise.infra.logs import current_ids
 from foldwise_client.errors import FoldwiseError
@@ -97,5 +97,8 @@ def install():
     _replace_while_inline(Fitter, "warm", _do_nothing)
     _replace_while_inline(HelperPool, "run", _run_helpers_call)
     _replace_while_inline(HelperPool, "add_spare", _do_nothing)
+    # As in a fit process. Memory that goes back to the system is slow to get again.
+    memory.keep_for_reuse()
+    _replace_while_inline(memory, "release_unused", _do_nothing)
     _replace_while_inline(os, "fsync", _do_nothing)
     _replace_while_inline(database, "_configure_sqlite", _configure_sqlite_without_flushes)

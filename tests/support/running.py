@@ -8,6 +8,8 @@ from xdist.scheduler import LoadFileScheduling
 
 # Matches the id of a test whose `deployment` is "embedded".
 USES_EMBEDDED_PROCESSES = re.compile(r"[\[-]embedded[\]-]")
+# Python 3.11 collects after every 700.
+YOUNG_OBJECTS_PER_COLLECTION = 20_000
 
 
 class ProcessesOnOneWorker(LoadFileScheduling):
@@ -34,6 +36,7 @@ def pytest_collection():
         return (yield)
     finally:
         gc.freeze()
+        gc.set_threshold(YOUNG_OBJECTS_PER_COLLECTION)
         gc.enable()
 
 
