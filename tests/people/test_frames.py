@@ -116,13 +116,14 @@ def test_a_column_of_any_type_can_be_a_feature(client):
     assert len(evaluation.request["features"]) == len(columns) + 1 and evaluation.plan.labels == ["false", "true"]
 
 
-def plain_loop(client, evaluation, model, features, target, scoring, groups=None):
+def plain_loop(client, evaluation, model, features, target, metrics, groups=None):
+    """The fold scores, with a row for each fold and a column for each metric."""
     scores = []
     for _, fold in client.splits(evaluation, train=True).groupby(["repeat", "fold"]):
         train, test = (fold.row[fold.role == role] for role in ("train", "test"))
         model.fit(features.iloc[train], target.iloc[train], **{} if groups is None else {"groups": groups.iloc[train]})
-        scores.append(get_scorer(scoring)(model, features.iloc[test], target.iloc[test]))
-    return scores
+        scores.append([get_scorer(metric)(model, features.iloc[test], target.iloc[test]) for metric in metrics])
+    return np.array(scores)
 
 
 @pytest.mark.parametrize("labels", [(False, True), ("", "NA"), (" a", "b "), (3, 7)])
@@ -137,11 +138,12 @@ def test_an_external_model_gets_the_callers_types_and_scores_as_in_a_plain_loop(
     )
     model = make_pipeline(columns, LogisticRegression())
 
-    evaluation = client.evaluate(frame, "y", models=[{"name": "mine", "estimator": foldwise.External(model)}], cv=CV)
+    models = [{"name": "mine", "estimator": foldwise.External(model)}]
+    evaluation = client.evaluate(frame, "y", models=models, cv={"folds": 2, "repeats": 2})
 
-    for metric in ("roc_auc", "accuracy"):
-        expected = plain_loop(client, evaluation, model, frame.drop(columns="y"), frame.y, metric)
-        assert list(client.folds(evaluation)[metric]) == pytest.approx(expected, abs=1e-12)
+    metrics = ["roc_auc", "accuracy"]
+    expected = plain_loop(client, evaluation, model, frame.drop(columns="y"), frame.y, metrics)
+    assert client.folds(evaluation)[metrics].to_numpy() == pytest.approx(expected, abs=1e-12)
 
 
 @pytest.mark.full
@@ -151,8 +153,8 @@ def test_an_external_search_that_splits_by_group_is_given_the_groups(client):
 
     evaluation = client.evaluate(frame, "y", models=[foldwise.External(search)], group="site", cv=CV)
 
-    expected = plain_loop(client, evaluation, search, frame[["a", "b", "count"]], frame.y, "r2", frame.site)
-    assert list(client.folds(evaluation).r2) == pytest.approx(expected, abs=1e-12)
+    expected = plain_loop(client, evaluation, search, frame[["a", "b", "count"]], frame.y, ["r2"], frame.site)
+    assert list(client.folds(evaluation).r2) == pytest.approx(expected[:, 0], abs=1e-12)
 
 
 def test_an_external_model_that_raises_leaves_no_evaluation_waiting(client):

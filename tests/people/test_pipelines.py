@@ -97,9 +97,9 @@ def test_inner_splits_that_ignore_groups_are_named_and_a_group_splitter_is_given
         return make_pipeline(columns(), CalibratedClassifierCV(LinearSVC(random_state=0), cv=cv))
 
     models = {
-        "plain": calibrated(3),
+        "plain": calibrated(2),
         "grouped": calibrated(GroupKFold(3)),
-        "stack": StackingClassifier([("a", numbers(Logistic()))]),
+        "stack": StackingClassifier([("a", numbers(Logistic()))], cv=2),
     }
     evaluation = run(client, api, table, models, group="shop", metrics=["brier"])
 

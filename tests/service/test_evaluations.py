@@ -137,13 +137,13 @@ def test_lists_filter_by_status_dataset_and_metadata(both):
 def test_weighted_nested_scores_equal_scikit_learns(both):
     frame, alphas = mixed_table(classes=0), [0.1, 10, 100]
     features, weight = frame.drop(columns="y"), np.arange(len(frame)) % 4 + 0.5
-    tuned = model("Ridge") | {"tune": {"grid": {"alpha": alphas}}}
+    tuned = model("Ridge") | {"tune": {"grid": {"alpha": alphas}, "folds": 2}}
     request = {"cv": {"repeats": 1, "folds": 3}, "metrics": ["mse"]}
 
     nested = both.evaluate(frame, "y", models=[tuned], **request)
     weighted = both.evaluate(frame.assign(w=weight), "y", weight="w", models=[model("LinearRegression")], **request)
 
-    inner = KFold(5, shuffle=True, random_state=0)
+    inner = KFold(2, shuffle=True, random_state=0)
     search = GridSearchCV(referee.pipeline(features, Ridge(), scale=True), {"model__alpha": alphas}, cv=inner)
     search.set_params(scoring="neg_mean_squared_error")
     expected = cross_validate(search, features, frame.y, cv=both.splits(nested), return_estimator=True)

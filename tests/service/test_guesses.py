@@ -4,12 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier
-from sklearn.model_selection import PredefinedSplit, cross_val_score
+from sklearn.model_selection import PredefinedSplit, cross_validate
 from xgboost import XGBClassifier
 
 import foldwise
 from foldwise.cli.main import main
 from foldwise_client.digits import Digits, p_text
+from tests.support import referee
 from tests.support.api import findings, model, ok, refused, score
 from tests.support.inprocess import in_process
 from tests.support.tables import mixed_table
@@ -89,10 +90,11 @@ def test_scale_pos_weight_weighs_the_positive_label(api, library, quiet):
 
     evaluation = api.evaluate(table, "y", models=[model(library.__name__, **params)], **request)
 
-    for metric, scoring in (("recall", "recall"), ("roc_auc", "roc_auc"), ("log_loss", "neg_log_loss")):
-        peer = library(**params, **quiet, n_jobs=1)
-        expected = cross_val_score(peer, table.drop(columns="y"), RARE, cv=api.splits(evaluation), scoring=scoring)
-        assert api.scores(evaluation, metric) == pytest.approx(np.abs(expected), abs=1e-6)
+    peer = library(**params, **quiet, n_jobs=1)
+    scoring = referee.scoring(request["metrics"])
+    expected = cross_validate(peer, table.drop(columns="y"), RARE, cv=api.splits(evaluation), scoring=scoring)
+    for metric in scoring:
+        assert api.scores(evaluation, metric) == pytest.approx(referee.fold_scores(expected, metric), abs=1e-6)
 
 
 def test_dart_keeps_all_its_rows_since_it_cannot_stop_early(api):

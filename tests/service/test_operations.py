@@ -126,7 +126,12 @@ def test_metrics_count_the_workers_fits_and_deliveries(both):
     assert fits >= 10 and seconds >= sum(fold["fit_seconds"] for fold in both.folds(evaluation)) - 1e-6
 
 
-def test_merging_tallies_keeps_their_totals(idle):
+@pytest.fixture
+def frequent_sweeps(monkeypatch):
+    monkeypatch.setattr("foldwise.operations.sweeper.SWEEP_SECONDS", 0.1)
+
+
+def test_merging_tallies_keeps_their_totals(frequent_sweeps, idle):
     with idle.database.write() as db:
         for _ in range(300):
             counters.observe(db, "fit_seconds", [0.5, 2])

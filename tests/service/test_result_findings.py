@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.support import offline
 from tests.support.api import findings, model
 from tests.support.tables import mixed_table
 
@@ -62,12 +63,23 @@ CASES = [
 ]
 
 
+_EVALUATIONS = {}
+
+
+def evaluated(table, request):
+    """Several cases have the same quiet request, which is evaluated once."""
+    key = (id(table), repr(request))
+    if key not in _EVALUATIONS:
+        _EVALUATIONS[key] = offline.evaluate(table, **request)
+    return _EVALUATIONS[key]
+
+
 @pytest.mark.parametrize(("code", "firing", "quiet"), CASES, ids=[case[0] for case in CASES])
-def test_a_finding_fires_when_it_should_and_only_then(api, code, firing, quiet):
-    (fired, *_) = findings(api.evaluate(firing[0], "y", **firing[1]), code)
+def test_a_finding_fires_when_it_should_and_only_then(code, firing, quiet):
+    (fired, *_) = findings(evaluated(*firing), code)
 
     assert fired["evidence"] and fired["remedy"]
-    assert not findings(api.evaluate(quiet[0], "y", **quiet[1]), code)
+    assert not findings(evaluated(*quiet), code)
 
 
 @pytest.mark.parametrize(
@@ -78,8 +90,8 @@ def test_a_finding_fires_when_it_should_and_only_then(api, code, firing, quiet):
         (FAR_OUT, RIDGE, "few_unstable_rows"),
     ],
 )
-def test_a_large_swing_names_its_likely_cause(api, frame, asked, cause):
-    (variation,) = findings(api.evaluate(frame, "y", **asked), "large_swing")
+def test_a_large_swing_names_its_likely_cause(frame, asked, cause):
+    (variation,) = findings(evaluated(frame, asked), "large_swing")
 
     assert variation["evidence"]["cause"] == cause
 

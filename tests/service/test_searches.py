@@ -44,14 +44,16 @@ def test_shared_inner_folds_give_the_scores_of_grid_search_on_those_folds(api, r
     asked = {"metrics": ["brier"], "cv": {"folds": 4, "repeats": 2}, "reuse": False, **roles}
     evaluation = api.evaluate(table, "y", models=searching(inner="shared"), **asked)
 
-    features, truth, splits, expected = TABLE.drop(columns="y"), TABLE.y == "yes", api.splits(evaluation), []
-    tree = referee.pipeline(features, DecisionTreeClassifier(random_state=0), scale=False)
-    grid = {f"model__{name}": values for name, values in DEPTHS.items()}
+    features = referee.encoded(TABLE.drop(columns="y"))
+    truth = np.array(TABLE.y == "yes")
+    splits = api.splits(evaluation)
+    expected = []
     for index, (train, test) in enumerate(splits):
         others = [np.isin(train, rows) for _, rows in splits[index // 4 * 4 :][:4] if rows is not test]
         inner = [(np.flatnonzero(~one), np.flatnonzero(one)) for one in others]
-        search = GridSearchCV(tree, grid, cv=inner, scoring="neg_brier_score").fit(features.iloc[train], truth[train])
-        expected.append(-search.score(features.iloc[test], truth[test]))
+        search = GridSearchCV(DecisionTreeClassifier(random_state=0), DEPTHS, cv=inner, scoring="neg_brier_score")
+        search.fit(features[train], truth[train])
+        expected.append(-search.score(features[test], truth[test]))
     assert api.scores(evaluation) == pytest.approx(expected, abs=1e-6)
     assert evaluation["progress"]["fits_run"] == 2 * (8 * 6 + 4)
 
@@ -147,12 +149,12 @@ def test_a_gates_models_are_never_dropped(api):
 
 
 def test_a_race_takes_more_than_fifty_models(api):
-    models = [model("LogisticRegression", f"m{at}", C=10 ** (-at / 10)) for at in range(60)]
+    models = [model("GaussianNB", f"m{at}", var_smoothing=10 ** (at / 10 - 3)) for at in range(51)]
 
     assert refused(api.submit(TABLE, "y", models=models, **ONCE))["code"] == "over_limit"
     evaluation = api.evaluate(TABLE, "y", models=models, metrics=["log_loss"], cv={"race": True, "repeats": 1})
 
-    assert by_name(evaluation)["m59"]["dropped_after"] == 2 and not by_name(evaluation)["m0"]["dropped_after"]
+    assert by_name(evaluation)["m50"]["dropped_after"] == 2 and not by_name(evaluation)["m0"]["dropped_after"]
 
 
 @pytest.mark.full

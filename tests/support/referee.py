@@ -28,6 +28,15 @@ def pipeline(features, estimator, *, scale, steps=()):
     return Pipeline([("columns", columns), *steps, ("model", estimator)])
 
 
+def encoded(features):
+    """The matrix that `pipeline` gives a model that needs no scaling. Searching on it is many times quicker.
+
+    It is the same in every fold only if nothing is missing and every training set has every level.
+    """
+    assert features.notna().all(axis=None)
+    return pipeline(features, "passthrough", scale=False).fit_transform(features)
+
+
 def scoring(metrics):
     return {metric: SCORERS.get(metric, metric) for metric in metrics}
 

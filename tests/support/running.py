@@ -1,6 +1,7 @@
 """A pytest plug-in that keeps the tests from starting processes and collecting garbage more than they must."""
 
 import gc
+import os
 import re
 
 import pytest
@@ -10,6 +11,10 @@ from xdist.scheduler import LoadFileScheduling
 USES_EMBEDDED_PROCESSES = re.compile(r"[\[-]embedded[\]-]")
 # Python 3.11 collects after every 700.
 YOUNG_OBJECTS_PER_COLLECTION = 20_000
+
+
+# LightGBM starts a thread for each core whatever OMP_NUM_THREADS says. Left to spin, they starve the other worker.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 
 class ProcessesOnOneWorker(LoadFileScheduling):
