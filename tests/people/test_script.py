@@ -1,6 +1,7 @@
 """The downloaded script gives the service's fold scores."""
 
 import json
+import runpy
 import subprocess
 import sys
 from importlib.metadata import distribution
@@ -137,3 +138,33 @@ def test_the_script_names_the_models_that_it_cannot_reproduce(api, run_here):
 
     assert "'outside'. It was trained outside" in err and "'stops'. It stops early" in err
     assert_reproduced(api, evaluation, out, without=["stops"])
+
+
+def test_own_scorers_splitters_ranks_and_months_are_reproduced(api, run_here):
+    table = mixed_table()
+    table["month"] = pd.period_range("2001-01", periods=len(table), freq="M").astype(str)
+    table["size"] = np.array(["S", "M", "L"])[np.arange(len(table)) % 3]
+    recoded = {"dates": "parts", "order": {"size": ["S", "M", "L"]}}
+    scorer = {"function": "fbeta_score", "params": {"beta": 2, "pos_label": "no"}}
+    splitter = {"class": "ShuffleSplit", "params": {"n_splits": 2, "test_size": 0.3, "random_state": 1}}
+    search = tuned("LogisticRegression", grid={"C": [0.01, 1]}, scoring=scorer, splitter=splitter)
+
+    evaluation = api.evaluate(table, "y", models=[search | {"preprocessing": recoded}], cv=QUICK | {"repeats": 1})
+
+    assert_reproduced(api, evaluation, run_here(evaluation).out)
+
+
+def test_the_call_that_the_script_shows_fits_the_model_with_its_weights(api, download):
+    rng = np.random.default_rng(0)
+    exposure = rng.uniform(0.05, 1, 200)
+    claims = rng.poisson(np.where(exposure < 0.3, 3, 1) * exposure)
+    table = pd.DataFrame({"age": rng.normal(size=200), "exposure": exposure, "y": claims / exposure})
+    request = {"models": [model("PoissonRegressor")], "weight": "exposure", "analyses": {"final_fit": {}}}
+
+    evaluation = api.evaluate(table, "y", cv=QUICK | {"repeats": 1}, **request)
+
+    final_model = runpy.run_path(download(evaluation)[0])["final_model"]
+    call = final_model.__doc__.strip().splitlines()[-1].strip()
+    fitted = eval(call, {"final_model": final_model, "table": table, "frame": table, "X": table, "y": table.y})
+    # A Poisson model that was fitted with the exposures predicts as many claims as there were.
+    assert fitted.predict(table) @ exposure == pytest.approx(claims.sum(), rel=1e-3)

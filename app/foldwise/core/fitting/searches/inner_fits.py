@@ -151,7 +151,8 @@ def assess(inner: Split, model: ModelToFit, fitted: list[Fitted], among_test: In
 
 def _by_our_metric(inner: Split, model: ModelToFit, fitted: list[Fitted], among_test: Ints) -> list[InnerFit]:
     """Work out each candidate's score, and what a race or the choice of a threshold needs."""
-    predicted = _as_parts(inner, model, fitted, among_test)
+    outputs = Outputs.join([_outputs_of(inner, model, candidate, among_test) for candidate in fitted])
+    predicted = _as_parts(inner, outputs, inner.test[among_test])
     scores: list[float] = [np.nan] * len(fitted)
     influences: list[Floats] = [NOTHING] * len(fitted)
     counts: list[Floats] = [NOTHING] * len(fitted)
@@ -168,19 +169,28 @@ def _by_our_metric(inner: Split, model: ModelToFit, fitted: list[Fitted], among_
     return list(map(InnerFit, scores, seconds, influences, counts))
 
 
-def _as_parts(inner: Split, model: ModelToFit, fitted: list[Fitted], among_test: Ints) -> PredictedRows:
-    """Lay the candidates' predictions end to end, with each candidate as one part."""
+def assess_numbers(inner: Split, model: ModelToFit, predictions: Floats) -> list[InnerFit]:
+    """Score predicted numbers, which have a row for each candidate and a column for each of the split's test rows."""
+    assert model.metric is not None
+    predicted = _as_parts(inner, Outputs(predictions.ravel()), inner.test)
+    return [InnerFit(score, 0) for score in model.metric.score(predicted).tolist()]
+
+
+def _as_parts(inner: Split, outputs: Outputs, rows: Ints) -> PredictedRows:
+    """Make each candidate one part. `outputs` holds their predictions for `rows`, laid end to end."""
     targets = inner.context.targets
-    outputs = Outputs.join([_outputs_of(inner, model, candidate, among_test) for candidate in fitted])
-    rows = np.tile(inner.test[among_test], len(fitted))
-    part = np.repeat(np.arange(len(fitted)), len(among_test))
+    candidates = len(outputs.prediction) // len(rows)
+    part = np.repeat(np.arange(candidates), len(rows))
     training = TrainingRows(targets, np.zeros_like(part), lambda split: inner.train)
-    return PredictedRows.of(targets, rows, outputs, part=part, parts=len(fitted), training=training)
+    return PredictedRows.of(targets, np.tile(rows, candidates), outputs, part=part, parts=candidates, training=training)
 
 
 def _outputs_of(inner: Split, model: ModelToFit, fitted: Fitted, among_test: Ints) -> Outputs:
     assert fitted.outputs is not None
     outputs = fitted.outputs if len(among_test) == len(inner.test) else fitted.outputs.take(among_test)
+    if not model.overrules_labels:
+        return outputs
+
     targets = inner.context.targets
     if model.decides_by_cost:
         return at_least_cost(outputs, targets.task, targets.cost_values_of(inner.test[among_test]))

@@ -6,7 +6,7 @@ import numpy as np
 
 from foldwise.core.fitting.grids import candidate_sets, fit_together
 from foldwise.core.fitting.models import Decision, Failed, InnerFits, ModelToFit
-from foldwise.core.fitting.searches.inner_fits import Fitted, assess, nested_fits, shared_fits, without_two_folds
+from foldwise.core.fitting.searches.inner_fits import assess_numbers, nested_fits, shared_fits, without_two_folds
 from foldwise.core.fitting.searches.search import EveryCandidateFailed, Search, Wanted, order_of
 from foldwise.core.fitting.shortcuts.ridge_folds import across_folds
 from foldwise.core.fitting.split import Split
@@ -95,8 +95,7 @@ class _NestedFolds:
         fits = {}
         for fold, by_candidate in enumerate(np.split(predictions, fold_ends[:-1], axis=1)):
             inner = self.split.inner(self.folds, fold)
-            fitted = [Fitted(candidate, 0, Outputs(prediction)) for candidate, prediction in enumerate(by_candidate)]
-            for candidate, inner_fit in assess(inner, model, fitted, np.arange(len(inner.test))).items():
+            for candidate, inner_fit in enumerate(assess_numbers(inner, model, by_candidate)):
                 fits[fold, candidate] = inner_fit
         return fits
 

@@ -5,6 +5,8 @@ The trial reads the same columns and draws the same folds as the changed request
 
 from collections.abc import Iterable
 
+import numpy as np
+
 from foldwise.core.data.request import ResolvedCV
 from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
@@ -13,7 +15,7 @@ from foldwise.core.results.advice.usable_tests import can_use_test
 from foldwise.core.splitting.inner import InnerFolds, inner_plan_of
 from foldwise.core.splitting.options import resolve_cv
 from foldwise.core.splitting.schemes import SCHEMES, make_plan
-from foldwise.core.tasks.targets import load_targets
+from foldwise.core.tasks.targets import Targets, load_targets
 from foldwise_client.errors import Invalid
 from foldwise_client.schemas.requests import CV
 
@@ -22,6 +24,8 @@ ROLES = ("group", "group_pattern", "group_duplicates", "time", "key")
 REPEATS_DRAWN = 2
 # The inner folds of a search are drawn for this many splits.
 SPLITS_CHECKED = 5
+# Dealing groups is slow. It cannot fail where each of them is no more than this share of a fold.
+SMALL_GROUP = 0.02
 
 
 def first_accepted(experiment: Experiment, changes: Iterable[Change], table: Table | None = None) -> Change | None:
@@ -53,11 +57,23 @@ def _changed(experiment: Experiment, change: Change, table: Table | None) -> Exp
         targets = load_targets(table, request)
 
     cv = resolve_cv(_changed_cv(request.cv, change), targets)
+    if roles and cv == request.cv and _has_small_groups(targets, cv.folds):
+        # The folds keep their number and nearly their sizes, so the present ones can stand in.
+        return Experiment(request, targets, experiment.plan)
+
     repeats = min(cv.repeats, REPEATS_DRAWN) if "repeats" in SCHEMES[cv.scheme].options else cv.repeats
     plan = make_plan(targets, cv.model_copy(update={"repeats": repeats}))
     if "cv.repeats" in change.fields and plan.repeats < repeats:
         return None
     return Experiment(request.model_copy(update={"cv": cv}), targets, plan)
+
+
+def _has_small_groups(targets: Targets, folds: int | None) -> bool:
+    """Say whether the rows have groups, all so small that they can be dealt into this many folds in any order."""
+    if targets.group is None or targets.time is not None or folds is None:
+        return False
+    largest_group = int(np.bincount(targets.group).max())
+    return largest_group <= SMALL_GROUP * targets.size / folds
 
 
 def _changed_cv(cv: ResolvedCV, change: Change) -> CV:
@@ -81,7 +97,7 @@ def _completed(change: Change, trial: Experiment) -> Change | None:
         if inner and inner.shared and not trial.can_share_folds:
             change |= {f"models.{position}.tune.inner": "nested"}
             inner = inner._replace(shared=False)
-        if inner and inner.splitter is None:
+        if inner and inner.splitter is None and not _has_small_groups(trial.targets, inner.folds):
             inner_folds.add(inner)
 
     for inner in inner_folds:
