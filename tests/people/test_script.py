@@ -163,8 +163,8 @@ def test_the_call_that_the_script_shows_fits_the_model_with_its_weights(api, dow
 
     evaluation = api.evaluate(table, "y", cv=QUICK | {"repeats": 1}, **request)
 
-    final_model = runpy.run_path(download(evaluation)[0])["final_model"]
-    call = final_model.__doc__.strip().splitlines()[-1].strip()
-    fitted = eval(call, {"final_model": final_model, "table": table, "frame": table, "X": table, "y": table.y})
+    script = runpy.run_path(download(evaluation)[0])
+    call = script["final_model"].__doc__.strip().splitlines()[-1].strip()
+    fitted = eval(call, script | {"X": table, "y": table.y})
     # A Poisson model that was fitted with the exposures predicts as many claims as there were.
     assert fitted.predict(table) @ exposure == pytest.approx(claims.sum(), rel=1e-3)
