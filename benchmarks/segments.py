@@ -27,6 +27,8 @@ from foldwise.core.tasks.regression import Regression
 
 TABLES = 2000
 SEGMENT_COUNTS = (2, 5, 20)
+# A table of 20 segments takes the longest, so there are a quarter as many.
+SHARES_OF_TABLES = {2: 1, 5: 1, 20: 0.25}
 MOST_FALSE_GAPS = 6.0
 ALPHA = 0.05
 ROWS_FOR_TRUTH = 400_000
@@ -206,10 +208,10 @@ def main(tables, scenarios=SCENARIOS):
     for scenario in scenarios:
         truth, harmed_truth = true_scores(scenario) if scenario.has_truth else (np.nan, np.nan)
         true_gap = abs(truth - harmed_truth)
-        false_gaps, naive, covered = np.transpose([without_gap(scenario, k, tables, truth) for k in SEGMENT_COUNTS])
+        null_rates = [without_gap(scenario, k, round(tables * SHARES_OF_TABLES[k]), truth) for k in SEGMENT_COUNTS]
+        false_gaps, naive, covered = np.transpose(null_rates)
         power, gap_covered = np.transpose([with_gap(scenario, k, tables // 10, true_gap) for k in SEGMENT_COUNTS])
         worst = max(worst, false_gaps.max())
-        print(scenario.name, scenario.metric, false_gaps.round(1), file=sys.stderr)
 
         known = [f"{true_gap:.2f}", f"{covered.min():.1f}", f"{gap_covered.min():.1f}"]
         rows.append(
@@ -223,6 +225,7 @@ def main(tables, scenarios=SCENARIOS):
                 *(known if scenario.has_truth else ["", "", ""]),
             ]
         )
+        print(*rows[-1], sep=" | ", file=sys.stderr)
 
     header = ["Scenario", "Metric", "Rows", "False gaps of 2, 5, 20", "Naive, of 20", "Found, of 2, 5, 20"]
     print_table([*header, "True gap", "Segment coverage", "Gap coverage"], rows)

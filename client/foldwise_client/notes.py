@@ -2,6 +2,7 @@
 
 from foldwise_client.by_segment import featured_model, segment_table
 from foldwise_client.digits import Digits, figure
+from foldwise_client.errors import quoted
 from foldwise_client.schemas.analyses import FinalFitResult, ImportanceResult
 from foldwise_client.schemas.common import Finding
 from foldwise_client.schemas.comparisons import Comparison
@@ -38,7 +39,7 @@ def _gate_lines(gate: GateResult | None) -> list[str]:
         outcome = "passed" if rule.passed else "FAILED"
         lines.append(f"{outcome}: {rule.summary}")
         not_passed = [ruling for ruling in rule.segments or [] if not ruling.passed]
-        lines += [f"  {ruling.segment}: {ruling.summary}" for ruling in not_passed[:MOST_SEGMENTS]]
+        lines += [f"in {quoted(ruling.segment)}: {ruling.summary}" for ruling in not_passed[:MOST_SEGMENTS]]
     return lines
 
 

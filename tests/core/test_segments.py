@@ -161,7 +161,8 @@ def test_every_metric_has_an_interval_around_its_value_or_a_reason(kind, monkeyp
             assert gap.reasons or gap.interval[0] <= gap.difference <= gap.interval[1], gap
 
 
-def test_above_ten_models_only_pairs_with_the_leader_or_the_champion_are_compared_and_the_rest_still_count():
+def test_above_ten_models_only_pairs_with_the_leader_or_the_champion_are_compared_and_the_rest_still_count(monkeypatch):
+    monkeypatch.setattr("foldwise.core.results.analyses.segments.MOST_COMPARISONS_WITH_ALL_REASONS", 30)
     table = PEOPLE.assign(**{f"p{n}": (PEOPLE.new + n * PEOPLE.old) / (n + 1) for n in range(11)})
     models = [{"name": f"m{n}", "columns": {"probability": f"p{n}"}} for n in range(11)]
     gate = {"champion": "m7", "challenger": "m3", "rules": [{"metric": "brier", "require": "better"}]}
@@ -175,6 +176,8 @@ def test_above_ten_models_only_pairs_with_the_leader_or_the_champion_are_compare
     assert len(comparisons) == 2 * 19 and all({pair.a, pair.b} & {leader, "m7"} for pair in comparisons)
     clearest = min(comparisons, key=lambda pair: pair.p_value)
     assert clearest.p_adjusted / clearest.p_value == pytest.approx(2 * 55)
+    assert eleven.analyses.segments.comparison_reasons == ten.analyses.segments.segments[0].comparisons[0].reasons
+    assert "equivalent" in eleven.analyses.segments.comparison_reasons and not clearest.reasons
 
 
 def test_models_are_compared_on_the_rows_of_a_site_that_is_held_out():

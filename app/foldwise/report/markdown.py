@@ -114,7 +114,7 @@ def _by_segment(result: Result | None) -> list[str]:
     sites = result.analyses.heterogeneity
     if sites:
         pooled_scores = [pooled.summary for pooled in sites.models if pooled.model == model]
-        paragraphs += [f"**Across the sites of** {_escape(sites.column)}", _bullets(pooled_scores, "metric")]
+        paragraphs += [f"**By site:** {_escape(sites.column)}", _bullets(pooled_scores, "metric")]
     return paragraphs
 
 

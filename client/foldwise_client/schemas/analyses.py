@@ -123,6 +123,8 @@ class SegmentsResult(Reply):
     metric: str
     segments: list[Segment]
     gaps: list[Gap] = Field(default_factory=list)
+    comparison_reasons: dict[str, Reason] = Field(default_factory=dict)
+    """Above ten models and 1,000 comparisons: why a field is null in any comparison that gives no reason of its own."""
 
 
 class SiteScore(SegmentScore):

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtri, stdtrit
 
 from foldwise.core.data.arrays import Floats, Ints
 from foldwise.core.inference.estimate import Estimate
@@ -86,18 +86,15 @@ def far_off_site(estimates: SegmentEstimates, among: Ints, alpha: float) -> int 
     variances = all_variances[among]
     smallest_distance = SMALLEST_FAR_DISTANCE if estimates.normal_scale_is_relative else 0
 
-    sizes: Floats = np.zeros(len(among))
+    # Each site gets its share of alpha. One whose error rests on few groups or blocks of time must lie further off.
+    level = 1 - alpha / 2 / len(among)
+    own_reaches = stdtrit(estimates.freedom[among], level) * np.sqrt(variances)
+
+    excess = np.zeros(len(among))
     for site in range(len(among)):
-        others, standardised_distance = _distance_from_others(positions, variances, site)
-        if abs(positions[site] - others.mean) >= smallest_distance:
-            sizes[site] = abs(standardised_distance)
-
-    critical_value = -ndtri(alpha / 2 / len(among))
-    return int(among[sizes.argmax()]) if sizes.max() > critical_value else None
-
-
-def _distance_from_others(scores: Floats, variances: Floats, site: int) -> tuple[Pooled, float]:
-    """Pool the other sites, and measure how far this one is from them, in standard deviations of a new site's score."""
-    others = pool(np.delete(scores, site), np.delete(variances, site))
-    spread = math.sqrt(variances[site] + others.between_sites + others.variance_of_mean)
-    return others, float(scores[site] - others.mean) / spread
+        others = pool(np.delete(positions, site), np.delete(variances, site))
+        distance = abs(positions[site] - others.mean)
+        reach_of_others = ndtri(level) * math.sqrt(others.between_sites + others.variance_of_mean)
+        if distance >= smallest_distance:
+            excess[site] = distance / math.hypot(own_reaches[site], reach_of_others)
+    return int(among[excess.argmax()]) if excess.max() > 1 else None

@@ -47,6 +47,11 @@ class SegmentEstimates:
         is_large_enough = (self.rows >= FEWEST_ROWS) & (self.units >= FEWEST_UNITS)
         return np.asarray(is_large_enough & np.isfinite(self.value) & np.isfinite(variance) & (variance > 0))
 
+    @property
+    def freedom(self) -> Floats:
+        """The degrees of freedom of each segment's error."""
+        return np.maximum(self.effective_units - 1, 1)
+
     def why_no_interval(self, segment: int) -> Reason:
         """Explain a segment that has a score and no interval."""
         if self.rows[segment] < FEWEST_ROWS:
@@ -62,7 +67,7 @@ class SegmentEstimates:
     def bounds(self, alpha: float) -> tuple[Floats, Floats]:
         """Give the low and the high end of each segment's interval, at confidence 1 - alpha."""
         with np.errstate(all="ignore"):
-            quantile = stdtrit(np.maximum(self.effective_units - 1, 1), 1 - alpha / 2)
+            quantile = stdtrit(self.freedom, 1 - alpha / 2)
             if self._has_two_ends:
                 low, high = self._bounds_of_proportion(alpha, quantile)
             else:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from foldwise.core.data.arrays import Array, Floats, Ints
+from foldwise.core.scoring.predicted_rows import PredictedRows
 
 # A segment with this many timestamps is cut into this many blocks of time, which are taken to be independent.
 TIME_BLOCKS = 10
@@ -29,6 +30,10 @@ class SegmentedRows:
     def part(self) -> Ints:
         """Number the parts that are scored: each segment in each repeat."""
         return self.segment * self.repeats + self.repeat
+
+    def divide(self, predicted: PredictedRows) -> PredictedRows:
+        """Divide a model's predictions into those parts."""
+        return predicted.regrouped(self.part, self.segments * self.repeats)
 
     def of_first_repeats(self, repeats: int) -> tuple["SegmentedRows", Ints]:
         """Keep the first repeats only. Also give the positions of the predictions that are kept."""

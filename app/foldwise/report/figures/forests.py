@@ -4,7 +4,7 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 
 from foldwise.core.results.analyses.analysis import Forest, ForestRow
-from foldwise.report.colours import INK, MUTED
+from foldwise.report.colours import INK, MUTED, PAPER
 from foldwise.report.figures.canvas import label_row, new_row_axes, to_svg
 from foldwise.report.figures.labels import shortened
 from foldwise_client.by_segment import digits_of, with_interval
@@ -36,4 +36,6 @@ def _draw_row(axes: Axes, number: int, row: ForestRow, *, colour: str, marker: s
     if row.interval:
         axes.plot(row.interval, [number, number], color=colour, linewidth=4, alpha=0.35, solid_capstyle="round")
     if row.value is not None:
-        axes.plot([row.value], [number], marker, color=colour, markersize=6)
+        # A score without an interval is hollow, so that it does not look exact.
+        fill = colour if row.interval else PAPER
+        axes.plot([row.value], [number], marker, color=colour, markerfacecolor=fill, markersize=6)

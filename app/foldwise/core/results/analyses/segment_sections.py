@@ -89,7 +89,7 @@ def sites_section(answer: HeterogeneityResult, leaders: Sequence[str]) -> Sectio
 
     of_leader = [pooled for pooled in answer.models if pooled.model in leaders[:1]]
     return Section(
-        title=f"Across the sites of {answer.column}",
+        title="By site",
         note=SITES_NOTE,
         header=["Metric and model", "Pooled", "At a new site", "I²", "Far off"],
         rows=rows,

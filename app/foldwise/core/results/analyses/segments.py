@@ -1,6 +1,7 @@
 """Scores and compares the models within parts of the table, so that a win overall cannot hide a loss somewhere."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from foldwise.core.data.arrays import finite
 from foldwise.core.data.finding_kinds import finding_kind
@@ -25,6 +26,8 @@ from foldwise_client.schemas.requests import Segments
 
 # With more models than this, all their pairs in every segment would make a result too large to read or to send.
 MOST_MODELS_ALL_PAIRED = 10
+# Half of a comparison is reasons that the others repeat. Among many models and segments, those are given once.
+MOST_COMPARISONS_WITH_ALL_REASONS = 1000
 
 segment_reversal = finding_kind(
     "segment_reversal", "warning", "A model that leads overall is significantly worse in a segment."
@@ -68,6 +71,8 @@ class SegmentsAnalysis(Analysis[Segments, SegmentsResult]):
             answer.segments += segments.values()
 
         _add_comparisons(answer.segments, evidence, outcome)
+        if len(outcome.positions) > MOST_MODELS_ALL_PAIRED:
+            _share_repeated_reasons(answer)
         return answer
 
     def findings(self, answer: SegmentsResult, outcome: Outcome) -> Iterator[Finding]:
@@ -153,6 +158,20 @@ def _pairs_to_compare(all_pairs: list[Pair], outcome: Outcome) -> list[Pair]:
     request = outcome.predictions.experiment.request
     references = {outcome.winner, request.compare.baseline, request.gate.champion if request.gate else None}
     return [pair for pair in all_pairs if references.intersection(pair)]
+
+
+def _share_repeated_reasons(answer: SegmentsResult) -> None:
+    """Move the reasons that the comparisons have in common to the answer itself."""
+    comparisons = list(chain.from_iterable(segment.comparisons for segment in answer.segments))
+    if len(comparisons) <= MOST_COMPARISONS_WITH_ALL_REASONS:
+        return
+
+    # The comparison with the fewest reasons has those that come from the request, and not from its own segment.
+    shared = dict(min((comparison.reasons for comparison in comparisons), key=len))
+    answer.comparison_reasons = shared
+    for comparison in comparisons:
+        own_reasons = comparison.reasons.items()
+        comparison.reasons = {field: reason for field, reason in own_reasons if reason != shared.get(field)}
 
 
 def _reverses(in_segment: Comparison, overall: Comparison | None) -> bool:

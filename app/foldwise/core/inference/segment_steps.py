@@ -1,0 +1,118 @@
+"""Measures how far one further row could move each segment's score.
+
+Rows that all went well show no error, however few they are. The step shows what they could have missed. For a recall
+over k positive rows it is 1/(k + 1).
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from foldwise.core.data.arrays import Array, Floats, Ints
+from foldwise.core.inference.segmented_rows import SegmentedRows
+from foldwise.core.scoring.metric import Metric
+from foldwise.core.scoring.predicted_rows import PredictedRows
+
+# A further row is tried from this many classes, the rarest first.
+MOST_CLASSES_TRIED = 4
+
+
+def effect_of_one_row(
+    metric: Metric, predicted: PredictedRows, layout: SegmentedRows, effective_rows: Floats
+) -> Floats:
+    """Measure how far apart one further row could put each score, by going as well or as badly as a row can."""
+    if not (predicted.task.predicts_classes or _ranks_amounts(metric, predicted)):
+        # An amount without bounds has no worst row.
+        width = metric.range(predicted.task).width
+        return width / (effective_rows + 1) if np.isfinite(width) else np.zeros(layout.segments)
+
+    first_repeat, kept = layout.of_first_repeats(1)
+    rows = first_repeat.divide(predicted if layout.repeats == 1 else predicted.take(kept))
+    further_rows = sorted(set(_extreme_rows(metric, rows)))
+
+    scores = [metric.score(rows)]
+    if metric.per_row is not None and further_rows:
+        # A mean moves toward the further row's value, by that row's share of the weight.
+        actual_rows, predicted_rows = np.transpose(further_rows)
+        values = metric.per_row(_mixed(rows, actual_rows, predicted_rows))
+        weight = _typical_weight(rows)
+        scores += [scores[0] + (value - scores[0]) * weight / (rows.total + weight) for value in values]
+    else:
+        scores += [metric.score(_with_further_row(rows, *further_row)) for further_row in further_rows]
+    return np.asarray(np.fmax.reduce(scores) - np.fmin.reduce(scores))
+
+
+def _ranks_amounts(metric: Metric, predicted: PredictedRows) -> bool:
+    return predicted.task.predicts_numbers and metric.needs == "ranking"
+
+
+def _extreme_rows(metric: Metric, rows: PredictedRows) -> Iterator[tuple[int, int]]:
+    """List the further rows to try. Each has the actual values of one row, and the predictions for one."""
+    is_present = rows.weights > 0
+    if _ranks_amounts(metric, rows):
+        # Half of the total amount lies in rows that are larger than this one.
+        amounts = np.abs(rows.truth * rows.weights)
+        order = np.argsort(amounts)
+        middle = np.searchsorted(np.cumsum(amounts[order]), amounts.sum() / 2)
+        for row in _lowest_and_highest(rows.prediction, is_present):
+            yield int(order[middle]), row
+        return
+
+    if metric.per_row is not None:
+        for row in _lowest_and_highest(metric.per_row(rows), is_present):
+            yield row, row
+
+    # The surest prediction in the table, were it wrong, would cost a probability's loss more than any real row does.
+    uses_probabilities = metric.needs == "probability" and not metric.orders_rows
+    rows_by_class = np.bincount(rows.truth[is_present], minlength=rows.classes)
+    rarest_first = [label for label in np.argsort(rows_by_class).tolist() if rows_by_class[label]]
+    for label in rarest_first[:MOST_CLASSES_TRIED]:
+        is_of_class = is_present & (rows.truth == label)
+        leaning = _leaning_toward(label, metric, rows)
+        if uses_probabilities:
+            for row in _lowest_and_highest(leaning, is_of_class):
+                yield row, row
+        else:
+            for row in _lowest_and_highest(leaning, is_present):
+                yield int(is_of_class.argmax()), row
+
+
+def _leaning_toward(label: int, metric: Metric, rows: PredictedRows) -> Array:
+    """Give a value that is highest in the rows that the model most takes for this class."""
+    if metric.needs == "prediction":
+        return np.asarray(rows.prediction == label)
+    if metric.needs == "ranking" and rows.task.is_binary:
+        return rows.positive_score if label == rows.positive else -rows.positive_score
+    return rows.probability[:, label]
+
+
+def _lowest_and_highest(values: Array, is_eligible: Array) -> list[int]:
+    eligible = np.flatnonzero(is_eligible)
+    if not eligible.size:
+        return []
+    return [int(eligible[values[eligible].argmin()]), int(eligible[values[eligible].argmax()])]
+
+
+def _with_further_row(rows: PredictedRows, actual_row: int, predicted_row: int) -> PredictedRows:
+    """Add the same row to every part. A row of a class gets a weight that is typical there."""
+    existing = np.arange(len(rows.part))
+    actual_rows = np.append(existing, np.full(rows.parts, actual_row))
+    predicted_rows = np.append(existing, np.full(rows.parts, predicted_row))
+    longer = _mixed(rows, actual_rows, predicted_rows)
+    longer = longer.regrouped(np.append(rows.part, np.arange(rows.parts)), rows.parts)
+    if rows.weight is None or not rows.task.predicts_classes:
+        return longer
+
+    row_data = replace(longer.row_data, weight=np.append(rows.weight, _typical_weight(rows)))
+    return replace(longer, row_data=row_data)
+
+
+def _mixed(rows: PredictedRows, actual_rows: Ints, predicted_rows: Ints) -> PredictedRows:
+    """Pair the actual values of some rows with the predictions for others."""
+    return replace(rows.take(actual_rows), outputs=rows.outputs.take(predicted_rows))
+
+
+def _typical_weight(rows: PredictedRows) -> Floats:
+    """Give the weight of a typical row in each part, where heavy rows count for more."""
+    return np.nan_to_num(rows.mean(rows.weights))
