@@ -8,6 +8,7 @@ from sklearn import metrics
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
 from benchmarks import segments as benchmark
+from foldwise.core.inference.segment_errors import estimate_segments
 from foldwise.core.results.analyses.segments import ANALYSIS
 from foldwise.core.scoring.catalog import METRICS
 from foldwise_client.by_segment import segment_records
@@ -80,7 +81,7 @@ def test_repeating_the_folds_does_not_narrow_an_interval():
     assert np.ptp(often.gaps[0].interval) == pytest.approx(np.ptp(once.gaps[0].interval), rel=0.05)
 
 
-@pytest.mark.parametrize("metric", ["accuracy", "roc_auc", "roc_auc_ovr_weighted"])
+@pytest.mark.parametrize("metric", ["accuracy", "roc_auc"])
 def test_copies_of_a_row_in_one_group_add_no_certainty(metric):
     table = PEOPLE[:160].assign(person=range(160))
 
@@ -90,6 +91,18 @@ def test_copies_of_a_row_in_one_group_add_no_certainty(metric):
     copies = pd.concat([table] * 4)
     assert width(copies, group="person") == pytest.approx(width(table), rel=0.15)
     assert width(copies) < 0.65 * width(table)
+
+
+def test_a_metric_without_influences_is_resampled_by_group():
+    drawn = benchmark.amounts(np.random.default_rng(0), np.zeros(400), False)
+    copied_rows = np.repeat(np.arange(400), 4)
+    copies = benchmark.Drawn(drawn.predicted.take(copied_rows), group=copied_rows)
+    layout = benchmark.layout_of(np.zeros_like(copied_rows), copies)
+
+    estimates = estimate_segments(METRICS["median_absolute_error"], copies.predicted, layout)
+
+    density_at_median = stats.halfnorm.pdf(stats.halfnorm.median())
+    assert np.sqrt(estimates.covariance[0, 0]) == pytest.approx(1 / (2 * density_at_median * 20), rel=0.3)
 
 
 def test_a_segment_whose_few_positives_were_all_found_is_not_certain():

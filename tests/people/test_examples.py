@@ -39,6 +39,7 @@ def as_a_reader(embedded, tmp_path, monkeypatch):
         ("pipelines.md", "ranks first"),
         ("decisions.md", "on 100% of the test rows"),
         ("promotion.md", "3 production"),
+        ("subgroups.md", "Where 'hospital' is 'F', risk is far off"),
     ],
 )
 @pytest.mark.full

@@ -87,10 +87,14 @@ def test_the_command_line_asks_for_them_and_writes_the_predictions(embedded, tmp
     command = f"evaluate people.csv --url {embedded.url} --target y --probability new=new --metric brier"
     flags = "--segment sex --cross sex home --segment-metric recall --heterogeneity site --out-of-fold rows.csv"
 
-    code = main(f"{command} {flags} --beside home".split())
+    gate = "--challenger new --require at_most=0.5@sex --require recall:gap=0.9@sex"
+
+    code = main(f"{command} {flags} {gate} --beside home".split())
 
     printed = " ".join(capsys.readouterr().out.split())
     assert code == 0 and "By 'sex', the recall of new runs from" in printed and "pooled over 5 sites" in printed
+    assert "In each segment of 'sex', the brier of new must be at most 0.5" in printed
+    assert "The gap's interval is wholly at or below 0.9" in printed
     assert "By 'sex \N{MULTIPLICATION SIGN} home'" in printed
     assert pd.read_csv("rows.csv").home.tolist() == people(400).home.tolist()
     assert main(f"{command} {flags} --beside hom".split()) == 2

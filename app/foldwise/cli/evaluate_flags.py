@@ -82,8 +82,9 @@ def _add_gate_flags(parser: argparse.ArgumentParser) -> None:
     add(
         "--require",
         action="append",
-        metavar="[METRIC:]RULE",
-        help="better (the default), not_worse=MARGIN, at_least=VALUE or at_most=VALUE; may be repeated",
+        metavar="[METRIC:]RULE[@COLUMN]",
+        help="better (the default), not_worse=MARGIN, at_least=VALUE or at_most=VALUE; with @COLUMN, in each of its "
+        "segments, or gap=VALUE between them; may be repeated",
     )
 
 

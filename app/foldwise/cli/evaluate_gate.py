@@ -7,8 +7,8 @@ from typing import Any
 
 from foldwise_client.errors import Invalid, quoted
 
-RULE = re.compile(r"((?P<metric>.+):)?(?P<require>better|not_worse|at_least|at_most)(=(?P<number>.+))?")
-OPTION_OF_RULE = {"better": None, "not_worse": "margin", "at_least": "value", "at_most": "value"}
+RULE = re.compile(r"((?P<metric>.+):)?(?P<require>better|not_worse|at_least|at_most|gap)(=(?P<number>.+))?")
+OPTION_OF_RULE = {"better": None, "not_worse": "margin", "at_least": "value", "at_most": "value", "gap": "value"}
 
 
 def gate_of(arguments: Namespace, gate_of_spec: object) -> dict[str, Any] | None:
@@ -39,16 +39,26 @@ def fill_in_metrics(gate: dict[str, Any], primary_metric: Callable[[], str]) -> 
 
 
 def _parse_rule(text: str) -> dict[str, Any]:
-    """Parse [METRIC:]RULE[=NUMBER]."""
-    remedy = "Write better, not_worse=MARGIN, at_least=VALUE or at_most=VALUE. METRIC: may come before it."
+    """Parse [METRIC:]RULE[=NUMBER][@COLUMN]."""
+    remedy = (
+        "Write better, not_worse=MARGIN, at_least=VALUE, at_most=VALUE or gap=VALUE@COLUMN. "
+        "METRIC: may come before it, and @COLUMN after it."
+    )
     refusal = Invalid("invalid_rule", f"--require cannot read {quoted(text)}.", remedy=remedy)
-    match = RULE.fullmatch(text)
+    plain_rule, at_sign, column = text.partition("@")
+    match = RULE.fullmatch(plain_rule)
     if match is None:
         raise refusal
 
     rule: dict[str, Any] = {"require": match["require"]}
     if match["metric"]:
         rule["metric"] = match["metric"]
+    if match["require"] == "gap":
+        if not column:
+            raise refusal
+        rule |= {"require": "at_most", "gap_between": column}
+    elif at_sign:
+        rule["in_each"] = column
 
     option = OPTION_OF_RULE[match["require"]]
     if (option is None) != (match["number"] is None):
