@@ -32,7 +32,7 @@ class WidestGap:
 def widest_gap(estimates: SegmentEstimates, among: Ints, *, alpha: float) -> WidestGap:
     """Measure the gap among two or more segments that have intervals."""
     values = estimates.value[among]
-    order = np.argsort(values, kind="stable")
+    lowest_first = among[np.argsort(values, kind="stable")].tolist()
     differences = values[:, None] - values[None, :]
     is_pair = ~np.eye(len(among), dtype=bool)
 
@@ -42,7 +42,8 @@ def widest_gap(estimates: SegmentEstimates, among: Ints, *, alpha: float) -> Wid
 
     low = max(float(lows[is_pair].max()), 0.0)
     high = min(float(highs[is_pair].max()), estimates.possible.width)
-    return WidestGap(int(among[order[-1]]), int(among[order[0]]), float(differences.max()), [low, high])
+    difference = float(differences.max())
+    return WidestGap(highest=lowest_first[-1], lowest=lowest_first[0], difference=difference, interval=[low, high])
 
 
 @cache
@@ -70,4 +71,5 @@ def _reach_below(estimates: SegmentEstimates, among: Ints, alpha: float) -> Floa
     correlation = np.where(is_trusted, correlation, np.minimum(correlation, 0))
 
     shared = 2 * correlation * first_could_fall * second_could_rise
-    return np.asarray(np.sqrt(np.maximum(first_could_fall**2 + second_could_rise**2 - shared, 0)))
+    squared_reach = first_could_fall**2 + second_could_rise**2 - shared
+    return np.asarray(np.sqrt(squared_reach.clip(0)))

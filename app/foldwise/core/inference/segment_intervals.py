@@ -181,7 +181,9 @@ class SegmentEstimates:
         step = np.minimum(self.step / self.possible.width, 0.5)
         # One further row among k is a step of 1/(k + 1). This makes it 1/k.
         step = step / (1 - step)
-        trials = (share * (1 - share) + further_rows * step) / (variance + further_rows * step**2)
+        variance_of_one_trial = share * (1 - share) + further_rows * step
+        variance_of_score = variance + further_rows * step**2
+        trials = variance_of_one_trial / variance_of_score
 
         # Where no error shows, the rows of a group may all be one observation.
         at_most = np.where(variance == 0, self.effective_units, np.inf)

@@ -31,13 +31,15 @@ def effect_of_one_row(
     rows = first_repeat.divide(predicted if layout.repeats == 1 else predicted.take(kept))
     further_rows = sorted(set(_extreme_rows(metric, rows)))
 
-    scores = [metric.score(rows)]
+    score = metric.score(rows)
+    scores = [score]
     if metric.per_row is not None and further_rows:
         # A mean moves toward the further row's value, by that row's share of the weight.
         actual_rows, predicted_rows = np.transpose(further_rows)
         values = metric.per_row(_mixed(rows, actual_rows, predicted_rows))
         weight = _typical_weight(rows)
-        scores += [scores[0] + (value - scores[0]) * weight / (rows.total + weight) for value in values]
+        share = weight / (rows.total + weight)
+        scores += [score + share * (value - score) for value in values]
     else:
         scores += [metric.score(_with_further_row(rows, *further_row)) for further_row in further_rows]
     return np.asarray(np.fmax.reduce(scores) - np.fmin.reduce(scores))
@@ -91,7 +93,10 @@ def _lowest_and_highest(values: Array, is_eligible: Array) -> list[int]:
     eligible = np.flatnonzero(is_eligible)
     if not eligible.size:
         return []
-    return [int(eligible[values[eligible].argmin()]), int(eligible[values[eligible].argmax()])]
+    eligible_values = values[eligible]
+    lowest = eligible[eligible_values.argmin()]
+    highest = eligible[eligible_values.argmax()]
+    return [int(lowest), int(highest)]
 
 
 def _with_further_row(rows: PredictedRows, actual_row: int, predicted_row: int) -> PredictedRows:

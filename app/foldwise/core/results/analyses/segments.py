@@ -167,7 +167,8 @@ def _share_repeated_reasons(answer: SegmentsResult) -> None:
         return
 
     # The comparison with the fewest reasons has those that come from the request, and not from its own segment.
-    shared = dict(min((comparison.reasons for comparison in comparisons), key=len))
+    plainest = min(comparisons, key=lambda comparison: len(comparison.reasons))
+    shared = plainest.reasons
     answer.comparison_reasons = shared
     for comparison in comparisons:
         own_reasons = comparison.reasons.items()
