@@ -13,18 +13,22 @@ def sort_within_parts(rows: PredictedRows, values: Floats, *, key: object) -> tu
 
     The result is kept under `key`, so that metrics of the same values share one sort.
     """
-    if key not in rows.sorts:
-        by_value = np.argsort(values)
-        # numpy sorts small integers by radix, which is quicker.
-        small_parts = rows.part[by_value].astype(np.min_scalar_type(rows.parts))
-        order = by_value[np.argsort(small_parts, kind="stable")]
+    if key in rows.sorts:
+        return rows.sorts[key]
 
-        sorted_values = values[order]
+    order = np.argsort(values)
+    part_changes: Array | bool = False
+    if rows.parts > 1:
+        # numpy sorts small integers by radix, which is quicker.
+        small_parts = rows.part[order].astype(np.min_scalar_type(rows.parts))
+        order = order[np.argsort(small_parts, kind="stable")]
         sorted_parts = rows.part[order]
-        value_changes = sorted_values[1:] != sorted_values[:-1]
         part_changes = sorted_parts[1:] != sorted_parts[:-1]
-        starts_run = np.concatenate([[True], value_changes | part_changes])
-        rows.sorts[key] = (order, np.flatnonzero(starts_run))
+
+    sorted_values = values[order]
+    value_changes = sorted_values[1:] != sorted_values[:-1]
+    starts_run = np.concatenate([[True], value_changes | part_changes])
+    rows.sorts[key] = (order, np.flatnonzero(starts_run))
     return rows.sorts[key]
 
 
@@ -63,12 +67,16 @@ class Runs:
     def by(rows: PredictedRows, values: Floats, *, key: object) -> "Runs":
         """Sort the rows by `values`, and merge their ties. `key` names the values, as in `sort_within_parts`."""
         order, starts = sort_within_parts(rows, values, key=key)
-        first_rows = order[starts]
-        return Runs(order=order, starts=starts, part=rows.part[first_rows], parts=rows.parts)
+        part = np.zeros_like(starts) if rows.parts == 1 else rows.part[order[starts]]
+        return Runs(order=order, starts=starts, part=part, parts=rows.parts)
 
     def sum_of_rows(self, values: Array) -> Floats:
         """Sum the rows' values in each run."""
-        return np.add.reduceat(values[self.order], self.starts, dtype=float)
+        sorted_values = values[self.order]
+        if len(self.starts) == len(self.order):
+            # Without ties, each row is a run.
+            return sorted_values.astype(float)
+        return np.add.reduceat(sorted_values, self.starts, dtype=float)
 
     def sum(self, values: Floats) -> Floats:
         """Sum the runs' values in each part."""
@@ -118,6 +126,7 @@ class TiedRuns(Runs):
         cls, rows: PredictedRows, values: Floats, *, key: object, is_positive: Array, is_negative: Array
     ) -> "TiedRuns":
         runs = Runs.by(rows, values, key=key)
-        positives = runs.sum_of_rows(is_positive * rows.weights)
-        negatives = runs.sum_of_rows(is_negative * rows.weights)
+        # Booleans are much quicker to reorder than weights.
+        positives = runs.sum_of_rows(is_positive if rows.weight is None else is_positive * rows.weight)
+        negatives = runs.sum_of_rows(is_negative if rows.weight is None else is_negative * rows.weight)
         return cls(**vars(runs), positives=positives, negatives=negatives)
