@@ -13,8 +13,10 @@ from foldwise_client.schemas.requests import Model
 # Where most rows are zero, whole numbers that are typically larger than this are money, and not counts.
 LARGEST_TYPICAL_COUNT = 10
 
-# The default penalty of 1 would flatten a model of rates, which are often near 0.1.
-_LINEAR: dict[str, Any] = {"alpha": 1e-4, "max_iter": 1000, "tol": 1e-6}
+# Rates are small numbers, so the default penalty would flatten the model, and the default tolerance stop it early.
+_POISSON: dict[str, Any] = {"alpha": 1e-4, "max_iter": 1000, "tol": 1e-8}
+# Amounts are far noisier than counts. With less penalty, a rare level that had no claim is priced near zero.
+_TWEEDIE: dict[str, Any] = {"power": 1.5, "alpha": 0.1, "max_iter": 1000}
 # Events are rare, so a leaf needs many rows to hold any.
 _TREE: dict[str, Any] = {"criterion": "poisson", "max_depth": 4, "min_samples_leaf": 0.02}
 _BOOSTING: dict[str, Any] = {"loss": "poisson", "max_depth": 3, "learning_rate": 0.05, "l2_regularization": 1.0}
@@ -43,7 +45,7 @@ class Rates(Regression):
 class CountRates(Rates):
     """Predicting how often something happens."""
 
-    default_models: ClassVar = _line_up(Model(name="linear", estimator="PoissonRegressor", params=_LINEAR))
+    default_models: ClassVar = _line_up(Model(name="linear", estimator="PoissonRegressor", params=_POISSON))
 
     @property
     def default_metrics(self) -> list[str]:
@@ -54,9 +56,7 @@ class CountRates(Rates):
 class AmountRates(Rates):
     """Predicting an amount for each unit of exposure, such as a pure premium."""
 
-    default_models: ClassVar = _line_up(
-        Model(name="linear", estimator="TweedieRegressor", params={"power": 1.5, **_LINEAR})
-    )
+    default_models: ClassVar = _line_up(Model(name="linear", estimator="TweedieRegressor", params=_TWEEDIE))
 
     @property
     def default_metrics(self) -> list[str]:
