@@ -272,3 +272,19 @@ def test_the_interval_of_an_accuracy_covers_at_every_true_value(rows):
     coverage = (stats.binom.pmf(hits, rows, truths) * is_covered).sum(axis=1)
 
     assert coverage.min() >= 0.93 and coverage.mean() <= 0.975
+
+
+@pytest.mark.full
+def test_on_real_loans_a_logistic_model_passes_an_out_of_time_gate_against_a_dummy(shared_data):
+    loans = pd.read_csv(shared_data / "loans.csv")
+    loans["late"] = ~loans.loan_status.isin(["Current", "Fully Paid"])
+    features = ["interest_rate", "annual_income", "debt_to_income", "loan_amount", "term", "grade", "homeownership"]
+    models = [model("DummyClassifier", "dummy"), model("LogisticRegression", "logistic")]
+    gate = {"champion": "dummy", "challenger": "logistic", "rules": [{"metric": "roc_auc", "require": "better"}]}
+    out_of_time = {"time": "issue_month", "cv": {"scheme": "holdout"}}
+
+    evaluation = offline.evaluate(loans, "late", features=features, models=models, gate=gate, **out_of_time)
+
+    ((_, tested),) = offline.splits(evaluation)
+    assert set(loans.issue_month[tested]) == {"Mar-2018"}
+    assert evaluation.result.gate.passed
