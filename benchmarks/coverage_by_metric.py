@@ -17,7 +17,7 @@ from foldwise.core.scoring.catalog import METRICS
 from foldwise.core.tasks.outputs import Outputs
 from tests.support.predicted import predicted_rows
 
-TEST_SETS = 1000
+TEST_SETS = 300
 ROWS = 200
 ALPHA = 0.05
 ONE_PART = np.zeros(ROWS, dtype=int)

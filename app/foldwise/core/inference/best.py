@@ -47,8 +47,8 @@ def could_be_best(models: Sequence[FoldScores], options: TestOptions, *, dropped
         smallest_p = 1.0
         for rival in best_first:
             # On the rows that two models share, the one with the lower mean can be ahead.
-            may_lead = merits[rival] > merits[position] or model.lacks_rows or models[rival].lacks_rows
-            if may_lead:
+            rows_differ = model.lacks_rows or models[rival].lacks_rows
+            if rows_differ or merits[rival] > merits[position]:
                 smallest_p = min(smallest_p, p_of_lead(models[rival], model))
             # Bonferroni's bound is cruder than the simulation below, but often settles it at once.
             if smallest_p * rival_count < level:

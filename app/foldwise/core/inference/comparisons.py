@@ -81,16 +81,20 @@ class MeasuredPair:
 
 def pairs_of(names: Sequence[str], baseline: str | None) -> list[tuple[str, str]]:
     """List all pairs of models, or only the pairs that hold the baseline."""
-    return [pair for pair in combinations(names, 2) if baseline is None or baseline in pair]
+    pairs = list(combinations(names, 2))
+    if baseline is None:
+        return pairs
+    return [pair for pair in pairs if baseline in pair]
 
 
 def holm(p_values: Sequence[float], family: int = 0) -> list[float]:
     """Adjust p-values by Holm's method. If the `family` is larger, the rest of it count as tests that found nothing."""
     smallest_first = np.argsort(p_values, kind="stable")
-    tests_left = max(family, len(p_values)) - np.arange(len(p_values))
+    count = len(p_values)
+    tests_left = max(family, count) - np.arange(count)
     scaled = np.asarray(p_values)[smallest_first] * tests_left
 
-    adjusted = np.empty(len(p_values))
+    adjusted = np.empty(count)
     adjusted[smallest_first] = np.maximum.accumulate(scaled)
     return [min(p_value, 1.0) for p_value in adjusted.tolist()]
 

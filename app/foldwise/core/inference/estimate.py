@@ -64,6 +64,10 @@ class Estimate:
             return float(ndtri(level))
         return float(stdtrit(self.freedom, level))
 
+    def critical_value(self, alpha: float) -> float:
+        """Give the size that the statistic must reach in a two-sided test."""
+        return self.quantile(1 - alpha / 2)
+
     def statistic(self, value: float) -> float:
         """Give the t statistic against `value`. It is positive if the mean is the higher."""
         distance = value - self.mean
@@ -72,7 +76,9 @@ class Estimate:
         if distance < 0:
             return -self.mirrored().statistic(-value)
 
-        error_if_skewed = math.sqrt(self.error) * math.sqrt(self.error + max(self.skewness, 0) * distance)
+        growth = max(self.skewness, 0) * distance
+        # Two roots, since the square of a huge error would overflow.
+        error_if_skewed = math.sqrt(self.error) * math.sqrt(self.error + growth)
         error_of_counts = math.sqrt(self.steps.up * distance)
         error = max(self.error, error_if_skewed, error_of_counts)
         return -distance / error if error > 0 else -math.inf
@@ -95,7 +101,7 @@ class Estimate:
 
     def interval(self, alpha: float) -> list[float]:
         """Give the values that a test at `alpha` does not reject. `intervals.py` fits this to a metric's range."""
-        critical_value = self.quantile(1 - alpha / 2)
+        critical_value = self.critical_value(alpha)
         reach_down = self.mirrored().reach_up(critical_value)
         return [self.mean - reach_down, self.mean + self.reach_up(critical_value)]
 
@@ -107,4 +113,4 @@ class Estimate:
 
     def half_width(self, alpha: float) -> float:
         """Give half the width of the plain t interval."""
-        return self.quantile(1 - alpha / 2) * self.error
+        return self.critical_value(alpha) * self.error

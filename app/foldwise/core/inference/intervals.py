@@ -115,11 +115,16 @@ def _wilson(estimate: Estimate, alpha: float, trials: float | None) -> list[floa
     else:
         # A perfect mean can have an error, from the halves. The size is then the one that reaches as far.
         reach = estimate.half_width(alpha)
-        sample_size = reach * max(1 - reach, 1e-9) / estimate.error**2
+        variance_there = reach * max(1 - reach, 1e-9)
+        sample_size = variance_there / estimate.error**2
     if trials is not None:
         sample_size = min(sample_size, trials)
 
-    shrinkage = estimate.quantile(1 - alpha / 2) ** 2 / sample_size
+    shrinkage = estimate.critical_value(alpha) ** 2 / sample_size
+    divisor = 1 + shrinkage
     centre = mean + shrinkage / 2
-    half_width = math.sqrt(shrinkage * binomial_variance + shrinkage**2 / 4)
-    return [(centre - half_width) / (1 + shrinkage), (centre + half_width) / (1 + shrinkage)]
+    variance = binomial_variance + shrinkage / 4
+    half_width = math.sqrt(shrinkage * variance)
+    low = (centre - half_width) / divisor
+    high = (centre + half_width) / divisor
+    return [low, high]

@@ -28,5 +28,7 @@ def error_and_skewness(contributions: Floats) -> tuple[float, float]:
 
 def is_carried_by_few(contributions: Floats) -> bool:
     """Say whether a few terms so dominate the sum that the sample cannot show how it varies."""
+    if len(contributions) < FEWEST_TERMS:
+        return False
     _, skewness = error_and_skewness(contributions)
-    return len(contributions) >= FEWEST_TERMS and abs(skewness) >= UNTRUSTED_SKEWNESS
+    return abs(skewness) >= UNTRUSTED_SKEWNESS

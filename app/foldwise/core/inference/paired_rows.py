@@ -124,7 +124,8 @@ def _contributions(samples: Sequence[RowSample], division: int) -> Floats:
     scores = scores[~np.isnan(scores)]
     # Resampling n units gives a variance that is too small by (n - 1) / n.
     correction = units.effective_count / (units.effective_count - 1)
-    return np.asarray((scores - scores.mean()) * math.sqrt(correction / len(scores)))
+    deviations: Floats = scores - scores.mean()
+    return deviations * math.sqrt(correction / len(scores))
 
 
 def _row_influences(samples: Sequence[RowSample]) -> Floats | None:
@@ -137,7 +138,8 @@ def _row_influences(samples: Sequence[RowSample]) -> Floats | None:
 
 def _by_unit(influences: Floats, units: Units) -> Floats:
     """Sum the influences in each unit. A large unit pulls the score toward itself, which Bell and McCaffrey undo."""
-    return np.asarray(units.sum(influences) / np.sqrt(1 - units.shares))
+    shrinkage: Floats = np.sqrt(1 - units.shares)
+    return units.sum(influences) / shrinkage
 
 
 def _rows_per_surprise(sample: RowSample) -> float:

@@ -87,7 +87,8 @@ def five_by_two_f(a: FoldScores, b: FoldScores, resampling: Resampling) -> TestR
     differences, summed_variance = _five_by_two(a, b)
     if math.sqrt(summed_variance) <= _rounding_noise(a, b):
         return None
-    statistic = float(np.sum(differences**2) / (2 * summed_variance))
+    sum_of_squares = float(np.sum(differences**2))
+    statistic = sum_of_squares / (2 * summed_variance)
     return TestResult(statistic, float(fdtrc(10, 5, statistic)))
 
 

@@ -14,8 +14,10 @@ MOST_ROWS_NEEDED = 10**12
 
 def detectable_difference(estimate: Estimate, alpha: float) -> float:
     """Find the smallest true difference that a test at `alpha` would reliably show."""
-    errors_apart = estimate.quantile(1 - alpha / 2) + estimate.quantile(POWER)
-    return max(errors_apart * estimate.error, errors_apart**2 * _step(estimate))
+    errors_apart = estimate.critical_value(alpha) + estimate.quantile(POWER)
+    by_error = errors_apart * estimate.error
+    by_counts = errors_apart**2 * _step(estimate)
+    return max(by_error, by_counts)
 
 
 def units_needed(estimate: Estimate, units: int, difference: float, alpha: float) -> int | None:
@@ -32,8 +34,9 @@ def units_needed(estimate: Estimate, units: int, difference: float, alpha: float
         return None
     growth = (errors_apart * error / difference) ** 2
 
-    # The last term is Guenther's (1981) allowance for a t test in place of a normal one.
-    return math.ceil(units * growth + critical_value**2 / 2)
+    # Guenther's (1981) allowance for a t test in place of a normal one.
+    allowance = critical_value**2 / 2
+    return math.ceil(units * growth + allowance)
 
 
 def _step(estimate: Estimate) -> float:

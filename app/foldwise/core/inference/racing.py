@@ -64,7 +64,8 @@ def behind(merits: Floats, influences: Floats) -> Bools:
     sums_of_squares = ((influences - influences[leader]) ** 2).sum(axis=1)
     errors = np.sqrt(sums_of_squares * sets / (sets - 1))
     rounding_noise = ROUNDING * np.abs(merits[leader]).sum()
-    return np.asarray(gaps > stdtrit(sets - 1, LEVEL) * errors + rounding_noise)
+    critical_value = stdtrit(sets - 1, LEVEL)
+    return np.asarray(gaps > critical_value * errors + rounding_noise)
 
 
 def behind_by_folds(merits: Floats, share_left: float = 1) -> Bools:
@@ -79,5 +80,6 @@ def behind_by_folds(merits: Floats, share_left: float = 1) -> Bools:
     gaps = merits[leader_of(merits)] - merits
     errors = gaps.std(axis=1, ddof=1) * np.sqrt(share_left / columns)
     has_variance = errors > ROUNDING * np.abs(merits).max(axis=1)
-    is_far_behind = gaps.mean(axis=1) > stdtrit(columns - 1, LEVEL) * errors
+    critical_value = stdtrit(columns - 1, LEVEL)
+    is_far_behind = gaps.mean(axis=1) > critical_value * errors
     return np.asarray(has_variance & is_far_behind)

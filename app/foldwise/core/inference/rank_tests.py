@@ -38,7 +38,8 @@ def wilcoxon(differences: Floats) -> Wilcoxon:
         one_tail = _exact_tail(signed_ranks, min(positive_sum, negative_sum))
     else:
         variance = max((signed_ranks**2).sum(), 1)
-        one_tail = float(stats.norm.sf(abs(positive_sum - negative_sum) / math.sqrt(variance)))
+        statistic = abs(positive_sum - negative_sum) / math.sqrt(variance)
+        one_tail = float(stats.norm.sf(statistic))
 
     half_of_zeros = ranks[differences == 0].sum() / 2
     return Wilcoxon(
@@ -56,7 +57,9 @@ def _exact_tail(ranks: Floats, rank_sum: float) -> float:
         without_it = np.pad(chances, (0, doubled_rank))
         with_it = np.pad(chances, (doubled_rank, 0))
         chances = (without_it + with_it) / 2
-    return float(chances[: round(2 * rank_sum) + 1].sum())
+    doubled_sum = round(2 * rank_sum)
+    as_small = chances[: doubled_sum + 1]
+    return float(as_small.sum())
 
 
 def friedman(ranks: Floats, alpha: float) -> Friedman:
@@ -67,19 +70,23 @@ def friedman(ranks: Floats, alpha: float) -> Friedman:
     total = float((centred**2).sum())
 
     chi_square = 12 * between_models / (datasets * models * (models + 1))
-    tie_corrected = 0.0 if total == 0 else (models - 1) * between_models / total
-    disagreement = datasets * (models - 1) - tie_corrected
-    f_statistic = (datasets - 1) * tie_corrected / disagreement if disagreement > 1e-9 else None
+    freedom = models - 1
+    tie_corrected = 0.0 if total == 0 else freedom * between_models / total
+
+    disagreement = datasets * freedom - tie_corrected
+    f_statistic = None
+    if disagreement > 1e-9:
+        f_statistic = (datasets - 1) * tie_corrected / disagreement
 
     if f_statistic is None or datasets <= PERMUTED_FRIEDMAN_DATASETS:
         p_value = _permutation_p_value(centred, between_models)
     else:
-        p_value = stats.f.sf(f_statistic, models - 1, (models - 1) * (datasets - 1))
+        p_value = stats.f.sf(f_statistic, freedom, freedom * (datasets - 1))
 
     return Friedman(
         chi_square=chi_square,
         chi_square_tie_corrected=tie_corrected,
-        p_chi_square=stats.chi2.sf(tie_corrected, models - 1),
+        p_chi_square=stats.chi2.sf(tie_corrected, freedom),
         iman_davenport_f=f_statistic,
         p_value=p_value,
         significant=bool(p_value < alpha),

@@ -32,8 +32,8 @@ def rank_models(names: list[str], scores: Floats, metric: Metric, alpha: float) 
     ranks = stats.rankdata(-_without_noise(merits, scale_of_dataset), axis=1)
 
     ranked = []
-    for column, name in enumerate(names):
-        ranked.append(RankedModel(name=name, mean_rank=ranks[:, column].mean(), scores=scores[:, column].tolist()))
+    for name, model_ranks, model_scores in zip(names, ranks.T, scores.T, strict=True):
+        ranked.append(RankedModel(name=name, mean_rank=model_ranks.mean(), scores=model_scores.tolist()))
     ranked.sort(key=lambda model: model.mean_rank)
 
     overall = friedman(ranks, alpha) if models > 2 else None
@@ -94,7 +94,8 @@ def _compare_pairs(names: list[str], merits: Floats, alpha: float, *, may_decide
 
 def _few_datasets_findings(datasets: int, pairs: int, alpha: float) -> list[Finding]:
     # The smallest p-value that Wilcoxon's test can give is 2 / 2^datasets, and Holm's method multiplies it by `pairs`.
-    needed = math.floor(math.log2(2 * pairs / alpha)) + 1
+    just_too_few = math.log2(2 * pairs / alpha)
+    needed = math.floor(just_too_few) + 1
     if datasets >= needed:
         return []
     message = f"With {datasets} datasets and {pairs} pairs, no pair can reach significance at {alpha:g}."

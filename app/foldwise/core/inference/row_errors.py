@@ -83,7 +83,8 @@ def _from_rows(evidence: FoldScores, resampling: Resampling, *, training_weight:
     testing = _variance_from_test_rows(scores, contributions, resampling)
     training = _variance_from_training(scores, contributions, resampling)
     # This way of joining the two was chosen by trial on real tables, not derived.
-    variance = testing + training_weight * testing ** (2 / 3) * training ** (1 / 3)
+    from_training = math.cbrt(testing) ** 2 * math.cbrt(training)
+    variance = testing + training_weight * from_training
     if variance == 0:
         return Estimate(mean, 0.0, freedom)
 
@@ -108,11 +109,12 @@ def _variance_from_test_rows(scores: Floats, contributions: Floats, resampling: 
     """Estimate how much the mean score varies with the rows that happen to be tested."""
     mean_contributions = contributions.mean(axis=0)
     units = len(mean_contributions)
-    variance = float((mean_contributions**2).sum()) * units / (units - 1)
+    correction = units / (units - 1)
+    variance = float(mean_contributions @ mean_contributions) * correction
 
     # A ratio such as R² can vary far more between small folds than the contributions to a whole repeat imply.
     sum_of_squares = float((contributions**2).sum(axis=1).mean())
-    implied_fold_variance = resampling.folds * sum_of_squares * units / (units - 1)
+    implied_fold_variance = resampling.folds * sum_of_squares * correction
     if implied_fold_variance == 0:
         return variance
     excess = float(scores.var(ddof=1)) / implied_fold_variance
@@ -139,8 +141,8 @@ def _from_series(mean: float, series: Floats) -> Estimate:
 
     # The first coefficient is the mean itself.
     amplitudes = dct(series, norm="ortho")[1 : waves + 1]
-    error = math.sqrt(len(series) * np.mean(amplitudes**2))
-    return Estimate(mean, error, freedom=len(amplitudes))
+    variance = len(series) * np.mean(amplitudes**2)
+    return Estimate(mean, math.sqrt(variance), freedom=len(amplitudes))
 
 
 def _autocorrelation(centred: Floats) -> float:

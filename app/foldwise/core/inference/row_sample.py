@@ -123,7 +123,8 @@ class RowSample:
         timestamps, rank = np.unique(self.time, return_inverse=True)
         if len(timestamps) >= FEWEST_TIMESTAMPS:
             blocks = np.clip(len(timestamps) // TIMESTAMPS_PER_BLOCK, FEWEST_BLOCKS, MOST_BLOCKS)
-            divisions.append(Units.of(rank * blocks // len(timestamps), weights))
+            block_of_row = rank * blocks // len(timestamps)
+            divisions.append(Units.of(block_of_row, weights))
         return divisions
 
     @cached_property

@@ -70,7 +70,8 @@ def rarest_class(predicted: PredictedRows) -> float:
     sums = np.bincount(predicted.truth, weights=weights)
     sums_of_squares = np.bincount(predicted.truth, weights=weights**2)
     occurs = sums_of_squares > 0
-    return float(np.min(sums[occurs] ** 2 / sums_of_squares[occurs]))
+    counts = sums[occurs] ** 2 / sums_of_squares[occurs]
+    return float(counts.min())
 
 
 def effective_count(weights: Floats) -> float:
@@ -84,7 +85,7 @@ def _is_pass_or_fail(metric: Metric, predicted: PredictedRows) -> bool:
     if metric.range(predicted.task) != ZERO_TO_ONE:
         return False
     values = metric.per_row(predicted)
-    return bool(np.all((values == 0) | (values == 1)))
+    return bool(np.isin(values, (0, 1)).all())
 
 
 def _of_mean(score: float, possible: Range, *, rows: float) -> Steps:
@@ -93,7 +94,8 @@ def _of_mean(score: float, possible: Range, *, rows: float) -> Steps:
         return NO_STEPS
     score = possible.nearest(score)
     all_rows = rows + UNSEEN_ROWS
-    return Steps(up=(possible.high - score) / all_rows, down=(score - possible.low) / all_rows)
+    room = Steps(up=possible.high - score, down=score - possible.low)
+    return room.times(1 / all_rows)
 
 
 def _of_confusion_matrix(metric: Metric, predicted: PredictedRows, repeats: int) -> Steps:
@@ -118,4 +120,6 @@ def _of_confusion_matrix(metric: Metric, predicted: PredictedRows, repeats: int)
 
     scores = metric.score(as_rows)
     changes = np.nan_to_num(scores - scores[0])
-    return Steps(up=float(changes.max()) / UNSEEN_ROWS, down=-float(changes.min()) / UNSEEN_ROWS)
+    largest_rise = float(changes.max())
+    largest_fall = -float(changes.min())
+    return Steps(up=largest_rise / UNSEEN_ROWS, down=largest_fall / UNSEEN_ROWS)
