@@ -18,6 +18,7 @@ from foldwise_client.terminal import printable
 
 LEGEND = "* could be best. Spread is the standard deviation across folds. The interval is for the score on new data."
 LEGEND_OF_ITEMS = "* could be best. The interval is for the score on new items like these."
+LEGEND_OF_ONE_SPLIT = "* could be best. The interval is for this one fit's score on new data."
 MODEL_COLUMN = 1
 
 
@@ -45,12 +46,16 @@ class Evaluation(evaluations.Evaluation):
     @property
     def legend(self) -> str:
         """The line under the table."""
-        return LEGEND_OF_ITEMS if self.is_one_test_set else LEGEND
+        if self.is_one_test_set:
+            return LEGEND_OF_ITEMS
+        return LEGEND_OF_ONE_SPLIT if self.has_one_split else LEGEND
 
     def headings(self) -> list[str]:
         """List the headings of the table that `print` shows."""
         primary_metric, *other_metrics = self.request["metrics"]
-        second_figure = "items" if self.is_one_test_set else "spread"
+        second_figure = "spread"
+        if self.has_one_split:
+            second_figure = "items" if self.is_one_test_set else "test rows"
         return ["rank", "model", primary_metric, second_figure, "interval", *other_metrics]
 
     def rows(self) -> list[list[str]]:
@@ -75,9 +80,10 @@ class Evaluation(evaluations.Evaluation):
         return rows
 
     def _items_of(self, model: ModelResult) -> int | None:
-        if not self.is_one_test_set:
+        """Count the items or test rows that the model is scored on, unless there are several folds."""
+        if not self.has_one_split:
             return None
-        return self.plan.rows_used - (model.items_missing or 0)
+        return self.plan.test_size.max - (model.items_missing or 0)
 
     def __str__(self) -> str:
         console = Console(width=120, color_system=None, force_jupyter=False)

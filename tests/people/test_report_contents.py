@@ -44,3 +44,16 @@ def test_a_resolution_that_two_repeats_cannot_measure_comes_with_its_reason(api)
 
     text = html.unescape(re.sub("</?code>", "`", report))
     assert f"Where the resolution is n/a: {reason}" in text
+
+
+def test_one_holdout_shows_its_test_rows_in_place_of_a_spread_of_zero(client):
+    models = {"ridge": "Ridge", "guess": "DummyRegressor"}
+    evaluation = client.evaluate(
+        mixed_table(rows=200, classes=0), "y", models=models, cv={"scheme": "holdout", "repeats": 1}
+    )
+
+    report = client.report(evaluation)
+
+    assert (evaluation.headings()[3], evaluation.rows()[0][3]) == ("test rows", "40")
+    assert "<th>Test rows</th>" in report and "same test rows" in report
+    assert "Fold by fold" not in report and "Amber" not in report

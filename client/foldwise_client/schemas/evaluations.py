@@ -87,6 +87,11 @@ class Evaluation(Reply):
         """Whether the predictions were in the table already, so that there are items and no folds."""
         return bool(self.request["cv"]["scheme"] == "test_set")
 
+    @property
+    def has_one_split(self) -> bool:
+        """Whether each model is scored once, so that there is no spread across folds."""
+        return self.plan.folds * self.plan.distinct_partitions == 1
+
 
 class BriefEvaluation(Reply):
     """An evaluation as one line of a list. Its size does not grow with the number of models."""

@@ -56,7 +56,7 @@ def draw_scores(data: ReportData) -> ScoreFigures:
 
     return ScoreFigures(
         ranking=scores.ranking(data),
-        folds=scores.folds(data),
+        folds={} if data.evaluation.has_one_split else scores.folds(data),
         repeats=scores.repeats(data),
         differences=scores.differences(data),
         class_balance=scores.class_balance(data),
