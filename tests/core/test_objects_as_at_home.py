@@ -12,7 +12,7 @@ from imblearn.pipeline import make_pipeline as make_sampling_pipeline
 from imblearn.under_sampling import EditedNearestNeighbours
 from lightgbm import LGBMRegressor
 from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.ensemble import VotingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, PoissonRegressor
@@ -193,6 +193,31 @@ def test_a_vote_with_weights_by_label_is_scored_and_can_be_taken_away():
     assert offline.scores(evaluation) == pytest.approx(expected)
     taken_away = objects.taken_away(evaluation)
     assert objects.at_home(taken_away, WORDS, evaluation, "balanced_accuracy") == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("as_object", [True, False])
+def test_histogram_boosting_takes_weights_by_label_though_at_home_it_wants_class_numbers(as_object):
+    params = {"max_iter": 3, "class_weight": {"churn": 5}}
+    booster = (
+        HistGradientBoostingClassifier(**params) if as_object else model("HistGradientBoostingClassifier", **params)
+    )
+
+    evaluation = objects.evaluate(WORDS, [booster], metrics=["roc_auc", "accuracy"])
+
+    home = HistGradientBoostingClassifier(max_iter=3, class_weight={0: 5})
+    expected = objects.at_home(home, WORDS, evaluation, "accuracy")
+    assert offline.scores(evaluation, "accuracy") == pytest.approx(expected)
+    assert objects.at_home(objects.taken_away(evaluation), WORDS, evaluation, "accuracy") == pytest.approx(expected)
+
+
+def test_a_search_in_which_no_candidate_can_predict_takes_the_first_and_says_so():
+    """An inner fold trains on 60 rows, and an outer one on 120."""
+    search = GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [70, 100]}, cv=2)
+
+    evaluation = assert_as_at_home(BALANCED, search, "brier")
+
+    [finding] = findings(evaluation, "candidates_failed")
+    assert finding["evidence"]["folds_without_choice"] == 3
 
 
 def test_a_request_for_weights_is_honoured_on_the_last_step_and_refused_on_another():

@@ -51,8 +51,11 @@ def with_model_classes(
     changed = dict(params)
     for name, value in params.items():
         if name in KEYED_BY_LABEL and isinstance(value, dict):
+            by_number = entry.adapter.weighs_class_numbers
             if as_written:
-                changed[name] = FromTraining("by_class", (value, in_ensemble))
+                changed[name] = FromTraining("by_class", (value, in_ensemble or by_number))
+            elif by_number:
+                changed[name] = FromTraining("class_weight_by_number", (value,))
             else:
                 changed[name] = FromTraining("class_weight", (value,))
         elif name == NAMES_A_LABEL.get(entry.name) and isinstance(value, str | int | float):
@@ -64,7 +67,7 @@ def named_labels(params: Mapping[str, Any]) -> Iterator[tuple[list[str], bool]]:
     """Yield the labels in each parameter that `with_model_classes` changed, and whether it is in an ensemble."""
     for value in params.values():
         match value:
-            case FromTraining(name="class_weight", args=(by_label,)):
+            case FromTraining(name="class_weight" | "class_weight_by_number", args=(by_label,)):
                 yield list(by_label), False
             case FromTraining(name="by_class", args=(by_label, in_ensemble)):
                 yield list(by_label), in_ensemble

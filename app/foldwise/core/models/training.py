@@ -86,6 +86,11 @@ class Training:
         all_ones = dict.fromkeys(self.labels, 1)
         return self.by_class(all_ones) | self.by_class(by_label)
 
+    def class_weight_by_number(self, by_label: dict[str, float]) -> dict[int, float]:
+        """Do the same for a model that numbers the classes for itself."""
+        weights = self.class_weight(by_label)
+        return dict(enumerate(weights.values()))
+
     def target_type(self) -> str:
         # Left to guess, TargetEncoder takes whole amounts for classes.
         return "auto" if self.predicts_classes else "continuous"

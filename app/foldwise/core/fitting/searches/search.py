@@ -139,7 +139,8 @@ class Search:
 
     def _best(self, alive: list[int], folds: list[int]) -> tuple[int, float | None]:
         """Find the candidate with the best mean, the first among equals. Give its mean too."""
-        if self._failed(alive, folds, Failed.FIT).all():
+        # A caller's own search goes on as at home, where an error in predicting only costs the score.
+        if self.model.scorer is None and self._failed(alive, folds, Failed.FIT).all():
             raise EveryCandidateFailed("Every candidate failed on every inner fold.")
 
         merits = self._merits(alive, folds)

@@ -31,6 +31,8 @@ class Adapter:
     """Whether it gets each row's time and series in place of features."""
     needs_class_numbers = False
     """Whether it refuses any labels but 0, 1, 2 and so on."""
+    weighs_class_numbers = False
+    """Whether it takes any labels, but looks up `class_weight` by their positions: 0, 1, 2 and so on."""
     takes_categories = False
     ranks_ordered_categories = False
     """Whether it treats an ordered categorical of a data frame as a number."""

@@ -148,6 +148,7 @@ class Boosting(Adapter):
 
 @adapts("histogram_boosting")
 class HistogramBoosting(Adapter):
+    weighs_class_numbers = True
     takes_categories = True
     uses_threads = True
     limits: ClassVar = {"max_iter": "max_estimators"}
