@@ -1,6 +1,7 @@
 """Holds what the service makes of one random object against what its library makes of it."""
 
 import warnings
+from copy import deepcopy
 from dataclasses import dataclass
 
 import numpy as np
@@ -74,7 +75,8 @@ def fold_scores(model, x, y, splits, only=None):
     scores = {}
     for train, test in splits:
         fitted = clone(model).fit(x.iloc[train], y.iloc[train])
-        actual, predicted = y.iloc[test].to_numpy(), np.ravel(fitted.predict(x.iloc[test]))
+        # A step may draw anew at each call, so every metric gets the first call, as it would in a run of its own.
+        actual, predicted = y.iloc[test].to_numpy(), np.ravel(deepcopy(fitted).predict(x.iloc[test]))
         if not is_classifier(model):
             scores.setdefault("mae", []).append(np.abs(actual.astype(float) - predicted).mean())
             continue
