@@ -34,15 +34,23 @@ class Prepared:
         """Stand in one constant column if every feature is missing in the training rows, so the model still fits."""
         if self.train.shape[1]:
             return self
-        return Prepared(np.zeros((len(self.train), 1)), np.zeros((len(self.test), 1)))
+        return Prepared.constant(len(self.train), len(self.test))
+
+    @classmethod
+    def constant(cls, train_size: int, test_size: int) -> "Prepared":
+        """Make rows that have one column of zeros."""
+        return cls(np.zeros((train_size, 1)), np.zeros((test_size, 1)))
 
 
-def _is_finite_matrix(rows: object) -> bool:
-    return isinstance(rows, np.ndarray) and rows.dtype == float and bool(np.isfinite(rows).all())
+def _is_finite_matrix(rows: Any) -> bool:
+    is_float_array = isinstance(rows, np.ndarray) and rows.dtype == float
+    return is_float_array and bool(np.isfinite(rows).all())
 
 
 @dataclass(frozen=True, kw_only=True)
 class Features:
+    """The feature columns of all the rows, kept by kind: numbers, categories and text."""
+
     number_names: tuple[str, ...]
     numbers: Floats
     """A column for each of `number_names`. Dates are among them, as days since 1970."""
@@ -71,6 +79,7 @@ class Features:
 
     @cached_property
     def bytes(self) -> int:
+        """Roughly how much memory the columns take."""
         total = self.numbers.nbytes + self.categories.nbytes
         for documents in [*self.texts.values(), *self.level_names.values()]:
             total += sum(len(document) + BYTES_PER_STRING for document in documents)
@@ -82,12 +91,14 @@ class Features:
 
     def only(self, names: tuple[str, ...], recodings: tuple[Recoding, ...] = ()) -> "Features":
         """Select some columns. Categories that have a recoding become numbers, after the other numbers."""
-        has_all_columns = len(names) == len(self.number_names) + len(self.category_names) + len(self.texts)
-        if has_all_columns and not recodings:
+        column_count = len(self.number_names) + len(self.category_names) + len(self.texts)
+        if len(names) == column_count and not recodings:
             return self
-        if (names, recodings) not in self._subsets:
-            self._subsets[names, recodings] = self._subset(names, recodings)
-        return self._subsets[names, recodings]
+
+        key = (names, recodings)
+        if key not in self._subsets:
+            self._subsets[key] = self._subset(names, recodings)
+        return self._subsets[key]
 
     def _subset(self, names: tuple[str, ...], recodings: tuple[Recoding, ...]) -> "Features":
         recoded = {recoding.column: recoding for recoding in recodings if recoding.column in names}
@@ -95,22 +106,28 @@ class Features:
         category_names = [name for name in self.category_names if name in names and name not in recoded]
         periods = [name for name, recoding in recoded.items() if recoding.period_format]
 
-        number_columns = [self.numbers[:, np.isin(self.number_names, number_names)]]
+        keeps_number = np.isin(self.number_names, number_names)
+        keeps_category = np.isin(self.category_names, category_names)
+        number_columns = [self.numbers[:, keeps_number]]
         number_columns += [self._as_numbers(recoding) for recoding in recoded.values()]
         return Features(
             number_names=(*number_names, *recoded),
             numbers=np.ascontiguousarray(np.column_stack(number_columns)),
             date_names=(*self.date_names, *periods),
             category_names=tuple(category_names),
-            categories=np.ascontiguousarray(self.categories[:, np.isin(self.category_names, category_names)]),
+            categories=np.ascontiguousarray(self.categories[:, keeps_category]),
             level_names=self.level_names,
             texts={name: documents for name, documents in self.texts.items() if name in names},
         )
 
     def _as_numbers(self, recoding: Recoding) -> Floats:
-        by_code = np.array([*recoding.numbers_of(self.level_names[recoding.column]), np.nan])
-        codes = self.categories[:, self.category_names.index(recoding.column)]
-        return by_code[codes]
+        """Turn a category into the numbers that its levels stand for."""
+        levels = self.level_names[recoding.column]
+        number_of_code = np.array([*recoding.numbers_of(levels), np.nan])
+
+        column = self.category_names.index(recoding.column)
+        codes = self.categories[:, column]
+        return number_of_code[codes]
 
     def take(self, rows: Ints, sources: Mapping[str, Ints]) -> "Features":
         """Select some rows. Each column in `sources` gets its values from the rows given there instead."""
@@ -134,10 +151,13 @@ class Features:
 
     def positions(self, train: Ints) -> tuple[list[int], list[int]]:
         """Find the columns of `prepared` that are numbers with a value in some training row, and the categories."""
-        empty = {column for column in np.flatnonzero(self.has_missing) if np.isnan(self.numbers[train, column]).all()}
-        first_category = len(self.number_names)
-        numbers = [column for column in range(first_category) if column not in empty]
-        categories = list(range(first_category, first_category + len(self.category_names)))
+        incomplete = np.flatnonzero(self.has_missing)
+        empty = {column for column in incomplete if np.isnan(self.numbers[train, column]).all()}
+
+        number_count = len(self.number_names)
+        column_count = number_count + len(self.category_names)
+        numbers = [column for column in range(number_count) if column not in empty]
+        categories = list(range(number_count, column_count))
         return numbers, categories
 
     def dates(self, numbers: list[int]) -> list[int]:
@@ -151,7 +171,7 @@ class Features:
         """
         numbers, categories = self.positions(train)
         if not (numbers or categories or self.texts):
-            return Prepared(np.empty((len(train), 0)), np.empty((len(test), 0))).usable()
+            return Prepared.constant(len(train), len(test))
 
         dates = self.dates(numbers) if date_parts else []
         return Prepared(self._laid_out(train, dates), self._laid_out(test, dates))
@@ -165,22 +185,39 @@ class Features:
         import pandas as pd
 
         texts = [pd.Series(documents[rows], dtype=object) for documents in self.texts.values()]
-        moments = [pd.to_datetime(np.round(matrix[:, column] * MILLISECONDS_PER_DAY), unit="ms") for column in dates]
-        return pd.DataFrame(dict(enumerate([*matrix.T, *texts, *moments])))
+        timestamps = []
+        for column in dates:
+            milliseconds = np.round(matrix[:, column] * MILLISECONDS_PER_DAY)
+            timestamps.append(pd.to_datetime(milliseconds, unit="ms"))
+
+        columns = [*matrix.T, *texts, *timestamps]
+        return pd.DataFrame(dict(enumerate(columns)))
 
     def in_series(self, time: Ints | None, train: Ints, test: Ints) -> Prepared:
         """Lay out the rows for a forecast: each row's time, and a number for its combination of these columns."""
         rows = np.concatenate([train, test])
-        # The zeros make one series of a table that has no columns to tell several apart.
-        columns = [np.zeros(len(rows)), np.nan_to_num(self.numbers[rows], nan=np.inf), self.categories[rows]]
-        _, series = np.unique(np.column_stack(columns), axis=0, return_inverse=True)
+        times = rows if time is None else time[rows]
+        matrix = np.column_stack([times, self._series_of(rows)])
 
-        matrix = np.column_stack([rows if time is None else time[rows], series])
-        return Prepared(matrix[: len(train)], matrix[len(train) :])
+        train_size = len(train)
+        return Prepared(matrix[:train_size], matrix[train_size:])
+
+    def _series_of(self, rows: Ints) -> Ints:
+        """Number the rows so that those that agree in every column share a number."""
+        # The zeros make one series of a table that has no columns to tell several apart.
+        zeros = np.zeros(len(rows))
+        numbers = np.nan_to_num(self.numbers[rows], nan=np.inf)
+        columns = np.column_stack([zeros, numbers, self.categories[rows]])
+        _, series = np.unique(columns, axis=0, return_inverse=True)
+        return series
 
     def framed(self, names: tuple[str, ...], train: Ints, test: Ints) -> Prepared:
         """Give the rows as data frames, for a caller's pipeline."""
         frame = self.frame[list(names)]
         if test[0] < len(frame):
             return Prepared(frame.take(train), frame.take(test))
-        return Prepared(frame.take(train), self.test_frame[list(names)].take(test - len(frame)))
+
+        # The rows of `test_frame` are numbered on from those of `frame`.
+        test_frame = self.test_frame[list(names)]
+        rows_of_test_frame = test - len(frame)
+        return Prepared(frame.take(train), test_frame.take(rows_of_test_frame))

@@ -23,7 +23,8 @@ CERTAIN = -np.log(np.finfo(float).eps)
 def fit_and_predict(split: Split, spec: ModelSpec) -> Outputs:
     # Most estimators refuse to fit one class.
     if len(split.classes) == 1:
-        return classified(split, np.ones((len(split.test), 1)))
+        certainty = np.ones((len(split.test), 1))
+        return classified(split, certainty)
     return predict_with(split, spec, fit(split, spec))
 
 
@@ -47,8 +48,10 @@ def fit(split: Split, spec: ModelSpec) -> Any:
     early_stopping = validation_rows(split, spec)
     if early_stopping:
         kept, watched = early_stopping
+        watched_matrix = _safe_indexing(matrix, watched)
         watched_weight = None if weight is None else weight[watched]
-        arguments |= adapter.validation_arguments(model, _safe_indexing(matrix, watched), y[watched], watched_weight)
+        arguments |= adapter.validation_arguments(model, watched_matrix, y[watched], watched_weight)
+
         matrix = _safe_indexing(matrix, kept)
         y = y[kept]
         weight = None if weight is None else weight[kept]
@@ -90,7 +93,8 @@ def predict_with(split: Split, spec: ModelSpec, model: Any) -> Outputs:
     if derives == "probability" and score is not None:
         later_class = expit(score)
         both_classes = np.column_stack([1 - later_class, later_class])
-        return classified(split, both_classes, score, columns[(score > 0).astype(int)], columns=columns)
+        predicted_column = (score > 0).astype(int)
+        return classified(split, both_classes, score, columns[predicted_column], columns=columns)
 
     probability = model.predict_proba(matrix) if hasattr(model, "predict_proba") else None
     label = None

@@ -70,7 +70,9 @@ def candidate_sets(candidates: Sequence[ModelSpec]) -> list[CandidateSet]:
         if shortcut is None:
             members_of[None, position].append(position)
         else:
-            members_of[shortcut, spec.key_without(str(shortcut.varies(spec)))].append(position)
+            varied_parameter = str(shortcut.varies(spec))
+            other_settings = spec.key_without(varied_parameter)
+            members_of[shortcut, other_settings].append(position)
     return [CandidateSet(members, shortcut) for (shortcut, _), members in members_of.items()]
 
 
@@ -89,16 +91,19 @@ def fit_together(split: Split, candidates: Sequence[ModelSpec], together: Candid
     if together.shortcut and _suits_shortcuts(split, specs[0]):
         by_shortcut = together.shortcut.run(split, specs)
 
-    outputs = [ready or fit_and_predict(split, spec) for ready, spec in zip(by_shortcut, specs, strict=True)]
-    return [in_target_units(fitted, specs[0]) for fitted in outputs]
+    all_outputs = []
+    for spec, outputs in zip(specs, by_shortcut, strict=True):
+        all_outputs.append(outputs or fit_and_predict(split, spec))
+    return [in_target_units(outputs, specs[0]) for outputs in all_outputs]
 
 
 def in_target_units(outputs: Outputs, spec: ModelSpec) -> Outputs:
+    """Undo the logarithm, for a model that was fitted on the log of the target."""
     return Outputs(np.expm1(outputs.prediction)) if spec.log_target else outputs
 
 
 def _suits_shortcuts(split: Split, spec: ModelSpec) -> bool:
-    """Shortcuts compute with a dense matrix of all the training rows, which the default preprocessing promises."""
+    """Say whether the training rows make one dense matrix, as shortcuts need. The default preprocessing always does."""
     if not split.context.shortcuts or len(split.classes) == 1:
         return False
     if spec.default_preprocessing is not None:

@@ -18,10 +18,11 @@ def load_features(
 ) -> Features:
     """Read `names` for default preprocessing, and `framed` for callers' pipelines. Each kind stays in table order."""
     wanted = set(names)
-    text_names = [name for name in table.columns if name in wanted and name in text]
-    types = {name: column.type for name, column in table.columns.items() if name in wanted and name not in text}
-    number_names = tuple(name for name in types if types[name] != "category")
-    category_names = tuple(name for name in types if types[name] == "category")
+    in_table_order = [name for name in table.columns if name in wanted]
+    text_names = [name for name in in_table_order if name in text]
+    types = {name: table.columns[name].type for name in in_table_order if name not in text}
+    number_names = tuple(name for name, kind in types.items() if kind != "category")
+    category_names = tuple(name for name, kind in types.items() if kind == "category")
 
     numbers = np.empty((len(rows), len(number_names)))
     for column, name in enumerate(number_names):
@@ -32,7 +33,8 @@ def load_features(
     for column, name in enumerate(category_names):
         values = table.values(name).take(rows)
         level_names[name] = values.levels
-        categories[:, column] = np.where(values.missing, len(values.levels), values.data)
+        missing_code = len(values.levels)
+        categories[:, column] = np.where(values.missing, missing_code, values.data)
 
     return Features(
         number_names=number_names,
@@ -71,5 +73,9 @@ def within_range(values: Floats) -> Floats:
 
     # Halved, so that the mean of the two middle values cannot overflow.
     typical_size = np.median(sizes[sizes > 0] / 2)
-    unit = 2.0 ** np.floor(np.log2(typical_size)) if typical_size > np.sqrt(EXTREME) else 1.0
+    unit = 1.0
+    if typical_size > np.sqrt(EXTREME):
+        # Dividing by a power of two loses no digits.
+        exponent = np.floor(np.log2(typical_size))
+        unit = 2.0**exponent
     return np.asarray(np.clip(values / unit, -EXTREME, EXTREME))

@@ -26,7 +26,8 @@ class ModelTarget:
         if self.form.class_order is None:
             return np.flatnonzero(counts)
         order = np.array(self.form.class_order)
-        return np.asarray(order[counts[order] > 0])
+        has_rows = counts[order] > 0
+        return np.asarray(order[has_rows])
 
     @cached_property
     def known_as(self) -> Array:
@@ -71,23 +72,29 @@ class ModelTarget:
             return model_labels.astype(int)
 
         # CatBoost gives some labels back as text.
-        position_of = {str(label): position for position, label in enumerate(self.known_as.tolist())}
-        position_of |= {label: position for position, label in enumerate(self.known_as.tolist())}
+        labels = self.known_as.tolist()
+        position_of = {str(label): position for position, label in enumerate(labels)}
+        position_of |= {label: position for position, label in enumerate(labels)}
         return np.array([position_of[label] for label in model_labels.tolist()], dtype=int)
 
     @staticmethod
     def as_uploaded(targets: Targets, rows: Ints) -> Array:
         """Give the target of some rows as the caller has it."""
+        y = targets.y[rows]
         if targets.task.predicts_classes:
-            return labels_as_uploaded(targets, targets.y[rows])
-        return targets.y[rows].astype(targets.uploaded_type) if targets.uploaded_type != "object" else targets.y[rows]
+            return labels_as_uploaded(targets, y)
+        if targets.uploaded_type == "object":
+            return y
+        return y.astype(targets.uploaded_type)
 
 
 def labels_as_uploaded(targets: Targets, classes: Ints) -> Array:
     """Turn classes of the target into the caller's own labels."""
-    return np.asarray(_as_array(uploaded_labels(targets))[classes])
+    labels = _as_array(uploaded_labels(targets))
+    return np.asarray(labels[classes])
 
 
 def _as_array(labels: tuple[Label, ...]) -> Array:
     # As in a data frame, where text is held as objects.
-    return np.array(labels, dtype=object if isinstance(labels[0], str) else None)
+    is_text = isinstance(labels[0], str)
+    return np.array(labels, dtype=object if is_text else None)

@@ -63,6 +63,8 @@ METRIC_FUNCTIONS = (
 
 @dataclass(frozen=True)
 class LibraryScorer:
+    """One of scikit-learn's scorers, or the estimator's own `score` method."""
+
     scoring: str | Scorer
     """As in `tune.scoring`."""
 
@@ -70,7 +72,8 @@ class LibraryScorer:
         weighting = {} if weight is None else {"sample_weight": weight}
         if self.scoring == ESTIMATORS_SCORE:
             return float(model.score(matrix, y, **weighting))
-        return float(self._scorer()(model, matrix, y, **weighting))
+        scorer = self._scorer()
+        return float(scorer(model, matrix, y, **weighting))
 
     def _scorer(self) -> Callable[..., float]:
         scorer: Callable[..., float]
@@ -93,14 +96,20 @@ class LibraryScorer:
         """Say whether the candidate's outputs are too little to score it by."""
         if self.scoring == ESTIMATORS_SCORE or spec.resamples:
             return True
-        # Of several classes, outputs keep no decision function. On one class, no model is fitted to make them.
-        is_multiclass = split.context.targets.task.kind == "multiclass"
-        return len(split.classes) == 1 or (is_multiclass and not self.is_same_as_ours(split.context.targets))
+        # On one class, no model is fitted to make the outputs.
+        if len(split.classes) == 1:
+            return True
+
+        # Of several classes, outputs keep no decision function.
+        targets = split.context.targets
+        return targets.task.kind == "multiclass" and not self.is_same_as_ours(targets)
 
     def score_outputs(self, split: Split, outputs: Outputs, rows: Ints) -> float:
         """Score a candidate by what it predicted for these rows of the table."""
         targets = split.context.targets
-        return self._score_rows(recorded(targets, outputs, split.classes), rows, targets, rows)
+        stand_in = recorded(targets, outputs, split.classes)
+        # A stand-in ignores its input, so the row numbers serve as the matrix.
+        return self._score_rows(stand_in, rows, targets, rows)
 
     def score_model(self, split: Split, spec: ModelSpec, model: Any, among_test: Ints) -> float:
         """Score a fitted candidate on some of the split's test rows."""
@@ -110,8 +119,10 @@ class LibraryScorer:
         if self.scoring == ESTIMATORS_SCORE:
             return self(model, matrix, split.target.of_rows(rows), _weight_of(targets, rows))
 
-        has_other_labels = targets.task.predicts_classes and split.target_form.labels is None
-        return self._score_rows(_relabelled(split, model, matrix) if has_other_labels else model, matrix, targets, rows)
+        knows_class_numbers = targets.task.predicts_classes and split.target_form.labels is None
+        if knows_class_numbers:
+            model = _relabelled(split, model, matrix)
+        return self._score_rows(model, matrix, targets, rows)
 
     def _score_rows(self, model: Any, matrix: Any, targets: Targets, rows: Ints) -> float:
         return self(model, matrix, ModelTarget.as_uploaded(targets, rows), _weight_of(targets, rows))
@@ -156,7 +167,9 @@ def recorded(targets: Targets, outputs: Outputs, classes: Ints) -> _Recorded:
     if outputs.probability is not None:
         classifier.answer("predict_proba", outputs.probability[:, classes])
     if outputs.score is not None:
-        classifier.answer("decision_function", outputs.score if classes[-1] == 1 else -outputs.score)
+        # A stored score rises toward class 1, and a classifier's toward its own last class.
+        score = outputs.score if classes[-1] == 1 else -outputs.score
+        classifier.answer("decision_function", score)
     return classifier
 
 

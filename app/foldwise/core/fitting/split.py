@@ -46,6 +46,8 @@ class FitContext:
 
 @dataclass(frozen=True)
 class Split:
+    """Training and test rows, with what has been prepared from them so far."""
+
     context: FitContext
     train: Ints
     test: Ints
@@ -111,7 +113,8 @@ class Split:
         features = self._features_of(spec)
         numbers, categories = features.positions(self.train)
         names = (*features.number_names, *features.category_names)
-        texts = range(len(names), len(names) + len(features.texts))
+        first_text = len(names)
+        texts = range(first_text, first_text + len(features.texts))
         date_count = len(features.dates(numbers)) if spec.date_parts else 0
         return Training(
             self.seed,
@@ -183,7 +186,8 @@ class Split:
         """Prepare the spec's columns, unless the same steps have been run on them already."""
         key = (self._inner_fold, spec.features, spec.recodings, spec.takes_frame, *steps_key)
         if key not in self._prepared:
-            if sum(kept.train.size for kept in self._prepared.values()) > KEPT_CELLS:
+            kept_cells = sum(kept.train.size for kept in self._prepared.values())
+            if kept_cells > KEPT_CELLS:
                 self._prepared.clear()
             self._prepared[key] = prepare()
         return self._prepared[key]
@@ -227,7 +231,8 @@ class Split:
         """Run a caller's splitter. A plan would lose the order that it gives the rows, which a fit can depend on."""
         assert folds.splitter is not None
         if folds not in self._own_inner_splits:
-            splitter = build(read_node(json.loads(folds.splitter), "tune.splitter"), Training(self.seed, [], [], []))
+            node = read_node(json.loads(folds.splitter), "tune.splitter")
+            splitter = build(node, Training(self.seed, [], [], []))
             y = ModelTarget.as_uploaded(self.context.targets, self.train)
             self._own_inner_splits[folds] = list(splitter.split(y, y))
         return self._own_inner_splits[folds]

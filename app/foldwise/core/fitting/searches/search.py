@@ -33,18 +33,23 @@ def order_of(folds: int, *, forward: bool = False, outer: int | None = None) -> 
     so that the first fits, which every candidate gets, serve two outer folds each.
     """
     if outer is None:
-        return list(reversed(range(folds))) if forward else list(range(folds))
+        in_order = list(range(folds))
+        return in_order[::-1] if forward else in_order
 
+    outer_folds = folds + 1
     toward_partner = -1 if outer % 2 else 1
     other_folds = []
-    for distance in range(1, folds + 1):
+    for distance in range(1, outer_folds):
         for direction in (toward_partner, -toward_partner):
-            other_folds.append((outer + direction * distance) % (folds + 1))
+            neighbour = (outer + direction * distance) % outer_folds
+            other_folds.append(neighbour)
     return [inner_fold_number(other, outer) for other in dict.fromkeys(other_folds)]
 
 
 @dataclass(frozen=True)
 class Search:
+    """Works out from the inner fits so far which candidate wins, or which fits are still needed."""
+
     model: ModelToFit
     targets: Targets
     order: list[int]
@@ -103,7 +108,8 @@ class Search:
             return alive
         alive = list(compress(alive, np.ravel(has_scores)))
 
-        influences = self._influences(alive, np.array(folds)[tells_apart].tolist())
+        telling_folds = list(compress(folds, np.ravel(tells_apart)))
+        influences = self._influences(alive, telling_folds)
         is_behind = behind(merits[has_scores], influences)
         return list(compress(alive, np.logical_not(is_behind)))
 
@@ -121,21 +127,25 @@ class Search:
         choice = 0
         inner_score = None
         if self.model.has_search:
-            choice, inner_score = self._best(self._with_a_threshold(alive, folds), folds)
+            eligible = self._with_a_threshold(alive, folds)
+            choice, inner_score = self._best(eligible, folds)
 
         threshold = self.model.fixed_threshold
         if self.model.chooses_threshold:
             threshold = float(THRESHOLDS[self._best_threshold(choice, folds)])
 
         seconds = sum(fit.seconds for fit in self.fits.values())
-        failed = {
-            candidate for (_, candidate), fit in self.fits.items() if self._counts_as_failed(fit.failed, fit.score)
-        }
-        return Decision(choice, inner_score, threshold, seconds, tuple(sorted(failed)))
+        return Decision(choice, inner_score, threshold, seconds, self._failed_candidates())
 
-    def _counts_as_failed(self, failed: Failed, score: float) -> bool:
-        # A scorer of scikit-learn may give NaN where it cannot score, as `roc_auc` does on one class.
-        return failed != Failed.NOTHING or (self.model.scorer is not None and bool(np.isnan(score)))
+    def _failed_candidates(self) -> tuple[int, ...]:
+        """List the candidates that could not be fitted or scored on some inner fold."""
+        failed = set()
+        for (_, candidate), fit in self.fits.items():
+            # A scorer of scikit-learn may give NaN where it cannot score, as `roc_auc` does on one class.
+            scorer_gave_nan = self.model.scorer is not None and np.isnan(fit.score)
+            if fit.failed != Failed.NOTHING or scorer_gave_nan:
+                failed.add(candidate)
+        return tuple(sorted(failed))
 
     def _best(self, alive: list[int], folds: list[int]) -> tuple[int, float | None]:
         """Find the candidate with the best mean, the first among equals. Give its mean too."""
@@ -146,7 +156,8 @@ class Search:
         merits = self._merits(alive, folds)
         if self.model.scorer is None:
             # An inner fold that is undefined for every candidate, as AUC is on one class, tells none apart.
-            merits = np.ascontiguousarray(merits[:, ~np.isnan(merits).all(axis=0)])
+            tells_apart = ~np.isnan(merits).all(axis=0)
+            merits = np.ascontiguousarray(merits[:, tells_apart])
         means = merits.mean(axis=1) if merits.size else np.full(len(alive), np.nan)
         if not np.isnan(means).all():
             best = int(np.nanargmax(means))
@@ -160,7 +171,8 @@ class Search:
 
     def _merits(self, candidates: list[int], folds: list[int]) -> Floats:
         """Give the inner scores, with higher being better, by candidate (rows) and fold (columns)."""
-        merits: Floats = self.model.sign * np.array([self._scores(candidate, folds) for candidate in candidates])
+        scores = [self._scores(candidate, folds) for candidate in candidates]
+        merits: Floats = self.model.sign * np.array(scores)
 
         metric = self.model.metric
         if self.model.scorer is None and metric is not None and is_zero_where_undefined(metric, self.targets):
@@ -174,7 +186,10 @@ class Search:
 
     def _failed(self, candidates: list[int], folds: list[int], *steps: Failed) -> Bools:
         """Mark the fits that failed in one of these steps, by candidate (rows) and fold (columns)."""
-        return np.array([[self.fits[fold, candidate].failed in steps for fold in folds] for candidate in candidates])
+        rows = []
+        for candidate in candidates:
+            rows.append([self.fits[fold, candidate].failed in steps for fold in folds])
+        return np.array(rows)
 
     def _scores(self, candidate: int, folds: list[int]) -> list[float]:
         if not self.model.is_scored_at_own_threshold:
@@ -198,13 +213,14 @@ class Search:
         if not isinstance(choice, ThresholdChoice):
             return candidates
 
-        able = []
+        eligible = []
         for candidate in candidates:
-            if choice.is_possible(self._counts(candidate, folds), self.targets.task):
-                able.append(candidate)
-        if not able:
+            counts = self._counts(candidate, folds)
+            if choice.is_possible(counts, self.targets.task):
+                eligible.append(candidate)
+        if not eligible:
             raise choice.unmet()
-        return able
+        return eligible
 
     def _best_threshold(self, candidate: int, folds: list[int]) -> int:
         choice = self.model.threshold
@@ -213,7 +229,8 @@ class Search:
 
     def _counts(self, candidate: int, folds: list[int]) -> Floats:
         """Sum up a candidate's rows between thresholds, for these folds together."""
-        return np.asarray(np.sum([self.fits[fold, candidate].counts for fold in folds], axis=0))
+        by_fold = [self.fits[fold, candidate].counts for fold in folds]
+        return np.asarray(np.sum(by_fold, axis=0))
 
 
 def is_zero_where_undefined(metric: Metric, targets: Targets) -> bool:

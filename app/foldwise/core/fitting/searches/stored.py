@@ -41,6 +41,7 @@ def from_arrays(arrays: Mapping[str, Array], position: int) -> Iterator[tuple[in
         counts_start = influence_start + influence_size
         end = counts_start + counts_size
         score, seconds = values[start:influence_start]
-        fit = InnerFit(score, seconds, values[influence_start:counts_start], values[counts_start:end], Failed(failed))
-        yield split, (inner_fold, candidate), fit
+        influence = values[influence_start:counts_start]
+        counts = values[counts_start:end]
+        yield split, (inner_fold, candidate), InnerFit(score, seconds, influence, counts, Failed(failed))
         start = end

@@ -26,9 +26,13 @@ def correlated_sets(columns: Mapping[str, Values]) -> list[list[str]]:
     if len(all_series) < 2 or len(all_series[0]) < FEWEST_ROWS:
         return []
 
-    first_series, second_series = np.nonzero(np.abs(np.corrcoef(all_series)) >= STRONG_CORRELATION)
+    correlations = np.abs(np.corrcoef(all_series))
+    first_series, second_series = np.nonzero(correlations >= STRONG_CORRELATION)
+    first_columns = np.take(column_of_series, first_series)
+    second_columns = np.take(column_of_series, second_series)
+
     are_linked = np.zeros((len(columns), len(columns)), dtype=bool)
-    are_linked[np.take(column_of_series, first_series), np.take(column_of_series, second_series)] = True
+    are_linked[first_columns, second_columns] = True
     set_count, set_of_column = connected_components(are_linked, directed=False)
 
     sets: list[list[str]] = [[] for _ in range(set_count)]
@@ -41,10 +45,12 @@ def _numeric_series(values: Values) -> list[Floats]:
     """Turn a column into its ranks, or into an indicator for each common level. Constant series are left out."""
     if values.type == "category":
         codes, counts = np.unique(values.data, return_counts=True)
-        common_codes = codes[counts >= len(values.data) / RAREST_LEVEL]
-        candidates = [values.data == code for code in common_codes]
+        is_common = counts >= len(values.data) / RAREST_LEVEL
+        candidates = [values.data == code for code in codes[is_common]]
     else:
         middle_rank = np.sum(~values.missing) / 2
         ranks = rankdata(values.data, nan_policy="omit")
         candidates = [np.nan_to_num(ranks, nan=middle_rank)]
-    return [series.astype(float) for series in candidates if (series != series[0]).any()]
+
+    varying = [series for series in candidates if (series != series[0]).any()]
+    return [series.astype(float) for series in varying]

@@ -109,7 +109,8 @@ class ImportanceAnalysis(MeasuringAnalysis[Importance, ImportanceResult]):
     def section(self, answer: ImportanceResult, leaders: Sequence[str]) -> Section:
         # The section shows one model: the best that was measured.
         features_of = {model.model: model.features[:MOST_SHOWN] for model in answer.models}
-        name = next((name for name in [*leaders, *features_of] if name in features_of), "")
+        best_first = [*leaders, *features_of]
+        name = next((name for name in best_first if name in features_of), "")
         features = features_of.get(name, [])
 
         digits = Digits.of([feature.importance for feature in features[:1]], digits=3)
@@ -137,12 +138,15 @@ def _outputs_with_each_column_shuffled(split: Split, model: ModelToFit) -> list[
     # Each entry stands for one copy of the test rows. None is the intact copy.
     copies: list[str | None] = [None, *spec.features]
     test_size = len(split.test)
-    copies_at_once = max(CELLS_AT_ONCE // (test_size * len(copies)), 2)
+    cells_per_copy = test_size * len(copies)
+    copies_at_once = max(CELLS_AT_ONCE // cells_per_copy, 2)
 
     outputs = []
     for first_copy in range(0, len(copies), copies_at_once):
         shuffled_columns = copies[first_copy : first_copy + copies_at_once]
         joined = predict_as_decided(_with_shuffled_copies(split, shuffled_columns, rng), model, decision)
+
+        # The copies' predictions lie end to end.
         for start in range(0, len(shuffled_columns) * test_size, test_size):
             outputs.append(joined.take(slice(start, start + test_size)))
     return outputs
@@ -151,12 +155,16 @@ def _outputs_with_each_column_shuffled(split: Split, model: ModelToFit) -> list[
 def _with_shuffled_copies(split: Split, columns: Sequence[str | None], rng: np.random.Generator) -> Split:
     """Copy the split, with its test rows repeated once for each column. In that copy, that column is shuffled."""
     rows = np.concatenate([split.train, np.tile(split.test, len(columns))])
+    test_size = len(split.test)
+
     source_rows = {}
     for copy, name in enumerate(columns):
         if name is not None:
-            start = len(split.train) + copy * len(split.test)
-            source_rows[name] = rows.copy()
-            source_rows[name][start : start + len(split.test)] = rng.permutation(split.test)
+            start = len(split.train) + copy * test_size
+            end = start + test_size
+            shuffled_rows = rows.copy()
+            shuffled_rows[start:end] = rng.permutation(split.test)
+            source_rows[name] = shuffled_rows
     return _rearranged(split, rows, source_rows)
 
 
@@ -173,7 +181,8 @@ def _outputs_without_each_column(split: Split, model: ModelToFit) -> list[Output
         else:
             other_columns = tuple(column for column in first_spec.features if column != name)
             candidates = [replace(spec, features=other_columns) for spec in model.candidates]
-            outputs.append(_tune_and_predict(split, replace(model, candidates=candidates)))
+            smaller_model = replace(model, candidates=candidates)
+            outputs.append(_tune_and_predict(split, smaller_model))
     return outputs
 
 
@@ -183,10 +192,11 @@ def _tune_and_predict(split: Split, model: ModelToFit) -> Outputs:
 
 
 def _with_constant_column(split: Split, name: str, *, in_frame: bool) -> Split:
-    """Copy the split, with the column's first training value that is not missing in every row."""
+    """Copy the split, with one value throughout the column: that of the first training row that has one."""
     features = split.context.features
     has_value = features.frame[name].notna().to_numpy() if in_frame else features.texts[name] != ""
-    first_with_value = split.train[has_value[split.train].argmax()]
+    position_in_train = has_value[split.train].argmax()
+    first_with_value = split.train[position_in_train]
 
     rows = np.concatenate([split.train, split.test])
     return _rearranged(split, rows, {name: np.full(len(rows), first_with_value)})
@@ -205,12 +215,12 @@ def _rearranged(split: Split, rows: Ints, source_rows: Mapping[str, Ints]) -> Sp
 
 def _score_each(experiment: Experiment, split: Split, outputs: list[Outputs]) -> Floats:
     """Score several sets of predictions for the split's test rows, all at once."""
-    rows = np.tile(split.test, len(outputs))
-    part = np.repeat(np.arange(len(outputs)), len(split.test))
+    parts = len(outputs)
+    rows = np.tile(split.test, parts)
+    part = np.repeat(np.arange(parts), len(split.test))
     training = TrainingRows(experiment.targets, np.zeros_like(part), lambda _: split.train)
-    predicted = PredictedRows.of(
-        experiment.targets, rows, Outputs.join(outputs), part=part, parts=len(outputs), training=training
-    )
+    joined = Outputs.join(outputs)
+    predicted = PredictedRows.of(experiment.targets, rows, joined, part=part, parts=parts, training=training)
     return experiment.primary.score(predicted)
 
 

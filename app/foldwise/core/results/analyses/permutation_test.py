@@ -61,7 +61,9 @@ class PermutationAnalysis(RefittingAnalysis[PermutationTest, PermutationResult])
 
         models = []
         for name, position in outcome.fitted.items():
-            observed = predictions.scores(position, MAIN)[: experiment.first_splits, 0].mean()
+            # The primary metric is the first column of the scores.
+            real_scores = predictions.scores(position, MAIN)
+            observed = real_scores[: experiment.first_splits, 0].mean()
             permuted = np.array([predictions.scores(position, shuffle)[:, 0].mean() for shuffle in shuffles])
             models.append(_test(name, observed, permuted, experiment.primary))
         return PermutationResult(metric=experiment.primary.name, permutations=permutations, models=models)
@@ -86,7 +88,8 @@ def _test(name: str, observed: float, permuted: Floats, metric: Metric) -> Permu
         return Permutations(model=name, reasons=dict.fromkeys(("observed", "permuted_mean", "p_value"), UNDEFINED))
 
     advantages = metric.sign * (permuted - observed)
-    as_good = int(np.sum(advantages >= -ROUNDING * abs(observed)))
+    is_as_good = advantages >= -ROUNDING * abs(observed)
+    as_good = int(is_as_good.sum())
     p_value = (as_good + 1) / (len(permuted) + 1)
     return Permutations(model=name, observed=observed, permuted_mean=permuted.mean(), p_value=p_value)
 
@@ -96,14 +99,16 @@ def _shuffled(y: Array, group: Ints | None, rng: np.random.Generator) -> Array:
     if group is None:
         return rng.permutation(y)
 
-    y_of_group = np.empty((int(group.max()) + 1, *y.shape[1:]), dtype=y.dtype)
+    group_count = int(group.max()) + 1
+    y_of_group = np.empty((group_count, *y.shape[1:]), dtype=y.dtype)
     y_of_group[group] = y
     is_constant_in_groups = np.array_equal(y_of_group[group], y)
     if is_constant_in_groups:
         return rng.permutation(y_of_group)[group]
 
     rows_by_group = np.argsort(group, kind="stable")
-    shuffled_rows_by_group = np.lexsort((rng.random(len(y)), group))
+    random_keys = rng.random(len(y))
+    shuffled_rows_by_group = np.lexsort((random_keys, group))
     shuffled = np.empty_like(y)
     shuffled[rows_by_group] = y[shuffled_rows_by_group]
     return shuffled

@@ -27,7 +27,8 @@ def variance_explained(codes: Ints, target: Floats) -> float:
     centred = _centred(target)
     level_sums = np.bincount(codes, centred)
     between_levels = np.sum(level_sums**2 / np.maximum(level_sizes, 1))
-    unexplained = 1 - between_levels / (centred @ centred)
+    total = centred @ centred
+    unexplained = 1 - between_levels / total
 
     adjusted = 1 - unexplained * (rows - 1) / (rows - levels)
     return float(np.nan_to_num(adjusted))
@@ -46,22 +47,34 @@ def errors_removed(column: Array, labels: Ints, *, is_category: bool) -> float:
         return 0.0
 
     counts = _class_counts_by_value(column, labels)
-    errors = len(labels) - counts.max(axis=1).sum()
+    correct = counts.max(axis=1).sum()
+    errors = len(labels) - correct
     if not is_category:
         # A rule by thresholds pays half an error for each change of class beyond those that it needs.
-        changes = np.count_nonzero(np.diff(counts.argmax(axis=1)))
+        class_of_value = counts.argmax(axis=1)
+        changes = np.count_nonzero(np.diff(class_of_value))
         changes_needed = counts.shape[1] - 1
         errors += max(changes - changes_needed, 0) / 2
 
-    guess_errors = len(labels) - np.bincount(labels).max()
-    return float(1 - errors / max(guess_errors, 1))
+    guess_errors = max(errors_of_guess(labels), 1)
+    return float(1 - errors / guess_errors)
+
+
+def errors_of_guess(labels: Ints) -> int:
+    """Count the rows that a guess of the commonest class gets wrong."""
+    in_commonest_class = np.bincount(labels).max()
+    return len(labels) - int(in_commonest_class)
 
 
 def class_counts(codes: Ints, labels: Ints) -> Ints:
     """Count the rows by code and class."""
-    shape = (int(codes.max()) + 1, int(labels.max()) + 1)
+    code_count = int(codes.max()) + 1
+    class_count = int(labels.max()) + 1
+    shape = (code_count, class_count)
+
     cells = np.ravel_multi_index((codes, labels), shape)
-    return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+    counts = np.bincount(cells, minlength=code_count * class_count)
+    return counts.reshape(shape)
 
 
 def _class_counts_by_value(sorted_column: Array, labels: Ints) -> Ints:

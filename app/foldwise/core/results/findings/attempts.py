@@ -54,12 +54,14 @@ def _other_seeds(experiment: Experiment, scores: Mapping[str, Floats], reruns: l
     comparisons = _compare_pooled(experiment, pooled, repeats)
 
     metric = experiment.primary
-    leaders = sorted(names, key=lambda name: -metric.sign * scores[name].mean())[:2]
+    best_first = sorted(names, key=lambda name: -metric.sign * scores[name].mean())
+    leaders = best_first[:2]
     lead = metric.sign * _lead(scores, leaders)
     better_runs = [run for run in runs if metric.sign * _lead(run.scores, leaders) > lead]
     place = len(better_runs) + 1
 
-    overall = f"{metric.name} is {figure(pooled[leaders[0]].scores.mean())}."
+    means = {name: float(model.scores.mean()) for name, model in pooled.items()}
+    overall = f"{metric.name} is {figure(means[leaders[0]])}."
     for comparison in comparisons:
         if {comparison.a, comparison.b} == set(leaders):
             overall = comparison.summary
@@ -72,7 +74,7 @@ def _other_seeds(experiment: Experiment, scores: Mapping[str, Floats], reruns: l
         runs=[_describe(run, names) for run in runs],
         place=place,
         repeats=repeats,
-        means={name: float(model.scores.mean()) for name, model in pooled.items()},
+        means=means,
         comparisons=[comparison.model_dump(include=COMPARISON_EVIDENCE) for comparison in comparisons],
     )
 
@@ -91,10 +93,12 @@ def _compare_pooled(experiment: Experiment, pooled: Mapping[str, FoldScores], re
     """Compare the models as if all the runs were the repeats of one."""
     compare = experiment.request.compare
     baseline = compare.baseline if compare.baseline in pooled else None
-    pairs = [(pooled[a], pooled[b]) for a, b in pairs_of(list(pooled), baseline)]
+    paired_names = pairs_of(list(pooled), baseline)
+    pairs = [(pooled[a], pooled[b]) for a, b in paired_names]
 
     resampling = replace(experiment.resampling, repeats=repeats)
-    return compare_all(pairs, TestOptions(experiment.primary, resampling, alpha=compare.alpha, margin=compare.margin))
+    options = TestOptions(experiment.primary, resampling, alpha=compare.alpha, margin=compare.margin)
+    return compare_all(pairs, options)
 
 
 def _lead(scores: Mapping[str, ArrayLike], leaders: list[str]) -> float:
@@ -142,5 +146,6 @@ def _expected_inflation(tried: Floats, best: Floats, test_to_train: float) -> fl
     errors_of_differences = [corrected(scores - best, test_to_train=test_to_train).error for scores in others]
     # Each of two models gives half of the variance of their difference.
     error_of_one_model = np.median(errors_of_differences) / np.sqrt(2)
-    expected_maximum = ndtri((len(tried) - 0.375) / (len(tried) + 0.25))
+    quantile_of_best = (len(tried) - 0.375) / (len(tried) + 0.25)
+    expected_maximum = ndtri(quantile_of_best)
     return float(expected_maximum * error_of_one_model)

@@ -31,7 +31,7 @@ duplicate_rows = finding_kind(
 
 
 def duplicate_findings(table: Table, experiment: Experiment, features: list[str], hashes: Array) -> Iterator[Finding]:
-    """`hashes` holds a hash of each row's `features`."""
+    """Warn if the folds part copies of a row. `hashes` holds a hash of each row's `features`."""
     y = experiment.targets.y
     if _is_crowded(table, features) or not _twins_are_copies(hashes, y):
         return
@@ -85,7 +85,9 @@ def _repeats(hashes: Array) -> tuple[Ints, Ints]:
     # In a table that is sorted by its target, neighbours would agree for that reason alone.
     shuffled = np.random.default_rng(0).permutation(len(hashes))
     order = shuffled[np.argsort(hashes[shuffled], kind="stable")]
-    return order[1:][is_repeat], order[:-1][is_repeat]
+    rows = order[1:]
+    previous_rows = order[:-1]
+    return rows[is_repeat], previous_rows[is_repeat]
 
 
 def _share_with_same_value(y: Array) -> Floats:

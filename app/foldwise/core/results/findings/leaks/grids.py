@@ -18,11 +18,13 @@ TRIPLES_PROPOSED = 2
 
 class Grid(NamedTuple):
     explained: float
+    """The share of the target's variance that lies between its cells."""
     members: tuple[int, ...]
     """The positions of its predictors."""
 
 
 def proposals_by_grid(predictors: Sequence[Predictor], target: SampledTarget) -> Iterator[list[Predictor]]:
+    """Yield the sets of predictors whose grid explains enough to be worth a closer look."""
     for grid in _best_grids(predictors, target):
         if grid.explained > WORTH_CHECKING:
             yield [predictors[member] for member in grid.members]
@@ -34,10 +36,12 @@ def _best_grids(predictors: Sequence[Predictor], target: SampledTarget) -> Itera
     signals = signals - signals.mean(axis=0)
 
     # As many bins as leave about six rows in each cell of a pair's grid.
-    side = int(np.clip(np.sqrt(len(signals) / 6), 3, 12))
+    cell_count = len(signals) / 6
+    side = int(np.clip(np.sqrt(cell_count), 3, 12))
     bins = _bins(predictors, side)
     explained = _explained(bins, signals)
-    screened = np.argsort(-explained, kind="stable")[:MOST_SCREENED].tolist()
+    best_first = np.argsort(-explained, kind="stable")
+    screened = best_first[:MOST_SCREENED].tolist()
     for member in screened[:SINGLES_PROPOSED]:
         yield Grid(explained[member], (member,))
 
@@ -50,16 +54,18 @@ def _pairs(screened: list[int], bins: Ints, side: int, signals: Floats) -> list[
     """Score every pair of the screened predictors. The best come first."""
     pairs = []
     for place, first in enumerate(screened[:-1]):
-        seconds = screened[place + 1 :]
-        cells = bins[first] * side + bins[seconds]
-        for second, explained in zip(seconds, _explained(cells, signals), strict=True):
+        partners = screened[place + 1 :]
+        cells = bins[first] * side + bins[partners]
+        for second, explained in zip(partners, _explained(cells, signals), strict=True):
             pairs.append(Grid(explained, (first, second)))
     return sorted(pairs, reverse=True)
 
 
 def _triples(pairs: list[Grid], screened: list[int], predictors: Sequence[Predictor], signals: Floats) -> list[Grid]:
     """Score each pair with every other screened predictor. The best come first."""
-    side = int(np.clip(np.cbrt(len(signals) / 5), 2, 6))
+    # As many bins as leave about five rows in each cell of a triple's grid.
+    cell_count = len(signals) / 5
+    side = int(np.clip(np.cbrt(cell_count), 2, 6))
     bins = _bins([predictors[member] for member in screened], side)
     bins_of = dict(zip(screened, bins, strict=True))
 
@@ -89,7 +95,8 @@ def _explained(cells: Ints, signals: Floats) -> Floats:
     # With the cells numbered through all the grids, one count serves them all.
     first_cells = cells_per_grid * np.arange(grids)
     numbered = np.ravel(cells + first_cells[:, None])
-    sizes = np.bincount(numbered, minlength=cells_per_grid * grids).reshape(grids, cells_per_grid)
+    sizes = np.bincount(numbered, minlength=cells_per_grid * grids)
+    sizes = sizes.reshape(grids, cells_per_grid)
 
     squared_sums = np.zeros(sizes.shape)
     for signal in signals.T:
@@ -97,6 +104,9 @@ def _explained(cells: Ints, signals: Floats) -> Floats:
         squared_sums += sums.reshape(sizes.shape) ** 2
 
     between_cells = np.sum(squared_sums / np.maximum(sizes, 1), axis=1)
-    unexplained = 1 - between_cells / np.sum(signals**2)
-    degrees_of_freedom = np.maximum(rows - np.count_nonzero(sizes, axis=1), 1)
+    total = np.sum(signals**2)
+    unexplained = 1 - between_cells / total
+
+    filled_cells = np.count_nonzero(sizes, axis=1)
+    degrees_of_freedom = np.maximum(rows - filled_cells, 1)
     return np.asarray(1 - unexplained * rows / degrees_of_freedom)

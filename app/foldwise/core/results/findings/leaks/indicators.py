@@ -64,12 +64,16 @@ def with_redundant(chosen: Sequence[Predictor], predictors: Sequence[Predictor])
 
 
 def _follows_from(flags: Bools | None, cells: Ints) -> bool:
-    return flags is not None and errors_removed(cells, flags.astype(int), is_category=True) >= REDUNDANT
+    if flags is None:
+        return False
+    return errors_removed(cells, flags.astype(int), is_category=True) >= REDUNDANT
 
 
 def _split(cells: Ints, flags: Array) -> Ints:
     """Split each cell in two by a flag, and number the cells afresh."""
-    return np.unique(2 * cells + flags, return_inverse=True)[1]
+    halves = 2 * cells + flags
+    _, renumbered = np.unique(halves, return_inverse=True)
+    return renumbered
 
 
 def _shares_explained(flags: Floats, cells: Ints, signals: Floats) -> Floats:
@@ -85,12 +89,14 @@ def _shares_explained(flags: Floats, cells: Ints, signals: Floats) -> Floats:
     if variance_left < 1e-9:
         return explained
 
-    for cell in np.unique(cells[residuals.any(axis=1)]):
+    is_unexplained = residuals.any(axis=1)
+    for cell in np.unique(cells[is_unexplained]):
         inside = cells == cell
+        cell_flags = flags[inside]
         size = inside.sum()
-        flagged = flags[inside].sum(axis=0)
+        flagged = cell_flags.sum(axis=0)
         # A cell's residuals sum to zero, so the sum on one side of a split gives that on the other.
-        flagged_sums = residuals[inside].T @ flags[inside]
+        flagged_sums = residuals[inside].T @ cell_flags
         balance = np.maximum(flagged * (size - flagged), 1) / size
         explained += np.sum(flagged_sums**2, axis=0) / balance
     return np.asarray(explained / variance_left)

@@ -11,7 +11,7 @@ from sklearn.preprocessing import PolynomialFeatures
 from sklearn.tree import DecisionTreeClassifier
 
 from foldwise.core.data.arrays import Floats, Ints
-from foldwise.core.results.findings.association import class_counts
+from foldwise.core.results.findings.association import class_counts, errors_of_guess
 
 # A formula that this share of the rows breaks is a leak all the same.
 FORGIVEN = 0.03
@@ -55,7 +55,7 @@ def positive_columns(matrix: Floats) -> Ints:
 
 
 def least_squares(matrix: Floats, y: Floats, *, trims: int) -> LinearFit:
-    """Fit a line. Each of the `trims` fits it again without the rows that it fitted worst."""
+    """Fit a line, and fit it `trims` more times without the rows that it fitted worst."""
     design = np.column_stack([standardised(matrix), np.ones(len(y))])
     is_kept = np.ones(len(y), dtype=bool)
 
@@ -66,62 +66,75 @@ def least_squares(matrix: Floats, y: Floats, *, trims: int) -> LinearFit:
 
         leverage = is_kept * np.sum(design @ inverse * design, axis=1)
         residuals = y - design @ coefficients
+        # This gives the error of a fit without the row, with no need to make that fit.
         errors = residuals / np.maximum(1 - leverage, 1e-9)
 
         sizes = np.abs(errors)
-        is_kept = sizes <= np.quantile(sizes, 1 - 2 * FORGIVEN)
+        largest_kept = np.quantile(sizes, 1 - 2 * FORGIVEN)
+        is_kept = sizes <= largest_kept
     return LinearFit(coefficients[:-1], errors)
 
 
 def neighbours_of(points: Floats) -> Neighbours:
     """Find each point's nearest others, and weight them by inverse squared distance."""
     distances, nearest = KDTree(points).query(points, NEIGHBOURS + 1)
-    is_another_row = nearest != np.arange(len(points))[:, None]
+    own_row = np.arange(len(points))[:, None]
+    is_another_row = nearest != own_row
     weights = is_another_row / (distances**2 + 1e-12)
     return Neighbours(nearest, weights / weights.sum(axis=1, keepdims=True))
 
 
 def vote_of_neighbours(neighbours: Neighbours, labels: Ints) -> Ints:
     """Predict each row's class by a weighted vote of its nearest rows."""
-    votes = np.zeros((len(labels), labels.max() + 1))
-    row = np.arange(len(labels))[:, None]
-    np.add.at(votes, (row, labels[neighbours.rows]), neighbours.weights)
+    class_count = labels.max() + 1
+    votes = np.zeros((len(labels), class_count))
+    own_row = np.arange(len(labels))[:, None]
+    nearby_labels = labels[neighbours.rows]
+    np.add.at(votes, (own_row, nearby_labels), neighbours.weights)
     return np.asarray(votes.argmax(axis=1))
 
 
 def plane_through_neighbours(neighbours: Neighbours, numbers: Floats, y: Floats) -> Floats:
     """Predict each row from a plane through its nearest rows, which follows any smooth function or lookup table."""
     # The plane is centred on the row, so its intercept is the prediction. The first column makes room for it.
-    points = standardised(np.column_stack([np.zeros(len(y)), numbers]))
+    intercept_column = np.zeros(len(y))
+    points = standardised(np.column_stack([intercept_column, numbers]))
     design = points[neighbours.rows] - points[:, None]
     design[..., 0] = 1
 
+    # One weighted least-squares fit for each row, with a tiny ridge so that every one can be solved.
     weighted = np.swapaxes(design * neighbours.weights[..., None], 1, 2)
     ridge = 1e-10 * np.eye(design.shape[-1])
     nearby_y = y[neighbours.rows, None]
     planes = np.linalg.solve(weighted @ design + ridge, weighted @ nearby_y)
-    return np.asarray(planes[:, 0, 0])
+    intercepts = planes[:, 0, 0]
+    return np.asarray(intercepts)
 
 
 def vote_of_cell(cells: Ints, labels: Ints) -> Ints:
     """Predict each row's class by a vote of the other rows in its cell."""
     votes = class_counts(cells, labels)[cells]
+    # A row has no vote on itself.
     votes[np.arange(len(labels)), labels] -= 1
-    return np.where(votes.any(axis=1), votes.argmax(axis=1), NOT_PREDICTED)
+    has_votes = votes.any(axis=1)
+    return np.where(has_votes, votes.argmax(axis=1), NOT_PREDICTED)
 
 
 def mean_of_cell(cells: Ints, y: Floats) -> Floats:
     """Predict each row by the mean of the other rows in its cell. A row that is alone gets the table's median."""
-    others = np.bincount(cells)[cells] - 1
+    other_rows = np.bincount(cells)[cells] - 1
     sum_of_others = np.bincount(cells, y)[cells] - y
-    return np.where(others > 0, sum_of_others / np.maximum(others, 1), np.median(y))
+    mean_of_others = sum_of_others / np.maximum(other_rows, 1)
+    return np.where(other_rows > 0, mean_of_others, np.median(y))
 
 
 def line() -> BaseEstimator:
+    """A classifier with a straight boundary, and next to no penalty."""
     return LogisticRegression(C=1e6, solver="newton-cholesky", max_iter=20)
 
 
 def curve() -> BaseEstimator:
+    """A classifier with a quadratic boundary."""
     return make_pipeline(PolynomialFeatures(), line())
 
 
@@ -131,7 +144,7 @@ def tree() -> BaseEstimator:
 
 def cross_validated(classifier: BaseEstimator, matrix: Floats, labels: Ints) -> Ints:
     """Predict each row's class out of fold. It gives up once the classifier is far from exact."""
-    guess_errors = len(labels) - np.bincount(labels).max()
+    guess_errors = errors_of_guess(labels)
     fold_of_row = np.arange(len(labels)) % FOLDS
     predicted = np.full(len(labels), NOT_PREDICTED)
 

@@ -60,7 +60,8 @@ class SampledNumbers(SampledTarget):
 
         columns = self._columns_of_product(matrix)
         if columns.size:
-            for terms in _terms_of_line(np.log(matrix[:, columns]), np.log(self.y)):
+            logarithms = np.log(matrix[:, columns])
+            for terms in _terms_of_line(logarithms, np.log(self.y)):
                 yield columns[terms]
 
     def strength_of_models(self, predictors: Sequence[Predictor], matrix: Floats, positions: Floats) -> float:
@@ -84,7 +85,8 @@ class SampledNumbers(SampledTarget):
         columns = self._columns_of_product(matrix)
         if columns.size:
             logarithms = np.log(matrix[:, columns])
-            yield np.exp(_line(logarithms, np.log(self.y)))
+            predicted_logarithm = _line(logarithms, np.log(self.y))
+            yield np.exp(predicted_logarithm)
 
     def _columns_of_product(self, matrix: Floats) -> Ints:
         """The columns that may be factors. Logarithms turn a product into a sum, so all must be positive."""
@@ -106,9 +108,11 @@ class SampledNumbers(SampledTarget):
         true_ranks = np.interp(self.y, ordered, ordered_ranks)
         predicted_ranks = np.interp(predicted, ordered, ordered_ranks)
 
-        errors = np.sort((true_ranks - predicted_ranks) ** 2)
-        counted = len(errors) - int(learners.FORGIVEN * self.guess_errors)
-        return float(1 - errors[:counted].mean() / true_ranks.var())
+        squared_errors = np.sort((true_ranks - predicted_ranks) ** 2)
+        forgiven_rows = int(learners.FORGIVEN * self.guess_errors)
+        counted_rows = len(squared_errors) - forgiven_rows
+        mean_squared_error = squared_errors[:counted_rows].mean()
+        return float(1 - mean_squared_error / true_ranks.var())
 
 
 def _line(matrix: Floats, y: Floats) -> Floats:
