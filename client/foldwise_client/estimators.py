@@ -73,15 +73,22 @@ def plain(value: Any) -> Any:
     if isinstance(value, BaseModel):
         return value.model_dump(mode="json", exclude_unset=True)
     if isinstance(value, Mapping):
-        return {str(spell_label(plain(key))): plain(item) for key, item in value.items()}
+        return {_plain_key(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | range):
         return [plain(item) for item in value]
     if hasattr(value, "tolist"):
         return plain(value.tolist())
-    if value is None or isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
+
+    is_finite_float = isinstance(value, float) and math.isfinite(value)
+    if value is None or isinstance(value, str | int) or is_finite_float:
         return value
     remedy = "Requests hold only text, finite numbers, lists and dicts. A model that needs more can be an External."
     raise Invalid("not_sendable", f"{quoted(value)} cannot be sent.", remedy=remedy)
+
+
+def _plain_key(key: Any) -> str:
+    """Spell a dict's key, such as a label in `class_weight`, as text."""
+    return str(spell_label(plain(key)))
 
 
 def _tune_with_objects(tune: Mapping[str, Any], catalog: Catalog) -> Any:
@@ -99,10 +106,12 @@ def _with_object(fields: dict[str, Any], key: str, catalog: Catalog, request: Ma
     tuned_names: set[str] = set()
     if is_search(model):
         tune = tune_of(model, catalog, request)
-        for grid in tune["grid"] if isinstance(tune["grid"], list) else [tune["grid"]]:
+        grids = tune["grid"] if isinstance(tune["grid"], list) else [tune["grid"]]
+        for grid in grids:
             tuned_names.update(grid)
         # The caller may add options of the service's own, such as `race`.
-        fields["tune"] = tune | plain(fields.get("tune") or {})
+        added_options = plain(fields.get("tune") or {})
+        fields["tune"] = tune | added_options
         model = model.estimator
 
     # A service of the first release lists only its estimators.
@@ -110,7 +119,8 @@ def _with_object(fields: dict[str, Any], key: str, catalog: Catalog, request: Ma
     tree = tree_of(model, catalog.model_copy(update={"classes": libraries}))
     if not isinstance(tree, dict) or "class" not in tree:
         raise Invalid("unknown_estimator", f"{quoted(model)} is not a model.", remedy=RUN_IT_HERE, field="models")
-    check_routing(model, has_weight=bool(request.get("weight") or request.get("exposure")))
+    has_weight = bool(request.get("weight") or request.get("exposure"))
+    check_routing(model, has_weight=has_weight)
 
     if key == "pipeline" or not _is_bare_estimator(tree, tuned_names, catalog):
         return fields | {"pipeline": tree}
@@ -126,11 +136,16 @@ def _is_bare_estimator(tree: dict[str, Any], tuned_names: set[str], catalog: Cat
     """Say whether the object is a listed estimator, with only such parameters as a model's `params` may hold."""
     for entry in catalog.estimators:
         if entry.name == tree["class"]:
-            are_listed = {*tree["params"], *tuned_names} <= entry.parameters["properties"].keys()
-            return are_listed and not any(_is_code(value) for value in tree["params"].values())
+            params = tree["params"]
+            listed_names = entry.parameters["properties"].keys()
+            are_listed = {*params, *tuned_names} <= listed_names
+            has_code = any(_is_code(value) for value in params.values())
+            return are_listed and not has_code
     return False
 
 
 def _is_code(value: Any) -> bool:
     """Say whether a value of a tree stands for an object or a function, and is not a dict of weights by label."""
-    return isinstance(value, dict) and any(isinstance(value.get(key), str) for key in ("class", "function", "call"))
+    if not isinstance(value, dict):
+        return False
+    return any(isinstance(value.get(key), str) for key in ("class", "function", "call"))

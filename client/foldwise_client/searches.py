@@ -24,7 +24,8 @@ DEFAULT_FOLDS = 5
 
 
 def is_search(model: object) -> bool:
-    return library_of(type(model)) == "sklearn" and type(model).__name__ in ("GridSearchCV", "RandomizedSearchCV")
+    cls = type(model)
+    return library_of(cls) == "sklearn" and cls.__name__ in ("GridSearchCV", "RandomizedSearchCV")
 
 
 def tune_of(search: Any, catalog: Catalog, request: Mapping[str, Any]) -> dict[str, Any]:
@@ -35,7 +36,8 @@ def tune_of(search: Any, catalog: Catalog, request: Mapping[str, Any]) -> dict[s
     for grid in _grids(search):
         grids.append({name: tree_of(values, catalog, name) for name, values in grid.items()})
 
-    tune = {"grid": grids[0] if len(grids) == 1 else grids, "scoring": _scoring(search, catalog)}
+    grid_or_grids = grids[0] if len(grids) == 1 else grids
+    tune = {"grid": grid_or_grids, "scoring": _scoring(search, catalog)}
     tune |= _inner_folds(search.cv, is_classifier(search.estimator), catalog, request)
     if search.error_score == "raise" or not math.isnan(search.error_score):
         tune["error_score"] = tree_of(search.error_score, catalog)
@@ -57,6 +59,7 @@ def _grids(search: Any) -> list[Mapping[str, Any]]:
 
 
 def _inner_folds(cv: Any, classifies: bool, catalog: Catalog, request: Mapping[str, Any]) -> dict[str, Any]:
+    """Describe a search's `cv` as fields of `tune`."""
     if cv is None or isinstance(cv, int):
         return {"folds": cv or DEFAULT_FOLDS, "shuffle": False, "stratify": classifies}
 
@@ -86,8 +89,8 @@ def _inner_folds(cv: Any, classifies: bool, catalog: Catalog, request: Mapping[s
 
 
 def _follows_time(request: Mapping[str, Any]) -> bool:
-    scheme = dict(request.get("cv") or {}).get("scheme")
-    return bool(request.get("time")) or scheme == "time_series"
+    cv = dict(request.get("cv") or {})
+    return bool(request.get("time")) or cv.get("scheme") == "time_series"
 
 
 def _scoring(search: Any, catalog: Catalog) -> str | dict[str, Any]:

@@ -27,7 +27,8 @@ def types_to_keep_text(frame: Any, request: Mapping[str, Any]) -> dict[str, str]
     names_in_roles = {part for part in _parts(roles) if isinstance(part, str)}
     dtypes = {str(name): str(dtype) for name, dtype in zip(frame.columns, frame.dtypes, strict=True)}
     left_out = names_in_roles | set(request.get("exclude") or ())
-    features = [name for name in dtypes if name not in left_out and name in (request.get("features") or dtypes)]
+    wanted = request.get("features") or dtypes
+    features = [name for name in dtypes if name not in left_out and name in wanted]
 
     types = {}
     for model in models:
@@ -81,11 +82,16 @@ def _transformers(tree: Any) -> Iterator[tuple[Any, Any]]:
     for part in _parts(tree):
         match part:
             case {"class": "ColumnTransformer", "params": {"transformers": list(transformers)}}:
-                yield from (tuple(entry[1:]) for entry in transformers if isinstance(entry, list) and len(entry) == 3)
+                for entry in transformers:
+                    if isinstance(entry, list) and len(entry) == 3:
+                        _, step, selection = entry
+                        yield step, selection
 
 
 def _takes_text(tree: Any, *, in_transformers: bool = True) -> bool:
-    for part in _parts(tree, skipping="" if in_transformers else "transformers"):
+    """Say whether any step of the tree takes text. `in_transformers` counts those inside a ColumnTransformer."""
+    skipped_key = "" if in_transformers else "transformers"
+    for part in _parts(tree, skipping=skipped_key):
         if isinstance(part, Mapping) and str(part.get("class")).endswith(TAKES_TEXT):
             return True
     return False
@@ -108,7 +114,10 @@ def _selected(selection: Any, features: Sequence[str]) -> list[str]:
         case [bool(), *_]:
             return [name for name, is_picked in zip(features, selection, strict=False) if is_picked]
         case list():
-            return [name for item in selection for name in _selected(item, features)]
+            names = []
+            for item in selection:
+                names += _selected(item, features)
+            return names
         case {"slice": [int() | None as start, int() | None as stop, int() | None as step]} if step != 0:
             return list(features[start:stop:step])
         case {"params": {"pattern": str(pattern)}} if pattern.isidentifier():

@@ -87,7 +87,8 @@ class _Run:
         milliseconds = int(time.time() * 1000)
         entries = []
         for key, series in metrics.items():
-            entries += [Metric(self.key_prefix + key, value, milliseconds, step) for step, value in series.items()]
+            for step, value in series.items():
+                entries.append(Metric(self.key_prefix + key, value, milliseconds, step))
         self._log_batch(metrics=entries)
 
     def set_tags(self, tags: Mapping[str, str]) -> None:
@@ -189,7 +190,8 @@ def _flatten(values: Mapping[str, Any]) -> dict[str, str]:
     fields: dict[str, Any] = {}
     for key, value in values.items():
         if isinstance(value, dict):
-            fields |= {f"{key}.{_to_key(name)}": field for name, field in value.items()}
+            for name, field in value.items():
+                fields[f"{key}.{_to_key(name)}"] = field
         else:
             fields[key] = value
     return {key: _to_text(value) for key, value in fields.items() if value not in (None, [], {})}

@@ -52,7 +52,8 @@ def identity_of(content: str, experiment: Experiment, model: ResolvedModel, type
         _describe_search(experiment, model),
         depends_on_positive_label and request.positive_label,
     )
-    return Identity(lineage, digest(lineage, request.cv.seed, library_versions(experiment, model)))
+    fit_key = digest(lineage, request.cv.seed, library_versions(experiment, model))
+    return Identity(lineage, fit_key)
 
 
 def _describe_model(experiment: Experiment, model: ResolvedModel, types: str) -> dict[str, str]:
@@ -65,9 +66,9 @@ def _describe_model(experiment: Experiment, model: ResolvedModel, types: str) ->
     else:
         description["spec"] = spec_of(model, request).key
 
-    texts = sorted(set(as_list(request.text)) & set(request.features_of(model)))
-    if texts:
-        description["text"] = digest(texts)
+    text_features = set(as_list(request.text)) & set(request.features_of(model))
+    if text_features:
+        description["text"] = digest(sorted(text_features))
     if model.pipeline:
         # The same values may be stored as whole numbers or as a categorical, which a pipeline can tell apart.
         description["types"] = types
@@ -136,8 +137,12 @@ def library_versions(experiment: Experiment, model: ResolvedModel) -> dict[str, 
     """Give the version of each library that the model's fits use."""
     specs = experiment.candidates.get(model.name, [])
     # Only a pipeline's candidates can differ in their libraries.
-    trees = [spec.pipeline for spec in (specs if model.pipeline else specs[:1])]
-    used = {part.library for part in walk(trees) if isinstance(part, Importable)} - sys.stdlib_module_names
+    if not model.pipeline:
+        specs = specs[:1]
+
+    trees = [spec.pipeline for spec in specs]
+    imported = {part.library for part in walk(trees) if isinstance(part, Importable)}
+    used = imported - sys.stdlib_module_names
     if model.pipeline:
         used.add("pandas")
 
@@ -157,7 +162,8 @@ def versions(experiment: Experiment) -> dict[str, str]:
 def _version(library: str) -> str:
     if library in DISTRIBUTIONS:
         return version(DISTRIBUTIONS[library])
-    return str(getattr(import_module(library), "__version__", "unknown"))
+    module = import_module(library)
+    return str(getattr(module, "__version__", "unknown"))
 
 
 # Release 3d47bfe hashed the request itself. These are its fields.

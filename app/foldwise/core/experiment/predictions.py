@@ -68,11 +68,13 @@ class Predictions:
         if variant == MAIN:
             split_count = self.experiment.plan.size
         else:
-            split_count = max((file.splits.stop for file in self._files_by_variant[variant]), default=0)
+            files = self._files_by_variant[variant]
+            split_count = max((file.splits.stop for file in files), default=0)
 
         scores = np.full((split_count, len(self.experiment.request.metrics)), np.nan)
         for file in self.files(position, variant):
-            scores[file.splits.start : file.splits.stop] = self.store.arrays(file)[f"{position}.scores"]
+            arrays = self.store.arrays(file)
+            scores[file.splits.start : file.splits.stop] = arrays[f"{position}.scores"]
         return scores
 
     def measurements(self, position: int, variant: Variant) -> dict[int, dict[str, Array]]:
@@ -108,8 +110,9 @@ class Predictions:
         """Pair outputs with their targets, to be scored split by split. They may cover the first splits only."""
         experiment = self.experiment
         all_rows, all_splits = self.tested
-        rows = all_rows[: len(outputs.prediction)]
-        splits = all_splits[: len(outputs.prediction)]
+        count = len(outputs.prediction)
+        rows = all_rows[:count]
+        splits = all_splits[:count]
         training = experiment.training_rows(splits)
         return PredictedRows.of(
             experiment.targets, rows, outputs, part=splits, parts=experiment.plan.size, training=training
@@ -124,8 +127,11 @@ class Predictions:
     def fold_scores(self, position: int, test: str | None) -> dict[str, FoldScores]:
         """Gather one model's fold scores by metric, with whatever else the significance test needs."""
         request = self.experiment.request
-        uses_halves = test is not None and TESTS[test].uses_halves
-        uses_predictions = test is not None and (TESTS[test].uses_rows or TESTS[test].uses_contributions)
+        uses_halves = False
+        uses_predictions = False
+        if test is not None:
+            uses_halves = TESTS[test].uses_halves
+            uses_predictions = TESTS[test].uses_rows or TESTS[test].uses_contributions
 
         scores = self.scores(position)
         halves = self._scores_on_halves(position) if uses_halves else None
@@ -182,7 +188,8 @@ class Predictions:
             return replace(fold_scores, predicted=None, contributions=None)
 
         by_row = contributions(metric, predicted, rows, self.experiment.targets, resampling)
-        steps = steps_of(metric, predicted, float(fold_scores.scores.mean()), repeats=resampling.repeats)
+        mean_score = float(fold_scores.scores.mean())
+        steps = steps_of(metric, predicted, mean_score, repeats=resampling.repeats)
         return replace(fold_scores, predicted=None, contributions=by_row, steps=steps, metric=metric)
 
     @cached_property

@@ -18,6 +18,7 @@ from foldwise.core.models.training import Training
 
 NUMERIC_LEVEL = re.compile(r"-?\d+(\.\d*[1-9])?")
 METHODCALLER = Importable("operator", "methodcaller")
+COLUMN_TRANSFORMER = Importable("sklearn.compose", "ColumnTransformer")
 
 Steps = list[tuple[str, Node]]
 
@@ -60,12 +61,14 @@ class ShippedColumns:
     def training(self, rows: Ints, seed: int) -> Training:
         """Say where each kind of column stands, as a split's `Training` would."""
         names = self.numbers + self.categories
-        texts = range(len(names), len(names) + len(self.texts))
+        first_category = len(self.numbers)
+        first_text = len(names)
+        texts = range(first_text, first_text + len(self.texts))
         return Training(
             seed,
             labels=[],
             numbers=[position for position, name in enumerate(self.numbers) if self.table.columns[name].distinct],
-            categories=list(range(len(self.numbers), len(names))),
+            categories=list(range(first_category, first_text)),
             texts=texts,
             dates=list(range(texts.stop, texts.stop + len(self.dates))),
             names=names,
@@ -84,7 +87,7 @@ class ShippedColumns:
         for (kind, steps), alike in groupby(readings, key=lambda reading: reading[1:]):
             names = [name for name, _, _ in alike]
             transformers.append((f"{kind}_{len(transformers)}", PIPELINE(steps), names))
-        return replace(Importable("sklearn.compose", "ColumnTransformer")(transformers), gives_frames=True)
+        return replace(COLUMN_TRANSFORMER(transformers), gives_frames=True)
 
     def _is_date(self, name: str) -> bool:
         if name in self.recodings:
@@ -92,30 +95,39 @@ class ShippedColumns:
         return self.table.columns[name].type == "datetime"
 
     def _as_number(self, name: str) -> tuple[str, Steps]:
+        """Give the steps that read a column as a number, with a name for that way of reading."""
         if self._is_date(name):
             return "datetime", [*self._as_date(name), *DATE_AS_DAYS]
         if name not in self.recodings:
             return "number", AS_NUMBER
 
-        ranks = {level: float(rank) for rank, level in enumerate(self.recodings[name].order)}
+        order = self.recodings[name].order
+        ranks = {level: float(rank) for rank, level in enumerate(order)}
         _, as_category = self._as_category(name)
         return "rank", [*as_category, _method("apply", METHODCALLER("map", ranks))]
 
     def _as_category(self, name: str) -> tuple[str, Steps]:
-        if all(NUMERIC_LEVEL.fullmatch(level) for level in self.table.values(name).levels):
+        """Give the steps that read a column as a category, with a name for that way of reading."""
+        levels = self.table.values(name).levels
+        if all(NUMERIC_LEVEL.fullmatch(level) for level in levels):
             return "code", AS_NUMERIC_CATEGORY
         return "category", AS_CATEGORY
 
     def _as_date(self, name: str) -> Steps:
         if name not in self.recodings:
             return AS_DATE
-        period_format = PERIOD_FORMATS[str(self.recodings[name].period_format)]
-        rewrite = (
-            [_method("replace", dict(period_format.replacements), regex=True)] if period_format.replacements else []
-        )
-        return [*AS_CATEGORY, *rewrite, _to_datetime(period_format.strptime)]
+
+        format_name = str(self.recodings[name].period_format)
+        period_format = PERIOD_FORMATS[format_name]
+        steps = list(AS_CATEGORY)
+        if period_format.replacements:
+            steps.append(_method("replace", dict(period_format.replacements), regex=True))
+        steps.append(_to_datetime(period_format.strptime))
+        return steps
 
     def _documents(self, name: str, rows: Ints) -> list[str]:
         values = self.table.values(name).take(rows)
-        documents: list[str] = np.array([*values.levels, ""], dtype=object)[values.data].tolist()
+        # A missing value's code is -1, which picks the empty string.
+        text_of_code = np.array([*values.levels, ""], dtype=object)
+        documents: list[str] = text_of_code[values.data].tolist()
         return documents

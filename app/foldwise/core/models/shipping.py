@@ -30,7 +30,8 @@ def shipped(
 
     fit_params = build(dict(spec.fit_params), by_label)
     model = spec.model.with_params(**spec.estimator.adapter.as_params(fit_params))
-    refusing = [node for node in spec.given_the_labels if refuses_labels(node, uploaded_labels(targets))]
+    labels = uploaded_labels(targets)
+    refusing = [node for node in spec.given_the_labels if refuses_labels(node, labels)]
 
     if written is not None and not refusing:
         root = _settled(_as_written(written, spec), by_label)
@@ -38,13 +39,15 @@ def shipped(
         first_step = select(list(spec.features)) if spec.takes_frame else columns.reading_step()
         transformers: Steps = [("features", first_step), *spec.transformers]
         pipeline_class = SAMPLING_PIPELINE if spec.resamples else PIPELINE
+        pipeline = pipeline_class([*transformers, ("model", model)])
         if not refusing:
-            root = _settled(pipeline_class([*transformers, ("model", model)]), by_label)
+            root = _settled(pipeline, by_label)
         elif all(node in nodes(spec.model) for node in refusing):
+            # Only the last step refuses the labels, so the transformers still get them.
             voted = _vote_of_one(_settled(model, by_number), by_number)
             root = pipeline_class([*_settled(transformers, by_label), ("model", voted)])
         else:
-            root = _vote_of_one(_settled(pipeline_class([*transformers, ("model", model)]), by_number), by_number)
+            root = _vote_of_one(_settled(pipeline, by_number), by_number)
 
     if spec.log_target:
         return LOG_TARGET(root, func=Importable("numpy", "log1p"), inverse_func=Importable("numpy", "expm1"))
@@ -53,6 +56,7 @@ def shipped(
 
 
 def with_threshold(model: Node, threshold: float, targets: Targets) -> Node:
+    """Wrap a classifier so that it predicts the positive label from this probability upward."""
     positive_label = uploaded_labels(targets)[targets.positive]
     return FIXED_THRESHOLD(model, threshold=threshold, pos_label=positive_label, response_method="predict_proba")
 
@@ -70,16 +74,24 @@ def weight_parameter(root: Node) -> str | None:
     if root.cls in (LOG_TARGET, FIXED_THRESHOLD) and root.args:
         return weight_parameter(root.args[0])
     if not is_pipeline(root):
-        is_vote_of_pipeline = root.cls == VOTE and bool(root.args) and is_pipeline(root.args[0][0][1])
-        return None if is_vote_of_pipeline else "sample_weight"
+        return None if _is_vote_of_pipeline(root) else "sample_weight"
 
     steps = root.args[0] if root.args else root.params["steps"]
     name, last_step = steps[-1]
-    inside = weight_parameter(last_step)
-    return inside and f"{name}__{inside}"
+    keyword = weight_parameter(last_step)
+    return None if keyword is None else f"{name}__{keyword}"
+
+
+def _is_vote_of_pipeline(node: Node) -> bool:
+    if node.cls != VOTE or not node.args:
+        return False
+    voters = node.args[0]
+    _, first_voter = voters[0]
+    return is_pipeline(first_voter)
 
 
 def _order_at_home(targets: Targets) -> list[int]:
+    """List the target's classes as a library would sort them, by the user's own labels."""
     labels = uploaded_labels(targets)
     return sorted(range(len(labels)), key=labels.__getitem__)
 
@@ -88,7 +100,8 @@ def _training_at_home(columns: ShippedColumns, targets: Targets, seed: int) -> T
     """Describe the whole table as the training rows, with the classes known by the user's own labels."""
     order = _order_at_home(targets)
     labels = [targets.labels[code] for code in order]
-    classes = [uploaded_labels(targets)[code] for code in order]
+    own_labels = uploaded_labels(targets)
+    classes = [own_labels[code] for code in order]
     training = columns.training(targets.rows, seed)
     return replace(training, labels=labels, classes=classes, predicts_classes=targets.task.predicts_classes)
 
@@ -110,7 +123,8 @@ def _as_written(written: Node, spec: ModelSpec) -> Node:
 
 def _vote_of_one(model: Node, training: Training) -> Node:
     """Wrap a model that would refuse the user's labels. The vote numbers the classes for it."""
-    voting = "soft" if hasattr(build(model, training), "predict_proba") else "hard"
+    has_probabilities = hasattr(build(model, training), "predict_proba")
+    voting = "soft" if has_probabilities else "hard"
     return VOTE([("model", model)], voting=voting)
 
 
@@ -122,7 +136,9 @@ def _settled(value: Any, training: Training) -> Any:
         case FromTraining():
             return build(value, training)
         case Node():
-            return replace(value, params=_settled(dict(value.params), training), args=_settled(value.args, training))
+            params = _settled(dict(value.params), training)
+            args = _settled(value.args, training)
+            return replace(value, params=params, args=args)
         case list() | tuple():
             return type(value)(_settled(item, training) for item in value)
         case dict():

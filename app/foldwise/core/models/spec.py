@@ -101,14 +101,16 @@ class ModelSpec:
     def key_without(self, parameter: str) -> str:
         """Make a string that is equal for specs that differ in this parameter at most."""
         if parameter not in self._keys_without:
-            self._keys_without[parameter] = self.with_params(**{parameter: None}).key
+            blanked = self.with_params(**{parameter: None})
+            self._keys_without[parameter] = blanked.key
         return self._keys_without[parameter]
 
     def with_params(self, **params: Any) -> "ModelSpec":
         """Copy the spec with these parameters of the model, which replace any aliases of theirs."""
         usual_name = self.estimator.adapter.usual_name
         others = {name: value for name, value in self.model.params.items() if usual_name(name) not in params}
-        return replace(self, model=replace(self.model, params=others | params))
+        model = replace(self.model, params=others | params)
+        return replace(self, model=model)
 
 
 def spec_of(model: Model, request: ResolvedRequest) -> ModelSpec:
@@ -125,7 +127,8 @@ def _of_pipeline(model: Model, request: ResolvedRequest) -> ModelSpec:
     if len(features) == 1 and takes_one_text(root):
         steps.insert(0, select(features[0]))
 
-    params, ignored = _without_ignored(classes()[last.cls.name], last.params, request)
+    entry = classes()[last.cls.name]
+    params, ignored = _without_ignored(entry, last.params, request)
     transformers = tuple((f"step_{number}", step) for number, step in enumerate(steps, start=1))
     return ModelSpec(
         features, transformers, replace(last, params=params), ignored=ignored, as_written=True, takes_frame=True
@@ -139,7 +142,8 @@ def _of_estimator(model: Model, request: ResolvedRequest) -> ModelSpec:
     entry = estimators()[model.estimator]
     params = estimator_params(entry, model)
     if entry.adapter.takes_time:
-        return ModelSpec(tuple(as_list(params.get("series"))), (), call_of(entry, params))
+        series_columns = tuple(as_list(params.get("series")))
+        return ModelSpec(features=series_columns, transformers=(), model=call_of(entry, params))
 
     features = tuple(request.features_of(model))
     params, ignored = _without_ignored(entry, params, request)
@@ -175,10 +179,12 @@ def estimator_params(entry: Estimator, model: Model) -> dict[str, Any]:
 def _preprocessing_steps(entry: Estimator, model: Model, request: ResolvedRequest) -> tuple[tuple[str, Node], ...]:
     options = model.preprocessing
     assert options and options.impute and options.scale and options.encode
-    texts = len(set(request.features_of(model)) & set(as_list(request.text)))
+    text_features = set(request.features_of(model)) & set(as_list(request.text))
+    texts = len(text_features)
     sparse = texts > 0 and entry.takes_sparse
 
-    steps = [("columns", columns_step(options.impute, options.scale, options.encode, options.dates, texts, sparse))]
+    first_step = columns_step(options.impute, options.scale, options.encode, options.dates, texts, sparse)
+    steps = [("columns", first_step)]
     for number, step in enumerate(options.steps, start=1):
         steps.append((f"step_{number}", further_step(step.transformer, step.params, request.task)))
     return tuple(steps)
@@ -191,7 +197,8 @@ def _without_ignored(
     ignored = entry.adapter.ignored(params, binary=request.positive_label is not None)
     # An alias that loses stays, so that the library itself decides between the names.
     removed = ignored.keys() - entry.adapter.overridden(params).keys()
-    return {name: value for name, value in params.items() if name not in removed}, ignored
+    kept = {name: value for name, value in params.items() if name not in removed}
+    return kept, ignored
 
 
 def _with_signs_by_name(

@@ -32,6 +32,7 @@ PLAIN = TargetForm()
 
 
 def target_form(spec: ModelSpec, targets: Targets) -> TargetForm:
+    """Decide in which form this model gets the target."""
     if targets.task.predicts_classes:
         return _form_of_classes(spec, targets)
     if spec.log_target:
@@ -47,11 +48,15 @@ def _form_of_classes(spec: ModelSpec, targets: Targets) -> TargetForm:
         labels = uploaded_labels(targets)
         order.sort(key=labels.__getitem__)
         if not any(refuses_labels(node, labels) for node in spec.given_the_labels):
-            return TargetForm(tuple(order), None if _is_safer_with_numbers(spec) else labels)
+            if _is_safer_with_numbers(spec):
+                return TargetForm(tuple(order))
+            return TargetForm(tuple(order), labels)
 
     if spec.weighs_class_one and targets.task.is_binary:
         order = [1 - targets.positive, targets.positive]
-    return PLAIN if order == sorted(order) else TargetForm(tuple(order))
+    if order == sorted(order):
+        return PLAIN
+    return TargetForm(tuple(order))
 
 
 def _is_safer_with_numbers(spec: ModelSpec) -> bool:
@@ -70,20 +75,29 @@ def uploaded_labels(targets: Targets) -> tuple[Any, ...]:
 
 @lru_cache(maxsize=64)
 def _typed(labels: tuple[str, ...], numpy_type: str) -> tuple[Label, ...]:
+    """Turn labels, which are stored as text, back into the type that they were uploaded with."""
     if numpy_type == "bool":
         return tuple(label.lower() == "true" for label in labels)
     if numpy_type == "object":
         return labels
     # scikit-learn takes fractions for a regression target, so they stay text.
     if all(float(label).is_integer() for label in labels):
-        return tuple(int(label) if _is_whole_number(label) else int(float(label)) for label in labels)
+        return tuple(_as_int(label) for label in labels)
     return labels
+
+
+def _as_int(label: str) -> int:
+    # Going by way of a float would round a long number.
+    if _is_whole_number(label):
+        return int(label)
+    return int(float(label))
 
 
 def refuses_labels(node: Node, labels: tuple[Label, ...]) -> bool:
     """Say whether the library would raise if this step were fitted on these labels."""
     if _needs_class_numbers(node):
-        return set(labels) != set(range(len(labels)))
+        class_numbers = range(len(labels))
+        return set(labels) != set(class_numbers)
 
     # scikit-learn looks up the text "1" in `class_weight` as the number 1.
     has_digits_as_text = any(isinstance(label, str) and _is_whole_number(label) for label in labels)

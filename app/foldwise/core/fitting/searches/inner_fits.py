@@ -86,7 +86,10 @@ def _fit_candidates(inner: Split, model: ModelToFit, candidates: Collection[int]
             continue
 
         spec = model.candidates[together.members[0]]
-        if model.scorer and not model.overrules_labels and model.scorer.needs_fitted_model(inner, spec):
+        needs_fitted_model = (
+            model.scorer and not model.overrules_labels and model.scorer.needs_fitted_model(inner, spec)
+        )
+        if needs_fitted_model:
             for candidate in together.members:
                 yield [_fit_and_keep(inner, model, candidate)]
         else:
@@ -102,7 +105,10 @@ def _fit_set(inner: Split, model: ModelToFit, together: CandidateSet) -> list[Fi
         if len(together.members) == 1:
             return [Fitted(together.members[0], perf_counter() - started, None)]
         # The error may be one member's alone.
-        return [_fit_set(inner, model, CandidateSet([member]))[0] for member in together.members]
+        one_by_one = []
+        for member in together.members:
+            one_by_one += _fit_set(inner, model, CandidateSet([member]))
+        return one_by_one
 
     seconds = (perf_counter() - started) / len(all_outputs)
     return [Fitted(member, seconds, outputs) for member, outputs in zip(together.members, all_outputs, strict=True)]
@@ -143,8 +149,9 @@ def assess(inner: Split, model: ModelToFit, fitted: list[Fitted], among_test: In
     sorts_rows = model.metric is None or model.metric.orders_rows
     at_once = 1 if sorts_rows else max(ROWS_AT_ONCE // len(among_test), 1)
     for start in range(0, len(healthy), at_once):
-        some = healthy[start : start + at_once]
-        for candidate, inner_fit in zip(some, _by_our_metric(inner, model, some, among_test), strict=True):
+        batch = healthy[start : start + at_once]
+        by_metric = _by_our_metric(inner, model, batch, among_test)
+        for candidate, inner_fit in zip(batch, by_metric, strict=True):
             inner_fits[candidate.candidate] = _by_own_scorer(inner, model, candidate, among_test, inner_fit)
     return inner_fits
 
@@ -162,8 +169,9 @@ def _by_our_metric(inner: Split, model: ModelToFit, fitted: list[Fitted], among_
         if model.race:
             influences = _influences(inner, model, predicted, inner.test[among_test])
     if model.chooses_threshold:
-        by_candidate = [predicted.take(np.flatnonzero(predicted.part == part)) for part in range(len(fitted))]
-        counts = [counts_by_threshold(rows) for rows in by_candidate]
+        for part in range(len(fitted)):
+            candidate_rows = np.flatnonzero(predicted.part == part)
+            counts[part] = counts_by_threshold(predicted.take(candidate_rows))
 
     seconds = [candidate.seconds for candidate in fitted]
     return list(map(InnerFit, scores, seconds, influences, counts))
@@ -198,12 +206,15 @@ def _outputs_of(inner: Split, model: ModelToFit, fitted: Fitted, among_test: Int
 
 
 def _influences(inner: Split, model: ModelToFit, predicted: PredictedRows, rows: Ints) -> list[Floats]:
+    """For each candidate, give the influence that each independent set of rows has on its score."""
     assert model.metric is not None
     targets = inner.context.targets
     set_of_row = independent_sets(targets, rows, forward=is_forward(targets, inner.context.cv))
     # Each candidate gets set numbers of its own.
-    numbered_sets = predicted.part * (set_of_row.max() + 1) + np.tile(set_of_row, predicted.parts)
-    return np.split(influence_by_set(model.metric, predicted, numbered_sets), predicted.parts)
+    set_count = set_of_row.max() + 1
+    numbered_sets = predicted.part * set_count + np.tile(set_of_row, predicted.parts)
+    influences = influence_by_set(model.metric, predicted, numbered_sets)
+    return np.split(influences, predicted.parts)
 
 
 def _by_own_scorer(inner: Split, model: ModelToFit, fitted: Fitted, among_test: Ints, by_metric: InnerFit) -> InnerFit:
@@ -217,7 +228,8 @@ def _by_own_scorer(inner: Split, model: ModelToFit, fitted: Fitted, among_test: 
     spec = model.candidates[fitted.candidate]
     try:
         if fitted.model is None:
-            score = scorer.score_outputs(inner, _outputs_of(inner, model, fitted, among_test), inner.test[among_test])
+            outputs = _outputs_of(inner, model, fitted, among_test)
+            score = scorer.score_outputs(inner, outputs, inner.test[among_test])
         else:
             score = scorer.score_model(inner.for_spec(spec), spec, fitted.model, among_test)
     except Exception as error:

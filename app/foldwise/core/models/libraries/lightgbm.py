@@ -123,6 +123,7 @@ def _drops_trees(params: Params) -> bool:
 
 
 def _subsample_counts(params: Params) -> bool:
+    """Say whether `subsample` does what it says. Below 1, it does so only with `subsample_freq`."""
     return bool(params["subsample"] == 1 or params.get("subsample_freq"))
 
 
@@ -170,11 +171,14 @@ class LightGBM(BoostingLibrary):
 
     def ignored(self, params: Params, *, binary: bool) -> dict[str, str]:
         # One model for each class is a set of binary problems.
-        return super().ignored(params, binary=binary or params.get("objective") == "multiclassova")
+        is_one_against_rest = params.get("objective") == "multiclassova"
+        return super().ignored(params, binary=binary or is_one_against_rest)
 
     def seconds(self, params: Params, rows: float, columns: int, outputs: int) -> float:
-        leaves = min(params["num_leaves"], rows / max(params["min_child_samples"], 1))
-        return tree_seconds(params["n_estimators"] * outputs, leaves, rows, columns)
+        smallest_leaf = max(params["min_child_samples"], 1)
+        leaves = min(params["num_leaves"], rows / smallest_leaf)
+        trees = params["n_estimators"] * outputs
+        return tree_seconds(trees, leaves, rows, columns)
 
     def takes_categorical_dtype(self, params: Params) -> bool:
         return True
@@ -212,7 +216,8 @@ class LightGBM(BoostingLibrary):
                 free_raw_data=False,
             )
 
-        binned_rows = bins(tuple(params.get(name) for name in BINNED_BY), bin_rows)
+        binning_settings = tuple(params.get(name) for name in BINNED_BY)
+        binned_rows = bins(binning_settings, bin_rows)
         booster = lightgbm.train(params, binned_rows, model.n_estimators, keep_training_booster=True)
         return _Predictor(booster, class_count)
 

@@ -63,7 +63,8 @@ def _exact_tree_seconds(params: Params, rows: float, columns: float) -> float:
     elif isinstance(params.get("max_features"), float):
         columns_tried *= columns
 
-    depth = min(params.get("max_depth") or 99, 1.3 * math.log2(rows + 1))
+    unlimited_depth = 1.3 * math.log2(rows + 1)
+    depth = min(params.get("max_depth") or 99, unlimited_depth)
     return float(2e-4 + 2e-8 * rows * columns_tried * depth)
 
 
@@ -78,7 +79,8 @@ class Dummy(Adapter):
 @adapts("linear", "neural")
 class Iterative(Adapter):
     def validation(self, params: Params, rows: int) -> Validation:
-        return "own" if params.get("early_stopping") is True else "none"
+        stops_early = params.get("early_stopping") is True
+        return "own" if stops_early else "none"
 
     def seconds(self, params: Params, rows: float, columns: int, outputs: int) -> float:
         if "hidden_layer_sizes" not in params:
@@ -101,7 +103,8 @@ class SupportVectors(Adapter):
         if "kernel" in params:
             # Probabilities are calibrated by a five-fold cross-validation.
             fits = 5 if params.get("probability") is True else 1
-            seconds += 1e-9 * rows**2 * (columns + 20) * fits
+            seconds_per_fit = 1e-9 * rows**2 * (columns + 20)
+            seconds += seconds_per_fit * fits
         return seconds
 
 
@@ -163,7 +166,8 @@ class HistogramBoosting(Adapter):
         stops_early = params["early_stopping"]
         if stops_early == "auto":
             stops_early = rows > AUTOMATIC_ROWS
-        return "either" if stops_early and params["validation_fraction"] is not None else "none"
+        holds_rows_out = params["validation_fraction"] is not None
+        return "either" if stops_early and holds_rows_out else "none"
 
     def validation_arguments(self, model: Any, matrix: Array, y: Array, weight: Array | None) -> Params:
         # With fewer rows left to fit on, "auto" might no longer stop early.
@@ -177,5 +181,8 @@ class HistogramBoosting(Adapter):
         return "max_iter"
 
     def seconds(self, params: Params, rows: float, columns: int, outputs: int) -> float:
-        leaves = min(params["max_leaf_nodes"] or rows, rows / params["min_samples_leaf"])
-        return 3 * tree_seconds(params["max_iter"] * outputs, leaves, rows, columns)
+        allowed_leaves = params["max_leaf_nodes"] or rows
+        possible_leaves = rows / params["min_samples_leaf"]
+        leaves = min(allowed_leaves, possible_leaves)
+        trees = params["max_iter"] * outputs
+        return 3 * tree_seconds(trees, leaves, rows, columns)

@@ -36,11 +36,13 @@ class LearningCurveAnalysis(RefittingAnalysis[LearningCurve, LearningCurveResult
     def variant(self, experiment: Experiment, number: int) -> Experiment:
         """Keep the test rows, and leave only some rows to train."""
         plan = experiment.plan
-        is_kept = _kept_rows(experiment, self.options(experiment).fractions[number])
+        fraction = self.options(experiment).fractions[number]
+        is_kept = _kept_rows(experiment, fraction)
 
         # A row trains the folds in its range. Zeroing both ends empties the range.
         fold_ranges: Array = np.array([[0], [plan.folds]]) if plan.trains is None else plan.trains
-        smaller_plan = replace(plan, test_fold=plan.test_fold[: _repeats(experiment)], trains=fold_ranges * is_kept)
+        test_fold = plan.test_fold[: _repeats(experiment)]
+        smaller_plan = replace(plan, test_fold=test_fold, trains=fold_ranges * is_kept)
         return replace(experiment, plan=smaller_plan)
 
     def answer(self, experiment: Experiment, outcome: Outcome) -> LearningCurveResult:
@@ -50,7 +52,8 @@ class LearningCurveAnalysis(RefittingAnalysis[LearningCurve, LearningCurveResult
 
         points: dict[str, list[CurvePoint]] = {name: [] for name in outcome.fitted}
         for fraction, number in sorted(number_of.items()):
-            train_size = float(self.variant(experiment, number).plan.train_sizes.mean())
+            plan = self.variant(experiment, number).plan
+            train_size = float(plan.train_sizes.mean())
             variant = MAIN if fraction == 1 else Variant(self.kind, number)
             for name, position in outcome.fitted.items():
                 scores = outcome.predictions.scores(position, variant)[:splits, 0]
@@ -65,6 +68,7 @@ class LearningCurveAnalysis(RefittingAnalysis[LearningCurve, LearningCurveResult
             curves[curve.model] = [
                 (point.train_size, point.mean, point.fold_sd or 0) for point in curve.points if point.mean is not None
             ]
+
         note = (
             "Each model was trained again on part of each fold's training rows. A curve that still improves at its "
             "right end would gain from more data. The bands are one spread."
@@ -120,8 +124,12 @@ def _missing_rows_cost(experiment: Experiment, points: list[CurvePoint]) -> floa
         return None
 
     metric = experiment.primary
-    slope = metric.sign * (last.mean - before.mean) / math.log(last.train_size / before.train_size)
-    gain = slope * math.log(experiment.targets.size / experiment.plan.train_sizes.mean())
+    last_gain = metric.sign * (last.mean - before.mean)
+    last_growth = last.train_size / before.train_size
+    slope = last_gain / math.log(last_growth)
+
+    growth_to_all_rows = experiment.targets.size / experiment.plan.train_sizes.mean()
+    gain = slope * math.log(growth_to_all_rows)
 
     # The line may leave the metric's range, as by an accuracy above 1.
     extended_score = last.mean + metric.sign * gain
