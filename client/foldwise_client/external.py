@@ -84,7 +84,9 @@ def _target_and_weights(
 
     exposure = frames.take(table[request["exposure"]], rows)
     exposure_weights = exposure.to_numpy()
-    return target / exposure, exposure_weights if weights is None else weights * exposure_weights
+    if weights is not None:
+        exposure_weights = weights * exposure_weights
+    return target / exposure, exposure_weights
 
 
 def _read_splits(splits: Any) -> Iterator[_Split]:

@@ -27,7 +27,10 @@ RUN_IT_HERE = "Wrap the model in foldwise.External(...) to train it in this proc
 
 
 def library_of(thing: Any) -> str:
-    return str(getattr(thing, "__module__", None) or "").partition(".")[0]
+    """Name the top-level package that a class or function comes from."""
+    module = str(getattr(thing, "__module__", None) or "")
+    package, _, _ = module.partition(".")
+    return package
 
 
 def changed_params(estimator: Any) -> dict[str, Any]:
@@ -37,7 +40,9 @@ def changed_params(estimator: Any) -> dict[str, Any]:
     if hasattr(estimator, "get_params"):
         params = estimator.get_params(deep=False)
         if any(parameter.kind == Parameter.VAR_KEYWORD for parameter in declared.values()):
-            defaults |= type(estimator)().get_params(deep=False)
+            # The signature lacks the parameters that the class takes as **kwargs, so a new instance is asked.
+            with_defaults = type(estimator)()
+            defaults |= with_defaults.get_params(deep=False)
     else:
         # A repeated splitter keeps its other parameters in `cvargs`.
         attributes = vars(estimator) | getattr(estimator, "cvargs", {})
@@ -155,8 +160,10 @@ def _require_listed(name: str, library: str, catalog: Catalog, step: str) -> Non
 def _gives_frames(transformer: Any) -> bool:
     if not hasattr(transformer, "set_output"):
         return False
-    configured = sys.modules["sklearn"].get_config()["transform_output"]
-    return bool(getattr(transformer, "_sklearn_output_config", {}).get("transform", configured) != "default")
+    global_setting = sys.modules["sklearn"].get_config()["transform_output"]
+    own_settings = getattr(transformer, "_sklearn_output_config", {})
+    output = own_settings.get("transform", global_setting)
+    return bool(output != "default")
 
 
 def place_of(step: str) -> str:

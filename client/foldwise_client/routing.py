@@ -12,11 +12,15 @@ from foldwise_client.pipelines import RUN_IT_HERE, place_of
 
 
 def check_routing(model: Any, *, has_weight: bool) -> None:
-    parts = {"": model} | (model.get_params(deep=True) if hasattr(model, "get_params") else {})
+    """Refuse a model whose routing differs from the service's, which gives only weights, and only to the last step."""
+    parts = {"": model}
+    if hasattr(model, "get_params"):
+        parts |= model.get_params(deep=True)
     last_step = _path_to_last_step(model)
 
     for step, part in parts.items():
-        gets_weights = has_weight and (not last_step or f"{step}__".startswith(f"{last_step}__"))
+        is_in_last_step = not last_step or f"{step}__".startswith(f"{last_step}__")
+        gets_weights = has_weight and is_in_last_step
         for method, metadata, request in _requests_of(part):
             if metadata != "sample_weight" and not request:
                 continue

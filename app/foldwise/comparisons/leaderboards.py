@@ -75,13 +75,15 @@ def leaderboards(
         query = query.where(EvaluationRow.fingerprint > last_plan)
     else:
         query = query.where(EvaluationRow.fingerprint >= last_plan)
-    plans = db.scalars(query.order_by(EvaluationRow.fingerprint).limit(window.limit + 1)).all()
+    query = query.order_by(EvaluationRow.fingerprint).limit(window.limit + 1)
+    plans = db.scalars(query).all()
 
     boards: list[ListedBoard] = []
     entries_left = most_entries or sys.maxsize
     for plan in plans[: window.limit]:
         board = leaderboard(db, dataset.project, plan, metric)
-        start = entries_sent if entries_sent and plan == last_plan else 0
+        is_continued = plan == last_plan
+        start = entries_sent if entries_sent and is_continued else 0
         stop = start + entries_left
         cursor = f"{plan}.{stop}" if stop < len(board.entries) else plan
         board.entries = board.entries[start:stop]
@@ -224,11 +226,13 @@ def _mark_beaten(entries: list[Entry], scores: Floats, plan: PlanSummary) -> Non
 
     The best was picked after the fact, so Holm's method counts all pairs, and not only those that are tested.
     """
-    best = int(np.argmin([entry.rank for entry in entries]))
+    ranks = [entry.rank for entry in entries]
+    best = int(np.argmin(ranks))
     others = [index for index in range(len(entries)) if index != best]
 
     scale = np.abs(scores).max()
-    p_values = [_p_value(scores[index] - scores[best], plan, scale=scale) for index in others]
+    differences_from_best = [scores[index] - scores[best] for index in others]
+    p_values = [_p_value(differences, plan, scale=scale) for differences in differences_from_best]
     pair_count = math.comb(len(entries), 2)
     adjusted_p_values = holm(p_values, pair_count)
 

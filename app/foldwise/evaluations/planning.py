@@ -143,7 +143,8 @@ def _resolve(submitted: Submitted) -> tuple[Table, Experiment, bytes | None]:
 
 
 def _bytes_of_predictions(experiment: Experiment) -> int:
-    predictions = int(experiment.plan.test_sizes.sum()) * len(experiment.request.models)
+    predictions_per_model = int(experiment.plan.test_sizes.sum())
+    predictions = predictions_per_model * len(experiment.request.models)
     numbers_per_prediction = max(experiment.targets.classes - 1, 1)
     return predictions * numbers_per_prediction * BYTES_PER_NUMBER
 

@@ -29,7 +29,8 @@ def brief_view(db: Session, row: EvaluationRow, url: str) -> BriefEvaluation:
     """Show the few small fields that a list of evaluations needs."""
     result = row.result or {}
     gate = result.get("gate") or {}
-    warnings = [finding for finding in result.get("findings", []) if finding["severity"] == "warning"]
+    findings = result.get("findings", [])
+    warnings = [finding for finding in findings if finding["severity"] == "warning"]
     return BriefEvaluation(
         **_shared_fields(db, row, url, reply=BriefEvaluation),
         target=row.request["target"],

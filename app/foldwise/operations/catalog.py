@@ -89,4 +89,5 @@ def _scheme_entry(scheme: Scheme) -> SchemeEntry:
 def _finding_entries() -> list[FindingEntry]:
     for source in FINDING_SOURCES:
         import_module(f"foldwise.core.{source}")
-    return [FindingEntry.model_validate(FINDING_KINDS[code], from_attributes=True) for code in sorted(FINDING_KINDS)]
+    kinds = [FINDING_KINDS[code] for code in sorted(FINDING_KINDS)]
+    return [FindingEntry.model_validate(kind, from_attributes=True) for kind in kinds]

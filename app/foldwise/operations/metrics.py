@@ -102,7 +102,8 @@ def _open_evaluations(db: Session) -> Metric:
 
 def _queue_gauges(db: Session) -> Iterator[Metric]:
     total_fits_left = func.sum(EvaluationRow.fits_total - EvaluationRow.fits_done)
-    depth = db.scalar(select(total_fits_left).where(EvaluationRow.status.in_(BUSY)))
+    is_busy = EvaluationRow.status.in_(BUSY)
+    depth = db.scalar(select(total_fits_left).where(is_busy))
     yield _gauge("queue_depth", "Fits still to do in queued and running evaluations.", depth or 0)
 
     first_queued_at = db.scalar(select(func.min(UnitRow.queued_at)).where(QUEUED))

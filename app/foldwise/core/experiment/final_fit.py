@@ -146,4 +146,7 @@ def read_final_fit(predictions: Predictions, failed: Collection[int]) -> Final |
 
 
 def _eligible_positions(experiment: Experiment, asked: str | None) -> list[int]:
-    return [experiment.request.position(name) for name in shippable(experiment) if asked in (None, name)]
+    names = shippable(experiment)
+    if asked is not None:
+        names = [name for name in names if name == asked]
+    return [experiment.request.position(name) for name in names]

@@ -99,7 +99,8 @@ def _has_target(experiment: Experiment, training: Table, test: Table) -> bool:
     if name not in test.columns:
         return False
     content = read_as_training(test, training, needed=[name], optional=[])
-    return open_test_table(pa.BufferReader(content)).columns[name].distinct > 0
+    as_read = open_test_table(pa.BufferReader(content))
+    return as_read.columns[name].distinct > 0
 
 
 def _scored_rows(experiment: Experiment, test: Table) -> ScoredRows:
@@ -163,7 +164,8 @@ def _groups(experiment: Experiment, test: Table, rows: Ints) -> Ints | None:
     names = [name for name in as_list(request.group) if name in test.columns]
     groups: Ints | None = None
     if names and request.group_pattern is None:
-        groups = np.unique(row_hashes(test, names)[rows], return_inverse=True)[1]
+        hashes = row_hashes(test, names)[rows]
+        _, groups = np.unique(hashes, return_inverse=True)
     elif names:
         groups = joint_codes(group_columns(test, request, rows))
 

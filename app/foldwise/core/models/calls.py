@@ -21,8 +21,13 @@ def call_of(entry: Estimator, params: Mapping[str, Any], *, as_written: bool = F
     Parameters that have their default value are left out, so that equal models have equal trees. `as_written` is for
     a caller's own object: where the library has a default seed, the object keeps it.
     """
-    # By repr, which also compares NaN, and tells 1 from 1.0.
-    changed = {name: value for name, value in params.items() if repr(value) != repr(entry.defaults.get(name, ...))}
+    changed = {}
+    for name, value in params.items():
+        default = entry.defaults.get(name, ...)
+        # By repr, which also compares NaN, and tells 1 from 1.0.
+        if repr(value) != repr(default):
+            changed[name] = value
+
     keeps_default_seed = as_written and entry.adapter.has_default_seed
     if _lacks_seed(entry, changed) and not keeps_default_seed:
         changed["random_state"] = SEED

@@ -22,7 +22,9 @@ class Recoding:
     def numbers_of(self, levels: Sequence[str]) -> list[float]:
         """Give each level its rank, or its first day since 1970. A level that has neither is missing."""
         if self.period_format is not None:
-            return [float(PERIOD_FORMATS[self.period_format].first_day(level)) for level in levels]
+            period_format = PERIOD_FORMATS[self.period_format]
+            return [float(period_format.first_day(level)) for level in levels]
+
         ranks = {level: float(rank) for rank, level in enumerate(self.order)}
         return [ranks.get(level, np.nan) for level in levels]
 

@@ -57,7 +57,8 @@ def flattened(root: Node) -> list[Node]:
 
 
 def _giving_frames(step: Node) -> Node:
-    return replace(step, gives_frames=True) if hasattr(step.cls.load(), "set_output") else step
+    can_give_frames = hasattr(step.cls.load(), "set_output")
+    return replace(step, gives_frames=True) if can_give_frames else step
 
 
 def select(columns: str | list[str]) -> Node:
@@ -70,7 +71,10 @@ def takes_one_text(node: Node) -> bool:
     if family_of(node) == "text_vectorizer":
         return True
 
-    receivers = listed_steps(node, "steps")[:1] + listed_steps(node, "transformer_list", "estimators")
+    # The input goes to a pipeline's first step, and to every member of a union or an ensemble.
+    first_step = listed_steps(node, "steps")[:1]
+    members = listed_steps(node, "transformer_list", "estimators")
+    receivers = first_step + members
     for parameter in ("estimator", "regressor"):
         if isinstance(node.params.get(parameter), Node):
             receivers.append(node.params[parameter])

@@ -23,7 +23,8 @@ def shortened(names: Iterable[str], ems: float) -> dict[str, str]:
     """Map each name to a label that is at most `ems` wide. If two labels would be the same, all are numbered."""
     texts = {name: printable(name) for name in names}
     labels = {name: _shorten(text, texts.values(), ems) for name, text in texts.items()}
-    if len(set(labels.values())) == len(labels):
+    distinct_labels = set(labels.values())
+    if len(distinct_labels) == len(labels):
         return labels
 
     for number, name in enumerate(texts, start=1):

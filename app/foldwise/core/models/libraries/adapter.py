@@ -73,7 +73,8 @@ class Adapter:
     def in_effect(self, params: Params) -> dict[str, Any]:
         """Give the parameters that the library acts on, under their usual names."""
         overridden = self.overridden(params)
-        return self.with_usual_names({name: value for name, value in params.items() if name not in overridden})
+        effective = {name: value for name, value in params.items() if name not in overridden}
+        return self.with_usual_names(effective)
 
     def ignored(self, params: Params, *, binary: bool) -> dict[str, str]:
         """Find the parameters that have no effect. Give each its remedy."""

@@ -146,7 +146,8 @@ class Estimator:
 
     @property
     def _takes_any_keyword(self) -> bool:
-        return any(parameter.kind == Parameter.VAR_KEYWORD for parameter in signature(self.cls).parameters.values())
+        parameters = signature(self.cls).parameters.values()
+        return any(parameter.kind == Parameter.VAR_KEYWORD for parameter in parameters)
 
     # What it can be fitted on
 

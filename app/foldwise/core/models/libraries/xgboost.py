@@ -89,7 +89,8 @@ class XGBoost(BoostingLibrary):
 
     def seconds(self, params: Params, rows: float, columns: int, outputs: int) -> float:
         trees = (params["n_estimators"] or 100) * outputs
-        leaves = min(2 ** (params["max_depth"] or 6), rows / 20)
+        depth = params["max_depth"] or 6
+        leaves = min(2**depth, rows / 20)
         return 0.01 + tree_seconds(trees, leaves, rows, columns)
 
     def takes_categorical_dtype(self, params: Params) -> bool:
@@ -123,7 +124,9 @@ class XGBoost(BoostingLibrary):
 
     def rounds_parameter(self, params: Params) -> str | None:
         # DART reweights its earlier trees.
-        return None if params.get("booster") == "dart" else super().rounds_parameter(params)
+        if params.get("booster") == "dart":
+            return None
+        return super().rounds_parameter(params)
 
     def stages(self, model: Any, method: str, matrix: Array, rounds: Collection[int]) -> list[Array]:
         predict = getattr(model, method)

@@ -39,11 +39,13 @@ class SelectionAnalysis(Analysis[SelectionBias, SelectionBiasResult]):
         predictions = outcome.predictions
         by_model = {}
         for name, position in outcome.positions.items():
-            by_model[name] = predictions.by_repeat(predictions.fits(position).outputs)
+            fits = predictions.fits(position)
+            by_model[name] = predictions.by_repeat(fits.outputs)
 
         if experiment.targets.task.has_long_table:
             # A winner is picked fairly only on the items that every model has.
-            is_shared = np.all([items.weights > 0 for items in by_model.values()], axis=0)
+            has_item_by_model = [items.weights > 0 for items in by_model.values()]
+            is_shared = np.all(has_item_by_model, axis=0)
             by_model = {name: items.reweighted(is_shared) for name, items in by_model.items()}
 
         tested_rows, _ = predictions.tested

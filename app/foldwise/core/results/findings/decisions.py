@@ -62,10 +62,15 @@ def _widest_gap(values: Floats, y: Ints) -> float:
 
     widest = 0.0
     for label, size in enumerate(np.bincount(y)):
-        if min(size, len(y) - size) >= FEWEST_ROWS_IN_CLASS:
-            counts = np.bincount(rank[y == label], minlength=len(all_counts))
-            gaps = np.cumsum(counts / size - (all_counts - counts) / (len(y) - size))
-            widest = max(widest, float(np.abs(gaps).max()))
+        other_size = len(y) - size
+        if min(size, other_size) < FEWEST_ROWS_IN_CLASS:
+            continue
+
+        counts = np.bincount(rank[y == label], minlength=len(all_counts))
+        other_counts = all_counts - counts
+        gaps = np.cumsum(counts / size - other_counts / other_size)
+        distance = float(np.abs(gaps).max())
+        widest = max(widest, distance)
     return widest
 
 

@@ -61,6 +61,7 @@ class SuspectedGroup:
 
 
 def identifier_findings(column: Column, values: Values, experiment: Experiment) -> Iterator[Finding]:
+    """Warn of a feature that differs in nearly every row, if it is text or a running number."""
     rows = len(values.data)
     if rows < FEWEST_ROWS or column.distinct < 0.95 * rows:
         return
@@ -122,6 +123,7 @@ def _groupings(column: Column, values: Values) -> Iterator[Grouping]:
 
 
 def _groupings_by_part(name: str, identifiers: Values, most_groups: float) -> Iterator[Grouping]:
+    """Group the rows by each part of an identifier that every row has, such as the "p7" of "p7-scan2"."""
     levels = pa.array(identifiers.levels)
     for pattern in ID_PARTS:
         (parts,) = pc.extract_regex(levels, f"(?P<part>{pattern})").flatten()
@@ -131,8 +133,9 @@ def _groupings_by_part(name: str, identifiers: Values, most_groups: float) -> It
         encoded = parts.dictionary_encode()
         if FEWEST_GROUPS <= len(encoded.dictionary) <= most_groups:
             group_of_level = encoded.indices.to_numpy()
-            example = f"{quoted(parts[0].as_py())} in {quoted(identifiers.levels[0])}"
-            subject = f"A part of {quoted(name)}, such as {example},"
+            first_part = parts[0].as_py()
+            first_identifier = identifiers.levels[0]
+            subject = f"A part of {quoted(name)}, such as {quoted(first_part)} in {quoted(first_identifier)},"
             yield Grouping(group_of_level[identifiers.data], subject, pattern)
 
 
@@ -147,7 +150,8 @@ def _judge(column: Column, grouping: Grouping, target: Floats) -> SuspectedGroup
     by_name = is_named and (effect > NAMED_GROUP_EFFECT or groups >= MANY_NAMED_GROUPS)
 
     # An ordinary category may explain as much, but it has few levels and they are mixed through the table.
-    comes_in_blocks = np.count_nonzero(np.diff(codes)) < 1.2 * groups
+    changes_of_value = np.count_nonzero(np.diff(codes))
+    comes_in_blocks = changes_of_value < 1.2 * groups
     is_like_a_group = comes_in_blocks or groups >= MANY_GROUPS or is_part
     by_effect = effect >= GROUP_EFFECT and is_like_a_group and _is_nominal(column, codes, target)
 
@@ -173,7 +177,8 @@ def _is_nominal(column: Column, codes: Ints, target: Floats) -> bool:
     # An amount also predicts the target, but its neighbouring values predict alike.
     neighbours_differ = correlation(means[1:], means[:-1]) < 0.3
     # Nor does one of many sites or people hold a third of the rows, as a zero often does.
-    return neighbours_differ and bool(sizes.max() < len(codes) / 3)
+    has_no_dominant_value = bool(sizes.max() < len(codes) / 3)
+    return neighbours_differ and has_no_dominant_value
 
 
 def _is_whole(values: Values) -> bool:

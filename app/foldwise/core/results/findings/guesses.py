@@ -144,9 +144,11 @@ def _may_hold_codes(table: Table, experiment: Experiment) -> bool:
     if not is_whole or counts.mean() < FEWEST_ROWS_PER_CODE:
         return False
 
-    is_numbered = values[0] in (0, 1) and np.ptp(values) == len(values) - 1
+    has_no_gaps = np.ptp(values) == len(values) - 1
+    is_numbered = values[0] in (0, 1) and has_no_gaps
     # The lowest or highest of some amounts is rare, where that of some codes is as common as the rest.
-    has_no_tail = min(counts[0], counts[-1]) > np.median(counts) / 3
+    rows_at_rarer_end = min(counts[0], counts[-1])
+    has_no_tail = rows_at_rarer_end > np.median(counts) / 3
     if len(values) <= FEW_CODES:
         return bool(is_numbered or has_no_tail)
     return bool(is_numbered and has_no_tail)

@@ -46,7 +46,8 @@ def heavy_tail_findings(predictions: Predictions, model: ModelSummary) -> Iterat
     if _rows_are_plainly_even(experiment, model):
         return
 
-    by_repeat = predictions.by_repeat(predictions.fits(experiment.request.position(name)).outputs)
+    fits = predictions.fits(experiment.request.position(name))
+    by_repeat = predictions.by_repeat(fits.outputs)
     tested_rows, _ = predictions.tested
     group = experiment.targets.group
     unit_of_prediction = tested_rows if group is None else group[tested_rows]
@@ -54,7 +55,8 @@ def heavy_tail_findings(predictions: Predictions, model: ModelSummary) -> Iterat
     if not is_carried_by_few(contributions):
         return
 
-    squares = np.square(contributions / np.abs(contributions).max())
+    largest = np.abs(contributions).max()
+    squares = np.square(contributions / largest)
     heaviest = np.argsort(-squares, kind="stable")[:NAMED]
     share = float(squares[heaviest].sum() / squares.sum())
     rows = _first_rows(experiment, unit_of_prediction, tested_rows, heaviest)

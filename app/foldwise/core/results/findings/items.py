@@ -68,7 +68,8 @@ def _blank_scores(table: Table, request: ResolvedRequest, long_table: LongTable)
 
     assert request.model_column is not None
     names = table.values(request.model_column).take(blank_rows)
-    named_in_blank_rows = [names.spell(value) for value in np.unique(names.data[~names.missing])]
+    distinct_names = np.unique(names.data[~names.missing])
+    named_in_blank_rows = [names.spell(value) for value in distinct_names]
     unscored_models = [name for name in named_in_blank_rows if name not in long_table.model_names]
 
     message = (

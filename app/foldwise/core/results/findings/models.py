@@ -45,7 +45,9 @@ def inner_split_findings(experiment: Experiment) -> Iterator[Finding]:
     for name, specs in experiment.candidates.items():
         steps: set[str] = set()
         for spec in specs:
-            steps.update(node.cls.name for node in nodes(spec.pipeline) if _ignores_structure(node, spec, experiment))
+            for node in nodes(spec.pipeline):
+                if _ignores_structure(node, spec, experiment):
+                    steps.add(node.cls.name)
         if steps:
             yield inner_splits_ignore_structure(
                 f"In {name}, the training rows are split without regard to {structure} by {listed(sorted(steps))}. "
@@ -62,7 +64,8 @@ def _ignores_structure(node: Node, spec: ModelSpec, experiment: Experiment) -> b
         return False
 
     params = params_in_effect(node)
-    validation = entry.adapter.validation(params, int(experiment.plan.train_sizes.max()))
+    most_training_rows = int(experiment.plan.train_sizes.max())
+    validation = entry.adapter.validation(params, most_training_rows)
     gets_rows_from_service = node is spec.model and not spec.resamples
     if validation == "own" or (validation == "either" and not gets_rows_from_service):
         return True
@@ -70,9 +73,12 @@ def _ignores_structure(node: Node, spec: ModelSpec, experiment: Experiment) -> b
     if "cv" not in params:
         # A support vector machine calibrates its probabilities on folds of its own.
         return params.get("probability") is True
+
+    cv = params["cv"]
     if experiment.resampling.forward:
-        return not (isinstance(params["cv"], Node) and params["cv"].cls.name == "TimeSeriesSplit")
-    return not isinstance(params["cv"], FromTraining)
+        follows_time = isinstance(cv, Node) and cv.cls.name == "TimeSeriesSplit"
+        return not follows_time
+    return not isinstance(cv, FromTraining)
 
 
 def threshold_findings(experiment: Experiment) -> Iterator[Finding]:
@@ -85,7 +91,8 @@ def threshold_findings(experiment: Experiment) -> Iterator[Finding]:
     if not default_threshold.applies_to(targets.task) or not metrics or not models:
         return
 
-    rare_share = min(targets.y.mean(), 1 - targets.y.mean())
+    share_of_class_one = targets.y.mean()
+    rare_share = min(share_of_class_one, 1 - share_of_class_one)
     if "cost" in metrics and targets.costs is not None and not targets.costs.favours_one_half:
         cause = "the two mistakes cost different amounts"
         choose_by = "cost"

@@ -63,7 +63,8 @@ def _lopsided_folds(experiment: Experiment) -> Iterator[Finding]:
 
     kinds = _kinds_of_target(experiment.targets)
     table_shares = np.bincount(kinds) / len(kinds)
-    fold_shares = plan.class_counts(kinds, len(table_shares)) / plan.test_sizes[:, None]
+    fold_counts = plan.class_counts(kinds, len(table_shares))
+    fold_shares = fold_counts / plan.test_sizes[:, None]
     gaps = np.abs(fold_shares - table_shares).max(axis=1)
     by_chance = 1.5 / np.sqrt(plan.test_sizes)
     if (gaps > np.maximum(LOPSIDED_SHARE, by_chance)).any():

@@ -11,6 +11,7 @@ from foldwise.core.data.request import ResolvedModel
 from foldwise.core.data.table import Table, Values
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.models.preprocessing import MAX_ONE_HOT_LEVELS
+from foldwise.core.models.spec import ModelSpec
 from foldwise.core.models.training import Training
 from foldwise_client.errors import in_words, quoted
 from foldwise_client.schemas.common import Finding
@@ -98,7 +99,9 @@ def as_free_text(name: str, values: Values) -> Finding | None:
         return None
 
     stride = len(values.levels) // SAMPLED_LEVELS + 1
-    words = np.median([len(WORD.findall(level)) for level in values.levels[::stride]])
+    sampled_levels = values.levels[::stride]
+    word_counts = [len(WORD.findall(level)) for level in sampled_levels]
+    words = np.median(word_counts)
     if words < FEWEST_WORDS:
         return None
     return text_as_category(
@@ -111,12 +114,13 @@ def as_free_text(name: str, values: Values) -> Finding | None:
 
 def as_periods(name: str, values: Values, experiment: Experiment) -> Iterator[Finding]:
     """Warn of a column of periods that stays a category, where test rows have periods that no training row has."""
-    has_unseen_periods = experiment.resampling.forward or len(values.levels) > len(values.data) / 2
+    is_mostly_distinct = len(values.levels) > len(values.data) / 2
+    has_unseen_periods = experiment.resampling.forward or is_mostly_distinct
     models = []
     for model, specs in experiment.candidates.items():
         spec = specs[0]
         is_encoded = name in spec.features and not spec.takes_frame and spec.transformers
-        is_recoded = any(recoding.column == name for candidate in specs for recoding in candidate.recodings)
+        is_recoded = any(_recodes(candidate, name) for candidate in specs)
         if is_encoded and not is_recoded and not spec.estimator.adapter.ignores_features:
             models.append(model)
 
@@ -128,3 +132,7 @@ def as_periods(name: str, values: Values, experiment: Experiment) -> Iterator[Fi
             models=models,
             column=name,
         )
+
+
+def _recodes(spec: ModelSpec, column: str) -> bool:
+    return any(recoding.column == column for recoding in spec.recodings)

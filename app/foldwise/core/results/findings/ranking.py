@@ -31,7 +31,8 @@ sharper_test = finding_kind(
 
 def ranking_findings(experiment: Experiment, ranked: list[str], comparisons: list[Comparison]) -> Iterator[Finding]:
     """Warn where the leader's place is in doubt. `ranked` is best first, without the models that only guess."""
-    with_rivals = [pair for pair in _with_leader(ranked, comparisons) if pair.a in ranked and pair.b in ranked]
+    with_leader = _with_leader(ranked, comparisons)
+    with_rivals = [pair for pair in with_leader if pair.a in ranked and pair.b in ranked]
     yield from _gap_inside_resolution(experiment, with_rivals)
 
     close = [pair for pair in with_rivals if pair.difference and pair.verdict in ("inconclusive", "equivalent")]
@@ -60,7 +61,8 @@ def sharper_test_findings(
             by_rows[name] = _with_row_contributions(predictions, name)
 
         options = TestOptions(experiment.primary, experiment.resampling, test="row_t", alpha=pair.alpha)
-        (by_row_t,) = compare_all([(by_rows[pair.a], by_rows[pair.b])], options)
+        scores_of_pair = (by_rows[pair.a], by_rows[pair.b])
+        (by_row_t,) = compare_all([scores_of_pair], options)
         if not pair.interval or not by_row_t.interval:
             continue
 

@@ -154,7 +154,8 @@ def _remedy_for_undefined(experiment: Experiment, scores: list[Score]) -> str:
 
     # If the metric needs rare rows, there are about as many of them as folds on which it is defined.
     defined_in_a_repeat = min(score.folds_scored for score in scores) // experiment.plan.repeats
-    change = _with_larger_folds(experiment, defined_in_a_repeat or min(FOLDS, experiment.plan.folds // 2))
+    folds = defined_in_a_repeat or min(FOLDS, experiment.plan.folds // 2)
+    change = _with_larger_folds(experiment, folds)
     if change:
         return f"Read `pooled`, or {change.clause} so that each fold holds more rows."
     return "Read `pooled`."

@@ -38,7 +38,8 @@ def share_of_steps_forward(column: Column, values: Values) -> float | None:
 
     steps = np.diff(times.data[~times.missing])
     moves = int(np.count_nonzero(steps))
-    forward = np.count_nonzero(steps > 0) / max(moves, 1)
+    moves_forward = np.count_nonzero(steps > 0)
+    forward = moves_forward / max(moves, 1)
     is_sorted = forward in (0, 1)
     # Unsorted, a date of birth or one that many rows lack says nothing about when a row was recorded.
     dates_the_row = column.type != "number" and not names_a_birth(column.name) and not values.missing.any()

@@ -33,7 +33,11 @@ class SampledLabels(SampledTarget):
         if self.classes > MOST_CLASSES_ADDED:
             return []
         labels = self.y[shuffled_rows]
-        return [shuffled_rows[labels == label][:ROWS_PER_CLASS] for label in range(self.classes)]
+        by_class = []
+        for label in range(self.classes):
+            rows = shuffled_rows[labels == label]
+            by_class.append(rows[:ROWS_PER_CLASS])
+        return by_class
 
     def suspect(self, values: Values) -> Suspicion | None:
         strength = errors_removed(values.data, self.y, is_category=values.type == "category")
@@ -44,7 +48,8 @@ class SampledLabels(SampledTarget):
     def signals(self) -> Floats:
         bins = binned(self.y, MOST_SIGNALS + 1, is_category=True)
         # The last class follows from the others.
-        commonest = np.unique(bins)[: min(MOST_SIGNALS, self.classes - 1)]
+        signal_count = min(MOST_SIGNALS, self.classes - 1)
+        commonest = np.unique(bins)[:signal_count]
         return np.asarray(np.equal.outer(bins, commonest), dtype=float)
 
     def all_signals(self) -> Floats:

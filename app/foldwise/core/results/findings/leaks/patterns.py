@@ -77,7 +77,8 @@ def _sides(y: Array) -> Iterator[Bools]:
     """For each common value of the target, yield the rows that have it, and then those that do not."""
     values, counts = np.unique(y, return_counts=True)
     if len(values) > MOST_VALUES_TRIED:
-        values = values[counts > max(0.1 * len(y), 2)]
+        is_common = counts > max(0.1 * len(y), 2)
+        values = values[is_common]
 
     for value in values:
         yield y == value

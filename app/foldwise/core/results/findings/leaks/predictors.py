@@ -60,7 +60,8 @@ def binned(data: Array, bins: int, *, is_category: bool) -> Ints:
 
     if is_category or len(counts) <= bins:
         commonest_first = np.argsort(-counts, kind="stable")
-        bin_of_value = np.minimum(np.argsort(commonest_first), bins - 1)
+        place_of_value = np.argsort(commonest_first)
+        bin_of_value = np.minimum(place_of_value, bins - 1)
     else:
         middle_ranks = counts.cumsum() - counts / 2
         bin_of_value = (middle_ranks * bins / len(codes)).astype(int)

@@ -72,7 +72,10 @@ def _proposals_by_line(predictors: Sequence[Predictor], target: SampledTarget) -
 
 
 def _is_mostly_numbers(predictor: Predictor) -> bool:
-    return not predictor.is_category and bool(np.isnan(predictor.data).mean() < MOST_MISSING_IN_LINE)
+    if predictor.is_category:
+        return False
+    missing_share = np.isnan(predictor.data).mean()
+    return bool(missing_share < MOST_MISSING_IN_LINE)
 
 
 def _without_spare(

@@ -83,5 +83,6 @@ class SampledTarget(ABC):
 def largest_terms(coefficients: Floats, floor: float) -> Ints:
     """The positions of the coefficients that are larger than `floor`, the largest first."""
     sizes = np.abs(coefficients)
-    order = np.argsort(-sizes)
-    return np.asarray(order[sizes[order] > floor])
+    largest_first = np.argsort(-sizes)
+    is_above_floor = sizes[largest_first] > floor
+    return np.asarray(largest_first[is_above_floor])
