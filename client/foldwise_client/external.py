@@ -144,9 +144,12 @@ def _group_arguments(model: Any) -> list[str]:
     if hasattr(model, "fit") and "groups" in signature(model.fit).parameters:
         return ["groups"]
     if routes_metadata and hasattr(model, "get_metadata_routing"):
-        return list(model.get_metadata_routing().consumes("fit", ["groups"]))
+        routing = model.get_metadata_routing()
+        return list(routing.consumes("fit", ["groups"]))
+
     splitter = getattr(model, "cv", None)
-    return ["groups"] if "Group" in type(splitter).__name__ else []
+    splits_by_group = "Group" in type(splitter).__name__
+    return ["groups"] if splits_by_group else []
 
 
 def _predict_numbers(model: Any, features: Any) -> dict[str, list[Any]]:

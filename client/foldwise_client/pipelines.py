@@ -105,11 +105,13 @@ def _as_call(value: Any) -> tuple[str, tuple[Any, ...], dict[str, Any]] | None:
         return name, args, {}
     if library_of(type(value)) == "pandas" and name in ("Timestamp", "Timedelta"):
         zone = getattr(value, "tz", None)
-        return name, (value.value,), {} if zone is None else {"tz": str(zone)}
+        params = {} if zone is None else {"tz": str(zone)}
+        return name, (value.value,), params
     return None
 
 
 def _function(function: Any, catalog: Catalog, step: str) -> dict[str, str]:
+    """Write a function by its name, or refuse one that the service does not have."""
     name = function.__name__
     library = library_of(function)
     if (name, library) == ("bool", "numpy"):
@@ -127,6 +129,7 @@ def _function(function: Any, catalog: Catalog, step: str) -> dict[str, str]:
 
 
 def _object(thing: Any, catalog: Catalog, step: str) -> dict[str, Any]:
+    """Write an estimator or splitter as its class and the parameters that were changed."""
     name = type(thing).__name__
     _require_listed(name, library_of(type(thing)), catalog, step)
 

@@ -12,7 +12,7 @@ from foldwise_client.pipelines import RUN_IT_HERE, place_of
 
 
 def check_routing(model: Any, *, has_weight: bool) -> None:
-    """Refuse a model whose routing differs from the service's, which gives only weights, and only to the last step."""
+    """Refuse a model that asks for metadata that it would not get, or declines weights that it would."""
     parts = {"": model}
     if hasattr(model, "get_params"):
         parts |= model.get_params(deep=True)
@@ -22,13 +22,18 @@ def check_routing(model: Any, *, has_weight: bool) -> None:
         is_in_last_step = not last_step or f"{step}__".startswith(f"{last_step}__")
         gets_weights = has_weight and is_in_last_step
         for method, metadata, request in _requests_of(part):
-            if metadata != "sample_weight" and not request:
-                continue
-            if metadata == "sample_weight" and bool(request) == gets_weights:
-                continue
-            if metadata == "sample_weight" and method == "score" and not gets_weights:
-                continue
-            raise _refusal(step, method, metadata, bool(request), has_weight)
+            is_requested = bool(request)
+            if not _is_honoured(method, metadata, is_requested=is_requested, gets_weights=gets_weights):
+                raise _refusal(step, method, metadata, is_requested, has_weight)
+
+
+def _is_honoured(method: str, metadata: str, *, is_requested: bool, gets_weights: bool) -> bool:
+    """Say whether the service can run a step that has this one request."""
+    if metadata != "sample_weight":
+        return not is_requested
+    if method == "score" and not gets_weights:
+        return True
+    return is_requested == gets_weights
 
 
 def _path_to_last_step(model: Any) -> str:
@@ -43,7 +48,8 @@ def _requests_of(part: Any) -> Iterator[tuple[str, str, bool | str]]:
     """Yield the method, the metadata and the setting of each request that the user has set on one object."""
     requests = getattr(part, "_metadata_request", None)
     for method in ("fit", "score"):
-        for metadata, request in getattr(getattr(requests, method, None), "requests", {}).items():
+        of_method = getattr(requests, method, None)
+        for metadata, request in getattr(of_method, "requests", {}).items():
             # scikit-learn marks with `$` what is neither asked for nor declined.
             if request is not None and not str(request).startswith("$"):
                 yield method, metadata, request

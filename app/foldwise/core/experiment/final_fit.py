@@ -65,7 +65,12 @@ def check_final_fit(experiment: Experiment) -> None:
 
 def shippable(experiment: Experiment) -> list[str]:
     """Name the models that can be fitted on all rows and taken away."""
-    return [name for name, specs in experiment.candidates.items() if not specs[0].estimator.adapter.takes_time]
+    names = []
+    for name, specs in experiment.candidates.items():
+        is_forecast = specs[0].estimator.adapter.takes_time
+        if not is_forecast:
+            names.append(name)
+    return names
 
 
 def best_position(predictions: Predictions, failed: Collection[int], asked: str | None = None) -> int | None:
@@ -120,7 +125,8 @@ def fit_on_all_rows(
 
     outputs = predict(split, spec.with_params(**rounds), decision.threshold)
     if model.decides_by_cost and test_table is not None:
-        cost_values = read_cost_values(test_table, experiment.request, np.arange(test_table.rows))
+        all_rows = np.arange(test_table.rows)
+        cost_values = read_cost_values(test_table, experiment.request, all_rows)
         outputs = at_least_cost(outputs, experiment.targets.task, cost_values)
 
     chosen = json.dumps([decision.choice, decision.threshold, rounds])

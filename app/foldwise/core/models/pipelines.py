@@ -44,7 +44,8 @@ def read_node(tree: Any, where: str, *, in_ensemble: bool = False) -> Node:
     require_one_name_each(entry, params, f"{where}.params")
 
     params = with_model_classes(entry, entry.adapter.from_json(params), as_written=True, in_ensemble=in_ensemble)
-    node = replace(call_of(entry, params, as_written=True), gives_frames="output" in tree, where=where)
+    call = call_of(entry, params, as_written=True)
+    node = replace(call, gives_frames="output" in tree, where=where)
     if any(is_sampler(step) for step in listed_steps(node, "steps")):
         return replace(node, cls=SAMPLING_PIPELINE)
     return node
@@ -95,6 +96,7 @@ def _check_form(tree: Any, where: str) -> Estimator:
 
 
 def _read_parameter(entry: Estimator, name: str, value: Any, where: str, in_ensemble: bool) -> Any:
+    """Check one parameter of a class, and turn its JSON into the value that the class takes."""
     if entry.constraints is not None:
         # A library that accepts any value gets only listed ones. scikit-learn checks its own once they are built.
         entry.check_parameter(name, value, in_pipeline=True, field=where)
@@ -128,6 +130,7 @@ def _check_function_arguments(arguments: dict[str, Any], where: str) -> None:
 
 
 def _read_steps(steps: Any, form: tuple[str, ...], where: str, in_ensemble: bool) -> list[tuple[Any, ...]]:
+    """Read a list of named steps. `form` names the parts of one step, as in `STEP_LISTS`."""
     remedy = f"Give a list of [{', '.join(form)}], each with a name of its own that has no double underscore."
     if not isinstance(steps, list) or not steps:
         raise malformed("There are no steps.", where, remedy)

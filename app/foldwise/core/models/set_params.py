@@ -41,8 +41,9 @@ def owner_of(tree: Any, name: str) -> Estimator:
     *path, _ = name.split("__")
     for part in path:
         params = tree.get("params", {})
-        held: dict[str, Any] = {}
+        steps_by_name: dict[str, Any] = {}
         for list_name in STEP_LISTS:
-            held |= {step_name: step for step_name, step, *_ in params.get(list_name, ())}
-        tree = (held | params)[part]
+            for step_name, step, *_ in params.get(list_name, ()):
+                steps_by_name[step_name] = step
+        tree = params[part] if part in params else steps_by_name[part]
     return classes()[tree["class"]]

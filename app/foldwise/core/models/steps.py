@@ -50,7 +50,8 @@ def flattened(root: Node) -> list[Node]:
         position = len(root.params["steps"]) - 1
         raise malformed("The last step must be a model.", f"{root.where}.params.steps.{position}")
 
-    steps = [*listed_steps(root, "steps")[:-1], *flattened(last)]
+    transformers = listed_steps(root, "steps")[:-1]
+    steps = [*transformers, *flattened(last)]
     if root.gives_frames:
         return [_giving_frames(step) for step in steps]
     return steps

@@ -51,6 +51,7 @@ def time_column_finding(table: Table, experiment: Experiment, steps_forward: Map
     follows_table = experiment.resampling.forward
     if not steps_forward or (follows_table and 1 in steps_forward.values()):
         return None
+    # In a shuffled column half of the steps go forward, so the best sorted is the furthest from a half.
     name = max(steps_forward, key=lambda name: abs(steps_forward[name] - 0.5))
 
     change = ordered_in_time(table, experiment, name)

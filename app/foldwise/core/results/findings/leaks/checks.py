@@ -46,9 +46,10 @@ def rows_to_examine(targets: Targets, features: int) -> Ints:
         return np.zeros(0, dtype=int)
 
     shuffled = np.random.default_rng(0).permutation(targets.size)
-    size = min(MOST_ROWS, MOST_CELLS // max(features, 1))
-    added = _target_of(targets).rows_of_each_class(shuffled)
-    return np.unique(np.concatenate([shuffled[:size], *added]))
+    affordable_rows = MOST_CELLS // max(features, 1)
+    sample = shuffled[: min(MOST_ROWS, affordable_rows)]
+    rows_by_class = _target_of(targets).rows_of_each_class(shuffled)
+    return np.unique(np.concatenate([sample, *rows_by_class]))
 
 
 def leak_findings(
@@ -96,7 +97,7 @@ def _search(features: Mapping[str, Values], target: SampledTarget, row_hashes: A
 
 
 def _says_more(determination: search.Determination, suspects: Mapping[str, Suspicion]) -> bool:
-    """Beside a column that is suspect by itself, others are named only if they complete an exact formula."""
+    """Say whether the set is worth naming. If only some of it is suspect already, it must be an exact formula."""
     is_suspect = [predictor.column in suspects for predictor in determination.predictors]
     if all(is_suspect):
         return False

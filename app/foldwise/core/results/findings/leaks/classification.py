@@ -1,4 +1,4 @@
-"""How the search for leaks judges a target of classes. Strength is the share of a guess's wrong labels that go."""
+"""How the search for leaks judges a target of classes. Strength is the share of a guess's errors that are avoided."""
 
 from collections.abc import Iterator, Sequence
 
@@ -53,21 +53,25 @@ class SampledLabels(SampledTarget):
         return np.asarray(np.equal.outer(bins, commonest), dtype=float)
 
     def all_signals(self) -> Floats:
-        return np.asarray(np.equal.outer(self.y, np.unique(self.y)), dtype=float)
+        is_of_class = np.equal.outer(self.y, np.unique(self.y))
+        return np.asarray(is_of_class, dtype=float)
 
     def terms_of_formula(self, matrix: Floats) -> Iterator[Ints]:
-        """One line can only separate two classes."""
+        # One line can only separate two classes.
         if self.classes > 2:
             return
 
         yield from self._terms_of_line(matrix)
         positive = learners.positive_columns(matrix)
         if positive.size:
-            for terms in self._terms_of_line(np.log(matrix[:, positive])):
+            logarithms = np.log(matrix[:, positive])
+            for terms in self._terms_of_line(logarithms):
                 yield positive[terms]
 
     def _terms_of_line(self, matrix: Floats) -> Iterator[Ints]:
-        fit = learners.least_squares(learners.mean_imputed(matrix), self.y.astype(float), trims=0)
+        """If a line fits well enough, yield the columns that have its largest terms."""
+        complete = learners.mean_imputed(matrix)
+        fit = learners.least_squares(complete, self.y.astype(float), trims=0)
         typical_error = np.median(np.abs(fit.errors))
         if typical_error < LOOSEST_LINE * self.y.std():
             largest = np.abs(fit.coefficients).max()
@@ -76,10 +80,11 @@ class SampledLabels(SampledTarget):
     def strength_of_models(self, predictors: Sequence[Predictor], matrix: Floats, positions: Floats) -> float:
         strengths = []
         if len(predictors) <= MOST_FOR_NEIGHBOURS:
-            votes = learners.vote_of_neighbours(learners.neighbours_of(positions), self.y)
-            strengths.append(self._strength(votes))
-            if strengths[0] <= PROMISING:
-                return strengths[0]
+            neighbours = learners.neighbours_of(positions)
+            by_neighbours = self._strength(learners.vote_of_neighbours(neighbours, self.y))
+            if by_neighbours <= PROMISING:
+                return by_neighbours
+            strengths.append(by_neighbours)
 
         has_category = any(predictor.is_category for predictor in predictors)
         for predicted in self._boundaries(matrix, has_category=has_category):

@@ -12,6 +12,7 @@ from foldwise_client.errors import quoted
 
 # Of a target with more values than this, only those that a tenth of the rows hold are tried.
 MOST_VALUES_TRIED = 20
+# A side is the rows that have one value of the target, or all the other rows. This is its largest share of the table.
 LARGEST_SIDE = 0.7
 BY_CHANCE = 1e-9
 NEARLY_ALL = 0.99
@@ -27,6 +28,7 @@ class Pattern(NamedTuple):
 
 
 def suspect_pattern(values: Values, y: Array) -> Suspicion | None:
+    """Suspect a column whose filled or empty cells go with only one kind of target."""
     for pattern in _patterns(values):
         share = _share_given_away(pattern.rows, y)
         if share > pattern.suspect_share:
@@ -65,9 +67,9 @@ def _placeholder(filled: Array, rows: int) -> float | None:
 def _share_given_away(rows: Bools, y: Array) -> float:
     """Find a side that these rows are all on, and not by chance. Return the share of that side that they cover."""
     for side in _sides(y):
-        size = side.mean()
-        chance = size ** rows.sum()
-        is_unlikely = size < LARGEST_SIDE and chance < BY_CHANCE
+        share_of_table = side.mean()
+        chance = share_of_table ** rows.sum()
+        is_unlikely = share_of_table < LARGEST_SIDE and chance < BY_CHANCE
         if is_unlikely and side[rows].mean() >= NEARLY_ALL:
             return float(rows[side].mean())
     return 0.0

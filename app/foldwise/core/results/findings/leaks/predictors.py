@@ -40,7 +40,9 @@ class Predictor:
         is_missing = self.data < 0 if self.is_category else np.isnan(self.data)
         present = self.data[~is_missing]
         highest = present.max()
-        if ((present != present.min()) & (present != highest)).any():
+        lowest = present.min()
+        is_third_value = (present != lowest) & (present != highest)
+        if is_third_value.any():
             return None
         return np.asarray(self.data == highest)
 

@@ -1,6 +1,7 @@
 """How the search for leaks judges a target of numbers.
 
-Strength is the share of the variance in the target's ranks that goes. Ranks keep a few huge targets from deciding.
+Strength is the share of the variance in the target's ranks that is explained. With ranks, a few huge targets cannot
+decide it.
 """
 
 from collections.abc import Iterator, Sequence

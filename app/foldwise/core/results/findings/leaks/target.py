@@ -77,7 +77,7 @@ class SampledTarget(ABC):
 
     @abstractmethod
     def negligible(self, strength: float) -> float:
-        """How much of this strength may go with a column for that column to count as spare."""
+        """How much of this strength may be lost by dropping a column, for that column to count as spare."""
 
 
 def largest_terms(coefficients: Floats, floor: float) -> Ints:
