@@ -20,9 +20,9 @@ from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 from foldwise.core import evaluate as core
 from foldwise.core.data.table import Table
 from foldwise.core.experiment.final_fit import read_final_fit
-from foldwise.core.experiment.folds import score_fits
 from foldwise.core.experiment.inputs import features_of, prepare_test_table
 from foldwise.core.experiment.predictions import Predictions
+from foldwise.core.experiment.scoring import score_fits
 from foldwise.core.experiment.store import MemoryStore
 from foldwise.core.experiment.units import FitUnit
 from foldwise.core.fitting.run import run_splits
@@ -31,7 +31,7 @@ from foldwise.core.planning.resolve.evaluation import resolve
 from foldwise.core.planning.workload import models_to_fit
 from foldwise.core.reading.reader import ReadLimits, read_table
 from foldwise.core.results.findings.inspection import inspect
-from foldwise.evaluations.planning import preview_of
+from foldwise.evaluations.resolving import preview_of
 from foldwise_client.arrow import to_arrow
 from foldwise_client.errors import FoldwiseError
 from foldwise_client.schemas.limits import Limits

@@ -15,7 +15,7 @@ QUIET_SECONDS = 1
 CALLED_MODULES = (
     "foldwise.comparisons.pairs",
     "foldwise.datasets.reading",
-    "foldwise.evaluations.planning",
+    "foldwise.evaluations.resolving",
     "foldwise.predictions.external",
 )
 

@@ -13,10 +13,10 @@ from itertools import chain
 from foldwise.core.data.table import Table
 from foldwise.core.experiment.columns import read_columns
 from foldwise.core.experiment.experiment import Experiment
-from foldwise.core.experiment.folds import FoldResult, score_supplied
 from foldwise.core.experiment.history import History
 from foldwise.core.experiment.inputs import features_of, prepare_test_table
 from foldwise.core.experiment.predictions import Predictions
+from foldwise.core.experiment.scoring import FoldResult, score_supplied
 from foldwise.core.experiment.store import MemoryStore
 from foldwise.core.experiment.units import SuppliedUnit
 from foldwise.core.models.sources import source_of

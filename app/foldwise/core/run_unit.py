@@ -13,8 +13,8 @@ import numpy as np
 from foldwise.core.data.arrays import Array
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.final_fit import final_plan, fit_on_all_rows
-from foldwise.core.experiment.folds import FoldResult, failed_fold, score_fits
 from foldwise.core.experiment.inputs import with_test_rows
+from foldwise.core.experiment.scoring import FoldResult, failed_fold, score_fits
 from foldwise.core.experiment.store import Store
 from foldwise.core.experiment.units import FinalFitUnit, FittingUnit, FitUnit, SearchUnit
 from foldwise.core.experiment.variants import MAIN

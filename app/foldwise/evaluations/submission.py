@@ -13,8 +13,8 @@ from foldwise.core.models.sources import source_of
 from foldwise.core.planning import workload
 from foldwise.datasets import service as datasets
 from foldwise.datasets.tables import DatasetRow
-from foldwise.evaluations import planning
-from foldwise.evaluations.planning import ModelIdentities, Planned, StoredTable, Submitted
+from foldwise.evaluations import resolving
+from foldwise.evaluations.resolving import ModelIdentities, Planned, StoredTable, Submitted
 from foldwise.infra import usage
 from foldwise.infra.database import lock, new_id, now
 from foldwise.infra.garbage import abandon
@@ -39,7 +39,7 @@ def preview(services: Services, project: str, request: EvaluationRequest) -> Pre
     """Say what a request would do, without storing anything."""
     with services.database.read() as db:
         submitted = _with_tables(services, db, project, request)
-    return HELPERS.run(services, PLANNING, partial(planning.preview, submitted))
+    return HELPERS.run(services, PLANNING, partial(resolving.preview, submitted))
 
 
 def submit(services: Services, call: IdempotentCall, request: EvaluationRequest) -> str:
@@ -56,7 +56,7 @@ def submit(services: Services, call: IdempotentCall, request: EvaluationRequest)
     evaluation.test_content = submitted.test_table.content if submitted.test_table else None
     is_stored = False
     try:
-        planned = HELPERS.run(services, PLANNING, partial(planning.plan, submitted, evaluation_id))
+        planned = HELPERS.run(services, PLANNING, partial(resolving.resolve_and_store, submitted, evaluation_id))
         usage.settle(services, call.project)
         with services.database.write() as db:
             outcome = call.once(db, lambda: _insert(services, db, evaluation, planned))

@@ -6,7 +6,7 @@ from foldwise.core.data.arrays import Array, pack
 from foldwise.core.data.table import Table
 from foldwise.core.experiment.columns import read_columns
 from foldwise.core.experiment.experiment import Experiment
-from foldwise.core.experiment.folds import score_supplied
+from foldwise.core.experiment.scoring import score_supplied
 from foldwise.core.experiment.units import FitsFile, SuppliedUnit
 from foldwise.infra.blobs import Blobs
 from foldwise.predictions.fold_records import fold_records

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from foldwise.core.data.arrays import pack
 from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
-from foldwise.core.experiment.folds import score_supplied
+from foldwise.core.experiment.scoring import score_supplied
 from foldwise.core.experiment.units import FitsFile, SuppliedUnit
 from foldwise.core.models.sources import source_of
 from foldwise.core.tasks.outputs import Outputs

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from pydantic_core import to_json
 
-from foldwise.core.experiment.folds import FoldResult
+from foldwise.core.experiment.scoring import FoldResult
 from foldwise.work.records import FoldRecord
 
 

@@ -19,7 +19,8 @@ from foldwise.core.experiment.units import FinalFitUnit
 from foldwise.core.fitting.early_stopping import validation_rows
 from foldwise.core.fitting.fit import fit
 from foldwise.core.fitting.models import ModelToFit
-from foldwise.core.fitting.searches.tuning import decide, predict
+from foldwise.core.fitting.run import predict
+from foldwise.core.fitting.searches.tuning import decide
 from foldwise.core.fitting.split import Split
 from foldwise.core.fitting.thresholds import at_least_cost
 from foldwise.core.splitting.plan import UNTESTED, Plan

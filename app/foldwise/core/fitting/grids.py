@@ -50,9 +50,12 @@ class CandidateSet:
     @property
     def fits(self) -> float:
         """Its cost, in fits of one member."""
-        if self.is_path:
-            return len(self.members) / 2 if self.shortcut is logistic_path else 1
-        return 1 if self.shortcut in EXACT else len(self.members)
+        if self.is_path and self.shortcut is logistic_path:
+            # Each member is still solved, but from its neighbour's answer, which takes about half as long.
+            return len(self.members) / 2
+        if self.is_path or self.shortcut in EXACT:
+            return 1
+        return len(self.members)
 
     def only(self, wanted: Collection[int]) -> "CandidateSet":
         """Keep the wanted members. A path stays whole, since each of its answers depends a little on those before."""

@@ -13,12 +13,14 @@ from sklearn.exceptions import ConvergenceWarning
 
 from foldwise.core.data.arrays import Array
 from foldwise.core.fitting.fits import RECORD, Fits
-from foldwise.core.fitting.models import InnerFits, ModelToFit
-from foldwise.core.fitting.searches.tuning import decide, predict_as_decided
+from foldwise.core.fitting.grids import candidate_sets, fit_together
+from foldwise.core.fitting.models import Decision, InnerFits, ModelToFit
+from foldwise.core.fitting.searches.tuning import decide
 from foldwise.core.fitting.shortcuts.ridge_folds import across_folds
 from foldwise.core.fitting.split import FitContext, Split
-from foldwise.core.fitting.thresholds import NoThreshold
+from foldwise.core.fitting.thresholds import NoThreshold, at_least_cost, at_threshold
 from foldwise.core.models.libraries.sklearn_private import KNOWN_VERSION
+from foldwise.core.models.spec import ModelSpec
 from foldwise.core.splitting.plan import Plan
 from foldwise.core.tasks.outputs import Outputs
 from foldwise_client.schemas.common import UNSTORABLE, Reason
@@ -155,6 +157,7 @@ def _fit_one_split(split: Split, index: int, model: ModelToFit, shared_fits: dic
     """Choose the model's candidate and threshold on the training rows, fit it, and predict the test rows."""
     started = perf_counter()
     with watched(model) as convergence_warnings:
+        # A model with nothing to tune has one candidate, and `decide` gives that at once.
         decision = model.decisions.get(index) or decide(split, model, shared_fits)
         # Only the chosen candidate's fit counts as unconverged.
         convergence_warnings.clear()
@@ -170,6 +173,24 @@ def _fit_one_split(split: Split, index: int, model: ModelToFit, shared_fits: dic
     record["failed_candidates"] = len(decision.failed)
     record["first_failed_candidate"] = min(decision.failed, default=0)
     return Fits(outputs, record)
+
+
+def predict_as_decided(split: Split, model: ModelToFit, decision: Decision) -> Outputs:
+    """Fit the chosen candidate, and label the test rows as the model's `threshold` says."""
+    outputs = predict(split, model.candidates[decision.choice], decision.threshold)
+    if not model.decides_by_cost:
+        return outputs
+    targets = split.context.targets
+    return at_least_cost(outputs, targets.task, targets.cost_values_of(split.test))
+
+
+def predict(split: Split, spec: ModelSpec, threshold: float | None) -> Outputs:
+    """Fit one candidate on the split's training rows, and predict its test rows."""
+    (alone,) = candidate_sets([spec])
+    (outputs,) = fit_together(split, [spec], alone)
+    if not all(np.isfinite(array).all() for array in outputs.arrays().values()):
+        raise ValueError("The model's predictions hold NaN or infinity.")
+    return at_threshold(outputs, threshold, split.context.targets.positive)
 
 
 def measure_splits(

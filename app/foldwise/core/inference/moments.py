@@ -6,7 +6,7 @@ import numpy as np
 
 from foldwise.core.data.arrays import Floats
 
-# A sum is this skewed when four equal terms hold all of its variance.
+# From this skewness on, an interval is not trusted. It is reached when only four rows carry the whole error.
 UNTRUSTED_SKEWNESS = 0.5
 # Among fewer terms than this, a few always hold most of it.
 FEWEST_TERMS = 10

@@ -4,7 +4,7 @@ This is the one file of the service that works out which source a model has. Oth
 
 A new source is an entry here, a case in `source_of`, and the one step that makes its predictions:
 
-- If they exist before any fit, as in columns of the table, `experiment/folds.py` has `score_supplied` for them.
+- If they exist before any fit, as in columns of the table, `experiment/scoring.py` has `score_supplied` for them.
 - If they follow from other models' predictions, as an ensemble's do, they get a stage in `planning/planner.py`,
   after those models' splits, and its unit gets a case in `run_unit.py`.
 

@@ -64,7 +64,9 @@ def _giving_frames(step: Node) -> Node:
 
 def select(columns: str | list[str]) -> Node:
     """Make the step that picks from a data frame: one column for a name, or a table for a list of names."""
-    return FUNCTION_TRANSFORMER(Importable("operator", "itemgetter")(columns))
+    # Calling an `Importable` runs nothing. It writes the call down as a node of the tree.
+    pick_columns = Importable("operator", "itemgetter")(columns)
+    return FUNCTION_TRANSFORMER(pick_columns)
 
 
 def takes_one_text(node: Node) -> bool:

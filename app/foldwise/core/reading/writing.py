@@ -38,7 +38,7 @@ def write(staged: StagedTable, conversions: dict[int, Conversion], destination: 
 
 
 def respell(path: Path, changes: dict[int, dict[str, str]], reading: Reading, *, keep_text: bool) -> None:
-    """Write the table again with some labels replaced. `changes` is keyed by the column's position."""
+    """Write the table again with some labels replaced. `changes` is keyed by the stored column's number."""
     respellings = {position: _Respelling(new_by_old) for position, new_by_old in changes.items()}
 
     def respelled(table: pa.Table) -> pa.Table:

@@ -1,19 +1,15 @@
-"""Chooses a candidate and a threshold on inner folds of the training rows, and then fits the choice."""
+"""Chooses a candidate and a threshold on inner folds of the training rows."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from foldwise.core.fitting.grids import candidate_sets, fit_together
 from foldwise.core.fitting.models import Decision, Failed, InnerFits, ModelToFit
 from foldwise.core.fitting.searches.inner_fits import assess_numbers, nested_fits, shared_fits, without_two_folds
 from foldwise.core.fitting.searches.search import EveryCandidateFailed, Search, Wanted, order_of
 from foldwise.core.fitting.shortcuts.ridge_folds import across_folds
 from foldwise.core.fitting.split import Split
-from foldwise.core.fitting.thresholds import at_least_cost, at_threshold
-from foldwise.core.models.spec import ModelSpec
 from foldwise.core.splitting.inner import is_forward
-from foldwise.core.tasks.outputs import Outputs
 
 
 def decide(split: Split, model: ModelToFit, shared: dict[int, InnerFits] | None = None) -> Decision:
@@ -45,24 +41,6 @@ def decide(split: Split, model: ModelToFit, shared: dict[int, InnerFits] | None 
 
     # The caller of this function counts the time itself.
     return progress._replace(seconds=0)
-
-
-def predict_as_decided(split: Split, model: ModelToFit, decision: Decision) -> Outputs:
-    """Fit the chosen candidate, and label the test rows as the model's `threshold` says."""
-    outputs = predict(split, model.candidates[decision.choice], decision.threshold)
-    if not model.decides_by_cost:
-        return outputs
-    targets = split.context.targets
-    return at_least_cost(outputs, targets.task, targets.cost_values_of(split.test))
-
-
-def predict(split: Split, spec: ModelSpec, threshold: float | None) -> Outputs:
-    """Fit one candidate on the split's training rows, and predict its test rows."""
-    (alone,) = candidate_sets([spec])
-    (outputs,) = fit_together(split, [spec], alone)
-    if not all(np.isfinite(array).all() for array in outputs.arrays().values()):
-        raise ValueError("The model's predictions hold NaN or infinity.")
-    return at_threshold(outputs, threshold, split.context.targets.positive)
 
 
 class _NestedFolds:

@@ -40,9 +40,9 @@ def run(split: Split, candidates: list[ModelSpec]) -> list[Outputs | None]:
     if task.is_binary and hasattr(model, "decision_function"):
         scores = for_each_candidate("decision_function")
 
-    # Where the label is always the likeliest class, the model need not be asked for it.
+    label_is_likeliest_class = longest.estimator.derives == "label"
     labels: Sequence[Array | None] = [None] * len(candidates)
-    if longest.estimator.derives != "label":
+    if not label_is_likeliest_class:
         labels = [split.target.positions_of(predicted) for predicted in for_each_candidate("predict")]
 
     probabilities = for_each_candidate("predict_proba")

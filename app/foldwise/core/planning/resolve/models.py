@@ -147,7 +147,8 @@ def _remedy_without_features(request: EvaluationRequest) -> str:
         return "Upload a table that has a column to predict from."
 
     remedy = f"To learn from the time itself, set `features` to {quoted(as_list(request.time))}."
-    if request.task == "regression":
+    assert request.task is not None
+    if TASKS[request.task].predicts_numbers:
         remedy += " SeasonalNaive needs no features."
     return remedy
 

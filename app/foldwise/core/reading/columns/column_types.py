@@ -101,13 +101,13 @@ class _Column:
         if stated == "datetime":
             if self.order or not stats.values:
                 return self._as_dates(self.order or "dmy")
-            raise self._wrong_type(stated, stats.misfit[self._likeliest_order()], option="date_order")
+            raise self._wrong_type(stated, stats.unreadable[self._likeliest_order()], option="date_order")
 
         marks = [self.mark] if self.reading.options.decimal else [self.mark, *MARKS]
         for mark in marks:
             if stats.reads_as(mark):
                 return self._as_numbers(mark)
-        raise self._wrong_type(stated, stats.misfit[self.mark], option="decimal")
+        raise self._wrong_type(stated, stats.unreadable[self.mark], option="decimal")
 
     def _as_numbers(self, mark: DecimalMark) -> Conversion:
         self._report_marker()
@@ -167,12 +167,12 @@ class _Column:
     def _warn_if_mixed(self) -> None:
         """Warn of a category that falls only a little short of being numbers or dates."""
         stats = self.stats
-        numbers = max(stats.fits[mark] for mark in MARKS)
-        dates = max(stats.fits[order] for order in ORDERS)
+        numbers = max(stats.readable[mark] for mark in MARKS)
+        dates = max(stats.readable[order] for order in ORDERS)
         is_mostly_values = max(numbers, dates) >= _MOSTLY * stats.values
         # Under the other mark or order, the values that this one rejects may be readable.
-        under_either_mark = stats.fits["."] + stats.fits[","]
-        in_either_order = stats.fits["dmy"] + stats.fits["mdy"]
+        under_either_mark = stats.readable["."] + stats.readable[","]
+        in_either_order = stats.readable["dmy"] + stats.readable["mdy"]
         mixes_marks = stats.has_fractions and under_either_mark >= stats.values
         mixes_orders = in_either_order >= stats.values
         if not (is_mostly_values or mixes_marks or mixes_orders):
@@ -181,24 +181,26 @@ class _Column:
         if numbers >= dates:
             noun = "number"
             option = "decimal"
-            misfit = stats.misfit.get(self.mark)
+            unreadable = stats.unreadable.get(self.mark)
         else:
             noun = "date"
             option = "date_order"
-            misfit = stats.misfit.get(self._likeliest_order())
+            unreadable = stats.unreadable.get(self._likeliest_order())
 
-        if misfit:
-            cause = f"{self._show(misfit)} is not a {noun} in the style of the rest"
+        if unreadable:
+            cause = f"{self._show(unreadable)} is not a {noun} in the style of the rest"
             remedy = f"Correct the value, list it in missing_values if it means missing, or set {option}."
         else:
             cause = f"it mixes the signs {self._symbols()}"
             remedy = f"Use one unit, or set {self._setting('number')} to ignore the signs."
         message = f"Column {quoted(self.name)} looks like {noun}s but was read as categories: {cause}."
         remedy += f" If they are labels, set {self._setting('category')}."
-        self.reading.report(MIXED(message, remedy=remedy, column=self.name, line=misfit.line if misfit else None))
+        self.reading.report(
+            MIXED(message, remedy=remedy, column=self.name, line=unreadable.line if unreadable else None)
+        )
 
     def _likeliest_order(self) -> DateOrder:
-        return self.reading.options.date_order or max(ORDERS, key=lambda order: self.stats.fits[order])
+        return self.reading.options.date_order or max(ORDERS, key=lambda order: self.stats.readable[order])
 
     def _report_codes(self, cause: str, *, line: int | None) -> None:
         message = f"Column {quoted(self.name)} was read as categories: {cause}."
@@ -221,8 +223,8 @@ class _Column:
             message = f"Column {quoted(self.name)} was read as numbers, as written but without {self._symbols()}."
             self.reading.report(SYMBOL(message, remedy=self._how_to_keep_text(), column=self.name))
 
-    def _wrong_type(self, stated: ColumnType, misfit: Example, *, option: str) -> Invalid:
-        message = f"Column {quoted(self.name)} is to hold {stated}s, but {self._show(misfit)} is not one."
+    def _wrong_type(self, stated: ColumnType, unreadable: Example, *, option: str) -> Invalid:
+        message = f"Column {quoted(self.name)} is to hold {stated}s, but {self._show(unreadable)} is not one."
         remedy = f"Correct it, list it in missing_values, or set {option}."
         return Invalid("wrong_type", message, remedy=remedy, field="types")
 

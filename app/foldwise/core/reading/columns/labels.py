@@ -25,7 +25,8 @@ _MOST_FIXED_ANSWERS = 20
 
 def respellings(name: str, levels: pa.Table, reading: Reading) -> dict[str, str]:
     """Give each rarer spelling of a label with the commonest, which is to replace it. Free text is left alone."""
-    if reading.options.merge_labels is False:
+    caller_declined = reading.options.merge_labels is False
+    if caller_declined:
         return {}
     keys = comparison_keys(levels["label"])
     shared_keys = repeated(keys)
@@ -46,6 +47,7 @@ def respellings(name: str, levels: pa.Table, reading: Reading) -> dict[str, str]
             changes[level["label"]] = commonest
             changed_rows += level["rows"]
 
+    # A typed file, such as Parquet, is not merged unless the caller asks for that.
     if not reading.read_as.merge_labels:
         _warn_of_similar_labels(name, changes, reading)
         return {}

@@ -28,9 +28,9 @@ class ColumnStats:
 
     values: int = 0
     """The cells that are neither missing nor markers such as `-`."""
-    fits: Counter[Style] = field(default_factory=Counter)
+    readable: Counter[Style] = field(default_factory=Counter)
     """By style, how many values it can read."""
-    misfit: dict[Style, Example] = field(default_factory=dict)
+    unreadable: dict[Style, Example] = field(default_factory=dict)
     """By style, a value that it cannot read."""
 
     marker: Example | None = None
@@ -55,13 +55,13 @@ class ColumnStats:
 
     def reads_as(self, style: Style) -> bool:
         """Whether this style can read every value."""
-        return self.fits[style] == self.values
+        return self.readable[style] == self.values
 
     def add(self, later: "ColumnStats") -> None:
         """Take in the counts of a later chunk of the same column."""
         self.values += later.values
-        self.fits += later.fits
-        self.misfit = later.misfit | self.misfit
+        self.readable += later.readable
+        self.unreadable = later.unreadable | self.unreadable
 
         self.marker = self.marker or later.marker
         self.leading_zero = self.leading_zero or later.leading_zero

@@ -36,7 +36,7 @@ def choose_decimal(columns: dict[str, ColumnStats], reading: Reading) -> Decimal
     if mark == reading.read_as.delimiter:
         # Decimal commas in a comma-separated file are odd enough to report, even when they are clear.
         name = next(name for name, stats in columns.items() if _needs_decimal_comma(stats))
-        _report_unclear_mark(name, columns[name].misfit["."], mark, reading)
+        _report_unclear_mark(name, columns[name].unreadable["."], mark, reading)
     elif not reading.read_as.decimal_shown:
         for name, example in unclear.items():
             is_ordinary_point = mark == "." and "," not in example.text and not has_semicolons

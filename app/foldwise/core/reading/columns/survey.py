@@ -89,23 +89,24 @@ def _survey_plain_numbers(cells: pa.Array, values: pa.Array, mark: DecimalMark, 
     has_mark = may_contain(cells, mark)
     stats = ColumnStats(values=count, has_fractions=has_fractions)
     stats.all_written_as_integers = not (has_fractions or has_mark)
-    stats.fits[mark] = count
+    stats.readable[mark] = count
 
     first_rows = _first_filled_rows(cells)
     first_value = _example(cells, lines, first_rows[0])
+    # A plain number is no date, in any order of day and month.
     for order in ORDERS:
-        stats.misfit[order] = first_value
+        stats.unreadable[order] = first_value
 
     other = other_mark(mark)
     if not has_mark:
-        stats.fits[other] = count
+        stats.readable[other] = count
         return stats
 
     # One of the first values must rule the other mark out, as 0.5 does and 1.234 does not.
     for row in first_rows:
         example = _example(cells, lines, row)
         if not is_number(example.text, [other]):
-            stats.misfit[other] = example
+            stats.unreadable[other] = example
             return stats
     return None
 
@@ -159,8 +160,8 @@ class _DistinctTexts:
 
         first_value = self._first(self._is_value)
         for style in (*MARKS, *ORDERS):
-            if first_value and not stats.fits[style]:
-                stats.misfit[style] = first_value
+            if first_value and not stats.readable[style]:
+                stats.unreadable[style] = first_value
         return stats
 
     def _survey_numbers(self) -> None:
@@ -170,7 +171,7 @@ class _DistinctTexts:
         with_comma = parse_numbers(texts, ",")
         self._count_fits(".", with_point)
         self._count_fits(",", with_comma)
-        if not stats.fits["."] and not stats.fits[","]:
+        if not stats.readable["."] and not stats.readable[","]:
             return
         stats.depends_on_mark = self._first(_differ(with_point, with_comma))
 
@@ -188,7 +189,7 @@ class _DistinctTexts:
         stats = self._stats
         if iso_dates(self._texts) is not None:
             for order in ORDERS:
-                stats.fits[order] = stats.values
+                stats.readable[order] = stats.values
             return
         stats.has_dates_other_than_iso = True
 
@@ -210,10 +211,10 @@ class _DistinctTexts:
     def _count_fits(self, style: Style, values: pa.Array) -> None:
         """Record which texts a style could read. `values` is null for the others."""
         fits = np.asarray(values.is_valid())
-        self._stats.fits[style] = self._count_rows(fits & self._is_value)
-        misfit = self._first(~fits & self._is_value)
-        if misfit:
-            self._stats.misfit[style] = misfit
+        self._stats.readable[style] = self._count_rows(fits & self._is_value)
+        unreadable = self._first(~fits & self._is_value)
+        if unreadable:
+            self._stats.unreadable[style] = unreadable
 
     def _count_rows(self, is_marked: Bools) -> int:
         """Count the cells that hold one of the marked texts."""

@@ -11,7 +11,8 @@ from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.variants import Variant
 from foldwise.core.fitting.models import ModelToFit
-from foldwise.core.fitting.searches.tuning import decide, predict_as_decided
+from foldwise.core.fitting.run import predict_as_decided
+from foldwise.core.fitting.searches.tuning import decide
 from foldwise.core.fitting.split import Split
 from foldwise.core.inference.intervals import difference_interval
 from foldwise.core.inference.standard_errors import corrected

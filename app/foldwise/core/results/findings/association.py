@@ -50,7 +50,7 @@ def errors_removed(column: Array, labels: Ints, *, is_category: bool) -> float:
     correct = counts.max(axis=1).sum()
     errors = len(labels) - correct
     if not is_category:
-        # A rule by thresholds pays half an error for each change of class beyond those that it needs.
+        # One stray row among numbers makes two changes of class, so each needless change counts as half an error.
         class_of_value = counts.argmax(axis=1)
         changes = np.count_nonzero(np.diff(class_of_value))
         changes_needed = counts.shape[1] - 1

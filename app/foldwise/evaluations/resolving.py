@@ -104,7 +104,7 @@ def preview_of(table: Table, experiment: Experiment, content: str) -> Preview:
     )
 
 
-def plan(submitted: Submitted, evaluation_id: str) -> Planned:
+def resolve_and_store(submitted: Submitted, evaluation_id: str) -> Planned:
     """Resolve a request, and store its folds, the final fit's test table, and predictions that the table holds."""
     table, experiment, test_file = _resolve(submitted)
 
