@@ -4,13 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OrdinalEncoder, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from tests.support import objects, offline
+from tests.support import objects, offline, referee
 from tests.support.api import findings, model
 
 NOISE = np.random.default_rng(0).normal(size=(3, 120))
@@ -76,6 +77,16 @@ def test_a_bare_estimator_gets_default_preprocessing_and_one_finding_says_so():
     assert offline.scores(evaluation) == pytest.approx(objects.at_home(home, NUMBERS, evaluation, "roc_auc"))
     [finding] = findings(evaluation, "default_preprocessing")
     assert finding["evidence"]["changes"] == {name: ["scaled the numbers"] for name in ("LogisticRegression", "SVC")}
+
+
+def test_a_plain_value_for_a_parameter_that_could_hold_an_object_keeps_the_estimator_bare():
+    table = NUMBERS.assign(colour=np.where(NOISE[1] > 0, "red", "blue"))
+    booster = GradientBoostingClassifier(n_estimators=3, init="zero", random_state=0)
+
+    evaluation = objects.evaluate(table, [booster], metrics=["accuracy"])
+
+    home = referee.pipeline(table.drop(columns="y"), booster, scale=False)
+    assert offline.scores(evaluation) == pytest.approx(objects.at_home(home, table, evaluation, "accuracy"))
 
 
 def test_a_table_of_a_date_and_a_value_is_told_why_it_has_no_features():

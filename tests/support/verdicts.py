@@ -37,7 +37,7 @@ def judge(seed):
             splits = list(splitter.split(x, y))
             expected = fold_scores(home, x, y, splits)
             is_search = hasattr(home, "refit") and hasattr(home, "error_score")
-            on_all_rows = clone(home).fit(x, y).predict(x) if is_search else None
+            on_all_rows = clone(home).fit(x, y.to_numpy()).predict(x) if is_search else None
         except Exception as error:
             return Verdict("unfit", repr(error))
         if not all(np.isfinite(scores).all() for scores in expected.values()):
@@ -74,7 +74,8 @@ def fold_scores(model, x, y, splits, only=None):
     """Accuracy and the Brier score, or the mean absolute error, from plain fits and plain arithmetic."""
     scores = {}
     for train, test in splits:
-        fitted = clone(model).fit(x.iloc[train], y.iloc[train])
+        # An array, as in the service. Temperature calibration reads `y[0]`, which a slice of a Series may lack.
+        fitted = clone(model).fit(x.iloc[train], y.iloc[train].to_numpy())
         # A step may draw anew at each call, so every metric gets the first call, as it would in a run of its own.
         actual, predicted = y.iloc[test].to_numpy(), np.ravel(deepcopy(fitted).predict(x.iloc[test]))
         if not is_classifier(model):

@@ -19,7 +19,7 @@ from foldwise_client.errors import Invalid, nearest, quoted
 SET_BY_SERVICE = frozenset({"n_jobs", "verbose", "warm_start", "copy", "copy_X", "copy_x", "memory"})
 # These name files, codecs or code.
 UNSAFE = frozenset({"solver_options", "input", "encoding", "preprocessor", "tokenizer", "transform_input"})
-HOLD_OBJECTS = frozenset({"estimator", "init", "covariance_estimator", "metric_params"})
+HOLD_OBJECTS = frozenset({"estimator", "covariance_estimator", "metric_params"})
 # Default preprocessing moves the columns that these count.
 COUNT_COLUMNS = frozenset(
     {

@@ -16,6 +16,7 @@ from foldwise.core.planning.resolve.scoring import resolve_scoring
 from foldwise.core.planning.resolve.searches import check_search_size
 from foldwise.core.planning.resolve.thresholds import resolve_threshold
 from foldwise.core.splitting.schemes import TEST_SET
+from foldwise.core.tasks.catalog import TASKS
 from foldwise.core.tasks.targets import Targets
 from foldwise.core.tasks.task import Task
 from foldwise_client.errors import Invalid, in_words, quoted
