@@ -23,6 +23,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OrdinalEncoder, StandardScaler, TargetEncoder
 from sklearn.tree import DecisionTreeClassifier
+from xgboost import XGBClassifier, XGBRegressor
 
 from foldwise_client.errors import Invalid
 from tests.support import objects, offline
@@ -109,6 +110,7 @@ CASES = {
         scaled(LogisticRegression(class_weight={0: 1, 1: 5})),
         "brier",
     ),
+    "XGBoost's exact trees": (AMOUNTS, XGBRegressor(n_estimators=3, tree_method="exact", n_jobs=1), "mae"),
     "no penalty": (BALANCED, scaled(LogisticRegression(C=np.inf)), "brier"),
     "an encoder that does not shuffle": (
         BALANCED.assign(a=FEATURES.a.round().astype(str))[["a", "y"]],
@@ -218,6 +220,24 @@ def test_a_search_in_which_no_candidate_can_predict_takes_the_first_and_says_so(
 
     [finding] = findings(evaluation, "candidates_failed")
     assert finding["evidence"]["folds_without_choice"] == 3
+
+
+@pytest.mark.parametrize(
+    ("table", "candidate"),
+    [
+        (WORDS, XGBClassifier()),
+        (WORDS, HistGradientBoostingClassifier(class_weight={"churn": 5})),
+        (ONES_AND_TWOS.astype({"y": str}), LogisticRegression(class_weight={"1": 5})),
+    ],
+    ids=["XGBoost on words", "weights by label", "digits as text"],
+)
+def test_a_search_is_refused_where_home_would_pass_over_a_candidate_for_its_labels(table, candidate):
+    search = GridSearchCV(make_pipeline(GaussianNB()), {"gaussiannb": [GaussianNB(), candidate]}, cv=2)
+    scores_at_home = search.fit(FEATURES, table.y).cv_results_["mean_test_score"]
+    assert np.isnan(scores_at_home).tolist() == [False, True]
+
+    with pytest.raises(Invalid, match="wants the classes as 0, 1, 2"):
+        objects.evaluate(table, [search])
 
 
 def test_a_request_for_weights_is_honoured_on_the_last_step_and_refused_on_another():

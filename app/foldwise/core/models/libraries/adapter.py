@@ -108,6 +108,10 @@ class Adapter:
         """Say whether it can be fitted on a categorical column of a data frame."""
         return False
 
+    def can_split_categories(self, params: Params) -> bool:
+        """Say whether a model that takes categories natively still does so with these parameters."""
+        return True
+
     def category_arguments(self) -> tuple[Params, Params]:
         """Give the parameters, and the arguments of `fit`, that say which columns hold category codes."""
         return {}, {}

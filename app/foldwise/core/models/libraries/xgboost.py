@@ -96,6 +96,9 @@ class XGBoost(BoostingLibrary):
     def takes_categorical_dtype(self, params: Params) -> bool:
         return bool(params.get("enable_categorical"))
 
+    def can_split_categories(self, params: Params) -> bool:
+        return params.get("tree_method") != "exact"
+
     def category_arguments(self) -> tuple[Params, Params]:
         return {"feature_types": FromTraining("per_column", ("q", "c")), "enable_categorical": True}, {}
 

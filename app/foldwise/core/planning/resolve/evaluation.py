@@ -11,6 +11,7 @@ from foldwise.core.planning.resolve.derived_plans import check_derived_plans
 from foldwise.core.planning.resolve.metrics import resolve_metrics
 from foldwise.core.planning.resolve.models import models_of, resolve_models
 from foldwise.core.planning.resolve.one_test_set import as_test_set, check_item_columns
+from foldwise.core.planning.resolve.own_searches import check_own_searches
 from foldwise.core.planning.resolve.roles import check_roles, features_of, positive_label_of, task_of
 from foldwise.core.planning.resolve.searches import check_shared_folds
 from foldwise.core.planning.resolve.series import check_series
@@ -59,6 +60,7 @@ def resolve(table: Table, request: EvaluationRequest, limits: Limits) -> Experim
 
     # 6. Whether every model, the final fit and each analysis can run on these folds.
     check_shared_folds(experiment)
+    check_own_searches(table, experiment)
     check_series(table, experiment)
     check_final_fit(experiment)
     _resolve_analyses(table, experiment)

@@ -20,7 +20,8 @@ def resolve_preprocessing(model: Model, entry: Estimator, context: ModelContext)
     resolved = given.model_copy()
     resolved.impute = given.impute or ("none" if native else "median")
     resolved.scale = given.scale or ("standard" if entry.scaled else "none")
-    resolved.encode = given.encode or ("native" if native and not context.texts else "one_hot")
+    splits_categories = native and not context.texts and _can_split_categories(model, entry)
+    resolved.encode = given.encode or ("native" if splits_categories else "one_hot")
 
     # Ordinal codes would put the levels in the order of the alphabet, and the table may have declared another.
     ranks_at_home = model.as_written and entry.adapter.ranks_ordered_categories and resolved.encode == "native"
@@ -31,6 +32,16 @@ def resolve_preprocessing(model: Model, entry: Estimator, context: ModelContext)
 
     _check_recoded_columns(resolved, context)
     return resolved
+
+
+def _can_split_categories(model: Model, entry: Estimator) -> bool:
+    """Say whether the model can, with its own parameters and with each value that its search lists."""
+    settings = [model.params]
+    for space in model.tune.spaces if model.tune else []:
+        for name, values in space.items():
+            if isinstance(values, list):
+                settings += [{name: value} for value in values]
+    return all(entry.adapter.can_split_categories(params) for params in settings)
 
 
 def _tuned_values(model: Model, option: str) -> list[Any]:
