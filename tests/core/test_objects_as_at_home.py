@@ -15,7 +15,7 @@ from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression, PoissonRegressor
+from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
 from sklearn.metrics import fbeta_score, make_scorer
 from sklearn.model_selection import GridSearchCV, ShuffleSplit, cross_validate
 from sklearn.naive_bayes import GaussianNB
@@ -164,6 +164,15 @@ def test_a_search_chooses_by_the_estimators_own_score_where_r2_would_choose_anot
         return [own.fit(FEATURES.iloc[train], table.y[train]).best_params_ for train, _ in offline.splits(evaluation)]
 
     assert [fold["best_params"] for fold in offline.folds(evaluation)] == choices(None) != choices("r2")
+
+
+def test_among_candidates_that_are_one_model_the_same_one_wins_as_at_home():
+    search = GridSearchCV(Ridge(), {"solver": ["svd", "cholesky", "auto"]}, scoring="neg_mean_squared_error", cv=2)
+
+    evaluation = objects.evaluate(AMOUNTS, [search], cv={"folds": 6, "repeats": 1})
+
+    expected = [search.fit(FEATURES.iloc[train], SIGNAL[train]).best_params_ for train, _ in offline.splits(evaluation)]
+    assert [fold["best_params"] for fold in offline.folds(evaluation)] == expected
 
 
 def test_an_invalid_pair_in_a_grid_is_passed_over_and_named():

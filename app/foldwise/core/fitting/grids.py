@@ -76,7 +76,21 @@ def candidate_sets(candidates: Sequence[ModelSpec]) -> list[CandidateSet]:
             varied_parameter = str(shortcut.varies(spec))
             other_settings = spec.key_without(varied_parameter)
             members_of[shortcut, other_settings].append(position)
-    return [CandidateSet(members, shortcut) for (shortcut, _), members in members_of.items()]
+    sets = [CandidateSet(members, shortcut) for (shortcut, _), members in members_of.items()]
+    if candidates[0].as_written and len(sets) > 1:
+        return _without_ridge_shortcut(sets)
+    return sets
+
+
+def _without_ridge_shortcut(sets: list[CandidateSet]) -> list[CandidateSet]:
+    """Leave ridge to the library. Candidates of two sets can be one model, and then the last digit picks the winner."""
+    plain_sets = []
+    for together in sets:
+        if together.shortcut is ridge:
+            plain_sets += [CandidateSet([member]) for member in together.members]
+        else:
+            plain_sets.append(together)
+    return plain_sets
 
 
 def _shortcut_for(spec: ModelSpec) -> Shortcut | None:

@@ -222,7 +222,9 @@ def _by_own_scorer(inner: Split, model: ModelToFit, fitted: Fitted, among_test: 
     scorer = model.scorer
     if scorer is None:
         return by_metric
-    if scorer.is_same_as_ours(inner.context.targets) and not np.isnan(by_metric.score):
+    # Unlike candidates can tie but for the last digit of a sum, so only a count is left to our metric among those.
+    may_stand_in = len(model.candidate_sets) == 1 or scorer.scoring == "accuracy"
+    if may_stand_in and scorer.is_same_as_ours(inner.context.targets) and not np.isnan(by_metric.score):
         return by_metric
 
     spec = model.candidates[fitted.candidate]
