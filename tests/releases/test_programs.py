@@ -58,9 +58,15 @@ def test_the_examples_of_a_releases_manual_run_against_this_service(embedded, tm
 
 @pytest.mark.full
 @every_release
-def test_a_releases_client_reads_an_evaluation_of_one_test_set(embedded, tmp_path, release):
+def test_a_releases_client_reads_an_evaluation_of_one_test_set_by_segment(embedded, tmp_path, release):
     unpack(release, tmp_path)
-    evaluation = embedded.api.evaluate(long_table({"small": -2, "large": 2})[1:], "y", **SCORES)
+    rules = [{"metric": "mean_score", "require": "better", "in_each": "topic"}]
+    rules.append({"metric": "mean_score", "require": "at_most", "value": 0.5, "gap_between": "topic"})
+    by_segment = {
+        "gate": {"champion": "small", "challenger": "large", "rules": rules},
+        "analyses": {"segments": {"columns": [["topic", "number"]]}, "heterogeneity": {"column": "topic"}},
+    }
+    evaluation = embedded.api.evaluate(long_table({"small": -2, "large": 2})[1:], "y", **SCORES, **by_segment)
     program = f"""
 import foldwise
 client = foldwise.Client()
