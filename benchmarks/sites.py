@@ -14,7 +14,7 @@ from foldwise.core.inference.pooling import far_off_site, pool
 from foldwise.core.inference.segment_errors import estimate_segments
 from foldwise.core.scoring.catalog import METRICS
 
-TABLES = 1000
+TABLES = 500
 TYPICAL_AUC = 0.8
 ODD_AUC = 0.6
 # The standard deviation of the logit of the sites' true AUC. At 0.3, most lie between 0.69 and 0.88.
