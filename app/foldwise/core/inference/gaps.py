@@ -16,7 +16,7 @@ from foldwise.core.data.arrays import Floats, Ints
 from foldwise.core.inference.segment_intervals import SegmentEstimates
 
 # A correlation that is estimated from few groups is too unsure to narrow an interval.
-UNITS_TO_TRUST_CORRELATION = 10
+CLUSTERS_TO_TRUST_CORRELATION = 10
 
 
 @dataclass(frozen=True)
@@ -66,8 +66,8 @@ def _reach_below(estimates: SegmentEstimates, among: Ints, alpha: float) -> Floa
     second_could_rise = (high[among] - values)[None, :]
 
     correlation = estimates.correlation[np.ix_(among, among)]
-    units = estimates.effective_units[among]
-    is_trusted = np.minimum.outer(units, units) >= UNITS_TO_TRUST_CORRELATION
+    clusters = estimates.effective_clusters[among]
+    is_trusted = np.minimum.outer(clusters, clusters) >= CLUSTERS_TO_TRUST_CORRELATION
     correlation = np.where(is_trusted, correlation, np.minimum(correlation, 0))
 
     shared = 2 * correlation * first_could_fall * second_could_rise

@@ -1,13 +1,14 @@
 """Estimates each segment's score and its standard error, from the segment's own rows.
 
-The fitted models are held fixed, so the errors leave out how training varies.
+The fitted models are held fixed, so the errors leave out how training varies. Errors are summed by cluster, which
+`segmented_rows.py` defines.
 """
 
 import numpy as np
 
 from foldwise.core.data.arrays import Floats
+from foldwise.core.inference.one_row_effects import effect_of_one_row
 from foldwise.core.inference.segment_intervals import SegmentEstimates
-from foldwise.core.inference.segment_steps import effect_of_one_row
 from foldwise.core.inference.segmented_rows import SegmentedRows
 from foldwise.core.scoring.influence import has_influence, influence
 from foldwise.core.scoring.metric import Metric, Scorer
@@ -31,34 +32,34 @@ def estimate_segments(
 ) -> SegmentEstimates:
     """Estimate one model's score in every segment. A row of no weight counts as absent."""
     in_parts = layout.divide(predicted)
-    cells = layout.cells
-    row_cells = layout.row_cells
-    weight_of_cell = cells.add_up(predicted.weights)
-    weight_of_row = row_cells.add_up(predicted.weights)
+    clusters = layout.clusters
+    single_rows = layout.single_rows
+    weight_of_cluster = clusters.add_up(predicted.weights)
+    weight_of_row = single_rows.add_up(predicted.weights)
 
     with np.errstate(all="ignore"):
         value = _mean_over_repeats(metric, in_parts, layout)
         if has_influence(metric, predicted.task):
-            covariance = _covariance_from_influences(metric, in_parts, layout, weight_of_cell)
+            covariance = _covariance_from_influences(metric, in_parts, layout, weight_of_cluster)
         elif metric.is_extreme:
             covariance = np.full((layout.segments, layout.segments), np.nan)
         else:
             covariance = _covariance_from_bootstrap(metric, predicted, layout, seed)
 
-        effective_rows = row_cells.effective_count(weight_of_row)
+        effective_rows = single_rows.effective_count(weight_of_row)
         possible = metric.range(predicted.task)
-        step = effect_of_one_row(metric, predicted, layout, effective_rows)
+        one_row_effect = effect_of_one_row(metric, predicted, layout, effective_rows)
 
         return SegmentEstimates(
             value=value,
             covariance=covariance,
-            step=step,
-            luck=None if metric.luck is None else _luck(metric.luck, in_parts, layout),
+            one_row_effect=one_row_effect,
+            noise_bias=None if metric.noise_bias is None else _noise_bias(metric.noise_bias, in_parts, layout),
             mixes_gains_and_losses=metric.per_row is not None and possible.low < 0 < possible.high,
-            rows=row_cells.by_segment(weight_of_row > 0),
+            rows=single_rows.by_segment(weight_of_row > 0),
             effective_rows=effective_rows,
-            units=cells.by_segment(weight_of_cell > 0),
-            effective_units=cells.effective_count(weight_of_cell),
+            clusters=clusters.by_segment(weight_of_cluster > 0),
+            effective_clusters=clusters.effective_count(weight_of_cluster),
             possible=possible,
         )
 
@@ -69,38 +70,40 @@ def _mean_over_repeats(metric: Metric, in_parts: PredictedRows, layout: Segmente
     return np.asarray((scores / layout.repeats).sum(axis=1))
 
 
-def _luck(luck: Scorer, in_parts: PredictedRows, layout: SegmentedRows) -> Floats:
-    return np.asarray(luck(in_parts).reshape(layout.segments, layout.repeats).mean(axis=1))
+def _noise_bias(noise_bias: Scorer, in_parts: PredictedRows, layout: SegmentedRows) -> Floats:
+    """Give how far noise alone raises each segment's score, as it does a calibration error."""
+    return np.asarray(noise_bias(in_parts).reshape(layout.segments, layout.repeats).mean(axis=1))
 
 
 def _covariance_from_influences(
-    metric: Metric, in_parts: PredictedRows, layout: SegmentedRows, weight_of_cell: Floats
+    metric: Metric, in_parts: PredictedRows, layout: SegmentedRows, weight_of_cluster: Floats
 ) -> Floats:
-    """Add up the influences of each unit's rows over the repeats, so that a row counts once however often tested."""
-    cells = layout.cells
-    deviation = cells.add_up(influence(metric, in_parts)) / layout.repeats
+    """Add up each cluster's influences over the repeats, so that a row counts once however often it is tested."""
+    clusters = layout.clusters
+    deviation = clusters.add_up(influence(metric, in_parts)) / layout.repeats
 
-    # A unit pulls the score toward itself, and so seems nearer to it than it is. For equal units this is n/(n - 1).
-    share = weight_of_cell / cells.by_segment(weight_of_cell)[cells.segment]
-    return cells.covariance(deviation / np.sqrt(1 - share))
+    # A deviation is measured from a score that the cluster itself is part of, which makes it too small. For equal
+    # clusters, this correction divides the variance by n - 1 in place of n.
+    share = weight_of_cluster / clusters.by_segment(weight_of_cluster)[clusters.segment]
+    return clusters.covariance(deviation / np.sqrt(1 - share))
 
 
 def _covariance_from_bootstrap(metric: Metric, predicted: PredictedRows, layout: SegmentedRows, seed: int) -> Floats:
-    """Score again and again, each time counting every unit a Poisson number of times."""
+    """Score again and again, each time counting every cluster a Poisson number of times."""
     predictions_per_repeat = len(layout.row) / layout.repeats
     repeats = int(np.clip(RESAMPLED_PREDICTIONS // predictions_per_repeat, 1, layout.repeats))
     shorter, kept = layout.of_first_repeats(repeats)
     in_parts = shorter.divide(predicted.take(kept))
-    distinct_units, unit = np.unique(layout.unit[kept], return_inverse=True)
+    distinct_clusters, cluster = np.unique(layout.cluster[kept], return_inverse=True)
 
     rng = np.random.default_rng([seed, BOOTSTRAP_STREAM])
     resampled = np.full((layout.segments, RESAMPLES), np.nan)
     for number in range(RESAMPLES):
-        times_drawn = rng.poisson(size=len(distinct_units))
+        times_drawn = rng.poisson(size=len(distinct_clusters))
         if not times_drawn.any():
             continue
         # Rows are repeated and not reweighted, since a metric such as precision at k counts them.
-        resample = in_parts.take(np.repeat(np.arange(len(kept)), times_drawn[unit]))
+        resample = in_parts.take(np.repeat(np.arange(len(kept)), times_drawn[cluster]))
         resampled[:, number] = _mean_over_repeats(metric, resample, shorter)
 
     # Deviations from the score itself, and not from the resamples' mean, let a bias widen the interval.

@@ -16,7 +16,7 @@ from foldwise.core.scoring.ranges import Range
 from foldwise_client.schemas.common import Reason
 
 FEWEST_ROWS = 10
-FEWEST_UNITS = 3
+FEWEST_CLUSTERS = 3
 # The error is taken as if this much of one further row had gone the other way.
 FURTHER_ROW = 0.5
 
@@ -27,38 +27,38 @@ class SegmentEstimates:
 
     value: Floats
     covariance: Floats
-    step: Floats
+    one_row_effect: Floats
     """How far one further row could move the score."""
-    luck: Floats | None = None
+    noise_bias: Floats | None = None
     """How far noise alone raises the score, for a metric such as a distance."""
     mixes_gains_and_losses: bool = False
     """Whether the score is a mean of rows on both sides of zero, whose range says nothing of how it is skewed."""
     rows: Floats
     effective_rows: Floats
     """The number of equally weighted rows that would be as precise."""
-    units: Floats
+    clusters: Floats
     """The number of independent observations: rows, groups or blocks of time."""
-    effective_units: Floats
+    effective_clusters: Floats
     possible: Range
 
     @cached_property
     def has_interval(self) -> Bools:
         _, variance = self.on_normal_scale
-        is_large_enough = (self.rows >= FEWEST_ROWS) & (self.units >= FEWEST_UNITS)
+        is_large_enough = (self.rows >= FEWEST_ROWS) & (self.clusters >= FEWEST_CLUSTERS)
         return np.asarray(is_large_enough & np.isfinite(self.value) & np.isfinite(variance) & (variance > 0))
 
     @property
     def freedom(self) -> Floats:
         """The degrees of freedom of each segment's error."""
-        return np.maximum(self.effective_units - 1, 1)
+        return np.maximum(self.effective_clusters - 1, 1)
 
     def why_no_interval(self, segment: int) -> Reason:
         """Explain a segment that has a score and no interval."""
         if self.rows[segment] < FEWEST_ROWS:
             message = f"An interval needs {FEWEST_ROWS} rows, and this segment has {self.rows[segment]:.0f}."
             return Reason(code="too_small", message=message)
-        if self.units[segment] < FEWEST_UNITS:
-            message = f"An interval needs {FEWEST_UNITS} groups, and this segment has {self.units[segment]:.0f}."
+        if self.clusters[segment] < FEWEST_CLUSTERS:
+            message = f"An interval needs {FEWEST_CLUSTERS} groups, and this segment has {self.clusters[segment]:.0f}."
             return Reason(code="too_few_groups", message=message)
         if self._variance[segment] == 0:
             return Reason(code="no_variance", message="These rows all score alike, so there is no error to go by.")
@@ -73,8 +73,8 @@ class SegmentEstimates:
             else:
                 low, high = self._bounds_from_normal_scale(quantile)
 
-        if self.luck is not None:
-            low = np.maximum(low - self.luck, self.possible.low)
+        if self.noise_bias is not None:
+            low = np.maximum(low - self.noise_bias, self.possible.low)
         low = np.where(self.has_interval, np.minimum(low, self.value), np.nan)
         high = np.where(self.has_interval, np.maximum(high, self.value), np.nan)
         return low, high
@@ -84,7 +84,7 @@ class SegmentEstimates:
         """How the segments' scores move together, as they do when a group has rows in several."""
         error = np.sqrt(self._variance)
         # The further row is each segment's own, and so weakens the correlation.
-        whole_error = np.sqrt(error**2 + FURTHER_ROW * self.step**2)
+        whole_error = np.sqrt(error**2 + FURTHER_ROW * self.one_row_effect**2)
         with np.errstate(all="ignore"):
             correlation = self.covariance / np.outer(whole_error, whole_error)
         return np.asarray(np.clip(np.nan_to_num(correlation), -1, 1))
@@ -106,7 +106,7 @@ class SegmentEstimates:
                 share = (self._share * trials + 0.5) / (trials + 1)
                 return logit(share), 1 / (trials * share * (1 - share))
 
-            variance = self._variance + FURTHER_ROW * self.step**2
+            variance = self._variance + FURTHER_ROW * self.one_row_effect**2
             if not self.normal_scale_is_relative:
                 return self.value, variance
 
@@ -156,7 +156,7 @@ class SegmentEstimates:
 
         Most of a skewed loss lies in a few rows. A small segment that has none of them looks both good and certain.
         """
-        is_known = np.isfinite(relative_variance) & (self.units >= FEWEST_UNITS)
+        is_known = np.isfinite(relative_variance) & (self.clusters >= FEWEST_CLUSTERS)
         if not is_known.any():
             return relative_variance
         of_one_row = relative_variance * self.effective_rows
@@ -178,19 +178,19 @@ class SegmentEstimates:
         """The number of trials at which a proportion would be as precise. For a recall, it is the positive rows."""
         share = self._share
         variance = self._variance / self.possible.width**2
-        step = np.minimum(self.step / self.possible.width, 0.5)
-        # One further row among k is a step of 1/(k + 1). This makes it 1/k.
-        step = step / (1 - step)
-        variance_of_one_trial = share * (1 - share) + further_rows * step
-        variance_of_score = variance + further_rows * step**2
+        effect = np.minimum(self.one_row_effect / self.possible.width, 0.5)
+        # One further row among k has an effect of 1/(k + 1). This makes it 1/k.
+        effect = effect / (1 - effect)
+        variance_of_one_trial = share * (1 - share) + further_rows * effect
+        variance_of_score = variance + further_rows * effect**2
         trials = variance_of_one_trial / variance_of_score
 
         # Where no error shows, the rows of a group may all be one observation.
-        at_most = np.where(variance == 0, self.effective_units, np.inf)
+        at_most = np.where(variance == 0, self.effective_clusters, np.inf)
         return np.where(np.isfinite(trials), np.minimum(trials, at_most), np.nan)
 
     def _bounds_of_proportion(self, alpha: float, quantile: Floats) -> tuple[Floats, Floats]:
-        """Make Jeffreys' interval, from fewer trials where the error itself rests on few units."""
+        """Make Jeffreys' interval, from fewer trials where the error itself rests on few clusters."""
         normal_quantile = ndtri(1 - alpha / 2)
         # A few large gains can be missing in the middle of the range too. Agresti and Coull's further rows cover that.
         further_rows = normal_quantile**2 / 2 if self.mixes_gains_and_losses else FURTHER_ROW

@@ -1,4 +1,8 @@
-"""Says which segment each prediction is in, and which predictions count as one observation there."""
+"""Says which segment and which cluster each prediction is in.
+
+A cluster is a set of predictions that count as one independent observation: those for one row in all repeats, for one
+group, or for one block of time.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -69,71 +73,72 @@ class SegmentedRows:
         return self.group
 
     @cached_property
-    def unit(self) -> Ints:
-        """Number the independent observations: blocks of time where there are enough, or else groups, or else rows."""
-        unit = self.row if self.independent_groups is None else self.independent_groups
+    def cluster(self) -> Ints:
+        """Number the clusters: blocks of time where there are enough, or else groups, or else rows."""
+        cluster = self.row if self.independent_groups is None else self.independent_groups
         if self.time is None:
-            return unit
+            return cluster
 
-        first_block = int(unit.max()) + 1
-        unit = unit.astype(np.int64)
+        first_block = int(cluster.max()) + 1
+        cluster = cluster.astype(np.int64)
         for segment in range(self.segments):
             members = np.flatnonzero(self.segment == segment)
             timestamps, rank = np.unique(self.time[members], return_inverse=True)
             if len(timestamps) >= TIME_BLOCKS:
                 block = rank * TIME_BLOCKS // len(timestamps)
-                unit[members] = first_block + segment * TIME_BLOCKS + block
-        return unit
+                cluster[members] = first_block + segment * TIME_BLOCKS + block
+        return cluster
 
     @cached_property
-    def cells(self) -> "Cells":
-        return Cells.of(self.segment, self.segments, self.unit)
+    def clusters(self) -> "SegmentClusters":
+        return SegmentClusters.of(self.segment, self.segments, self.cluster)
 
     @cached_property
-    def row_cells(self) -> "Cells":
-        """The cells that there would be if each row were a unit."""
-        if self.unit is self.row:
-            return self.cells
-        return Cells.of(self.segment, self.segments, self.row)
+    def single_rows(self) -> "SegmentClusters":
+        """The same list with each row as a cluster of its own, for counting rows."""
+        if self.cluster is self.row:
+            return self.clusters
+        return SegmentClusters.of(self.segment, self.segments, self.row)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Cells:
-    """The pairs of a segment and a unit that hold any prediction."""
+class SegmentClusters:
+    """Each segment's clusters, end to end. A group with rows in two segments is listed once for each."""
 
     of_prediction: Ints
+    """Each prediction's place in the list."""
     segment: Ints
-    """Each cell's segment."""
-    unit: Ints
-    """Each cell's unit."""
+    """The segment of each entry in the list."""
+    cluster: Ints
+    """The number of each entry's cluster, which is the same in every segment."""
     segments: int
 
     @classmethod
-    def of(cls, segment: Ints, segments: int, unit: Ints) -> "Cells":
-        width = int(unit.max()) + 1
-        pairs, cell_of_prediction = np.unique(segment * width + unit, return_inverse=True)
-        return cls(of_prediction=cell_of_prediction, segment=pairs // width, unit=pairs % width, segments=segments)
+    def of(cls, segment: Ints, segments: int, cluster: Ints) -> "SegmentClusters":
+        width = int(cluster.max()) + 1
+        pairs, place = np.unique(segment * width + cluster, return_inverse=True)
+        return cls(of_prediction=place, segment=pairs // width, cluster=pairs % width, segments=segments)
 
     def add_up(self, by_prediction: Floats) -> Floats:
-        """Sum the predictions' values in each cell."""
-        return np.bincount(self.of_prediction, weights=by_prediction, minlength=len(self.unit)).astype(float)
+        """Sum the predictions' values in each cluster."""
+        return np.bincount(self.of_prediction, weights=by_prediction, minlength=len(self.cluster)).astype(float)
 
-    def by_segment(self, by_cell: Array) -> Floats:
-        """Sum the cells' values in each segment."""
-        return np.bincount(self.segment, weights=by_cell, minlength=self.segments).astype(float)
+    def by_segment(self, by_cluster: Array) -> Floats:
+        """Sum the clusters' values in each segment."""
+        return np.bincount(self.segment, weights=by_cluster, minlength=self.segments).astype(float)
 
-    def effective_count(self, weight_of_cell: Floats) -> Floats:
-        """Count each segment's units as Kish does: as the number of equal ones that would be as precise."""
-        return self.by_segment(weight_of_cell) ** 2 / self.by_segment(weight_of_cell**2)
+    def effective_count(self, weight_of_cluster: Floats) -> Floats:
+        """Count each segment's clusters as Kish does: as the number of equal ones that would be as precise."""
+        return self.by_segment(weight_of_cluster) ** 2 / self.by_segment(weight_of_cluster**2)
 
-    def covariance(self, deviation_of_cell: Floats) -> Floats:
-        """Give the covariance of the segments' scores, from how far each unit moves each of them."""
-        if not self._shares_units:
-            return np.diag(self.by_segment(deviation_of_cell**2))
-        shape = (self.segments, int(self.unit.max()) + 1)
-        deviations = sparse.csr_array((deviation_of_cell, (self.segment, self.unit)), shape=shape)
+    def covariance(self, deviation_of_cluster: Floats) -> Floats:
+        """Give the covariance of the segments' scores, from how far each cluster moves each of them."""
+        if not self._shares_clusters:
+            return np.diag(self.by_segment(deviation_of_cluster**2))
+        shape = (self.segments, int(self.cluster.max()) + 1)
+        deviations = sparse.csr_array((deviation_of_cluster, (self.segment, self.cluster)), shape=shape)
         return np.asarray((deviations @ deviations.T).toarray())
 
     @cached_property
-    def _shares_units(self) -> bool:
-        return bool(np.bincount(self.unit).max() > 1)
+    def _shares_clusters(self) -> bool:
+        return bool(np.bincount(self.cluster).max() > 1)

@@ -52,7 +52,7 @@ class Metric:
     """Gives the derivative of the score by each row's weight. See `influence.py` for the metrics that need none."""
     formula_template: str
     """The same in scikit-learn's terms, for the exported script. See `formulas.py`."""
-    luck: Scorer | None = None
+    noise_bias: Scorer | None = None
     """If noise can only raise the score, as it does a distance: gives about how far it does so in each part."""
     orders_rows: bool = False
     """Whether computing it sorts the rows."""

@@ -63,7 +63,7 @@ def calibration_error(rows: PredictedRows) -> Floats:
     return total_gap / rows.total
 
 
-def luck_in_calibration_error(rows: PredictedRows) -> Floats:
+def noise_bias_of_calibration_error(rows: PredictedRows) -> Floats:
     """Give the most that perfectly calibrated probabilities would score on average, on each part's number of rows."""
     probability = rows.probability.max(axis=1)
     variance_of_sum = rows.sum(rows.weights * probability * (1 - probability))

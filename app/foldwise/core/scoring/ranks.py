@@ -137,7 +137,7 @@ def _has_both_classes(rows: PredictedRows) -> Bools:
     return np.asarray((rows.actual > 0).all(axis=1))
 
 
-def luck_in_ks(rows: PredictedRows) -> Floats:
+def noise_bias_of_ks(rows: PredictedRows) -> Floats:
     """Give the mean `ks` of a random order, from Kolmogorov's distribution. Less of it is left as `ks` nears 1."""
     variance = np.zeros(rows.parts)
     for is_of_class in (rows.is_positive, ~rows.is_positive):

@@ -104,7 +104,7 @@ def _pooled_score(segmented: SegmentedPredictions, scored: ScoredSegments, score
         result.sites.append(SiteScore(site=segmentation.name(site), rows=int(segmented.rows[site]), **dict(score)))
 
     among = np.array([site for site in sites if scored.scores[site].interval], dtype=np.int64)
-    if scored.metric.luck is not None:
+    if scored.metric.noise_bias is not None:
         result.reasons = dict.fromkeys(POOLED_FIELDS, DEPENDS_ON_SIZE)
     elif len(among) < FEWEST_TO_POOL:
         result.reasons = dict.fromkeys(POOLED_FIELDS, TOO_FEW_TO_POOL)

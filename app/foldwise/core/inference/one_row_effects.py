@@ -1,7 +1,7 @@
 """Measures how far one further row could move each segment's score.
 
-Rows that all went well show no error, however few they are. The step shows what they could have missed. For a recall
-over k positive rows it is 1/(k + 1).
+Rows that all went well show no error, however few they are. This effect shows what they could have missed. For a
+recall over k positive rows it is 1/(k + 1).
 """
 
 from collections.abc import Iterator
