@@ -67,34 +67,40 @@ def _place(
     Return each group's fold, and the number of rows that each fold (rows) then holds of each stratum (columns).
     """
     folds = np.empty(len(counts), dtype=np.int64)
-    held = np.zeros((len(shares), len(stratum_sizes)))
+    fold_count = len(shares)
+    held = np.zeros((fold_count, len(stratum_sizes)))
+    fold_sizes = np.zeros(fold_count)
 
-    for position, group_counts in enumerate(counts):
-        fold_sizes = held.sum(axis=1)
+    group_sizes = counts.sum(axis=1)
+    half_counts = counts / 2
+    shares_of_strata = counts / stratum_sizes
+
+    for group, group_counts in enumerate(counts):
         # How much the chi-squared distance from the wanted shares would rise.
-        share_of_strata = group_counts / stratum_sizes
-        imbalance = (held + group_counts / 2) @ share_of_strata
+        imbalance = (held + half_counts[group]) @ shares_of_strata[group]
         tie_breaker = LIGHTER_FOLD_BONUS * fold_sizes / rows
         cost = (imbalance + tie_breaker) / shares
 
         # The last groups must go to any folds that are still empty.
-        groups_left = len(counts) - position
-        empty_folds = (fold_sizes == 0).sum()
+        groups_left = len(counts) - group
+        empty_folds = fold_count - np.count_nonzero(fold_sizes)
         if empty_folds >= groups_left:
             cost[fold_sizes > 0] = np.inf
 
         fold = _cheapest(cost, rng)
-        folds[position] = fold
+        folds[group] = fold
         held[fold] += group_counts
+        fold_sizes[fold] += group_sizes[group]
     return folds, held
 
 
 def _cheapest(cost: Floats, rng: np.random.Generator | None) -> int:
     """Find the fold that costs least. A tie goes to a random one, or without `rng` to the first."""
-    tied = np.flatnonzero(cost == cost.min())
-    choice = 0
-    if rng is not None and len(tied) > 1:
-        choice = int(rng.integers(len(tied)))
+    first = int(cost.argmin())
+    [tied] = (cost == cost[first]).nonzero()
+    if rng is None or len(tied) == 1:
+        return first
+    choice = rng.integers(len(tied))
     return int(tied[choice])
 
 
