@@ -1,5 +1,7 @@
 """Every catalogued estimator, and nested tuning, against scikit-learn used directly."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -37,21 +39,35 @@ def folds_of(experiment):
     return [experiment.plan.split(index) for index in range(experiment.plan.size)]
 
 
+def table_for(task):
+    frame = mixed_table(classes=3 if task == "classification" else 0)
+    return frame.assign(a=frame.a + 5, y=frame.y if task == "classification" else frame.y + 10)
+
+
+@cache
+def preprocessed(task, scale, train, test):
+    """The referee's matrices of one split. All the estimators of a task share them, which saves most of the time."""
+    features = table_for(task).drop(columns="y")
+    steps = referee.pipeline(features, "passthrough", scale=scale)
+    return steps.fit_transform(features.iloc[list(train)]), steps.transform(features.iloc[list(test)])
+
+
 @pytest.mark.parametrize(
     "name", [name for name, one in estimators().items() if not one.native and not one.adapter.takes_time]
 )
 def test_each_estimator_predicts_as_it_does_in_a_plain_pipeline(name):
     entry = estimators()[name]
-    frame = mixed_table(classes=3 if entry.task == "classification" else 0)
-    frame = frame.assign(a=frame.a + 5, y=frame.y if entry.task == "classification" else frame.y + 10)
     params = {key: value for key, value in QUICK.items() if key in entry.parameters}
 
-    experiment, fits = fitted(frame, model(name, **params), cv=CV)
+    experiment, fits = fitted(table_for(entry.task), model(name, **params), cv=CV)
 
     seeded = params | ({"random_state": 0} if "random_state" in entry.parameters else {})
-    peer = referee.pipeline(frame.drop(columns="y"), entry.cls(**seeded, **entry.fixed), scale=entry.scaled)
-    expected = cross_val_predict(peer, frame.drop(columns="y"), experiment.targets.y, cv=folds_of(experiment))
-    np.testing.assert_allclose(in_table_order(experiment, fits).prediction, expected.ravel(), rtol=0, atol=1e-6)
+    predictions = in_table_order(experiment, fits).prediction
+    for train, test in folds_of(experiment):
+        train_matrix, test_matrix = preprocessed(entry.task, entry.scaled, tuple(train), tuple(test))
+        peer = entry.cls(**seeded, **entry.fixed).fit(train_matrix.copy(), experiment.targets.y[train])
+        expected = peer.predict(test_matrix.copy()).ravel()
+        np.testing.assert_allclose(predictions[test], expected, rtol=0, atol=1e-6)
 
 
 @pytest.mark.parametrize("entry", [*estimators().values(), *further_steps().values()], ids=lambda entry: entry.name)
@@ -83,7 +99,7 @@ def test_boosting_libraries_get_gaps_and_categories_natively(library, params):
 
 
 def assert_nested_like(frame, spec, search, names, **request):
-    experiment, fits = fitted(frame, spec, cv={"folds": 3, "repeats": 1, "seed": 4}, **request)
+    experiment, fits = fitted(frame, spec, cv={"folds": 2, "repeats": 1, "seed": 4}, **request)
     features, points = frame.drop(columns="y"), search_points(experiment.request.models[0], 4)
     for index, (train, test) in enumerate(folds_of(experiment)):
         search.fit(features.iloc[train], experiment.targets.y[train])

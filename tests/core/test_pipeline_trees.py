@@ -24,7 +24,7 @@ from foldwise.operations.catalog import build_catalog
 from foldwise_client.errors import Invalid
 from foldwise_client.pipelines import tree_of
 from foldwise_client.schemas.limits import Limits
-from tests.support.offline import experiment_of
+from tests.support.offline import experiment_of, table_of
 from tests.support.pipelines import CLASSIFIERS, columns, shop_table
 
 CATALOG = build_catalog(Limits())
@@ -113,11 +113,9 @@ JUNK += [
 
 
 def test_a_damaged_tree_is_accepted_or_refused_with_its_path():
-    table, rng, paths = (
-        shop_table()[["a", "b", "count", "colour", "note", "y"]].assign(size="S", member="x"),
-        random.Random(0),
-        [],
-    )
+    table = table_of(shop_table()[["a", "b", "count", "colour", "note", "y"]].assign(size="S", member="x"))
+    rng = random.Random(0)
+    paths = []
     trees = [tree_of(model, CATALOG) for name, model in CLASSIFIERS.items() if name != "grid"]
     for _ in range(400):
         tree = copy.deepcopy(rng.choice(trees))

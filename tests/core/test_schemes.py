@@ -46,19 +46,22 @@ def test_every_scheme_keeps_its_promises(scheme, grouped):
         cv = {"scheme": scheme, "seed": seed} | ({"column": "f"} if scheme == "predefined" else {})
         roles = {"group": "g" if grouped else None, "time": "t" if SCHEMES[scheme].time == "implied" else None}
         plan = experiment(frame, cv, **roles).plan
+        group = frame.g.to_numpy()
+        time = frame.t.to_numpy()
+        all_splits = splits(plan)
 
-        for train, test in splits(plan):
+        for train, test in all_splits:
             assert len(train) and len(test) and not set(train) & set(test)
             if grouped:
-                assert not set(frame.g[train]) & set(frame.g[test])
-                assert frame.g.isin(frame.g[test]).sum() == len(test)
+                assert not set(group[train]) & set(group[test])
+                assert np.isin(group, group[test]).sum() == len(test)
             if scheme == "purged_kfold":
-                assert not frame.t[train].between(frame.t[test].min(), frame.t[test].max()).any()
+                assert ((time[train] < time[test].min()) | (time[train] > time[test].max())).all()
             elif roles["time"]:
-                assert frame.t[train].max() < frame.t[test].min()
+                assert time[train].max() < time[test].min()
             else:
                 assert len(train) + len(test) == len(frame)
-        by_repeat = [[test for _, test in splits(plan)[at : at + plan.folds]] for at in range(0, plan.size, plan.folds)]
+        by_repeat = [[test for _, test in all_splits[at : at + plan.folds]] for at in range(0, plan.size, plan.folds)]
         for tests in by_repeat:
             times_tested = np.bincount(np.concatenate(tests), minlength=len(frame))
             assert times_tested.max() == 1 and (times_tested.min() == 1) == (scheme in PARTITIONING)

@@ -11,6 +11,9 @@ import foldwise_workers
 
 def lines_that_ask(code):
     """The lines that read `external`, other than from a source."""
+    # Parsing is slow, and most files need none.
+    if "external" not in code:
+        return []
     lines = []
     for node in ast.walk(ast.parse(code)):
         is_read = isinstance(node, ast.Attribute) and node.attr == "external" and isinstance(node.ctx, ast.Load)

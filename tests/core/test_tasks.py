@@ -52,6 +52,9 @@ def operands_checked_for_emptiness(node):
 
 
 def lines_that_ask(source):
+    # Parsing is slow, and most files need none.
+    if not any(name in source for name in NAMES_OF_CLASSES):
+        return []
     operands = [operand for node in ast.walk(ast.parse(source)) for operand in operands_checked_for_emptiness(node)]
     return sorted({operand.lineno for operand in operands if is_classes(operand)})
 

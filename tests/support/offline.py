@@ -13,11 +13,13 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
 from foldwise.core import evaluate as core
+from foldwise.core.data.plain import plain
 from foldwise.core.data.table import Table
 from foldwise.core.experiment.final_fit import read_final_fit
 from foldwise.core.experiment.inputs import features_of, prepare_test_table
@@ -194,14 +196,17 @@ def table_of(frame):
     for position, (name, cells) in enumerate(frame.items()):
         kind = "datetime" if is_datetime64_any_dtype(cells) else "number" if is_numeric_dtype(cells) else "category"
         stored = {"datetime": pa.timestamp("us"), "number": pa.float64(), "category": pa.string()}[kind]
-        arrays[f"c{position}"] = pa.array(cells, from_pandas=True).cast(stored)
-        columns.append(Column(name=name, type=kind, missing=int(cells.isna().sum()), distinct=cells.nunique()))
+        array = pa.array(cells, from_pandas=True).cast(stored)
+        arrays[f"c{position}"] = array
+        distinct = pc.count_distinct(plain(array, kind)).as_py()
+        columns.append(Column(name=name, type=kind, missing=array.null_count, distinct=distinct))
     pq.write_table(pa.table(arrays), stream := io.BytesIO())
     return Table(pa.BufferReader(stream.getvalue()), columns)
 
 
 def experiment_of(frame, **request):
-    table = table_of(frame)
+    """`frame` may also be what `table_of` has made of one."""
+    table = frame if isinstance(frame, Table) else table_of(frame)
     return table, resolve(table, EvaluationRequest(**{"dataset_id": "", "target": "y"} | request), Limits())
 
 

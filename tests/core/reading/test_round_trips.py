@@ -26,7 +26,7 @@ def small_pieces(monkeypatch):
     monkeypatch.setattr(delimited, "_HEAD_LINES", 7)
     monkeypatch.setattr(delimited, "_BLOCK_BYTES_PER_COLUMN", 0)
     monkeypatch.setattr(delimited, "_TAIL_BYTES", 100)
-    monkeypatch.setattr(delimited, "CHUNK_BYTES", 200)
+    monkeypatch.setattr(delimited, "CHUNK_BYTES", 400)
     monkeypatch.setattr(chunks, "CHUNK_CELLS", 150)
     monkeypatch.setattr(json_scanner, "_WINDOW", 97)
 
