@@ -182,13 +182,19 @@ def fold_table(
     for name in FIRST_FOLD_COLUMNS:
         columns[name] = pa.array([getattr(fold, name) for fold in folds])
     for metric in metrics:
-        columns[metric] = pa.array([fold.scores[metric] for fold in folds], pa.float64())
+        scores = [fold.scores[metric] for fold in folds]
+        columns[metric] = pa.array(scores, pa.float64())
     for label in labels:
-        columns[f"share_{label}"] = pa.array([_class_share(fold, label) for fold in folds])
+        shares = [_class_share(fold, label) for fold in folds]
+        columns[f"share_{label}"] = pa.array(shares)
 
-    columns["best_params"] = pa.array([_best_params_text(fold) for fold in folds], pa.string())
-    columns["fit_seconds"] = pa.array([fold.fit_seconds for fold in folds], pa.float64())
-    columns["reasons"] = pa.array([_reasons_text(fold) for fold in folds], pa.string())
+    best_params = [_best_params_text(fold) for fold in folds]
+    fit_seconds = [fold.fit_seconds for fold in folds]
+    reasons = [_reasons_text(fold) for fold in folds]
+    columns["best_params"] = pa.array(best_params, pa.string())
+    columns["fit_seconds"] = pa.array(fit_seconds, pa.float64())
+    columns["reasons"] = pa.array(reasons, pa.string())
+
     for name in optional_columns:
         columns[name] = pa.array([getattr(fold, name) for fold in folds])
     return pa.table(columns)

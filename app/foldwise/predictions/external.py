@@ -119,7 +119,8 @@ def _record(
         discard(services, db, file.key)
         return
 
-    units = db.scalars(select(UnitRow).where(UnitRow.evaluation_id == evaluation.id, UnitRow.kind != "fit")).all()
+    of_evaluation = select(UnitRow).filter_by(evaluation_id=evaluation.id)
+    units = db.scalars(of_evaluation.where(UnitRow.kind != "fit")).all()
     summary_has_begun = any(unit.kind == "summary" for unit in units)
     _require_open(evaluation, model, summary_has_begun=summary_has_begun)
 

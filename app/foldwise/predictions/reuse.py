@@ -72,6 +72,9 @@ def reused_fits_for(db: Session, model: ModelRow, unit: FitUnit) -> ReusedFits |
         return None
 
     same_variant = (UnitRow.study == unit.variant.kind) & (UnitRow.round == unit.variant.number)
-    overlapping = (UnitRow.start < min(unit.stop, source.splits)) & (UnitRow.stop > unit.start)
+    stop = min(unit.stop, source.splits)
+    overlapping = (UnitRow.start < stop) & (UnitRow.stop > unit.start)
     files = fits_files_of(db, source.evaluation_id, same_variant, overlapping)
-    return ReusedFits(source=source, files=[file for file in files if source.position in file.positions])
+
+    files_of_model = [file for file in files if source.position in file.positions]
+    return ReusedFits(source=source, files=files_of_model)

@@ -27,7 +27,11 @@ class RowData:
 
     def take(self, rows: Ints) -> "RowData":
         """Select the same rows from every array."""
-        return RowData(**{name: array[rows] for name, array in vars(self).items() if array is not None})
+        selected = {}
+        for name, array in vars(self).items():
+            if array is not None:
+                selected[name] = array[rows]
+        return RowData(**selected)
 
 
 def scored_rows(table: Table, request: EvaluationRequest) -> Ints:
