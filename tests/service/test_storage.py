@@ -79,8 +79,15 @@ def test_a_full_disk_is_a_507_that_stores_nothing_and_passes(service, monkeypatc
 
 
 def test_a_full_database_is_a_507_that_leaves_no_files(service):
+    def is_of_this_service(connection):
+        if not hasattr(connection, "executescript"):
+            return False
+        _, _, file = connection.execute("PRAGMA database_list").fetchone()
+        return file == service.database.url.database
+
     def forbid_growth(connection, *_):
-        if hasattr(connection, "executescript"):
+        # Other services run in this process too, and the limit would stay on their connections.
+        if is_of_this_service(connection):
             connection.execute("PRAGMA max_page_count = 1")
 
     wide = {f"column {number}": [1, 2, 3] for number in range(200)}
