@@ -10,7 +10,7 @@ import sklearn
 from catboost import CatBoostClassifier
 from imblearn.pipeline import make_pipeline as make_sampling_pipeline
 from imblearn.under_sampling import EditedNearestNeighbours
-from lightgbm import LGBMRegressor
+from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -293,6 +293,16 @@ def test_strings_of_digits_stay_strings_or_a_finding_says_that_they_did_not(colu
     assert not findings(as_frame, "strings_parsed_for_pipeline")
     [finding] = findings(uploaded_before, "strings_parsed_for_pipeline")
     assert 'types={"code": "category"}' in finding["remedy"]
+
+
+def test_labels_that_are_strings_of_digits_stay_strings_in_the_model_taken_away():
+    table = ONES_AND_TWOS.astype({"y": str})
+    booster = LGBMClassifier(n_estimators=5, class_weight={"1": 5}, verbose=-1, n_jobs=1)
+
+    evaluation = assert_as_at_home(table, booster, "accuracy")
+
+    taken_away = objects.taken_away(evaluation)
+    assert objects.at_home(taken_away, table, evaluation, "accuracy") == pytest.approx(offline.scores(evaluation))
 
 
 def test_strings_that_a_pipeline_scales_are_still_read_as_numbers():

@@ -153,6 +153,9 @@ def load_targets(table: Table, request: EvaluationRequest) -> Targets:
     task, y = TASKS[request.task].load(target, request.positive_label)
     row_data = read_row_data(table, request, rows, y=y, weight=weight)
     uploaded_type = table.numpy_type(request.target)
+    if task.predicts_classes and request.target in table.read_as.parsed_strings:
+        # The reader took labels such as "1" for numbers, but the caller's own are text.
+        uploaded_type = "object"
     if request.exposure is not None:
         task = task_of_rates(totals=y)
         uploaded_type = "float64"

@@ -60,7 +60,7 @@ def resolve(table: Table, request: EvaluationRequest, limits: Limits) -> Experim
 
     # 6. Whether every model, the final fit and each analysis can run on these folds.
     check_shared_folds(experiment)
-    check_own_searches(table, experiment)
+    check_own_searches(experiment)
     check_series(table, experiment)
     check_final_fit(experiment)
     _resolve_analyses(table, experiment)

@@ -4,7 +4,6 @@ The service fits some objects that their library would refuse for the target's l
 such a candidate, so it could choose another.
 """
 
-from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.models.calls import named_labels
 from foldwise.core.models.libraries.tree import Node, nodes
@@ -14,14 +13,13 @@ from foldwise.core.models.training import Training
 from foldwise_client.errors import Invalid
 
 
-def check_own_searches(table: Table, experiment: Experiment) -> None:
+def check_own_searches(experiment: Experiment) -> None:
     targets = experiment.targets
     own_searches = [model for model in experiment.fitted_models if model.tune and model.tune.scoring]
     if not own_searches or not targets.task.predicts_classes:
         return
 
-    was_text = experiment.request.target in table.read_as.parsed_strings
-    labels = targets.labels if was_text else uploaded_labels(targets)
+    labels = uploaded_labels(targets)
     for model in own_searches:
         objections = [_objecting_step(spec, labels) for spec in experiment.candidates[model.name]]
         objecting = [step for step in objections if step is not None]
