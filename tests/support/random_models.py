@@ -125,6 +125,8 @@ class Draw:
     model: object
     is_bare: bool = False
     """Whether the model gets default preprocessing."""
+    text: str | None = None
+    """The one column that the model is fitted on at home, if it begins with a text vectorizer."""
 
 
 def draw(seed):
@@ -148,7 +150,8 @@ class Composer:
         if kind == "search":
             return Draw(table, self.search(self.pipeline(), "model__"))
         if kind == "text":
-            return Draw(table[["note", "y"]], Pipeline([("words", self.text_steps()), ("model", self.plain_model())]))
+            pipeline = Pipeline([("words", self.text_steps()), ("model", self.plain_model())])
+            return Draw(table[["note", "y"]], pipeline, text="note")
 
         model = self.make(self.rng.choice([cls for cls in self.model_classes() if cls.__name__ in estimators()]))
         if kind == "bare search":

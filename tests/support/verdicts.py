@@ -35,7 +35,7 @@ def judge(seed):
             classifies = is_classifier(home)
             splitter = (StratifiedKFold if classifies else KFold)(FOLDS, shuffle=True, random_state=0)
             splits = list(splitter.split(x, y))
-            expected = fold_scores(home, x, y, splits)
+            expected = fold_scores(home, x[drawn.text] if drawn.text else x, y, splits)
             is_search = hasattr(home, "refit") and hasattr(home, "error_score")
             on_all_rows = clone(home).fit(x, y.to_numpy()).predict(x) if is_search else None
         except Exception as error:

@@ -19,6 +19,7 @@ from foldwise.core.models.spec import ModelSpec
 EPSILON = np.finfo(float).eps
 # The one-hot column of a level that the training rows lack.
 NO_COLUMN = -1
+SMALLEST_TOLERANCE = 1e-12
 
 
 def scaling_of(spec: ModelSpec, features: Features) -> str | None:
@@ -31,9 +32,17 @@ def scaling_of(spec: ModelSpec, features: Features) -> str | None:
         return None
     if encode != "one_hot" and features.category_names:
         return None
-    if scale == "standard" and spec.estimator.adapter.needs_exact_scaling:
+    if scale == "standard" and _turns_on_last_bit(spec):
         return None
     return scale if scale in ("standard", "none") else None
+
+
+def _turns_on_last_bit(spec: ModelSpec) -> bool:
+    """Say whether rounding in the scaled columns can change the model's predictions."""
+    # One-hot columns are collinear, so with next to no tolerance, rounding decides how many directions they span.
+    tolerance = spec.params.get("tol")
+    has_no_tolerance = isinstance(tolerance, int | float) and tolerance < SMALLEST_TOLERANCE
+    return has_no_tolerance or spec.estimator.adapter.needs_exact_scaling
 
 
 def is_native(spec: ModelSpec, features: Features) -> bool:

@@ -108,12 +108,6 @@ class SupportVectors(Adapter):
         return seconds
 
 
-@adapts("discriminant")
-class Discriminant(Adapter):
-    # One-hot columns are collinear, and with a small `tol` rounding decides how many directions they span.
-    needs_exact_scaling = True
-
-
 @adapts("neighbours")
 class Neighbours(Adapter):
     needs_exact_scaling = True
