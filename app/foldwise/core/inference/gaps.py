@@ -65,11 +65,18 @@ def _reach_below(estimates: SegmentEstimates, among: Ints, alpha: float) -> Floa
     first_could_fall = (values - low[among])[:, None]
     second_could_rise = (high[among] - values)[None, :]
 
-    correlation = estimates.correlation[np.ix_(among, among)]
-    clusters = estimates.effective_clusters[among]
-    is_trusted = np.minimum.outer(clusters, clusters) >= CLUSTERS_TO_TRUST_CORRELATION
-    correlation = np.where(is_trusted, correlation, np.minimum(correlation, 0))
-
+    correlation = _cautious_correlation(estimates, among)
     shared = 2 * correlation * first_could_fall * second_could_rise
     squared_reach = first_could_fall**2 + second_could_rise**2 - shared
     return np.asarray(np.sqrt(squared_reach.clip(0)))
+
+
+def _cautious_correlation(estimates: SegmentEstimates, among: Ints) -> Floats:
+    """Lower each positive correlation by its standard error, since among many pairs some are high by luck."""
+    correlation = estimates.correlation[np.ix_(among, among)]
+    clusters = estimates.effective_clusters[among]
+    fewer_clusters = np.minimum.outer(clusters, clusters)
+
+    lowered = np.maximum(correlation - 1 / np.sqrt(fewer_clusters), 0)
+    trusted = np.where(fewer_clusters >= CLUSTERS_TO_TRUST_CORRELATION, lowered, 0)
+    return np.where(correlation > 0, trusted, correlation)
