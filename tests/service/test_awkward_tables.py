@@ -81,5 +81,7 @@ def test_a_target_too_large_to_square_gives_nulls_with_reasons_never_false_numbe
     )
 
     for found in (*evaluation["result"]["models"][0]["scores"].values(), *evaluation["result"]["comparisons"]):
-        assert {name for name, value in found.items() if value is None} - {"margin"} <= found["reasons"].keys()
+        # These two describe the request and the metric, and measure nothing.
+        nulls = {name for name, value in found.items() if value is None} - {"margin", "ideal"}
+        assert nulls <= found["reasons"].keys()
     assert score(evaluation, "rmse")["mean"] is None or score(evaluation, "rmse")["mean"] > size / 1000
