@@ -56,8 +56,8 @@ def taken_as_text(tree: Any, features: Sequence[str]) -> list[str]:
         if isinstance(part, Mapping) and "cat_features" in part:
             as_text.update(_selected(part["cat_features"], features))
 
-    takes_the_rest = _takes_text(tree, in_transformers=False)
-    if selects_by_dtype or takes_the_rest:
+    has_encoder_on_whole_frame = _takes_text(tree, in_transformers=False)
+    if selects_by_dtype or has_encoder_on_whole_frame:
         as_text.update(set(features) - as_numbers)
     return [name for name in features if name in as_text]
 

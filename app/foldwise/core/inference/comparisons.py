@@ -237,6 +237,7 @@ def _add_probabilities(comparison: Comparison, estimate: Estimate, options: Test
 
     within_margin = max(1 - a_better - b_better, 0.0)
     comparison.probabilities = Probabilities(a_better=a_better, equivalent=within_margin, b_better=b_better)
+    # The chance that one model is better by the margin is also the one-sided p-value that the other is not worse.
     comparison.p_a_not_worse = b_better
     comparison.p_b_not_worse = a_better
     comparison.p_equivalent = max(a_better, b_better)

@@ -21,7 +21,7 @@ CLUSTERS_TO_TRUST_CORRELATION = 10
 
 @dataclass(frozen=True)
 class WidestGap:
-    """The segments with the highest and the lowest score, and how far apart any two segments truly are at most."""
+    """The segments with the highest and the lowest score, and an interval for the largest true gap between two."""
 
     highest: int
     lowest: int

@@ -37,7 +37,8 @@ def independent_sets(targets: Targets, rows: Ints, *, forward: bool) -> Ints:
 
 def influence_by_set(metric: Metric, predicted: PredictedRows, sets: Ints) -> Floats:
     """Sum the rows' influences in each set. The result is empty where rows say nothing, and fold scores must decide."""
-    folds = predicted.part[-1] + 1
+    last_fold = predicted.part[-1]
+    folds = last_fold + 1
     if not has_influence(metric, predicted.task) or len(sets) < FEWEST_ROWS_PER_FOLD * folds:
         return np.zeros(0)
     return np.bincount(sets, weights=influence(metric, predicted)).astype(float)
@@ -60,6 +61,7 @@ def behind(merits: Floats, influences: Floats) -> Bools:
         return behind_by_folds(merits)
 
     leader = leader_of(merits)
+    # Both have a row for each rival. `merits` has a column for each fold, and `influences` one for each set of rows.
     gaps = (merits[leader] - merits).sum(axis=1)
     sums_of_squares = ((influences - influences[leader]) ** 2).sum(axis=1)
     errors = np.sqrt(sums_of_squares * sets / (sets - 1))

@@ -47,6 +47,7 @@ class SeasonalNaive(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             sorted_y = self.y_[order]
 
             previous = np.searchsorted(sorted_keys, wanted_keys) - 1
+            # Dividing a key drops its time, and leaves its series and its place in the season.
             same_series_and_place = sorted_keys[previous] // timestamps == wanted_keys // timestamps
             has_value = (previous >= 0) & same_series_and_place
             forecast[has_value] = sorted_y[previous[has_value]]

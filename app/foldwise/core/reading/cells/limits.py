@@ -34,6 +34,6 @@ class ReadLimits:
             )
 
     def check_row_width(self, cells: int) -> None:
-        """Refuse a row that is too wide even if it has an index, or the spare cells of a spreadsheet."""
+        """Refuse a row that is too wide even without an index column, or the empty cells that a spreadsheet adds."""
         if cells > max(self.max_columns + 1, WIDEST_SHEET):
             self.check_columns(cells)

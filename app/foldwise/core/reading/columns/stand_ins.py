@@ -93,7 +93,10 @@ def _stands_apart(suspect: _Suspect, real_values: Floats, real_distinct: int) ->
     span = real_range if has_many_values else 4 * real_range
     is_only_negative = value < 0 <= low
     if looks_like_stand_in:
-        return distance > span / 2 or (is_only_negative and value < -9)
+        is_far_from_the_rest = distance > span / 2
+        # A small negative number, such as -1 or -9, could be a real value.
+        is_large_negative = is_only_negative and value < -9
+        return is_far_from_the_rest or is_large_negative
     if is_only_negative and has_many_values and distance > span / 10:
         return True
     may_stand_in = 0 < abs(value) < np.inf

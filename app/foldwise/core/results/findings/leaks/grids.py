@@ -1,4 +1,4 @@
-"""Proposes single columns, pairs and triples, by how much of the target the cells of their coarse grid explain."""
+"""Proposes columns that may leak: singles, pairs and triples whose coarse grid explains much of the target."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
