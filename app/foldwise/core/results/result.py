@@ -38,7 +38,7 @@ from foldwise_client.schemas.results import GateResult, ModelResult, Result
 
 
 def summarise(predictions: Predictions, table: Table, failures: Mapping[int, Reason], history: History) -> Result:
-    """Derive the result. None of the request's models is fitted. `failures` says why models failed, by their positions."""
+    """Derive the result, with no further fit of any model. `failures` says why models failed, by position."""
     experiment = predictions.experiment
     request = experiment.request
 
