@@ -208,6 +208,9 @@ class Composer:
         params = {key: value for key, value in SMALL.items() if key in declared}
         if name.startswith(FEW_ITERATIONS):
             params["max_iter"] = 6
+        if "coef0" in declared and "max_iter" in declared and "shrinking" in declared:
+            # With a polynomial kernel on unscaled columns, libsvm would run for hours.
+            params["max_iter"] = 10_000
         params |= self.unusual(cls, self.rng.randint(0, 3))
         if "random_state" in declared:
             params["random_state"] = self.rng.randint(0, 9)
