@@ -12,6 +12,7 @@ from imblearn.pipeline import make_pipeline as make_sampling_pipeline
 from imblearn.under_sampling import EditedNearestNeighbours
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.decomposition import SparsePCA
 from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
@@ -315,6 +316,15 @@ def test_strings_that_a_pipeline_scales_are_still_read_as_numbers():
 
     numbers = table.assign(code=pd.to_numeric(table.code, errors="coerce"))
     assert offline.scores(evaluation) == pytest.approx(objects.at_home(pipeline, numbers, evaluation, "roc_auc"))
+
+
+def test_a_step_that_cannot_transform_one_row_has_a_final_fit():
+    pipeline = make_pipeline(SparsePCA(max_iter=2, method="cd", random_state=0), GaussianNB())
+
+    evaluation = objects.evaluate(BALANCED, [pipeline], analyses={"final_fit": {}})
+
+    expected = pipeline.fit(FEATURES, BALANCED.y).predict_proba(FEATURES)
+    assert objects.taken_away(evaluation).fit(FEATURES, BALANCED.y).predict_proba(FEATURES) == pytest.approx(expected)
 
 
 def test_a_model_that_was_taken_away_can_be_sent_back():

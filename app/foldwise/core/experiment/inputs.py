@@ -26,10 +26,11 @@ def features_of(experiment: Experiment, table: Table) -> Features:
 
 
 def with_test_rows(experiment: Experiment, features: Features, table: Table, test_table: Table | None) -> Features:
-    """Append the rows that the final fit predicts. Without a test table, the first row stands in for one."""
+    """Append the rows that the final fit predicts. Without a test table, the first rows stand in for one."""
     training_rows = experiment.targets.rows
     if test_table is None:
-        all_and_first = np.append(np.arange(len(training_rows)), 0)
+        # Two, since some steps cannot transform a single row.
+        all_and_first = np.append(np.arange(len(training_rows)), [0, 1])
         return features.take(all_and_first, {})
 
     test_rows = table.rows + np.arange(test_table.rows)
