@@ -29,7 +29,7 @@ from xgboost import XGBClassifier, XGBRegressor
 from foldwise_client.errors import Invalid
 from tests.support import objects, offline
 from tests.support.api import findings, model
-from tests.support.pipelines import CLASSIFIERS, REGRESSORS, shop_table
+from tests.support.pipelines import CLASSIFIERS, IS_BEFORE_1_9, REGRESSORS, shop_table
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -232,16 +232,17 @@ def test_a_search_in_which_no_candidate_can_predict_takes_the_first_and_says_so(
     assert finding["evidence"]["folds_without_choice"] == 3
 
 
-@pytest.mark.parametrize(
-    ("table", "candidate"),
-    [
-        (WORDS, XGBClassifier()),
-        (WORDS, HistGradientBoostingClassifier(class_weight={"churn": 5})),
-        (ONES_AND_TWOS.astype({"y": str}), LogisticRegression(class_weight={"1": 5})),
-    ],
-    ids=["XGBoost on words", "weights by label", "digits as text"],
-)
-def test_a_search_is_refused_where_home_would_pass_over_a_candidate_for_its_labels(table, candidate):
+REFUSED_AT_HOME = {
+    "XGBoost on words": (WORDS, XGBClassifier()),
+    "weights by label": (WORDS, HistGradientBoostingClassifier(class_weight={"churn": 5})),
+}
+if not IS_BEFORE_1_9:
+    REFUSED_AT_HOME["digits as text"] = (ONES_AND_TWOS.astype({"y": str}), LogisticRegression(class_weight={"1": 5}))
+
+
+@pytest.mark.parametrize("name", REFUSED_AT_HOME)
+def test_a_search_is_refused_where_home_would_pass_over_a_candidate_for_its_labels(name):
+    table, candidate = REFUSED_AT_HOME[name]
     search = GridSearchCV(make_pipeline(GaussianNB()), {"gaussiannb": [GaussianNB(), candidate]}, cv=2)
     scores_at_home = search.fit(FEATURES, table.y).cv_results_["mean_test_score"]
     assert np.isnan(scores_at_home).tolist() == [False, True]

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import sklearn
 from catboost import CatBoostClassifier
 from imblearn.over_sampling import SMOTE
 from imblearn.pipeline import make_pipeline as make_sampling_pipeline
@@ -26,6 +27,10 @@ from tests.support.tables import mixed_table
 
 NUMBERS = ["a", "b", "count"]
 Logistic, Ridge, Scaler = linear_model.LogisticRegression, linear_model.Ridge, preprocessing.StandardScaler
+
+IS_BEFORE_1_9 = sklearn.__version__.startswith("1.8.")
+# TargetEncoder takes a splitter only from scikit-learn 1.9 on.
+THREE_FOLDS_IN_ORDER = {"cv": 3, "shuffle": False} if IS_BEFORE_1_9 else {"cv": KFold(3)}
 
 
 def shop_table(classes=2, rows=150):
@@ -176,7 +181,8 @@ REGRESSORS = {
     ),
     "target encoded": make_pipeline(
         compose.make_column_transformer(
-            (preprocessing.TargetEncoder(cv=KFold(3)), ["colour", "size"]), (preprocessing.KBinsDiscretizer(3), ["a"])
+            (preprocessing.TargetEncoder(**THREE_FOLDS_IN_ORDER), ["colour", "size"]),
+            (preprocessing.KBinsDiscretizer(3), ["a"]),
         ),
         Ridge(),
     ),
