@@ -1,6 +1,5 @@
 """Regression: the target is a number, and `y` holds it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -11,8 +10,7 @@ from foldwise.core.data.arrays import Array, Floats, Ints
 from foldwise.core.data.table import Values
 from foldwise.core.tasks.outputs import Outputs
 from foldwise.core.tasks.task import Picture, TargetKind, Task
-from foldwise_client.errors import Invalid
-from foldwise_client.schemas.requests import Costs, Model
+from foldwise_client.schemas.requests import Model
 
 MOST_QUANTILES = 10
 
@@ -37,13 +35,6 @@ class Regression(Task):
 
     def encode(self, target: Values) -> Array:
         return target.data
-
-    @classmethod
-    def from_labels(cls, labels: Sequence[str], positive_label: str | None = None) -> Self:
-        return cls()
-
-    def with_costs(self, costs: Costs, cost_values: Floats | None = None) -> Self:
-        raise Invalid("not_applicable", "Costs are for classes.", remedy="Leave `costs` out.", field="costs")
 
     @property
     def kind(self) -> TargetKind:

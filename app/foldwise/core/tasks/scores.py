@@ -5,7 +5,6 @@ lacks the item. There is no true value, so `y` is all zeros.
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -16,8 +15,6 @@ from foldwise.core.data.arrays import Array, Bools, Floats, Ints
 from foldwise.core.data.table import Values
 from foldwise.core.tasks.outputs import Outputs
 from foldwise.core.tasks.task import Picture, TargetKind, Task
-from foldwise_client.errors import Invalid
-from foldwise_client.schemas.requests import Costs
 
 NOTHING_IS_TRAINED = "Nothing is split, trained or guessed for a table of scores."
 
@@ -45,13 +42,6 @@ class Scores(Task):
 
     def encode(self, target: Values) -> Array:
         raise NotImplementedError(NOTHING_IS_TRAINED)
-
-    @classmethod
-    def from_labels(cls, labels: Sequence[str], positive_label: str | None = None) -> Self:
-        return cls()
-
-    def with_costs(self, costs: Costs, cost_values: Floats | None = None) -> Self:
-        raise Invalid("not_applicable", "Costs are for classes.", remedy="Leave `costs` out.", field="costs")
 
     @property
     def kind(self) -> TargetKind:

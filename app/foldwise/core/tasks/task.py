@@ -15,6 +15,7 @@ from foldwise.core.data.arrays import Array, Bools, Floats, Ints
 from foldwise.core.data.table import Values
 from foldwise.core.tasks.costs import CostMatrix
 from foldwise.core.tasks.outputs import Outputs
+from foldwise_client.errors import Invalid
 from foldwise_client.schemas.requests import Costs, Model
 
 TaskName = Literal["classification", "regression", "scores"]
@@ -70,13 +71,13 @@ class Task(ABC):
         """Give the `y` of each row of another table's target column. A label that is new raises `KeyError`."""
 
     @classmethod
-    @abstractmethod
     def from_labels(cls, labels: Sequence[str], positive_label: str | None = None) -> Self:
         """Make the task without the table, from the labels that an evaluation has stored."""
+        return cls()
 
-    @abstractmethod
     def with_costs(self, costs: Costs, cost_values: Floats | None = None) -> Self:
         """Copy the task with the request's `costs`, or refuse them. `cost_values` are those of the table's rows."""
+        raise Invalid("not_applicable", "Costs are for classes.", remedy="Leave `costs` out.", field="costs")
 
     @property
     @abstractmethod
