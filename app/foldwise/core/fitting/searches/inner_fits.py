@@ -222,7 +222,8 @@ def _by_own_scorer(inner: Split, model: ModelToFit, fitted: Fitted, among_test: 
     scorer = model.scorer
     if scorer is None:
         return by_metric
-    # Unlike candidates can tie but for the last digit of a sum, so only a count is left to our metric among those.
+    # Candidates of different sets can be the same model, and rounding in the scorer then picks the winner.
+    # Accuracy is a count, so ours rounds as the library's does.
     may_stand_in = len(model.candidate_sets) == 1 or scorer.scoring == "accuracy"
     if may_stand_in and scorer.is_same_as_ours(inner.context.targets) and not np.isnan(by_metric.score):
         return by_metric

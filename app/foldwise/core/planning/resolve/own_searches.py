@@ -21,12 +21,14 @@ def check_own_searches(experiment: Experiment) -> None:
 
     labels = uploaded_labels(targets)
     for model in own_searches:
-        objections = [_objecting_step(spec, labels) for spec in experiment.candidates[model.name]]
-        objecting = [step for step in objections if step is not None]
+        candidates = experiment.candidates[model.name]
+        step_by_candidate = [_refused_step(spec, labels) for spec in candidates]
+        refused_steps = [step for step in step_by_candidate if step is not None]
         # A search that has no candidate left at home has no answer there to differ from.
-        if 0 < len(objecting) < len(objections):
+        if 0 < len(refused_steps) < len(candidates):
+            class_name = refused_steps[0].cls.name
             message = (
-                f"In some candidates of {model.name}, {objecting[0].cls.name} wants the classes as 0, 1, 2 and so on. "
+                f"In some candidates of {model.name}, {class_name} wants the classes as 0, 1, 2 and so on. "
                 "At home the search may pass over those candidates, and here it would try them."
             )
             remedy = "Write the target as those numbers, and use them in any class_weight."
@@ -34,7 +36,7 @@ def check_own_searches(experiment: Experiment) -> None:
             raise Invalid("invalid_parameter", message, remedy=remedy, field=field)
 
 
-def _objecting_step(spec: ModelSpec, labels: tuple[Label, ...]) -> Node | None:
+def _refused_step(spec: ModelSpec, labels: tuple[Label, ...]) -> Node | None:
     """Find a step that its library would refuse to fit, because of these labels."""
     for step in spec.given_the_labels:
         if refuses_labels(step, labels):

@@ -1,5 +1,6 @@
 """Fills in the defaults of a model's `preprocessing`, and checks that its options suit the estimator and the table."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from foldwise.core.data.periods import PERIOD_FORMATS, period_format_of
@@ -35,22 +36,23 @@ def resolve_preprocessing(model: Model, entry: Estimator, context: ModelContext)
 
 
 def _can_split_categories(model: Model, entry: Estimator) -> bool:
-    """Say whether the model can, with its own parameters and with each value that its search lists."""
+    """Say whether the model takes categories natively with its own parameters, and with each that its search tries."""
     settings = [model.params]
-    for space in model.tune.spaces if model.tune else []:
-        for name, values in space.items():
-            if isinstance(values, list):
-                settings += [{name: value} for value in values]
+    settings += [{name: value} for name, value in _tuned_settings(model)]
     return all(entry.adapter.can_split_categories(params) for params in settings)
 
 
 def _tuned_values(model: Model, option: str) -> list[Any]:
     """List the values that the model's search tries for one option."""
-    values = []
+    return [value for name, value in _tuned_settings(model) if name == PREPROCESSING + option]
+
+
+def _tuned_settings(model: Model) -> Iterator[tuple[str, Any]]:
+    """Yield each name and value that the model's search lists. A range lists none."""
     for space in model.tune.spaces if model.tune else []:
-        tried = space.get(PREPROCESSING + option)
-        values += tried if isinstance(tried, list) else []
-    return values
+        for name, values in space.items():
+            if isinstance(values, list):
+                yield from ((name, value) for value in values)
 
 
 def _declared_orders(context: ModelContext) -> dict[str, list[str]]:
