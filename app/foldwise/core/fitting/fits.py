@@ -24,6 +24,8 @@ RECORD = np.dtype(
         ("first_failed_candidate", "<i4"),
     ]
 )
+# A file holds these for each model, besides its outputs.
+NOT_OUTPUTS = ("records", "scores")
 
 
 @dataclass(frozen=True)
@@ -72,19 +74,19 @@ class Fits:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], position: int) -> "Fits":
-        prediction = arrays[f"{position}.prediction"]
-        if prediction.dtype.kind == "u":
-            prediction = prediction.astype(np.int32)
+        prefix = f"{position}."
+        names = [key.removeprefix(prefix) for key in arrays if key.startswith(prefix)]
+        outputs = {name: arrays[prefix + name] for name in names if name not in NOT_OUTPUTS}
 
-        score = arrays.get(f"{position}.score")
-        probability = arrays.get(f"{position}.probability")
-        if probability is not None:
-            probability = _restored(probability, score)
+        if outputs["prediction"].dtype.kind == "u":
+            outputs["prediction"] = outputs["prediction"].astype(np.int32)
+        if "probability" in outputs:
+            outputs["probability"] = _restored(outputs["probability"], outputs.get("score"))
 
         records = arrays[f"{position}.records"]
         if records.dtype != RECORD:
             records = require_fields(records, RECORD)
-        return cls(Outputs(prediction, probability=probability, score=score), records)
+        return cls(Outputs(**outputs), records)
 
 
 def _shortened(probability: Array, score: Array | None) -> Array:

@@ -36,6 +36,16 @@ class Outputs:
         return self.get("score")
 
     @property
+    def low(self) -> Floats | None:
+        """The lower end of each row's prediction interval."""
+        return self.get("low")
+
+    @property
+    def high(self) -> Floats | None:
+        """The upper end of each row's prediction interval."""
+        return self.get("high")
+
+    @property
     def only_ranks(self) -> bool:
         """Whether the model gives a `score` and no labels."""
         return self.score is not None and bool((self.prediction[:1] == NO_LABEL).any())
