@@ -9,14 +9,16 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from foldwise_client.display import Evaluation
-from foldwise_client.errors import Conflict, FoldwiseError, Unavailable, unknown
+from foldwise_client.errors import Conflict, FoldwiseError, Invalid, Unavailable, unknown
 from foldwise_client.estimators import Models, describe, external_of, named, plain
 from foldwise_client.external import Trainable, predict_each_fold
 from foldwise_client.frames import TableSource, file_name_of, open_table
+from foldwise_client.merge_patch import patched
 from foldwise_client.options import Options
 from foldwise_client.progress import progress_bar
 from foldwise_client.resources import Resources
 from foldwise_client.results import Results
+from foldwise_client.schemas.common import Finding
 from foldwise_client.schemas.datasets import Dataset
 from foldwise_client.schemas.evaluations import BUSY, OPEN, Preview
 from foldwise_client.session import id_of
@@ -56,10 +58,32 @@ class Client(Resources, Results):
                 self.cancel(evaluation)
             raise
 
-        evaluation = self.wait(evaluation, progress=progress, timeout=timeout)
-        if evaluation.status in ("failed", "canceled"):
-            raise _failure_of(evaluation)
-        return evaluation
+        return self._wait_for_result(evaluation, progress=progress, timeout=timeout)
+
+    def rerun(
+        self,
+        evaluation: Evaluation | str,
+        finding: Finding | str,
+        *,
+        progress: bool | None = None,
+        timeout: float | None = None,
+        idempotency_key: str | None = None,
+    ) -> Evaluation:
+        """Run an evaluation again with a finding's `change`, and wait for the result, as `evaluate` does.
+
+        `finding` is one of the evaluation's findings, or its code. If there are external models, the new evaluation
+        is returned while it awaits their predictions: see `run_external`.
+        """
+        evaluation = self.evaluation(evaluation)
+        if isinstance(finding, str):
+            finding = _finding_with_code(evaluation, finding)
+        if finding.change is None:
+            message = f"The finding {finding.code} has no change to the request that could be made for you."
+            raise Invalid("no_change", message, remedy=finding.remedy, field="finding")
+
+        body = patched(evaluation.request, finding.change)
+        submitted = self._request_evaluation("POST", json=body, idempotency_key=idempotency_key)
+        return self._wait_for_result(submitted, progress=progress, timeout=timeout)
 
     def submit(
         self,
@@ -131,6 +155,12 @@ class Client(Resources, Results):
 
         return self.upload_predictions(evaluation, name, self._frames.concat(fold_frames))
 
+    def _wait_for_result(self, evaluation: Evaluation, *, progress: bool | None, timeout: float | None) -> Evaluation:
+        evaluation = self.wait(evaluation, progress=progress, timeout=timeout)
+        if evaluation.status in ("failed", "canceled"):
+            raise _failure_of(evaluation)
+        return evaluation
+
     def _train_external_models(self, evaluation: Evaluation, models: Models, *, progress: bool | None) -> None:
         # The service names the models that the caller did not, and echoes them in the caller's order.
         names = [entry["name"] for entry in evaluation.request["models"]]
@@ -183,6 +213,15 @@ class Client(Resources, Results):
 def _is_dataset_id(text: str) -> bool:
     looks_like_id = text.startswith("ds_") and text.isidentifier()
     return looks_like_id and not Path(text).exists()
+
+
+def _finding_with_code(evaluation: Evaluation, code: str) -> Finding:
+    """Find the worst of the evaluation's findings that have this code."""
+    findings = evaluation.result.findings if evaluation.result else []
+    for finding in findings:
+        if finding.code == code:
+            return finding
+    raise unknown("finding", code, [finding.code for finding in findings], field="finding")
 
 
 def _failure_of(evaluation: Evaluation) -> Conflict:

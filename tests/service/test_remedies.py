@@ -1,7 +1,8 @@
 """Every remedy is followed on the request that got it. The changed request is accepted, and the complaint goes away.
 
-To add a finding, add a `Case` to BEFORE_FITS or AFTER_FITS, or a file to FILES. A remedy that says "set FIELD to
-VALUE" is followed by its own words (see `tests/support/remedies.py`). For any other, the case says what to do.
+To add a finding, add a `Case` to BEFORE_FITS or AFTER_FITS, or a file to FILES. A finding's `change` is followed
+wherever it has one. Any further "set FIELD to VALUE" is followed by its own words (see `tests/support/remedies.py`).
+For any other remedy, the case says what to do.
 """
 
 import re
@@ -25,7 +26,7 @@ from foldwise_client.schemas.requests import Analyses, EvaluationRequest
 from tests.core.reading.saving import as_csv, as_parquet, as_xlsx, one_column
 from tests.support import offline
 from tests.support.api import findings, model, ok
-from tests.support.remedies import changed, ways_to_follow
+from tests.support.remedies import changed, ways_to_follow, with_change_of
 
 BODY = "".join(f"{n * 7 % 31},{n % 3}.5,x\n" for n in range(30))
 TABLE = "a,b,c\n" + BODY
@@ -571,11 +572,16 @@ def test_the_remedy_of_a_finding_ends_it(case, fits):
     dataset = dataset_of(case.table) if case.test_table is None else offline.upload(case.table)
     request = with_one_quick_model(case)
     answer = submit(dataset, request, fits=fits, test_table=case.test_table)
-    remedy = findings(answer, case.code)[0]["remedy"]
+    finding = findings(answer, case.code)[0]
+    remedy = finding["remedy"]
 
     requests = ways_to_follow(remedy, request, answer["request"]["cv"])
     if case.then:
         requests.append(by_hand(case, remedy, request))
+    if finding["change"]:
+        # It stands for the first way that the remedy offers.
+        requests[:1] = [with_change_of(finding, answer)]
+    assert finding["change"] or not case.is_spelled_out or case.stays or case.new_test_table is not None, remedy
     if case.new_table is not None or case.new_test_table is not None:
         dataset = dataset if case.new_table is None else dataset_of(case.new_table)
         requests = [request]
@@ -610,6 +616,8 @@ def test_no_remedy_leads_to_a_refusal_whatever_else_the_request_holds(name):
         for finding in findings(answer, case.code):
             remedy = finding["remedy"]
             requests = ways_to_follow(remedy, request, answer["request"]["cv"])
+            if finding["change"]:
+                requests[:1] = [with_change_of(finding, answer)]
             if not requests and OPTIONS.search(remedy):
                 dead_ends.append((remedy, "It names an option without saying how to set it."))
             for followed in requests:

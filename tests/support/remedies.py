@@ -5,6 +5,7 @@ import re
 from ast import literal_eval
 from copy import deepcopy
 
+from foldwise_client.merge_patch import patched
 from foldwise_client.schemas.requests import EvaluationRequest, Model
 
 QUOTED = r"'[^']*'"
@@ -26,6 +27,12 @@ def ways_to_follow(remedy, request, resolved_cv=None):
         for changes in _alternatives(sentence, request, resolved_cv):
             followed.append(changed(request, changes))
     return followed
+
+
+def with_change_of(finding, answer):
+    """The request that an evaluation or a preview echoes, with the finding's `change`."""
+    request = patched(answer["request"], finding["change"])
+    return {name: value for name, value in request.items() if name not in ("dataset_id", "target")}
 
 
 def changed(request, changes):

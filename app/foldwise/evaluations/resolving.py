@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from foldwise.core.data.finding_kinds import worst_first
 from foldwise.core.data.plain import HASH_VERSION
 from foldwise.core.data.request import ResolvedModel, ResolvedRequest
 from foldwise.core.data.table import Table
@@ -13,6 +12,7 @@ from foldwise.core.experiment.identity import Identity, first_release_identity, 
 from foldwise.core.experiment.units import FittingUnit
 from foldwise.core.planning import planner, workload
 from foldwise.core.planning.resolve.evaluation import resolve
+from foldwise.core.results.advice.patches import finish_findings
 from foldwise.core.results.findings.inspection import inspect
 from foldwise.infra.blobs import Blobs
 from foldwise.predictions.columns import StoredColumns, store_columns
@@ -100,7 +100,7 @@ def preview_of(table: Table, experiment: Experiment, content: str) -> Preview:
         fits_total=splits * len(experiment.fitted_models),
         fits_with_tuning=round(workload.fits_of_each_model(experiment) * fits_on_one_split),
         estimated_seconds=seconds_to_two_digits,
-        findings=worst_first(inspect(table, experiment)),
+        findings=finish_findings(inspect(table, experiment), experiment),
     )
 
 

@@ -86,6 +86,8 @@ class Finding(Reply):
     message: str
     evidence: dict[str, JsonValue] = Field(default_factory=dict)
     remedy: str
+    change: dict[str, JsonValue] | None = None
+    """A JSON merge patch of the request that applies the remedy. Null if no change to the request does."""
 
 
 class Page(Reply, Generic[T]):

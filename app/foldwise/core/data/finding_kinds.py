@@ -3,7 +3,7 @@
 A check declares its kind of finding beside the code that raises it, and calls that kind to make a finding.
 """
 
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
@@ -21,6 +21,19 @@ class NamedTask(Protocol):
 
     @property
     def kind(self) -> str: ...
+
+
+class RequestChange(Protocol):
+    """New values for some fields of a request, as in `results/advice/changes.py`."""
+
+    @property
+    def fields(self) -> Mapping[str, Any]: ...
+
+
+class FindingWithChange(Finding):
+    """A finding whose `change` is yet to be written, once it has been merged with those about other models."""
+
+    new_values: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -42,13 +55,24 @@ class FindingKind:
     def applies_to(self, task: NamedTask) -> bool:
         return self.tasks is None or task.name in self.tasks or task.kind in self.tasks
 
-    def __call__(self, message: str, *, remedy: str, model: str | None = None, **evidence: Any) -> Finding:
-        """Make a finding of this kind. It concerns `model`, or the `models` that the evidence lists."""
+    def __call__(
+        self,
+        message: str,
+        *,
+        remedy: str,
+        change: RequestChange | None = None,
+        model: str | None = None,
+        **evidence: Any,
+    ) -> Finding:
+        """Make a finding of this kind. It concerns `model`, or the `models` that the evidence lists.
+
+        `change` is what the remedy does to the request. If the remedy offers several changes, it is the first.
+        """
         models = [model] if model else []
         if isinstance(evidence.get("models"), list):
             models = evidence["models"]
 
-        return Finding(
+        finding = Finding(
             code=self.code,
             severity=self.severity,
             message=message,
@@ -57,6 +81,9 @@ class FindingKind:
             models=models,
             evidence=evidence,
         )
+        if change is None or not change.fields:
+            return finding
+        return FindingWithChange(**dict(finding), new_values=dict(change.fields))
 
 
 FINDING_KINDS: dict[str, FindingKind] = {}
@@ -103,6 +130,8 @@ def _merge(findings: list[Finding]) -> Finding:
     size = FINDING_KINDS[findings[0].code].size
     by_size = sorted(findings, key=lambda finding: -size(finding.evidence))
     worst = by_size[0]
+    if isinstance(worst, FindingWithChange):
+        worst = worst.model_copy(update={"new_values": _all_new_values(findings)})
 
     evidence_by_model: dict[str, Any] = {}
     for finding in by_size:
@@ -114,3 +143,12 @@ def _merge(findings: list[Finding]) -> Finding:
     message = f"{worst.message} This also concerns {in_words(models[1:])}."
     evidence = worst.evidence | {"by_model": evidence_by_model}
     return worst.model_copy(update={"message": message, "models": models, "evidence": evidence})
+
+
+def _all_new_values(findings: list[Finding]) -> dict[str, Any]:
+    """Join the changes that the findings make to their own models."""
+    new_values: dict[str, Any] = {}
+    for finding in findings:
+        if isinstance(finding, FindingWithChange):
+            new_values.update(finding.new_values)
+    return new_values

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from functools import partial
 
-from foldwise.core.data.finding_kinds import worst_first
 from foldwise.core.data.request import ResolvedModel
 from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
@@ -11,6 +10,7 @@ from foldwise.core.experiment.history import History
 from foldwise.core.experiment.predictions import ModelSummary, Predictions
 from foldwise.core.inference.gate import judge
 from foldwise.core.models.sources import source_of
+from foldwise.core.results.advice.patches import finish_findings
 from foldwise.core.results.analyses.analysis import Outcome
 from foldwise.core.results.analyses.catalog import analyses_of
 from foldwise.core.results.comparing import ComparedPairs
@@ -104,7 +104,7 @@ def summarise(predictions: Predictions, table: Table, failures: Mapping[int, Rea
         comparisons=comparisons,
         gate=gate,
         analyses=analyses,
-        findings=worst_first(findings),
+        findings=finish_findings(findings, experiment),
     )
 
 

@@ -19,6 +19,8 @@ class Condition(NamedTuple):
     holds: Callable[[Params], object]
     remedy: str
     """How to give it one."""
+    change: Params
+    """The parameters that the remedy sets."""
 
 
 class Adapter:
@@ -89,6 +91,18 @@ class Adapter:
             elif not binary and usual in (*self.positive_params, *self.binary_params):
                 remedies[name] = "Leave it out: it needs two classes."
         return remedies
+
+    def change_for_ignored(self, params: Params, name: str) -> Params:
+        """Give the new values that apply the remedy for an ignored parameter. None stands for leaving one out."""
+        usual = self.usual_name(name)
+        if name in self.overridden(params):
+            return {name: None, usual: params[name]}
+        if usual not in self.conditions:
+            return {name: None}
+
+        change = self.conditions[usual].change
+        aliases = [given for given in params if self.usual_name(given) in change]
+        return dict.fromkeys(aliases) | dict(change)
 
     def from_json(self, params: Params) -> dict[str, Any]:
         """Restore the types of values that JSON cannot tell apart, where the library minds."""

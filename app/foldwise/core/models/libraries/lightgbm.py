@@ -160,9 +160,11 @@ class LightGBM(BoostingLibrary):
         device=["device_type"],
     )
     conditions: ClassVar = {
-        "subsample": Condition(_subsample_counts, "Set subsample_freq to 1."),
+        "subsample": Condition(_subsample_counts, "Set subsample_freq to 1.", {"subsample_freq": 1}),
         "early_stopping_rounds": Condition(
-            lambda params: not _drops_trees(params), "DART cannot stop early: set boosting_type to gbdt."
+            lambda params: not _drops_trees(params),
+            "DART cannot stop early: set boosting_type to gbdt.",
+            {"boosting_type": "gbdt"},
         ),
     }
 

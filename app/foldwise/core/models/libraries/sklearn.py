@@ -72,7 +72,9 @@ def _exact_tree_seconds(params: Params, rows: float, columns: float) -> float:
 class Dummy(Adapter):
     ignores_features = True
     conditions: ClassVar = {
-        "constant": Condition(lambda params: params.get("strategy") == "constant", "Set strategy to constant.")
+        "constant": Condition(
+            lambda params: params.get("strategy") == "constant", "Set strategy to constant.", {"strategy": "constant"}
+        )
     }
 
 
@@ -94,8 +96,8 @@ class Iterative(Adapter):
 @adapts("svm")
 class SupportVectors(Adapter):
     conditions: ClassVar = {
-        "degree": Condition(lambda params: params.get("kernel") == "poly", "Set kernel to poly."),
-        "gamma": Condition(lambda params: params.get("kernel") != "linear", "Set kernel to rbf."),
+        "degree": Condition(lambda params: params.get("kernel") == "poly", "Set kernel to poly.", {"kernel": "poly"}),
+        "gamma": Condition(lambda params: params.get("kernel") != "linear", "Set kernel to rbf.", {"kernel": "rbf"}),
     }
 
     def seconds(self, params: Params, rows: float, columns: int, outputs: int) -> float:

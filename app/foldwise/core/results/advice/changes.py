@@ -1,7 +1,7 @@
 """A change to a request, and the words in which a remedy asks for it."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from pydantic import JsonValue
@@ -37,9 +37,28 @@ def as_sentence(clause: str) -> str:
     return f"{clause[0].upper()}{clause[1:]}."
 
 
+def in_models(experiment: Experiment, names: Iterable[str], fields: Mapping[str, JsonValue]) -> Change:
+    """Make the same change to each of these models. The paths in `fields` start at the model."""
+    new_values = {}
+    for name in names:
+        position = experiment.request.position(name)
+        for path, value in fields.items():
+            new_values[f"models.{position}.{path}"] = value
+    return Change(new_values)
+
+
+def dropping_features(experiment: Experiment, columns: list[str]) -> Change | None:
+    """Make the change that `without_features` describes. It is None if more is needed than to leave the columns out."""
+    request = experiment.request
+    if set(experiment.features) <= set(columns) or _is_named_by_a_model(experiment, columns):
+        return None
+    if "features" in experiment.inferred:
+        return Change({"exclude": [*request.exclude, *columns]})
+    return Change({"features": [name for name in request.features if name not in columns]})
+
+
 def without_features(experiment: Experiment, columns: list[str]) -> str:
     """Say, as a part of a sentence, how this request can do without some of its features."""
-    request = experiment.request
     names = listed(columns, most=MOST_COLUMNS_NAMED)
     if len(columns) > MOST_COLUMNS_NAMED + 1:
         names = "the columns under `evidence`"
@@ -51,11 +70,17 @@ def without_features(experiment: Experiment, columns: list[str]) -> str:
     has_default_features = "features" in experiment.inferred
     clause = f"add {names} to `exclude`" if has_default_features else f"take {names} out of `features`"
 
-    for model in request.models:
+    if _is_named_by_a_model(experiment, columns):
+        return f"{clause}, and change each model that names such a column"
+    return clause
+
+
+def _is_named_by_a_model(experiment: Experiment, columns: list[str]) -> bool:
+    for model in experiment.request.models:
         definition = json.dumps([model.features, model.pipeline, model.params])
         if any(json.dumps(column) in definition for column in columns):
-            return f"{clause}, and change each model that names such a column"
-    return clause
+            return True
+    return False
 
 
 def _step(field: str, value: JsonValue) -> str:

@@ -13,6 +13,7 @@ from foldwise.core.splitting.schemes import FOLDS, REPEATS
 # Where the usual number of folds cannot be made, these are tried in turn.
 FEWER_FOLDS = (3, 2)
 FEWEST_KEYED_GROUPS = 12
+MANY_REPEATS = 100
 
 
 def can_add_repeats(experiment: Experiment) -> bool:
@@ -20,6 +21,15 @@ def can_add_repeats(experiment: Experiment) -> bool:
     cv = experiment.request.cv
     is_exhausted = experiment.plan.repeats < cv.repeats
     return "repeats" in experiment.resampling.scheme.options and cv.shuffle and not is_exhausted
+
+
+def with_more_repeats(experiment: Experiment) -> Change | None:
+    """Double the repeats, within reason. With `cv.until`, the margin decides their number."""
+    cv = experiment.request.cv
+    if not can_add_repeats(experiment) or cv.until or cv.repeats >= MANY_REPEATS:
+        return None
+    doubled = min(2 * cv.repeats, MANY_REPEATS)
+    return Change({"cv.repeats": max(doubled, REPEATS)})
 
 
 def with_repeats(experiment: Experiment) -> Change | None:

@@ -197,5 +197,6 @@ def _in_training_finding(experiment: Experiment, table: Table, column: str) -> F
         f"The models were trained on the same sites of {quoted(column)} that test them. The interval for a new site "
         "then holds for one that adds its own training rows. An unseen site may do worse.",
         remedy=remedy,
+        change=change,
         column=column,
     )

@@ -57,6 +57,7 @@ def _rare_classes(experiment: Experiment) -> Iterator[Finding]:
         f"These classes have fewer rows than the {folds} folds, so some test folds lack them: "
         f"{', '.join(described[:MOST_CLASSES_NAMED])}.",
         remedy=remedy,
+        change=change,
         classes=rare,
         folds=folds,
         largest_folds=fewest_rows,
@@ -113,6 +114,7 @@ def _imbalance(experiment: Experiment) -> Iterator[Finding]:
     yield imbalance_not_stratified(
         f"{quoted(label)} is {share:.1%} of the rows, and plain folds spread it unevenly.",
         remedy=remedy,
+        change=change,
         label=label,
         share=share,
     )

@@ -11,7 +11,7 @@ from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.fitting.loading import EXTREME
 from foldwise.core.models.preprocessing import MAX_ONE_HOT_LEVELS
 from foldwise.core.models.spec import ModelSpec
-from foldwise.core.results.advice.changes import as_sentence, without_features
+from foldwise.core.results.advice.changes import as_sentence, dropping_features, in_models, without_features
 from foldwise_client.errors import listed, quoted
 from foldwise_client.schemas.common import Finding
 from foldwise_client.schemas.reading import Column
@@ -102,6 +102,7 @@ def _tiny_differences(name: str, values: Values, experiment: Experiment) -> Iter
             f"The values of {quoted(name)} all lie within {span:.1g}. Trees keep seven digits and ignore steps "
             f"below 1e-07, so these models may see a constant: {', '.join(unscaled)}.",
             remedy="Set their preprocessing.scale to standard.",
+            change=in_models(experiment, unscaled, {"preprocessing.scale": "standard"}),
             column=name,
             span=span,
             models=unscaled,
@@ -133,6 +134,7 @@ def _constant(columns: list[Column], experiment: Experiment) -> Iterator[Finding
         yield constant_column(
             f"These features have one value, so they carry no information: {listed(names)}.",
             remedy=as_sentence(without_features(experiment, names)),
+            change=dropping_features(experiment, names),
             columns=names,
         )
 
@@ -150,6 +152,7 @@ def _nearly_empty(columns: list[Column], experiment: Experiment, rows: int) -> I
             f"These features are almost all missing: {listed(names)}. A fold drops a column in which all its "
             "training rows are missing.",
             remedy=as_sentence(without_features(experiment, names)),
+            change=dropping_features(experiment, names),
             columns=names,
         )
 
@@ -168,6 +171,7 @@ def _many_levels(columns: list[Column], experiment: Experiment) -> Iterator[Find
             f"{listed(names)}.",
             remedy=f"If they are names or codes, {without_features(experiment, names)}. "
             "Otherwise, set preprocessing.encode to target.",
+            change=dropping_features(experiment, names),
             columns=names,
         )
 
@@ -180,9 +184,11 @@ def _dates(columns: list[Column], experiment: Experiment) -> Iterator[Finding]:
 
     names = [column.name for column in columns if column.type == "datetime" and column.name in taken_as_days]
     if names:
+        models = [model.name for model in experiment.fitted_models if model.preprocessing]
         yield date_feature(
             f"These features are dates, which models get as days since 1970: {listed(names)}.",
             remedy="If seasons matter, set preprocessing.dates to parts.",
+            change=in_models(experiment, models, {"preprocessing.dates": "parts"}),
             columns=names,
         )
 

@@ -8,6 +8,7 @@ from foldwise.core.data.arrays import Floats, Ints
 from foldwise.core.data.finding_kinds import finding_kind
 from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
+from foldwise.core.results.advice.changes import in_models
 from foldwise.core.scoring.catalog import METRICS
 from foldwise_client.errors import listed, quoted
 from foldwise_client.schemas.common import Finding
@@ -40,8 +41,11 @@ def _revealing_costs(experiment: Experiment) -> Iterator[Finding]:
         return
 
     remedy = "Take the cost from a column that is known before the outcome."
+    change = None
     if experiment.targets.task.is_binary:
         remedy += ' Or choose one threshold for all rows, with {"metric": "cost", "by_expected_cost": false}.'
+        if not experiment.is_one_test_set:
+            change = in_models(experiment, models, {"threshold.by_expected_cost": False})
     for name, values in zip(experiment.request.cost_columns, cost_values.T, strict=True):
         gap = _widest_gap(values, experiment.targets.y)
         if gap >= REVEALING_GAP:
@@ -49,6 +53,7 @@ def _revealing_costs(experiment: Experiment) -> Iterator[Finding]:
                 f"The cost column {quoted(name)} nearly tells the classes apart by itself, and each row's decision "
                 f"uses it in {listed(models)}. If it is known only after the outcome, their scores are too good.",
                 remedy=remedy,
+                change=change,
                 column=name,
                 models=models,
                 ks=gap,

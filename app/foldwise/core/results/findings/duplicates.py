@@ -13,6 +13,7 @@ from foldwise.core.data.arrays import Array, Floats, Ints
 from foldwise.core.data.finding_kinds import finding_kind
 from foldwise.core.data.table import Table, with_column
 from foldwise.core.experiment.experiment import Experiment
+from foldwise.core.results.advice.changes import Change
 from foldwise.core.results.advice.folds import with_copies_together
 from foldwise_client.errors import quoted
 from foldwise_client.schemas.common import Finding
@@ -41,10 +42,12 @@ def duplicate_findings(table: Table, experiment: Experiment, features: list[str]
     if np.array_equal(fold[rows], fold[previous]):
         return
 
+    change = with_copies_together(table, experiment)
     yield duplicate_rows(
         f"{len(rows):,} rows repeat another row's features and target, more often than chance would have it. "
         "The folds part these copies, so a model is tested on rows that it trained on.",
-        remedy=_remedy(table, experiment),
+        remedy=_remedy(experiment, change),
+        change=change,
         rows=len(rows),
         share=len(rows) / len(y),
     )
@@ -96,9 +99,8 @@ def _share_with_same_value(y: Array) -> Floats:
     return np.asarray(counts[codes] / len(y))
 
 
-def _remedy(table: Table, experiment: Experiment) -> str:
+def _remedy(experiment: Experiment, change: Change | None) -> str:
     condition = "If new rows will not repeat old ones in this way"
-    change = with_copies_together(table, experiment)
     if change:
         return f"{condition}, {change.clause}, which keeps copies in one fold."
 

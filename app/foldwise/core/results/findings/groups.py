@@ -12,7 +12,7 @@ from foldwise.core.data.arrays import Floats, Ints
 from foldwise.core.data.finding_kinds import finding_kind
 from foldwise.core.data.table import Table, Values
 from foldwise.core.experiment.experiment import Experiment
-from foldwise.core.results.advice.changes import as_sentence, without_features
+from foldwise.core.results.advice.changes import as_sentence, dropping_features, without_features
 from foldwise.core.results.advice.folds import with_groups
 from foldwise.core.results.findings.association import correlation, variance_explained
 from foldwise.core.results.findings.names import names_a_group, names_an_id
@@ -73,6 +73,7 @@ def identifier_findings(column: Column, values: Values, experiment: Experiment) 
             f"{quoted(column.name)} has {column.distinct:,} values in {rows:,} rows. It looks like an identifier, "
             "which can only carry noise or the file's order.",
             remedy=as_sentence(without_features(experiment, [column.name])),
+            change=dropping_features(experiment, [column.name]),
             column=column.name,
             distinct=column.distinct,
         )
@@ -102,6 +103,7 @@ def group_finding(table: Table, experiment: Experiment, suspect: SuspectedGroup)
         f"{suspect.subject} puts the rows in {suspect.groups:,} sets that explain {suspect.variance_explained:.0%} of "
         "the target's variance. If they are people, sites or the like, models are tested on ones they trained on.",
         remedy=remedy,
+        change=change,
         column=suspect.column,
         **evidence,
     )

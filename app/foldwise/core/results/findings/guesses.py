@@ -7,6 +7,7 @@ import numpy as np
 from foldwise.core.data.finding_kinds import finding_kind
 from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
+from foldwise.core.results.advice.changes import Change
 from foldwise.core.scoring.catalog import METRICS
 from foldwise.core.tasks.classification import yes_label
 from foldwise_client.errors import listed, quoted
@@ -80,6 +81,7 @@ def _positive_label(experiment: Experiment) -> Iterator[Finding]:
         f"{quoted(positive)} ({share:.0%} of the rows) was taken as the positive label because it sorts last. "
         f"This decides {', '.join(metrics) or 'the fit'}.",
         remedy=f"Set positive_label to {quoted(negative)}, or to {quoted(positive)} to confirm it.",
+        change=Change({"positive_label": negative}),
         positive_label=positive,
         metrics=metrics,
     )
@@ -115,6 +117,7 @@ def _numbers_as_classes(table: Table, experiment: Experiment) -> Iterator[Findin
         yield numbers_as_classes(
             f"{quoted(column.name)} holds {classes} numbers, which are taken as unordered classes.",
             remedy="If they are amounts or grades, set task to regression, with models and metrics for that task.",
+            change=_as_task(experiment, "regression"),
             classes=classes,
         )
 
@@ -127,8 +130,26 @@ def _codes_as_numbers(table: Table, experiment: Experiment) -> Iterator[Finding]
             "may be codes for classes.",
             remedy="If they are codes, set task to classification, with models and metrics for that task. "
             "Otherwise, set task to regression to confirm it.",
+            change=_as_task(experiment, "classification"),
             values=values,
         )
+
+
+def _as_task(experiment: Experiment, task: str) -> Change | None:
+    """Take another task with its default models and metrics, unless the request leans on the present ones."""
+    request = experiment.request
+    analyses = request.analyses
+    names_models = request.gate or request.compare.baseline or analyses.final_fit_model
+    if names_models or request.costs or experiment.is_one_test_set:
+        return None
+
+    change = Change({"task": task, "models": None, "metrics": None, "compare.test": None})
+    if experiment.resampling.scheme.is_k_fold and request.cv.shuffle:
+        # Whether the folds are stratified follows from the task.
+        change |= {"cv.scheme": None}
+    if analyses.segments:
+        change |= {"analyses.segments.metrics": None}
+    return change
 
 
 def _may_hold_codes(table: Table, experiment: Experiment) -> bool:
@@ -160,5 +181,6 @@ def _time_set_aside(experiment: Experiment) -> Iterator[Finding]:
         yield time_not_a_feature(
             f"Because they give the time order, these columns are not features: {listed(unused)}.",
             remedy="If they help to predict, as the hour often does, list them in `features` with the others.",
+            change=Change({"features": [*experiment.request.features, *unused]}),
             columns=unused,
         )

@@ -61,11 +61,13 @@ def heavy_tail_findings(predictions: Predictions, model: ModelSummary) -> Iterat
     share = float(squares[heaviest].sum() / squares.sum())
     rows = _first_rows(experiment, unit_of_prediction, tested_rows, heaviest)
     sturdier = _sturdier_metric(experiment, by_repeat, unit_of_prediction)
+    change = _deciding_by(experiment, sturdier) if sturdier else None
     subject = "Rows" if group is None else "The groups of rows"
     yield heavy_tail(
         f"{subject} {in_words([str(row) for row in rows])} hold {share:.0%} of the variance in {name}'s {metric.name}. "
         "New data may hold more like them, or worse, so its interval and its comparisons cannot be trusted.",
-        remedy=_remedy(experiment, sturdier),
+        remedy=_remedy(change),
+        change=change,
         model=name,
         metric=metric.name,
         rows=rows,
@@ -121,11 +123,13 @@ def _sturdier_metric(experiment: Experiment, by_repeat: PredictedRows, unit_of_p
     return None
 
 
-def _remedy(experiment: Experiment, sturdier: str | None) -> str:
-    check = "Check those rows for errors."
-    if sturdier is None:
-        return f"{check} If they are real, only much more data can make the score reliable."
+def _deciding_by(experiment: Experiment, metric: str) -> Change:
+    others = [name for name in experiment.request.metrics if name != metric]
+    return Change({"metrics": [metric, *others]})
 
-    others = [name for name in experiment.request.metrics if name != sturdier]
-    change = Change({"metrics": [sturdier, *others]})
+
+def _remedy(change: Change | None) -> str:
+    check = "Check those rows for errors."
+    if change is None:
+        return f"{check} If they are real, only much more data can make the score reliable."
     return f"{check} If they are real, decide by a metric that leans on them less: {change.clause}."

@@ -146,7 +146,7 @@ class ColumnScan:
 
         if name in as_list(experiment.request.text):
             return
-        free_text = as_free_text(name, values)
+        free_text = as_free_text(name, values, experiment)
         if free_text:
             if name in self.encoded_features:
                 yield free_text

@@ -9,6 +9,7 @@ from foldwise.core.models.libraries.catalog import entry_of, params_in_effect
 from foldwise.core.models.libraries.tree import FromTraining, Node, nodes
 from foldwise.core.models.spec import ModelSpec
 from foldwise.core.models.target_form import target_form
+from foldwise.core.results.advice.changes import Change, in_models
 from foldwise.core.scoring.catalog import METRICS
 from foldwise.core.splitting.inner import rows_are_dependent
 from foldwise_client.errors import listed, quoted
@@ -103,14 +104,18 @@ def threshold_findings(experiment: Experiment) -> Iterator[Finding]:
         return
 
     remedy = f'Set the threshold of each to {{"metric": "{choose_by}"}}.'
+    change: Change | None = in_models(experiment, models, {"threshold": {"metric": choose_by}})
     if experiment.is_one_test_set and choose_by == "cost":
         remedy = 'Set the threshold of each to {"metric": "cost", "by_expected_cost": true}.'
+        change = in_models(experiment, models, {"threshold": {"metric": "cost", "by_expected_cost": True}})
     elif experiment.is_one_test_set:
         remedy = "Give each the `threshold` that it will have in use. Choose that on other rows than these."
+        change = None
     yield default_threshold(
         f"{metrics[0]} is scored at a probability of 0.5 for {listed(models)}. Since {cause}, another threshold "
         "may do much better.",
         remedy=remedy,
+        change=change,
         models=models,
     )
 
@@ -149,6 +154,7 @@ def label_findings(experiment: Experiment) -> Iterator[Finding]:
                 f"here take {quoted(positive)} for the positive label.",
                 remedy=f"If that is the label of interest, set positive_label to {quoted(negative)}. If not, write the "
                 f"target as 0 and 1, with 1 for {quoted(positive)}.",
+                change=Change({"positive_label": negative}),
                 model=model.name,
                 parameter=parameter,
                 label=negative,

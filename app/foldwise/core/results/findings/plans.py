@@ -8,6 +8,7 @@ from foldwise.core.data.arrays import Ints
 from foldwise.core.data.finding_kinds import finding_kind
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.results.advice import folds as advice
+from foldwise.core.results.advice.changes import Change, in_models
 from foldwise.core.results.advice.usable_tests import can_use_test
 from foldwise.core.results.findings.classes import class_findings
 from foldwise.core.tasks.targets import Targets
@@ -68,10 +69,12 @@ def _lopsided_folds(experiment: Experiment) -> Iterator[Finding]:
     gaps = np.abs(fold_shares - table_shares).max(axis=1)
     by_chance = 1.5 / np.sqrt(plan.test_sizes)
     if (gaps > np.maximum(LOPSIDED_SHARE, by_chance)).any():
+        remedy, change = _remedy_for_lopsided_folds(experiment)
         yield lopsided_folds(
             f"The targets of fold {gaps.argmax()} differ from the table's by {gaps.max():.0%} of its rows, "
             "as they do when a file is sorted.",
-            remedy=_remedy_for_lopsided_folds(experiment),
+            remedy=remedy,
+            change=change,
             fold=int(gaps.argmax()),
             share_gap=float(gaps.max()),
         )
@@ -84,19 +87,19 @@ def _kinds_of_target(targets: Targets) -> Ints:
     return np.asarray(targets.y > np.median(targets.y), dtype=int)
 
 
-def _remedy_for_lopsided_folds(experiment: Experiment) -> str:
+def _remedy_for_lopsided_folds(experiment: Experiment) -> tuple[str, Change | None]:
     if experiment.resampling.scheme.has_given_folds:
-        return "Check that the folds in cv.column are meant to differ in this way."
+        return "Check that the folds in cv.column are meant to differ in this way.", None
 
     shuffling = advice.with_shuffling(experiment)
     in_time = advice.as_time_series(experiment)
     if shuffling and in_time:
-        return f"{shuffling.sentence} If the rows are in time order, {in_time.clause} instead."
+        return f"{shuffling.sentence} If the rows are in time order, {in_time.clause} instead.", shuffling
     if shuffling:
-        return shuffling.sentence
+        return shuffling.sentence, shuffling
     if in_time:
-        return f"The target changes over time. To test on several periods, {in_time.clause}."
-    return "The target changes over time, so expect the score to change too."
+        return f"The target changes over time. To test on several periods, {in_time.clause}.", in_time
+    return "The target changes over time, so expect the score to change too.", None
 
 
 def _uneven_folds(experiment: Experiment) -> Iterator[Finding]:
@@ -107,6 +110,7 @@ def _uneven_folds(experiment: Experiment) -> Iterator[Finding]:
         return
 
     remedy = "Compare `mean` with `weighted_mean`."
+    change = None
     # No fold can be smaller than its largest group, so only as many folds as that fills can be even.
     even_folds = max(plan.rows // largest, 2)
     if experiment.targets.group is not None and experiment.resampling.scheme.is_k_fold and even_folds < plan.folds:
@@ -117,6 +121,7 @@ def _uneven_folds(experiment: Experiment) -> Iterator[Finding]:
     yield uneven_folds(
         f"Test folds hold from {smallest} to {largest} rows. The mean counts them alike, and tests can be liberal.",
         remedy=remedy,
+        change=change,
         smallest=smallest,
         largest=largest,
     )
@@ -139,6 +144,7 @@ def _few_partitions(experiment: Experiment) -> Iterator[Finding]:
         return
 
     remedy = "More rows or groups would allow more."
+    change = None
     if experiment.resampling.scheme.is_k_fold and plan.folds > 2:
         change = advice.with_folds(experiment, max(plan.folds // 2, 2))
         if change:
@@ -147,6 +153,7 @@ def _few_partitions(experiment: Experiment) -> Iterator[Finding]:
     yield few_partitions(
         f"Only {plan.repeats} distinct partitions were found for {asked} repeats. Each runs once.",
         remedy=remedy,
+        change=change,
         asked=asked,
         distinct=plan.repeats,
     )
@@ -168,6 +175,7 @@ def _single_split(experiment: Experiment) -> Iterator[Finding]:
         f"The scores rest on one fit of each model and one test set of {test_size:,} rows. They leave out how training "
         "varies, so the same model fitted on other rows may do better or worse.",
         remedy=remedy,
+        change=change,
         test_size=test_size,
     )
 
@@ -180,6 +188,7 @@ def _single_repeat(experiment: Experiment) -> Iterator[Finding]:
     yield single_repeat(
         "With one repeat, it is unknown how far another partition would move the mean.",
         remedy=change.sentence if change else "These folds allow no other partition, so nothing needs to change.",
+        change=change,
         repeats=1,
     )
 
@@ -194,6 +203,7 @@ def _five_by_two(experiment: Experiment) -> Iterator[Finding]:
         f"Each fit trains on half the table ({train_size:.0f} rows), so scores are pessimistic. "
         "The 5x2 tests can call equal models different too often.",
         remedy=change.sentence if change else "Add rows or groups, so that five folds can be made.",
+        change=change,
         train_size=train_size,
     )
 
@@ -208,6 +218,7 @@ def _large_leave_one_out(experiment: Experiment) -> Iterator[Finding]:
         yield leave_one_out_large(
             f"Leave-one-out needs {folds:,} fits per model, and cannot show how far the mean moves.",
             remedy=f"To train on 90% of the rows at a fraction of the cost, {change.clause}.",
+            change=change,
             folds=folds,
         )
 
@@ -221,14 +232,17 @@ def _liberal_test(experiment: Experiment) -> Iterator[Finding]:
         return
 
     remedy = "No stricter test suits this request, so distrust a p-value that is only just below alpha."
+    change = None
     if can_use_test(experiment, "half_sample_t"):
-        remedy = "Set compare.test to half_sample_t."
+        change = Change({"compare.test": "half_sample_t"})
+        remedy = change.sentence
 
     for model in models:
         yield liberal_test(
             f"{model.name} follows single training rows. For such models, corrected_t called equal models different "
             "7 to 11% of the time in simulation, at a nominal 5%.",
             remedy=remedy,
+            change=change,
             model=model.name,
             estimator=model.estimator,
         )
@@ -239,4 +253,17 @@ def _ignored_parameters(experiment: Experiment) -> Iterator[Finding]:
         for parameter, remedy in specs[0].ignored.items():
             if all(parameter in spec.ignored for spec in specs):
                 message = f"{parameter} has no effect in {model}."
-                yield parameter_ignored(message, remedy=remedy, model=model, parameter=parameter)
+                change = _giving_effect(experiment, model, parameter)
+                yield parameter_ignored(message, remedy=remedy, change=change, model=model, parameter=parameter)
+
+
+def _giving_effect(experiment: Experiment, name: str, parameter: str) -> Change | None:
+    """Change the parameters of a named estimator as the remedy says. A pipeline's tree is its caller's to change."""
+    request = experiment.request
+    model = request.models[request.position(name)]
+    if parameter not in model.params:
+        return None
+
+    adapter = experiment.candidates[name][0].estimator.adapter
+    new_params = adapter.change_for_ignored(model.params, parameter)
+    return in_models(experiment, [name], {f"params.{key}": value for key, value in new_params.items()})

@@ -13,6 +13,7 @@ from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.models.preprocessing import MAX_ONE_HOT_LEVELS
 from foldwise.core.models.spec import ModelSpec
 from foldwise.core.models.training import Training
+from foldwise.core.results.advice.changes import in_models
 from foldwise_client.errors import in_words, quoted
 from foldwise_client.schemas.common import Finding
 from foldwise_client.schemas.requests import as_list
@@ -93,7 +94,7 @@ def _changes(table: Table, experiment: Experiment, model: ResolvedModel) -> list
     return [change for change, is_made in applies.items() if is_made]
 
 
-def as_free_text(name: str, values: Values) -> Finding | None:
+def as_free_text(name: str, values: Values, experiment: Experiment) -> Finding | None:
     """Warn of a category whose levels are nearly all different, and each of several words."""
     if len(values.levels) <= min(MAX_ONE_HOT_LEVELS, len(values.data) / 2):
         return None
@@ -104,12 +105,21 @@ def as_free_text(name: str, values: Values) -> Finding | None:
     words = np.median(word_counts)
     if words < FEWEST_WORDS:
         return None
+
+    texts = [*as_list(experiment.request.text), name]
+    # Native categories cannot stand beside text, so those models get their default encoding afresh.
+    native = [model.name for model in experiment.fitted_models if _encodes_natively(model)]
     return text_as_category(
         f"{quoted(name)} holds free text, of about {words:.0f} words a row. Default preprocessing takes each text "
         "for a category of its own, so models learn nothing from the words.",
-        remedy=f"Set text to {quoted(name)}.",
+        remedy=f"Set text to {quoted(texts if len(texts) > 1 else name)}.",
+        change=in_models(experiment, native, {"preprocessing.encode": None}) | {"text": [*texts]},
         column=name,
     )
+
+
+def _encodes_natively(model: ResolvedModel) -> bool:
+    return model.preprocessing is not None and model.preprocessing.encode == "native"
 
 
 def as_periods(name: str, values: Values, experiment: Experiment) -> Iterator[Finding]:
@@ -129,6 +139,7 @@ def as_periods(name: str, values: Values, experiment: Experiment) -> Iterator[Fi
             f"{quoted(name)} holds periods, such as {quoted(values.levels[0])}. Each is a category of its own for "
             f"{in_words(models)}, so nothing is learned about a period that is not among the training rows.",
             remedy='To learn the trend and the season, set preprocessing.dates to "parts".',
+            change=in_models(experiment, models, {"preprocessing.dates": "parts"}),
             models=models,
             column=name,
         )

@@ -10,7 +10,8 @@ from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.predictions import Predictions
 from foldwise.core.inference.comparisons import TestOptions, compare_all
 from foldwise.core.inference.fold_scores import FoldScores
-from foldwise.core.results.advice.folds import can_add_repeats
+from foldwise.core.results.advice.changes import Change
+from foldwise.core.results.advice.folds import can_add_repeats, with_more_repeats
 from foldwise.core.results.advice.usable_tests import can_use_test
 from foldwise.core.results.analyses.selection_bias import scores_every_model
 from foldwise_client.digits import figure
@@ -97,6 +98,7 @@ def _gap_inside_resolution(experiment: Experiment, comparisons: list[Comparison]
             f"The difference of {figure(gap, 2)} between {pair.a} and {pair.b} is less than the "
             f"{figure(resolution, 2)} by which single runs differ, {ending}.",
             remedy=remedy,
+            change=with_more_repeats(experiment),
             a=pair.a,
             b=pair.b,
             difference=pair.difference,
@@ -108,11 +110,14 @@ def _gap_inside_resolution(experiment: Experiment, comparisons: list[Comparison]
 
 def _winner_inflated(experiment: Experiment, winner: str, close_models: int) -> Finding:
     remedy = "Confirm its score on rows that played no part in the choice."
+    change = None
     if scores_every_model(experiment):
         remedy = "Ask for analyses.selection_bias to get a corrected estimate."
+        change = Change({"analyses.selection_bias": {}})
     return winner_inflated(
         f"{winner} was picked from {close_models} models that are not told apart, so its score may be high.",
         remedy=remedy,
+        change=change,
         model=winner,
         close_models=close_models,
     )
@@ -133,6 +138,7 @@ def _sharper_test(experiment: Experiment, pair: Comparison, width_ratio: float) 
         f"corrected_t cannot tell {pair.a} from {pair.b}, and its interval is {width_ratio:.1f} times as wide as the "
         f"losses of the {units} suggest.",
         remedy="Set compare.test to row_t, and keep to it whatever it finds. The fits are reused.",
+        change=Change({"compare.test": "row_t"}),
         a=pair.a,
         b=pair.b,
         width_ratio=width_ratio,

@@ -8,7 +8,7 @@ from foldwise.core.experiment.predictions import ModelSummary
 from foldwise.core.inference.comparisons import TestOptions, compare_all
 from foldwise.core.inference.fold_scores import FoldScores
 from foldwise.core.models.sources import source_of
-from foldwise.core.results.advice.changes import Change
+from foldwise.core.results.advice.changes import Change, in_models
 from foldwise.core.results.advice.folds import with_folds
 from foldwise.core.results.findings.searches import failure_finding
 from foldwise.core.scoring.catalog import METRICS
@@ -22,6 +22,7 @@ TINY_FOLD = 10
 POOLED_GAP = 0.01
 POOLED_LOSS_GAP = 0.02
 STABLE_TUNING = 0.5
+FEWEST_ITERATIONS_ADVISED = 1000
 
 model_failed = finding_kind(
     "model_failed", "warning", "A model has a failed fit, and so no score or rank.", voids_scores=True, topic="error"
@@ -85,6 +86,7 @@ def fit_findings(experiment: Experiment, model: ModelSummary, guessing: FoldScor
         yield not_converged(
             f"{name} stopped before converging in {model.unconverged} of {experiment.plan.size} folds.",
             remedy="Raise max_iter, or scale the numbers.",
+            change=_with_more_iterations(experiment, name),
             model=name,
             folds=model.unconverged,
         )
@@ -95,6 +97,17 @@ def fit_findings(experiment: Experiment, model: ModelSummary, guessing: FoldScor
     for metric, score in model.result.scores.items():
         yield from _pooled_differs(name, metric, score)
     yield from _no_skill(experiment, model.fold_scores[experiment.primary.name], guessing)
+
+
+def _with_more_iterations(experiment: Experiment, name: str) -> Change | None:
+    """Raise the `max_iter` of a named estimator, unless its search chooses that."""
+    request = experiment.request
+    model = request.models[request.position(name)]
+    limit = experiment.candidates[name][0].params.get("max_iter")
+    is_tuned = model.tune is not None and any("max_iter" in space for space in model.tune.spaces)
+    if model.estimator is None or is_tuned or not isinstance(limit, int) or limit < 1:
+        return None
+    return in_models(experiment, [name], {"params.max_iter": max(10 * limit, FEWEST_ITERATIONS_ADVISED)})
 
 
 def metric_findings(experiment: Experiment) -> Iterator[Finding]:
@@ -111,6 +124,7 @@ def metric_findings(experiment: Experiment) -> Iterator[Finding]:
         f"Pooled {', '.join(metrics)} ranks the outputs of different fits together. With {test_size:.3g} rows per "
         "fold, holding a row out tilts training against its class, which biases the figure down.",
         remedy=f"Use the mean over larger folds: {change.clause}." if change else "Use the mean, or add rows.",
+        change=change,
         metrics=metrics,
         test_size=test_size,
     )
@@ -140,25 +154,27 @@ def _undefined_scores(experiment: Experiment, model: ModelResult) -> Iterator[Fi
         return
 
     counts = ", ".join(f"{metric} on {folds}" for metric, folds in undefined_folds.items())
+    remedy, change = _remedy_for_undefined(experiment, list(partial.values()))
     yield undefined_scores(
         f"Of {model.name}'s {experiment.plan.size} folds, these scores are undefined: {counts}. They get no verdict.",
-        remedy=f"Each fold gives its reason. {_remedy_for_undefined(experiment, list(partial.values()))}",
+        remedy=f"Each fold gives its reason. {remedy}",
+        change=change,
         model=model.name,
         folds=undefined_folds,
     )
 
 
-def _remedy_for_undefined(experiment: Experiment, scores: list[Score]) -> str:
+def _remedy_for_undefined(experiment: Experiment, scores: list[Score]) -> tuple[str, Change | None]:
     if any(score.pooled is None for score in scores):
-        return "No choice of folds helps here, so name others in `metrics`."
+        return "No choice of folds helps here, so name others in `metrics`.", None
 
     # If the metric needs rare rows, there are about as many of them as folds on which it is defined.
     defined_in_a_repeat = min(score.folds_scored for score in scores) // experiment.plan.repeats
     folds = defined_in_a_repeat or min(FOLDS, experiment.plan.folds // 2)
     change = _with_larger_folds(experiment, folds)
     if change:
-        return f"Read `pooled`, or {change.clause} so that each fold holds more rows."
-    return "Read `pooled`."
+        return f"Read `pooled`, or {change.clause} so that each fold holds more rows.", change
+    return "Read `pooled`.", None
 
 
 def _unstable_tuning(experiment: Experiment, model: ModelResult) -> Iterator[Finding]:

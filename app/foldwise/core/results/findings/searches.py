@@ -9,6 +9,7 @@ from foldwise.core.experiment.effort import seconds_per_split
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.predictions import SearchFailures
 from foldwise.core.models.candidates import search_points
+from foldwise.core.results.advice.changes import in_models
 from foldwise.core.splitting.inner import FOLD_OPTIONS
 from foldwise_client.schemas.common import Finding
 from foldwise_client.schemas.requests import Model
@@ -54,13 +55,16 @@ def _could_be_faster(experiment: Experiment, model: Model) -> Finding:
 
     message = f"The search of {model.name} makes {inner_fits:,} inner fits. "
     remedy = "Set tune.race to true."
+    change = in_models(experiment, [model.name], {"tune.race": True})
     if sharing_helps:
         message += f"Shared inner folds would need {shared_fits:,}. "
         remedy = 'Set tune.race to true, and tune.inner to "shared".'
+        change = in_models(experiment, [model.name], {"tune.race": True, "tune.inner": "shared"})
     message += f"A race could drop weak candidates after the first {fits_per_inner_fold:,} or fewer."
     return search_could_be_faster(
         message,
         remedy=remedy,
+        change=change,
         model=model.name,
         inner_fits=inner_fits,
         inner_fits_if_shared=shared_fits if sharing_helps else None,

@@ -66,6 +66,7 @@ def time_column_finding(table: Table, experiment: Experiment, steps_forward: Map
     return possible_time_order(
         f"{quoted(name)} looks like a time{disorder}. These folds train on rows later than those they test.",
         remedy=remedy,
+        change=change,
         column=name,
     )
 
@@ -89,5 +90,6 @@ def autocorrelation_finding(table: Table, experiment: Experiment) -> Finding | N
     return possible_time_order(
         f"Each row's target resembles the previous row's (correlation {autocorrelation:.2f}), as in a time series.",
         remedy=remedy,
+        change=change,
         autocorrelation=autocorrelation,
     )

@@ -8,7 +8,8 @@ from foldwise.core.data.finding_kinds import finding_kind
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.predictions import ModelSummary
 from foldwise.core.inference.resolution import single_run_bound
-from foldwise.core.results.advice.folds import can_add_repeats
+from foldwise.core.results.advice.changes import Change
+from foldwise.core.results.advice.folds import MANY_REPEATS, can_add_repeats, with_more_repeats
 from foldwise.core.splitting.schemes import REPEATS
 from foldwise_client.digits import figure
 from foldwise_client.schemas.common import Finding
@@ -87,15 +88,17 @@ def until_findings(experiment: Experiment, margins: list[float]) -> Iterator[Fin
         yield margin_reached(message, remedy="None is needed.", repeats=repeats, partition_margin=widest)
         return
 
+    change = None
     if widest is None:
         remedy = "See the scores' `reasons` for why it is undefined."
     elif repeats < until.max_repeats:
         remedy = "These rows allow no more distinct partitions, so accept a wider margin."
     else:
         remedy = "See `repeats_needed`, and raise max_repeats or accept a wider margin."
+        change = Change({"cv.until.max_repeats": max(2 * until.max_repeats, MANY_REPEATS)})
     reached = "undefined" if widest is None else figure(widest, 2)
     message = f"After {repeats} repeats the widest partition margin is {reached}, not {until.margin:g}."
-    yield margin_missed(message, remedy=remedy, repeats=repeats, partition_margin=widest)
+    yield margin_missed(message, remedy=remedy, change=change, repeats=repeats, partition_margin=widest)
 
 
 def _rows_to_judge(experiment: Experiment, model: ModelSummary) -> UnusualRows | None:
@@ -130,13 +133,14 @@ def _few_repeats_findings(experiment: Experiment, model: ModelSummary) -> Iterat
     if not _is_large(single_run_bound(score.partition_sd, repeats), score.mean, experiment):
         return
 
+    change = with_more_repeats(experiment)
     if can_add_repeats(experiment):
         remedy = f"Set cv.repeats to {REPEATS} to measure it."
     else:
         remedy = "These rows allow no more distinct partitions, so go by the interval."
     name = model.result.name
     message = f"{REPEATS_IN_WORDS[repeats]} repeats cannot measure how far the {metric} of {name} moves between runs."
-    yield swing_unknown(message, remedy=remedy, model=name, repeats=repeats)
+    yield swing_unknown(message, remedy=remedy, change=change, model=name, repeats=repeats)
 
 
 def _swing_findings(experiment: Experiment, model: ModelSummary, rows: UnusualRows | None) -> Iterator[Finding]:
@@ -163,6 +167,7 @@ def _swing_findings(experiment: Experiment, model: ModelSummary, rows: UnusualRo
             f"Two single runs of {name} can differ by {figure(swing, 2)} in {metric}. "
             f"The likely cause is {cause.description}.",
             remedy=cause.remedy,
+            change=with_more_repeats(experiment),
             model=name,
             resolution_single_run=swing,
             cause=cause.code,

@@ -8,7 +8,7 @@ from foldwise.core.data.arrays import Array, Ints
 from foldwise.core.data.finding_kinds import finding_kind
 from foldwise.core.data.table import Values
 from foldwise.core.experiment.experiment import Experiment
-from foldwise.core.results.advice.changes import without_features
+from foldwise.core.results.advice.changes import dropping_features, without_features
 from foldwise.core.results.findings.leaks import search
 from foldwise.core.results.findings.leaks.classification import SampledLabels
 from foldwise.core.results.findings.leaks.patterns import suspect_pattern
@@ -116,4 +116,7 @@ def _describe(predictor: Predictor) -> str:
 
 def _finding(experiment: Experiment, message: str, columns: list[str], strength: float) -> Finding:
     remedy = f"Unless really known before the target is, {without_features(experiment, columns)}."
-    return possible_leak(message, remedy=remedy, column=columns[0], columns=columns, strength=float(strength))
+    change = dropping_features(experiment, columns)
+    return possible_leak(
+        message, remedy=remedy, change=change, column=columns[0], columns=columns, strength=float(strength)
+    )
