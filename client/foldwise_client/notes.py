@@ -2,7 +2,7 @@
 
 from foldwise_client.by_segment import featured_model, segment_table
 from foldwise_client.digits import Digits, figure
-from foldwise_client.errors import quoted
+from foldwise_client.errors import in_words, quoted
 from foldwise_client.schemas.analyses import FinalFitResult, ImportanceResult
 from foldwise_client.schemas.common import Finding
 from foldwise_client.schemas.comparisons import Comparison
@@ -22,6 +22,7 @@ def notes_on(result: Result | None) -> dict[str, list[str]]:
         "Comparisons": _comparison_lines(result),
         "Segments": _segment_lines(result),
         "Sites": _site_lines(result),
+        "Ensemble weights": _ensemble_lines(result),
         "Thresholds": _threshold_lines(result),
         "Most important columns": _importance_lines(result.analyses.importance),
         "Final fit": _final_fit_lines(result.analyses.final_fit),
@@ -91,6 +92,22 @@ def _site_lines(result: Result) -> list[str]:
     return [pooled.summary for pooled in answer.models if pooled.model == model]
 
 
+def weights_in_words(weights: dict[str, float]) -> str:
+    """List an ensemble's members with their weights, largest first. Those without any weight are only named."""
+    largest_first = sorted(weights, key=lambda name: -weights[name])
+    weighted = ", ".join(f"{name} {weights[name]:.2f}" for name in largest_first if weights[name] > 0)
+    unused = [name for name in largest_first if weights[name] == 0]
+    return f"{weighted}; none for {in_words(unused)}" if unused else weighted
+
+
+def _ensemble_lines(result: Result) -> list[str]:
+    lines = []
+    for model in result.models:
+        if model.weights:
+            lines.append(f"{model.name}, as a mean over the folds: {weights_in_words(model.weights)}.")
+    return lines
+
+
 def _threshold_lines(result: Result) -> list[str]:
     lines = []
     for model in result.models:
@@ -129,6 +146,8 @@ def _final_fit_lines(final_fit: FinalFitResult | None) -> list[str]:
     settings = [f"{name}={value}" for name, value in final_fit.params.items()]
     if final_fit.threshold is not None:
         settings.append(f"threshold {figure(final_fit.threshold)}")
+    if final_fit.weights:
+        settings.append(f"the weights {weights_in_words(final_fit.weights)}")
     with_settings = f", with {', '.join(settings)}" if settings else ""
     lines = [f"{final_fit.model}, on all rows{with_settings}."]
 

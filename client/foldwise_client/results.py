@@ -220,7 +220,8 @@ class Results(Session):
         """Build the model as an unfitted, plain scikit-learn object, with the final fit's parameters and threshold.
 
         By default it is the final fit's model, or else the best one. Fit it on a data frame of the table. With an
-        `exposure`, fit it to the target over the exposure, with the exposure as the sample weight.
+        `exposure`, fit it to the target over the exposure, with the exposure as the sample weight. An ensemble is a
+        VotingClassifier or VotingRegressor, whose sample weights must go to each member: see docs/best-model.md.
         """
         shipped = self._connection.json("GET", "evaluations", id_of(evaluation), "pipeline", params={"model": model})
         catalog = self._connection.json("GET", "catalog")

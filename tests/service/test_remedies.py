@@ -306,6 +306,7 @@ AFTER_FITS = [
     # Models
     Case("not_converged", CLASSES, {"models": [model("LogisticRegression", max_iter=1)]}, then={"params.max_iter": 99}),
     Case("model_failed", CLASSES, {"models": [TOO_MANY_NEIGHBOURS, BAYES]}, then={"models": [NEIGHBOURS, BAYES]}),
+    Case("member_left_out", CLASSES, {"models": [TOO_MANY_NEIGHBOURS, BAYES, TREE, {"ensemble": {}}]}),
     Case(
         "candidates_failed",
         CLASSES,

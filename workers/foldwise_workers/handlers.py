@@ -2,7 +2,7 @@
 
 from sqlalchemy.orm import Session
 
-from foldwise.core.experiment.units import FitUnit, PlanUnit, SearchUnit, SummaryUnit
+from foldwise.core.experiment.units import FinalFitUnit, FitUnit, PlanUnit, SearchUnit, SummaryUnit
 from foldwise.infra.services import Services
 from foldwise.predictions.reuse import find_reuse_source, reused_fits_for
 from foldwise.work import states
@@ -37,6 +37,9 @@ def assignment_for(db: Session, evaluation: EvaluationRow, unit_row: UnitRow) ->
         case PlanUnit():
             split_count = evaluation.plan["folds"] * len(evaluation.partitions)
             assignment.reused = _reused_fits(db, evaluation, FitUnit(0, split_count))
+            assignment.files = fits_files_of(db, evaluation.id)
+        case FinalFitUnit():
+            # An ensemble chooses its weights on its members' stored predictions.
             assignment.files = fits_files_of(db, evaluation.id)
         case SummaryUnit():
             assignment.files = fits_files_of(db, evaluation.id)

@@ -115,12 +115,24 @@ def _submit(client: Client, arguments: Namespace, request: dict[str, Any], read_
         message = "A script repeats the training, and these predictions exist already."
         raise Invalid("not_applicable", message, remedy="Leave out --script.")
 
+    if arguments.ensemble:
+        request["models"] = _with_ensemble(request.get("models") or with_defaults()["models"])
+        with_defaults.cache_clear()
+
     threshold = threshold_of(arguments)
     if threshold is not None:
         request["models"] = _with_threshold(with_defaults()["models"], threshold)
     if arguments.challenger or arguments.champion or arguments.require:
         fill_in_metrics(request["gate"], lambda: with_defaults()["metrics"][0])
     return client.submit(dataset, **request)
+
+
+def _with_ensemble(models: Any) -> Any:
+    """Add an ensemble of the models, unless they have one. Any other value than a list is for the service to refuse."""
+    if not isinstance(models, list):
+        return models
+    has_one = any(isinstance(model, dict) and model.get("ensemble") is not None for model in models)
+    return models if has_one else [*models, {"ensemble": {}}]
 
 
 def _with_threshold(models: list[dict[str, Any]], threshold: object) -> list[dict[str, Any]]:

@@ -12,8 +12,10 @@ import numpy as np
 
 from foldwise.core.data.arrays import Array
 from foldwise.core.experiment.experiment import Experiment
+from foldwise.core.experiment.final_ensemble import fit_ensemble_on_all_rows
 from foldwise.core.experiment.final_fit import final_plan, fit_on_all_rows
 from foldwise.core.experiment.inputs import with_test_rows
+from foldwise.core.experiment.predictions import Predictions
 from foldwise.core.experiment.scoring import FoldResult, failed_fold, score_fits
 from foldwise.core.experiment.store import Store
 from foldwise.core.experiment.units import FinalFitUnit, FittingUnit, FitUnit, SearchUnit
@@ -163,6 +165,8 @@ def _fit_finally(
 
     models = {unit.position: models[unit.position]}
     measure = partial(fit_on_all_rows, experiment, inputs.store.test_table)
+    if models[unit.position].members:
+        measure = partial(fit_ensemble_on_all_rows, Predictions(experiment, inputs.store), inputs.excluded)
     _, arrays = _measure(measure, context, plan, range(1), models, inputs, options)
     return UnitResult(unit, list(models), arrays, fits_run=context.tally["fits"])
 

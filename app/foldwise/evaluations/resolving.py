@@ -90,6 +90,7 @@ def preview_of(table: Table, experiment: Experiment, content: str) -> Preview:
     """Describe what an experiment would do. `content` is the dataset's hash."""
     splits = sum(workload.variants(experiment).values())
     fits_on_one_split = sum(fits_per_split(model, experiment.plan.folds) for model in experiment.request.models)
+    fits_on_one_split += sum(experiment.out_of_fold_fits(model) for model in experiment.request.models)
     balances = experiment.balance(0, min(experiment.plan.size, PREVIEWED_FOLDS))
     seconds_to_two_digits = float(f"{workload.estimated_seconds(experiment):.2g}")
 
@@ -97,7 +98,7 @@ def preview_of(table: Table, experiment: Experiment, content: str) -> Preview:
         request=experiment.request.model_dump(mode="json"),
         plan=experiment.summary(content),
         folds=[FoldBalance(**balance._asdict()) for balance in balances],
-        fits_total=splits * len(experiment.fitted_models),
+        fits_total=splits * (len(experiment.fitted_models) + len(experiment.ensembles)),
         fits_with_tuning=round(workload.fits_of_each_model(experiment) * fits_on_one_split),
         estimated_seconds=seconds_to_two_digits,
         findings=finish_findings(inspect(table, experiment), experiment),

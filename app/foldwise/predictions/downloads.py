@@ -38,6 +38,8 @@ def inner_folds_of(experiment: Experiment, model_name: str | None) -> InnerFolds
 
     choices = set()
     for model in experiment.request.models:
+        if model.ensemble and model.name == model_name:
+            return experiment.out_of_fold_plan
         inner_folds = InnerFolds.of(model)
         if inner_folds is None or model_name not in (None, model.name):
             continue

@@ -5,6 +5,7 @@ import re
 from foldwise.report.filters import CODE_SPAN, counted
 from foldwise_client import display
 from foldwise_client.by_segment import featured_model, segment_table
+from foldwise_client.notes import weights_in_words
 from foldwise_client.schemas.analyses import SegmentsResult
 from foldwise_client.schemas.evaluations import Evaluation
 from foldwise_client.schemas.results import Result
@@ -44,6 +45,7 @@ def markdown_of(evaluation: Evaluation, *, linked: bool) -> str:
         f"### Foldwise: {target} in {dataset_name}",
         f"**Verdict:** {_message(displayed.summary)}",
         _table(displayed),
+        *_weights(evaluation.result),
         _notes(evaluation),
         *_by_segment(evaluation.result),
         _footer(evaluation, linked=linked),
@@ -77,6 +79,24 @@ def _cells(row: list[str]) -> list[str]:
 
 def _table_line(cells: list[str]) -> str:
     return f"| {' | '.join(cells)} |"
+
+
+def _weights(result: Result | None) -> list[str]:
+    """Write a paragraph on each ensemble's weights: those of the final fit if it has one, or else their mean."""
+    if result is None:
+        return []
+
+    final_fit = result.analyses.final_fit
+    paragraphs = []
+    for model in result.models:
+        weights = model.weights
+        origin = "as a mean over the folds"
+        if final_fit and final_fit.model == model.name:
+            weights = final_fit.weights
+            origin = "in the final fit"
+        if weights:
+            paragraphs.append(f"**Weights in {_escape(model.name)},** {origin}: {_escape(weights_in_words(weights))}.")
+    return paragraphs
 
 
 def _notes(evaluation: Evaluation) -> str:

@@ -12,10 +12,11 @@ from foldwise.core.data.table import Table, Values
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.fitting.loading import EXTREME, within_range
 from foldwise.core.models.libraries.tree import FromTraining, Node, walk
-from foldwise.core.models.shipping import FIXED_THRESHOLD, weight_parameter
+from foldwise.core.models.shipping import FIXED_THRESHOLD, is_ensemble, weight_parameter
 from foldwise.core.models.source_code import imports_of, source
 from foldwise.core.models.target_form import uploaded_labels
 from foldwise.core.models.training import Training
+from foldwise.core.models.weighted_votes import fit_with_weights
 from foldwise.core.scoring.catalog import METRICS
 from foldwise.core.scoring.replay import score_replayed
 from foldwise.core.splitting.inner import InnerFolds
@@ -24,7 +25,7 @@ from foldwise.predictions.opening import store_of
 from foldwise.predictions.shipping import model_to_ship
 from foldwise.predictions.store import EvaluationStore
 from foldwise.report.rendering import TEMPLATES
-from foldwise.report.script_models import settings_of, settings_source, why_left_out
+from foldwise.report.script_models import ensemble_settings, settings_of, settings_source, why_left_out
 from foldwise.web.context import owned
 from foldwise.work.tables import EvaluationRow, ModelRow
 from foldwise_client.errors import Conflict, Gone
@@ -55,8 +56,18 @@ def script_of(services: Services, project: str, evaluation_id: str) -> str:
         reason = why_left_out(row, experiment)
         if reason:
             left_out[row.name] = reason
-        else:
+        elif row.name in experiment.candidates:
             settings[row.name] = settings_of(store, row)
+
+    ensembles = {}
+    for row in model_rows:
+        if row.name in settings or row.name in left_out:
+            continue
+        ensemble = ensemble_settings(store, row, settings) if row.status == "succeeded" else None
+        if ensemble is None:
+            left_out[row.name] = "It is an ensemble that has not finished, or one of whose members is not reproduced."
+        else:
+            ensembles[row.name] = ensemble
 
     tuned = [model for model in request.models if model.name in settings and InnerFolds.of(model)]
     metrics = [METRICS[name] for name in _metrics_in_use(experiment, tuned)]
@@ -77,6 +88,7 @@ def script_of(services: Services, project: str, evaluation_id: str) -> str:
         time=_time_orders(store.table, as_list(request.time)) if needs_time else None,
         imports=imports_of([list(settings.values()), final and final.tree]),
         models={name: settings_source(model_settings) for name, model_settings in settings.items()},
+        ensembles={name: settings_source(ensemble) for name, ensemble in ensembles.items()},
         left_out=left_out,
         tuned=tuned,
         groups=_splits_by_group(list(settings.values())),
@@ -131,6 +143,9 @@ def _describe_final(final: FinalModel, experiment: Experiment) -> dict[str, obje
 
     decides_by_cost = request.models[request.position(final.name)].decides_by_cost
     call = f"final_model().fit({arguments})"
+    weighs_members = has_weight and is_ensemble(final.tree)
+    if weighs_members:
+        call = f"fit_with_weights(final_model(), {arguments}, {weights})"
     if parameter and final.tree.cls == FIXED_THRESHOLD:
         # FixedThresholdClassifier passes no weights on, but it predicts with an estimator that is fitted already.
         call = f"model = final_model(); model.estimator.fit({arguments})"
@@ -140,6 +155,7 @@ def _describe_final(final: FinalModel, experiment: Experiment) -> dict[str, obje
         "call": call,
         "classes": list(uploaded_labels(experiment.targets)) if decides_by_cost else None,
         "weight_parameter": parameter,
+        "fit_with_weights": getsource(fit_with_weights) if weighs_members else None,
         "loses_weights": has_weight and parameter is None,
     }
 

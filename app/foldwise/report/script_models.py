@@ -1,5 +1,6 @@
 """Describes each model for the reproduction script: its pipeline, its candidates, and how its search chooses."""
 
+from collections.abc import Collection
 from dataclasses import asdict, replace
 from zlib import crc32
 
@@ -34,6 +35,9 @@ def why_left_out(row: ModelRow, experiment: Experiment) -> str | None:
     if row.status == "failed":
         return "It failed in the service."
 
+    if row.name not in experiment.candidates:
+        # An ensemble is reproduced if its members are, which `ensemble_settings` finds out.
+        return None
     specs = experiment.candidates[row.name]
     if specs[0].estimator.adapter.takes_time:
         return "It is the service's own baseline, which scikit-learn does not have."
@@ -76,6 +80,24 @@ def settings_of(store: EvaluationStore, row: ModelRow) -> dict[str, object]:
         "threshold": _threshold(model),
         "dropped_after": row.dropped_after,
     }
+
+
+def ensemble_settings(store: EvaluationStore, row: ModelRow, reproduced: Collection[str]) -> dict[str, object] | None:
+    """Gather the weights and the threshold of each split. None means that a member with weight is not reproduced."""
+    experiment = store.experiment
+    model = experiment.request.models[row.position]
+    names = [member.name for member in experiment.members_of(model).values()]
+    fits = store.fits(row.position)
+    assert fits.weights is not None
+
+    splits = []
+    for weights, stored_threshold in zip(fits.weights.tolist(), fits.records["threshold"].tolist(), strict=True):
+        used = {name: weight for name, weight in zip(names, weights, strict=True) if weight > 0}
+        if not used.keys() <= set(reproduced):
+            return None
+        threshold = stored_threshold if model.threshold_rule else _threshold(model)
+        splits.append((used, threshold))
+    return {"members": names, "splits": splits}
 
 
 def settings_source(settings: dict[str, object]) -> dict[str, str]:

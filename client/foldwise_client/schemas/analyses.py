@@ -194,6 +194,8 @@ class FinalFitResult(Explained):
     params: dict[str, Any] = Field(default_factory=dict)
     """The model's own, with what tuning and early stopping chose on all rows."""
     threshold: float | None = None
+    weights: dict[str, float] | None = Field(None, exclude_if=lambda weights: weights is None)
+    """Only for an ensemble: each member's weight, as chosen on all rows."""
     scores: dict[str, HeldOutScore] = Field(default_factory=dict)
     """On the test dataset, if it holds the target."""
     test_rows: int | None = None

@@ -189,8 +189,18 @@ class PredictionColumns(Request):
         return [name for name in (self.prediction, *probabilities, self.score) if name is not None]
 
 
+class Ensemble(Request):
+    """A weighted mean of other models' predictions. The weights are chosen afresh inside each fold's training rows."""
+
+    of: list[Name] | None = Field(None, min_length=2)
+    """The names of its members. Left out, they are all the other models that the service fits."""
+    metric: str | None = None
+    """What the weights are chosen by. Left out, it is the first of `metrics` if that is a loss on each probability or
+    number, and otherwise `log_loss` or `mse`."""
+
+
 class Model(Request):
-    """One model to evaluate: an estimator, a pipeline, columns of the table, or predictions that are uploaded."""
+    """One model to evaluate: an estimator, a pipeline, an ensemble, columns of the table, or uploaded predictions."""
 
     name: Name | None = None
     estimator: str | None = None
@@ -210,6 +220,13 @@ class Model(Request):
     """The caller trains this model and uploads its out-of-fold predictions."""
     columns: PredictionColumns | None = None
     """Where the table already has this model's predictions. Nothing is trained, and every row is a test row."""
+    ensemble: Ensemble | None = Field(None, exclude_if=lambda ensemble: ensemble is None)
+    """In place of `estimator`: a weighted mean of other models of this request."""
+
+    @property
+    def needs_inner_predictions(self) -> bool:
+        """Whether each split's training rows are predicted on inner folds for it."""
+        return self.ensemble is not None
 
     @property
     def decides_by_cost(self) -> bool:

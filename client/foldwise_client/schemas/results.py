@@ -111,6 +111,8 @@ class ModelResult(Reply):
     scores: dict[str, Score] = Field(default_factory=dict)
     tuning: Tuning | None = None
     threshold: Thresholds | None = None
+    weights: dict[str, float] | None = Field(None, exclude_if=lambda weights: weights is None)
+    """Only for an ensemble: each member's weight, as a mean over the folds."""
     unusual_rows: UnusualRows | None = None
     reasons: dict[str, Reason] = Field(default_factory=dict)
 

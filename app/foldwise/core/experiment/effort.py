@@ -13,6 +13,8 @@ SAMPLED_SETS = 20
 
 def seconds_per_split(experiment: Experiment, model: Model) -> float:
     """Guess the time of a model's fits on one split: on one core, with its inner fits, and without racing."""
+    if model.ensemble:
+        return _seconds_of_ensemble(experiment, model)
     specs = experiment.candidates.get(model.name or "")
     if not specs:
         return 0
@@ -29,6 +31,13 @@ def seconds_per_split(experiment: Experiment, model: Model) -> float:
     inner_fits_per_candidate = (fits_per_split(model, experiment.plan.folds) - 1) / len(specs)
     fits = inner_fits_per_candidate * len(sets) + 1
     return fits * sum(costs) / len(costs)
+
+
+def _seconds_of_ensemble(experiment: Experiment, model: Model) -> float:
+    """Guess the time of an ensemble's inner fits. Its members' own fits are counted with them."""
+    first_specs = [experiment.candidates[member.name][0] for member in experiment.members_of(model).values()]
+    seconds = [_seconds_per_fit(experiment, spec) for spec in first_specs]
+    return experiment.out_of_fold_fits(model) * sum(seconds) / len(seconds)
 
 
 def _seconds_per_fit(experiment: Experiment, spec: ModelSpec) -> float:

@@ -57,8 +57,18 @@ class Experiment:
 
     @property
     def fitted_models(self) -> list[ResolvedModel]:
-        """The models that the service fits."""
-        return [model for model in self.request.models if source_of(model).can_fit]
+        """The models that the service fits from specs of their own. Ensembles have none, and are not among them."""
+        return [model for model in self.request.models if source_of(model).can_fit and not model.ensemble]
+
+    @property
+    def ensembles(self) -> list[ResolvedModel]:
+        return [model for model in self.request.models if model.ensemble]
+
+    def members_of(self, model: Model) -> dict[int, ResolvedModel]:
+        """Give an ensemble's members by their positions, in the order of its `of`. Any other model has none."""
+        names = as_list(model.ensemble.of) if model.ensemble else []
+        positions = [self.request.position(name) for name in names]
+        return {position: self.request.models[position] for position in positions}
 
     @cached_property
     def candidates(self) -> dict[str, list[ModelSpec]]:
@@ -101,7 +111,9 @@ class Experiment:
         return METRICS[self.request.metrics[0]]
 
     def tuning_metric(self, model: Model) -> Metric | None:
-        """Give the metric by which a model's search chooses. It is None for a scorer that no metric here equals."""
+        """Give the metric by which a search or an ensemble chooses. It is None for a scorer that no metric equals."""
+        if model.ensemble and model.ensemble.metric:
+            return METRICS[model.ensemble.metric]
         if model.tune and model.tune.metric:
             return METRICS[model.tune.metric]
         if model.tune and model.tune.scoring:
@@ -139,6 +151,23 @@ class Experiment:
     def can_share_folds(self) -> bool:
         """Whether the other outer folds can serve as inner folds."""
         return not self.resampling.forward and self.plan.trains is None and self.plan.folds >= 3
+
+    @property
+    def out_of_fold_plan(self) -> InnerFolds:
+        """The inner folds on which training rows are predicted: shared ones, unless nested ones take fewer fits."""
+        nested = InnerFolds()
+        shared_fits_per_split = (self.plan.folds - 1) / 2
+        if self.can_share_folds and shared_fits_per_split <= nested.folds:
+            return InnerFolds(shared=True)
+        return nested
+
+    def out_of_fold_fits(self, model: Model) -> float:
+        """Count the fits that predict one split's training rows for a model. A shared one counts half."""
+        if not model.needs_inner_predictions:
+            return 0
+        folds = self.out_of_fold_plan
+        fits_per_spec = (self.plan.folds - 1) / 2 if folds.shared else folds.folds
+        return fits_per_spec * max(len(self.members_of(model)), 1)
 
     @property
     def first_repeats(self) -> int:
@@ -222,6 +251,9 @@ class Experiment:
 
 def fits_per_split(model: Model, folds: int) -> float:
     """Count a model's fits on one split, with its inner fits. A shared one counts half for each of its outer folds."""
+    if model.ensemble:
+        # It takes its members' fits. Its inner ones are in `Experiment.out_of_fold_fits`.
+        return 0
     inner_folds = InnerFolds.of(model)
     if inner_folds is None:
         return 1 if source_of(model).can_fit else 0

@@ -6,7 +6,7 @@ It gives the model to ship, and that model's predictions for a test table. `resu
 import json
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,17 +18,27 @@ from foldwise.core.experiment.predictions import Predictions
 from foldwise.core.experiment.units import FinalFitUnit
 from foldwise.core.fitting.early_stopping import validation_rows
 from foldwise.core.fitting.fit import fit
+from foldwise.core.fitting.grids import predict
 from foldwise.core.fitting.models import ModelToFit
-from foldwise.core.fitting.run import predict
 from foldwise.core.fitting.searches.tuning import decide
 from foldwise.core.fitting.split import Split
 from foldwise.core.fitting.thresholds import at_least_cost
+from foldwise.core.models.spec import ModelSpec
 from foldwise.core.splitting.plan import UNTESTED, Plan
 from foldwise.core.tasks.outputs import Outputs
 from foldwise_client.errors import Invalid, unknown
 from foldwise_client.schemas.common import Reason
 
 NO_MODEL = Reason(code="model_failed", message="The model failed, or none that can be shipped has a complete score.")
+
+
+class FinalMember(NamedTuple):
+    """One member of an ensemble, as the final fit chose it. Its `choice` and `rounds` are as in `Final`."""
+
+    position: int
+    weight: float
+    choice: int
+    rounds: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -43,6 +53,8 @@ class Final:
     """The parameters that take the place of early stopping."""
     outputs: Outputs | None
     """For the rows of the test table, if there is one."""
+    members: tuple[FinalMember, ...] = ()
+    """For an ensemble: the members that have any weight."""
 
 
 def check_final_fit(experiment: Experiment) -> None:
@@ -58,7 +70,7 @@ def check_final_fit(experiment: Experiment) -> None:
     if not _eligible_positions(experiment, options.model):
         raise Invalid(
             "not_applicable",
-            "An external model or SeasonalNaive cannot be fitted on all rows here.",
+            "An external model or SeasonalNaive cannot be fitted on all rows here, alone or in an ensemble.",
             remedy="Name another model, or leave it out.",
             field="analyses.final_fit",
         )
@@ -71,6 +83,10 @@ def shippable(experiment: Experiment) -> list[str]:
         is_forecast = specs[0].estimator.adapter.takes_time
         if not is_forecast:
             names.append(name)
+
+    for ensemble in experiment.ensembles:
+        if all(member.name in names for member in experiment.members_of(ensemble).values()):
+            names.append(ensemble.name)
     return names
 
 
@@ -116,22 +132,31 @@ def fit_on_all_rows(
     # A search that shares the outer folds takes those of the first repeat.
     decision = decide(replace(split, partition=experiment.plan.test_fold[0]), model)
     spec = model.candidates[decision.choice]
-
-    # Early stopping finds the number of rounds, and the shipped model then trains on all rows for as long.
-    rounds = {}
-    split_for_spec = split.for_spec(spec)
-    if validation_rows(split_for_spec, spec):
-        stopped_early = fit(split_for_spec, spec)
-        rounds = dict(spec.estimator.adapter.without_early_stopping(stopped_early))
+    rounds = rounds_on_all_rows(split, spec)
 
     outputs = predict(split, spec.with_params(**rounds), decision.threshold)
-    if model.decides_by_cost and test_table is not None:
-        all_rows = np.arange(test_table.rows)
-        cost_values = read_cost_values(test_table, experiment.request, all_rows)
-        outputs = at_least_cost(outputs, experiment.targets.task, cost_values)
+    outputs = decided_by_cost(experiment, test_table, model, outputs)
 
     chosen = json.dumps([decision.choice, decision.threshold, rounds])
     return {"chosen": np.array(chosen), **outputs.arrays()}
+
+
+def rounds_on_all_rows(split: Split, spec: ModelSpec) -> dict[str, Any]:
+    """Let early stopping find the number of rounds. The shipped model then trains on all rows for as long."""
+    split_for_spec = split.for_spec(spec)
+    if not validation_rows(split_for_spec, spec):
+        return {}
+    stopped_early = fit(split_for_spec, spec)
+    return dict(spec.estimator.adapter.without_early_stopping(stopped_early))
+
+
+def decided_by_cost(experiment: Experiment, test_table: Table | None, model: ModelToFit, outputs: Outputs) -> Outputs:
+    """Give each row of the test table its label of least expected cost, if the model decides so."""
+    if not model.decides_by_cost or test_table is None:
+        return outputs
+    all_rows = np.arange(test_table.rows)
+    cost_values = read_cost_values(test_table, experiment.request, all_rows)
+    return at_least_cost(outputs, experiment.targets.task, cost_values)
 
 
 def read_final_fit(predictions: Predictions, failed: Collection[int]) -> Final | Reason | None:
@@ -148,8 +173,9 @@ def read_final_fit(predictions: Predictions, failed: Collection[int]) -> Final |
         return Reason(code="fit_failed", message=str(arrays["error"]))
 
     choice, threshold, rounds = json.loads(str(arrays.pop("chosen")))
+    members = tuple(FinalMember(*member) for member in json.loads(str(arrays.pop("members", "[]"))))
     outputs = Outputs(**arrays) if options.test_dataset_id else None
-    return Final(position, choice, threshold, rounds, outputs)
+    return Final(position, choice, threshold, rounds, outputs, members)
 
 
 def _eligible_positions(experiment: Experiment, asked: str | None) -> list[int]:

@@ -41,14 +41,14 @@ def identity_of(content: str, experiment: Experiment, model: ResolvedModel, type
     request = experiment.request
     folds = request.cv.model_dump(exclude=NOT_IN_LINEAGE, exclude_defaults=True)
     specs = experiment.candidates.get(model.name, [])
-    depends_on_positive_label = model.tune or any(spec.weighs_class_one for spec in specs)
+    depends_on_positive_label = model.tune or model.ensemble or any(spec.weighs_class_one for spec in specs)
 
     lineage = digest(
         FITS_VERSION,
         content,
         roles_of(request),
         folds,
-        _describe_model(experiment, model, types),
+        _describe_model(content, experiment, model, types),
         _describe_search(experiment, model),
         depends_on_positive_label and request.positive_label,
     )
@@ -56,13 +56,17 @@ def identity_of(content: str, experiment: Experiment, model: ResolvedModel, type
     return Identity(lineage, fit_key)
 
 
-def _describe_model(experiment: Experiment, model: ResolvedModel, types: str) -> dict[str, str]:
+def _describe_model(content: str, experiment: Experiment, model: ResolvedModel, types: str) -> dict[str, str]:
     request = experiment.request
     description = {}
     if source_of(model).is_supplied:
         description["external"] = model.name
     elif source_of(model).is_in_table:
         description["columns"] = _describe_columns(experiment, model)
+    elif model.ensemble:
+        members = experiment.members_of(model).values()
+        lineages = [identity_of(content, experiment, member, types).lineage for member in members]
+        description["ensemble"] = digest(lineages, model.ensemble.metric)
     else:
         description["spec"] = spec_of(model, request).key
 
@@ -114,7 +118,7 @@ def _describe_search(experiment: Experiment, model: ResolvedModel) -> list[Any] 
 
 
 def _tuning_metric_name(experiment: Experiment, model: ResolvedModel) -> str | None:
-    metric = experiment.tuning_metric(model) if model.tune else None
+    metric = experiment.tuning_metric(model) if model.tune or model.ensemble else None
     return metric.name if metric else None
 
 
@@ -135,6 +139,12 @@ def _earlier_fits_were_wrong(experiment: Experiment, model: ResolvedModel) -> bo
 
 def library_versions(experiment: Experiment, model: ResolvedModel) -> dict[str, str]:
     """Give the version of each library that the model's fits use."""
+    if model.ensemble:
+        of_members: dict[str, str] = {}
+        for member in experiment.members_of(model).values():
+            of_members |= library_versions(experiment, member)
+        return of_members
+
     specs = experiment.candidates.get(model.name, [])
     # Only a pipeline's candidates can differ in their libraries.
     if not model.pipeline:
@@ -176,6 +186,8 @@ FIRST_TUNE_FIELDS = {"grid", "random", "candidates", "folds"}
 def first_release_identity(content: str, experiment: Experiment, model: ResolvedModel) -> Identity | None:
     """Give the hashes that release 3d47bfe gave the model, or None where its fits were faulty."""
     request = experiment.request
+    if model.ensemble:
+        return None
     if request.text or experiment.is_one_test_set or _earlier_fits_were_wrong(experiment, model):
         return None
     for spec in experiment.candidates.get(model.name, []):

@@ -5,13 +5,14 @@ from collections.abc import Collection
 from foldwise.core.data.request import ResolvedModel
 from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
-from foldwise.core.experiment.final_fit import Final, best_position, read_final_fit, shippable
+from foldwise.core.experiment.final_fit import Final, FinalMember, best_position, read_final_fit, shippable
 from foldwise.core.experiment.predictions import Predictions
 from foldwise.core.fitting.early_stopping import draws_validation_rows
 from foldwise.core.models.candidates import model_at, search_points
 from foldwise.core.models.libraries.tree import Node
 from foldwise.core.models.pipelines import read_node
-from foldwise.core.models.shipping import shipped, weighs_other_class_at_home, with_threshold
+from foldwise.core.models.shipping import shipped, shipped_member, vote_of, weighs_other_class_at_home, with_threshold
+from foldwise.core.models.spec import ModelSpec
 from foldwise.core.models.training import seed_of
 from foldwise_client.errors import Conflict
 from foldwise_client.schemas.common import Reason
@@ -56,11 +57,19 @@ def tree_to_ship(
         raise Conflict("not_exportable", message, remedy="Download the script, whose final_model() does.")
     if final is None or final.position != position:
         final = _without_final_fit(experiment, model, position)
-    return model.name, _tree_of(table, experiment, model, final)
+
+    tree = _tree_of_ensemble(table, experiment, final) if final.members else _tree_of(table, experiment, model, final)
+    if final.threshold is not None:
+        tree = with_threshold(tree, final.threshold, experiment.targets)
+    return model.name, tree
 
 
 def _without_final_fit(experiment: Experiment, model: ResolvedModel, position: int) -> Final:
     """Stand in for the final fit of a model that has nothing to choose."""
+    if model.ensemble:
+        remedy = "Submit it again with analyses.final_fit for this model. Its fits are reused."
+        raise Conflict("no_final_fit", f"Only a final fit can choose the weights of {model.name}.", remedy=remedy)
+
     spec = experiment.candidates[model.name][0]
     stops_early = draws_validation_rows(spec, experiment.targets, experiment.request.cv, experiment.targets.size)
     if model.tune or model.threshold_metric or stops_early:
@@ -74,10 +83,7 @@ def _without_final_fit(experiment: Experiment, model: ResolvedModel, position: i
 def _tree_of(table: Table, experiment: Experiment, model: ResolvedModel, final: Final) -> Node:
     request = experiment.request
     targets = experiment.targets
-    spec = experiment.candidates[model.name][final.choice].with_params(**final.rounds)
-    if weighs_other_class_at_home(spec, targets):
-        message = "At home, scale_pos_weight would weigh the label that sorts last, and here that is the negative one."
-        raise Conflict("not_exportable", message, remedy="Write the target as 0 and 1, with 1 for the positive label.")
+    spec = _chosen_spec(experiment, final)
 
     # The caller's own tree is given back, unless the service has changed its last step.
     chosen = model_at(model, search_points(model, request.cv.seed)[final.choice])
@@ -85,5 +91,27 @@ def _tree_of(table: Table, experiment: Experiment, model: ResolvedModel, final: 
     if chosen.pipeline is not None and not final.rounds and not spec.ignored:
         written = read_node(chosen.pipeline, "pipeline")
 
-    tree = shipped(spec, written, table, targets, text=as_list(request.text), seed=seed_of(request.cv.seed, 0))
-    return tree if final.threshold is None else with_threshold(tree, final.threshold, targets)
+    return shipped(spec, written, table, targets, text=as_list(request.text), seed=seed_of(request.cv.seed, 0))
+
+
+def _tree_of_ensemble(table: Table, experiment: Experiment, final: Final) -> Node:
+    request = experiment.request
+    targets = experiment.targets
+    seed = seed_of(request.cv.seed, 0)
+
+    trees = {}
+    for member in final.members:
+        name = request.models[member.position].name
+        spec = _chosen_spec(experiment, member)
+        trees[name] = shipped_member(spec, table, targets, text=as_list(request.text), seed=seed)
+    return vote_of(trees, [member.weight for member in final.members], targets)
+
+
+def _chosen_spec(experiment: Experiment, final: Final | FinalMember) -> ModelSpec:
+    """Give the spec that the final fit chose, unless it would do something else at home."""
+    name = experiment.request.models[final.position].name
+    spec = experiment.candidates[name][final.choice].with_params(**final.rounds)
+    if weighs_other_class_at_home(spec, experiment.targets):
+        message = "At home, scale_pos_weight would weigh the label that sorts last, and here that is the negative one."
+        raise Conflict("not_exportable", message, remedy="Write the target as 0 and 1, with 1 for the positive label.")
+    return spec

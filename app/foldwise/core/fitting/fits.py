@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.recfunctions import require_fields
 from scipy.special import expit
 
-from foldwise.core.data.arrays import Array, Ints
+from foldwise.core.data.arrays import Array, Floats, Ints
 from foldwise.core.tasks.outputs import Outputs
 
 # What is kept of each split's fit, besides its predictions. A field that an older file lacks reads as zero.
@@ -25,7 +25,7 @@ RECORD = np.dtype(
     ]
 )
 # A file holds these for each model, besides its outputs.
-NOT_OUTPUTS = ("records", "scores")
+NOT_OUTPUTS = ("records", "scores", "weights")
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,8 @@ class Fits:
     """In the order of `Plan.tested`."""
     records: Array
     """One RECORD for each split."""
+    weights: Floats | None = None
+    """For an ensemble: by split (rows) and member (columns). NaN stands for a member that could not be fitted."""
 
     @classmethod
     def untuned(cls, outputs: Outputs, test_sizes: Ints, seconds: float) -> "Fits":
@@ -48,7 +50,8 @@ class Fits:
     def join(parts: Sequence["Fits"]) -> "Fits":
         outputs = Outputs.join([part.outputs for part in parts])
         records = np.concatenate([part.records for part in parts])
-        return Fits(outputs, records)
+        weights = [part.weights for part in parts if part.weights is not None]
+        return Fits(outputs, records, np.concatenate(weights) if weights else None)
 
     def cut(self, start: int, stop: int) -> "Fits":
         """Select a range of the splits."""
@@ -56,11 +59,14 @@ class Fits:
         first_row = test_sizes[:start].sum()
         stop_row = test_sizes[:stop].sum()
         outputs = self.outputs.take(slice(first_row, stop_row))
-        return Fits(outputs, self.records[start:stop].copy())
+        weights = None if self.weights is None else self.weights[start:stop]
+        return Fits(outputs, self.records[start:stop].copy(), weights)
 
     def to_arrays(self, position: int) -> dict[str, Array]:
         """Name the arrays for a file. Whatever `from_arrays` can work out again to the last digit is left out."""
         arrays = self.outputs.arrays() | {"records": self.records}
+        if self.weights is not None:
+            arrays["weights"] = self.weights
 
         prediction = self.outputs.prediction
         if prediction.dtype == np.int32 and prediction.size:
@@ -86,7 +92,7 @@ class Fits:
         records = arrays[f"{position}.records"]
         if records.dtype != RECORD:
             records = require_fields(records, RECORD)
-        return cls(Outputs(**outputs), records)
+        return cls(Outputs(**outputs), records, arrays.get(f"{position}.weights"))
 
 
 def _shortened(probability: Array, score: Array | None) -> Array:

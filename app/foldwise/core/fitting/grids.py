@@ -17,6 +17,7 @@ from foldwise.core.fitting.shortcuts import (
     ridge,
 )
 from foldwise.core.fitting.split import Split
+from foldwise.core.fitting.thresholds import at_threshold
 from foldwise.core.models.spec import ModelSpec
 from foldwise.core.tasks.outputs import Outputs
 
@@ -112,6 +113,15 @@ def fit_together(split: Split, candidates: Sequence[ModelSpec], together: Candid
     for spec, outputs in zip(specs, by_shortcut, strict=True):
         all_outputs.append(outputs or fit_and_predict(split, spec))
     return [in_target_units(outputs, specs[0]) for outputs in all_outputs]
+
+
+def predict(split: Split, spec: ModelSpec, threshold: float | None) -> Outputs:
+    """Fit one candidate on the split's training rows, and predict its test rows."""
+    (alone,) = candidate_sets([spec])
+    (outputs,) = fit_together(split, [spec], alone)
+    if not all(np.isfinite(array).all() for array in outputs.arrays().values()):
+        raise ValueError("The model's predictions hold NaN or infinity.")
+    return at_threshold(outputs, threshold, split.context.targets.positive)
 
 
 def in_target_units(outputs: Outputs, spec: ModelSpec) -> Outputs:

@@ -59,10 +59,11 @@ InnerFits = dict[tuple[int, int], InnerFit]
 @dataclass(frozen=True)
 class ModelToFit:
     candidates: list[ModelSpec]
+    """An ensemble has none."""
     inner_folds: InnerFolds | None = None
     """None for a model that chooses nothing."""
     metric: Metric | None = None
-    """What a search chooses by. With a `scorer`, it is the metric that means the same, if there is one."""
+    """What a search or an ensemble chooses by. With a `scorer`, it is any metric that means the same."""
     scorer: LibraryScorer | None = None
     """The scorer of a caller's own search."""
     error_score: float | Literal["raise"] = np.nan
@@ -72,6 +73,10 @@ class ModelToFit:
     decides_by_cost: bool = False
     """Whether it has no threshold, and predicts each row's label of least expected cost."""
     race: bool = False
+    members: Mapping[int, "ModelToFit"] = field(default_factory=dict)
+    """The models of an ensemble, by their positions in the request."""
+    out_of_fold: InnerFolds | None = None
+    """The inner folds on which its training rows are predicted, if it needs that."""
     known: Mapping[int, Fits] = field(default_factory=dict)
     """Stored fits to use in place of new ones, by their first split."""
     decisions: Mapping[int, Decision] = field(default_factory=dict)
@@ -80,6 +85,12 @@ class ModelToFit:
     @cached_property
     def candidate_sets(self) -> list[CandidateSet]:
         return candidate_sets(self.candidates)
+
+    @property
+    def has_callers_pipeline(self) -> bool:
+        if self.members:
+            return any(member.has_callers_pipeline for member in self.members.values())
+        return self.candidates[0].takes_frame
 
     @property
     def has_search(self) -> bool:

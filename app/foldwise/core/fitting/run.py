@@ -4,7 +4,8 @@ import math
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from time import perf_counter
 
 import numpy as np
@@ -12,15 +13,15 @@ import sklearn
 from sklearn.exceptions import ConvergenceWarning
 
 from foldwise.core.data.arrays import Array
+from foldwise.core.fitting.ensembles import choose_mixture, mixed, no_member_left
 from foldwise.core.fitting.fits import RECORD, Fits
-from foldwise.core.fitting.grids import candidate_sets, fit_together
+from foldwise.core.fitting.grids import predict
 from foldwise.core.fitting.models import Decision, InnerFits, ModelToFit
 from foldwise.core.fitting.searches.tuning import decide
 from foldwise.core.fitting.shortcuts.ridge_folds import across_folds
-from foldwise.core.fitting.split import FitContext, Split
-from foldwise.core.fitting.thresholds import NoThreshold, at_least_cost, at_threshold
+from foldwise.core.fitting.split import FitContext, InnerOutputs, Split
+from foldwise.core.fitting.thresholds import NoThreshold, at_least_cost
 from foldwise.core.models.libraries.sklearn_private import KNOWN_VERSION
-from foldwise.core.models.spec import ModelSpec
 from foldwise.core.splitting.plan import Plan
 from foldwise.core.tasks.outputs import Outputs
 from foldwise_client.schemas.common import UNSTORABLE, Reason
@@ -59,6 +60,16 @@ class _ModelProgress:
     failure: Failure | None = None
     shared_fits: dict[int, InnerFits] = field(default_factory=dict)
     """The inner fits that the folds of the present repeat share, by outer fold."""
+    members: dict[int, "_ModelProgress"] = field(default_factory=dict)
+    """For an ensemble: those of its members that this run also fits as models of their own, by position."""
+
+    def fit_of(self, split: int) -> Fits | None:
+        """Give the fit of the split that the run is at, unless the model has failed before it."""
+        if self.next_split <= split:
+            return None
+        latest = self.fits[-1]
+        place = split - self.next_split + len(latest.records)
+        return latest.cut(place, place + 1)
 
 
 def run_splits(
@@ -75,10 +86,12 @@ def run_splits(
     No split starts after `seconds`, except to finish a repeat whose folds share inner fits.
     """
     deadline = perf_counter() + seconds
-    progress = {position: _ModelProgress(model, splits.start) for position, model in models.items()}
+    progress = _at_the_start(models, splits)
     folds_share_fits = any(_shares_inner_fits(model) for model in models.values())
+    inner_outputs: InnerOutputs = {}
 
     index = _first_unfitted(progress, splits)
+    repeat = index // plan.folds
     with configured(context):
         while index < splits.stop:
             starts_repeat = index % plan.folds == 0
@@ -89,10 +102,17 @@ def run_splits(
                     model_progress.shared_fits.clear()
 
             split = Split.of(context, plan, index)
+            if split.repeat != repeat:
+                inner_outputs.clear()
+                repeat = split.repeat
+
             for position, model_progress in progress.items():
                 if model_progress.failure is None and model_progress.next_split == index:
-                    announce(position, index)
-                    _advance(model_progress, split, plan, splits)
+                    announce_fit = partial(announce, position, index)
+                    announce_fit()
+                    split_of_model = _sharing(split, model_progress.model, inner_outputs, announce_fit)
+                    _advance(model_progress, split_of_model, plan, splits)
+            inner_outputs.pop(int(split.test[0]), None)
             index = _first_unfitted(progress, splits)
     announce(None, 0)
 
@@ -108,8 +128,27 @@ def run_splits(
     return splits_done, outcomes
 
 
+def _at_the_start(models: Mapping[int, ModelToFit], splits: range) -> dict[int, _ModelProgress]:
+    """Line up the models. Ensembles come last, since they take their members' fits."""
+    in_order = sorted(models, key=lambda position: bool(models[position].members))
+    progress = {position: _ModelProgress(models[position], splits.start) for position in in_order}
+    for model_progress in progress.values():
+        fitted_members = model_progress.model.members.keys() & progress.keys()
+        model_progress.members = {position: progress[position] for position in fitted_members}
+    return progress
+
+
+def _sharing(split: Split, model: ModelToFit, inner_outputs: InnerOutputs, announce: Callable[[], None]) -> Split:
+    """Give the split what `out_of_fold` needs, if the model will call that."""
+    if model.out_of_fold is None:
+        return split
+    return replace(split, inner_outputs=inner_outputs, before_inner_fit=announce)
+
+
 def _shares_inner_fits(model: ModelToFit) -> bool:
-    """Say whether the model searches here, on inner folds that its outer folds share."""
+    """Say whether the model makes inner fits here, on inner folds that its outer folds share."""
+    if model.out_of_fold is not None and model.out_of_fold.shared:
+        return True
     return model.inner_folds is not None and model.inner_folds.shared and not model.decisions
 
 
@@ -125,6 +164,8 @@ def _advance(progress: _ModelProgress, split: Split, plan: Plan, splits: range) 
     index = progress.next_split
     try:
         fits = model.known.get(index)
+        if fits is None and model.members:
+            fits = _fit_ensemble(split, index, progress)
         if fits is None and index == splits.start:
             fits = _fit_all_at_once(split.context, model, plan, splits)
         if fits is None:
@@ -175,6 +216,47 @@ def _fit_one_split(split: Split, index: int, model: ModelToFit, shared_fits: dic
     return Fits(outputs, record)
 
 
+def _fit_ensemble(split: Split, index: int, progress: _ModelProgress) -> Fits:
+    """Choose an ensemble's weights on the training rows, and mix its members' predictions for the test rows."""
+    ensemble = progress.model
+    member_fits = _fits_of_members(split, index, progress)
+
+    started = perf_counter()
+    choices = {position: int(fits.records["choice"][0]) for position, fits in member_fits.items()}
+    with watched(ensemble):
+        mixture = choose_mixture(split, ensemble, choices)
+    outputs = mixed(split, ensemble, mixture, {position: fits.outputs for position, fits in member_fits.items()})
+
+    seconds_of_members = sum(float(fits.records["seconds"][0]) for fits in member_fits.values())
+    fits = Fits.untuned(outputs, np.array([len(split.test)]), perf_counter() - started + seconds_of_members)
+    fits.records["threshold"] = mixture.threshold or 0
+    weights = [mixture.weights.get(position, np.nan) for position in ensemble.members]
+    return replace(fits, weights=np.array([weights]))
+
+
+def _fits_of_members(split: Split, index: int, progress: _ModelProgress) -> dict[int, Fits]:
+    """Gather the fit of each member on this split. One that cannot be fitted on it is left out.
+
+    A member that failed on another split is tried again, so that no split depends on which others ran before it.
+    """
+    member_fits = {}
+    errors = []
+    for position, member in progress.model.members.items():
+        member_progress = progress.members.get(position)
+        fits = None if member_progress is None else member_progress.fit_of(index)
+        try:
+            split.before_inner_fit()
+            member_fits[position] = fits or _fit_one_split(split, index, member, {})
+        except MemoryError:
+            raise
+        except Exception as error:
+            errors.append(error)
+
+    if not member_fits:
+        raise no_member_left(errors[0])
+    return member_fits
+
+
 def predict_as_decided(split: Split, model: ModelToFit, decision: Decision) -> Outputs:
     """Fit the chosen candidate, and label the test rows as the model's `threshold` says."""
     outputs = predict(split, model.candidates[decision.choice], decision.threshold)
@@ -182,15 +264,6 @@ def predict_as_decided(split: Split, model: ModelToFit, decision: Decision) -> O
         return outputs
     targets = split.context.targets
     return at_least_cost(outputs, targets.task, targets.cost_values_of(split.test))
-
-
-def predict(split: Split, spec: ModelSpec, threshold: float | None) -> Outputs:
-    """Fit one candidate on the split's training rows, and predict its test rows."""
-    (alone,) = candidate_sets([spec])
-    (outputs,) = fit_together(split, [spec], alone)
-    if not all(np.isfinite(array).all() for array in outputs.arrays().values()):
-        raise ValueError("The model's predictions hold NaN or infinity.")
-    return at_threshold(outputs, threshold, split.context.targets.positive)
 
 
 def measure_splits(
@@ -214,9 +287,10 @@ def measure_splits(
         split = Split.of(context, plan, index)
         for position, model in models.items():
             announce(position, index)
+            split_of_model = _sharing(split, model, {}, partial(announce, position, index))
             try:
                 with sklearn.config_context(assume_finite=context.shortcuts), watched(model):
-                    measured = measure(split, model)
+                    measured = measure(split_of_model, model)
             except Exception as error:
                 measured = {"error": np.array(reason_for(error).message)}
             for name, array in measured.items():
@@ -243,8 +317,7 @@ def configured(context: FitContext) -> AbstractContextManager[None]:
 def watched(model: ModelToFit) -> Iterator[list[warnings.WarningMessage]]:
     """Collect the warnings of solvers that did not converge, and silence all others."""
     # What a caller's pipeline hands from step to step is checked, as it would be at home.
-    is_callers_pipeline = model.candidates[0].takes_frame
-    checked = sklearn.config_context(assume_finite=False) if is_callers_pipeline else nullcontext()
+    checked = sklearn.config_context(assume_finite=False) if model.has_callers_pipeline else nullcontext()
     with warnings.catch_warnings(record=True) as caught, checked:
         warnings.simplefilter("ignore")
         warnings.simplefilter("always", ConvergenceWarning)

@@ -20,6 +20,7 @@ from foldwise.core.models.target_form import PLAIN, TargetForm, target_form
 from foldwise.core.models.training import Training, seed_of
 from foldwise.core.splitting.inner import InnerFolds, inner_plan
 from foldwise.core.splitting.plan import Plan
+from foldwise.core.tasks.outputs import Outputs
 from foldwise.core.tasks.targets import Targets
 
 # Prepared matrices are kept for the next model only while they are this small in all.
@@ -28,6 +29,8 @@ KEPT_CELLS = 20_000_000
 SHARED_ROWS = 50_000
 
 CacheKey = tuple[object, ...]
+InnerOutputs = dict[int, dict[CacheKey, Outputs]]
+"""Predictions on inner folds, by the first test row of the outer split that they serve."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,10 @@ class Split:
     partition: Ints | None = None
     """The outer fold that tests each row in this repeat."""
     target_form: TargetForm = PLAIN
+    inner_outputs: InnerOutputs = field(default_factory=dict)
+    """What `out_of_fold` has predicted so far. The splits of a repeat may share it."""
+    before_inner_fit: Callable[[], None] = field(default=lambda: None)
+    """Called before each fit of `out_of_fold`, so that a worker times each one by itself."""
 
     # Copies of a split share these caches. Its inner splits share `_prepared` too, each under its `_inner_fold`.
     _prepared: dict[CacheKey, Prepared] = field(default_factory=dict)
@@ -68,6 +75,11 @@ class Split:
         train, test = plan.split(index)
         repeat = index // plan.folds
         return cls(context, train, test, repeat, plan.test_fold[repeat])
+
+    @property
+    def is_fold_of_whole_table(self) -> bool:
+        """Whether it trains on every row outside its fold, so that it can share inner fits with the other folds."""
+        return self.partition is not None and len(self.train) + len(self.test) == self.context.targets.size
 
     # The target
 
@@ -221,6 +233,7 @@ class Split:
             self,
             train=self.train[train],
             test=self.train[test],
+            inner_outputs={},
             _bins={},
             _inner_plans={},
             _own_inner_splits={},

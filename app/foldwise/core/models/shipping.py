@@ -1,6 +1,7 @@
 """Writes a model as plain scikit-learn that its user can fit on a data frame, with the frame's own names and labels."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +19,8 @@ Steps = list[tuple[str, Any]]
 LOG_TARGET = Importable("sklearn.compose", "TransformedTargetRegressor")
 FIXED_THRESHOLD = Importable("sklearn.model_selection", "FixedThresholdClassifier")
 VOTE = Importable("sklearn.ensemble", "VotingClassifier")
+MEAN = Importable("sklearn.ensemble", "VotingRegressor")
+PARAMETERS_OF_A_VOTE = ("estimators", "voting", "weights", "n_jobs", "flatten_transform", "verbose")
 
 
 def shipped(
@@ -28,16 +31,14 @@ def shipped(
     by_label = _training_at_home(columns, targets, seed)
     by_number = replace(by_label, classes=None)
 
-    fit_params = build(dict(spec.fit_params), by_label)
-    model = spec.model.with_params(**spec.estimator.adapter.as_params(fit_params))
+    model = _last_step(spec, by_label)
     labels = uploaded_labels(targets)
     refusing = [node for node in spec.given_the_labels if refuses_labels(node, labels)]
 
     if written is not None and not refusing:
         root = _settled(_as_written(written, spec), by_label)
     else:
-        first_step = select(list(spec.features)) if spec.takes_frame else columns.reading_step()
-        transformers: Steps = [("features", first_step), *spec.transformers]
+        transformers = _transformers(spec, columns)
         pipeline_class = SAMPLING_PIPELINE if spec.resamples else PIPELINE
         pipeline = pipeline_class([*transformers, ("model", model)])
         if not refusing:
@@ -49,10 +50,64 @@ def shipped(
         else:
             root = _vote_of_one(_settled(pipeline, by_number), by_number)
 
+    return _on_scale_of_target(root, spec)
+
+
+def shipped_member(spec: ModelSpec, table: Table, targets: Targets, *, text: Sequence[str], seed: int) -> Node:
+    """Make the tree of one member of a vote, which hands it class numbers. Its last step is always named `model`."""
+    columns = ShippedColumns(spec, table, text)
+    by_number = replace(_training_at_home(columns, targets, seed), classes=None)
+    pipeline_class = SAMPLING_PIPELINE if spec.resamples else PIPELINE
+    pipeline = pipeline_class([*_transformers(spec, columns), ("model", _last_step(spec, by_number))])
+    return _on_scale_of_target(_settled(pipeline, by_number), spec)
+
+
+def vote_of(members: Mapping[str, Node], weights: Sequence[float], targets: Targets) -> Node:
+    """Make the tree of an ensemble, from the tree of each member by its name."""
+    voters = list(zip(_names_for_a_vote(list(members)), members.values(), strict=True))
+    if targets.task.predicts_classes:
+        return VOTE(voters, voting="soft", weights=list(weights))
+    return MEAN(voters, weights=list(weights))
+
+
+def is_ensemble(root: Node) -> bool:
+    """Say whether `vote_of` made this tree, with or without a threshold round it."""
+    if root.cls == FIXED_THRESHOLD and root.args:
+        return is_ensemble(root.args[0])
+    return root.cls in (VOTE, MEAN) and "weights" in root.params
+
+
+def _names_for_a_vote(names: list[str]) -> list[str]:
+    """Change the names that scikit-learn would refuse: those of its parameters, and those with a double underscore."""
+    taken = set(PARAMETERS_OF_A_VOTE)
+    allowed_names = []
+    for name in names:
+        stem = re.sub("_+", "_", name).removesuffix("_")
+        allowed = stem
+        number = 1
+        while not allowed or allowed in taken:
+            number += 1
+            allowed = f"{stem}_{number}"
+        taken.add(allowed)
+        allowed_names.append(allowed)
+    return allowed_names
+
+
+def _transformers(spec: ModelSpec, columns: ShippedColumns) -> Steps:
+    first_step = select(list(spec.features)) if spec.takes_frame else columns.reading_step()
+    return [("features", first_step), *spec.transformers]
+
+
+def _last_step(spec: ModelSpec, training: Training) -> Node:
+    """Give the spec's model, with the arguments of its `fit` as parameters."""
+    fit_params = build(dict(spec.fit_params), training)
+    return spec.model.with_params(**spec.estimator.adapter.as_params(fit_params))
+
+
+def _on_scale_of_target(root: Node, spec: ModelSpec) -> Node:
     if spec.log_target:
         return LOG_TARGET(root, func=Importable("numpy", "log1p"), inverse_func=Importable("numpy", "expm1"))
-    shipped_root: Node = root
-    return shipped_root
+    return root
 
 
 def with_threshold(model: Node, threshold: float, targets: Targets) -> Node:
@@ -71,6 +126,8 @@ def weighs_other_class_at_home(spec: ModelSpec, targets: Targets) -> bool:
 
 def weight_parameter(root: Node) -> str | None:
     """Name the keyword by which a shipped model's `fit` takes sample weights. Return None if none reaches it."""
+    if is_ensemble(root):
+        return None
     if root.cls in (LOG_TARGET, FIXED_THRESHOLD) and root.args:
         return weight_parameter(root.args[0])
     if not is_pipeline(root):

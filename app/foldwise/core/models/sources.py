@@ -2,11 +2,9 @@
 
 This is the one file of the service that works out which source a model has. Other code asks the source what it can do.
 
-A new source is an entry here, a case in `source_of`, and the one step that makes its predictions:
-
-- If they exist before any fit, as in columns of the table, `experiment/scoring.py` has `score_supplied` for them.
-- If they follow from other models' predictions, as an ensemble's do, they get a stage in `planning/planner.py`,
-  after those models' splits, and its unit gets a case in `run_unit.py`.
+A new source is an entry here, a case in `source_of`, and the one step that makes its predictions. If they exist before
+any fit, as in columns of the table, `experiment/scoring.py` has `score_supplied` for them. An ensemble is no source of
+its own: like a search, it is a procedure that the service can run on any rows.
 
 Scores, comparisons and findings read stored predictions, whatever their source.
 """

@@ -86,7 +86,11 @@ def _next_splits(
     start = predictions.splits_done
     stop = experiment.plan.size
     if experiment.request.cv.race and len(models) > 1 and start < experiment.first_splits:
-        stop = min(race.next_look(experiment.plan.folds, start), experiment.first_splits)
+        look = race.next_look(experiment.plan.folds, start)
+        if _shares_inner_predictions(experiment):
+            # A look within a repeat would part the folds that share fits.
+            look = max(look, experiment.plan.folds)
+        stop = min(look, experiment.first_splits)
 
     jobs = []
     decisions: dict[int, dict[int, Decision]] = {}
@@ -106,7 +110,7 @@ def _fit_units(experiment: Experiment, splits: range) -> list[FittingUnit]:
     """Make the unit for these splits of the main plan, followed by those of the other variants if they are due."""
     # A shared search that runs inside the unit needs all folds of a repeat at once.
     light_shared_searches = set(searches.shared_searches(experiment)) - set(searches.heavy_searches(experiment))
-    step = experiment.plan.folds if light_shared_searches else 1
+    step = experiment.plan.folds if light_shared_searches or _shares_inner_predictions(experiment) else 1
     units: list[FittingUnit] = [FitUnit(splits.start, splits.stop, MAIN, step)]
 
     # The other variants come with the last of the first repeats, when a race is over.
@@ -115,6 +119,12 @@ def _fit_units(experiment: Experiment, splits: range) -> list[FittingUnit]:
             if variant != MAIN:
                 units.append(FitUnit(0, split_count, variant, step))
     return units
+
+
+def _shares_inner_predictions(experiment: Experiment) -> bool:
+    """Say whether the folds of a repeat share the fits that predict their training rows."""
+    are_needed = any(model.needs_inner_predictions for model in experiment.request.models)
+    return are_needed and experiment.out_of_fold_plan.shared
 
 
 def _with_more_repeats(predictions: Predictions, excluded: Collection[int]) -> Experiment | None:

@@ -48,6 +48,10 @@ def losers(predictions: Predictions, excluded: Collection[int]) -> list[int]:
         return []
 
     protected = _protected_names(experiment)
+    for position in running:
+        # An ensemble needs its members' fits anyway, and test scores must not choose among them.
+        protected.update(member.name for member in experiment.members_of(models[position]).values())
+
     has_lost = _have_lost(predictions, running)
     return [
         position

@@ -84,7 +84,7 @@ def fits_of_each_model(experiment: Experiment) -> int:
 
 def estimated_seconds(experiment: Experiment) -> float:
     """Guess how long all fits take on one core."""
-    seconds_for_all_models = sum(seconds_per_split(experiment, model) for model in experiment.fitted_models)
+    seconds_for_all_models = sum(seconds_per_split(experiment, model) for model in experiment.request.models)
     return fits_of_each_model(experiment) * seconds_for_all_models
 
 
@@ -101,13 +101,16 @@ def _model_to_fit(experiment: Experiment, model: ResolvedModel) -> ModelToFit:
     threshold = model.threshold if isinstance(model.threshold, float) else None
     rule = model.threshold_rule
     tune = model.tune
+    members = experiment.members_of(model)
     return ModelToFit(
-        candidates=experiment.candidates[model.name],
+        candidates=[] if members else experiment.candidates[model.name],
         inner_folds=InnerFolds.of(model),
-        metric=experiment.tuning_metric(model) if tune else None,
+        metric=experiment.tuning_metric(model) if tune or members else None,
         scorer=LibraryScorer(tune.scoring) if tune and tune.scoring else None,
         error_score=math.nan if tune is None or tune.error_score is None else tune.error_score,
         threshold=ThresholdChoice(rule) if rule else threshold,
         decides_by_cost=model.decides_by_cost,
         race=tune is not None and tune.race,
+        members={position: _model_to_fit(experiment, member) for position, member in members.items()},
+        out_of_fold=experiment.out_of_fold_plan if model.needs_inner_predictions else None,
     )

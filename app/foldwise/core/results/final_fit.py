@@ -9,6 +9,7 @@ from foldwise.core.experiment.held_out import scores_on_test
 from foldwise.core.experiment.held_out_findings import findings_on_test, rows_in_training
 from foldwise.core.models.candidates import search_points
 from foldwise.core.results.analyses.analysis import Outcome, Section
+from foldwise.core.results.ensembles import final_weights
 from foldwise_client.digits import Digits, figure
 from foldwise_client.schemas.analyses import FinalFitResult
 from foldwise_client.schemas.common import Finding, Reason
@@ -38,6 +39,7 @@ def final_fit_result(outcome: Outcome) -> FinalFitResult | None:
     tuned_params = search_points(model, request.cv.seed)[final.choice]
     params = model.params | tuned_params | final.rounds
     answer = FinalFitResult(model=model.name, params=params, threshold=final.threshold)
+    answer.weights = final_weights(experiment, final)
 
     test_table = predictions.store.test_table
     if test_table is None or final.outputs is None:

@@ -15,6 +15,7 @@ from foldwise.core.inference.resolution import RESOLUTION_FIELDS
 from foldwise.core.inference.scores import incomplete, summarise_scores
 from foldwise.core.models.candidates import search_points
 from foldwise.core.models.sources import source_of
+from foldwise.core.results.ensembles import mean_weights
 from foldwise.core.results.rows import unusual_rows
 from foldwise.core.scoring.catalog import METRICS
 from foldwise.core.scoring.metric import Metric
@@ -57,6 +58,8 @@ def summarise_model(predictions: Predictions, position: int) -> ModelSummary:
         result.items_missing = 0 if is_lacking is None else int(is_lacking.sum())
     if model.tune:
         result.tuning = _tuning(experiment, model, fits.records, outer=scores[experiment.primary.name])
+    if fits.weights is not None:
+        result.weights = mean_weights(experiment, model, fits.weights)
     if model.threshold_rule:
         result.threshold = _thresholds(model.threshold_rule, fits.records["threshold"])
     if model.decides_by_cost:

@@ -14,6 +14,7 @@ from foldwise.core.results.advice.patches import finish_findings
 from foldwise.core.results.analyses.analysis import Outcome
 from foldwise.core.results.analyses.catalog import analyses_of
 from foldwise.core.results.comparing import ComparedPairs
+from foldwise.core.results.ensembles import ensemble_findings, simpler_model_note
 from foldwise.core.results.final_fit import final_fit_findings, final_fit_result
 from foldwise.core.results.findings.attempts import attempt_findings
 from foldwise.core.results.findings.guesses import positive_class_note, task_note
@@ -77,6 +78,7 @@ def summarise(predictions: Predictions, table: Table, failures: Mapping[int, Rea
     findings = [
         *inspect(table, experiment, results.keys() - finished.keys()),
         *_model_findings(predictions, finished, results),
+        *ensemble_findings(predictions, results),
         *_comparison_findings(predictions, finished, ranked, comparisons, history),
         *analysis_findings,
     ]
@@ -92,13 +94,14 @@ def summarise(predictions: Predictions, table: Table, failures: Mapping[int, Rea
         seconds = {name: summary.seconds for name, summary in summaries.items()}
         sentences = [
             headline(ranked, comparisons, gate, experiment.primary, seconds),
+            simpler_model_note(ranked, comparisons),
             *_notes(experiment, table, results, reasons),
         ]
     else:
         sentences = ["Every model failed."]
 
     return Result(
-        summary=" ".join(sentences),
+        summary=" ".join(sentence for sentence in sentences if sentence),
         reasons=reasons,
         models=list(results.values()),
         comparisons=comparisons,

@@ -46,7 +46,7 @@ class InnerFolds(NamedTuple):
 
     @classmethod
     def of(cls, model: Model) -> "InnerFolds | None":
-        """Give a model's inner folds, or None if it chooses neither a candidate nor a threshold."""
+        """Give a model's inner folds, or None if no search chooses a candidate or a threshold for it."""
         tune = model.tune
         if tune is not None:
             return cls(
@@ -57,7 +57,8 @@ class InnerFolds(NamedTuple):
                 shared=tune.inner == "shared",
                 splitter=None if tune.splitter is None else json.dumps(tune.splitter, sort_keys=True),
             )
-        if model.threshold_metric:
+        # An ensemble chooses its threshold on the predictions that chose its weights.
+        if model.threshold_metric and not model.ensemble:
             return cls()
         return None
 

@@ -20,8 +20,7 @@ def decide(split: Split, model: ModelToFit, shared: dict[int, InnerFits] | None 
     if model.inner_folds is None:
         return Decision(threshold=model.fixed_threshold)
 
-    covers_table = len(split.train) + len(split.test) == split.context.targets.size
-    if model.inner_folds.shared and shared is not None and split.partition is not None and covers_table:
+    if model.inner_folds.shared and shared is not None and split.is_fold_of_whole_table:
         inner_folds: _NestedFolds | _SharedFolds = _SharedFolds(split, model, shared)
     else:
         inner_folds = _NestedFolds(split, model)

@@ -48,6 +48,8 @@ def _inner_folds_in_use(experiment: Experiment) -> dict[InnerFolds, str]:
         if inner_folds is not None and inner_folds.splitter is None:
             option = "tune.folds" if model.tune else "threshold"
             fields[inner_folds] = f"models.{position}.{option}"
+        if model.needs_inner_predictions:
+            fields.setdefault(experiment.out_of_fold_plan, f"models.{position}")
     return fields
 
 

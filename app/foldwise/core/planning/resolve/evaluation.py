@@ -8,6 +8,7 @@ from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.final_fit import check_final_fit
 from foldwise.core.planning.resolve.comparisons import check_gate, check_names, resolve_test
 from foldwise.core.planning.resolve.derived_plans import check_derived_plans
+from foldwise.core.planning.resolve.ensembles import finish_ensembles
 from foldwise.core.planning.resolve.metrics import resolve_metrics
 from foldwise.core.planning.resolve.models import models_of, resolve_models
 from foldwise.core.planning.resolve.one_test_set import as_test_set, check_item_columns
@@ -55,6 +56,7 @@ def resolve(table: Table, request: EvaluationRequest, limits: Limits) -> Experim
 
     # 5. What is asked of the scores. These defaults depend on the models and the folds.
     resolved.metrics = resolve_metrics(request, experiment)
+    finish_ensembles(experiment)
     resolved.compare.test = resolve_test(experiment)
     check_gate(experiment, table)
 

@@ -68,6 +68,15 @@ def require_one_series(name: str, experiment: Experiment, *, field: str) -> None
     raise Invalid("metric_not_suited", message, remedy=remedy, field=field)
 
 
+def check_metric_of_model(name: str, experiment: Experiment, model: str, *, field: str) -> None:
+    """Refuse a metric that the task or this one model cannot give."""
+    _check_use(MetricUse(name, field, model), experiment, _responses_of_models(experiment))
+
+
+def models_without_probabilities(experiment: Experiment) -> list[str]:
+    return _models_without("probability", _responses_of_models(experiment))
+
+
 def _responses_of_models(experiment: Experiment) -> Responses:
     """Find what each model gives, unless it is external. A search gives only what all its candidates do."""
     training = Training(seed=0, labels=list(experiment.targets.labels), numbers=[], categories=[])
@@ -78,6 +87,8 @@ def _responses_of_models(experiment: Experiment) -> Responses:
             responses[name] &= _responses_of(build(spec.model, training))
 
     for model in experiment.request.models:
+        if model.ensemble:
+            responses[model.name] = set(METHODS)
         if model.columns is not None:
             responses[model.name] = responses_of_columns(model.columns, experiment.targets.task)
     return responses

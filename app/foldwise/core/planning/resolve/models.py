@@ -9,6 +9,7 @@ from foldwise.core.models.libraries.catalog import classes, estimators
 from foldwise.core.models.sources import source_of
 from foldwise.core.planning.resolve.column_models import resolve_column_model
 from foldwise.core.planning.resolve.context import ModelContext
+from foldwise.core.planning.resolve.ensembles import resolve_ensemble
 from foldwise.core.planning.resolve.estimators import resolve_estimator, takes_the_frame
 from foldwise.core.planning.resolve.pipelines import resolve_pipeline
 from foldwise.core.planning.resolve.roles import in_table_order
@@ -48,9 +49,12 @@ def resolve_models(
     table: Table, request: EvaluationRequest, models: list[Model], targets: Targets, cv: ResolvedCV, limits: Limits
 ) -> list[ResolvedModel]:
     resolved = []
-    for position, (model, name) in enumerate(zip(models, _names(models), strict=True)):
+    names = _names(models)
+    for position, (model, name) in enumerate(zip(models, names, strict=True)):
         field = f"models.{position}"
-        if source_of(model).can_fit:
+        if model.ensemble:
+            resolved.append(resolve_ensemble(position, models, names, targets.task))
+        elif source_of(model).can_fit:
             features = _features(table, request, model, field)
             context = ModelContext(table, request, targets, cv, limits, features, field)
             resolved.append(_resolve_fitted(model, name, context))
@@ -178,6 +182,8 @@ def _unused_name(stem: str, taken: set[str | None]) -> str:
 
 
 def _class_name(model: Model) -> str:
+    if model.ensemble:
+        return "ensemble"
     if model.pipeline:
         return _last_class(model.pipeline)
     if model.columns and model.columns.names:

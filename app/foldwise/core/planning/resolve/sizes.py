@@ -33,16 +33,18 @@ def check_size_of_experiment(experiment: Experiment, limits: Limits) -> None:
     cv = experiment.request.cv
     later_repeats = _most_repeats(cv) - experiment.plan.repeats
     splits = fits_of_each_model(experiment) + later_repeats * cv.folds
-    _check_fits(experiment.request.models, splits=splits, folds=cv.folds, limits=limits)
+    models = experiment.request.models
+    out_of_fold_fits = sum(experiment.out_of_fold_fits(model) for model in models)
+    _check_fits(models, splits=splits, folds=cv.folds, limits=limits, further_fits=out_of_fold_fits)
 
 
 def _most_repeats(cv: ResolvedCV) -> int:
     return cv.until.max_repeats if cv.until else cv.repeats
 
 
-def _check_fits(models: Sequence[Model], *, splits: int, folds: int, limits: Limits) -> None:
+def _check_fits(models: Sequence[Model], *, splits: int, folds: int, limits: Limits, further_fits: float = 0) -> None:
     # A split counts as one fit even if no model is fitted here.
-    fits_on_one_split = max(sum(fits_per_split(model, folds) for model in models), 1)
+    fits_on_one_split = max(sum(fits_per_split(model, folds) for model in models) + further_fits, 1)
     fits = round(splits * fits_on_one_split)
     if fits > limits.max_fits:
         raise over_limit(f"This needs {fits:,} fits", "max_fits", limits, field="cv")

@@ -16,6 +16,7 @@ from foldwise.core.experiment.history import History
 from foldwise.core.experiment.predictions import Predictions
 from foldwise.core.fitting.models import ModelToFit
 from foldwise.core.fitting.split import Split
+from foldwise.core.models.sources import source_of
 from foldwise_client.errors import Invalid
 from foldwise_client.schemas.common import Finding, Reason, Reply, Request
 from foldwise_client.schemas.comparisons import Comparison
@@ -44,8 +45,8 @@ class Outcome:
     @property
     def fitted(self) -> dict[str, int]:
         """The `positions` of the models that the service fits."""
-        fitted_names = self.predictions.experiment.candidates
-        return {name: position for name, position in self.positions.items() if name in fitted_names}
+        models = self.predictions.experiment.request.models
+        return {name: position for name, position in self.positions.items() if source_of(models[position]).can_fit}
 
 
 class ForestRow(NamedTuple):

@@ -1,7 +1,9 @@
 """Importance: how much worse a model scores on held-out rows when one column is shuffled, or dropped before a refit."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from foldwise.core.data.finding_kinds import finding_kind
 from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.variants import Variant
+from foldwise.core.fitting.ensembles import choose_candidates, choose_mixture, predict_as_mixed
 from foldwise.core.fitting.models import ModelToFit
 from foldwise.core.fitting.run import predict_as_decided
 from foldwise.core.fitting.searches.tuning import decide
@@ -68,7 +71,7 @@ class ImportanceAnalysis(MeasuringAnalysis[Importance, ImportanceResult]):
         return 1
 
     def can_measure(self, model: ModelToFit) -> bool:
-        return _uses_features(model.candidates[0])
+        return any(_uses_features(spec) for spec in _first_specs(model))
 
     def measure(self, experiment: Experiment, split: Split, model: ModelToFit) -> Mapping[str, Array]:
         if self.options(experiment).method == "drop":
@@ -130,14 +133,33 @@ def _uses_features(spec: ModelSpec) -> bool:
     return not (adapter.ignores_features or adapter.takes_time)
 
 
+def _first_specs(model: ModelToFit) -> list[ModelSpec]:
+    """List the first candidate of the model, or of each member of an ensemble."""
+    models = model.members.values() or [model]
+    return [one_model.candidates[0] for one_model in models]
+
+
+def _columns_of(specs: Iterable[ModelSpec]) -> list[str]:
+    return list(dict.fromkeys(chain.from_iterable(spec.features for spec in specs)))
+
+
+def _decided(split: Split, model: ModelToFit) -> Callable[[Split], Outputs]:
+    """Make the model's choices on this split. Give the function that fits it with them, on this split or a copy."""
+    if not model.members:
+        return partial(predict_as_decided, model=model, decision=decide(split, model, {}))
+
+    choices = choose_candidates(split, model)
+    mixture = choose_mixture(split, model, choices)
+    return partial(predict_as_mixed, ensemble=model, choices=choices, mixture=mixture)
+
+
 def _outputs_with_each_column_shuffled(split: Split, model: ModelToFit) -> list[Outputs]:
     """Predict the test rows as they are, and then with each column in turn shuffled among them."""
-    decision = decide(split, model, {})
-    spec = model.candidates[decision.choice]
+    predict = _decided(split, model)
     rng = np.random.default_rng([split.context.cv.seed, RANDOM_STREAM, split.repeat, split.test[0]])
 
     # Each entry stands for one copy of the test rows. None is the intact copy.
-    copies: list[str | None] = [None, *spec.features]
+    copies: list[str | None] = [None, *_columns_of(_first_specs(model))]
     test_size = len(split.test)
     cells_per_copy = test_size * len(copies)
     copies_at_once = max(CELLS_AT_ONCE // cells_per_copy, 2)
@@ -145,7 +167,7 @@ def _outputs_with_each_column_shuffled(split: Split, model: ModelToFit) -> list[
     outputs = []
     for first_copy in range(0, len(copies), copies_at_once):
         shuffled_columns = copies[first_copy : first_copy + copies_at_once]
-        joined = predict_as_decided(_with_shuffled_copies(split, shuffled_columns, rng), model, decision)
+        joined = predict(_with_shuffled_copies(split, shuffled_columns, rng))
 
         # The copies' predictions lie end to end.
         for start in range(0, len(shuffled_columns) * test_size, test_size):
@@ -171,25 +193,32 @@ def _with_shuffled_copies(split: Split, columns: Sequence[str | None], rng: np.r
 
 def _outputs_without_each_column(split: Split, model: ModelToFit) -> list[Outputs]:
     """Run the model's whole procedure with every column, and then without each column in turn."""
-    first_spec = model.candidates[0]
+    specs = _first_specs(model)
     outputs = [_tune_and_predict(split, model)]
 
-    for name in first_spec.features:
-        if first_spec.takes_frame or name in split.context.features.texts:
+    for name in _columns_of(specs):
+        is_in_frame = any(spec.takes_frame and name in spec.features for spec in specs)
+        if is_in_frame or name in split.context.features.texts:
             # A step may ask for the column by name, so it stays, with one value in every row.
-            constant_split = _with_constant_column(split, name, in_frame=first_spec.takes_frame)
+            constant_split = _with_constant_column(split, name, in_frame=is_in_frame)
             outputs.append(_tune_and_predict(constant_split, model))
         else:
-            other_columns = tuple(column for column in first_spec.features if column != name)
-            candidates = [replace(spec, features=other_columns) for spec in model.candidates]
-            smaller_model = replace(model, candidates=candidates)
-            outputs.append(_tune_and_predict(split, smaller_model))
+            outputs.append(_tune_and_predict(split, _without_column(model, name)))
     return outputs
 
 
+def _without_column(model: ModelToFit, name: str) -> ModelToFit:
+    candidates = []
+    for spec in model.candidates:
+        other_columns = tuple(column for column in spec.features if column != name)
+        candidates.append(replace(spec, features=other_columns))
+    members = {position: _without_column(member, name) for position, member in model.members.items()}
+    return replace(model, candidates=candidates, members=members)
+
+
 def _tune_and_predict(split: Split, model: ModelToFit) -> Outputs:
-    decision = decide(split, model, {})
-    return predict_as_decided(split, model, decision)
+    predict = _decided(split, model)
+    return predict(split)
 
 
 def _with_constant_column(split: Split, name: str, *, in_frame: bool) -> Split:
@@ -211,7 +240,7 @@ def _rearranged(split: Split, rows: Ints, source_rows: Mapping[str, Ints]) -> Sp
 
     train = np.arange(len(split.train))
     test = np.arange(len(split.train), len(rows))
-    return Split(context, train, test, split.repeat, partition)
+    return Split(context, train, test, split.repeat, partition, before_inner_fit=split.before_inner_fit)
 
 
 def _score_each(experiment: Experiment, split: Split, outputs: list[Outputs]) -> Floats:
@@ -227,7 +256,9 @@ def _score_each(experiment: Experiment, split: Split, outputs: list[Outputs]) ->
 
 def _model_importance(experiment: Experiment, name: str, measurements: list[dict[str, Array]]) -> ModelImportance:
     """Rank one model's columns, from what was measured on each split."""
-    columns = experiment.candidates[name][0].features
+    model = experiment.request.models[experiment.request.position(name)]
+    models = experiment.members_of(model).values() or [model]
+    columns = _columns_of(experiment.candidates[one_model.name][0] for one_model in models)
     no_losses = np.full(len(columns), np.nan)
     losses = np.array([measured.get("losses", no_losses) for measured in measurements])
 

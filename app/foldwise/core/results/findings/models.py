@@ -132,6 +132,8 @@ def _learners_without_threshold(experiment: Experiment) -> list[str]:
         has_threshold = model.threshold is not None or spec.estimator.name == "FixedThresholdClassifier"
         if not has_threshold and not spec.estimator.adapter.ignores_features:
             names.append(model.name)
+
+    names += [ensemble.name for ensemble in experiment.ensembles if ensemble.threshold is None]
     return names
 
 
