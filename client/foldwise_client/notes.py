@@ -1,6 +1,7 @@
 """Writes the lines that a printed evaluation shows under its table: the gate, comparisons, analyses and findings."""
 
 from foldwise_client.by_segment import featured_model, segment_table
+from foldwise_client.by_step import steps_table
 from foldwise_client.digits import Digits, figure
 from foldwise_client.errors import in_words, quoted
 from foldwise_client.schemas.analyses import FinalFitResult, ImportanceResult
@@ -23,6 +24,7 @@ def notes_on(result: Result | None) -> dict[str, list[str]]:
         "Segments": _segment_lines(result),
         "Sites": _site_lines(result),
         "Ensemble weights": _ensemble_lines(result),
+        "By steps ahead": _step_lines(result),
         "Thresholds": _threshold_lines(result),
         "Most important columns": _importance_lines(result.analyses.importance),
         "Final fit": _final_fit_lines(result.analyses.final_fit),
@@ -108,6 +110,19 @@ def _ensemble_lines(result: Result) -> list[str]:
     return lines
 
 
+def _step_lines(result: Result) -> list[str]:
+    """Give the best models' scores at a few distances."""
+    table = steps_table(result)
+    if table is None:
+        return []
+    headings, *rows = table
+    lines = []
+    for name, *scores in rows:
+        at_steps = [f"{score} at {step}" for step, score in zip(headings[1:], scores, strict=True)]
+        lines.append(f"{name}: {headings[0]} {', '.join(at_steps)}")
+    return lines
+
+
 def _threshold_lines(result: Result) -> list[str]:
     lines = []
     for model in result.models:
@@ -150,6 +165,8 @@ def _final_fit_lines(final_fit: FinalFitResult | None) -> list[str]:
         settings.append(f"the weights {weights_in_words(final_fit.weights)}")
     with_settings = f", with {', '.join(settings)}" if settings else ""
     lines = [f"{final_fit.model}, on all rows{with_settings}."]
+    if final_fit.forecast_steps:
+        lines.append(f"It forecast each series up to step {final_fit.forecast_steps}. The final predictions hold that.")
 
     for metric, score in final_fit.scores.items():
         digits = Digits.of([score.value])

@@ -22,6 +22,8 @@ class Options(TypedDict, total=False):
     group_pattern: str
     group_duplicates: bool
     time: str | Sequence[str]
+    series: str | Sequence[str]
+    frequency: str
     key: str | Sequence[str]
     weight: str
     exposure: str

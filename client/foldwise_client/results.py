@@ -127,7 +127,10 @@ class Results(Session):
         return self._connection.send("GET", "evaluations", id_of(evaluation), "predictions", params=query).text
 
     def final_predictions(self, evaluation: Evaluation | str, *, typed: bool = False) -> Any:
-        """Give a frame of the final fit's predictions for the test dataset. `typed` is as in `predictions`."""
+        """Give a frame of the final fit's predictions for the test dataset. `typed` is as in `predictions`.
+
+        A forecast with no test dataset gives the next steps of each series.
+        """
         parquet = self._download_parquet("evaluations", id_of(evaluation), "final", "predictions")
         return self._read_predictions(parquet, evaluation, typed=typed)
 

@@ -92,7 +92,7 @@ def test_a_plain_value_for_a_parameter_that_could_hold_an_object_keeps_the_estim
 def test_a_table_of_a_date_and_a_value_is_told_why_it_has_no_features():
     table = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=120), "y": NOISE[0]})
 
-    refusal = offline.refusal(table, time="day")
+    refusal = offline.refusal(table, time="day", models=[{"estimator": "Ridge"}])
 
     assert "'day' is the time" in refusal.message
     assert "`features` to ['day']" in refusal.remedy

@@ -154,6 +154,9 @@ TWO = {"models": [BAYES, LINEAR]}
 CLOSE = {"models": [BAYES, model("GaussianNB", "simpler") | {"features": ["x"]}], "metrics": ["accuracy"]}
 ONE_RIDGE = {"models": [RIDGE], "metrics": ["mse"]}
 FINAL = ONE_RIDGE | {"analyses": {"final_fit": {}}}
+ON_LAGS = {"time": "day", "cv": {"horizon": 7}, "models": [RIDGE | {"lags": {"steps": [1, 7]}}]}
+YEARLY = model("SeasonalNaive", season_length=365)
+NUMBERED_WITH_BLANKS = DATED.assign(day=ROW, y=DATED.y.where(ROW % 7 > 0))
 LONG = pd.DataFrame({"name": KINDS, "item": ROW // 2, "y": CLASSES.y})
 SCORES = {"task": "scores", "model_column": "name", "key": "item", "models": None}
 PREDICTED = CLASSES.assign(p=1 / (1 + np.exp(-CLASSES.x)))
@@ -228,6 +231,11 @@ BEFORE_FITS = [
     Case("possible_time_order", DATED[::-1], {"cv": {"scheme": "time_series"}}),
     Case("possible_time_order", AMOUNTS.assign(y=NOISE[2].cumsum())),
     Case("time_not_a_feature", DATED, {"time": ["day", "hour"]}, then={"features": ["x", "day", "hour"]}),
+    Case("uneven_timestamps", DATED[ROW % 7 > 0], ON_LAGS),
+    Case("uneven_timestamps", DATED.assign(day=ROW)[ROW % 7 > 0], ON_LAGS, new_table=NUMBERED_WITH_BLANKS),
+    Case("season_too_long", DATED, ON_LAGS | {"models": [YEARLY]}, then={"season_length": 205}),
+    Case("short_series", DATED.assign(shop=ROW // 230), ON_LAGS | {"series": "shop"}, new_table=DATED.assign(shop=0)),
+    Case("lag_inside_horizon", DATED.assign(before=DATED.y.shift(2)), ON_LAGS),
     Case("duplicate_rows", COPIES.assign(z=np.nan)),
     Case("duplicate_rows", COPIES.assign(g=np.arange(249) // 7), {"group": "g"}),
     # Folds
@@ -367,6 +375,7 @@ AFTER_FITS = [
         FINAL | {"time": "day", "features": ["x"], "models": [RIDGE, model("SeasonalNaive")]},
         only_to_read=True,
     ),
+    Case("future_unknown", DATED, FINAL | ON_LAGS),
     Case("test_rows_in_training", AMOUNTS, FINAL, test_table=AMOUNTS, new_test_table=UNSEEN),
     Case("test_score_unexpected", AMOUNTS, FINAL, test_table=UNSEEN.assign(y=UNSEEN.y + 9), new_test_table=UNSEEN),
     Case(

@@ -34,6 +34,7 @@ from foldwise.core.planning.workload import models_to_fit
 from foldwise.core.reading.reader import ReadLimits, read_table
 from foldwise.core.results.findings.inspection import inspect
 from foldwise.evaluations.resolving import preview_of
+from foldwise.predictions.downloads import final_forecasts
 from foldwise_client.arrow import to_arrow
 from foldwise_client.errors import FoldwiseError
 from foldwise_client.schemas.limits import Limits
@@ -177,6 +178,9 @@ def frame(evaluation, what, model=None):
     targets, plan = evaluation.experiment.targets, evaluation.experiment.plan
     if what == "final/predictions":
         outputs = evaluation.final.outputs
+        if not evaluation["request"]["analyses"]["final_fit"]["test_dataset_id"]:
+            position = evaluation.final.position
+            return final_forecasts(evaluation.experiment, evaluation.table, position, outputs).to_pandas()
         return pa.table({"row": np.arange(len(outputs.prediction))} | targets.task.output_columns(outputs)).to_pandas()
 
     assert what == "predictions"

@@ -13,12 +13,20 @@ from typing import Any
 from rich.console import Console
 
 from foldwise.cli.evaluate_gate import fill_in_metrics
-from foldwise.cli.evaluate_request import merge_into, read_options_of, request_of, threshold_of
+from foldwise.cli.evaluate_request import (
+    lags_of,
+    merge_into,
+    no_table_to_predict,
+    read_options_of,
+    request_of,
+    threshold_of,
+)
 from foldwise_client.client import Client
 from foldwise_client.display import Evaluation
 from foldwise_client.errors import Conflict, FoldwiseError, Invalid, quoted, unknown
 from foldwise_client.frames import open_file
 from foldwise_client.schemas.datasets import Dataset
+from foldwise_client.schemas.requests import EvaluationRequest
 from foldwise_client.terminal import printable
 
 SUCCEEDED = 0
@@ -111,6 +119,11 @@ def _submit(client: Client, arguments: Namespace, request: dict[str, Any], read_
         without_gate: dict[str, Any] = request | {"gate": None}
         return client.preview(dataset, **without_gate).request
 
+    lags = lags_of(arguments)
+    if lags is not None:
+        request["models"] = _with_lags(request.get("models") or with_defaults()["models"], lags)
+        with_defaults.cache_clear()
+
     if arguments.script and with_defaults()["cv"]["scheme"] == "test_set":
         message = "A script repeats the training, and these predictions exist already."
         raise Invalid("not_applicable", message, remedy="Leave out --script.")
@@ -118,6 +131,10 @@ def _submit(client: Client, arguments: Namespace, request: dict[str, Any], read_
     if arguments.ensemble:
         request["models"] = _with_ensemble(request.get("models") or with_defaults()["models"])
         with_defaults.cache_clear()
+    if arguments.predictions and not arguments.test_table:
+        if not EvaluationRequest.model_validate(with_defaults()).is_forecast:
+            raise no_table_to_predict()
+        request["analyses"] = {"final_fit": {}} | _without_nulls(request.get("analyses") or {})
 
     threshold = threshold_of(arguments)
     if threshold is not None:
@@ -133,6 +150,18 @@ def _with_ensemble(models: Any) -> Any:
         return models
     has_one = any(isinstance(model, dict) and model.get("ensemble") is not None for model in models)
     return models if has_one else [*models, {"ensemble": {}}]
+
+
+def _without_nulls(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _with_lags(models: Any, lags: object) -> Any:
+    """Give the lags to every model that can be fitted on them. A malformed spec is left for the service to refuse."""
+    if not isinstance(models, list) or not all(isinstance(model, dict) for model in models):
+        return models
+    takers = [model for model in models if model.get("estimator") != "SeasonalNaive" and model.get("ensemble") is None]
+    return [model | {"lags": lags} if model in takers else model for model in models]
 
 
 def _with_threshold(models: list[dict[str, Any]], threshold: object) -> list[dict[str, Any]]:

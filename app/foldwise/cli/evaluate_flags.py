@@ -23,6 +23,7 @@ def add_command(commands: "argparse._SubParsersAction[argparse.ArgumentParser]")
     parser.add_argument("--url", help="default: FOLDWISE_URL, or else a private service for this call")
     _add_table_flags(parser)
     _add_model_flags(parser)
+    _add_forecast_flags(parser)
     _add_test_set_flags(parser)
     _add_gate_flags(parser)
     _add_decision_flags(parser)
@@ -65,6 +66,15 @@ def _add_model_flags(parser: argparse.ArgumentParser) -> None:
     add("--test", help="the significance test; default: corrected_t, or paired_rows on one test set")
     add("--baseline", metavar="NAME", help="compare each model with this one only")
     add("--margin", type=float, metavar="DIFFERENCE", help="differences smaller than this do not matter")
+
+
+def _add_forecast_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("forecasts, with --time and --horizon").add_argument
+    add("--series", action="append", metavar="COLUMN", help="tells series apart, as the store does; may be repeated")
+    add("--frequency", metavar="FREQUENCY", help="such as D, W or MS; lags and seasons then follow the calendar")
+    add("--step", type=int, metavar="N", help="distinct timestamps between the folds' origins; default: the horizon")
+    add("--lags", type=_counts, metavar="N,N", help="for every model: the target this many periods earlier")
+    add("--lag-means", type=_counts, metavar="N,N", help="for every model: the target's mean over this many periods")
 
 
 def _add_test_set_flags(parser: argparse.ArgumentParser) -> None:
@@ -112,7 +122,7 @@ def _add_output_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("output").add_argument
     add("--report", type=Path, metavar="FILE", help="also write the HTML report")
     add("--script", type=Path, metavar="FILE", help="also write the script, whose final_model() is the model to ship")
-    add("--predictions", type=Path, metavar="FILE", help="also write the predictions for --test-table, as CSV")
+    add("--predictions", type=Path, metavar="FILE", help="also write a CSV for --test-table, or of the next horizon")
     add("--out-of-fold", type=Path, metavar="FILE", help="also write the out-of-fold predictions, as CSV")
     add("--beside", action="append", metavar="COLUMN", help="a column to add to --out-of-fold; may be repeated")
 
@@ -127,6 +137,13 @@ def _pair(text: str) -> tuple[str, str]:
     if not equals_sign:
         raise argparse.ArgumentTypeError("must be NAME=VALUE")
     return name, value
+
+
+def _counts(text: str) -> list[int]:
+    try:
+        return [int(count) for count in text.split(",")]
+    except ValueError:
+        raise argparse.ArgumentTypeError("must be whole numbers with commas between, as in 1,7") from None
 
 
 def _bound(text: str) -> tuple[str, float]:

@@ -24,11 +24,13 @@ REQUEST_FLAGS = (
     "group_pattern",
     "group_duplicates",
     "time",
+    "series",
+    "frequency",
     "weight",
     "exposure",
     "metrics",
 )
-CV_FLAGS = ("scheme", "folds", "repeats", "seed", "shuffle", "horizon", "gap", "end", "race")
+CV_FLAGS = ("scheme", "folds", "repeats", "seed", "shuffle", "horizon", "step", "gap", "end", "race")
 COMPARE_FLAGS = ("test", "baseline", "margin")
 
 # These have the names of the fields of a model's `columns`.
@@ -57,8 +59,8 @@ def request_of(arguments: Namespace) -> dict[str, Any]:
     if arguments.cost:
         request["costs"] = {kind: _parse_cost(cost) for kind, cost in arguments.cost}
 
-    if arguments.predictions and not arguments.test_table:
-        raise Invalid("missing_field", "There is no table to predict.", remedy="Name one with --test-table.")
+    if arguments.predictions and not arguments.test_table and not request.get("time"):
+        raise no_table_to_predict()
     if arguments.beside and not arguments.out_of_fold:
         message = "There are no predictions to put columns beside."
         raise Invalid("missing_field", message, remedy="Name a file for them with --out-of-fold.")
@@ -67,6 +69,17 @@ def request_of(arguments: Namespace) -> dict[str, Any]:
     _refuse_unknown_fields(request, list(EvaluationRequest.model_fields))
     _refuse_external_models(request.get("models"))
     return request
+
+
+def no_table_to_predict() -> Invalid:
+    return Invalid("missing_field", "There is no table to predict.", remedy="Name one with --test-table.")
+
+
+def lags_of(arguments: Namespace) -> dict[str, list[int]] | None:
+    """Give the `lags` that every model gets, unless it is a naive forecast."""
+    if arguments.lags is None and arguments.lag_means is None:
+        return None
+    return {"steps": arguments.lags or [], "means": arguments.lag_means or []}
 
 
 def read_options_of(arguments: Namespace) -> dict[str, Any]:

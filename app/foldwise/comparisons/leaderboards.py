@@ -244,6 +244,6 @@ def _p_value(differences: Floats, plan: PlanSummary, *, scale: float) -> float:
     """Run the two-sided corrected t test on the differences between two models' fold scores."""
     if is_flat(differences, scale):
         return 1.0
-    test_to_train = plan.test_size.mean / plan.train_size.mean
+    test_to_train = plan.test_to_train or plan.test_size.mean / plan.train_size.mean
     difference = corrected(differences, test_to_train=test_to_train, groups=plan.groups)
     return 2 * min(difference.below(0), difference.above(0))

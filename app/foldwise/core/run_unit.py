@@ -14,6 +14,7 @@ from foldwise.core.data.arrays import Array
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.final_ensemble import fit_ensemble_on_all_rows
 from foldwise.core.experiment.final_fit import final_plan, fit_on_all_rows
+from foldwise.core.experiment.future import Future, timeline_with
 from foldwise.core.experiment.inputs import with_test_rows
 from foldwise.core.experiment.predictions import Predictions
 from foldwise.core.experiment.scoring import FoldResult, failed_fold, score_fits
@@ -157,9 +158,16 @@ def _search(
 def _fit_finally(
     unit: FinalFitUnit, context: FitContext, models: dict[int, ModelToFit], inputs: UnitInputs, options: RunOptions
 ) -> UnitResult:
-    """Fit one model on all rows, and predict the test table."""
+    """Fit one model on all rows, and predict the test table or else a forecast's future."""
     experiment = inputs.experiment
-    features = with_test_rows(experiment, inputs.features, inputs.store.table, inputs.store.test_table)
+    table = inputs.store.table
+    predicted = inputs.store.test_table
+    if experiment.forecasts:
+        predicted = predicted or Future(table, experiment)
+        timeline = timeline_with(experiment, table, predicted)
+        context = replace(context, targets=replace(context.targets, timeline=timeline))
+
+    features = with_test_rows(experiment, inputs.features, table, predicted)
     context = replace(context, features=features)
     plan = final_plan(training_rows=experiment.targets.size, all_rows=len(features.numbers))
 

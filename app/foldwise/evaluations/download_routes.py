@@ -106,13 +106,16 @@ def get_predictions(
 def get_final_predictions(
     evaluation_id: EvaluationId, services: Service, project: Project, format: TableFormat
 ) -> Response:
-    """The final fit's predictions for the test dataset, by its `row` numbers."""
+    """The final fit's predictions for the test dataset, by its `row` numbers. Without one, a forecast's next steps."""
     store, models = _open_succeeded(services, project, evaluation_id)
     if store.experiment.is_one_test_set:
         message = f"{evaluation_id} trained nothing, so it has no final fit."
         raise Conflict("no_final_fit", message, remedy="Its own predictions are at /predictions.")
 
     final = stored_final(store, models)
+    if final is None and store.experiment.forecasts:
+        remedy = 'Submit it again with "analyses": {"final_fit": {}}. Its fits are reused.'
+        raise Conflict("no_final_fit", f"{evaluation_id} has no final fit to forecast with.", remedy=remedy)
     if final is None or final.outputs is None:
         raise Conflict(
             "no_final_fit",
@@ -120,7 +123,10 @@ def get_final_predictions(
             remedy="Submit it again with analyses.final_fit.test_dataset_id. Its fits are reused.",
         )
 
-    table = downloads.final_predictions(store.experiment, final.outputs)
+    if store.experiment.request.analyses.test_dataset_id:
+        table = downloads.final_predictions(store.experiment, final.outputs)
+    else:
+        table = downloads.final_forecasts(store.experiment, store.table, final.position, final.outputs)
     return exports.export([table], format, name=f"{evaluation_id}-final")
 
 

@@ -10,7 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from foldwise.core.data.arrays import Array, Ints
+from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
+from foldwise.core.experiment.future import GIVE_THE_FUTURE, Future, no_forecast_message, unknown_features
 from foldwise.core.experiment.units import FitsFile
 from foldwise.core.fitting.fits import Fits
 from foldwise.core.splitting.inner import InnerFolds, inner_plan_of
@@ -18,7 +20,7 @@ from foldwise.core.splitting.plan import Plan
 from foldwise.core.tasks.outputs import Outputs
 from foldwise.predictions.store import EvaluationStore
 from foldwise.work.tables import ModelRow
-from foldwise_client.errors import Invalid
+from foldwise_client.errors import Conflict, Invalid
 from foldwise_client.schemas.evaluations import Fold
 
 Columns = dict[str, Array | pa.Array]
@@ -165,6 +167,24 @@ def final_predictions(experiment: Experiment, outputs: Outputs) -> pa.Table:
     """List the final fit's predictions, one for each row of the test table."""
     columns: Columns = {"row": np.arange(len(outputs.prediction))}
     return pa.table(columns | experiment.targets.task.output_columns(outputs))
+
+
+def final_forecasts(experiment: Experiment, table: Table, position: int, outputs: Outputs) -> pa.Table:
+    """List the final fit's forecasts, one for each series and step ahead."""
+    future = Future(table, experiment)
+    unknown = unknown_features(future, experiment, position)
+    if unknown:
+        message = no_forecast_message(experiment.request.models[position].name, unknown)
+        raise Conflict("future_unknown", message, remedy=f"Exclude those columns. {GIVE_THE_FUTURE}")
+
+    forecasts = {"step": future.step} | experiment.targets.task.output_columns(outputs)
+    columns: Columns = {}
+    for name, cells in future.labels().items():
+        # A time column may well be called "step".
+        while name in forecasts or name in columns:
+            name = f"{name}_"
+        columns[name] = cells
+    return pa.table(columns | forecasts)
 
 
 def _place_columns(experiment: Experiment, rows: Ints, splits: Ints) -> Columns:

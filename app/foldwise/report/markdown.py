@@ -5,6 +5,7 @@ import re
 from foldwise.report.filters import CODE_SPAN, counted
 from foldwise_client import display
 from foldwise_client.by_segment import featured_model, segment_table
+from foldwise_client.by_step import steps_table
 from foldwise_client.notes import weights_in_words
 from foldwise_client.schemas.analyses import SegmentsResult
 from foldwise_client.schemas.evaluations import Evaluation
@@ -47,6 +48,7 @@ def markdown_of(evaluation: Evaluation, *, linked: bool) -> str:
         _table(displayed),
         *_weights(evaluation.result),
         _notes(evaluation),
+        _by_step(evaluation.result),
         *_by_segment(evaluation.result),
         _footer(evaluation, linked=linked),
     ]
@@ -119,6 +121,16 @@ def _notes(evaluation: Evaluation) -> str:
     return "\n".join(lines)
 
 
+def _by_step(result: Result | None) -> str:
+    """Tabulate a forecast's scores by steps ahead. It is empty for any other evaluation."""
+    table = steps_table(result) if result else None
+    if table is None:
+        return ""
+    headings, *rows = [_cells(row) for row in table]
+    alignments = [":--", *["--:"] * (len(headings) - 1)]
+    return "\n".join(_table_line(row) for row in [headings, alignments, *rows])
+
+
 def _by_segment(result: Result | None) -> list[str]:
     """Write the paragraphs on segments and sites, for the gate's challenger or else the leader."""
     model = featured_model(result) if result else None
@@ -166,6 +178,11 @@ def _footer(evaluation: Evaluation, *, linked: bool) -> str:
     folds = counted(plan.folds, "fold")
     repeats = counted(plan.distinct_partitions, "repeat")
     size = f"{rows}, {folds} by {repeats}."
+    if plan.series:
+        size = f"{plan.series:,} series, {size}"
+    if plan.tested_times:
+        first, last = plan.tested_times
+        size += f" Tested from {_escape(first)} to {_escape(last)}."
     if evaluation.is_one_test_set:
         groups = f" in {counted(plan.groups, 'group')}" if plan.groups else ""
         size = f"One test set of {counted(plan.rows_used, 'item')}{groups}."

@@ -203,6 +203,8 @@ class FinalFitResult(Explained):
     """How many test rows also occur in the training table."""
     times_tested: int | None = None
     """How many of the project's evaluations have used this test table, with this one."""
+    forecast_steps: int | None = None
+    """For a forecast with no test table: how many periods of each series `final/predictions` holds."""
 
 
 class AnalysisResults(Reply):

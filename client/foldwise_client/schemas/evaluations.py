@@ -49,6 +49,12 @@ class PlanSummary(Reply):
     labels: list[str] | None
     train_size: Sizes
     test_size: Sizes
+    series: int | None = None
+    """How many series there are, if the request has `series`."""
+    tested_times: list[str] | None = None
+    """With `time`: the first and the last time that is tested."""
+    test_to_train: float | None = None
+    """Where test blocks overlap: what the corrected t takes in place of the ratio of the sizes."""
 
 
 class Links(Reply):
@@ -118,7 +124,7 @@ class FoldBalance(Reply):
     repeat: int
     fold: int
     name: str | None = None
-    """The group that the fold tests, if there is only one, or its label in `cv.column`."""
+    """The group that the fold tests, if there is only one, its label in `cv.column`, or a forecast's times."""
     train_size: int
     test_size: int
     class_shares: dict[str, float] | None

@@ -51,6 +51,8 @@ class CV(Request):
     """Distinct timestamps to skip: before each test block in `time_series`, and after it in `purged_kfold`."""
     horizon: Count | None = Field(None, ge=1)
     """`time_series`: how many distinct timestamps each fold tests."""
+    step: Count | None = Field(None, ge=1)
+    """`time_series`: distinct timestamps from one fold's origin to the next. Left out, it is the `horizon`."""
     end: str | None = None
     """`purged_kfold` and `time_series`: the column that says when each row's outcome is known."""
     window: Count | None = Field(None, ge=1)
@@ -199,6 +201,18 @@ class Ensemble(Request):
     number, and otherwise `log_loss` or `mse`."""
 
 
+Periods = Annotated[list[Annotated[StrictInt, Field(ge=1, le=100_000)]], Field(max_length=400)]
+
+
+class Lags(Request):
+    """Features from the target's past, within each series. Beyond one step ahead they hold the model's forecasts."""
+
+    steps: Periods = Field(default_factory=list)
+    """The target this many periods earlier. Each becomes a column such as `lag_7`."""
+    means: Periods = Field(default_factory=list)
+    """The mean of the target over this many periods before the row. Each becomes a column such as `mean_7`."""
+
+
 class Model(Request):
     """One model to evaluate: an estimator, a pipeline, an ensemble, columns of the table, or uploaded predictions."""
 
@@ -212,6 +226,7 @@ class Model(Request):
     features: list[str] | None = Field(None, min_length=1)
     exclude: list[str] = Field(default_factory=list)
     """Columns that this model does without."""
+    lags: Lags | None = None
     preprocessing: Preprocessing | None = None
     tune: Tune | None = None
     threshold: Annotated[StrictFloat, Field(ge=0, le=1)] | ChosenThreshold | None = None
@@ -436,6 +451,10 @@ class EvaluationRequest(Request):
     """Rows with equal features stay on one side of every fold."""
     time: Columns | None = None
     """Orders the rows, so that no model trains on the future."""
+    series: Columns | None = None
+    """Tells series apart, such as stores. Each series has one row for each `time` at most."""
+    frequency: str | None = Field(None, min_length=1, max_length=20)
+    """A pandas frequency, such as `D`. Lags and seasons then follow the calendar, and not the distinct timestamps."""
     key: Columns | None = None
     """Identifies a row. Its fold then depends only on this and the seed, so that versions of a table share folds."""
     weight: str | None = None
@@ -463,6 +482,12 @@ class EvaluationRequest(Request):
         if self.gate:
             columns["gate.rules"] = [rule.segment_column for rule in self.gate.rules if rule.segment_column]
         return columns
+
+    @property
+    def is_forecast(self) -> bool:
+        """Whether the rows are taken as series that go on: it has `series`, a `frequency`, or a model with `lags`."""
+        has_lags = any(model.lags for model in self.models or [])
+        return has_lags or self.series is not None or self.frequency is not None
 
     @property
     def weight_columns(self) -> list[str]:

@@ -24,6 +24,8 @@ class RowData:
     """The request's `weight` times its `exposure`, of which either may be absent."""
     cost_values: Floats | None = None
     """The row's value in each column that `costs` names."""
+    series: Ints | None = None
+    """The number of the row's series, if the request has `series`."""
 
     def take(self, rows: Ints) -> "RowData":
         """Select the same rows from every array."""

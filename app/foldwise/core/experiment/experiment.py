@@ -89,6 +89,30 @@ class Experiment:
             return False
         return specs[0].estimator.adapter.ignores_features
 
+    @cached_property
+    def forecasts(self) -> bool:
+        """Whether it forecasts series of amounts from their past, so that the final fit has a future to predict."""
+        timeline = self.targets.timeline
+        if timeline is None or not self.request.is_forecast or not self.targets.task.predicts_numbers:
+            return False
+        trains_on_past = not self.is_one_test_set and not self.plan.is_purged
+        return trains_on_past and timeline.repeated_pair() is None
+
+    def reads_past_targets(self, name: str) -> bool:
+        """Say whether a model predicts a row from the earlier targets of its series."""
+        model = self.request.models[self.request.position(name)]
+        if model.ensemble:
+            return any(self.reads_past_targets(member.name) for member in self.members_of(model).values())
+        specs = self.candidates.get(name)
+        if not specs:
+            return False
+        return specs[0].lags is not None or specs[0].estimator.adapter.takes_time
+
+    @property
+    def uses_past_targets(self) -> bool:
+        """Whether any model does so."""
+        return any(self.reads_past_targets(name) for name in self.candidates)
+
     # Columns
 
     @cached_property
@@ -183,6 +207,8 @@ class Experiment:
     def partitions(self) -> list[str]:
         """A hash of each repeat's folds."""
         trains = b"" if self.plan.trains is None else self.plan.trains.astype("<i4").tobytes()
+        if self.plan.tested_until is not None:
+            trains += self.plan.tested_until.astype("<i4").tobytes()
         hashes = []
         for test_fold in self.plan.test_fold:
             folds = test_fold.astype("<i4").tobytes()
@@ -207,7 +233,18 @@ class Experiment:
             labels=list(self.targets.labels) or None,
             train_size=_sizes(plan.train_sizes),
             test_size=_sizes(plan.test_sizes),
+            series=None if self.targets.row_data.series is None else int(self.targets.row_data.series.max()) + 1,
+            tested_times=self._times_of(np.flatnonzero(plan.test_fold[0] >= 0)),
+            test_to_train=None if plan.tested_until is None else self.resampling.test_to_train,
         )
+
+    def _times_of(self, rows: Ints) -> list[str] | None:
+        """Spell the earliest and the latest time of some rows."""
+        time_of = self.targets.time_of
+        if time_of is None:
+            return None
+        period = self.targets.period[rows]
+        return [time_of(rows[period.argmin()]), time_of(rows[period.argmax()])]
 
     def balance(self, start: int, stop: int) -> list[Balance]:
         """Give the sizes and class shares of each split from `start` up to `stop`."""
@@ -232,8 +269,11 @@ class Experiment:
         return [dict(zip(labels, split_shares, strict=True)) for split_shares in shares.tolist()]
 
     def _fold_names(self, start: int, stop: int) -> list[str | None]:
-        """Name each fold that the caller labelled, or that tests just one group."""
+        """Name each fold that the caller labelled, or that tests just one group. A forecast's go by their times."""
         name_of = self.targets.name_of
+        if name_of is None and self.forecasts:
+            times = [self._times_of(self.plan.split(index)[1]) or [] for index in range(start, stop)]
+            return [" to ".join(dict.fromkeys(first_and_last)) for first_and_last in times]
         if name_of is None:
             return [None] * (stop - start)
 
@@ -275,6 +315,8 @@ def roles_of(request: ResolvedRequest) -> list[object]:
         roles += [request.model_column, as_list(request.key)]
     if request.exposure is not None:
         roles.append({"exposure": request.exposure})
+    if request.series is not None or request.frequency is not None:
+        roles.append({"series": as_list(request.series), "frequency": request.frequency})
     return roles
 
 

@@ -18,6 +18,7 @@ from foldwise.core.experiment.predictions import Predictions
 from foldwise.core.experiment.units import FinalFitUnit
 from foldwise.core.fitting.early_stopping import validation_rows
 from foldwise.core.fitting.fit import fit
+from foldwise.core.fitting.forecast import with_lags
 from foldwise.core.fitting.grids import predict
 from foldwise.core.fitting.models import ModelToFit
 from foldwise.core.fitting.searches.tuning import decide
@@ -52,7 +53,7 @@ class Final:
     rounds: dict[str, Any]
     """The parameters that take the place of early stopping."""
     outputs: Outputs | None
-    """For the rows of the test table, if there is one."""
+    """For the rows of the test table, or else for a forecast's `Future`."""
     members: tuple[FinalMember, ...] = ()
     """For an ensemble: the members that have any weight."""
 
@@ -80,8 +81,8 @@ def shippable(experiment: Experiment) -> list[str]:
     """Name the models that can be fitted on all rows and taken away."""
     names = []
     for name, specs in experiment.candidates.items():
-        is_forecast = specs[0].estimator.adapter.takes_time
-        if not is_forecast:
+        needs_future = specs[0].estimator.adapter.takes_time
+        if experiment.forecasts or not needs_future:
             names.append(name)
 
     for ensemble in experiment.ensembles:
@@ -144,6 +145,9 @@ def fit_on_all_rows(
 def rounds_on_all_rows(split: Split, spec: ModelSpec) -> dict[str, Any]:
     """Let early stopping find the number of rounds. The shipped model then trains on all rows for as long."""
     split_for_spec = split.for_spec(spec)
+    if spec.lags:
+        lagged = with_lags(split_for_spec, spec)
+        return rounds_on_all_rows(lagged.split, lagged.spec)
     if not validation_rows(split_for_spec, spec):
         return {}
     stopped_early = fit(split_for_spec, spec)
@@ -174,7 +178,7 @@ def read_final_fit(predictions: Predictions, failed: Collection[int]) -> Final |
 
     choice, threshold, rounds = json.loads(str(arrays.pop("chosen")))
     members = tuple(FinalMember(*member) for member in json.loads(str(arrays.pop("members", "[]"))))
-    outputs = Outputs(**arrays) if options.test_dataset_id else None
+    outputs = Outputs(**arrays) if options.test_dataset_id or predictions.experiment.forecasts else None
     return Final(position, choice, threshold, rounds, outputs, members)
 
 

@@ -13,6 +13,7 @@ from foldwise.core.data.role_columns import group_columns, joint_codes, with_dup
 from foldwise.core.data.row_data import RowData, read_cost_values, read_row_data, scored_rows
 from foldwise.core.data.table import Table, Values, with_column
 from foldwise.core.experiment.experiment import Experiment
+from foldwise.core.experiment.future import check_rows_to_forecast
 from foldwise.core.inference.paired_rows import sample_interval
 from foldwise.core.inference.row_sample import RowSample
 from foldwise.core.reading.as_training.table import read_as_training
@@ -40,6 +41,8 @@ def checked_test_table(experiment: Experiment, training: Table, test: Table) -> 
     """Make the file that the final fit will read. Whatever is wrong with the table is refused now."""
     request = experiment.request
     needed = list(experiment.features)
+    if experiment.forecasts:
+        needed = list(dict.fromkeys([*needed, *as_list(request.time), *as_list(request.series)]))
     if _has_target(experiment, training, test):
         needed += [*request.weight_columns, *request.cost_columns]
     decides_by_cost = any(
@@ -52,6 +55,9 @@ def checked_test_table(experiment: Experiment, training: Table, test: Table) -> 
     content = read_as_training(test, training, needed=needed, optional=optional)
     conformed = open_test_table(pa.BufferReader(content))
     _scored_rows(experiment, conformed)
+    if experiment.forecasts:
+        with _blaming_test_table():
+            check_rows_to_forecast(experiment, training, conformed)
     if decides_by_cost:
         with _blaming_test_table():
             read_cost_values(conformed, request, np.arange(conformed.rows))

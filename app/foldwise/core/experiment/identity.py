@@ -10,6 +10,7 @@ from importlib import import_module
 from importlib.metadata import version
 from typing import Any
 
+import numpy as np
 from pydantic import BaseModel
 
 from foldwise.core.data.request import ResolvedModel
@@ -85,6 +86,8 @@ def _describe_model(content: str, experiment: Experiment, model: ResolvedModel, 
     choosing_metrics = [METRICS[name] for name in choosing_names]
     if any(metric.needs_costs for metric in choosing_metrics):
         description["costs"] = digest(experiment.costs)
+    if _was_shifted_by_blanks(experiment, model):
+        description["periods"] = "corrected"
     if any(metric.plugin for metric in choosing_metrics):
         description["plugins"] = digest([metric.plugin for metric in choosing_metrics])
     return description
@@ -135,6 +138,19 @@ def _earlier_fits_were_wrong(experiment: Experiment, model: ResolvedModel) -> bo
     trees = [spec.model for spec in experiment.candidates.get(model.name, [])]
     has_signs = any(isinstance(part, FromTraining) and part.name == "signs" for part in walk(trees))
     return has_signs and experiment.targets.positive == 0
+
+
+def _was_shifted_by_blanks(experiment: Experiment, model: ResolvedModel) -> bool:
+    """Say whether releases up to cfeb24b miscounted this model's seasons, by skipping timestamps without a target."""
+    targets = experiment.targets
+    ranks = np.arange(targets.size) if targets.time is None else targets.time
+    if np.ptp(targets.period - ranks) == 0:
+        return False
+
+    metric = experiment.tuning_metric(model) if model.tune else None
+    specs = experiment.candidates.get(model.name, [])
+    is_seasonal = any(spec.estimator.adapter.takes_time for spec in specs)
+    return is_seasonal or (metric is not None and metric.needs_one_series)
 
 
 def library_versions(experiment: Experiment, model: ResolvedModel) -> dict[str, str]:
@@ -189,6 +205,8 @@ def first_release_identity(content: str, experiment: Experiment, model: Resolved
     if model.ensemble:
         return None
     if request.text or experiment.is_one_test_set or _earlier_fits_were_wrong(experiment, model):
+        return None
+    if _was_shifted_by_blanks(experiment, model):
         return None
     for spec in experiment.candidates.get(model.name, []):
         weighed_wrong_class = spec.weighs_class_one and experiment.targets.positive == 0

@@ -32,11 +32,19 @@ def paired_rows(a: Experiment, b: Experiment) -> tuple[Ints, Ints]:
 
     if not np.array_equal(a.plan.test_fold[:, rows_a], b.plan.test_fold[:, rows_b]):
         raise _differ("they have other folds")
+    if not np.array_equal(_times_tested(a, rows_a), _times_tested(b, rows_b)):
+        raise _differ("they have other folds")
     if not np.array_equal(_weights(a.targets, rows_a), _weights(b.targets, rows_b)):
         raise _differ("their rows have other weights")
     if _have_other_cost_values(a, b, rows_a, rows_b):
         raise _differ("their rows have other values in a cost column")
     return rows_a, rows_b
+
+
+def _times_tested(experiment: Experiment, rows: Ints) -> Ints:
+    """Count the splits that test each row. Only overlapping test blocks make that more than one in a repeat."""
+    tested_rows, _ = experiment.plan.tested(0, experiment.plan.folds)
+    return np.bincount(tested_rows, minlength=experiment.targets.size)[rows]
 
 
 def places_of(experiment: Experiment, rows: Ints) -> Ints:

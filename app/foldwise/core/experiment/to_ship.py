@@ -52,6 +52,9 @@ def tree_to_ship(
         raise Conflict("not_exportable", message, remedy="Name another model.")
 
     model = experiment.request.models[position]
+    if experiment.reads_past_targets(model.name) and not in_script:
+        message = f"{model.name} forecasts from the target's past, which no scikit-learn class does."
+        raise Conflict("not_exportable", message, remedy="Download the script, whose final_model() does.")
     if model.decides_by_cost and not in_script:
         message = f"{model.name} predicts each row's label of least expected cost, which no scikit-learn class does."
         raise Conflict("not_exportable", message, remedy="Download the script, whose final_model() does.")

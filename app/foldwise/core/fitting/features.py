@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from foldwise.core.data.arrays import Array, Bools, Floats, Ints
+from foldwise.core.data.role_columns import joint_codes
+from foldwise.core.data.table import Values
 from foldwise.core.models.recoding import Recoding
 
 MILLISECONDS_PER_DAY = 86_400e3
@@ -25,6 +27,8 @@ class Prepared:
     """How many of the first columns are numbers that may yet be standardised."""
     y: Array | None = None
     """The training rows' target, if a sampler has changed the rows."""
+    steps: tuple[Any, ...] = ()
+    """The fitted transformers that the test rows went through. A shortcut leaves out those that it replaces."""
 
     @cached_property
     def is_finite_matrix(self) -> bool:
@@ -193,23 +197,19 @@ class Features:
         columns = [*matrix.T, *texts, *timestamps]
         return pd.DataFrame(dict(enumerate(columns)))
 
-    def in_series(self, time: Ints | None, train: Ints, test: Ints) -> Prepared:
-        """Lay out the rows for a forecast: each row's time, and a number for its combination of these columns."""
+    def in_series(self, period: Ints, train: Ints, test: Ints) -> Prepared:
+        """Lay out the rows for a forecast: each row's period, and a number for its combination of these columns."""
         rows = np.concatenate([train, test])
-        times = rows if time is None else time[rows]
-        matrix = np.column_stack([times, self._series_of(rows)])
+        matrix = np.column_stack([period[rows], self._series_of(rows)])
 
         train_size = len(train)
         return Prepared(matrix[:train_size], matrix[train_size:])
 
     def _series_of(self, rows: Ints) -> Ints:
         """Number the rows so that those that agree in every column share a number."""
-        # The zeros make one series of a table that has no columns to tell several apart.
-        zeros = np.zeros(len(rows))
-        numbers = np.nan_to_num(self.numbers[rows], nan=np.inf)
-        columns = np.column_stack([zeros, numbers, self.categories[rows]])
-        _, series = np.unique(columns, axis=0, return_inverse=True)
-        return series
+        columns = [Values("number", column) for column in [*self.numbers[rows].T, *self.categories[rows].T]]
+        series = joint_codes(columns)
+        return np.zeros(len(rows), dtype=np.int64) if series is None else series
 
     def framed(self, names: tuple[str, ...], train: Ints, test: Ints) -> Prepared:
         """Give the rows as data frames, for a caller's pipeline."""

@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from foldwise.core.fitting.fit import fit_and_predict
+from foldwise.core.fitting.forecast import forecast
 from foldwise.core.fitting.shortcuts import (
     boosting_rounds,
     forest_sizes,
@@ -95,6 +96,9 @@ def _without_ridge_shortcut(sets: list[CandidateSet]) -> list[CandidateSet]:
 
 
 def _shortcut_for(spec: ModelSpec) -> Shortcut | None:
+    if spec.lags:
+        # Each candidate's lags hold its own forecasts, so no two share their test rows.
+        return None
     shortcuts = EXACT if spec.as_written else EXACT + PATHS
     return next((shortcut for shortcut in shortcuts if shortcut.varies(spec)), None)
 
@@ -111,7 +115,8 @@ def fit_together(split: Split, candidates: Sequence[ModelSpec], together: Candid
 
     all_outputs = []
     for spec, outputs in zip(specs, by_shortcut, strict=True):
-        all_outputs.append(outputs or fit_and_predict(split, spec))
+        run = forecast if spec.lags else fit_and_predict
+        all_outputs.append(outputs or run(split, spec))
     return [in_target_units(outputs, specs[0]) for outputs in all_outputs]
 
 

@@ -94,6 +94,9 @@ class LibraryScorer:
 
     def needs_fitted_model(self, split: Split, spec: ModelSpec) -> bool:
         """Say whether the candidate's outputs are too little to score it by."""
+        if spec.lags:
+            # A forecast has no matrix of test rows to hand to a scorer.
+            return False
         if self.scoring == ESTIMATORS_SCORE or spec.resamples:
             return True
         # On one class, no model is fitted to make the outputs.

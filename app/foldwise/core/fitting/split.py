@@ -145,7 +145,7 @@ class Split:
     def prepared(self, spec: ModelSpec) -> Prepared:
         """Give the training and test rows after all the spec's transformers."""
         if spec.estimator.adapter.takes_time:
-            return self._features_of(spec).in_series(self.context.targets.time, self.train, self.test)
+            return self._features_of(spec).in_series(self.context.targets.period, self.train, self.test)
         return self._after(spec, [step for _, step in spec.transformers])
 
     def _after(self, spec: ModelSpec, steps: list[Node]) -> Prepared:
@@ -177,8 +177,9 @@ class Split:
         self.context.threads(False)
         if is_sampler(steps[-1]):
             resampled_rows, resampled_y = step.fit_resample(before.train, y)
-            return Prepared(resampled_rows, before.test, y=resampled_y)
-        return Prepared(step.fit_transform(before.train, y), step.transform(before.test), y=before.y)
+            return Prepared(resampled_rows, before.test, y=resampled_y, steps=before.steps)
+        train = step.fit_transform(before.train, y)
+        return Prepared(train, step.transform(before.test), y=before.y, steps=(*before.steps, step))
 
     def _encoded_in_numpy(self, spec: ModelSpec, scaling: str) -> Prepared:
         features = self._features_of(spec)

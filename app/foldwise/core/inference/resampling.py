@@ -22,7 +22,7 @@ class Resampling:
     folds: int
     repeats: int
     test_to_train: float
-    """The mean number of test rows over the mean number of training rows."""
+    """The mean number of test rows over the mean number of training rows. Overlapping test blocks raise it."""
     rows_tested: float
     """The number of rows that some split tests. With weights, it is Kish's effective number."""
     units_tested: int
@@ -47,7 +47,7 @@ class Resampling:
             scheme=SCHEMES[cv.scheme],
             folds=plan.folds,
             repeats=plan.repeats,
-            test_to_train=plan.test_to_train,
+            test_to_train=plan.test_to_train + _allowance_for_overlap(plan),
             rows_tested=_effective_rows(targets, is_tested),
             units_tested=_count_distinct(targets.time if forward else targets.group, is_tested),
             groups=targets.groups,
@@ -67,6 +67,22 @@ class Resampling:
     def independent_tested(self) -> float:
         """The number of groups that are tested, or of rows if there are no groups."""
         return self.rows_tested if self.groups_tested is None else self.groups_tested
+
+
+def _allowance_for_overlap(plan: Plan) -> float:
+    """Give what overlapping test blocks add to the factor that turns the folds' variance into that of their mean.
+
+    For folds that share no test row, that factor is 1 / folds. Shared rows make the mean vary more, and the folds less.
+    """
+    if plan.tested_until is None:
+        return 0.0
+    rows, split = plan.tested()
+    # Both variances are in units of one row's.
+    share_of_mean = np.bincount(rows, weights=1 / plan.test_sizes[split]) / plan.folds
+    variance_of_mean = float(share_of_mean @ share_of_mean)
+    variance_of_fold = float(np.mean(1 / plan.test_sizes))
+    variance_among_folds = (variance_of_fold - variance_of_mean) * plan.folds / (plan.folds - 1)
+    return variance_of_mean / variance_among_folds - 1 / plan.folds
 
 
 def _effective_rows(targets: Targets, is_tested: Bools) -> float:

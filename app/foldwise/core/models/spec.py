@@ -9,6 +9,7 @@ from typing import Any
 from foldwise.core.data.parameters import as_python
 from foldwise.core.data.request import ResolvedRequest
 from foldwise.core.models.calls import call_of, with_model_classes
+from foldwise.core.models.lags import LagSpec
 from foldwise.core.models.libraries.catalog import classes, entry_of, estimators, params_in_effect
 from foldwise.core.models.libraries.estimator import Estimator
 from foldwise.core.models.libraries.tree import FromTraining, Node, as_json, nodes
@@ -44,6 +45,7 @@ class ModelSpec:
     recodings: tuple[Recoding, ...] = ()
     date_parts: bool = False
     log_target: bool = False
+    lags: LagSpec | None = None
     _keys_without: dict[str, str] = field(default_factory=dict, init=False, compare=False)
 
     @cached_property
@@ -96,6 +98,8 @@ class ModelSpec:
             parts.append("as written")
         if self.recodings:
             parts.append([astuple(recoding) for recoding in self.recodings])
+        if self.lags:
+            parts.append(self.lags._asdict())
         return json.dumps(parts, sort_keys=True)
 
     def key_without(self, parameter: str) -> str:
@@ -115,9 +119,8 @@ class ModelSpec:
 
 def spec_of(model: Model, request: ResolvedRequest) -> ModelSpec:
     """Make the spec of a resolved model. Its search, if it has one, is left aside."""
-    if model.pipeline is not None:
-        return _of_pipeline(model, request)
-    return _of_estimator(model, request)
+    spec = _of_estimator(model, request) if model.pipeline is None else _of_pipeline(model, request)
+    return replace(spec, lags=LagSpec.of(model.lags)) if model.lags else spec
 
 
 def _of_pipeline(model: Model, request: ResolvedRequest) -> ModelSpec:
@@ -142,7 +145,7 @@ def _of_estimator(model: Model, request: ResolvedRequest) -> ModelSpec:
     entry = estimators()[model.estimator]
     params = estimator_params(entry, model)
     if entry.adapter.takes_time:
-        series_columns = tuple(as_list(params.get("series")))
+        series_columns = tuple(as_list(params.get("series") or request.series))
         return ModelSpec(features=series_columns, transformers=(), model=call_of(entry, params))
 
     features = tuple(request.features_of(model))

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 
 from foldwise.core.data.finding_kinds import finding_kind
 from foldwise.core.experiment.final_fit import read_final_fit, shippable
+from foldwise.core.experiment.future import GIVE_THE_FUTURE, Future, no_forecast_message, unknown_features
 from foldwise.core.experiment.held_out import scores_on_test
 from foldwise.core.experiment.held_out_findings import findings_on_test, rows_in_training
 from foldwise.core.models.candidates import search_points
+from foldwise.core.results.advice.changes import as_sentence, dropping_features, without_features
 from foldwise.core.results.analyses.analysis import Outcome, Section
 from foldwise.core.results.ensembles import final_weights
 from foldwise_client.digits import Digits, figure
@@ -19,6 +21,7 @@ LONGEST_SHOWN_VALUE = 200
 NO_TEST = Reason(code="no_test_dataset", message="No test dataset was given.")
 NO_TARGET = Reason(code="no_target", message="The test table does not hold the target.")
 
+future_unknown = finding_kind("future_unknown", "warning", "The final fit needs a column whose future is unknown.")
 not_the_winner = finding_kind("winner_not_fitted", "warning", "The final fit is of another model than the winner.")
 
 
@@ -42,8 +45,10 @@ def final_fit_result(outcome: Outcome) -> FinalFitResult | None:
     answer.weights = final_weights(experiment, final)
 
     test_table = predictions.store.test_table
+    if test_table is None and experiment.forecasts:
+        _add_forecast(answer, outcome, final.position)
     if test_table is None or final.outputs is None:
-        answer.reasons = dict.fromkeys(("scores", "test_rows", "rows_in_training", "times_tested"), NO_TEST)
+        answer.reasons |= dict.fromkeys(("scores", "test_rows", "rows_in_training", "times_tested"), NO_TEST)
         return answer
 
     answer.test_rows = test_table.rows
@@ -53,6 +58,17 @@ def final_fit_result(outcome: Outcome) -> FinalFitResult | None:
     if not answer.scores:
         answer.reasons["scores"] = NO_TARGET
     return answer
+
+
+def _add_forecast(answer: FinalFitResult, outcome: Outcome, position: int) -> None:
+    experiment = outcome.predictions.experiment
+    future = Future(outcome.table, experiment)
+    columns = unknown_features(future, experiment, position)
+    if columns:
+        message = no_forecast_message(experiment.request.models[position].name, columns)
+        answer.reasons["forecast_steps"] = Reason(code="future_unknown", message=message)
+    else:
+        answer.forecast_steps = int(future.step.max())
 
 
 def final_fit_findings(answer: FinalFitResult, outcome: Outcome) -> Iterator[Finding]:
@@ -67,9 +83,24 @@ def final_fit_findings(answer: FinalFitResult, outcome: Outcome) -> Iterator[Fin
         message = f"The final fit is of {answer.model}, since {winner} cannot be fitted on all rows here."
         yield not_the_winner(message, remedy=f"Consider shipping {winner} yourself.", model=answer.model)
 
+    if "forecast_steps" in answer.reasons:
+        yield _future_unknown(outcome, answer.model)
+
     test_table = outcome.predictions.store.test_table
     if test_table is not None:
         yield from findings_on_test(experiment, outcome.table, test_table, answer, outcome.scores[answer.model])
+
+
+def _future_unknown(outcome: Outcome, model: str) -> Finding:
+    experiment = outcome.predictions.experiment
+    columns = unknown_features(Future(outcome.table, experiment), experiment, experiment.request.position(model))
+    return future_unknown(
+        no_forecast_message(model, columns),
+        remedy=f"{as_sentence(without_features(experiment, columns))} {GIVE_THE_FUTURE}",
+        change=dropping_features(experiment, columns),
+        model=model,
+        columns=columns,
+    )
 
 
 def final_fit_section(answer: FinalFitResult) -> Section:

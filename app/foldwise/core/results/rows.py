@@ -50,7 +50,8 @@ def unusual_rows(
     unusual = UnusualRows(
         loss=loss_name,
         heavy=_row_shares(experiment, squared_deviations, by_row.mean),
-        unstable=_row_shares(experiment, by_row.variance, by_row.mean),
+        # Overlapping folds test a row from several distances, which is no instability.
+        unstable=_row_shares(experiment, by_row.variance, by_row.mean) if by_repeat.parts > 1 else [],
     )
     if by_repeat.parts < REPEATS_TO_SPLIT:
         return unusual, None

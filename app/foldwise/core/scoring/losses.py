@@ -75,12 +75,6 @@ def tweedie_deviance(rows: PredictedRows, *, power: float) -> Floats:
     return np.where(in_domain, deviance, np.nan)
 
 
-def scaled_error(rows: PredictedRows, *, season: int) -> Floats:
-    """Divide each absolute error by that of the naive forecast on the training rows."""
-    assert rows.training is not None
-    return absolute_error(rows) / rows.training.naive_error(season)
-
-
 def pinball(rows: PredictedRows, *, quantile: float) -> Floats:
     errors = error(rows)
     if_too_low = quantile * errors

@@ -3,13 +3,17 @@
 from functools import partial
 
 from foldwise.core.data.parameters import Allowed, number
-from foldwise.core.scoring import derivatives, losses
+from foldwise.core.scoring import derivatives, losses, scaled_errors
 from foldwise.core.scoring.formulas import TARGET_VARIES, call
 from foldwise.core.scoring.metric import Metric, Undefined, mean_of
 from foldwise.core.scoring.ranges import ONE_OR_LESS, ZERO_OR_MORE
 
 CONSTANT_TARGET = Undefined(
     "constant_target", "The target does not vary among the test rows, or varies too much to square."
+)
+NO_SCALE = Undefined(
+    "constant_target",
+    "{rows} test rows are in a series where the naive forecast makes no error on the training rows, or has too few.",
 )
 NO_LOGARITHM = Undefined("outside_domain", "{rows} test rows have a target or prediction of -1 or less.")
 NO_DEVIANCE = Undefined(
@@ -23,6 +27,13 @@ TWEEDIE_POWER = Allowed(
 
 # All but two are losses, which are 0 at best and have no worst value.
 _loss = partial(Metric, kinds=("regression",), higher_is_better=False, possible_scores=ZERO_OR_MORE)
+_scaled_loss = partial(
+    _loss,
+    needs_one_series=True,
+    arguments={"season": number(1, 10**6, whole=True)},
+    undefined=NO_SCALE,
+    domain=scaled_errors.absolute,
+)
 
 REGRESSION_METRICS = [
     _loss(
@@ -142,17 +153,19 @@ REGRESSION_METRICS = [
         formula_template="np.average(abs(y - out.prediction), weights=w) / np.average(abs(y), weights=w)",
         undefined=Undefined("zero_target", "Every test row has a target of zero."),
     ),
-    _loss(
+    _scaled_loss(
         name="mase",
-        description="`mae` over that of the naive forecast on the training rows.",
-        compute=mean_of(losses.scaled_error),
-        per_row=losses.scaled_error,
-        formula_template=call("mean_absolute_error") + " / out.naive_error({season})",
-        needs_one_series=True,
-        arguments={"season": number(1, 10**6, whole=True)},
-        undefined=Undefined(
-            "constant_target", "The naive forecast makes no error on the training rows, or has too few."
-        ),
+        description="`mae` over that of the naive forecast on the same series' training rows.",
+        compute=mean_of(scaled_errors.absolute),
+        per_row=scaled_errors.absolute,
+        formula_template="np.average(abs(y - out.prediction) / out.naive_loss({season}, 1), weights=w)",
+    ).with_arguments({"season": 1}),
+    _scaled_loss(
+        name="rmsse",
+        description="`rmse` over that of the naive forecast on the same series' training rows, averaged over series.",
+        compute=scaled_errors.rmsse,
+        derivative=scaled_errors.derivative_of_rmsse,
+        formula_template="mean_of_roots((y - out.prediction) ** 2 / out.naive_loss({season}, 2), out.series, w)",
     ).with_arguments({"season": 1}),
     _loss(
         name="pinball",

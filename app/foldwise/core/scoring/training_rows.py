@@ -1,4 +1,4 @@
-"""The rows that each prediction's model was trained on. MASE is scaled by them."""
+"""The rows that each prediction's model was trained on. MASE and RMSSE are scaled by them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -18,33 +18,45 @@ class TrainingRows:
     """The split that predicted each row."""
     rows_of: Callable[[int], Ints]
     """Gives the training rows of a split."""
-    _errors_by_season: dict[int, Floats] = field(default_factory=dict)
+    _losses: dict[tuple[int, int, int], Floats] = field(default_factory=dict)
+    """Each series' naive loss, by split, season and power."""
 
     def take(self, chosen: Ints) -> "TrainingRows":
         """Select some of the predicted rows."""
-        return TrainingRows(self.targets, self.split[chosen], self.rows_of)
+        return TrainingRows(self.targets, self.split[chosen], self.rows_of, self._losses)
 
-    def naive_error(self, season: int) -> Floats:
-        """Give each predicted row the mean error of the naive forecast on its training rows.
+    def naive_loss(self, series: Ints | None, *, season: int, power: int) -> Floats:
+        """Give each predicted row the naive forecast's mean absolute error, to a power, on its series' training rows.
 
-        The naive forecast repeats the value of one season earlier.
+        The naive forecast repeats the value of one season earlier. A series with no such pair of rows gets NaN.
         """
-        if season not in self._errors_by_season:
-            splits, split_of_row = np.unique(self.split, return_inverse=True)
-            errors = [self._naive_error_of_split(int(split), season) for split in splits]
-            self._errors_by_season[season] = np.array(errors)[split_of_row]
-        return self._errors_by_season[season]
+        splits, split_of_row = np.unique(self.split, return_inverse=True)
+        by_split = []
+        for split in splits.tolist():
+            if (split, season, power) not in self._losses:
+                self._losses[split, season, power] = self._loss_by_series(split, season, power)
+            by_split.append(self._losses[split, season, power])
+        return np.asarray(np.array(by_split)[split_of_row, 0 if series is None else series])
 
-    def _naive_error_of_split(self, split: int, season: int) -> float:
+    def _loss_by_series(self, split: int, season: int, power: int) -> Floats:
+        all_series = self.targets.row_data.series
+        if all_series is None:
+            all_series = np.zeros(self.targets.size, dtype=int)
         rows = self.rows_of(split)
-        timestamps = rows if self.targets.time is None else self.targets.time[rows]
-        series = np.full(self.targets.size + season, np.nan)
-        series[timestamps] = self.targets.y[rows]
+        period = self.targets.period[rows]
 
-        actual = series[season:]
-        forecast = series[:-season]
-        errors = np.abs(actual - forecast)
-        known_errors = errors[~np.isnan(errors)]
-        if not known_errors.size:
-            return np.nan
-        return float(known_errors.mean())
+        # The keys of two series are more than a season apart.
+        keys = all_series[rows] * (period.max() + season + 1) + period
+        order = np.argsort(keys, kind="stable")
+        keys = keys[order]
+        rows = rows[order]
+        earlier = np.searchsorted(keys, keys - season)
+        has_earlier = keys[earlier] == keys - season
+
+        later_rows = rows[has_earlier]
+        earlier_rows = rows[earlier[has_earlier]]
+        losses = np.abs(self.targets.y[later_rows] - self.targets.y[earlier_rows]) ** power
+        series_count = all_series.max() + 1
+        sums = np.bincount(all_series[later_rows], weights=losses, minlength=series_count)
+        counts = np.bincount(all_series[later_rows], minlength=series_count)
+        return np.where(counts > 0, sums / np.maximum(counts, 1), np.nan)

@@ -4,6 +4,7 @@ They cut between distinct timestamps, never inside one. A group is tested in the
 the folds that begin after it has ended.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -25,11 +26,18 @@ class Spans(NamedTuple):
 
 
 def time_series(
-    targets: Targets, folds: int, *, gap: int = 0, window: int | None = None, horizon: int | None = None
+    targets: Targets,
+    folds: int,
+    *,
+    gap: int = 0,
+    window: int | None = None,
+    horizon: int | None = None,
+    step: int | None = None,
 ) -> Plan:
     """Test the last blocks of timestamps, each on what came before it.
 
-    With distinct timestamps and no groups, these are the folds of scikit-learn's TimeSeriesSplit.
+    With distinct timestamps and no groups, these are the folds of scikit-learn's TimeSeriesSplit. The blocks start
+    `step` timestamps apart, so a step below the horizon makes them overlap.
     """
     spans = _spans(targets)
     timestamps = np.unique(spans.first)
@@ -39,7 +47,7 @@ def time_series(
         return horizon or len(timestamps) // (folds + 1)
 
     def leaves_training_rows(folds: int) -> bool:
-        tested = block_size(folds) * folds
+        tested = block_size(folds) + (step or block_size(folds)) * (folds - 1)
         if not 0 < tested < len(timestamps):
             return False
         training_end = timestamps[-tested] - gap
@@ -52,12 +60,27 @@ def time_series(
         if targets.group is not None and largest < 2:
             raise _groups_span_the_period()
         with_horizon = f", a horizon of {horizon}" if horizon else ""
+        if step:
+            with_horizon += f", a step of {step}"
         cause = f"{len(timestamps)} distinct times{with_horizon} and a gap of {gap} leave too little past"
         raise too_many_folds(folds, largest, cause)
 
-    distances_from_end = block_size(folds) * np.arange(folds, 0, -1)
-    block_starts = timestamps[-distances_from_end]
-    return _forward_plan(spans, block_starts, gap=gap, window=window)
+    size = block_size(folds)
+    step = step or size
+    last_places = len(timestamps) - 1 - step * np.arange(folds)[::-1]
+    plan = _forward_plan(spans, timestamps[last_places - size + 1], gap=gap, window=window)
+    if step == size:
+        return plan
+    return _with_block_ends(plan, spans, timestamps[last_places], overlap=step < size and folds > 1)
+
+
+def _with_block_ends(plan: Plan, spans: Spans, block_ends: Ints, *, overlap: bool) -> Plan:
+    """End each test block at its own last timestamp, and not where the next begins."""
+    first_fold = np.searchsorted(block_ends, spans.first)
+    stop_fold = plan.test_fold[0] + 1
+    test_fold = np.where(first_fold < stop_fold, first_fold, UNTESTED)
+    plan = Plan.of([test_fold], plan.folds, plan.trains)
+    return replace(plan, tested_until=stop_fold) if overlap else plan
 
 
 def purged_k_fold(targets: Targets, folds: int, *, gap: int = 0) -> Plan:

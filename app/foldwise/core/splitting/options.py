@@ -38,7 +38,7 @@ def resolve_cv(cv: CV, targets: Targets) -> ResolvedCV:
 
 
 def _default_scheme(cv: CV, targets: Targets) -> str:
-    if cv.horizon or targets.time is not None:
+    if cv.horizon or cv.step or targets.time is not None:
         return "time_series"
     # With a key, a row's fold depends on that row alone, so folds cannot be stratified.
     if targets.task.stratifies_by_default and targets.key is None:

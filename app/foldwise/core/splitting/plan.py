@@ -27,6 +27,8 @@ class Plan:
     Usually it has two rows of integers. A row of the table may train the folds from its first value up to, but not
     including, its second. A purged plan has a row of booleans for each fold instead.
     """
+    tested_until: Ints | None = None
+    """Where test blocks overlap: a row is tested by each fold from its `test_fold` up to, but not including, this."""
 
     @classmethod
     def of(cls, partitions: list[Ints], folds: int, trains: Array | None = None) -> "Plan":
@@ -38,12 +40,14 @@ class Plan:
     @classmethod
     def from_bytes(cls, data: bytes) -> "Plan":
         arrays = unpack(data)
-        return cls(arrays["test_fold"], int(arrays["folds"]), arrays.get("trains"))
+        return cls(arrays["test_fold"], int(arrays["folds"]), arrays.get("trains"), arrays.get("tested_until"))
 
     def to_bytes(self) -> bytes:
         arrays = {"test_fold": self.test_fold, "folds": np.array(self.folds)}
         if self.trains is not None:
             arrays["trains"] = self.trains
+        if self.tested_until is not None:
+            arrays["tested_until"] = self.tested_until
         return pack(arrays)
 
     @property
@@ -66,7 +70,7 @@ class Plan:
     def split(self, index: int) -> tuple[Ints, Ints]:
         """Give one split's training rows and test rows, each in table order."""
         repeat, fold = divmod(index, self.folds)
-        is_tested = self.test_fold[repeat] == fold
+        is_tested = self._tests(repeat, fold)
         is_trained = ~is_tested
         if self.trains is not None:
             is_trained &= self._may_train(fold)
@@ -87,8 +91,10 @@ class Plan:
             splits_before = repeat * self.folds
             first_fold = max(start - splits_before, 0)
             stop_fold = min(stop - splits_before, self.folds)
-            rows = _rows_by_fold(self.test_fold[repeat], first_fold, stop_fold)
-            rows_by_repeat.append(rows)
+            if self.tested_until is None:
+                rows_by_repeat.append(_rows_by_fold(self.test_fold[repeat], first_fold, stop_fold))
+            else:
+                rows_by_repeat += [np.flatnonzero(self._tests(repeat, fold)) for fold in range(first_fold, stop_fold)]
 
         splits = np.arange(stop - start)
         split_of_row = np.repeat(splits, self.test_sizes[start:stop])
@@ -97,6 +103,9 @@ class Plan:
     @cached_property
     def test_sizes(self) -> Ints:
         """The number of test rows of each split."""
+        if self.tested_until is not None:
+            return np.array([self._tests(0, fold).sum() for fold in range(self.folds)])
+
         sizes_by_repeat = []
         for partition in self.test_fold:
             folds_of_tested_rows = partition[partition >= 0]
@@ -132,6 +141,12 @@ class Plan:
         cell_of_row = split * classes + target[rows]
         counts = np.bincount(cell_of_row, minlength=splits * classes)
         return counts.reshape(splits, classes)
+
+    def _tests(self, repeat: int, fold: int) -> Bools:
+        if self.tested_until is None:
+            return np.asarray(self.test_fold[repeat] == fold)
+        first_fold = self.test_fold[repeat]
+        return np.asarray((first_fold != UNTESTED) & (first_fold <= fold) & (fold < self.tested_until))
 
     def _may_train(self, fold: int) -> Bools:
         assert self.trains is not None

@@ -139,7 +139,10 @@ def _draw_leave_one_out(targets: Targets, cv: ResolvedCV) -> Plan:
 
 
 def _draw_time_series(targets: Targets, cv: ResolvedCV) -> Plan:
-    return time_series(targets, cv.folds, gap=cv.gap or 0, window=cv.window, horizon=cv.horizon)
+    if cv.step is not None and cv.horizon is None:
+        message = "cv.step needs to know how many timestamps each fold tests."
+        raise Invalid("missing_field", message, remedy="Set cv.horizon.", field="cv.horizon")
+    return time_series(targets, cv.folds, gap=cv.gap or 0, window=cv.window, horizon=cv.horizon, step=cv.step)
 
 
 def _draw_purged_k_fold(targets: Targets, cv: ResolvedCV) -> Plan:
@@ -215,7 +218,7 @@ _ENTRIES = [
         description=(
             "Each fold trains on the past and tests on the next block. Without `time`, rows count in table order."
         ),
-        options=frozenset({"folds", "gap", "window", "horizon", "end"}),
+        options=frozenset({"folds", "gap", "window", "horizon", "step", "end"}),
         defaults=_time_defaults,
         draw=_draw_time_series,
         time="implied",

@@ -1,6 +1,6 @@
 """The target, weight, group and time of the rows that an evaluation uses. Features are loaded separately."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -12,11 +12,12 @@ from foldwise.core.data.keys import hashed
 from foldwise.core.data.long_table import LongTable
 from foldwise.core.data.row_data import RowData, read_row_data, scored_rows
 from foldwise.core.data.table import Table, Values
+from foldwise.core.data.timeline import Timeline, read_timeline
 from foldwise.core.tasks.catalog import TASKS
 from foldwise.core.tasks.costs import CostMatrix
 from foldwise.core.tasks.rates import task_of_rates
 from foldwise.core.tasks.task import Task
-from foldwise_client.schemas.requests import EvaluationRequest
+from foldwise_client.schemas.requests import EvaluationRequest, as_list
 
 LONGEST_FOLD_NAME = 200
 
@@ -34,6 +35,8 @@ class Targets:
     group: Ints | None = None
     time: Ints | None = None
     """The rank of each row's timestamp. Equal timestamps share a rank."""
+    timeline: Timeline | None = None
+    """With `time`: each row's series and period. In the final fit, it goes on to the rows that are predicted."""
     end: Ints | None = None
     """The rank of the last timestamp that is not after the row's `cv.end`."""
     given_fold: Ints | None = None
@@ -44,6 +47,8 @@ class Targets:
     """With a `key`: the hash that decides a row's fold, which is its group's if there are groups."""
     name_of: Callable[[int], str] | None = None
     """Names a fold after one of its rows: by that row's label in `cv.column`, or else by its group."""
+    time_of: Callable[[int], str] | None = None
+    """Spells a row's time as the table has it."""
 
     @property
     def size(self) -> int:
@@ -86,6 +91,19 @@ class Targets:
         """Numbers what may be resampled independently: each row's group, or else the row itself."""
         return np.arange(self.size) if self.group is None else self.group
 
+    @property
+    def period(self) -> Ints:
+        """Each row's place in time. Without `time`, that is its place in the table."""
+        return self.rows if self.timeline is None else self.timeline.period
+
+    def steps_ahead(self, train: Ints, test: Ints) -> Ints:
+        """Count the periods from the last training row to each test row. The very next period is step 1."""
+        period = self.period
+        if test.max() >= len(period):
+            # Unless the request is a forecast, the final fit's test rows have no time. They count in their order.
+            return np.asarray(test - train.max())
+        return np.asarray(period[test] - period[train].max())
+
     def with_y(self, y: Array) -> "Targets":
         """Copy the targets with another `y`, such as a shuffled one."""
         return replace(self, row_data=replace(self.row_data, y=y))
@@ -108,6 +126,7 @@ class Targets:
             row_data=self.row_data.take(chosen),
             group=_take_and_renumber(self.group, chosen),
             time=_take_and_renumber(self.time, chosen),
+            timeline=None if self.timeline is None else self.timeline.take(chosen),
             end=end,
             given_fold=_take(self.given_fold, chosen),
             key=_take(self.key, chosen),
@@ -152,6 +171,9 @@ def load_targets(table: Table, request: EvaluationRequest) -> Targets:
 
     task, y = TASKS[request.task].load(target, request.positive_label)
     row_data = read_row_data(table, request, rows, y=y, weight=weight)
+    timeline = read_timeline(table, request, rows) if time_columns else None
+    if timeline is not None and request.series is not None:
+        row_data = replace(row_data, series=timeline.series)
     uploaded_type = table.numpy_type(request.target)
     if task.predicts_classes and request.target in table.read_as.parsed_strings:
         # The reader took labels such as "1" for numbers, but the caller's own are text.
@@ -169,12 +191,20 @@ def load_targets(table: Table, request: EvaluationRequest) -> Targets:
         row_data=row_data,
         group=group,
         time=role_columns.joint_codes(time_columns),
+        timeline=timeline,
         end=end,
         given_fold=None if fold_column is None else role_columns.given_folds(fold_column),
         key=key,
         fold_key=fold_key,
         name_of=_fold_namer(request, fold_column, group_columns),
+        time_of=_time_speller(table, request, rows),
     )
+
+
+def timeline_by(table: Table, targets: Targets, columns: Sequence[str]) -> Timeline:
+    """Place the rows in the series that these columns tell apart, which may be others than the request's."""
+    series = role_columns.joint_codes([table.values(column).take(targets.rows) for column in columns])
+    return Timeline(np.zeros(targets.size, dtype=int) if series is None else series, targets.period)
 
 
 def _load_items(table: Table, request: EvaluationRequest, task_type: type[Task]) -> Targets:
@@ -202,6 +232,11 @@ def _fold_namer(
     if group_columns and not request.group_duplicates:
         return partial(_spell_row, group_columns)
     return None
+
+
+def _time_speller(table: Table, request: EvaluationRequest, rows: Ints) -> Callable[[int], str] | None:
+    columns = [table.values(name).take(rows) for name in as_list(request.time)]
+    return partial(_spell_row, columns) if columns else None
 
 
 def _spell_row(columns: list[Values], row: int) -> str:

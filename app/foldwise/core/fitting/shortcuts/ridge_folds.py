@@ -40,6 +40,8 @@ def across_folds(
     """
     if not context.shortcuts or plan.trains is not None or not _differ_only_in_penalty(candidates):
         return None
+    if candidates[0].lags:
+        return None
     features = context.features.only(candidates[0].features)
     scaling = scaling_of(candidates[0], features)
     if scaling is None or not _are_plain_numbers(features):

@@ -18,8 +18,8 @@ SERIES = 1
 class SeasonalNaive(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """Repeats the last training value of the same series from a whole number of seasons earlier.
 
-    Without one, it takes the series' last earlier value, or else the training mean. The matrix holds the rank of each
-    row's timestamp and the number of its series.
+    Without one, it takes the series' last earlier value, or else the training mean. The matrix holds each row's
+    period and the number of its series.
     """
 
     def __init__(self, season_length: int = 1, series: str | list[str] | None = None) -> None:

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 from foldwise.core.data.request import ResolvedCV
 from foldwise.core.data.table import Table
+from foldwise.core.models.lags import LagSpec
 from foldwise.core.models.training import Training
 from foldwise.core.splitting.inner import rows_are_dependent
 from foldwise.core.tasks.targets import Targets
 from foldwise_client.schemas.limits import Limits
-from foldwise_client.schemas.requests import EvaluationRequest, as_list
+from foldwise_client.schemas.requests import EvaluationRequest, Lags, as_list
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,13 @@ class ModelContext:
     """The columns that this model gets."""
     field: str
     """The model's path in the request, for a refusal."""
+    lags: Lags | None = None
+
+    @property
+    def columns_with_lags(self) -> list[str]:
+        """The columns of the data frame that a pipeline gets."""
+        lags = LagSpec.of(self.lags)
+        return self.features if lags is None else [*self.features, *lags.names]
 
     @property
     def texts(self) -> list[str]:

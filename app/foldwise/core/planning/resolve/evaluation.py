@@ -9,13 +9,14 @@ from foldwise.core.experiment.final_fit import check_final_fit
 from foldwise.core.planning.resolve.comparisons import check_gate, check_names, resolve_test
 from foldwise.core.planning.resolve.derived_plans import check_derived_plans
 from foldwise.core.planning.resolve.ensembles import finish_ensembles
+from foldwise.core.planning.resolve.forecast_models import forecast_models
 from foldwise.core.planning.resolve.metrics import resolve_metrics
 from foldwise.core.planning.resolve.models import models_of, resolve_models
 from foldwise.core.planning.resolve.one_test_set import as_test_set, check_item_columns
 from foldwise.core.planning.resolve.own_searches import check_own_searches
 from foldwise.core.planning.resolve.roles import check_roles, features_of, positive_label_of, task_of
 from foldwise.core.planning.resolve.searches import check_shared_folds
-from foldwise.core.planning.resolve.series import check_series
+from foldwise.core.planning.resolve.series import check_series, check_time_roles
 from foldwise.core.planning.resolve.sizes import check_size_of_experiment, check_size_of_request
 from foldwise.core.results.analyses.catalog import ANALYSES, analyses_of
 from foldwise.core.splitting.options import resolve_cv
@@ -36,6 +37,7 @@ def resolve(table: Table, request: EvaluationRequest, limits: Limits) -> Experim
 
     # 1. The columns: what each is used for, and what kind of target there is.
     check_roles(table, request)
+    check_time_roles(request)
     request = request.model_copy(update={"task": task_of(table, request, limits)})
     request = as_test_set(table, request, limits)
     request = request.model_copy(update={"features": features_of(table, request)})
@@ -43,6 +45,7 @@ def resolve(table: Table, request: EvaluationRequest, limits: Limits) -> Experim
 
     # 2. The scheme. The size is checked before any candidate or fold is drawn, so an absurd request costs nothing.
     cv = resolve_cv(request.cv, targets)
+    request.models = forecast_models(table, request, targets, cv) or request.models
     wanted_models = models_of(request, targets.task, limits)
     check_size_of_request(wanted_models, cv, targets, limits)
 
@@ -53,6 +56,7 @@ def resolve(table: Table, request: EvaluationRequest, limits: Limits) -> Experim
 
     # 4. The folds.
     experiment = Experiment(resolved, targets, make_plan(targets, cv), inferred)
+    check_series(table, experiment)
 
     # 5. What is asked of the scores. These defaults depend on the models and the folds.
     resolved.metrics = resolve_metrics(request, experiment)
@@ -63,7 +67,6 @@ def resolve(table: Table, request: EvaluationRequest, limits: Limits) -> Experim
     # 6. Whether every model, the final fit and each analysis can run on these folds.
     check_shared_folds(experiment)
     check_own_searches(experiment)
-    check_series(table, experiment)
     check_final_fit(experiment)
     _resolve_analyses(table, experiment)
     check_size_of_experiment(experiment, limits)

@@ -25,6 +25,9 @@ RESPONSE_IN_WORDS: dict[Response, str] = {
     "probability": "probabilities",
 }
 
+# R² would mostly measure how far the series' levels differ.
+FORECAST_METRICS = ("rmse", "mae", "mase")
+
 # The responses that each model gives, by the model's name.
 Responses = dict[str, set[Response]]
 
@@ -56,15 +59,15 @@ def resolve_metrics(request: EvaluationRequest, experiment: Experiment) -> list[
 
 
 def require_one_series(name: str, experiment: Experiment, *, field: str) -> None:
-    """Refuse the metric unless the rows are one series in time."""
-    time = experiment.targets.time
+    """Refuse the metric unless each series has one row for each timestamp."""
+    timeline = experiment.targets.timeline
     if not experiment.resampling.forward:
         remedy = "Set `time` if the rows are one series, or else use wape."
-    elif time is not None and time.max() + 1 < len(time):
-        remedy = "Use wape, which suits a table of several series."
+    elif timeline is not None and timeline.repeated_pair() is not None:
+        remedy = "Set `series` to the columns that tell series apart, or use wape."
     else:
         return
-    message = f"{name} needs one series in time order, with one row for each timestamp."
+    message = f"{name} needs rows in time order, with one for each timestamp of a series."
     raise Invalid("metric_not_suited", message, remedy=remedy, field=field)
 
 
@@ -171,6 +174,9 @@ def _require_probabilities(model: Model, responses: Responses, *, field: str) ->
 def _default_metrics(experiment: Experiment, responses: Responses) -> list[str]:
     """Take those of the task's default metrics that every model can give."""
     targets = experiment.targets
+    if experiment.forecasts and experiment.request.exposure is None:
+        return list(FORECAST_METRICS)
+
     names = []
     for name in targets.task.default_metrics:
         needed = METRICS[name].needs_on(targets.task)

@@ -15,6 +15,7 @@ from foldwise.core.planning.resolve.pipelines import resolve_pipeline
 from foldwise.core.planning.resolve.roles import in_table_order
 from foldwise.core.planning.resolve.scoring import resolve_scoring
 from foldwise.core.planning.resolve.searches import check_search_size
+from foldwise.core.planning.resolve.series import resolve_lags
 from foldwise.core.planning.resolve.thresholds import resolve_threshold
 from foldwise.core.splitting.schemes import TEST_SET
 from foldwise.core.tasks.catalog import TASKS
@@ -56,7 +57,8 @@ def resolve_models(
             resolved.append(resolve_ensemble(position, models, names, targets.task))
         elif source_of(model).can_fit:
             features = _features(table, request, model, field)
-            context = ModelContext(table, request, targets, cv, limits, features, field)
+            lags = resolve_lags(model, request, targets, features, field)
+            context = ModelContext(table, request, targets, cv, limits, features, field, lags)
             resolved.append(_resolve_fitted(model, name, context))
         elif source_of(model).is_in_table:
             resolved.append(resolve_column_model(table, request, targets.task, model, name=name, field=field))
@@ -67,7 +69,7 @@ def resolve_models(
 
 def _resolve_fitted(model: Model, name: str, context: ModelContext) -> ResolvedModel:
     threshold = resolve_threshold(model, context.targets.task, field=f"{context.field}.threshold")
-    resolved = ResolvedModel(name=name, exclude=model.exclude, threshold=threshold)
+    resolved = ResolvedModel(name=name, exclude=model.exclude, lags=context.lags, threshold=threshold)
     if model.features:
         resolved.features = in_table_order(context.table, context.request, model.features, field=context.field)
 
@@ -107,7 +109,7 @@ def _features(table: Table, request: EvaluationRequest, model: Model, field: str
 
     entry = estimators().get(model.estimator or "")
     needs_none = entry is not None and (entry.adapter.takes_time or entry.adapter.ignores_features)
-    if not features and not needs_none:
+    if not features and not needs_none and model.lags is None:
         raise _no_features(table, request, excluded_by_model=bool(offered), field=field)
     return features
 
@@ -121,6 +123,7 @@ def _no_features(table: Table, request: EvaluationRequest, *, excluded_by_model:
     roles = {
         "the target": [request.target],
         "the time": as_list(request.time),
+        "the series": as_list(request.series),
         "the group": as_list(request.group),
         "the key": as_list(request.key),
         "the weight": as_list(request.weight),
@@ -154,7 +157,7 @@ def _remedy_without_features(request: EvaluationRequest) -> str:
     remedy = f"To learn from the time itself, set `features` to {quoted(as_list(request.time))}."
     assert request.task is not None
     if TASKS[request.task].predicts_numbers:
-        remedy += " SeasonalNaive needs no features."
+        remedy += " A model with `lags` needs no features, and nor does SeasonalNaive."
     return remedy
 
 

@@ -128,7 +128,7 @@ class PipelineChecks:
 
     def _check_columns(self, first: Node) -> None:
         """Check the columns that a ColumnTransformer picks. Only the first step is sure to see the table's own."""
-        features = self._context.features
+        features = self._context.columns_with_lags
         for position, (_, _, selection) in enumerate(first.params.get("transformers", ())):
             where = f"{first.where}.params.transformers.{position}.2"
             for column in selection if isinstance(selection, list) else [selection]:

@@ -104,7 +104,7 @@ def task_of(table: Table, request: EvaluationRequest, limits: Limits) -> TaskNam
         return "regression"
 
     _require_type(target, ["number", "category"], field="target")
-    if request.task is None and not _looks_like_classes(table, target):
+    if request.task is None and (_forecasts_amounts(table, request) or not _looks_like_classes(table, target)):
         return "regression"
 
     if target.distinct > limits.max_classes:
@@ -137,6 +137,7 @@ def _columns_by_role(request: EvaluationRequest) -> dict[str, list[str]]:
     return {
         "group": as_list(request.group),
         "time": as_list(request.time),
+        "series": as_list(request.series),
         "weight": as_list(request.weight),
         "exposure": as_list(request.exposure),
         "key": as_list(request.key),
@@ -144,6 +145,17 @@ def _columns_by_role(request: EvaluationRequest) -> dict[str, list[str]]:
         "cv.column": as_list(request.cv.column),
         "cv.end": as_list(request.cv.end),
     }
+
+
+def _forecasts_amounts(table: Table, request: EvaluationRequest) -> bool:
+    """Say whether a few whole numbers are counts to forecast, such as the daily sales of a slow item."""
+    target = table.columns[request.target]
+    if target.type != "number":
+        return False
+    if request.models is None:
+        has_only_past = request.time is not None and not features_of(table, request)
+        return target.distinct > 2 and (request.is_forecast or has_only_past)
+    return any(model.lags for model in request.models)
 
 
 def _looks_like_classes(table: Table, target: Column) -> bool:

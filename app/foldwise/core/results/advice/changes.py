@@ -50,7 +50,7 @@ def in_models(experiment: Experiment, names: Iterable[str], fields: Mapping[str,
 def dropping_features(experiment: Experiment, columns: list[str]) -> Change | None:
     """Make the change that `without_features` describes. It is None if more is needed than to leave the columns out."""
     request = experiment.request
-    if set(experiment.features) <= set(columns) or _is_named_by_a_model(experiment, columns):
+    if _leaves_no_feature(experiment, columns) or _is_named_by_a_model(experiment, columns):
         return None
     if "features" in experiment.inferred:
         return Change({"exclude": [*request.exclude, *columns]})
@@ -63,7 +63,7 @@ def without_features(experiment: Experiment, columns: list[str]) -> str:
     if len(columns) > MOST_COLUMNS_NAMED + 1:
         names = "the columns under `evidence`"
 
-    if set(experiment.features) <= set(columns):
+    if _leaves_no_feature(experiment, columns):
         return f"find other features to take the place of {names}"
 
     # `exclude` only trims the default features, and is refused for a column that `features` names.
@@ -73,6 +73,13 @@ def without_features(experiment: Experiment, columns: list[str]) -> str:
     if _is_named_by_a_model(experiment, columns):
         return f"{clause}, and change each model that names such a column"
     return clause
+
+
+def _leaves_no_feature(experiment: Experiment, columns: list[str]) -> bool:
+    """Say whether some model would have nothing to go by. One with lags always has those."""
+    if experiment.candidates and all(map(experiment.reads_past_targets, experiment.candidates)):
+        return False
+    return set(experiment.features) <= set(columns)
 
 
 def _is_named_by_a_model(experiment: Experiment, columns: list[str]) -> bool:

@@ -130,7 +130,7 @@ ANALYSIS = ImportanceAnalysis()
 
 def _uses_features(spec: ModelSpec) -> bool:
     adapter = spec.estimator.adapter
-    return not (adapter.ignores_features or adapter.takes_time)
+    return bool(spec.features) and not (adapter.ignores_features or adapter.takes_time)
 
 
 def _first_specs(model: ModelToFit) -> list[ModelSpec]:
@@ -158,8 +158,14 @@ def _outputs_with_each_column_shuffled(split: Split, model: ModelToFit) -> list[
     predict = _decided(split, model)
     rng = np.random.default_rng([split.context.cv.seed, RANDOM_STREAM, split.repeat, split.test[0]])
 
+    specs = _first_specs(model)
+    if any(spec.lags for spec in specs):
+        # A forecast feeds the later rows of its series, so the test rows cannot be repeated.
+        shuffled_splits = [_with_test_rows_shuffled(split, name, rng) for name in _columns_of(specs)]
+        return [predict(each_split) for each_split in [split, *shuffled_splits]]
+
     # Each entry stands for one copy of the test rows. None is the intact copy.
-    copies: list[str | None] = [None, *_columns_of(_first_specs(model))]
+    copies: list[str | None] = [None, *_columns_of(specs)]
     test_size = len(split.test)
     cells_per_copy = test_size * len(copies)
     copies_at_once = max(CELLS_AT_ONCE // cells_per_copy, 2)
@@ -173,6 +179,19 @@ def _outputs_with_each_column_shuffled(split: Split, model: ModelToFit) -> list[
         for start in range(0, len(shuffled_columns) * test_size, test_size):
             outputs.append(joined.take(slice(start, start + test_size)))
     return outputs
+
+
+def _with_test_rows_shuffled(split: Split, name: str, rng: np.random.Generator) -> Split:
+    """Copy the split, with one column shuffled among its test rows."""
+    source_rows = np.arange(split.context.targets.size)
+    source_rows[split.test] = rng.permutation(split.test)
+    return _with_column_from(split, name, source_rows)
+
+
+def _with_column_from(split: Split, name: str, source_rows: Ints) -> Split:
+    """Copy the split, with each row's value in one column taken from its source row."""
+    features = split.context.features.take(np.arange(len(source_rows)), {name: source_rows})
+    return Split(replace(split.context, features=features), split.train, split.test, split.repeat, split.partition)
 
 
 def _with_shuffled_copies(split: Split, columns: Sequence[str | None], rng: np.random.Generator) -> Split:
@@ -227,9 +246,7 @@ def _with_constant_column(split: Split, name: str, *, in_frame: bool) -> Split:
     has_value = features.frame[name].notna().to_numpy() if in_frame else features.texts[name] != ""
     position_in_train = has_value[split.train].argmax()
     first_with_value = split.train[position_in_train]
-
-    rows = np.concatenate([split.train, split.test])
-    return _rearranged(split, rows, {name: np.full(len(rows), first_with_value)})
+    return _with_column_from(split, name, np.full(split.context.targets.size, first_with_value))
 
 
 def _rearranged(split: Split, rows: Ints, source_rows: Mapping[str, Ints]) -> Split:

@@ -18,16 +18,17 @@ from foldwise.core.results.segments.gaps import gap_of
 from foldwise.core.results.segments.scores import ScoredSegments, SegmentedPredictions, undefined_on_rows
 from foldwise.core.results.standings import loser_of
 from foldwise.core.scoring.catalog import METRICS
-from foldwise_client.errors import quoted
+from foldwise_client.errors import Invalid, quoted
 from foldwise_client.schemas.analyses import Segment, SegmentsResult
 from foldwise_client.schemas.common import Finding
 from foldwise_client.schemas.comparisons import Comparison
-from foldwise_client.schemas.requests import Segments
+from foldwise_client.schemas.requests import Segments, as_list
 
 # With more models than this, all their pairs in every segment would make a result too large to read or to send.
 MOST_MODELS_ALL_PAIRED = 10
 # Half of a comparison is reasons that the others repeat. Among many models and segments, those are given once.
 MOST_COMPARISONS_WITH_ALL_REASONS = 1000
+MOST_SERIES = 1000
 
 segment_reversal = finding_kind(
     "segment_reversal", "warning", "A model that leads overall is significantly worse in a segment."
@@ -46,6 +47,9 @@ class SegmentsAnalysis(Analysis[Segments, SegmentsResult]):
 
     def check(self, experiment: Experiment, table: Table) -> None:
         for columns in self.options(experiment).crossings:
+            if _are_the_series(experiment, columns):
+                _check_series_count(experiment)
+                continue
             check_segment_columns(table, experiment.targets.rows, columns, field="analyses.segments.columns")
 
     def answer(self, experiment: Experiment, outcome: Outcome) -> SegmentsResult:
@@ -55,7 +59,8 @@ class SegmentsAnalysis(Analysis[Segments, SegmentsResult]):
         evidence: list[SegmentEvidence] = []
 
         for columns in options.crossings:
-            segmentation = Segmentation.of(outcome.table, experiment.targets.rows, columns)
+            in_ranges = not _are_the_series(experiment, columns)
+            segmentation = Segmentation.of(outcome.table, experiment.targets.rows, columns, in_ranges=in_ranges)
             segmented = SegmentedPredictions(outcome.predictions, segmentation)
             segments = {number: _empty_segment(segmented, number) for number in segmented.tested_segments}
 
@@ -87,6 +92,20 @@ class SegmentsAnalysis(Analysis[Segments, SegmentsResult]):
 
 
 ANALYSIS = SegmentsAnalysis()
+
+
+def _are_the_series(experiment: Experiment, columns: Sequence[str]) -> bool:
+    """Say whether each segment is one series. There may be many of those, and a store's number is not a quantity."""
+    return sorted(columns) == sorted(as_list(experiment.request.series))
+
+
+def _check_series_count(experiment: Experiment) -> None:
+    assert experiment.targets.row_data.series is not None
+    count = int(experiment.targets.row_data.series.max()) + 1
+    if count > MOST_SERIES:
+        message = f"There are {count:,} series, and the limit is {MOST_SERIES:,} segments of series."
+        remedy = "Use a coarser column, or score each series from the downloaded predictions."
+        raise Invalid("over_limit", message, remedy=remedy, field="analyses.segments.columns")
 
 
 def _empty_segment(segmented: SegmentedPredictions, number: int) -> Segment:

@@ -21,7 +21,7 @@ MOST_STEPS = 48
 
 class StepScores(Reply):
     step: int
-    """Distinct timestamps after the end of the training period. With no gap, the first is 1."""
+    """Periods after the end of the training rows. With no gap, the first is 1."""
     last_step: int
     rows: int
     scores: dict[str, float | None]
@@ -40,7 +40,8 @@ class StepsAheadAnalysis(Analysis[StepsAhead, StepsAheadResult]):
     answer_type = StepsAheadResult
 
     def is_default(self, experiment: Experiment) -> bool:
-        return experiment.request.cv.horizon is not None
+        has_horizon = "horizon" in experiment.resampling.scheme.options
+        return experiment.request.cv.horizon is not None or (experiment.forecasts and has_horizon)
 
     def check(self, experiment: Experiment, table: Table) -> None:
         if "horizon" in experiment.resampling.scheme.options:
@@ -56,17 +57,18 @@ class StepsAheadAnalysis(Analysis[StepsAhead, StepsAheadResult]):
         predictions = outcome.predictions
         metric = experiment.primary
 
-        offsets = _offsets_in_test_block(predictions)
+        steps_ahead = _steps_ahead(predictions)
+        first_step = int(steps_ahead.min())
+        offsets = steps_ahead - first_step
         horizon = int(offsets.max()) + 1
         range_width = math.ceil(horizon / MOST_STEPS)
         range_of_prediction = offsets // range_width
 
-        gap = experiment.request.cv.gap or 0
         steps = []
         for index, rows in enumerate(np.bincount(range_of_prediction).tolist()):
             start = index * range_width
             end = min(start + range_width, horizon)
-            steps.append(StepScores(step=gap + start + 1, last_step=gap + end, rows=rows, scores={}))
+            steps.append(StepScores(step=first_step + start, last_step=first_step + end - 1, rows=rows, scores={}))
 
         for name, position in outcome.positions.items():
             by_split = predictions.by_split(predictions.fits(position).outputs)
@@ -96,15 +98,18 @@ class StepsAheadAnalysis(Analysis[StepsAhead, StepsAheadResult]):
 ANALYSIS = StepsAheadAnalysis()
 
 
-def _offsets_in_test_block(predictions: Predictions) -> Ints:
-    """For each prediction, count the timestamps since the first one that its split tests."""
+def _steps_ahead(predictions: Predictions) -> Ints:
+    """For each prediction, count the periods since the last timestamp that its split could train on."""
+    experiment = predictions.experiment
+    targets = experiment.targets
     rows, split = predictions.tested
-    time_ranks = predictions.experiment.targets.time
-    times = rows if time_ranks is None else time_ranks[rows]
+    periods = np.unique(targets.period)
 
     split_starts = np.flatnonzero(np.diff(split, prepend=-1))
-    first_times = np.minimum.reduceat(times, split_starts)
-    return np.asarray(times - first_times[split])
+    first_tested = np.minimum.reduceat(targets.period[rows], split_starts)
+    gap = experiment.request.cv.gap or 0
+    origins = periods[np.searchsorted(periods, first_tested) - gap - 1]
+    return np.asarray(targets.period[rows] - origins[split])
 
 
 def _label(step: StepScores) -> str:

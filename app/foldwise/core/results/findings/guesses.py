@@ -177,7 +177,7 @@ def _may_hold_codes(table: Table, experiment: Experiment) -> bool:
 
 def _time_set_aside(experiment: Experiment) -> Iterator[Finding]:
     unused = [name for name in as_list(experiment.request.time) if name not in experiment.features]
-    if unused:
+    if unused and not experiment.forecasts:
         yield time_not_a_feature(
             f"Because they give the time order, these columns are not features: {listed(unused)}.",
             remedy="If they help to predict, as the hour often does, list them in `features` with the others.",

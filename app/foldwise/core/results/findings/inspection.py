@@ -16,6 +16,7 @@ from foldwise.core.results.findings.guesses import guess_findings
 from foldwise.core.results.findings.items import item_findings
 from foldwise.core.results.findings.leaks.checks import leak_findings, rows_to_examine
 from foldwise.core.results.findings.models import inner_split_findings, label_findings, threshold_findings
+from foldwise.core.results.findings.own_lags import own_lag_findings
 from foldwise.core.results.findings.plans import few_groups_findings, plan_findings
 from foldwise.core.results.findings.preprocessing import (
     as_free_text,
@@ -24,6 +25,7 @@ from foldwise.core.results.findings.preprocessing import (
     preprocessing_findings,
 )
 from foldwise.core.results.findings.searches import search_findings
+from foldwise.core.results.findings.series import series_findings
 from foldwise.core.results.findings.target import target_findings
 from foldwise.core.results.findings.time_order import (
     autocorrelation_finding,
@@ -57,6 +59,8 @@ def inspect(table: Table, experiment: Experiment, unfinished: Collection[str] = 
             *parsed_string_findings(table, experiment),
             *target_findings(table, experiment),
             *shape_findings(table, experiment),
+            *series_findings(table, experiment),
+            *_first_of_each_code(own_lag_findings(table, experiment)),
             *_first_of_each_code(ColumnScan(table, experiment).findings()),
         ]
     return [finding for finding in findings if finding.model not in unfinished]
@@ -78,7 +82,7 @@ def _reading_findings(table: Table, experiment: Experiment) -> Iterator[Finding]
     """Repeat the upload's warnings about the columns in use, since the result's reader may not have seen them."""
     request = experiment.request
     in_use = {*experiment.features, *request.weight_columns, *request.cost_columns}
-    for role in (request.target, request.group, request.time, request.cv.column, request.key):
+    for role in (request.target, request.group, request.time, request.series, request.cv.column, request.key):
         in_use.update(as_list(role))
     in_use.update(as_list(request.model_column))
     for model in request.models:
