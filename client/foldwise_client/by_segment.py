@@ -39,10 +39,12 @@ def site_records(answer: HeterogeneityResult) -> list[dict[str, Any]]:
 
 
 def featured_model(result: Result) -> str | None:
-    """Name the one model whose segments a short account shows: the gate's challenger, or else the leader."""
+    """Name the one model whose segments a short account shows: the challenger, the final fit's, or else the leader."""
     finished = [model for model in result.models if model.scores and not model.dropped_after]
     if result.gate and any(model.name == result.gate.challenger for model in finished):
         return result.gate.challenger
+    if result.analyses.final_fit and result.analyses.final_fit.model:
+        return result.analyses.final_fit.model
     leader = min(finished, key=lambda model: model.rank or math.inf, default=None)
     return leader.name if leader else None
 

@@ -6,7 +6,7 @@ and then as many as it takes for numbers that really differ to look different.
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from statistics import median_low
 from typing import Self
@@ -36,6 +36,8 @@ class Digits:
     scientific: bool = False
     outliers_from: float = field(default=math.inf, compare=False)
     """The size from which a number is an outlier, and is shown in scientific notation by itself."""
+    tiny_is_zero: bool = False
+    """Whether a number too small for the places is shown as zero, and not in scientific notation."""
 
     @classmethod
     def of(cls, values: Iterable[float | None], *, noise: float = 0, digits: int = USUAL_DIGITS) -> Self:
@@ -71,6 +73,13 @@ class Digits:
         return cls(places, scientific, outliers_from)
 
     @classmethod
+    def of_largest(cls, values: Iterable[float | None]) -> Self:
+        """Choose the precision for numbers of which only the large ones matter, such as importances."""
+        sizes = [abs(value) for value in values if value is not None]
+        precision = cls.of([max(sizes, default=None)])
+        return replace(precision, tiny_is_zero=True)
+
+    @classmethod
     def of_scores(cls, scores: Iterable[Score]) -> Self:
         """Choose the precision for the means and intervals of one metric."""
         values = []
@@ -95,7 +104,7 @@ class Digits:
         rounded = round(value, self.places) + 0.0
         # A small number must not look like zero, unless it is a million times below the last place.
         counts_as_zero = 10.0 ** (-self.places - 6)
-        if rounded == 0 and abs(value) > counts_as_zero:
+        if rounded == 0 and abs(value) > counts_as_zero and not self.tiny_is_zero:
             return f"{value:{sign}.1e}"
         return f"{rounded:{sign},.{self.places}f}"
 

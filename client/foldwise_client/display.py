@@ -10,7 +10,7 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-from foldwise_client.digits import Digits
+from foldwise_client.digits import Digits, figure
 from foldwise_client.notes import notes_on
 from foldwise_client.schemas import evaluations
 from foldwise_client.schemas.results import ModelResult
@@ -102,7 +102,7 @@ class Evaluation(evaluations.Evaluation):
         rows = self.rows()
         if rows:
             parts += [_terminal_table(self.headings(), rows), Text(self.legend, "dim")]
-        for heading, lines in notes_on(self.result).items():
+        for heading, lines in notes_on(self).items():
             parts += [blank_line, Text(heading, "bold"), _terminal_list(lines)]
         if self.links:
             report_line = f"Report: {printable(self.links.report)}"
@@ -115,7 +115,7 @@ class Evaluation(evaluations.Evaluation):
         rows = self.rows()
         if rows:
             parts += [_html_table(self.headings(), rows), f"<p><small>{self.legend}</small></p>"]
-        for heading, lines in notes_on(self.result).items():
+        for heading, lines in notes_on(self).items():
             parts.append(f"<p>{heading}</p><ul>{_html_elements('li', lines)}</ul>")
         if self.links and self.links.report.startswith("http"):
             parts.append(f'<p><a href="{escape(self.links.report)}" target="_blank">Report</a></p>')
@@ -132,21 +132,27 @@ class ReportPage(str):
         return f'<iframe sandbox srcdoc="{escape(self)}" style="width:100%;height:80vh;border:0"></iframe>'
 
 
-def _place_in_table(model: ModelResult) -> tuple[int, int]:
-    """Sort ranked models first, and then the others by how long they lasted in a race."""
+def _place_in_table(model: ModelResult) -> tuple[int, int, float]:
+    """Sort ranked models first, and then the others by how long they lasted in a race and how narrowly they lost."""
     if model.rank is not None:
-        return 0, model.rank
-    return 1, -(model.dropped_after or 0)
+        return 0, model.rank, 0
+    return 1, -(model.dropped_after or 0), model.lost_to.by if model.lost_to else 0
 
 
 def _rank_cell(model: ModelResult, *, has_rivals: bool) -> str:
-    rank = str(model.rank or "-")
+    # A rank that leaves out better models would mislead.
+    rank = str(model.rank) if model.rank and not model.kept_behind else "-"
     return f"{rank}*" if model.could_be_best and has_rivals else rank
 
 
 def _name_cell(model: ModelResult) -> str:
+    if model.lost_to:
+        loss = f"{figure(model.lost_to.by, digits=2)} behind {model.lost_to.model}"
+        return f"{model.name} (dropped after {model.dropped_after} folds, {loss})"
     if model.dropped_after:
         return f"{model.name} (dropped after {model.dropped_after} folds)"
+    if model.kept_behind:
+        return f"{model.name} (kept, though behind {model.kept_behind} that were dropped)"
     return model.name
 
 

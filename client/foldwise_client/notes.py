@@ -2,11 +2,13 @@
 
 from foldwise_client.by_segment import featured_model, segment_table
 from foldwise_client.by_step import steps_table
+from foldwise_client.decision import decision_of
 from foldwise_client.digits import Digits, figure
 from foldwise_client.errors import in_words, quoted
 from foldwise_client.schemas.analyses import FinalFitResult, ImportanceResult
 from foldwise_client.schemas.common import Finding
 from foldwise_client.schemas.comparisons import Comparison
+from foldwise_client.schemas.evaluations import Evaluation
 from foldwise_client.schemas.results import GateResult, Result
 
 MOST_COMPARISONS = 6
@@ -14,11 +16,14 @@ MOST_FEATURES = 5
 MOST_SEGMENTS = 12
 
 
-def notes_on(result: Result | None) -> dict[str, list[str]]:
+def notes_on(evaluation: Evaluation) -> dict[str, list[str]]:
     """Give the lines under each heading, as plain text. A heading with nothing to say is left out."""
+    result = evaluation.result
     if result is None:
         return {}
+    decision = decision_of(evaluation)
     notes = {
+        "Decision": decision.lines if decision else [],
         "Gate": _gate_lines(result.gate),
         "Comparisons": _comparison_lines(result),
         "Segments": _segment_lines(result),
@@ -144,7 +149,7 @@ def _importance_lines(importance: ImportanceResult | None) -> list[str]:
     lines = []
     for model in importance.models:
         top_features = model.features[:MOST_FEATURES]
-        digits = Digits.of([top_features[0].importance])
+        digits = Digits.of_largest(entry.importance for entry in top_features)
         phrases = []
         for entry in top_features:
             phrases.append(f"{entry.feature} {digits(entry.importance)} ({digits.span(entry.interval)})")

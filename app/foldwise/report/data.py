@@ -13,6 +13,7 @@ from foldwise.core.tasks.catalog import stored_task
 from foldwise.core.tasks.outputs import Outputs
 from foldwise.core.tasks.task import Picture, Task
 from foldwise.report.colours import CLASS_COLOURS, Legend, model_colours
+from foldwise_client.decision import Decision, decision_of
 from foldwise_client.digits import Digits
 from foldwise_client.schemas.comparisons import Comparison
 from foldwise_client.schemas.datasets import Dataset
@@ -105,24 +106,43 @@ class ReportData:
         return self.ranked_models[:count]
 
     @cached_property
+    def dropped_models(self) -> list[ModelResult]:
+        """The models that a race dropped: first those that lasted longest, and of those the nearest to the leader."""
+        models = self.evaluation.result.models if self.evaluation.result else []
+        dropped = [model for model in models if model.dropped_after]
+        dropped.sort(key=lambda model: model.lost_to.by if model.lost_to else math.inf)
+        return sorted(dropped, key=lambda model: model.dropped_after or 0, reverse=True)
+
+    @cached_property
     def scores(self) -> dict[str, Score]:
         """Each drawn model's score on the primary metric, if it has a mean."""
         scores = {model.name: model.scores[self.metric] for model in self.drawn_models}
         return {name: score for name, score in scores.items() if score.mean is not None}
 
+    # The decision
+
+    @cached_property
+    def decision(self) -> Decision | None:
+        return decision_of(self.evaluation)
+
     # Comparisons
 
     @property
     def comparisons(self) -> list[Comparison]:
+        """The comparisons that could be made. A dropped model has none, and its loss is shown with the race."""
         result = self.evaluation.result
-        return result.comparisons if result else []
+        pairs = result.comparisons if result else []
+        dropped = {model.name for model in self.dropped_models}
+        return [pair for pair in pairs if dropped.isdisjoint([pair.a, pair.b])]
 
     @property
     def pairs_allowed_for(self) -> int:
         """The number of comparisons that the verdicts allow for. A leader was picked by looking at every pair."""
-        if self.evaluation.is_one_test_set and self.request.compare.baseline is None:
-            return math.comb(len(self.request.models), 2)
-        return len(self.comparisons)
+        picks_pairs = self.evaluation.is_one_test_set or self.request.cv.race
+        if picks_pairs and self.request.compare.baseline is None:
+            scored = len(self.ranked_models) + len(self.dropped_models)
+            return math.comb(scored, 2)
+        return len(self.evaluation.result.comparisons) if self.evaluation.result else 0
 
     @cached_property
     def drawn_pairs(self) -> list[Comparison]:
@@ -160,8 +180,11 @@ class ReportData:
         return model_colours([model.name for model in self.ranked_models])
 
     def leaders(self, count: int = MOST_LINES) -> Legend:
-        """Give the best few models, with their colours."""
+        """Give the best few models, with their colours. A drawn model that is to be shipped is always among them."""
         names = list(self.colours)[:count]
+        shipped = self.decision.model if self.decision else None
+        if shipped in self.scores and shipped not in names:
+            names[-1] = shipped
         return {name: self.colours[name] for name in names}
 
     @property

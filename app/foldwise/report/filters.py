@@ -1,24 +1,25 @@
 """The filters with which templates turn values into text."""
 
-import re
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from pprint import pformat
 from urllib.parse import quote
 
+from jinja2 import pass_context
+from jinja2.runtime import Context
 from markupsafe import Markup, escape
 
+from foldwise.report.code_spans import pieces_of
 from foldwise_client.digits import figure, p_text
 
-# Messages put a field or a command between backticks.
-CODE_SPAN = re.compile(r"`([\w.:= -]+)`")
 
-
-def prose(message: str) -> Markup:
-    """Escape a message for HTML, and set what it has between backticks as code."""
-    # As plain text: on Markup, the substitution would escape the tags too.
-    escaped = str(escape(message))
-    return Markup(CODE_SPAN.sub(r"<code>\1</code>", escaped))
+@pass_context
+def prose(context: Context, message: str) -> Markup:
+    """Escape a message for HTML, and set its code as code. A template's `names_as_typed` are never taken for code."""
+    html = Markup()
+    for piece in pieces_of(message, context.get("names_as_typed", ())):
+        html += Markup("<code>{}</code>").format(piece.text) if piece.is_code else escape(piece.text)
+    return html
 
 
 def literal(value: object) -> str:

@@ -1,11 +1,14 @@
 """Write an evaluation's verdict, table and warnings as Markdown, short enough for a pull request."""
 
 import re
+from collections.abc import Collection
 
-from foldwise.report.filters import CODE_SPAN, counted
+from foldwise.report.code_spans import names_with_backticks, pieces_of
+from foldwise.report.filters import counted
 from foldwise_client import display
 from foldwise_client.by_segment import featured_model, segment_table
 from foldwise_client.by_step import steps_table
+from foldwise_client.decision import decision_of
 from foldwise_client.notes import weights_in_words
 from foldwise_client.schemas.analyses import SegmentsResult
 from foldwise_client.schemas.evaluations import Evaluation
@@ -44,7 +47,8 @@ def markdown_of(evaluation: Evaluation, *, linked: bool) -> str:
 
     paragraphs = [
         f"### Foldwise: {target} in {dataset_name}",
-        f"**Verdict:** {_message(displayed.summary)}",
+        f"**Verdict:** {_message(displayed.summary, names_with_backticks(evaluation))}",
+        _decision(evaluation),
         _table(displayed),
         *_weights(evaluation.result),
         _notes(evaluation),
@@ -53,6 +57,11 @@ def markdown_of(evaluation: Evaluation, *, linked: bool) -> str:
         _footer(evaluation, linked=linked),
     ]
     return "\n\n".join(paragraph for paragraph in paragraphs if paragraph) + "\n"
+
+
+def _decision(evaluation: Evaluation) -> str:
+    decision = decision_of(evaluation)
+    return f"**Decision:** {_escape(' '.join(decision.lines))}" if decision else ""
 
 
 def _table(evaluation: display.Evaluation) -> str:
@@ -107,15 +116,16 @@ def _notes(evaluation: Evaluation) -> str:
     if result is None:
         return ""
 
+    names = names_with_backticks(evaluation)
     lines = []
     if result.gate:
         for rule in result.gate.rules:
             outcome = "passed" if rule.passed else "failed"
-            lines.append(f"- **Gate rule {outcome}:** {_message(rule.summary)}")
+            lines.append(f"- **Gate rule {outcome}:** {_message(rule.summary, names)}")
 
     warnings = [finding for finding in result.findings if finding.severity == "warning"]
     for warning in warnings[:MOST_WARNINGS]:
-        lines.append(f"- **Warning:** {_message(warning.message)} {_message(warning.remedy)}")
+        lines.append(f"- **Warning:** {_message(warning.message, names)} {_message(warning.remedy, names)}")
     if len(warnings) > MOST_WARNINGS:
         lines.append(f"- {_more_in_report(len(warnings) - MOST_WARNINGS, 'warning')}")
     return "\n".join(lines)
@@ -160,7 +170,7 @@ def _segment_table(answer: SegmentsResult, model: str) -> str:
 
 
 def _bullets(sentences: list[str], noun: str) -> str:
-    lines = [f"- {_message(sentence)}" for sentence in sentences[:MOST_SENTENCES]]
+    lines = [f"- {_escape(sentence[:MOST_MESSAGE_CHARACTERS])}" for sentence in sentences[:MOST_SENTENCES]]
     if len(sentences) > MOST_SENTENCES:
         lines.append(f"- {_more_in_report(len(sentences) - MOST_SENTENCES, noun)}")
     return "\n".join(lines)
@@ -192,20 +202,18 @@ def _footer(evaluation: Evaluation, *, linked: bool) -> str:
     return f"{size} Evaluation {evaluation.id}."
 
 
-def _message(text: str) -> str:
+def _message(text: str, names_as_typed: Collection[str]) -> str:
     """Escape one of the service's messages, but keep its code spans. A very long one is cut short."""
     if len(text) > MOST_MESSAGE_CHARACTERS:
         text = f"{text[:MOST_MESSAGE_CHARACTERS]}…"
 
     pieces = []
-    for position, piece in enumerate(CODE_SPAN.split(text)):
-        # Splitting gives plain text and code by turns.
-        is_code = position % 2 == 1
-        if is_code:
-            pieces.append(f"`{piece}`")
+    for piece in pieces_of(text, names_as_typed):
+        if piece.is_code:
+            pieces.append(f"`{piece.text}`")
         else:
             # Two code spans that touch would be read as one.
-            pieces.append(_escape(piece) or " ")
+            pieces.append(_escape(piece.text) or " ")
     return "".join(pieces)
 
 

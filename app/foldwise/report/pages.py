@@ -5,6 +5,7 @@ import json
 from foldwise.core.results.analyses.analysis import Section
 from foldwise.core.results.sections import sections_of
 from foldwise.core.scoring.catalog import METRICS
+from foldwise.report.code_spans import names_with_backticks
 from foldwise.report.colours import model_colours
 from foldwise.report.data import MOST_MODELS, ReportData
 from foldwise.report.figures import ranks, residuals, scores
@@ -28,6 +29,13 @@ def evaluation_page(data: ReportData, site: Site) -> str:
     summary = evaluation.result.summary if evaluation.result else ""
     model_names = [model.name for model in data.request.models]
     headline, lead = _split_first_sentence(summary, model_names)
+    decision = data.decision
+    leads_with_decision = False
+    # A gate's outcome is the answer wherever there is one.
+    if decision and decision.advice and not data.request.gate:
+        leads_with_decision = True
+        headline = decision.advice
+        lead = " ".join(decision.sentences)
 
     return TEMPLATES.get_template("evaluation.html").render(
         site=site,
@@ -40,6 +48,9 @@ def evaluation_page(data: ReportData, site: Site) -> str:
         busy=evaluation.status in BUSY,
         headline=headline,
         lead=lead,
+        decision=decision,
+        leads_with_decision=leads_with_decision,
+        names_as_typed=names_with_backticks(evaluation),
         colours=data.colours,
         score_figures=score_figures,
         prediction_figures=prediction_figures,
@@ -71,6 +82,7 @@ def ranking_page(ranking: Ranking, dataset_names: list[str], site: Site) -> str:
         lead=lead,
         colours=model_colours(model_names),
         diagram=diagram,
+        names_as_typed=[name for name in model_names if "`" in name],
     )
 
 
@@ -80,7 +92,7 @@ def _analysis_sections(data: ReportData) -> list[Section]:
     if result is None or not data.ranked_models:
         return []
 
-    return sections_of(result.analyses, leaders=list(data.leaders()))
+    return sections_of(result, leaders=list(data.leaders()))
 
 
 def _split_first_sentence(summary: str, model_names: list[str]) -> tuple[str, str]:

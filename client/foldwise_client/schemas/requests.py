@@ -490,6 +490,14 @@ class EvaluationRequest(Request):
         return has_lags or self.series is not None or self.frequency is not None
 
     @property
+    def models_kept_in_a_race(self) -> set[str]:
+        """The models that the request needs on every split, however they do."""
+        names = [self.compare.baseline, self.analyses.final_fit_model]
+        if self.gate:
+            names += [self.gate.champion, self.gate.challenger]
+        return {name for name in names if name is not None}
+
+    @property
     def weight_columns(self) -> list[str]:
         """The columns whose product is a row's weight."""
         return [*as_list(self.weight), *as_list(self.exposure)]

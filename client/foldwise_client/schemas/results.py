@@ -91,6 +91,16 @@ class UnusualRows(Reply):
     """Rows whose loss moves between repeats. They explain how the mean varies."""
 
 
+class RaceLoss(Reply):
+    """The model that led a race when another was dropped, on the primary metric."""
+
+    model: str
+    mean: float
+    """The leader's mean over the dropped model's folds."""
+    by: float
+    """How much better that is than the dropped model's mean. The race picked this moment, so it overstates the gap."""
+
+
 class ModelResult(Reply):
     """What an evaluation found about one model."""
 
@@ -108,6 +118,11 @@ class ModelResult(Reply):
     """False if another model is shown to beat it. The truly best one is true at confidence 1 - alpha or more."""
     dropped_after: int | None = None
     """The number of folds after which `cv.race` dropped it. Its scores cover only those."""
+    lost_to: RaceLoss | None = Field(None, exclude_if=lambda loss: loss is None)
+    """Only for a dropped model: the leader on the same folds."""
+    kept_behind: int | None = Field(None, exclude_if=lambda models: models is None)
+    """Only for a model that a race had to keep, such as the baseline: how many dropped models were ahead of it on
+    their folds. `rank` does not count those."""
     scores: dict[str, Score] = Field(default_factory=dict)
     tuning: Tuning | None = None
     threshold: Thresholds | None = None

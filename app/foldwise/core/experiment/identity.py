@@ -178,10 +178,13 @@ def library_versions(experiment: Experiment, model: ResolvedModel) -> dict[str, 
 
 def versions(experiment: Experiment) -> dict[str, str]:
     """Give the version of Foldwise, and of each library that any model uses."""
-    all_versions = {"foldwise": version("foldwise")}
+    libraries: dict[str, str] = {}
     for model in experiment.request.models:
-        all_versions |= library_versions(experiment, model)
-    return all_versions
+        libraries |= library_versions(experiment, model)
+
+    # A model that uses one of our own classes lists Foldwise too, without a version, so that its fits stay reusable.
+    libraries.pop("foldwise", None)
+    return {"foldwise": version("foldwise")} | libraries
 
 
 @cache

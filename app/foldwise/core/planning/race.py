@@ -5,7 +5,6 @@ from collections.abc import Collection
 import numpy as np
 
 from foldwise.core.data.arrays import Bools, Floats
-from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.predictions import Predictions
 from foldwise.core.inference.racing import behind, behind_by_folds, independent_sets, influence_by_set
 from foldwise.core.models.sources import source_of
@@ -47,7 +46,7 @@ def losers(predictions: Predictions, excluded: Collection[int]) -> list[int]:
     if len(running) < 2:
         return []
 
-    protected = _protected_names(experiment)
+    protected = experiment.request.models_kept_in_a_race
     for position in running:
         # An ensemble needs its members' fits anyway, and test scores must not choose among them.
         protected.update(member.name for member in experiment.members_of(models[position]).values())
@@ -99,12 +98,3 @@ def _cannot_catch_up(merits: Floats, plan: Plan) -> Bools:
     best_first = np.argsort(-merits.mean(axis=1), kind="stable")
     is_behind[best_first[:2]] = False
     return is_behind
-
-
-def _protected_names(experiment: Experiment) -> set[str | None]:
-    """Name the models that the request needs on every split, however they do."""
-    request = experiment.request
-    protected = {request.compare.baseline, request.analyses.final_fit_model}
-    if request.gate:
-        protected |= {request.gate.champion, request.gate.challenger}
-    return protected

@@ -30,8 +30,16 @@ from foldwise.core.results.findings.scores import (
 from foldwise.core.results.findings.variation import until_findings, variation_findings
 from foldwise.core.results.guessing import guessing
 from foldwise.core.results.models import summarise_model
+from foldwise.core.results.race_losses import mark_race_losses
 from foldwise.core.results.segments.rules import judge_by_segment
-from foldwise.core.results.standings import assign_ranks, headline, mark_contenders, missing_items_note, race_note
+from foldwise.core.results.standings import (
+    assign_ranks,
+    headline,
+    mark_contenders,
+    missing_items_note,
+    race_note,
+    race_winner,
+)
 from foldwise_client.schemas.analyses import AnalysisResults
 from foldwise_client.schemas.common import Finding, Reason
 from foldwise_client.schemas.comparisons import Comparison
@@ -59,6 +67,7 @@ def summarise(predictions: Predictions, table: Table, failures: Mapping[int, Rea
     pairs = ComparedPairs.of(experiment, summaries, winner)
     comparisons = pairs.compare()
     mark_contenders(list(summaries.values()), comparisons, pairs.options)
+    mark_race_losses(list(summaries.values()), experiment)
     gate = _judge_gate(predictions, table, results, pairs)
 
     # The final fit and the analyses build on the models that a race did not drop.
@@ -92,8 +101,11 @@ def summarise(predictions: Predictions, table: Table, failures: Mapping[int, Rea
     # The result in words.
     if summaries:
         seconds = {name: summary.seconds for name, summary in summaries.items()}
+        if analyses.final_fit is not None or request.costs is not None:
+            # The decision is then about one model, so the summary must not favour another for its speed.
+            seconds = {}
         sentences = [
-            headline(ranked, comparisons, gate, experiment.primary, seconds),
+            headline(ranked, comparisons, gate, experiment.primary, seconds, race_winner(list(results.values()))),
             simpler_model_note(ranked, comparisons),
             *_notes(experiment, table, results, reasons),
         ]

@@ -108,8 +108,9 @@ def headline(
     gate: GateResult | None,
     metric: Metric,
     seconds: Mapping[str, float],
+    lone_survivor: str | None,
 ) -> str:
-    """Write the start of the summary. `seconds` holds the time of each model's fits."""
+    """Write the start of the summary. `seconds` holds the time of each model's fits, if speed is to be mentioned."""
     sentences = []
     if gate:
         outcome = "passed" if gate.passed else "failed"
@@ -120,7 +121,9 @@ def headline(
         return " ".join(sentences)
 
     contenders = [model for model in ranked if model.could_be_best]
-    if contenders and len(ranked) > 1:
+    if lone_survivor:
+        sentences.append(f"{lone_survivor} won the race.")
+    elif contenders and len(ranked) > 1:
         sentences.append(_describe_contenders(contenders, len(ranked), seconds))
     sentences.append(_describe_leader(ranked, metric))
 
@@ -133,12 +136,30 @@ def headline(
     return " ".join(sentences)
 
 
+def race_winner(models: Sequence[ModelResult]) -> str | None:
+    """Name the one model that a race left standing, apart from those that it had to keep and that cannot be best."""
+    standing = []
+    for model in models:
+        was_only_kept = model.kept_behind and model.could_be_best is False
+        if model.scores and not model.dropped_after and not was_only_kept:
+            standing.append(model)
+
+    if _count_dropped(models) and len(standing) == 1 and standing[0].rank == 1:
+        return standing[0].name
+    return None
+
+
 def race_note(models: Sequence[ModelResult]) -> str:
-    """Write a sentence for the summary, if a race dropped any model."""
+    """Write the summary's sentences on a race, if it dropped any model."""
     dropped = _count_dropped(models)
     if not dropped:
         return ""
-    return f"The race dropped {dropped} of the {len(models)} models, which get no verdict."
+
+    sentences = [f"The race dropped {dropped} of the {len(models)} models for falling behind on the same folds."]
+    for model in models:
+        if model.kept_behind:
+            sentences.append(f"It had to keep {model.name}, which was behind {model.kept_behind} of those.")
+    return " ".join(sentences)
 
 
 def missing_items_note(models: Sequence[ModelResult]) -> str:
@@ -198,7 +219,7 @@ def _describe_contenders(contenders: list[ModelResult], ranked_count: int, secon
         return f"{len(names):,} of the {ranked_count:,} models could each be best."
 
     # The time of a fit is known only where the service made it.
-    if not all(source_of(model).can_fit for model in contenders):
+    if not seconds or not all(source_of(model).can_fit for model in contenders):
         return f"{in_words(names)} could each be best."
     fastest = min(names, key=lambda name: seconds[name])
     return f"{in_words(names)} could each be best, and {fastest} is the fastest of them."

@@ -45,6 +45,8 @@ class ScoreFigures:
 class PredictionFigures:
     """The pictures of predictions. Those that the task does not name are empty."""
 
+    cut: Chart | None = None
+    """The chart on which the decision's threshold is marked, for the first screen."""
     charts: list[Chart] = field(default_factory=list)
     confusions: dict[str, Confusion] = field(default_factory=dict)
     residuals: dict[str, Markup] = field(default_factory=dict)
@@ -69,8 +71,14 @@ def draw_predictions(data: ReportData) -> PredictionFigures:
         return PredictionFigures()
 
     pictures = data.pictures
+    charts = {name: CHARTS[name](data, sample) for name in pictures if name in CHARTS}
+    cut = None
+    if data.decision and data.decision.threshold is not None:
+        cut = charts.pop("cost_by_threshold" if "cost_by_threshold" in charts else "precision_recall", None)
+
     return PredictionFigures(
-        charts=[CHARTS[name](data, sample) for name in pictures if name in CHARTS],
+        cut=cut,
+        charts=list(charts.values()),
         confusions=confusions(data, sample) if "confusion" in pictures else {},
         residuals=residuals(data, sample) if "residuals" in pictures else {},
     )

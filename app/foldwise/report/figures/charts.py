@@ -28,6 +28,8 @@ class Chart:
     caption: str = ""
     left_out: str = ""
     """What is not drawn, and why."""
+    answer: str = ""
+    """What it shows, in a sentence or two for the report's first screen."""
 
 
 def probabilities_of(sample: PredictionSample, names: Iterable[str]) -> dict[str, Floats]:

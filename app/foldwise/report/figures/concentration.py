@@ -18,6 +18,7 @@ from foldwise.report.figures.charts import (
     lacking_probabilities,
     ranking_scores,
 )
+from foldwise_client.digits import Digits
 
 POINTS = 200
 # The lift of fewer top rows than this share is mostly noise.
@@ -85,7 +86,28 @@ def rates(data: ReportData, sample: PredictionSample) -> Chart:
     axes.plot(ends, ends, color=MUTED, linewidth=0.8, linestyle=DASHED, zorder=1)
 
     caption = "Each dot holds about a tenth of the exposure, or more where predictions tie. Nearer the line is better."
-    return Chart(title, to_svg(axes, title), legend, caption)
+    return Chart(title, to_svg(axes, title), legend, caption, answer=_rates_in_words(data, sample))
+
+
+def _rates_in_words(data: ReportData, sample: PredictionSample) -> str:
+    """Say whether the model to use gets the overall rate right, and how far it tells high rates from low ones."""
+    name = data.decision.model if data.decision else ""
+    if name not in sample.outputs:
+        name = next(iter(data.leaders()))
+    predicted = sample.predicted_by(name, data.task)
+    predicted_rate = float(np.average(predicted.prediction, weights=predicted.weights))
+    observed_rate = float(np.average(predicted.truth, weights=predicted.weights))
+    digits = Digits.of([observed_rate])
+
+    rows = "Over all rows" if len(sample.truth) == sample.drawn_from else f"On a random {len(sample.truth):,} rows"
+    text = f"{rows}, {name} predicts a rate of {digits(predicted_rate)}, and {digits(observed_rate)} was observed."
+    _, observed_rates = _rates_by_bin(predicted)
+    if len(observed_rates) > 1:
+        text += (
+            f" The observed rate is {digits(observed_rates[0])} among its lowest predictions, "
+            f"and {digits(observed_rates[-1])} among its highest."
+        )
+    return text
 
 
 def _rates_by_bin(predicted: PredictedRows) -> tuple[Floats, Floats]:

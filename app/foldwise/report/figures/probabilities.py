@@ -10,9 +10,9 @@ from sklearn.metrics import precision_recall_curve, roc_curve
 from foldwise.core.data.arrays import Bools, Floats, Ints
 from foldwise.core.fitting.thresholds import THRESHOLDS, counts_by_threshold, scores_by_threshold
 from foldwise.core.scoring.catalog import METRICS
-from foldwise.report.colours import MUTED
+from foldwise.report.colours import INK, MUTED
 from foldwise.report.data import PredictionSample, ReportData
-from foldwise.report.figures.canvas import new_axes, to_svg
+from foldwise.report.figures.canvas import TEXT_BACKGROUND, new_axes, to_svg
 from foldwise.report.figures.charts import (
     CHART_HEIGHT,
     CURVE_WIDTH,
@@ -23,6 +23,7 @@ from foldwise.report.figures.charts import (
     probabilities_of,
     ranking_scores,
 )
+from foldwise_client.digits import figure
 
 MOST_CURVE_POINTS = 300
 CALIBRATION_BINS = 10
@@ -36,6 +37,14 @@ class _RocInput(NamedTuple):
     is_positive: Bools
     score: Floats
     colour: str
+
+
+class _Cut(NamedTuple):
+    """The threshold of the model that is to be used, with its probabilities of the positive label."""
+
+    model: str
+    threshold: float
+    probability: Floats
 
 
 def roc(data: ReportData, sample: PredictionSample) -> Chart:
@@ -107,6 +116,14 @@ def precision_recall(data: ReportData, sample: PredictionSample) -> Chart:
     axes.set(xlim=(0, 1), ylim=(0, 1))
 
     caption = "Nearer the top right is better. The dashed line is guessing."
+    cut = _cut_among(data, probabilities_of(sample, legend))
+    if cut is not None:
+        is_flagged = cut.probability >= cut.threshold
+        if _weights(sample)[is_flagged].any():
+            recall_at_cut = np.average(is_flagged, weights=_weights(sample) * is_positive)
+            precision_at_cut = np.average(is_positive, weights=_weights(sample) * is_flagged)
+            _mark_cut(axes, cut, float(recall_at_cut), float(precision_at_cut))
+            caption += " The ring marks the threshold."
     return Chart(title, to_svg(axes, "Precision-recall curves"), legend, caption, left_out)
 
 
@@ -121,16 +138,21 @@ def cost_by_threshold(data: ReportData, sample: PredictionSample) -> Chart:
 
     legend = {name: leaders[name] for name in probabilities}
     axes = new_axes(height=CHART_HEIGHT, x_label="threshold", y_label="cost for each row")
+    curves = {}
     for name, colour in legend.items():
         predicted = sample.predicted_by(name, data.task)
-        costs = scores_by_threshold(counts_by_threshold(predicted), METRICS["cost"], data.task)
-        axes.plot(THRESHOLDS, costs, color=colour, linewidth=CURVE_WIDTH)
+        curves[name] = scores_by_threshold(counts_by_threshold(predicted), METRICS["cost"], data.task)
+        axes.plot(THRESHOLDS, curves[name], color=colour, linewidth=CURVE_WIDTH)
     # The axis starts at zero, unless gains take a curve below that.
     axes.set(xlim=(0, 1), ylim=(0 if axes.dataLim.ymin >= 0 else None, None))
 
     caption = (
         "The lowest point of a curve is picked in hindsight. A model's `threshold` is chosen without the test rows."
     )
+    cut = _cut_among(data, probabilities)
+    if cut is not None:
+        _mark_cut(axes, cut, cut.threshold, float(np.interp(cut.threshold, THRESHOLDS, curves[cut.model])))
+        caption = "The ring marks the threshold. The lowest point is picked in hindsight, and can lie elsewhere."
     if any(model.decides_by_cost for model in data.request.models):
         caption += " A model that decides each row by its expected cost has no one threshold, and is on no curve."
     return Chart(title, to_svg(axes, title), legend, caption, left_out)
@@ -152,7 +174,7 @@ def calibration(data: ReportData, sample: PredictionSample) -> Chart:
     legend = {name: leaders[name] for name in probabilities}
     y_label = "share that was positive" if task.is_binary else "share that was right"
     axes = axes_with_diagonal(x_label="predicted probability", y_label=y_label)
-    weight = np.ones(len(sample.truth)) if sample.weight is None else sample.weight
+    weight = _weights(sample)
     for name, probability in probabilities.items():
         if task.is_binary:
             forecast = probability[:, task.positive]
@@ -164,6 +186,31 @@ def calibration(data: ReportData, sample: PredictionSample) -> Chart:
 
     caption = "On the dashed line, probabilities mean what they say. Larger dots hold more rows."
     return Chart(title, to_svg(axes, "Calibration curves"), legend, caption, left_out)
+
+
+def _cut_among(data: ReportData, probabilities: dict[str, Floats]) -> _Cut | None:
+    """Give the decision's threshold, if it has one and its model is among these."""
+    decision = data.decision
+    if decision is None or decision.threshold is None or decision.model not in probabilities:
+        return None
+    return _Cut(decision.model, decision.threshold, probabilities[decision.model][:, data.task.positive])
+
+
+def _mark_cut(axes: Axes, cut: _Cut, x: float, y: float) -> None:
+    """Ring a point of a curve, and write the threshold under it, toward the middle of the picture."""
+    axes.plot([x], [y], "o", color=INK, markerfacecolor="none", markersize=10, markeredgewidth=1.6, clip_on=False)
+    axes.annotate(
+        f"threshold {figure(cut.threshold)}",
+        (x, y),
+        xytext=(0, -20),
+        textcoords="offset points",
+        horizontalalignment="left" if x < 0.5 else "right",
+        bbox=TEXT_BACKGROUND,
+    )
+
+
+def _weights(sample: PredictionSample) -> Floats:
+    return np.ones(len(sample.truth)) if sample.weight is None else sample.weight
 
 
 def _draw_calibration(axes: Axes, forecast: Floats, came_true: Bools, weight: Floats, *, colour: str) -> None:

@@ -21,6 +21,8 @@ from foldwise_client.schemas.comparisons import Comparison
 
 # The class balance has a bar for each of this many folds.
 MOST_BARS = 50
+# A longer name is taller than its panel.
+LONGEST_PANEL_LABEL = 18
 FOLD_AXIS = "fold, in the order run"
 
 
@@ -75,7 +77,8 @@ def _fold_panel(data: ReportData, name: str, fold_scores: Floats, half_height: f
     folds_so_far = np.arange(1, len(values) + 1)
     running_mean = np.cumsum(values) / folds_so_far
 
-    axes = new_axes(width=PANEL_WIDTH, height=1.9, x_label=FOLD_AXIS, y_label=data.metric)
+    y_label = data.metric if len(data.metric) <= LONGEST_PANEL_LABEL else "score"
+    axes = new_axes(width=PANEL_WIDTH, height=1.9, x_label=FOLD_AXIS, y_label=y_label)
     axes.axhspan(score.mean - spread, score.mean + spread, color=colour, alpha=0.14, linewidth=0)
     axes.plot(fold_numbers, values, "o", color=colour, markersize=3.2, markeredgewidth=0, alpha=0.8)
     axes.plot(fold_numbers, running_mean, color=INK, linewidth=1.3)

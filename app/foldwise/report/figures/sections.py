@@ -1,5 +1,6 @@
 """Draw the pictures of an analysis's section."""
 
+import re
 from dataclasses import dataclass
 
 from markupsafe import Markup
@@ -16,6 +17,12 @@ class DrawnSection:
     curves: Markup | None
     forests: list[tuple[Forest, Markup]]
     parts: list["DrawnSection"]
+
+    @property
+    def anchor(self) -> str:
+        """The id of its heading, to which the first screen links."""
+        words = re.findall(r"\w+", self.section.title.lower())
+        return "-".join(words)
 
 
 def draw_section(data: ReportData, section: Section) -> DrawnSection:

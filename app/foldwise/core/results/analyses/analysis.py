@@ -80,6 +80,8 @@ class Section:
     forests: Sequence[Forest] = ()
     parts: Sequence["Section"] = ()
     """Smaller sections, which take the place of this one's table."""
+    answers: Sequence[str] = ()
+    """The answer in a few sentences, for the report's first screen."""
 
 
 class Analysis(ABC, Generic[Options, Answer]):
@@ -89,6 +91,8 @@ class Analysis(ABC, Generic[Options, Answer]):
     """Its field in the `analyses` of the request and of the result."""
     options_type: type[Options]
     answer_type: type[Answer]
+    describes_shipped_model = False
+    """Whether its section is about the final fit's model, even where a gate has another as its challenger."""
 
     def is_asked_for(self, experiment: Experiment) -> bool:
         return getattr(experiment.request.analyses, self.name) is not None
@@ -120,7 +124,7 @@ class Analysis(ABC, Generic[Options, Answer]):
 
     @abstractmethod
     def section(self, answer: Answer, leaders: Sequence[str]) -> Section:
-        """Lay the answer out for the report. `leaders` names the best few models, best first."""
+        """Lay the answer out for the report. `leaders` names a few models, and the first is the one to describe."""
 
     def refusal(self, code: str, message: str, remedy: str) -> Invalid:
         return Invalid(code, message, remedy=remedy, field=f"analyses.{self.name}")

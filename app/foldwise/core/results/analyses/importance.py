@@ -22,10 +22,10 @@ from foldwise.core.inference.standard_errors import corrected
 from foldwise.core.models.spec import ModelSpec
 from foldwise.core.results.analyses.analysis import UNDEFINED, MeasuringAnalysis, Outcome, Section
 from foldwise.core.results.analyses.correlated_columns import correlated_sets
+from foldwise.core.results.analyses.importance_section import importance_section
 from foldwise.core.scoring.predicted_rows import PredictedRows
 from foldwise.core.scoring.training_rows import TrainingRows
 from foldwise.core.tasks.outputs import Outputs
-from foldwise_client.digits import Digits
 from foldwise_client.errors import listed
 from foldwise_client.schemas.analyses import FeatureImportance, ImportanceResult, ModelImportance
 from foldwise_client.schemas.common import Finding, Reason
@@ -35,7 +35,6 @@ from foldwise_client.schemas.requests import Importance
 CELLS_AT_ONCE = 5_000_000
 # Keeps the shuffles apart from the other draws that follow from the seed.
 RANDOM_STREAM = 5
-MOST_SHOWN = 15
 # Correlations are sought among this many of the most important columns, on a sample of the rows.
 MOST_COMPARED = 200
 SAMPLED_ROWS = 2000
@@ -54,6 +53,7 @@ class ImportanceAnalysis(MeasuringAnalysis[Importance, ImportanceResult]):
     kind = "importance"
     options_type = Importance
     answer_type = ImportanceResult
+    describes_shipped_model = True
 
     def check(self, experiment: Experiment, table: Table) -> None:
         if not any(_uses_features(specs[0]) for specs in experiment.candidates.values()):
@@ -111,18 +111,7 @@ class ImportanceAnalysis(MeasuringAnalysis[Importance, ImportanceResult]):
             )
 
     def section(self, answer: ImportanceResult, leaders: Sequence[str]) -> Section:
-        # The section shows one model: the best that was measured.
-        features_of = {model.model: model.features[:MOST_SHOWN] for model in answer.models}
-        best_first = [*leaders, *features_of]
-        name = next((name for name in best_first if name in features_of), "")
-        features = features_of.get(name, [])
-
-        digits = Digits.of([feature.importance for feature in features[:1]], digits=3)
-        rows = [(feature.feature, digits(feature.importance), digits.span(feature.interval)) for feature in features]
-
-        how = "shuffled" if answer.method == "permutation" else "dropped and the model fitted again"
-        note = f"How much worse {name}'s {answer.metric} is on held-out rows when a column is {how}."
-        return Section("Which columns matter", note, header=["Column", "Importance", "Interval"], rows=rows)
+        return importance_section(answer, leaders)
 
 
 ANALYSIS = ImportanceAnalysis()

@@ -5,11 +5,14 @@ from collections.abc import Sequence
 from foldwise.core.results.analyses.analysis import Forest, ForestRow, Section
 from foldwise.core.scoring.catalog import METRICS
 from foldwise_client.by_segment import digits_of, segment_label, with_interval
+from foldwise_client.errors import quoted
 from foldwise_client.schemas.analyses import HeterogeneityResult, PooledScore, Segment, SegmentsResult
 
 MOST_SHOWN = 100
 MOST_FORESTS = 12
 MOST_SITES_DRAWN = 50
+# The first screen has room for this many sentences.
+MOST_ANSWERS = 3
 
 SEGMENTS_NOTE = (
     "Each model's score on part of the rows, with an interval for further rows of that part. A gap's interval allows "
@@ -31,7 +34,21 @@ def segments_section(answer: SegmentsResult, leaders: Sequence[str]) -> Section:
         return _without_intervals(answer, leaders)
     forests_per_metric = max(MOST_FORESTS // len(metrics), 1)
     parts = [_segments_part(answer, metric, leaders, forests_per_metric) for metric in metrics]
-    return Section(title="By segment", note=note, parts=parts)
+    return Section(title="By segment", note=note, parts=parts, answers=_gaps_in_brief(answer, leaders[0]))
+
+
+def _gaps_in_brief(answer: SegmentsResult, model: str) -> list[str]:
+    """Describe a model's first few gaps, beginning with those that are more than luck."""
+    gaps = [gap for gap in answer.gaps if gap.model == model]
+    real_gaps = [gap for gap in gaps if gap.interval and gap.interval[0] > 0]
+    other_gaps = [gap for gap in gaps if gap not in real_gaps]
+
+    sentences = [gap.summary for gap in [*real_gaps, *other_gaps][:MOST_ANSWERS]]
+    if len(real_gaps) > MOST_ANSWERS:
+        sentences.append(f"In all, {len(real_gaps)} of the {len(gaps)} gaps are more than luck.")
+    elif len(gaps) > MOST_ANSWERS:
+        sentences.append("No other gap is shown.")
+    return sentences
 
 
 def _without_intervals(answer: SegmentsResult, leaders: Sequence[str]) -> Section:
@@ -94,7 +111,14 @@ def sites_section(answer: HeterogeneityResult, leaders: Sequence[str]) -> Sectio
         header=["Metric and model", "Pooled", "At a new site", "I²", "Far off"],
         rows=rows,
         forests=[_forest_of_sites(answer.column, pooled) for pooled in of_leader[:MOST_FORESTS]],
+        answers=[_pooled_in_brief(pooled) for pooled in of_leader[:MOST_ANSWERS]],
     )
+
+
+def _pooled_in_brief(pooled: PooledScore) -> str:
+    if pooled.far_off is None:
+        return pooled.summary
+    return f"{pooled.summary} {quoted(pooled.far_off)} is far off the other sites."
 
 
 def _pooled_row(pooled: PooledScore) -> list[str]:
