@@ -176,6 +176,11 @@ def _final_fit_lines(final_fit: FinalFitResult | None) -> list[str]:
     for metric, score in final_fit.scores.items():
         digits = Digits.of([score.value])
         lines.append(f"{metric} on the test table: {digits(score.value)} ({digits.span(score.interval)})")
+
+    if final_fit.fitted_model:
+        lines.append(f"The fitted model is a skops file of {final_fit.fitted_model.size:,} bytes.")
+    elif "fitted_model" in final_fit.reasons:
+        lines.append(final_fit.reasons["fitted_model"].message)
     return lines
 
 

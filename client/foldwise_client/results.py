@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack, overload
 
 from foldwise_client.by_segment import segment_records, site_records
 from foldwise_client.display import Evaluation, ReportPage
 from foldwise_client.errors import Conflict, Invalid
+from foldwise_client.fitted_models import load_fitted_model
 from foldwise_client.labels import read_with_typed_labels
 from foldwise_client.schemas.analyses import AnalysisResults
 from foldwise_client.schemas.comparisons import Comparison
@@ -231,9 +233,22 @@ class Results(Session):
         allowed_names = {*catalog["classes"].items(), *catalog["functions"].items()}
         return built(shipped["tree"], allowed_names)
 
+    def fitted_model(self, evaluation: Evaluation | str) -> Any:
+        """Download the final fit's model, which is ready to predict a data frame. It needs skops."""
+        content = self._fitted_model_file(evaluation)
+        catalog = self._connection.json("GET", "catalog")
+        return load_fitted_model(content, set(catalog["classes"].values()))
+
+    def save_model(self, evaluation: Evaluation | str, path: str | Path) -> None:
+        """Write the final fit's model to a skops file, without loading it."""
+        Path(path).write_bytes(self._fitted_model_file(evaluation))
+
     def script(self, evaluation: Evaluation | str) -> str:
         """Fetch a Python script that repeats the evaluation without Foldwise."""
         return self._connection.send("GET", "evaluations", id_of(evaluation), "script").text
+
+    def _fitted_model_file(self, evaluation: Evaluation | str) -> bytes:
+        return self._connection.send("GET", "evaluations", id_of(evaluation), "final", "model").content
 
     def _analyses(self, evaluation: Evaluation | str) -> AnalysisResults:
         fetched = self.evaluation(evaluation)

@@ -2,7 +2,7 @@
 
 from sqlalchemy.orm import Session
 
-from foldwise.core.experiment.units import FinalFitUnit, FitUnit, PlanUnit, SearchUnit, SummaryUnit
+from foldwise.core.experiment.units import FinalFitUnit, FittedModelUnit, FitUnit, PlanUnit, SearchUnit, SummaryUnit
 from foldwise.infra.services import Services
 from foldwise.predictions.reuse import find_reuse_source, reused_fits_for
 from foldwise.work import states
@@ -38,8 +38,8 @@ def assignment_for(db: Session, evaluation: EvaluationRow, unit_row: UnitRow) ->
             split_count = evaluation.plan["folds"] * len(evaluation.partitions)
             assignment.reused = _reused_fits(db, evaluation, FitUnit(0, split_count))
             assignment.files = fits_files_of(db, evaluation.id)
-        case FinalFitUnit():
-            # An ensemble chooses its weights on its members' stored predictions.
+        case FinalFitUnit() | FittedModelUnit():
+            # An ensemble chooses its weights on stored predictions, and a saved model follows the final fit.
             assignment.files = fits_files_of(db, evaluation.id)
         case SummaryUnit():
             assignment.files = fits_files_of(db, evaluation.id)

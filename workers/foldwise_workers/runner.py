@@ -23,7 +23,7 @@ from foldwise.infra.blobs import open_blobs, read
 from foldwise.infra.settings import Settings
 from foldwise.predictions.fold_records import fold_records
 from foldwise.predictions.store import EvaluationStore, store_plan
-from foldwise.work.files import prediction_sample_key, search_folder_key
+from foldwise.work.files import fitted_model_key, prediction_sample_key, search_folder_key
 from foldwise.work.records import LONGEST_UNIT_SECONDS, Fitted, NextStage, ReusedFits
 from foldwise_client.schemas.results import Result
 from foldwise_workers.fit_status import FitStatus
@@ -90,6 +90,8 @@ class Runner:
 
         arrays = result.arrays | {SHORTCUTS: np.array(self._settings.shortcuts)}
         self._blobs.write(assignment.key, pack(arrays))
+        if result.fitted_model is not None:
+            self._blobs.write(fitted_model_key(assignment.key), result.fitted_model)
         return Fitted(
             done=result.done,
             positions=result.positions,

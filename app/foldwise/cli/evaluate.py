@@ -67,6 +67,7 @@ def _check_files(arguments: Namespace) -> None:
     outputs = {
         "--report": arguments.report,
         "--script": arguments.script,
+        "--save": arguments.save,
         "--predictions": arguments.predictions,
         "--out-of-fold": arguments.out_of_fold,
     }
@@ -216,11 +217,21 @@ def _write_files(client: Client, evaluation: Evaluation, arguments: Namespace) -
         _write(arguments.predictions, client.final_predictions_csv(evaluation))
     if arguments.out_of_fold and evaluation.status == "succeeded":
         _write(arguments.out_of_fold, client.predictions_csv(evaluation, columns=arguments.beside or []))
+    # Last, so that the script is there if the model is refused.
+    if arguments.save and evaluation.status == "succeeded":
+        with _writing(arguments.save):
+            client.save_model(evaluation, arguments.save)
 
 
 def _write(path: Path, text: str) -> None:
-    try:
+    with _writing(path):
         path.write_text(text, encoding="utf-8")
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         message = f"Cannot write {quoted(str(path))}: {error.strerror}."
         raise Invalid("unwritable_file", message, remedy="Give another path.") from None

@@ -123,6 +123,7 @@ def _add_output_flags(parser: argparse.ArgumentParser) -> None:
     add("--report", type=Path, metavar="FILE", help="also write the HTML report")
     add("--script", type=Path, metavar="FILE", help="also write the script, whose final_model() is the model to ship")
     add("--predictions", type=Path, metavar="FILE", help="also write a CSV for --test-table, or of the next horizon")
+    add("--save", type=Path, metavar="FILE", help="also write the final fit as a skops file; implies --final-fit")
     add("--out-of-fold", type=Path, metavar="FILE", help="also write the out-of-fold predictions, as CSV")
     add("--beside", action="append", metavar="COLUMN", help="a column to add to --out-of-fold; may be repeated")
 

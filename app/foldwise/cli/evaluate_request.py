@@ -50,6 +50,8 @@ def request_of(arguments: Namespace) -> dict[str, Any]:
     merge_into(request, "compare", _given_flags(arguments, COMPARE_FLAGS))
     merge_into(request, "analyses", _analyses_of(arguments))
     _merge_segments(request, arguments)
+    if arguments.save:
+        _ask_for_saved_model(request)
     models = _models_of(arguments, has_scores=request.get("task") == "scores")
     if models:
         request["models"] = models
@@ -174,6 +176,14 @@ def _merge_segments(request: dict[str, Any], arguments: Namespace) -> None:
         raise Invalid("missing_field", message, remedy="Name a column with --segment.")
     merge_into(analyses, "segments", given)
     request["analyses"] = analyses
+
+
+def _ask_for_saved_model(request: dict[str, Any]) -> None:
+    """Turn on the final fit and its file. Whatever else the request says of the final fit stays."""
+    analyses = request.get("analyses") or {}
+    if isinstance(analyses, dict):
+        merge_into(analyses, "final_fit", {"save": True})
+        request["analyses"] = analyses
 
 
 def _parse_model(text: str) -> dict[str, str | None]:

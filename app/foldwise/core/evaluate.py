@@ -84,6 +84,7 @@ def evaluate(
             fitted = run_unit(unit, inputs, RunOptions(shortcuts=shortcuts))
 
             store.add(unit, fitted.positions, fitted.arrays)
+            store.fitted_model = fitted.fitted_model or store.fitted_model
             failures.update(fitted.failures)
             folds.extend(fitted.folds)
 

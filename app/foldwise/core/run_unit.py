@@ -4,6 +4,7 @@
 """
 
 import math
+import warnings
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -15,16 +16,17 @@ from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.final_ensemble import fit_ensemble_on_all_rows
 from foldwise.core.experiment.final_fit import final_plan, fit_on_all_rows
 from foldwise.core.experiment.future import Future, timeline_with
+from foldwise.core.experiment.fitted_model import save_fitted_model
 from foldwise.core.experiment.inputs import with_test_rows
 from foldwise.core.experiment.predictions import Predictions
 from foldwise.core.experiment.scoring import FoldResult, failed_fold, score_fits
 from foldwise.core.experiment.store import Store
-from foldwise.core.experiment.units import FinalFitUnit, FittingUnit, FitUnit, SearchUnit
+from foldwise.core.experiment.units import FinalFitUnit, FittedModelUnit, FittingUnit, FitUnit, SearchUnit
 from foldwise.core.experiment.variants import MAIN
 from foldwise.core.fitting.features import Features
 from foldwise.core.fitting.fits import Fits
 from foldwise.core.fitting.models import ModelToFit
-from foldwise.core.fitting.run import Announce, Failure, Measure, measure_splits, run_splits, tell_nobody
+from foldwise.core.fitting.run import Announce, Failure, Measure, measure_splits, reason_for, run_splits, tell_nobody
 from foldwise.core.fitting.search_jobs import SearchStep, run_jobs
 from foldwise.core.fitting.searches import stored as stored_inner_fits
 from foldwise.core.fitting.split import FitContext
@@ -73,6 +75,8 @@ class UnitResult:
     fits_reused: int = 0
     failures: dict[int, Reason] = field(default_factory=dict)
     folds: list[FoldResult] = field(default_factory=list)
+    fitted_model: bytes | None = None
+    """A skops file. It is kept apart from `arrays`, since it can be large and only its download reads it."""
 
 
 def run_unit(unit: FittingUnit, inputs: UnitInputs, options: RunOptions) -> UnitResult:
@@ -88,6 +92,8 @@ def run_unit(unit: FittingUnit, inputs: UnitInputs, options: RunOptions) -> Unit
             return _search(unit, context, models, inputs, options)
         case FinalFitUnit():
             return _fit_finally(unit, context, models, inputs, options)
+        case FittedModelUnit():
+            return _save_model(unit, inputs, options)
 
 
 def _fit_splits(
@@ -177,6 +183,31 @@ def _fit_finally(
         measure = partial(fit_ensemble_on_all_rows, Predictions(experiment, inputs.store), inputs.excluded)
     _, arrays = _measure(measure, context, plan, range(1), models, inputs, options)
     return UnitResult(unit, list(models), arrays, fits_run=context.tally["fits"])
+
+
+def _save_model(unit: FittedModelUnit, inputs: UnitInputs, options: RunOptions) -> UnitResult:
+    """Make the final fit's file. The arrays describe it, or say why there is none."""
+    position = unit.position
+
+    def failed(reason: Reason) -> UnitResult:
+        return UnitResult(unit, [position], {f"{position}.0.error": np.array(reason.message)}, fits_run=0)
+
+    if position in inputs.crashed:
+        return failed(inputs.crashed[position])
+
+    options.announce(position, 0)
+    options.threads(False)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            predictions = Predictions(inputs.experiment, inputs.store)
+            description, content = save_fitted_model(predictions, inputs.excluded, position)
+    except Exception as error:
+        return failed(reason_for(error))
+    finally:
+        options.announce(None, 0)
+
+    arrays = {f"{position}.0.description": np.array(description.model_dump_json())}
+    return UnitResult(unit, [position], arrays, fits_run=1, fitted_model=content)
 
 
 def _measure(

@@ -9,7 +9,7 @@ from foldwise.evaluations.folds import FoldList
 from foldwise.infra.services import Services
 from foldwise.predictions import downloads
 from foldwise.predictions.opening import store_of
-from foldwise.predictions.shipping import model_to_ship, stored_final
+from foldwise.predictions.shipping import model_to_ship, open_fitted_model, stored_final
 from foldwise.predictions.store import EvaluationStore
 from foldwise.predictions.table_columns import read_columns, with_columns
 from foldwise.web import exports
@@ -128,6 +128,13 @@ def get_final_predictions(
     else:
         table = downloads.final_forecasts(store.experiment, store.table, final.position, final.outputs)
     return exports.export([table], format, name=f"{evaluation_id}-final")
+
+
+@router.get("/final/model", response_class=Response, responses=exports.DOCUMENTED_FILE)
+def get_fitted_model(evaluation_id: EvaluationId, services: Service, project: Project) -> Response:
+    """The final fit as a skops file. The result's `analyses.final_fit.fitted_model` says what it needs."""
+    store, models = _open_succeeded(services, project, evaluation_id)
+    return exports.stored_file(open_fitted_model(store, models), name=f"{evaluation_id}.skops")
 
 
 @router.get("/pipeline")

@@ -1,15 +1,16 @@
-"""Deletes the predictions of evaluations that ended long ago. Their folds, scores and verdicts stay."""
+"""Deletes the predictions and fitted models of evaluations that ended long ago. Their scores and verdicts stay."""
 
 from datetime import timedelta
 
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
+from foldwise.core.experiment.units import FittedModelUnit
 from foldwise.infra import usage
 from foldwise.infra.database import now
 from foldwise.infra.garbage import discard
 from foldwise.infra.services import Services
-from foldwise.work.files import folder_key, key_of_test_table, prediction_sample_key
+from foldwise.work.files import fitted_model_key, folder_key, key_of_test_table, prediction_sample_key
 from foldwise.work.queries import fits_files_of
 from foldwise.work.tables import EvaluationRow, UnitRow
 
@@ -39,6 +40,8 @@ def delete_old_predictions(services: Services) -> None:
 def _delete_predictions(services: Services, db: Session, evaluation: EvaluationRow) -> None:
     for file in fits_files_of(db, evaluation.id):
         discard(services, db, file.key)
+        if isinstance(file.unit, FittedModelUnit):
+            discard(services, db, fitted_model_key(file.key))
     discard(services, db, prediction_sample_key(evaluation.id))
     discard(services, db, key_of_test_table(evaluation.id))
 

@@ -3,18 +3,20 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
+import pyarrow as pa
+
 from foldwise.core.data.arrays import Array, unpack
 from foldwise.core.data.conforming import open_test_table
 from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.predictions import Predictions
-from foldwise.core.experiment.units import FitsFile
+from foldwise.core.experiment.units import FitsFile, FittedModelUnit
 from foldwise.core.experiment.variants import MAIN, Variant
 from foldwise.core.fitting.fits import Fits
 from foldwise.core.splitting.plan import Plan
 from foldwise.core.tasks.targets import load_targets
 from foldwise.infra.blobs import Blobs, read
-from foldwise.work.files import key_of_test_table
+from foldwise.work.files import fitted_model_key, key_of_test_table
 from foldwise.work.records import StoredEvaluation, StoredPlan
 from foldwise_client.errors import Gone
 
@@ -65,6 +67,11 @@ class EvaluationStore:
 
     def fits(self, position: int) -> Fits:
         return self.predictions.fits(position)
+
+    def open_fitted_model(self, position: int) -> pa.NativeFile:
+        """Open the skops file of a model that was saved."""
+        (file,) = [file for file in self.all_files() if file.unit == FittedModelUnit(position)]
+        return self._blobs.open(fitted_model_key(file.key))
 
     def arrays(self, file: FitsFile) -> Mapping[str, Array]:
         if file.key in self._kept_arrays:

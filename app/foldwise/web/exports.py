@@ -16,6 +16,11 @@ from foldwise_client.schemas.csv_text import PLAIN_NUMBER, RISKY
 ExportFormat = Literal["csv", "parquet"]
 MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
 NEEDS_QUOTES = '[",;\t\r\n]'
+FILE_TYPE = "application/octet-stream"
+DOCUMENTED_FILE: dict[int | str, dict[str, Any]] = {
+    200: {"content": {FILE_TYPE: {"schema": {"type": "string", "format": "binary"}}}}
+}
+BYTES_AT_ONCE = 1024**2
 
 
 def documented(*formats: ExportFormat) -> dict[int | str, dict[str, Any]]:
@@ -48,6 +53,17 @@ def export(parts: Iterable[pa.Table], format: ExportFormat, *, name: str) -> Str
     first_chunk = next(chunks)
     headers = {"Content-Disposition": f'attachment; filename="{name}.{format}"'}
     return StreamingResponse(chain([first_chunk], chunks), media_type=MEDIA_TYPES[format], headers=headers)
+
+
+def stored_file(file: pa.NativeFile, *, name: str) -> StreamingResponse:
+    """Stream a file as it is, and close it. `name` is ours, as in `export`."""
+    headers = {"Content-Disposition": f'attachment; filename="{name}"', "Content-Length": str(file.size())}
+    return StreamingResponse(_file_chunks(file), media_type=FILE_TYPE, headers=headers)
+
+
+def _file_chunks(file: pa.NativeFile) -> Iterator[bytes]:
+    with file:
+        yield from iter(lambda: file.read(BYTES_AT_ONCE), b"")
 
 
 def _csv_chunks(parts: Iterable[pa.Table]) -> Iterator[bytes]:

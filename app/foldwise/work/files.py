@@ -14,6 +14,11 @@ def key_of_test_table(evaluation_id: str) -> str:
     return f"{folder_key(evaluation_id)}/test.parquet"
 
 
+def fitted_model_key(unit_key: str) -> str:
+    """Name the fitted model's file, which lies beside the arrays of the unit that saved it."""
+    return f"{unit_key}.skops"
+
+
 def search_folder_key(evaluation_id: str) -> str:
     """Name the folder for the inner fits and steps of searches, which are not needed once the evaluation has ended."""
     return f"{folder_key(evaluation_id)}/search"

@@ -25,7 +25,7 @@ from foldwise.work.fold_rows import insert_folds
 from foldwise.work.records import Broken, Fitted, NextStage, StoredPlan
 from foldwise.work.result_rows import store_result
 from foldwise.work.tables import EvaluationRow, ModelRow, UnitRow
-from foldwise.work.unit_rows import SEARCH, row_of
+from foldwise.work.unit_rows import FITTED_MODEL, SEARCH, row_of
 from foldwise_client.errors import Conflict
 from foldwise_client.schemas.common import Reason
 from foldwise_client.schemas.evaluations import OPEN, Status
@@ -105,8 +105,8 @@ def record_fits(
 def _count_progress(evaluation: EvaluationRow, unit: UnitRow, fitted: Fitted) -> None:
     if evaluation.fits_run is not None:
         evaluation.fits_run += fitted.fits_run
-    if unit.study == SEARCH:
-        # One model on one split is one fit, however many inner fits it takes.
+    if unit.study in (SEARCH, FITTED_MODEL):
+        # One model on one split is one fit, however many inner fits it takes, and whether or not it is saved.
         return
 
     splits = unit.stop - unit.start

@@ -6,6 +6,7 @@ A row has the same columns for every type of unit, so that the queue can order a
 
 from foldwise.core.experiment.units import (
     FinalFitUnit,
+    FittedModelUnit,
     FitUnit,
     PlanUnit,
     SearchUnit,
@@ -18,6 +19,7 @@ from foldwise.work.tables import UnitRow
 
 SEARCH = "search"
 FINAL_FIT = "final"
+FITTED_MODEL = "fitted_model"
 # Marks a summary for which the planner has nothing left.
 PLANNED = "planned"
 
@@ -34,6 +36,8 @@ def row_of(unit: Unit) -> UnitRow:
             return UnitRow(kind="fit", study=SEARCH, start=unit.start_job, stop=unit.stop_job)
         case FinalFitUnit():
             return UnitRow(kind="fit", study=FINAL_FIT, round=unit.position, start=0, stop=1)
+        case FittedModelUnit():
+            return UnitRow(kind="fit", study=FITTED_MODEL, round=unit.position, start=0, stop=1)
         case SuppliedUnit():
             return UnitRow(kind="supplied", study=MAIN.kind, start=0, stop=unit.split_count)
         case PlanUnit():
@@ -49,6 +53,8 @@ def unit_of(row: UnitRow) -> Unit:
             return SearchUnit(row.start, row.stop)
         if row.study == FINAL_FIT:
             return FinalFitUnit(row.round)
+        if row.study == FITTED_MODEL:
+            return FittedModelUnit(row.round)
         return FitUnit(row.start, row.stop, Variant(row.study, row.round), step=row.step or 1)
 
     if row.kind == "supplied":

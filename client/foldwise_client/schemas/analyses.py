@@ -187,6 +187,20 @@ class HeldOutScore(Explained):
     """By the method of `paired_rows`, from the test rows or their groups."""
 
 
+class FittedModel(Reply):
+    """The skops file that `final/model` gives."""
+
+    model: str
+    features: list[str]
+    """The columns of the data frame that it predicts from."""
+    trusted: list[str]
+    """The types to give `skops.io.load` as `trusted`."""
+    versions: dict[str, str]
+    """Of Python, and of each library that it needs. Load it with the same ones."""
+    size: int
+    """In bytes."""
+
+
 class FinalFitResult(Explained):
     """What the final fit chose, and how it did on the test table."""
 
@@ -205,6 +219,7 @@ class FinalFitResult(Explained):
     """How many of the project's evaluations have used this test table, with this one."""
     forecast_steps: int | None = None
     """For a forecast with no test table: how many periods of each series `final/predictions` holds."""
+    fitted_model: FittedModel | None = None
 
 
 class AnalysisResults(Reply):

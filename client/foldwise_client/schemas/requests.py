@@ -395,6 +395,8 @@ class FinalFit(Request):
     """The winner if left out."""
     test_dataset_id: str | None = None
     """A table to predict, and to score on if it holds the target."""
+    save: StrictBool = True
+    """Keep the fitted model as a file to download. That takes one more fit, and counts towards the quota."""
 
 
 class StepsAhead(Request):

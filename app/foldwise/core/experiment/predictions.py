@@ -10,7 +10,7 @@ import numpy as np
 from foldwise.core.data.arrays import Array, Floats, Ints
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.store import Store
-from foldwise.core.experiment.units import FinalFitUnit, FitsFile, FitUnit, SearchUnit
+from foldwise.core.experiment.units import FinalFitUnit, FitsFile, FittedModelUnit, FitUnit, SearchUnit
 from foldwise.core.experiment.variants import HALVES, MAIN, Variant
 from foldwise.core.fitting.fits import Fits
 from foldwise.core.fitting.models import InnerFits
@@ -84,6 +84,11 @@ class Predictions:
     def final_fit_arrays(self, position: int) -> dict[str, Array] | None:
         """Load what the final fit of a model gave, by name. None means that it has not run."""
         files = [file for file in self.store.all_files() if file.unit == FinalFitUnit(position)]
+        return self._measurements_in(files, position).get(0)
+
+    def fitted_model_arrays(self, position: int) -> dict[str, Array] | None:
+        """Load the description of a model's saved file, or the error that there was. None means that neither exists."""
+        files = [file for file in self.store.all_files() if file.unit == FittedModelUnit(position)]
         return self._measurements_in(files, position).get(0)
 
     def inner_fits(self, position: int) -> dict[int, InnerFits]:

@@ -35,6 +35,8 @@ class MemoryStore:
 
     table: Table
     test_table: Table | None = None
+    fitted_model: bytes | None = None
+    """The final fit's skops file."""
     _files: list[FitsFile] = field(default_factory=list)
     _arrays: dict[str, Mapping[str, Array]] = field(default_factory=dict)
 

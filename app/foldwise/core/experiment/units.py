@@ -45,6 +45,14 @@ class FinalFitUnit:
 
 
 @dataclass(frozen=True)
+class FittedModelUnit:
+    """Save the final fit of the model at this position as a file."""
+
+    position: int
+    kind: Literal["fitted_model"] = "fitted_model"
+
+
+@dataclass(frozen=True)
 class SuppliedUnit:
     """Stands for predictions that a caller uploaded, or that the table holds. It is done from the start."""
 
@@ -70,7 +78,7 @@ class SummaryUnit:
     kind: Literal["summary"] = "summary"
 
 
-FittingUnit = FitUnit | SearchUnit | FinalFitUnit
+FittingUnit = FitUnit | SearchUnit | FinalFitUnit | FittedModelUnit
 """A unit that fits models. A stage consists of these."""
 
 Unit = Annotated[FittingUnit | SuppliedUnit | PlanUnit | SummaryUnit, Field(discriminator="kind")]

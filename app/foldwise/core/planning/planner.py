@@ -11,6 +11,7 @@ import numpy as np
 
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.final_fit import pending_final_fit
+from foldwise.core.experiment.fitted_model import pending_fitted_model
 from foldwise.core.experiment.predictions import Predictions
 from foldwise.core.experiment.units import FittingUnit, FitUnit, SearchUnit
 from foldwise.core.experiment.variants import MAIN
@@ -61,10 +62,15 @@ def next_stage(
         stage = _next_splits(longer, predictions, [*failed, *dropped], reusable or {})
         return replace(stage, dropped=dropped, added_splits=longer.plan.size - experiment.plan.size)
 
-    # Last, the final fit, which needs to know the winner.
+    # Then the final fit, which needs to know the winner.
     final_fit = pending_final_fit(predictions, failed)
     if final_fit is not None:
         return Stage(experiment, [final_fit], dropped=dropped, added_splits=1)
+
+    # Last, its model is saved.
+    fitted_model = pending_fitted_model(predictions, failed)
+    if fitted_model is not None:
+        return Stage(experiment, [fitted_model], dropped=dropped)
     return None
 
 

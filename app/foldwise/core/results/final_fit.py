@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from foldwise.core.data.finding_kinds import finding_kind
 from foldwise.core.experiment.final_fit import read_final_fit, shippable
 from foldwise.core.experiment.future import GIVE_THE_FUTURE, Future, no_forecast_message, unknown_features
+from foldwise.core.experiment.fitted_model import as_reason, read_fitted_model
 from foldwise.core.experiment.held_out import scores_on_test
 from foldwise.core.experiment.held_out_findings import findings_on_test, rows_in_training
 from foldwise.core.models.candidates import search_points
@@ -13,7 +14,7 @@ from foldwise.core.results.advice.changes import as_sentence, dropping_features,
 from foldwise.core.results.analyses.analysis import Outcome, Section
 from foldwise.core.results.ensembles import final_weights
 from foldwise_client.digits import Digits, figure
-from foldwise_client.schemas.analyses import FinalFitResult
+from foldwise_client.schemas.analyses import FinalFitResult, FittedModel
 from foldwise_client.schemas.common import Finding, Reason
 
 TITLE = "The final fit"
@@ -36,13 +37,19 @@ def final_fit_result(outcome: Outcome) -> FinalFitResult | None:
     if final is None:
         return None
     if isinstance(final, Reason):
-        return FinalFitResult(reasons=dict.fromkeys(("model", "params", "threshold", "scores"), final))
+        return FinalFitResult(reasons=dict.fromkeys(("model", "params", "threshold", "scores", "fitted_model"), final))
 
     model = request.models[final.position]
     tuned_params = search_points(model, request.cv.seed)[final.choice]
     params = model.params | tuned_params | final.rounds
     answer = FinalFitResult(model=model.name, params=params, threshold=final.threshold)
     answer.weights = final_weights(experiment, final)
+
+    fitted_model = read_fitted_model(predictions, unfinished, final)
+    if isinstance(fitted_model, FittedModel):
+        answer.fitted_model = fitted_model
+    else:
+        answer.reasons["fitted_model"] = as_reason(fitted_model)
 
     test_table = predictions.store.test_table
     if test_table is None and experiment.forecasts:
