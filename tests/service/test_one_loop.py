@@ -100,6 +100,9 @@ def test_one_process_gives_the_final_fit_of_the_service(deployment):
     served, local = with_final_fit(api), with_final_fit(offline)
 
     assert local["result"]["analyses"]["final_fit"]["test_rows"] == 40
+    for evaluation in (served, local):
+        # skops names what it stores by its address in memory, so the size varies by a few bytes.
+        assert evaluation["result"]["analyses"]["final_fit"]["fitted_model"].pop("size") > 1000
     assert_same(api, served, local)
     pd.testing.assert_frame_equal(offline.frame(local, "final/predictions"), api.frame(served, "final/predictions"))
 

@@ -54,6 +54,6 @@ def test_a_plain_evaluation_spends_no_unit_on_planning(service):
 def test_the_final_fit_is_a_stage_between_the_splits_and_the_summary(service, as_released):
     evaluation, kinds = run_all_units(service, as_released=as_released, analyses={"final_fit": {}})
 
-    assert kinds == ["fit", "plan", "final_fit", "plan", "summary"]
+    assert kinds == ["fit", "plan", "final_fit", "plan", "fitted_model", "plan", "summary"]
     assert evaluation["result"]["analyses"]["final_fit"]["model"] == "GaussianNB"
     assert evaluation["progress"]["fits_done"] == evaluation["progress"]["fits_total"] == 3

@@ -120,10 +120,6 @@ class Experiment:
         """The columns that any fitted model uses."""
         return _columns_of(self._all_specs())
 
-    def features_of(self, name: str) -> list[str]:
-        """List the columns that one fitted model uses."""
-        return _columns_of(self.candidates[name])
-
     def columns(self, *, framed: bool) -> list[str]:
         """List the columns that callers' pipelines get as a data frame, or those that default preprocessing gets."""
         return _columns_of(spec for spec in self._all_specs() if spec.takes_frame == framed)

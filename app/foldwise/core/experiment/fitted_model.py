@@ -22,9 +22,10 @@ from foldwise.core.experiment.to_ship import tree_to_ship
 from foldwise.core.experiment.units import FittedModelUnit
 from foldwise.core.fitting.model_target import ModelTarget, labels_as_uploaded
 from foldwise.core.models.libraries.tree import Node, build
-from foldwise.core.models.shipping import FIXED_THRESHOLD, weight_parameter
+from foldwise.core.models.shipping import FIXED_THRESHOLD, is_ensemble, weight_parameter
 from foldwise.core.models.skops_file import from_skops, to_skops, types_to_trust, with_note
 from foldwise.core.models.target_form import uploaded_labels
+from foldwise.core.models.weighted_votes import fit_with_weights
 from foldwise_client.errors import Conflict
 from foldwise_client.schemas.analyses import FittedModel
 from foldwise_client.schemas.common import Reason
@@ -49,7 +50,7 @@ def save_fitted_model(predictions: Predictions, failed: Collection[int], positio
     experiment = predictions.experiment
     table = predictions.store.table
     name, tree = tree_to_ship(table, predictions, failed)
-    features = experiment.features_of(name)
+    features = _features(experiment, position)
 
     frame = table.frame(features).take(experiment.targets.rows)
     content = to_skops(_fit(tree, frame, experiment))
@@ -103,11 +104,23 @@ def _why_not_saved(predictions: Predictions, failed: Collection[int]) -> Conflic
     except Conflict as refusal:
         return refusal
 
-    if predictions.experiment.targets.weight is not None and weight_parameter(tree) is None:
+    takes_weights = is_ensemble(tree) or weight_parameter(tree) is not None
+    if predictions.experiment.targets.weight is not None and not takes_weights:
         message = f"{name} was evaluated with weights, which no library class can pass on to it with these labels."
         remedy = "Write the target as 0, 1 and so on, and evaluate it again."
         return Conflict("not_exportable", message, remedy=remedy)
     return None
+
+
+def _features(experiment: Experiment, position: int) -> list[str]:
+    """List the columns that a model uses, or that any member of an ensemble does."""
+    model = experiment.request.models[position]
+    members = list(experiment.members_of(model).values()) or [model]
+
+    used: set[str] = set()
+    for member in members:
+        used.update(experiment.request.features_of(member))
+    return [name for name in experiment.features if name in used]
 
 
 def _fit(tree: Node, frame: Any, experiment: Experiment) -> Any:
@@ -117,6 +130,8 @@ def _fit(tree: Node, frame: Any, experiment: Experiment) -> Any:
     y = ModelTarget.as_uploaded(targets, np.arange(targets.size))
     if targets.weight is None:
         return model.fit(frame, y)
+    if is_ensemble(tree):
+        return fit_with_weights(model, frame, y, targets.weight)
 
     # FixedThresholdClassifier passes no weights on, but it predicts with an estimator that is fitted already.
     taker = model.estimator if tree.cls == FIXED_THRESHOLD else model

@@ -111,6 +111,12 @@ class ShippedColumns:
         levels = self.table.values(name).levels
         if all(NUMERIC_LEVEL.fullmatch(level) for level in levels):
             return "code", AS_NUMERIC_CATEGORY
+
+        # pandas reads text such as TRUE as a boolean, and writes that as True.
+        spellings = {level.capitalize(): level for level in levels}
+        is_boolean = len(levels) == 2 and spellings.keys() == {"True", "False"}
+        if is_boolean and spellings.keys() != set(levels):
+            return "boolean", [*AS_CATEGORY, _method("replace", spellings)]
         return "category", AS_CATEGORY
 
     def _as_date(self, name: str) -> Steps:
