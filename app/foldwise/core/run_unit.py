@@ -15,8 +15,8 @@ from foldwise.core.data.arrays import Array
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.final_ensemble import fit_ensemble_on_all_rows
 from foldwise.core.experiment.final_fit import final_plan, fit_on_all_rows
-from foldwise.core.experiment.future import Future, timeline_with
 from foldwise.core.experiment.fitted_model import save_fitted_model
+from foldwise.core.experiment.future import Future, timeline_with
 from foldwise.core.experiment.inputs import with_test_rows
 from foldwise.core.experiment.predictions import Predictions
 from foldwise.core.experiment.scoring import FoldResult, failed_fold, score_fits

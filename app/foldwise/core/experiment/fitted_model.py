@@ -16,6 +16,7 @@ from foldwise.core.data.arrays import Array
 from foldwise.core.data.conforming import frame_like
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.final_fit import Final, read_final_fit
+from foldwise.core.experiment.future import Future
 from foldwise.core.experiment.identity import library_versions
 from foldwise.core.experiment.predictions import Predictions
 from foldwise.core.experiment.to_ship import tree_to_ship
@@ -59,6 +60,8 @@ def save_fitted_model(predictions: Predictions, failed: Collection[int], positio
     expected = predictions.final_fit_arrays(position)
     assert expected is not None
     test_table = predictions.store.test_table
+    if test_table is None and experiment.forecasts:
+        test_table = Future(table, experiment)
     if test_table is None:
         # The first rows stood in for a test table.
         predicted_frame = frame.head(len(expected["prediction"]))

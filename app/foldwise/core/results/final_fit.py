@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from foldwise.core.data.finding_kinds import finding_kind
 from foldwise.core.experiment.final_fit import read_final_fit, shippable
-from foldwise.core.experiment.future import GIVE_THE_FUTURE, Future, no_forecast_message, unknown_features
 from foldwise.core.experiment.fitted_model import as_reason, read_fitted_model
+from foldwise.core.experiment.future import GIVE_THE_FUTURE, Future, no_forecast_message, unknown_features
 from foldwise.core.experiment.held_out import scores_on_test
 from foldwise.core.experiment.held_out_findings import findings_on_test, rows_in_training
 from foldwise.core.models.candidates import search_points
