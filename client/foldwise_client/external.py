@@ -4,14 +4,16 @@ import sys
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass, field
+from datetime import timedelta
 from inspect import signature
 from itertools import groupby
 from typing import Any, Protocol
 
 from foldwise_client.errors import Invalid
+from foldwise_client.events import survival_column, was_seen
 from foldwise_client.frames import FrameLibrary
 from foldwise_client.schemas.evaluations import Evaluation
-from foldwise_client.schemas.requests import as_list, spell_label
+from foldwise_client.schemas.requests import EvaluationRequest, as_list, spell_label
 
 
 class Trainable(Protocol):
@@ -66,6 +68,9 @@ def predict_each_fold(
         test_features = frames.take(features, split.test_rows)
         if request["task"] == "classification":
             outputs = _predict_classes(fold_model, test_features, evaluation)
+        elif request["task"] == "survival":
+            outputs = _predict_numbers(fold_model, test_features)
+            outputs |= _predict_survival(fold_model, test_features, request)
         else:
             outputs = _predict_numbers(fold_model, test_features)
         yield frames.from_columns(_with_positions(outputs, split))
@@ -79,6 +84,9 @@ def _target_and_weights(
     weights = None
     if request["weight"]:
         weights = frames.take(table[request["weight"]], rows).to_numpy()
+    if request.get("event"):
+        events = frames.take(table[request["event"]], rows)
+        return _survival_target(target, events, frames), weights
     if not request.get("exposure"):
         return target, weights
 
@@ -87,6 +95,21 @@ def _target_and_weights(
     if weights is not None:
         exposure_weights = weights * exposure_weights
     return target / exposure, exposure_weights
+
+
+def _survival_target(durations: Any, events: Any, frames: FrameLibrary) -> Any:
+    """Make the record array of the event and then the duration, which scikit-survival's models are fitted on."""
+    columns: dict[str, list[Any]] = {
+        "event": [bool(was_seen(value)) for value in events.to_list()],
+        "duration": [_as_duration(value) for value in durations.to_list()],
+    }
+    frame = frames.from_columns(columns)
+    return frame.to_numpy(structured=True) if frames.name == "polars" else frame.to_records(index=False)
+
+
+def _as_duration(value: Any) -> float:
+    # The service reads a span of time as seconds.
+    return value.total_seconds() if isinstance(value, timedelta) else float(value)
 
 
 def _read_splits(splits: Any) -> Iterator[_Split]:
@@ -160,6 +183,23 @@ def _predict_numbers(model: Any, features: Any) -> dict[str, list[Any]]:
             prediction = prediction[0]
         predictions.append(float(prediction))
     return {"prediction": predictions}
+
+
+def _predict_survival(model: Any, features: Any, request: dict[str, Any]) -> dict[str, list[Any]]:
+    """Give the probability of lasting beyond each time, if the model has a method for it."""
+    times = EvaluationRequest.model_validate(request).predicted_times
+    while getattr(model, "steps", None):
+        features = model[:-1].transform(features) if len(model) > 1 else features
+        model = model[-1]
+
+    if hasattr(model, "predict_survival"):
+        rows = _to_list(model.predict_survival(features, times))
+    elif hasattr(model, "predict_survival_function"):
+        rows = [_to_list(curve(times)) for curve in model.predict_survival_function(features)]
+    else:
+        return {}
+    columns = zip(*rows, strict=True)
+    return {survival_column(time): list(column) for time, column in zip(times, columns, strict=True)}
 
 
 def _predict_classes(model: Any, features: Any, evaluation: Evaluation) -> dict[str, list[Any]]:

@@ -27,6 +27,8 @@ class Options(TypedDict, total=False):
     key: str | Sequence[str]
     weight: str
     exposure: str
+    event: str
+    survival_times: Sequence[float]
     cv: CV | Mapping[str, Any]
     costs: Costs | Mapping[str, Any]
     compare: Compare | Mapping[str, Any]

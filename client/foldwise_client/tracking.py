@@ -25,6 +25,7 @@ REQUEST_FIELDS = (
     "frequency",
     "weight",
     "exposure",
+    "event",
     "metrics",
     "cv",
     "compare",

@@ -27,6 +27,7 @@ from tests.core.reading.saving import as_csv, as_parquet, as_xlsx, one_column
 from tests.support import offline
 from tests.support.api import findings, model, ok
 from tests.support.remedies import changed, ways_to_follow, with_change_of
+from tests.support.survival import patients
 
 BODY = "".join(f"{n * 7 % 31},{n % 3}.5,x\n" for n in range(30))
 TABLE = "a,b,c\n" + BODY
@@ -128,6 +129,15 @@ ROW = np.arange(240)
 NOISE = np.random.default_rng(0).normal(size=(4, 240))
 CLASSES = pd.DataFrame({"x": NOISE[0], "z": NOISE[3], "y": (NOISE[0] + NOISE[1] > 0).astype(int)})
 AMOUNTS = CLASSES.assign(y=NOISE[0] + NOISE[1])
+PATIENTS = patients(240)
+# Most of the test rows are censored at 3.
+IS_CUT_SHORT = (ROW >= 120) & (ROW % 5 > 0) & (PATIENTS.y > 3)
+ENROLLED_LATE = PATIENTS.assign(
+    y=PATIENTS.y.mask(IS_CUT_SHORT, 3),
+    event=PATIENTS.event.mask(IS_CUT_SHORT, 0),
+    part=np.where(ROW < 120, "train", "test"),
+)
+BY_ENROLMENT = {"event": "event", "models": [model("KaplanMeier")], "cv": {"scheme": "predefined", "column": "part"}}
 RARE = CLASSES.assign(y=np.where(ROW < 4, 2, CLASSES.y))
 DATED = AMOUNTS.assign(day=pd.date_range("2020-01-01", periods=240), hour=ROW % 24)
 SUBJECTS = CLASSES.assign(id=[f"{309 + row // 15}_{row % 15 + 1}" for row in ROW], y=ROW // 15 % 3 // 2)
@@ -205,6 +215,8 @@ BEFORE_FITS = [
     Case("positive_label_guessed", CLASSES.assign(y=np.where(CLASSES.y, "b", "a")), {"metrics": ["f1"]}),
     Case("codes_as_numbers", CLASSES.assign(y=ROW % 12 + 1), {"models": None}),
     Case("numbers_as_classes", RARE, {"models": None}),
+    Case("censored_target", PATIENTS.assign(days=PATIENTS.y, y=NOISE[0]), {"target": "days"}),
+    Case("censoring_differs", ENROLLED_LATE, BY_ENROLMENT, then={"survival_times": [1, 2]}),
     # Predictions that exist already
     Case("positive_label_guessed", PREDICTED.assign(y=np.where(CLASSES.y, "b", "a")), FROM_COLUMNS),
     Case("default_threshold", PREDICTED, FROM_COLUMNS | {"costs": {"false_negative": 5, "false_positive": 1}}),

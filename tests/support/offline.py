@@ -190,7 +190,7 @@ def frame(evaluation, what, model=None):
             outputs = evaluation.predictions.fits(position).outputs
             rows, split = (array[: len(outputs.prediction)] for array in plan.tested())
             place = {"repeat": split // plan.folds, "fold": split % plan.folds, "row": targets.rows[rows]}
-            values = {"actual": targets.task.decode(targets.y[rows])} | targets.task.output_columns(outputs)
+            values = targets.task.actual_columns(targets.row_data.take(rows)) | targets.task.output_columns(outputs)
             parts.append(pa.table({"model": pa.repeat(one.name, len(rows))} | place | values))
     return pa.concat_tables(parts).to_pandas()
 

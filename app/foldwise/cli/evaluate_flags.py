@@ -5,6 +5,9 @@ import math
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import get_args
+
+from foldwise_client.schemas.requests import Task
 
 EXIT_CODES = "Exits with 0 on success, 1 when the gate fails, and 2 on an error."
 
@@ -34,7 +37,7 @@ def add_command(commands: "argparse._SubParsersAction[argparse.ArgumentParser]")
 def _add_table_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the table").add_argument
     add("--target", metavar="COLUMN", help="what to predict; required unless the spec names it")
-    add("--task", choices=("classification", "regression", "scores"), help="default: inferred from the target")
+    add("--task", choices=get_args(Task), help="default: inferred from the target")
     add("--positive-label", metavar="LABEL", help="default: yes, true or 1, or else the later of two labels")
     add("--feature", dest="features", action="append", metavar="COLUMN", help="use only these; may be repeated")
     add("--exclude", action="append", metavar="COLUMN", help="not a feature; may be repeated")
@@ -46,6 +49,15 @@ def _add_table_flags(parser: argparse.ArgumentParser) -> None:
     add("--time", action="append", metavar="COLUMN", help="train on the past and test on the future")
     add("--weight", metavar="COLUMN", help="sample weights")
     add("--exposure", metavar="COLUMN", help="the target is a count or amount over this; models predict the rate")
+    add("--event", metavar="COLUMN", help="1 where the event was seen, 0 where censored; the target is the duration")
+    add(
+        "--survival-time",
+        dest="survival_times",
+        action="append",
+        type=float,
+        metavar="TIME",
+        help="with --event: a time at which to predict survival; may be repeated",
+    )
     add("--read", action="append", type=_pair, metavar="NAME=VALUE", help="how to read the file, as in decimal=comma")
 
 
@@ -80,9 +92,10 @@ def _add_forecast_flags(parser: argparse.ArgumentParser) -> None:
 def _add_test_set_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("predictions that exist already").add_argument
     add_column = partial(add, action="append", type=_pair, metavar="NAME=COLUMN")
-    add_column("--prediction", help="a model's predicted labels or numbers; may be repeated")
+    add_column("--prediction", help="a model's predicted labels, numbers or risks; may be repeated")
     add_column("--probability", help="its probability of the positive label; may be repeated")
     add_column("--score", help="its ranking score, which rises toward the positive label; may be repeated")
+    add_column("--survival", metavar="NAME=TIME:COLUMN", help="its probability of lasting beyond TIME; may be repeated")
     add("--model-column", metavar="COLUMN", help="with --task scores: names each row's model, as --key does its item")
 
 

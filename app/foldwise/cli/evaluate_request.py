@@ -28,6 +28,8 @@ REQUEST_FLAGS = (
     "frequency",
     "weight",
     "exposure",
+    "event",
+    "survival_times",
     "metrics",
 )
 CV_FLAGS = ("scheme", "folds", "repeats", "seed", "shuffle", "horizon", "step", "gap", "end", "race")
@@ -149,7 +151,7 @@ def _models_of(arguments: Namespace, *, has_scores: bool) -> list[dict[str, Any]
     for text in arguments.models or []:
         models.append({"name": text} if has_scores else _parse_model(text))
 
-    columns_by_model: dict[str, dict[str, str]] = {}
+    columns_by_model: dict[str, dict[str, Any]] = {}
     for flag, pairs in _given_flags(arguments, COLUMN_FLAGS).items():
         for name, column in pairs:
             columns = columns_by_model.setdefault(name, {})
@@ -157,6 +159,10 @@ def _models_of(arguments: Namespace, *, has_scores: bool) -> list[dict[str, Any]
                 remedy = "Give it once. A column of probabilities for each label needs --spec."
                 raise Invalid("conflicting_fields", f"--{flag} gives {quoted(name)} twice.", remedy=remedy)
             columns[flag] = column
+
+    for name, time_and_column in arguments.survival or []:
+        time, _, column = time_and_column.partition(":")
+        columns_by_model.setdefault(name, {}).setdefault("survival", {})[time] = column
 
     models += [{"name": name, "columns": columns} for name, columns in columns_by_model.items()]
     return models

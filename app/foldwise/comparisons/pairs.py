@@ -133,6 +133,8 @@ def _fold_scores(model: StoredModel, metric: Metric, test: str, rows: Ints | Non
         return _fold_scores_with_halves(model, metric, test, rows)
 
     outputs = store.fits(model.position).outputs
+    if metric.needs == "survival":
+        _require_survival(metric, model, outputs)
     if not _can_score(metric, outputs):
         raise Invalid(
             "metric_not_available",
@@ -145,6 +147,15 @@ def _fold_scores(model: StoredModel, metric: Metric, test: str, rows: Ints | Non
     if rows is not None:
         predicted = predicted.take(places_of(store.experiment, rows))
     return FoldScores(model.name, metric.score(predicted), predicted=predicted)
+
+
+def _require_survival(metric: Metric, model: StoredModel, outputs: Outputs) -> None:
+    """Refuse a time at which the model's probabilities of survival were not kept."""
+    task = model.store.experiment.targets.task
+    times = metric.argument_values.values() or task.survival_times
+    if any(np.isnan(task.survival_at(outputs, time)).any() for time in times):
+        message = f"{metric.name} needs probabilities of survival at a time for which {model.name} gave none."
+        raise Invalid("metric_not_available", message, remedy="Evaluate it with that metric.", field="metric")
 
 
 def _can_score(metric: Metric, outputs: Outputs) -> bool:

@@ -158,8 +158,8 @@ def _prediction_table(
         "repeat": place["repeat"],
         "fold": place["fold"],
         "row": place["row"],
-        "actual": targets.task.decode(targets.y[rows]),
     }
+    columns |= targets.task.actual_columns(targets.row_data.take(rows))
     return pa.table(columns | targets.task.output_columns(outputs))
 
 

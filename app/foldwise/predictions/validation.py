@@ -3,10 +3,12 @@
 Each line of the upload has a place: its `row`, `repeat` and `fold`. Every place that the plan tests needs one line.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from foldwise.core.data.arrays import Array, Floats, Ints
-from foldwise.core.data.prediction_cells import SUM_TOLERANCE, UNKNOWN_LABEL, as_labels, as_numbers
+from foldwise.core.data.prediction_cells import SUM_TOLERANCE, UNKNOWN_LABEL, as_labels, as_numbers, rises_with_time
 from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.reading.columns.names import unique_names
@@ -14,10 +16,11 @@ from foldwise.core.scoring.catalog import METRICS
 from foldwise.core.tasks.outputs import Outputs
 from foldwise.core.tasks.task import Task
 from foldwise_client.errors import Invalid, quoted, suggest
+from foldwise_client.events import survival_column
 
 PLACE_COLUMNS = ("row", "repeat", "fold")
 # The downloads hold these, and a download may be sent back as it is.
-IGNORED_COLUMNS = ("model", "actual", "role")
+IGNORED_COLUMNS = ("model", "actual", "event", "role")
 PLACES_SHOWN = 5
 COLUMNS_SHOWN = 20
 
@@ -55,7 +58,8 @@ def checked_outputs(upload: Table, experiment: Experiment) -> Outputs:
 
     given_probabilities = _filled_columns(upload, _probability_columns(task))
     given_score = _filled_columns(upload, ["score"])
-    numbers = {name: as_numbers(upload.values(name)) for name in given_probabilities + given_score}
+    given_survival = _filled_columns(upload, _survival_columns(task.predicted_times))
+    numbers = {name: as_numbers(upload.values(name)) for name in given_probabilities + given_score + given_survival}
 
     prediction: Array
     if task.predicts_classes:
@@ -74,13 +78,23 @@ def checked_outputs(upload: Table, experiment: Experiment) -> Outputs:
         probability = _probability_matrix(numbers, task)
         is_impossible = _are_impossible(probability)
         faults.note("with probabilities outside 0 to 1 or not summing to one", places[is_impossible & is_finite])
+
+    survival = None
+    if given_survival:
+        given = np.column_stack([numbers[name] for name in given_survival])
+        faults.note("with survival outside 0 to 1", places[((given < 0) | (given > 1)).any(axis=1)])
+        faults.note(
+            "with survival that rises with time, as the probability of the event would", places[rises_with_time(given)]
+        )
+        not_given = np.full(upload.rows, np.nan)
+        survival = np.column_stack([numbers.get(name, not_given) for name in _survival_columns(task.predicted_times)])
     faults.raise_if_any()
 
     score = numbers.get("score")
     if score is not None and task.positive == 0:
         # An uploaded score rises toward the positive label, and a stored one toward the later label.
         score = -score
-    return Outputs(prediction, probability=probability, score=score).take(order)
+    return Outputs(prediction, probability=probability, score=score, survival=survival).take(order)
 
 
 def _invalid(message: str, *, remedy: str) -> Invalid:
@@ -95,6 +109,20 @@ def _probability_columns(task: Task) -> list[str]:
     return unique_names([f"probability_{label}" for label in task.labels])
 
 
+def _survival_columns(times: Iterable[float]) -> list[str]:
+    return [survival_column(time) for time in times]
+
+
+def _survival_columns_in_use(experiment: Experiment) -> list[str]:
+    """Name the columns of the times at which some metric scores the probability of survival."""
+    task = experiment.targets.task
+    times: set[float] = set()
+    for name in experiment.request.metrics:
+        if METRICS[name].needs == "survival":
+            times.update(METRICS[name].argument_values.values() or task.survival_times)
+    return _survival_columns(sorted(times))
+
+
 def _filled_columns(upload: Table, names: list[str]) -> list[str]:
     """Pick the names that are columns with at least one value. A download has empty ones where a model gave nothing."""
     return [name for name in names if name in upload.columns and upload.columns[name].missing < upload.rows]
@@ -104,6 +132,7 @@ def _refuse_unexpected_columns(upload: Table, task: Task) -> None:
     allowed = [*PLACE_COLUMNS, "prediction", *_probability_columns(task)]
     if "score" in task.output_names:
         allowed.append("score")
+    allowed.extend(_survival_columns(task.predicted_times))
     allowed.extend(IGNORED_COLUMNS)
 
     for name in upload.columns:
@@ -116,12 +145,15 @@ def _require_columns(upload: Table, experiment: Experiment) -> None:
     required = [*PLACE_COLUMNS, "prediction"]
     if _needs_every_probability(upload, experiment):
         required.extend(_probability_columns(experiment.targets.task))
+    required.extend(_survival_columns_in_use(experiment))
 
     filled = _filled_columns(upload, required)
     missing = [name for name in required if name not in filled]
     if missing:
         names = ", ".join(quoted(name) for name in missing[:COLUMNS_SHOWN])
         remedy = "Add them. Probabilities are needed by metrics such as roc_auc and log_loss."
+        if experiment.targets.task.predicts_survival:
+            remedy = "Add them. If the model gives only a risk, submit again with concordance as the only metric."
         raise _invalid(f"These columns are missing or empty: {names}.", remedy=remedy)
 
 

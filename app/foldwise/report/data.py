@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-from foldwise.core.data.arrays import Array, Floats
+from foldwise.core.data.arrays import Array, Bools, Floats
 from foldwise.core.data.request import ResolvedRequest
 from foldwise.core.data.row_data import RowData
 from foldwise.core.scoring.catalog import METRICS
@@ -39,10 +39,11 @@ class PredictionSample:
     """How many predictions the first repeat has in all."""
     outputs: dict[str, Outputs]
     """Each model's predictions, by its name."""
+    event: Bools | None = None
 
     def predicted_by(self, name: str, task: Task) -> PredictedRows:
         """Pair the rows with one model's predictions, to be scored as a whole."""
-        row_data = RowData(y=self.truth, weight=self.weight, cost_values=self.cost_values)
+        row_data = RowData(y=self.truth, weight=self.weight, cost_values=self.cost_values, event=self.event)
         return PredictedRows.in_one_part(task, row_data, self.outputs[name])
 
 

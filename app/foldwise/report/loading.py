@@ -86,4 +86,5 @@ def _prediction_sample(services: Services, evaluation_id: str, models: list[Mode
         cost_values=arrays.get("cost_values"),
         drawn_from=int(arrays["of"]),
         outputs=outputs,
+        event=arrays.get("event"),
     )

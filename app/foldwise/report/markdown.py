@@ -43,6 +43,8 @@ def markdown_of(evaluation: Evaluation, *, linked: bool) -> str:
     # The client's class knows how to lay an evaluation out as a table.
     displayed = display.Evaluation.model_construct(**dict(evaluation))
     target = _escape(evaluation.request["target"])
+    if evaluation.request.get("event"):
+        target += f" until {_escape(evaluation.request['event'])}"
     dataset_name = _escape(evaluation.dataset_name or "")
 
     paragraphs = [

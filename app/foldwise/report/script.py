@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foldwise.core.data import survival_curves
 from foldwise.core.data.periods import in_time_order
 from foldwise.core.data.table import Table, Values
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.fitting.loading import EXTREME, within_range
+from foldwise.core.models.libraries import survival_estimators
 from foldwise.core.models.libraries.tree import FromTraining, Node, walk
 from foldwise.core.models.shipping import FIXED_THRESHOLD, is_ensemble, weight_parameter
 from foldwise.core.models.source_code import imports_of, source
@@ -29,6 +31,7 @@ from foldwise.report.script_models import ensemble_settings, settings_of, settin
 from foldwise.web.context import owned
 from foldwise.work.tables import EvaluationRow, ModelRow
 from foldwise_client.errors import Conflict, Gone
+from foldwise_client.events import SEEN
 from foldwise_client.schemas.requests import Model, as_list
 
 
@@ -97,9 +100,28 @@ def script_of(services: Services, project: str, evaluation_id: str) -> str:
         uses={metric.base_name for metric in metrics},
         replay=getsource(score_replayed) if any(metric.plugin for metric in metrics) else None,
         training=getsource(Training),
+        survival=_describe_survival(experiment),
         within_range=getsource(within_range) if _has_extreme_numbers(store.table, experiment) else None,
         extreme=EXTREME,
     )
+
+
+def _describe_survival(experiment: Experiment) -> dict[str, object] | None:
+    """Give the template the times of a survival task, and the source of its estimators."""
+    task = experiment.targets.task
+    if not task.predicts_survival:
+        return None
+
+    lines = []
+    for module in (survival_curves, survival_estimators):
+        _, _, code = getsource(module).split('"""', maxsplit=2)
+        lines += [line for line in code.splitlines() if not line.startswith("from foldwise")]
+    return {
+        "seen": sorted(SEEN),
+        "times": list(task.survival_times),
+        "predicted_times": list(task.predicted_times),
+        "source": "\n".join(lines).strip(),
+    }
 
 
 def _metrics_in_use(experiment: Experiment, tuned: Sequence[Model]) -> list[str]:
@@ -135,6 +157,8 @@ def _describe_final(final: FinalModel, experiment: Experiment) -> dict[str, obje
     parameter = weight_parameter(final.tree) if has_weight else None
 
     arguments = "X, y" if request.exposure is None else "X, X[TARGET] / X[EXPOSURE]"
+    if request.event is not None:
+        arguments = "X, survival_target(X[TARGET], was_seen(X[EVENT]))"
     if parameter and parameter.isidentifier():
         arguments += f", {parameter}={weights}"
     elif parameter:

@@ -1,5 +1,6 @@
 """What a caller asks of an evaluation."""
 
+import re
 from itertools import chain
 from typing import Annotated, Any, Literal
 
@@ -8,12 +9,14 @@ from pydantic import BeforeValidator, Field, StrictBool, StrictFloat, StrictInt
 from foldwise_client.schemas.common import Request
 
 LONGEST_NAME = 100
+TIME_OF_METRIC = re.compile(r"\(time=(\+?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,2})?)\)")
 
-Task = Literal["classification", "regression", "scores"]
+Task = Literal["classification", "regression", "scores", "survival"]
 Name = Annotated[str, Field(min_length=1, max_length=LONGEST_NAME)]
 Columns = str | Annotated[list[str], Field(min_length=1)]
 Margin = Annotated[StrictFloat, Field(gt=0, le=1e100)]
 Alpha = Annotated[StrictFloat, Field(ge=1e-6, lt=0.5)]
+Time = Annotated[StrictFloat, Field(gt=0, le=1e100)]
 Count = Annotated[StrictInt, Field(ge=-(10**9), le=10**9)]
 
 
@@ -174,21 +177,31 @@ class ChosenThreshold(Request):
         return " and ".join(clauses) or None
 
 
+TimeAsText = Annotated[str, Field(pattern=r"^\d{1,20}(\.\d{1,20})?$")]
+
+
 class PredictionColumns(Request):
-    """The columns of the table that hold a model's predictions. One of the three is enough."""
+    """The columns of the table that hold a model's predictions. One kind is enough."""
 
     prediction: str | None = None
-    """The predicted label or number. Left out, the label is the likeliest one."""
+    """The predicted label, number or risk. Left out, the label is the likeliest one."""
     probability: str | Annotated[dict[str, str], Field(min_length=1)] | None = None
     """The column of the positive label's probability, or a column for each label."""
     score: str | None = None
     """Two classes only: any number that rises toward the positive label."""
+    survival: Annotated[dict[TimeAsText, str], Field(min_length=1, max_length=100)] | None = None
+    """With `event`: for each time, the column of the probability of lasting beyond it, as in `{"365": "alive_1y"}`."""
+
+    @property
+    def survival_by_time(self) -> dict[float, str]:
+        return {float(time): column for time, column in (self.survival or {}).items()}
 
     @property
     def names(self) -> list[str]:
         """Every column that is named."""
         probabilities = list(self.probability.values()) if isinstance(self.probability, dict) else [self.probability]
-        return [name for name in (self.prediction, *probabilities, self.score) if name is not None]
+        names = (self.prediction, *probabilities, self.score, *self.survival_by_time.values())
+        return [name for name in names if name is not None]
 
 
 class Ensemble(Request):
@@ -462,6 +475,12 @@ class EvaluationRequest(Request):
     weight: str | None = None
     exposure: str | None = None
     """The target is a count or amount over this column, such as years insured. Models learn and predict the rate."""
+    event: str | None = None
+    """A column that is 1 or true where the event was seen, and 0 or false where the row is censored. The target is
+    then the duration, and the task is survival."""
+    survival_times: list[Time] | None = Field(None, min_length=1, max_length=100)
+    """With `event`: the times at which models predict survival. `integrated_brier` averages over them, and
+    `concordance_ipcw` ends at the last. Left out, they are round times that every fold can score."""
     cv: CV = Field(default_factory=CV)
     models: list[Model] | None = Field(None, min_length=1)
     metrics: list[str] | None = Field(None, min_length=1)
@@ -503,6 +522,15 @@ class EvaluationRequest(Request):
     def weight_columns(self) -> list[str]:
         """The columns whose product is a row's weight."""
         return [*as_list(self.weight), *as_list(self.exposure)]
+
+    @property
+    def predicted_times(self) -> list[float]:
+        """The times at which models predict survival: `survival_times`, and any that a metric names."""
+        metrics = [*(self.metrics or []), *self.analyses.segment_metrics]
+        metrics += [rule.metric for rule in self.gate.rules] if self.gate else []
+        metrics += [model.tune.metric for model in self.models or [] if model.tune and model.tune.metric]
+        named_times = TIME_OF_METRIC.findall("".join(metrics).replace(" ", ""))
+        return sorted({*(self.survival_times or []), *map(float, named_times)})
 
     @property
     def cost_columns(self) -> list[str]:

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from foldwise.core.data.arrays import Floats, Ints
+from foldwise.core.data.arrays import Bools, Floats, Ints
 from foldwise.core.data.table import Values
 from foldwise_client.schemas.csv_text import unescape
 from foldwise_client.schemas.requests import spell_label
@@ -54,3 +54,13 @@ def label_position(text: str, positions: dict[str, int]) -> int:
         if spelling in positions:
             return positions[spelling]
     return UNKNOWN_LABEL
+
+
+def rises_with_time(survival: Floats) -> Bools:
+    """Mark the rows whose survival ends higher than it began, as a probability of the event would.
+
+    A model that is fitted for each time apart can rise a little between two of them, so one such row proves nothing.
+    Rows are marked only if most of them rise.
+    """
+    rises = survival[:, -1] > survival[:, 0]
+    return np.asarray(rises & (rises.mean() > 0.5))

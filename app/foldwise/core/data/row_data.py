@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.core.data import role_columns
-from foldwise.core.data.arrays import Array, Floats, Ints
+from foldwise.core.data.arrays import Array, Bools, Floats, Ints
+from foldwise.core.data.events import read_events, require_durations
 from foldwise.core.data.table import Table
 from foldwise_client.errors import Invalid, quoted
 from foldwise_client.schemas.requests import EvaluationRequest
@@ -26,6 +27,14 @@ class RowData:
     """The row's value in each column that `costs` names."""
     series: Ints | None = None
     """The number of the row's series, if the request has `series`."""
+    event: Bools | None = None
+    """For survival: whether the row's duration ended in the event. Otherwise the row is censored."""
+
+    @property
+    def events(self) -> Bools:
+        """The `event`, for code that only survival reaches."""
+        assert self.event is not None
+        return self.event
 
     def take(self, rows: Ints) -> "RowData":
         """Select the same rows from every array."""
@@ -55,12 +64,17 @@ def scored_rows(table: Table, request: EvaluationRequest) -> Ints:
 
 
 def read_row_data(table: Table, request: EvaluationRequest, rows: Ints, *, y: Array, weight: Floats | None) -> RowData:
-    """Complete the target and the weights of some `scored_rows` with their exposure and their costs."""
+    """Complete the target and the weights of some `scored_rows` with their exposure, costs and events."""
     if request.exposure is not None:
         exposure = table.values(request.exposure).data[rows]
         y = _rates(y, exposure, rows, name=request.exposure)
         weight = exposure if weight is None else weight * exposure
-    return RowData(y=y, weight=weight, cost_values=read_cost_values(table, request, rows))
+
+    event = None
+    if request.event is not None:
+        require_durations(request.target, y, rows)
+        event = read_events(table, request.event, rows)
+    return RowData(y=y, weight=weight, cost_values=read_cost_values(table, request, rows), event=event)
 
 
 def read_cost_values(table: Table, request: EvaluationRequest, rows: Ints) -> Floats | None:

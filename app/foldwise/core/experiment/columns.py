@@ -6,7 +6,7 @@ import numpy as np
 
 from foldwise.core.data.arrays import Array, Bools, Floats, Ints
 from foldwise.core.data.long_table import LongTable
-from foldwise.core.data.prediction_cells import SUM_TOLERANCE, UNKNOWN_LABEL, as_labels, as_numbers
+from foldwise.core.data.prediction_cells import SUM_TOLERANCE, UNKNOWN_LABEL, as_labels, as_numbers, rises_with_time
 from foldwise.core.data.request import ResolvedModel
 from foldwise.core.data.table import Table, Values
 from foldwise.core.experiment.experiment import Experiment
@@ -23,6 +23,7 @@ FAULTS_SHOWN = 10
 FILL_OR_REMOVE = "Fill the empty cells, or remove their rows for every model."
 WRITE_NUMBERS = "Write a finite number in every row."
 USE_SCORE = "If the values only rank the rows, as logits do, name their column as `score`."
+GIVE_SURVIVAL = "Give the probability of lasting beyond each time, which is one less that of the event by then."
 SUM_TO_ONE = "Give every label its column, and divide each row by its sum."
 
 
@@ -67,17 +68,20 @@ class _ColumnReader:
         assert columns is not None
         probability = self._probabilities(columns)
         score = self._scores(columns)
+        survival = self._survival(columns)
 
         prediction: Array
         if columns.prediction is not None:
             read = self._labels if self._task.predicts_classes else self._numbers
             prediction = read(columns.prediction)
+        elif survival is not None:
+            prediction = self._risk_from_survival(columns)
         elif probability is not None:
             prediction = probability.argmax(axis=1).astype(np.int32)
         else:
             prediction = np.full(len(self._rows), NO_LABEL, dtype=np.int8)
 
-        outputs = Outputs(prediction, probability=probability, score=score)
+        outputs = Outputs(prediction, probability=probability, score=score, survival=survival)
         if model.decides_by_cost:
             return at_least_cost(outputs, self._task, self._cost_values)
         if isinstance(model.threshold, float):
@@ -126,6 +130,25 @@ class _ColumnReader:
             remedy = f"{remedy} {USE_SCORE}"
         self._note(f"Column {quoted(name)} holds a probability outside 0 to 1", is_outside, remedy)
         return numbers
+
+    def _survival(self, columns: PredictionColumns) -> Floats | None:
+        """Give a column for each of the task's times. It is NaN for a time that the model does not give."""
+        if columns.survival is None:
+            return None
+
+        by_time = {time: self._probability(name) for time, name in sorted(columns.survival_by_time.items())}
+        rises = rises_with_time(np.column_stack(list(by_time.values())))
+        self._note(
+            f"The probability in {listed(list(columns.survival.values()))} rises with time", rises, GIVE_SURVIVAL
+        )
+
+        not_given = np.full(len(self._rows), np.nan)
+        return np.column_stack([by_time.get(time, not_given) for time in self._task.predicted_times])
+
+    def _risk_from_survival(self, columns: PredictionColumns) -> Floats:
+        """Take as the risk the mean probability of having had the event, over the times that the model gives."""
+        survival = [self._probability(name) for name in columns.survival_by_time.values()]
+        return np.asarray(1 - np.mean(survival, axis=0))
 
     def _scores(self, columns: PredictionColumns) -> Floats | None:
         if columns.score is None:

@@ -317,6 +317,8 @@ def roles_of(request: ResolvedRequest) -> list[object]:
         roles.append({"exposure": request.exposure})
     if request.series is not None or request.frequency is not None:
         roles.append({"series": as_list(request.series), "frequency": request.frequency})
+    if request.event is not None:
+        roles.append({"event": request.event, "survival_times": request.survival_times})
     return roles
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +20,7 @@ from foldwise.core.reading.as_training.table import read_as_training
 from foldwise.core.scoring.catalog import METRICS
 from foldwise.core.scoring.metric import Metric
 from foldwise.core.scoring.predicted_rows import PredictedRows
+from foldwise.core.scoring.training_rows import TrainingRows
 from foldwise.core.tasks.outputs import Outputs
 from foldwise_client.errors import Invalid, choices, quoted
 from foldwise_client.schemas.analyses import HeldOutScore
@@ -44,7 +45,7 @@ def checked_test_table(experiment: Experiment, training: Table, test: Table) -> 
     if experiment.forecasts:
         needed = list(dict.fromkeys([*needed, *as_list(request.time), *as_list(request.series)]))
     if _has_target(experiment, training, test):
-        needed += [*request.weight_columns, *request.cost_columns]
+        needed += [*request.weight_columns, *request.cost_columns, *as_list(request.event)]
     decides_by_cost = any(
         model.decides_by_cost for model in request.models if request.analyses.final_fit_model in (None, model.name)
     )
@@ -88,6 +89,11 @@ def scores_on_test(experiment: Experiment, test: Table, outputs: Outputs) -> dic
             _add_interval(scores[metric.name], sample, alpha=request.compare.alpha)
 
     return {name: scores.get(name) or _no_score(NOT_APPLICABLE) for name in request.metrics}
+
+
+def outcomes_on_test(experiment: Experiment, test: Table) -> RowData:
+    """Read what happened to the test table's rows that have a target."""
+    return _scored_rows(experiment, test).row_data
 
 
 def row_hashes(table: Table, names: list[str]) -> Array:
@@ -158,7 +164,9 @@ def _as_one_part(experiment: Experiment, scored: ScoredRows, outputs: Outputs) -
     if experiment.request.costs is not None:
         # The range of a cost from a column is this table's own.
         task = task.with_costs(experiment.request.costs, scored.row_data.cost_values)
-    return PredictedRows.in_one_part(task, scored.row_data, outputs.take(scored.rows))
+    predicted = PredictedRows.in_one_part(task, scored.row_data, outputs.take(scored.rows))
+    all_rows = np.arange(experiment.targets.size)
+    return replace(predicted, training=TrainingRows(experiment.targets, predicted.part, lambda _: all_rows))
 
 
 def _groups(experiment: Experiment, test: Table, rows: Ints) -> Ints | None:

@@ -24,7 +24,13 @@ from foldwise_client.schemas.requests import ChosenThreshold, as_list
 
 # Raise it when a release changes what every fit gives, so that no earlier fit is reused.
 FITS_VERSION = 2
-DISTRIBUTIONS = {"sklearn": "scikit-learn", "numpy": "numpy", "scipy": "scipy", "pandas": "pandas"}
+DISTRIBUTIONS = {
+    "sklearn": "scikit-learn",
+    "numpy": "numpy",
+    "scipy": "scipy",
+    "pandas": "pandas",
+    "statsmodels": "statsmodels",
+}
 # These change how many splits there are, or which rows they hold, but not what kind of folds they are.
 NOT_IN_LINEAGE = {"seed", "repeats", "until", "race"}
 
@@ -79,6 +85,8 @@ def _describe_model(content: str, experiment: Experiment, model: ResolvedModel, 
         description["types"] = types
     if model.pipeline or model.as_written:
         description["target_type"] = experiment.targets.uploaded_type
+    if experiment.targets.task.predicted_times:
+        description["times"] = digest(experiment.targets.task.predicted_times)
     if model.threshold is not None:
         description["threshold"] = digest(_describe_threshold(model.threshold), request.positive_label)
 
@@ -168,6 +176,7 @@ def library_versions(experiment: Experiment, model: ResolvedModel) -> dict[str, 
 
     trees = [spec.pipeline for spec in specs]
     imported = {part.library for part in walk(trees) if isinstance(part, Importable)}
+    imported |= {spec.estimator.library for spec in specs}
     used = imported - sys.stdlib_module_names
     if model.pipeline:
         used.add("pandas")

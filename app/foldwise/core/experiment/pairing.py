@@ -21,6 +21,10 @@ def paired_rows(a: Experiment, b: Experiment) -> tuple[Ints, Ints]:
     if a.targets.labels != b.targets.labels or a.targets.positive != b.targets.positive:
         raise _differ("their targets have other labels, or another positive label")
 
+    if a.targets.task.survival_times != b.targets.task.survival_times:
+        message = "The two evaluations' scores cannot be paired: they have other `survival_times`."
+        raise Conflict("plans_differ", message, remedy="Give both the same `survival_times`.")
+
     same_counts = a.plan.folds == b.plan.folds and a.plan.repeats == b.plan.repeats
     if not same_counts or a.resampling.forward != b.resampling.forward:
         raise _differ("they have other folds")
@@ -63,13 +67,18 @@ def _paired_by_key(a: Targets, b: Targets) -> tuple[Ints, Ints]:
     assert a.key is not None and b.key is not None
     _, rows_a, rows_b = np.intersect1d(a.key, b.key, assume_unique=True, return_indices=True)
     same_target = a.y[rows_a] == b.y[rows_b]
+    if a.task.predicts_survival:
+        same_target &= a.row_data.events[rows_a] == b.row_data.events[rows_b]
     if same_target.size == 0 or same_target.mean() < LEAST_AGREEMENT:
         raise _differ("they share no keys, or over a tenth of the shared rows have another target")
     return rows_a[same_target], rows_b[same_target]
 
 
 def _paired_by_position(a: Experiment, b: Experiment) -> Ints:
-    if not np.array_equal(a.targets.y, b.targets.y):
+    same_events = not a.targets.task.predicts_survival or np.array_equal(
+        a.targets.row_data.events, b.targets.row_data.events
+    )
+    if not np.array_equal(a.targets.y, b.targets.y) or not same_events:
         raise _differ("their targets do not agree row for row")
     if a.partitions != b.partitions:
         raise _differ("they have other folds")

@@ -80,6 +80,8 @@ def predict_with(split: Split, spec: ModelSpec, model: Any) -> Outputs:
     """Predict the test rows with a fitted model. Every kind of output is kept, so a later metric needs no new fit."""
     matrix = split.prepared(spec).test
     task = split.context.targets.task
+    if task.predicts_survival:
+        return Outputs(model.predict(matrix), survival=model.predict_survival(matrix, task.predicted_times))
     if not task.predicts_classes:
         return Outputs(np.asarray(model.predict(matrix), dtype=float).ravel())
 

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from foldwise.core.data.arrays import Array, Ints
+from foldwise.core.models.libraries.survival_estimators import survival_target
 from foldwise.core.models.target_form import Label, TargetForm, uploaded_labels
 from foldwise.core.tasks.targets import Targets
 
@@ -39,6 +40,8 @@ class ModelTarget:
     @cached_property
     def numbers(self) -> Array:
         """The training rows' target as numbers. A class is its position in `classes`."""
+        if self.targets.task.predicts_survival:
+            return np.asarray(self.targets.y[self.train])
         if not self.targets.task.predicts_classes:
             return self.given.astype(float, copy=False)
 
@@ -56,6 +59,8 @@ class ModelTarget:
     def of_rows(self, rows: Ints) -> Array:
         """Give the target of any rows in the model's terms. A class that it has no number for becomes -1."""
         y = self.targets.y[rows]
+        if self.targets.task.predicts_survival:
+            return np.asarray(survival_target(y, self.targets.row_data.events[rows]))
         if not self.targets.task.predicts_classes:
             return np.log1p(y) if self.form.log else y.astype(self.form.dtype, copy=False)
         if self.form.labels is not None:

@@ -131,7 +131,7 @@ class RowSample:
     def limiting_rows(self) -> float:
         """The number of rows that limit what is known of the score: for AUC those of the rarest class, or else all."""
         if is_of_pairs(self.metric, self.predicted):
-            return rarest_class(self.predicted)
+            return rarest_class(self.metric, self.predicted)
         return effective_count(self.predicted.weights)
 
     @cached_property

@@ -34,7 +34,7 @@ def steps_of(metric: Metric, predicted: PredictedRows, score: float, *, repeats:
 
     if is_of_pairs(metric, predicted):
         # Four rows of the rarest class that are ranked at random do half the harm of four that are ranked last.
-        return _of_mean(score, possible, rows=rarest_class(predicted) / repeats).times(0.5)
+        return _of_mean(score, possible, rows=rarest_class(metric, predicted) / repeats).times(0.5)
 
     if metric.per_row is not None and not task.predicts_classes and _is_pass_or_fail(metric, predicted):
         return _of_mean(score, ZERO_TO_ONE, rows=effective_count(predicted.weights) / repeats)
@@ -61,11 +61,17 @@ def is_of_counts(metric: Metric, task: Task) -> bool:
 
 def is_of_pairs(metric: Metric, predicted: PredictedRows) -> bool:
     """Say whether the metric ranks all rows of one class against another's, so that the rarest class limits it."""
+    if metric.pair_sides is not None:
+        return True
     return predicted.task.predicts_classes and metric.orders_rows and has_influence(metric, predicted.task)
 
 
-def rarest_class(predicted: PredictedRows) -> float:
-    """Count the rows of the rarest class that occurs, as `effective_count` does."""
+def rarest_class(metric: Metric, predicted: PredictedRows) -> float:
+    """Count the rows of the rarest class that occurs, or of the rarer side of the pairs, as `effective_count` does."""
+    if metric.pair_sides is not None:
+        weights_by_side = [predicted.weights[is_on_side] for is_on_side in metric.pair_sides(predicted)]
+        return min(effective_count(weights) if weights.any() else 0 for weights in weights_by_side)
+
     weights = predicted.weights / predicted.weights.max()
     sums = np.bincount(predicted.truth, weights=weights)
     sums_of_squares = np.bincount(predicted.truth, weights=weights**2)

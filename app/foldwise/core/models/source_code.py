@@ -45,7 +45,8 @@ def imports_of(value: Any) -> list[str]:
     """Write the import statements that the source of a value needs."""
     statements = set()
     for part in walk(value):
-        if not isinstance(part, Importable) or part.module == "builtins":
+        # The script holds a copy of the service's own classes.
+        if not isinstance(part, Importable) or part.library in ("builtins", "foldwise"):
             continue
         statement = f"from {part.module} import {part.name}"
         if part.alias:

@@ -7,12 +7,13 @@ from foldwise.core.data.finding_kinds import finding_kind
 from foldwise.core.experiment.final_fit import read_final_fit, shippable
 from foldwise.core.experiment.fitted_model import as_reason, read_fitted_model
 from foldwise.core.experiment.future import GIVE_THE_FUTURE, Future, no_forecast_message, unknown_features
-from foldwise.core.experiment.held_out import scores_on_test
+from foldwise.core.experiment.held_out import outcomes_on_test, scores_on_test
 from foldwise.core.experiment.held_out_findings import findings_on_test, rows_in_training
 from foldwise.core.models.candidates import search_points
 from foldwise.core.results.advice.changes import as_sentence, dropping_features, without_features
 from foldwise.core.results.analyses.analysis import Outcome, Section
 from foldwise.core.results.ensembles import final_weights
+from foldwise.core.results.findings.censoring import unlike_censoring
 from foldwise_client.digits import Digits, figure
 from foldwise_client.schemas.analyses import FinalFitResult, FittedModel
 from foldwise_client.schemas.common import Finding, Reason
@@ -96,6 +97,9 @@ def final_fit_findings(answer: FinalFitResult, outcome: Outcome) -> Iterator[Fin
     test_table = outcome.predictions.store.test_table
     if test_table is not None:
         yield from findings_on_test(experiment, outcome.table, test_table, answer, outcome.scores[answer.model])
+    if test_table is not None and answer.scores:
+        test_rows = outcomes_on_test(experiment, test_table)
+        yield from unlike_censoring(experiment, experiment.targets.row_data, test_rows, "the final fit")
 
 
 def _future_unknown(outcome: Outcome, model: str) -> Finding:

@@ -22,7 +22,7 @@ def guessing(predictions: Predictions) -> FoldScores:
     if metric.score_of_guessing is not None:
         return FoldScores(NAME, np.full(experiment.plan.size, metric.score_of_guessing))
 
-    predicted = _guesses(predictions, _training_sums(predictions))
+    predicted = _guesses(predictions, _guess_of_each_split(predictions))
     return FoldScores(NAME, metric.score(predicted))
 
 
@@ -30,7 +30,7 @@ def _guessing_on_test_set(predictions: Predictions) -> FoldScores:
     """Without training rows, guess the constant that suits the test rows themselves. It can be paired with a model."""
     targets = predictions.experiment.targets
     metric = predictions.experiment.primary
-    predicted = _guesses(predictions, _sums(targets, np.arange(targets.size)))
+    predicted = _guesses(predictions, _guess_from(targets, np.arange(targets.size)))
 
     scores = metric.score(predicted)
     if np.isnan(scores).any() and metric.score_of_guessing is not None:
@@ -38,12 +38,10 @@ def _guessing_on_test_set(predictions: Predictions) -> FoldScores:
     return predictions.with_rows(FoldScores(NAME, scores, predicted=predicted), metric, "paired_rows")
 
 
-def _guesses(predictions: Predictions, sums: Floats) -> PredictedRows:
-    """Guess for every tested row, from the `baseline_sums` of its split."""
+def _guesses(predictions: Predictions, guesses: Outputs) -> PredictedRows:
+    """Give every tested row the guess of its split."""
     experiment = predictions.experiment
     metric = experiment.primary
-    with np.errstate(all="ignore"):
-        guesses = experiment.targets.task.baseline_outputs(sums)
     # Probabilities for every row would take much memory for nothing.
     if metric.needs == "prediction" and not metric.needs_costs:
         guesses = Outputs(guesses.prediction)
@@ -53,6 +51,22 @@ def _guesses(predictions: Predictions, sums: Floats) -> PredictedRows:
     if metric.needs_costs:
         guesses = at_least_cost(guesses, experiment.targets.task, experiment.targets.cost_values_of(tested_rows))
     return predictions.by_split(guesses)
+
+
+def _guess_of_each_split(predictions: Predictions) -> Outputs:
+    targets = predictions.experiment.targets
+    plan = predictions.experiment.plan
+    if not targets.task.has_baseline_sums:
+        return Outputs.join([_guess_from(targets, plan.split(index)[0]) for index in range(plan.size)])
+    with np.errstate(all="ignore"):
+        return targets.task.baseline_outputs(_training_sums(predictions))
+
+
+def _guess_from(targets: Targets, rows: Ints) -> Outputs:
+    if not targets.task.has_baseline_sums:
+        return targets.task.baseline_of(targets.row_data.take(rows))
+    with np.errstate(all="ignore"):
+        return targets.task.baseline_outputs(_sums(targets, rows))
 
 
 def _training_sums(predictions: Predictions) -> Floats:

@@ -66,7 +66,7 @@ def summarise_model(predictions: Predictions, position: int) -> ModelSummary:
         result.reasons["threshold"] = BY_EXPECTED_COST
 
     variation_left = None
-    has_row_losses = not task.has_long_table and not fits.outputs.only_ranks
+    has_row_losses = (task.predicts_classes or task.predicts_numbers) and not fits.outputs.only_ranks
     if has_row_losses and not result.dropped_after:
         tested_rows, _ = predictions.tested
         result.unusual_rows, variation_left = unusual_rows(experiment, by_repeat, tested_rows)

@@ -8,21 +8,21 @@ from foldwise.core.data.arrays import Array
 from foldwise.core.experiment.predictions import Predictions
 
 MOST_ROWS = 10_000
-# A row holds a probability for each class.
+# A row holds a probability for each class, or for each time.
 MOST_CELLS = 200_000
 
 
 def draw_prediction_sample(predictions: Predictions, positions: Iterable[int]) -> dict[str, Array]:
     """Make the arrays to store, for the models at these positions.
 
-    `truth`, `weight` and `cost_values` describe the sampled rows, and `of` counts the rows that they were drawn from.
+    `truth`, `weight`, `cost_values` and `event` describe the sampled rows, and `of` counts those they were drawn from.
     A model's outputs are under its position, as in `0.prediction`.
     """
     targets = predictions.experiment.targets
     plan = predictions.experiment.plan
 
     in_first_repeat = int(plan.test_sizes[: plan.folds].sum())
-    cells_per_row = max(targets.classes, 1)
+    cells_per_row = max(targets.classes, len(targets.task.predicted_times), 1)
     size = min(in_first_repeat, MOST_ROWS, MOST_CELLS // cells_per_row)
     rng = np.random.default_rng(0)
     sample = np.sort(rng.choice(in_first_repeat, size, replace=False))
@@ -34,6 +34,8 @@ def draw_prediction_sample(predictions: Predictions, positions: Iterable[int]) -
         arrays["weight"] = targets.weight[rows]
     if targets.row_data.cost_values is not None:
         arrays["cost_values"] = targets.row_data.cost_values[rows]
+    if targets.row_data.event is not None:
+        arrays["event"] = targets.row_data.event[rows]
 
     for position in positions:
         outputs = predictions.fits(position).outputs.take(sample)

@@ -10,6 +10,7 @@ from foldwise.core.scoring.item_metrics import ITEM_METRICS
 from foldwise.core.scoring.metric import Metric
 from foldwise.core.scoring.plugins import missing_plugin, plugin_metrics
 from foldwise.core.scoring.regression_metrics import REGRESSION_METRICS
+from foldwise.core.scoring.survival_metrics import SURVIVAL_METRICS
 
 NAME_WITH_ARGUMENT = re.compile(r"(?P<name>\w+)\((?P<argument>\w+)=(?P<value>[-+.\de]{1,20})\)")
 
@@ -67,5 +68,5 @@ def _parse_number(text: str) -> float | None:
         return None
 
 
-BUILT_IN = [*CLASSIFICATION_METRICS, *REGRESSION_METRICS, *CONCENTRATION_METRICS, *ITEM_METRICS]
+BUILT_IN = [*CLASSIFICATION_METRICS, *REGRESSION_METRICS, *CONCENTRATION_METRICS, *ITEM_METRICS, *SURVIVAL_METRICS]
 METRICS = MetricCatalog(BUILT_IN)

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from foldwise.core.data.arrays import Floats, Ints
+from foldwise.core.data.arrays import Bools, Floats, Ints
 from foldwise.core.data.parameters import Allowed
 from foldwise.core.scoring.predicted_rows import PredictedRows
 from foldwise.core.scoring.ranges import ZERO_TO_ONE, Range
@@ -16,7 +16,7 @@ from foldwise_client.errors import Invalid
 from foldwise_client.schemas.common import Reason
 
 # What a metric needs of a model: its predictions, any value that orders the rows, or its probabilities.
-Response = Literal["prediction", "ranking", "probability"]
+Response = Literal["prediction", "ranking", "probability", "survival"]
 # Takes the predicted rows, and the metric's arguments as keywords.
 Scorer = Callable[..., Floats]
 
@@ -56,6 +56,8 @@ class Metric:
     """If noise can only raise the score, as it does a distance: gives about how far it does so in each part."""
     orders_rows: bool = False
     """Whether computing it sorts the rows."""
+    pair_sides: Callable[..., list[Bools]] | None = None
+    """If it judges pairs of rows that are not told apart by class: marks the rows on each side of a pair."""
     plugin: str | None = None
     """For a metric that an operator has added: where its scorer is, with the version of that package."""
 
@@ -63,6 +65,10 @@ class Metric:
     needs: Response = "prediction"
     needs_costs: bool = False
     needs_one_series: bool = False
+    uses_censoring: bool = False
+    """Whether it needs the censoring curve up to a time: its own argument, or else the last survival time."""
+    needs_early_event: bool = False
+    """Whether some test row must have had its event by then."""
     takes_weights: bool = True
     uses_positive_label: bool = False
     uses_label_order: bool = False
@@ -138,6 +144,7 @@ class Metric:
             per_row=with_values(self.per_row),
             derivative=with_values(self.derivative),
             domain=with_values(self.domain),
+            pair_sides=self.pair_sides and partial(self.pair_sides, **values),
             argument_values={**self.argument_values, **values},
         )
 

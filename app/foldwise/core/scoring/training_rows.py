@@ -1,11 +1,13 @@
-"""The rows that each prediction's model was trained on. MASE and RMSSE are scaled by them."""
+"""The rows that each prediction's model was trained on. They scale MASE and RMSSE, and give the censoring curve."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from foldwise.core.data.arrays import Floats, Ints
+from foldwise.core.data.survival_curves import StepCurve, censoring_curve
 from foldwise.core.tasks.targets import Targets
 
 
@@ -20,10 +22,33 @@ class TrainingRows:
     """Gives the training rows of a split."""
     _losses: dict[tuple[int, int, int], Floats] = field(default_factory=dict)
     """Each series' naive loss, by split, season and power."""
+    _censoring_by_split: dict[int, StepCurve] = field(default_factory=dict)
 
     def take(self, chosen: Ints) -> "TrainingRows":
         """Select some of the predicted rows."""
-        return TrainingRows(self.targets, self.split[chosen], self.rows_of, self._losses)
+        return TrainingRows(self.targets, self.split[chosen], self.rows_of, self._losses, self._censoring_by_split)
+
+    def chance_of_follow_up(self, times: Floats | float) -> Floats:
+        """Give each predicted row the chance of not being censored by its time, going by its training rows."""
+        chance = np.empty(len(self.split))
+        for split, predicted in self._predicted_by_split.items():
+            own_times = times[predicted] if isinstance(times, np.ndarray) else times
+            chance[predicted] = self._censoring(split).at(own_times)
+        return chance
+
+    @cached_property
+    def _predicted_by_split(self) -> dict[int, Ints]:
+        order = np.argsort(self.split, kind="stable")
+        splits, starts = np.unique(self.split[order], return_index=True)
+        return dict(zip(splits.tolist(), np.split(order, starts)[1:], strict=True))
+
+    def _censoring(self, split: int) -> StepCurve:
+        if split not in self._censoring_by_split:
+            rows = self.rows_of(split)
+            # One test set has no training rows, so its own rows give the curve.
+            row_data = self.targets.row_data.take(rows) if rows.size else self.targets.row_data
+            self._censoring_by_split[split] = censoring_curve(row_data.y, row_data.events, row_data.weight)
+        return self._censoring_by_split[split]
 
     def naive_loss(self, series: Ints | None, *, season: int, power: int) -> Floats:
         """Give each predicted row the naive forecast's mean absolute error, to a power, on its series' training rows.

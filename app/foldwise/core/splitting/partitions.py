@@ -30,7 +30,7 @@ def k_folds(targets: Targets, folds: int, *, stratify: bool, seed: int | None) -
     _require_enough_rows(targets, folds, stratify=stratify)
     strata: Ints = np.zeros(targets.size, dtype=np.int64)
     if stratify:
-        strata = targets.task.strata(targets.y, folds)
+        strata = targets.task.strata(targets.row_data, folds)
 
     if targets.group is None:
         return _k_folds_of_rows(strata, folds, seed, stratify=stratify)
@@ -39,7 +39,7 @@ def k_folds(targets: Targets, folds: int, *, stratify: bool, seed: int | None) -
 
 def holdouts(targets: Targets, test_fraction: float, *, seed: int) -> Iterator[Ints]:
     """Draw random test sets, stratified if the task has strata."""
-    strata = targets.task.default_strata(targets.y)
+    strata = targets.task.default_strata(targets.row_data)
     test_rows = holdout_size(targets.size, test_fraction)
     shares = np.array([1 - test_fraction, test_fraction])
 

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from foldwise.core.data.arrays import Array, Floats, Ints
+from foldwise.core.data.row_data import RowData
 from foldwise.core.data.table import Values
 from foldwise.core.tasks.costs import CostMatrix
 from foldwise.core.tasks.outputs import Outputs
@@ -63,11 +64,11 @@ class Classification(Task):
     def decode(self, y: Array) -> pa.Array:
         return pa.array(self.labels).take(y)
 
-    def strata(self, y: Array, folds: int) -> Ints:
-        return y
+    def strata(self, row_data: RowData, folds: int) -> Ints:
+        return row_data.y
 
-    def default_strata(self, y: Array) -> Ints:
-        return y
+    def default_strata(self, row_data: RowData) -> Ints:
+        return row_data.y
 
     @property
     def output_names(self) -> tuple[str, ...]:

@@ -46,6 +46,11 @@ class Outputs:
         return self.get("high")
 
     @property
+    def survival(self) -> Floats | None:
+        """The probability of lasting without the event: a column for each of the task's `predicted_times`."""
+        return self.get("survival")
+
+    @property
     def only_ranks(self) -> bool:
         """Whether the model gives a `score` and no labels."""
         return self.score is not None and bool((self.prediction[:1] == NO_LABEL).any())

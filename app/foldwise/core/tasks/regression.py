@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from foldwise.core.data.arrays import Array, Floats, Ints
+from foldwise.core.data.row_data import RowData
 from foldwise.core.data.table import Values
 from foldwise.core.tasks.outputs import Outputs
 from foldwise.core.tasks.task import Picture, TargetKind, Task
@@ -43,15 +44,16 @@ class Regression(Task):
     def decode(self, y: Array) -> pa.Array:
         return pa.array(y)
 
-    def strata(self, y: Array, folds: int) -> Ints:
+    def strata(self, row_data: RowData, folds: int) -> Ints:
         """Cut the target into up to ten quantiles, each with a row for every fold."""
+        y = row_data.y
         rows_per_fold = len(y) // folds
         quantiles = max(min(MOST_QUANTILES, rows_per_fold), 1)
         ranks = np.argsort(np.argsort(y, kind="stable"))
         return ranks * quantiles // len(y)
 
-    def default_strata(self, y: Array) -> Ints:
-        return np.zeros(len(y), dtype=np.int64)
+    def default_strata(self, row_data: RowData) -> Ints:
+        return np.zeros(len(row_data.y), dtype=np.int64)
 
     @property
     def output_names(self) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from foldwise.core.data.arrays import Array, Bools, Floats, Ints
+from foldwise.core.data.row_data import RowData
 from foldwise.core.data.table import Values
 from foldwise.core.tasks.outputs import Outputs
 from foldwise.core.tasks.task import Picture, TargetKind, Task
@@ -50,10 +51,10 @@ class Scores(Task):
     def decode(self, y: Array) -> pa.Array:
         return pa.nulls(len(y), pa.float64())
 
-    def strata(self, y: Array, folds: int) -> Ints:
+    def strata(self, row_data: RowData, folds: int) -> Ints:
         raise NotImplementedError(NOTHING_IS_TRAINED)
 
-    def default_strata(self, y: Array) -> Ints:
+    def default_strata(self, row_data: RowData) -> Ints:
         raise NotImplementedError(NOTHING_IS_TRAINED)
 
     @property

@@ -186,7 +186,7 @@ def load_targets(table: Table, request: EvaluationRequest) -> Targets:
 
     return Targets(
         rows=rows,
-        task=task,
+        task=task.with_times(request),
         uploaded_type=uploaded_type,
         row_data=row_data,
         group=group,

@@ -9,17 +9,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar, Literal, Self
 
+import numpy as np
 import pyarrow as pa
 
 from foldwise.core.data.arrays import Array, Bools, Floats, Ints
+from foldwise.core.data.row_data import RowData
 from foldwise.core.data.table import Values
 from foldwise.core.tasks.costs import CostMatrix
 from foldwise.core.tasks.outputs import Outputs
 from foldwise_client.errors import Invalid
-from foldwise_client.schemas.requests import Costs, Model
+from foldwise_client.schemas.requests import Costs, EvaluationRequest, Model
 
-TaskName = Literal["classification", "regression", "scores"]
-TargetKind = Literal["binary", "multiclass", "regression", "scores"]
+TaskName = Literal["classification", "regression", "scores", "survival"]
+TargetKind = Literal["binary", "multiclass", "regression", "scores", "survival"]
 Picture = Literal[
     "roc",
     "roc_by_class",
@@ -32,6 +34,8 @@ Picture = Literal[
     "lorenz",
     "lift",
     "rates",
+    "survival_by_risk",
+    "calibration_at_time",
 ]
 
 
@@ -43,6 +47,10 @@ class Task(ABC):
     """Whether `y` and a prediction are positions in `labels`."""
     predicts_numbers: ClassVar[bool] = False
     """Whether `y` and a prediction are amounts, so that their difference is an error."""
+    predicts_survival: ClassVar[bool] = False
+    """Whether `y` is a duration that may be censored, and a prediction is a risk."""
+    has_baseline_sums: ClassVar[bool] = True
+    """Whether the baseline follows from `baseline_sums`. Otherwise `baseline_of` makes it for each split."""
     has_long_table: ClassVar[bool] = False
     """Whether the table has a row for each model and item, whose target is the model's score and not a true value."""
     stratifies_by_default: ClassVar[bool]
@@ -58,6 +66,10 @@ class Task(ABC):
     """What each decision costs, if the request says."""
     bounds: tuple[float, float] = (-math.inf, math.inf)
     """The lowest and the highest score that an item of a long table can have."""
+    survival_times: tuple[float, ...] = ()
+    """The times over which survival is scored."""
+    predicted_times: tuple[float, ...] = ()
+    """The time of each column of a model's `survival`. They are `survival_times`, and any that a metric names."""
 
     # The target
 
@@ -79,6 +91,10 @@ class Task(ABC):
         """Copy the task with the request's `costs`, or refuse them. `cost_values` are those of the table's rows."""
         raise Invalid("not_applicable", "Costs are for classes.", remedy="Leave `costs` out.", field="costs")
 
+    def with_times(self, request: EvaluationRequest) -> Self:
+        """Copy the task with the request's `survival_times`, if it has a use for them."""
+        return self
+
     @property
     @abstractmethod
     def kind(self) -> TargetKind:
@@ -93,14 +109,18 @@ class Task(ABC):
     def decode(self, y: Array) -> pa.Array:
         """Turn values of `y`, or predictions, back into what the target column holds."""
 
+    def actual_columns(self, row_data: RowData) -> dict[str, Array | pa.Array]:
+        """Lay out what truly happened as the columns of a download."""
+        return {"actual": self.decode(row_data.y)}
+
     # Splitting
 
     @abstractmethod
-    def strata(self, y: Array, folds: int) -> Ints:
+    def strata(self, row_data: RowData, folds: int) -> Ints:
         """Give each row its stratum for stratified k-fold, in which every fold holds the same mix of strata."""
 
     @abstractmethod
-    def default_strata(self, y: Array) -> Ints:
+    def default_strata(self, row_data: RowData) -> Ints:
         """Give each row its stratum for a random sample, such as a holdout. All are 0 if the task has no strata."""
 
     # Predictions
@@ -113,6 +133,12 @@ class Task(ABC):
     @abstractmethod
     def output_columns(self, outputs: Outputs) -> dict[str, Array | pa.Array]:
         """Lay out predictions as the columns of a download. What the model does not give is null."""
+
+    def survival_at(self, outputs: Outputs, time: float) -> Floats:
+        """Give each row's predicted probability of lasting beyond a time. It is NaN if the model gave none for it."""
+        if outputs.survival is None or time not in self.predicted_times:
+            return np.full(len(outputs.prediction), np.nan)
+        return outputs.survival[:, self.predicted_times.index(time)]
 
     def lacking_rows(self, outputs: Outputs) -> Bools | None:
         """Mark the rows for which a model has no prediction. None means that it has one for every row."""
@@ -129,6 +155,10 @@ class Task(ABC):
     @abstractmethod
     def baseline_outputs(self, sums: Floats) -> Outputs:
         """Make the baseline's guess for each split, from the `baseline_sums` of its training rows."""
+
+    def baseline_of(self, training: RowData) -> Outputs:
+        """Make the baseline's one guess from the training rows themselves, for a task without `baseline_sums`."""
+        raise NotImplementedError
 
     # Results
 

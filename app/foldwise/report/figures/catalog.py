@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from foldwise.core.tasks.task import Picture
 from foldwise.report.data import PredictionSample, ReportData
-from foldwise.report.figures import concentration, decisions, probabilities, scores
+from foldwise.report.figures import concentration, decisions, probabilities, scores, survival
 from foldwise.report.figures.charts import Chart
 from foldwise.report.figures.confusion import Confusion, confusions
 from foldwise.report.figures.residuals import residuals
@@ -27,6 +27,8 @@ CHARTS: dict[Picture, Callable[[ReportData, PredictionSample], Chart]] = {
     "lorenz": concentration.lorenz,
     "lift": concentration.lift,
     "rates": concentration.rates,
+    "survival_by_risk": survival.survival_by_risk,
+    "calibration_at_time": survival.calibration_at_time,
 }
 
 

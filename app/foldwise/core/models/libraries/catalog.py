@@ -8,7 +8,16 @@ from functools import cache
 from importlib.util import find_spec
 from typing import Any
 
-from foldwise.core.models.libraries import baselines, catboost, imblearn, lightgbm, sklearn, sklearn_parts, xgboost
+from foldwise.core.models.libraries import (
+    baselines,
+    catboost,
+    imblearn,
+    lightgbm,
+    sklearn,
+    sklearn_parts,
+    survival,
+    xgboost,
+)
 from foldwise.core.models.libraries.estimator import Estimator
 from foldwise.core.models.libraries.plugins import plugins
 from foldwise.core.models.libraries.tree import Importable, Node
@@ -19,6 +28,7 @@ ESTIMATORS = [
     *catboost.ESTIMATORS,
     *lightgbm.ESTIMATORS,
     *xgboost.ESTIMATORS,
+    *survival.ESTIMATORS,
 ]
 PARTS = [*imblearn.PARTS, *sklearn_parts.PARTS]
 

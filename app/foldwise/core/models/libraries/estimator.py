@@ -60,6 +60,8 @@ class Estimator:
     """Parameters that the service always sets."""
     enabled_by: str | None = None
     """A module that must be imported first."""
+    wraps: str | None = None
+    """For a class of the service's own: the library that does its work."""
 
     @property
     def path(self) -> Importable:
@@ -67,7 +69,7 @@ class Estimator:
 
     @property
     def library(self) -> str:
-        return self.path.library
+        return self.wraps or self.path.library
 
     @property
     def adapter(self) -> Adapter:
@@ -158,11 +160,22 @@ class Estimator:
 
     @cached_property
     def task(self) -> TaskName:
+        if hasattr(self.cls, "predict_survival"):
+            return "survival"
         return "classification" if self.tags.estimator_type == "classifier" else "regression"
 
     @cached_property
     def takes_weights(self) -> bool:
         return bool(has_fit_parameter(self.cls, "sample_weight"))
+
+    @cached_property
+    def needs_target(self) -> bool:
+        """Whether it learns from the target, as a model or a feature selector does."""
+        if not hasattr(self.cls, "fit"):
+            return False
+        y = signature(self.cls.fit).parameters.get("y")
+        is_selector = "score_func" in self.defaults or "estimator" in self.defaults
+        return is_selector or (y is not None and y.default is Parameter.empty)
 
     @property
     def takes_categories(self) -> bool:

@@ -42,6 +42,8 @@ def responses_of_columns(columns: PredictionColumns, task: Task) -> set[Response
     responses: set[Response] = set()
     if columns.prediction is not None or task.has_long_table:
         responses.add("prediction")
+    if columns.survival is not None:
+        responses |= {"prediction", "survival"}
     if columns.score is not None:
         responses.add("ranking")
     return responses
@@ -53,13 +55,14 @@ def _check_names(table: Table, request: EvaluationRequest, columns: PredictionCo
         raise Invalid("missing_field", message, remedy="Give a prediction, a probability or a score.", field=field)
 
     table.require(columns.names, field=field)
-    if request.target in columns.names:
-        message = f"The target {quoted(request.target)} cannot also be a model's prediction."
-        raise Invalid("target_reused", message, remedy="Name another column.", field=field)
+    for role, name in (("target", request.target), ("event", request.event)):
+        if name in columns.names:
+            message = f"The {role} {quoted(name)} cannot also be a model's prediction."
+            raise Invalid("target_reused", message, remedy="Name another column.", field=field)
 
 
 def _check_kinds(task: Task, columns: PredictionColumns, *, field: str) -> None:
-    for kind in ("probability", "score"):
+    for kind in ("probability", "score", "survival"):
         if getattr(columns, kind) is not None and kind not in task.output_names:
             usable = " or ".join(f"`{name}`" for name in ("prediction", *task.output_names))
             message = f"A model of a {task.kind} target has no {kind}."

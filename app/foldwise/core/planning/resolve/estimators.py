@@ -15,6 +15,7 @@ from foldwise.core.planning.resolve.context import ModelContext
 from foldwise.core.planning.resolve.parameters import check_labels, check_params, check_size
 from foldwise.core.planning.resolve.preprocessing import check_preprocessing, check_steps, resolve_preprocessing
 from foldwise.core.planning.resolve.searches import resolve_search
+from foldwise.core.tasks.catalog import TASKS
 from foldwise_client.errors import Invalid, nearest, quoted, unknown
 from foldwise_client.schemas.requests import Model, Preprocessing
 
@@ -84,7 +85,13 @@ def _entry(model: Model, context: ModelContext) -> Estimator:
     entry = estimators()[model.estimator]
     if entry.task != task:
         message = f"{entry.name} is for {entry.task}, but the task is {task}."
-        raise Invalid("wrong_task", message, remedy=f"{_what_instead(entry.name, task)} Or set `task`.", field=field)
+        remedy = f"{_what_instead(entry.name, task)} Or set `task`."
+        if context.targets.task.predicts_survival:
+            names = [other.name for other in estimators().values() if other.task == task]
+            remedy = f"Use {' or '.join(names)}, or train a survival model yourself as a foldwise.External."
+        elif TASKS[entry.task].predicts_survival:
+            remedy = "Set `event` to the column that says whether each row's event was seen."
+        raise Invalid("wrong_task", message, remedy=remedy, field=field)
     if context.request.weight_columns and not entry.takes_weights:
         message = f"{entry.name} cannot be fitted with sample weights."
         remedy = f"Choose another estimator or drop {context.weight_fields}."

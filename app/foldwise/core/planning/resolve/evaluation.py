@@ -18,6 +18,7 @@ from foldwise.core.planning.resolve.roles import check_roles, features_of, posit
 from foldwise.core.planning.resolve.searches import check_shared_folds
 from foldwise.core.planning.resolve.series import check_series, check_time_roles
 from foldwise.core.planning.resolve.sizes import check_size_of_experiment, check_size_of_request
+from foldwise.core.planning.resolve.survival import with_survival_times
 from foldwise.core.results.analyses.catalog import ANALYSES, analyses_of
 from foldwise.core.splitting.options import resolve_cv
 from foldwise.core.splitting.schemes import make_plan
@@ -34,6 +35,8 @@ def resolve(table: Table, request: EvaluationRequest, limits: Limits) -> Experim
     A request that cannot be answered raises `Invalid`. The caller's `request` is not changed.
     """
     inferred = tuple(name for name in INFERRED_FIELDS if getattr(request, name) is None)
+    if request.event is not None and request.survival_times is None:
+        inferred += ("survival_times",)
 
     # 1. The columns: what each is used for, and what kind of target there is.
     check_roles(table, request)
@@ -54,12 +57,13 @@ def resolve(table: Table, request: EvaluationRequest, limits: Limits) -> Experim
     resolved = _filled_in(request, cv, models, positive_label_of(request, targets))
     check_names(resolved)
 
-    # 4. The folds.
+    # 4. The folds, and the times at which all of them can score survival.
     experiment = Experiment(resolved, targets, make_plan(targets, cv), inferred)
     check_series(table, experiment)
+    experiment, follow_up = with_survival_times(experiment, request)
 
     # 5. What is asked of the scores. These defaults depend on the models and the folds.
-    resolved.metrics = resolve_metrics(request, experiment)
+    resolved.metrics = resolve_metrics(request, experiment, follow_up)
     finish_ensembles(experiment)
     resolved.compare.test = resolve_test(experiment)
     check_gate(experiment, table)

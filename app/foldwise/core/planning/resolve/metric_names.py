@@ -12,6 +12,10 @@ OTHER_NAMES = {
     **SCORERS,
     "rmsle": "root_mean_squared_log_error",
     "msle": "mean_squared_log_error",
+    **dict.fromkeys(("c_index", "cindex", "concordance_index", "concordance_index_censored"), "concordance"),
+    "concordance_index_ipcw": "concordance_ipcw",
+    "cumulative_dynamic_auc": "auc_at",
+    "ibs": "integrated_brier",
     "sensitivity": "recall",
     "fpr": "false_positive_rate",
     "lift": "lift_at",
@@ -37,6 +41,8 @@ def require_metric(name: str, kind: TargetKind, *, field: str) -> Metric:
         relatives = [other for other in suited if other.startswith(name)]
         message = f"{name} does not suit a {kind} target."
         raise Invalid("metric_not_suited", message, remedy=choices(relatives or suited), field=field)
+    if metric.arguments.keys() - metric.argument_values.keys():
+        raise _unknown_metric(name, suited, field=field)
     return metric
 
 
@@ -65,6 +71,8 @@ def _unknown_metric(name: str, suited: list[str], *, field: str) -> Invalid:
     forms = [f"{base.name}({argument}=X), where X is {allowed.text}" for argument, allowed in base.arguments.items()]
     spelling = " or ".join(forms) if forms else base.name
     message = f"{quoted(name)} is not a form of {base.name}."
+    if name == base.name:
+        message = f"{name} needs its {' and '.join(base.arguments)}."
     return Invalid("unknown_metric", message, remedy=f"Write {spelling}.", field=field)
 
 

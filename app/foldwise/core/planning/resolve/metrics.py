@@ -8,6 +8,7 @@ from foldwise.core.models.libraries.tree import build
 from foldwise.core.models.training import Training
 from foldwise.core.planning.resolve.column_models import responses_of_columns
 from foldwise.core.planning.resolve.metric_names import require_costs, require_metric
+from foldwise.core.planning.resolve.survival import FollowUp, check_times
 from foldwise.core.scoring.catalog import METRICS
 from foldwise.core.scoring.metric import Response
 from foldwise_client.errors import Invalid
@@ -18,11 +19,13 @@ METHODS: dict[Response, list[str]] = {
     "prediction": ["predict"],
     "ranking": ["decision_function", "predict_proba"],
     "probability": ["predict_proba"],
+    "survival": ["predict_survival"],
 }
 RESPONSE_IN_WORDS: dict[Response, str] = {
     "prediction": "predicted labels",
     "ranking": "scores",
     "probability": "probabilities",
+    "survival": "probabilities of survival",
 }
 
 # R² would mostly measure how far the series' levels differ.
@@ -41,7 +44,7 @@ class MetricUse(NamedTuple):
     """The one model that must give it. None stands for all."""
 
 
-def resolve_metrics(request: EvaluationRequest, experiment: Experiment) -> list[str]:
+def resolve_metrics(request: EvaluationRequest, experiment: Experiment, follow_up: FollowUp | None) -> list[str]:
     """Check the metrics, or pick the defaults. Those that only a gate, a constraint or segments name come last."""
     responses = _responses_of_models(experiment)
     gate_metrics = [rule.metric for rule in request.gate.rules] if request.gate else []
@@ -52,6 +55,8 @@ def resolve_metrics(request: EvaluationRequest, experiment: Experiment) -> list[
             _require_probabilities(model, responses, field=f"models.{position}.threshold")
     for use in _uses(request.metrics or [], gate_metrics, experiment):
         _check_use(use, experiment, responses)
+        if follow_up is not None:
+            check_times(METRICS[use.name], experiment, follow_up, field=use.field)
 
     metrics = request.metrics or _default_metrics(experiment, responses)
     _check_directions(metrics[0], experiment, responses)

@@ -128,6 +128,7 @@ def _no_features(table: Table, request: EvaluationRequest, *, excluded_by_model:
         "the key": as_list(request.key),
         "the weight": as_list(request.weight),
         "the exposure": as_list(request.exposure),
+        "the event": as_list(request.event),
         "the fold": as_list(request.cv.column),
         "the end of each outcome": as_list(request.cv.end),
         "excluded": request.exclude,

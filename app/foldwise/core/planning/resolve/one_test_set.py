@@ -95,7 +95,7 @@ def _check_long_table_fields(request: EvaluationRequest) -> None:
         remedy = "Leave in `key` only the columns that name the item."
         raise Invalid("conflicting_fields", message, remedy=remedy, field="key")
 
-    for field in ("time", "costs", "exposure"):
+    for field in ("time", "costs", "exposure", "event"):
         if getattr(request, field) is not None:
             message = f"{field} does not apply to a table of scores."
             raise Invalid("not_applicable", message, remedy=f"Leave out {field}.", field=field)

@@ -18,6 +18,7 @@ from foldwise.core.models.pipelines import read_node
 from foldwise.core.models.steps import flattened, is_sampler, listed_steps, malformed, takes_one_text
 from foldwise.core.planning.resolve.context import ModelContext
 from foldwise.core.planning.resolve.parameters import check_labels, check_size
+from foldwise.core.planning.resolve.preprocessing import cannot_use_durations
 from foldwise.core.planning.resolve.searches import resolve_search
 from foldwise_client.errors import Invalid, in_words, quoted, suggest
 from foldwise_client.schemas.common import UNSTORABLE
@@ -84,6 +85,7 @@ class PipelineChecks:
                 self._checked_steps.add(node.key)
 
         self._check_model(steps[-1])
+        self._check_steps_without_target(steps[:-1])
         self._check_columns(steps[0])
         self._check_weights(steps)
         self._check_groups(steps)
@@ -122,9 +124,20 @@ class PipelineChecks:
             suits_task = is_classifier(model) if task.predicts_classes else is_regressor(model)
         except (AttributeError, TypeError):
             raise malformed(f"{last.cls.name} holds something that is no model.", last.where) from None
+        if task.predicts_survival:
+            suits_task = hasattr(model, "predict_survival")
         if not suits_task:
             remedy = f"End the pipeline with a model for {task.name}, or set `task`."
             raise Invalid("wrong_task", f"{last.cls.name} is not for {task.name}.", remedy=remedy, field=last.where)
+
+    def _check_steps_without_target(self, steps: list[Node]) -> None:
+        """No transformer knows what a censored duration is."""
+        if not self._context.targets.task.predicts_survival:
+            return
+        for node in nodes(steps):
+            entry = entry_of(node)
+            if entry is not None and (is_sampler(node) or entry.needs_target):
+                raise cannot_use_durations(node.cls.name, field=node.where)
 
     def _check_columns(self, first: Node) -> None:
         """Check the columns that a ColumnTransformer picks. Only the first step is sure to see the table's own."""

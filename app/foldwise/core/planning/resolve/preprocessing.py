@@ -8,6 +8,7 @@ from foldwise.core.models.candidates import PREPROCESSING
 from foldwise.core.models.libraries.estimator import Estimator
 from foldwise.core.models.preprocessing import OPTIONS, SCORE_FUNCTIONS, SELECTION, further_steps
 from foldwise.core.planning.resolve.context import ModelContext
+from foldwise.core.tasks.catalog import TASKS
 from foldwise.core.tasks.task import TaskName
 from foldwise_client.errors import Invalid, quoted, suggest, unknown
 from foldwise_client.schemas.requests import Model, Preprocessing
@@ -111,6 +112,9 @@ def check_steps(preprocessing: Preprocessing, task: TaskName, field: str) -> Non
         for name, value in step.params.items():
             entry.check_parameter(name, value, in_pipeline=False, field=field)
 
+        if entry.needs_target and TASKS[task].predicts_survival:
+            raise cannot_use_durations(entry.name, field=field)
+
         score_function = step.params.get("score_func")
         if entry.module == SELECTION and score_function not in (None, *SCORE_FUNCTIONS[task]):
             message = f"{score_function} does not suit {task}."
@@ -136,6 +140,14 @@ def check_preprocessing(entry: Estimator, preprocessing: Preprocessing, context:
         raise Invalid("not_applicable", message, remedy="Use median.", field=f"{field}.impute")
 
     targets = context.targets
+    if preprocessing.encode == "target" and targets.task.predicts_survival:
+        raise cannot_use_durations("Target encoding", field=f"{field}.encode")
     if preprocessing.target == "log1p" and (not targets.task.predicts_numbers or targets.y.min() <= -1):
         message = "log1p needs a regression target whose values are all above -1."
         raise Invalid("not_applicable", message, remedy="Leave it out.", field=f"{field}.target")
+
+
+def cannot_use_durations(step: str, *, field: str) -> Invalid:
+    """Make the refusal of a step that would learn from the target of a survival table."""
+    message = f"{step} learns from the target, and cannot tell a censored duration from one that ended in the event."
+    return Invalid("not_applicable", message, remedy="Leave it out.", field=field)

@@ -45,6 +45,22 @@ def check_roles(table: Table, request: EvaluationRequest) -> None:
             _require_type(table.columns[name], ["number"], field=field)
     if request.exposure is not None:
         _check_exposure(request)
+    _check_event(request)
+
+
+def _check_event(request: EvaluationRequest) -> None:
+    if request.event is None:
+        if request.task == "survival" or request.survival_times is not None:
+            message = "Survival needs the column that says whether each row's event was seen."
+            raise Invalid("missing_field", message, remedy="Name that column as `event`.", field="event")
+        return
+
+    if request.task not in (None, "survival"):
+        message = f"An event makes the task survival, but `task` is {request.task}."
+        raise Invalid("conflicting_fields", message, remedy="Leave out `task` or `event`.", field="event")
+    if request.exposure is not None:
+        message = "The duration already says how long each row was at risk, so `exposure` does not apply."
+        raise Invalid("conflicting_fields", message, remedy="Leave out `exposure`.", field="exposure")
 
 
 def _check_exposure(request: EvaluationRequest) -> None:
@@ -61,6 +77,9 @@ def in_table_order(table: Table, request: EvaluationRequest, names: list[str], *
     table.require(names, field=field)
     if request.target in names:
         message = f"The target {quoted(request.target)} cannot be a feature."
+        raise Invalid("target_reused", message, remedy="Remove it from the features.", field=field)
+    if request.event in names:
+        message = f"The event {quoted(request.event)} is part of the outcome, so it cannot be a feature."
         raise Invalid("target_reused", message, remedy="Remove it from the features.", field=field)
 
     wanted = set(names)
@@ -99,6 +118,9 @@ def task_of(table: Table, request: EvaluationRequest, limits: Limits) -> TaskNam
             field="target",
         )
 
+    if request.event is not None:
+        _require_duration(target)
+        return "survival"
     if request.task == "regression" or request.exposure is not None:
         _require_type(target, ["number"], field="target")
         return "regression"
@@ -140,6 +162,7 @@ def _columns_by_role(request: EvaluationRequest) -> dict[str, list[str]]:
         "series": as_list(request.series),
         "weight": as_list(request.weight),
         "exposure": as_list(request.exposure),
+        "event": as_list(request.event),
         "key": as_list(request.key),
         "model_column": as_list(request.model_column),
         "cv.column": as_list(request.cv.column),
@@ -167,6 +190,14 @@ def _looks_like_classes(table: Table, target: Column) -> bool:
     values = table.values(target.name)
     numbers = values.data[~values.missing]
     return np.array_equal(numbers, np.round(numbers))
+
+
+def _require_duration(target: Column) -> None:
+    if target.type == "datetime":
+        message = f"With `event`, the target is a duration, but {quoted(target.name)} holds dates."
+        remedy = "Add a column of the days from each row's start to this date, and make that the target."
+        raise Invalid("wrong_column_type", message, remedy=remedy, field="target")
+    _require_type(target, ["number"], field="target")
 
 
 def _require_type(column: Column, types: list[ColumnType], *, field: str) -> None:

@@ -39,6 +39,10 @@ def resolve_scoring(model: ResolvedModel, context: ModelContext) -> None:
         return
 
     field = f"{context.field}.tune.scoring"
+    if context.targets.task.predicts_survival:
+        message = "No scorer of scikit-learn can score a censored duration."
+        remedy = "Leave out tune.scoring. The search then chooses by tune.metric, or else by the primary metric."
+        raise Invalid("metric_not_suited", message, remedy=remedy, field=field)
     if tune.scoring == ESTIMATORS_SCORE:
         tune.scoring = _usual_score(model, context) or ESTIMATORS_SCORE
     if isinstance(tune.scoring, Scorer) and tune.scoring.function not in METRIC_FUNCTIONS:

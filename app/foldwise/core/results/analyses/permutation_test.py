@@ -48,7 +48,9 @@ class PermutationAnalysis(RefittingAnalysis[PermutationTest, PermutationResult])
         cv = experiment.request.cv
         rng = np.random.default_rng([cv.seed, RANDOM_STREAM, number])
         targets = experiment.targets
-        if experiment.request.exposure is None:
+        if targets.row_data.event is not None:
+            targets = _with_shuffled_events(targets, rng)
+        elif experiment.request.exposure is None:
             targets = targets.with_y(_shuffled(targets.y, targets.group, rng))
         else:
             targets = _with_shuffled_rates(targets, rng)
@@ -120,3 +122,10 @@ def _with_shuffled_rates(targets: Targets, rng: np.random.Generator) -> Targets:
     pairs = np.column_stack([targets.y, targets.weight])
     rates, weights = _shuffled(pairs, targets.group, rng).T
     return replace(targets, row_data=replace(targets.row_data, y=rates, weight=weights))
+
+
+def _with_shuffled_events(targets: Targets, rng: np.random.Generator) -> Targets:
+    """Move each duration with its event."""
+    pairs = np.column_stack([targets.y, targets.row_data.events])
+    durations, events = _shuffled(pairs, targets.group, rng).T
+    return replace(targets, row_data=replace(targets.row_data, y=durations, event=events == 1))

@@ -85,6 +85,7 @@ def _reading_findings(table: Table, experiment: Experiment) -> Iterator[Finding]
     for role in (request.target, request.group, request.time, request.series, request.cv.column, request.key):
         in_use.update(as_list(role))
     in_use.update(as_list(request.model_column))
+    in_use.update(as_list(request.event))
     for model in request.models:
         in_use.update(model.columns.names if model.columns else [])
 

@@ -22,6 +22,18 @@ TIME_WORDS = {
     "week",
     "year",
 }
+# Tables of survival often glue a letter or two to the word, as in `dtime` and `futime`.
+DURATION_NAME = re.compile(
+    r"\b(\w{0,4}time|duration|tenure|lifespan|surviv\w*|surv|follow ?up|os|pfs|dfs|rfs|tte|(day|week|month|year)s?)\b"
+)
+EVENT_NAME = re.compile(
+    r"\b(events?|status|fustat|delta|death|dead|died|deceased|churn(ed)?|cancell?ed|attrition|fail(ed|ure)?|"
+    r"relapsed?|recur(red|rence)?|arrest(ed)?|default(ed)?|observed|cens|censor\w*|alive)$"
+)
+# These say the opposite of an event.
+CENSORING_NAME = re.compile(r"\b(cens|censor\w*|alive)$")
+# Such a status describes a row, and is not how its follow-up ended.
+OTHER_STATUS = re.compile(r"\b(marital|smok\w+|employment|insurance|er|pr|her|menopaus\w+) status$")
 BIRTH_WORDS = {"birth", "birthdate", "birthday", "born", "dob"}
 
 
@@ -41,6 +53,21 @@ def names_a_time(name: str) -> bool:
 
 def names_a_birth(name: str) -> bool:
     return not BIRTH_WORDS.isdisjoint(_words(name))
+
+
+def names_a_duration(name: str) -> bool:
+    words = _words(name)
+    # `hours_per_week` is a rate.
+    return "per" not in words and DURATION_NAME.search(" ".join(words)) is not None
+
+
+def names_an_event(name: str) -> bool:
+    words = " ".join(_words(name))
+    return EVENT_NAME.search(words) is not None and OTHER_STATUS.search(words) is None
+
+
+def names_censoring(name: str) -> bool:
+    return CENSORING_NAME.search(" ".join(_words(name))) is not None
 
 
 def _words(name: str) -> list[str]:

@@ -9,6 +9,7 @@ from foldwise.core.data.finding_kinds import finding_kind
 from foldwise.core.data.table import Table, Values
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.reading.columns.missing import USUAL_MARKERS
+from foldwise.core.results.findings.censoring import censoring_findings
 from foldwise.core.results.findings.columns import extreme_value_findings
 from foldwise_client.errors import listed, quoted
 from foldwise_client.schemas.common import Finding
@@ -32,6 +33,7 @@ def target_findings(table: Table, experiment: Experiment) -> Iterator[Finding]:
         yield from _small_target(experiment)
         yield from _small_weights(experiment)
     yield from _blank_labels(experiment)
+    yield from censoring_findings(table, experiment)
     if targets.task.predicts_numbers:
         yield from extreme_value_findings(experiment.request.target, Values("number", targets.y), experiment)
 

@@ -14,6 +14,7 @@ from foldwise.core.results.findings.leaks.classification import SampledLabels
 from foldwise.core.results.findings.leaks.patterns import suspect_pattern
 from foldwise.core.results.findings.leaks.predictors import Predictor, predictors_of
 from foldwise.core.results.findings.leaks.regression import SampledNumbers
+from foldwise.core.results.findings.leaks.survival import suspect_outcome
 from foldwise.core.results.findings.leaks.target import SampledTarget, Suspicion
 from foldwise.core.tasks.targets import Targets
 from foldwise_client.errors import in_words, quoted
@@ -29,6 +30,7 @@ EXACT = 0.9999
 SAMPLED_TARGETS: dict[str, type[SampledLabels | SampledNumbers]] = {
     "classification": SampledLabels,
     "regression": SampledNumbers,
+    "survival": SampledNumbers,
 }
 
 possible_leak = finding_kind(
@@ -63,6 +65,8 @@ def leak_findings(
     suspects = {}
     for name, values in features.items():
         suspicion = target.suspect(values) or suspect_pattern(values, target.y)
+        if experiment.targets.task.predicts_survival:
+            suspicion = suspicion or suspect_outcome(values, experiment.targets.row_data.take(examined))
         if suspicion:
             suspects[name] = suspicion
 

@@ -1,0 +1,156 @@
+"""Findings about censored durations: a regression that ignores their censoring, and folds that are censored unalike."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from foldwise.core.data.arrays import Floats
+from foldwise.core.data.finding_kinds import finding_kind
+from foldwise.core.data.row_data import RowData
+from foldwise.core.data.survival_curves import censoring_curve
+from foldwise.core.data.table import Table, Values
+from foldwise.core.experiment.experiment import Experiment
+from foldwise.core.results.advice.changes import Change
+from foldwise.core.results.findings.names import names_a_duration, names_an_event, names_censoring
+from foldwise.core.scoring.catalog import METRICS
+from foldwise_client.errors import in_words, quoted
+from foldwise_client.events import was_seen
+from foldwise_client.schemas.common import Finding
+from foldwise_client.schemas.requests import spell_label
+
+# A status may also tell two kinds of event apart.
+MOST_STATUSES = 3
+FEWEST_ROWS_AT_END = 10
+# The chances of being followed must differ by this factor, and by more than luck explains.
+LARGEST_RATIO = 1.25
+STANDARD_ERRORS = 4
+
+censored_target = finding_kind(
+    "censored_target",
+    "warning",
+    "The target of a regression looks like a duration that is censored in some rows.",
+    tasks=["regression"],
+    voids_scores=True,
+)
+censoring_differs = finding_kind(
+    "censoring_differs",
+    "warning",
+    "Test rows were followed for much longer or shorter than the training rows.",
+    tasks=["survival"],
+)
+
+
+def censoring_findings(table: Table, experiment: Experiment) -> Iterator[Finding]:
+    task = experiment.targets.task
+    if censored_target.applies_to(task):
+        yield from _censored_target(table, experiment)
+    if censoring_differs.applies_to(task) and not experiment.is_one_test_set:
+        yield from _folds_censored_unalike(experiment)
+
+
+# A regression on a duration
+
+
+def _censored_target(table: Table, experiment: Experiment) -> Iterator[Finding]:
+    request = experiment.request
+    targets = experiment.targets
+    if request.exposure is not None or not names_a_duration(request.target) or targets.y.min() < 0:
+        return
+
+    for name in _nearest_first(table, request.target):
+        if not 2 <= table.columns[name].distinct <= MOST_STATUSES:
+            continue
+        values = table.values(name).take(targets.rows)
+        if names_an_event(name) or _marks_end_of_study(values, targets.y):
+            yield _as_survival(experiment, name, values)
+            return
+
+
+def _nearest_first(table: Table, target: str) -> list[str]:
+    """List the other columns by their distance from the target. An event tends to come right after its duration."""
+    positions = {name: position for position, name in enumerate(table.columns)}
+    just_after = positions.pop(target) + 0.1
+    return sorted(positions, key=lambda name: abs(positions[name] - just_after))
+
+
+def _marks_end_of_study(values: Values, durations: Floats) -> bool:
+    """Say whether all rows of one value have the longest duration, as those do that a study's end censored."""
+    codes, _ = values.codes()
+    is_longest = durations == durations.max()
+    if is_longest.sum() < FEWEST_ROWS_AT_END:
+        return False
+    commonest = np.bincount(codes[is_longest]).argmax()
+    return bool(is_longest[codes == commonest].all())
+
+
+def _as_survival(experiment: Experiment, name: str, values: Values) -> Finding:
+    request = experiment.request
+    message = (
+        f"{quoted(request.target)} looks like a duration, and {quoted(name)} like whether it ended in an event. "
+        "If so, some durations are censored: they were cut short, and a regression takes them as complete."
+    )
+
+    step = f"set event to {quoted(name)}, and leave out task, models and metrics"
+    _, distinct_values = values.codes()
+    is_readable = not values.missing.any() and all(was_seen(values.spell(one)) is not None for one in distinct_values)
+    if not is_readable or names_censoring(name):
+        remedy = f"Write {quoted(name)} as 1 where the event was seen and 0 where it was not. Then {step}."
+        return censored_target(message, remedy=remedy, column=name)
+
+    # Whatever names a model or a metric of regression must go with them.
+    names_them = request.gate or request.compare.baseline or request.analyses.segment_metrics
+    change = None
+    if not (names_them or request.analyses.final_fit_model or experiment.is_one_test_set):
+        change = Change({"event": name, "task": None, "models": None, "metrics": None})
+        if name in request.features and "features" not in experiment.inferred:
+            change |= {"features": [feature for feature in request.features if feature != name]}
+    return censored_target(message, remedy=f"To score it as survival, {step}.", change=change, column=name)
+
+
+# Test rows that are censored otherwise than the training rows
+
+
+def _folds_censored_unalike(experiment: Experiment) -> Iterator[Finding]:
+    row_data = experiment.targets.row_data
+    for fold in range(experiment.plan.folds):
+        train, test = experiment.plan.split(fold)
+        for finding in unlike_censoring(experiment, row_data.take(train), row_data.take(test), f"fold {fold}"):
+            yield finding
+            return
+
+
+def unlike_censoring(experiment: Experiment, training: RowData, test: RowData, place: str) -> Iterator[Finding]:
+    """Warn if the training rows' censoring curve does not describe the test rows, at the latest time that is scored."""
+    metrics = [METRICS[name] for name in experiment.request.metrics if METRICS[name].uses_censoring]
+    if not metrics:
+        return
+
+    last_time = experiment.targets.task.survival_times[-1]
+    time = max(metric.argument_values.get("time", last_time) for metric in metrics)
+    in_training, training_variance = _followed_beyond(training, time)
+    in_test, test_variance = _followed_beyond(test, time)
+
+    is_far = max(in_training, in_test) > LARGEST_RATIO * min(in_training, in_test)
+    is_sure = abs(in_training - in_test) > STANDARD_ERRORS * np.sqrt(training_variance + test_variance)
+    if not (is_far and is_sure):
+        return
+
+    names = [metric.name for metric in metrics]
+    yield censoring_differs(
+        f"In {place}, a test row has a {in_test:.0%} chance of being followed up to {spell_label(time)}, and a "
+        f"training row {in_training:.0%}. Censoring is corrected for as in training, which biases {in_words(names)}.",
+        remedy="Score earlier times, in `survival_times` and in any metric's own time, or go by concordance.",
+        time=time,
+        followed_in_test=in_test,
+        followed_in_training=in_training,
+        metrics=names,
+    )
+
+
+def _followed_beyond(rows: RowData, time: float) -> tuple[float, float]:
+    """Give the chance of being followed beyond the time, and roughly its variance."""
+    chance = float(censoring_curve(rows.y, rows.events, rows.weight).at(time))
+    # Rows that had their event say nothing of later censoring. Two more rows keep the variance above zero.
+    known = np.count_nonzero(~rows.events | (rows.y > time))
+    cautious_chance = (chance * known + 1) / (known + 2)
+    return chance, cautious_chance * (1 - cautious_chance) / (known + 2)

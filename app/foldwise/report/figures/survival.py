@@ -1,0 +1,134 @@
+"""Draw the pictures of survival: Kaplan-Meier curves by predicted risk, and calibration at a time."""
+
+import numpy as np
+
+from foldwise.core.data.arrays import Floats, Ints
+from foldwise.core.data.row_data import RowData
+from foldwise.core.data.survival_curves import StepCurve, kaplan_meier
+from foldwise.core.scoring.catalog import METRICS
+from foldwise.core.scoring.predicted_rows import PredictedRows
+from foldwise.report.colours import CLASS_COLOURS, MUTED
+from foldwise.report.data import PredictionSample, ReportData
+from foldwise.report.figures.canvas import new_axes, to_svg
+from foldwise.report.figures.charts import CHART_HEIGHT, CURVE_WIDTH, DASHED, Chart, lacking_probabilities
+from foldwise_client.schemas.requests import spell_label
+
+RISK_GROUPS = {"highest risk": CLASS_COLOURS[3], "middle": CLASS_COLOURS[1], "lowest risk": CLASS_COLOURS[2]}
+CURVE_POINTS = 400
+# A curve is drawn for as long as this many of its rows are still followed.
+FEWEST_AT_RISK = 5
+MOST_BINS = 10
+EVENTS_PER_BIN = 15
+
+
+def survival_by_risk(data: ReportData, sample: PredictionSample) -> Chart:
+    """Draw what became of each third of the rows, by the risk that the best model gave them."""
+    ranking = [name for name in data.leaders() if np.ptp(sample.outputs[name].prediction) > 0]
+    if not ranking:
+        return Chart("Survival by predicted risk", left_out="It cannot be drawn, since no model tells the rows apart.")
+
+    title = f"Survival by the risk that {ranking[0]} predicted"
+    predicted = _with_weight(sample.predicted_by(ranking[0], data.task))
+    groups = _equal_groups(-predicted.prediction, len(RISK_GROUPS))
+    # Rows of one risk stay together, so there may be no middle group.
+    highest, middle, lowest = RISK_GROUPS
+    names = [highest, middle, lowest] if len(groups) == len(RISK_GROUPS) else [highest, lowest]
+
+    axes = new_axes(height=CHART_HEIGHT, x_label=data.request.target, y_label="share without the event")
+    legend = {}
+    for name, rows in zip(names, groups, strict=False):
+        group = predicted.take(rows)
+        colour = RISK_GROUPS[name]
+        legend[f"{name} ({len(rows):,} rows)"] = colour
+
+        end = np.sort(group.truth)[-FEWEST_AT_RISK:][0]
+        times = np.linspace(0, end, CURVE_POINTS)
+        observed = _observed(group.row_data).at(times)
+        axes.step(times, observed, where="post", color=colour, linewidth=CURVE_WIDTH, clip_on=False)
+
+        dot_times = [time for time in data.task.survival_times if time <= end]
+        dots = [group.mean(data.task.survival_at(group.outputs, time))[0] for time in dot_times]
+        axes.plot(dot_times, dots, "o", color=colour, markersize=4, markerfacecolor="none", clip_on=False)
+    axes.set(xlim=(0, None), ylim=(0, 1))
+
+    caption = "Each line is the Kaplan-Meier curve of a group of test rows. Further apart is better."
+    if predicted.outputs.survival is not None:
+        caption += " Rings are what the model predicted for the group, and should lie on its line."
+    return Chart(title, to_svg(axes, "Kaplan-Meier curves by predicted risk"), legend, caption)
+
+
+def calibration_at_time(data: ReportData, sample: PredictionSample) -> Chart:
+    """Draw the share that had the event by one time, against the probability that the leading models gave it."""
+    time = _time_to_draw(data)
+    title = f"Calibration at {data.request.target} = {spell_label(time)}"
+    leaders = data.leaders()
+    legend = {}
+    for name, colour in leaders.items():
+        if not np.isnan(data.task.survival_at(sample.outputs[name], time)).any():
+            legend[name] = colour
+    left_out = lacking_probabilities(leaders, legend)
+    if not legend:
+        return Chart(title, left_out=left_out)
+
+    axes = new_axes(height=CHART_HEIGHT, x_label="predicted probability of the event by then", y_label="observed share")
+    highest = 0.01
+    for name, colour in reversed(legend.items()):
+        forecasts, shares = _calibration_points(_with_weight(sample.predicted_by(name, data.task)), time)
+        axes.plot(forecasts, shares, color=colour, linewidth=1, alpha=0.55)
+        axes.plot(forecasts, shares, "o", color=colour, markersize=4.5, markeredgewidth=0, clip_on=False)
+        highest = max([highest, *forecasts, *shares])
+
+    limit = min(1.1 * highest, 1)
+    axes.plot([0, limit], [0, limit], color=MUTED, linewidth=0.8, linestyle=DASHED, zorder=1)
+    axes.set(xlim=(0, limit), ylim=(0, limit))
+    caption = (
+        "On the dashed line, probabilities mean what they say. Each dot is a group of rows with like predictions, "
+        "whose share is from its Kaplan-Meier curve."
+    )
+    return Chart(title, to_svg(axes, "Calibration curves"), legend, caption, left_out)
+
+
+def _time_to_draw(data: ReportData) -> float:
+    """Take the first time that a metric names, or else the middle one of the survival times."""
+    for name in data.request.metrics:
+        if "time" in METRICS[name].argument_values:
+            return METRICS[name].argument_values["time"]
+    times = data.task.survival_times
+    return times[len(times) // 2]
+
+
+def _calibration_points(predicted: PredictedRows, time: float) -> tuple[list[float], list[float]]:
+    """Give each bin's mean probability of the event by the time, and the share that had it."""
+    forecast = 1 - predicted.task.survival_at(predicted.outputs, time)
+    events = np.count_nonzero(predicted.row_data.events & (predicted.truth <= time))
+    bins = int(np.clip(events // EVENTS_PER_BIN, 2, MOST_BINS))
+    if np.ptp(predicted.prediction) == 0:
+        # Its forecasts differ only between folds.
+        bins = 1
+
+    forecasts = []
+    shares = []
+    for rows in _equal_groups(forecast, bins):
+        group = predicted.take(rows)
+        lasting = float(_observed(group.row_data).at(time))
+        # Nothing is known of a group whose last rows were censored before the time.
+        if group.truth.max() >= time or lasting == 0:
+            forecasts.append(float(group.mean(forecast[rows])[0]))
+            shares.append(1 - lasting)
+    return forecasts, shares
+
+
+def _equal_groups(values: Floats, count: int) -> list[Ints]:
+    """Cut the rows into up to `count` groups of about one size, from the lowest values up. Ties stay together."""
+    _, run_of_row, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    middle_of_run = (sizes.cumsum() - sizes / 2) / len(values)
+    group_of_row = (middle_of_run * count).astype(int)[run_of_row]
+    return [np.flatnonzero(group_of_row == group) for group in np.unique(group_of_row)]
+
+
+def _with_weight(predicted: PredictedRows) -> PredictedRows:
+    return predicted.take(np.flatnonzero(predicted.weights > 0))
+
+
+def _observed(row_data: RowData) -> StepCurve:
+    return kaplan_meier(row_data.y, row_data.events, row_data.weight)
