@@ -38,7 +38,7 @@ def setting(name):
 
 def reference():
     catalog = build_catalog(Limits())
-    families = defaultdict(lambda: {"classification": [], "regression": []})
+    families = defaultdict(lambda: {"classification": [], "regression": [], "survival": []})
     for one in catalog.estimators:
         families[one.family.replace("_", " ")][one.task].append(one.name)
     estimators = [[family, *(code(*names) for names in tasks.values())] for family, tasks in families.items()]
@@ -51,7 +51,7 @@ def reference():
     findings = [[code(one.code), one.severity, one.description] for one in catalog.findings]
     settings = [name for name in Settings.model_fields if name not in Limits.model_fields]
     sections = [
-        section("Estimators", ["Family", "Classification", "Regression"], estimators),
+        section("Estimators", ["Family", "Classification", "Regression", "Survival"], estimators),
         f"Steps: {code(*(one.name for one in catalog.transformers))}.\n",
         section("Pipeline classes", ["Library", "Besides the estimators"], parts.items()),
         f"Functions and types: {code(*catalog.functions)}.\n",

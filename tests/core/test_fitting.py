@@ -53,7 +53,7 @@ def preprocessed(task, scale, train, test):
 
 
 @pytest.mark.parametrize(
-    "name", [name for name, one in estimators().items() if not one.native and not one.adapter.takes_time]
+    "name", [name for name, one in estimators().items() if not one.native and not one.module.startswith("foldwise")]
 )
 def test_each_estimator_predicts_as_it_does_in_a_plain_pipeline(name):
     entry = estimators()[name]
@@ -74,7 +74,8 @@ def test_each_estimator_predicts_as_it_does_in_a_plain_pipeline(name):
 def test_each_entry_describes_its_parameters_and_withholds_the_dangerous_ones(entry):
     described = json_schema(entry.parameters, entry.defaults)["properties"]
 
-    assert described.keys() == entry.parameters.keys() and described
+    assert described.keys() == entry.parameters.keys()
+    assert described or entry.name == "KaplanMeier"
     assert not {"n_jobs", "estimator", "verbose", "callbacks"} & described.keys()
     assert not any(accepts(constraints, {"a": [{"b": "c"}]}) for constraints in entry.parameters.values())
 

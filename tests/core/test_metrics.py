@@ -22,6 +22,7 @@ RENAMED = {
 }
 # Held to functions or formulas below, and in the tests of forecasts.
 WITHOUT_SCORER = {
+    *(name for name, metric in METRICS.items() if "survival" in metric.kinds),
     "mean_score",
     "mean_loss",
     "wape",

@@ -119,7 +119,12 @@ def test_flags_give_models_from_columns(run):
     code, out, _ = run("wide.csv", "--target", "y", *flags, "--json")
 
     old, new = json.loads(out)["request"]["models"]
-    assert code == 0 and old["columns"] == {"prediction": "label", "probability": None, "score": "old"}
+    assert code == 0 and old["columns"] == {
+        "prediction": "label",
+        "probability": None,
+        "score": "old",
+        "survival": None,
+    }
     assert (old["threshold"], new["threshold"], new["columns"]["probability"]) == (None, 0.4, "new")
 
 

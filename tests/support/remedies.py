@@ -32,7 +32,7 @@ def ways_to_follow(remedy, request, resolved_cv=None):
 def with_change_of(finding, answer):
     """The request that an evaluation or a preview echoes, with the finding's `change`."""
     request = patched(answer["request"], finding["change"])
-    return {name: value for name, value in request.items() if name not in ("dataset_id", "target")}
+    return {name: value for name, value in request.items() if name != "dataset_id"}
 
 
 def changed(request, changes):
