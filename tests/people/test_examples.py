@@ -1,4 +1,4 @@
-"""The examples in the pages about the client, the command line, the report and promotion, run as they are written."""
+"""The manual's tutorial, recipes and examples, run as they are written."""
 
 import json
 import os
@@ -17,6 +17,7 @@ from foldwise.cli.main import main
 from tests.support.deployment import clean_environment
 
 DOCS = Path(__file__).parents[2] / "docs"
+RECIPES = sorted(f"recipes/{page.name}" for page in DOCS.glob("recipes/*.md"))
 
 
 def blocks(page, language):
@@ -37,9 +38,7 @@ def as_a_reader(embedded, tmp_path, monkeypatch):
         ("client.md", "Did you mean 'target'?"),
         ("report.md", "/v1/shared/"),
         ("pipelines.md", "ranks first"),
-        ("decisions.md", "on 100% of the test rows"),
         ("promotion.md", "3 production"),
-        ("subgroups.md", "Where 'hospital' is 'F', risk is far off"),
     ],
 )
 @pytest.mark.full
@@ -49,14 +48,20 @@ def test_a_pages_python_runs_from_top_to_bottom(as_a_reader, capsys, page, print
     assert printed in capsys.readouterr().out
 
 
+@pytest.mark.parametrize("page", ["tutorial.md", "uncertainty.md", *RECIPES])
 @pytest.mark.full
-def test_the_examples_about_one_test_set_run(as_a_reader, capsys):
-    exec(compile("\n".join(blocks("test-set.md", "python")), "test-set.md", "exec"), {})
-    printed = capsys.readouterr().out
+def test_a_recipe_prints_what_its_page_shows(as_a_reader, capsys, page):
+    exec(compile("\n".join(blocks(page, "python")), page, "exec"), {})
+    printed = " ".join(capsys.readouterr().out.split())
 
-    commands = [command.replace("\\\n", " ") for command in blocks("test-set.md", "sh")]
-    assert [main(shlex.split(command)[1:]) for command in commands] == [0, 0]
-    assert "new beats old" in printed and "small lacks 10 of the 200 items" in printed
+    # An output follows its code. A line of three dots stands for lines that the page leaves out.
+    outputs = re.findall(r"^```\n\n```text\n(.*?)^```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+    shown = [" ".join(part.split()) for output in outputs for part in output.split("...\n") if part.strip()]
+    assert shown and [part for part in shown if part not in printed] == []
+
+    if page in RECIPES:
+        commands = [command.replace("\\\n", " ") for command in blocks(page, "sh")]
+        assert [command for command in commands if main(shlex.split(command)[1:]) != 0] == []
 
 
 def test_the_first_client_example_takes_at_most_five_lines():
