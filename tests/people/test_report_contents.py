@@ -57,3 +57,15 @@ def test_one_holdout_shows_its_test_rows_in_place_of_a_spread_of_zero(client):
     assert (evaluation.headings()[3], evaluation.rows()[0][3]) == ("test rows", "40")
     assert "<th>Test rows</th>" in report and "same test rows" in report
     assert "Fold by fold" not in report and "Amber" not in report
+
+
+def test_an_uploads_warning_is_shown_once_and_is_not_repeated_for_free_text(api):
+    dataset = api.upload(mixed_table().assign(job=["nurse", "Nurse", "cook"] * 40).to_parquet())
+    quick = {"models": [model("LogisticRegression")], "cv": ONE_REPEAT}
+
+    as_category = api.evaluate(dataset, "y", **quick)
+    as_text = api.evaluate(dataset, "y", text="job", **quick)
+
+    assert "similar_labels" in [finding["code"] for finding in as_category["result"]["findings"]]
+    assert "similar_labels" not in [finding["code"] for finding in as_text["result"]["findings"]]
+    assert report_of(api, as_category).count("differ only in case") == 1

@@ -92,7 +92,9 @@ def _reading_findings(table: Table, experiment: Experiment) -> Iterator[Finding]
     for finding in table.findings:
         # A warning that names no column is about the whole table.
         column = finding.evidence.get("column", request.target)
-        if finding.severity == "warning" and column in in_use:
+        # Free text is split into lower-case words, so its case and spacing do not matter.
+        is_harmless = finding.code == "similar_labels" and column in as_list(request.text)
+        if finding.severity == "warning" and column in in_use and not is_harmless:
             yield finding
 
 
