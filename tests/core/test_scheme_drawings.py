@@ -41,6 +41,8 @@ def drawing_of(request):
 
 @pytest.mark.parametrize("caption", REQUESTS)
 def test_a_drawing_shows_the_real_folds(caption):
-    drawn = re.search(rf"\*\*{re.escape(caption)}\W*\*\*.*?```text\n(.*?)```", PAGE.read_text(encoding="utf-8"), re.DOTALL)
+    drawn = re.search(
+        rf"\*\*{re.escape(caption)}\W*\*\*.*?```text\n(.*?)```", PAGE.read_text(encoding="utf-8"), re.DOTALL
+    )
 
     assert [line for line in drawn[1].splitlines() if line.startswith("fold")] == drawing_of(REQUESTS[caption])

@@ -26,6 +26,14 @@ def blocks(page, language):
     )
 
 
+def assert_shows(page, printed):
+    """A page's blocks of `text` are output, in which three dots at the end of a line stand for what is left out."""
+    outputs = blocks(page, "text")
+    shown = [" ".join(part.split()) for output in outputs for part in output.split("...\n") if part.strip()]
+
+    assert shown and [part for part in shown if part not in " ".join(printed.split())] == []
+
+
 @pytest.fixture
 def as_a_reader(embedded, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -52,13 +60,8 @@ def test_a_pages_python_runs_from_top_to_bottom(as_a_reader, capsys, page, print
 @pytest.mark.full
 def test_a_recipe_prints_what_its_page_shows(as_a_reader, capsys, page):
     exec(compile("\n".join(blocks(page, "python")), page, "exec"), {})
-    printed = " ".join(capsys.readouterr().out.split())
 
-    # An output follows its code. A line of three dots stands for lines that the page leaves out.
-    outputs = re.findall(r"^```\n\n```text\n(.*?)^```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
-    shown = [" ".join(part.split()) for output in outputs for part in output.split("...\n") if part.strip()]
-    assert shown and [part for part in shown if part not in printed] == []
-
+    assert_shows(page, capsys.readouterr().out)
     if page in RECIPES:
         commands = [command.replace("\\\n", " ") for command in blocks(page, "sh")]
         assert [command for command in commands if main(shlex.split(command)[1:]) != 0] == []
@@ -105,7 +108,7 @@ def test_an_outside_model_is_promoted_on_a_verified_webhook(as_a_reader, capsys)
 
 
 @pytest.mark.full
-def test_the_demo_gives_a_verdict():
+def test_the_demo_prints_the_readmes_result():
     environment = clean_environment()
 
     done = subprocess.run(
@@ -113,4 +116,4 @@ def test_the_demo_gives_a_verdict():
     )
 
     assert done.returncode == 0, done.stderr
-    assert "linear beats tree" in done.stdout
+    assert_shows("../README.md", done.stdout)
