@@ -19,7 +19,8 @@ from foldwise_client.schemas.results import ModelResult, Result, Score
 def evaluation_view(db: Session, row: EvaluationRow, url: str) -> Evaluation:
     """Show an evaluation in full, with its result if it has one."""
     fields = _shared_fields(db, row, url, reply=Evaluation)
-    fields["plan"] = {name: row.plan[name] for name in PlanSummary.model_fields}
+    # A plan that an earlier release stored lacks the later fields.
+    fields["plan"] = {name: row.plan[name] for name in PlanSummary.model_fields if name in row.plan}
     fields["awaiting"] = _awaited_models(row)
     fields["result"] = _result_view(db, row, row.result) if row.result else None
     return Evaluation.model_validate(fields)
