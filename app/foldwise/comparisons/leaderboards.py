@@ -11,13 +11,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import Select, select
+from sqlalchemy import ColumnElement, Select, and_, select
 from sqlalchemy.orm import Session
 
+from foldwise.comparisons.entries import ModelKey, Ranked, describe_entries
 from foldwise.core.data.arrays import Floats
 from foldwise.core.inference.comparisons import holm
 from foldwise.core.inference.standard_errors import corrected, is_flat
-from foldwise.core.models.sources import source_of
 from foldwise.core.results.standings import ranks_of
 from foldwise.core.scoring.catalog import METRICS
 from foldwise.core.scoring.metric import Metric
@@ -28,7 +28,7 @@ from foldwise.work.queries import fold_scores
 from foldwise.work.tables import EvaluationRow, ModelRow, ScoreRow
 from foldwise_client.schemas.common import Page
 from foldwise_client.schemas.evaluations import PlanSummary
-from foldwise_client.schemas.leaderboards import Entry, Leaderboard
+from foldwise_client.schemas.leaderboards import Leaderboard
 
 ALPHA = 0.05
 
@@ -41,10 +41,18 @@ class ListedBoard(NamedTuple):
 
 
 class Run(NamedTuple):
-    """One model in one evaluation."""
+    """One model in one evaluation, with what is needed to rank it."""
 
-    model: ModelRow
-    evaluation: EvaluationRow
+    evaluation_id: str
+    position: int
+    name: str
+    fit_key: str
+    dropped_after: int | None
+    items_missing: int | None
+    mean: float | None
+    folds_scored: int | None
+    """None if the evaluation did not score the metric."""
+    interval_start: float | None
 
 
 def plans_of(dataset_id: str, fingerprint: str | None) -> Select[str]:
@@ -81,12 +89,11 @@ def leaderboards(
     boards: list[ListedBoard] = []
     entries_left = most_entries or sys.maxsize
     for plan in plans[: window.limit]:
-        board = leaderboard(db, dataset.project, plan, metric)
         is_continued = plan == last_plan
         start = entries_sent if entries_sent and is_continued else 0
         stop = start + entries_left
-        cursor = f"{plan}.{stop}" if stop < len(board.entries) else plan
-        board.entries = board.entries[start:stop]
+        board = leaderboard(db, dataset.project, plan, metric, slice(start, stop))
+        cursor = f"{plan}.{stop}" if stop < (board.entries_total or 0) else plan
         boards.append(ListedBoard(board, cursor))
 
         entries_left -= len(board.entries)
@@ -112,34 +119,69 @@ def _parse_cursor(cursor: str | None) -> tuple[str, int | None]:
     return fingerprint, int(entries_sent)
 
 
-def leaderboard(db: Session, project: str, fingerprint: str, metric: str | None) -> Leaderboard:
-    """Rank the models of one plan. The default metric is the first evaluation's primary one."""
-    runs = _runs_on_plan(db, project, fingerprint)
-    first_evaluation = runs[0].evaluation
+def leaderboard(db: Session, project: str, fingerprint: str, metric: str | None, part: slice) -> Leaderboard:
+    """Rank the models of one plan, and describe a part of the ranking.
+
+    Only that part's fold scores, requests and findings are read. The default metric is the first evaluation's primary.
+    """
+    on_plan = and_(
+        EvaluationRow.project == project,
+        EvaluationRow.fingerprint == fingerprint,
+        EvaluationRow.status == "succeeded",
+    )
+    first_evaluation = db.scalars(select(EvaluationRow).where(on_plan).order_by(EvaluationRow.id).limit(1)).one()
     metric = metric or first_evaluation.request["metrics"][0]
-    ranking_metric = _with_direction(db, runs, metric)
-    entries, scores = _entries_with_fold_scores(db, runs, metric)
-
-    ranks = ranks_of([entry.mean for entry in entries], ranking_metric)
-    for entry, rank in zip(entries, ranks, strict=True):
-        entry.rank = rank
-
     plan = PlanSummary(**first_evaluation.plan)
-    if plan.folds * plan.distinct_partitions == 1:
-        _mark_ruled_out(entries, runs, metric)
-    # Without an interval, the corrected test is not valid on this plan, and no model is shown to be behind.
-    elif len(entries) > 1 and any(entry.interval for entry in entries):
-        _mark_beaten(entries, np.array(scores), plan)
+    splits = plan.folds * plan.distinct_partitions
 
-    distinct_models = {run.model.fit_key for run in runs}
+    runs = _runs(db, on_plan, metric)
+    ranking = _ranking(runs, _with_direction(db, runs, metric), splits)
+    shown = ranking[part]
+
+    beaten: set[ModelKey] = set()
+    if splits == 1:
+        beaten = _ruled_out(db, on_plan, runs, metric)
+    # Without an interval, the corrected test is not valid on this plan, and no model is shown to be behind.
+    elif len(ranking) > 1 and any(run.interval_start is not None for run in runs):
+        beaten = _beaten(db, ranking, shown, metric, plan)
+
+    best_entries = describe_entries(db, ranking, ranking[:1], metric)
+    entries = describe_entries(db, ranking, shown, metric)
+    for entry, ranked in zip(entries, shown, strict=True):
+        entry.tied_with_best = ranked.key not in beaten
+
+    distinct_models = {run.fit_key for run in runs}
     return Leaderboard(
         fingerprint=fingerprint,
         target=first_evaluation.request["target"],
         metric=metric,
-        entries=sorted(entries, key=lambda entry: entry.rank),
-        entries_total=len(entries),
-        unranked=len(distinct_models) - len(entries),
+        entries=entries,
+        entries_total=len(ranking),
+        unranked=len(distinct_models) - len(ranking),
+        best_may_leak=any(entry.may_leak for entry in best_entries),
     )
+
+
+def _runs(db: Session, on_plan: ColumnElement[bool], metric: str) -> list[Run]:
+    """List the models of every evaluation that succeeded on this plan, oldest first."""
+    is_its_score = and_(
+        ScoreRow.evaluation_id == ModelRow.evaluation_id,
+        ScoreRow.position == ModelRow.position,
+        ScoreRow.metric == metric,
+    )
+    query = select(
+        ModelRow.evaluation_id,
+        ModelRow.position,
+        ModelRow.name,
+        ModelRow.fit_key,
+        ModelRow.dropped_after,
+        ModelRow.details["items_missing"].as_integer(),
+        ScoreRow.mean,
+        ScoreRow.folds_scored,
+        ScoreRow.details["interval", 0].as_float(),
+    )
+    query = query.join_from(ModelRow, EvaluationRow).outerjoin(ScoreRow, is_its_score).where(on_plan)
+    return [Run(*row) for row in db.execute(query.order_by(ModelRow.evaluation_id, ModelRow.position))]
 
 
 def _with_direction(db: Session, runs: list[Run], name: str) -> Metric:
@@ -149,101 +191,74 @@ def _with_direction(db: Session, runs: list[Run], name: str) -> Metric:
         metric.require_direction("rank models", remedy="Rank by another metric.", field="metric")
         return metric
 
-    for model, evaluation in runs:
-        score_row = db.get(ScoreRow, (evaluation.id, model.position, name))
-        if score_row is not None:
-            return replace(metric, has_direction=True, higher_is_better=score_view(score_row).higher_is_better)
+    for run in runs:
+        if run.folds_scored is not None:
+            score = score_view(db.get_one(ScoreRow, (run.evaluation_id, run.position, name)))
+            return replace(metric, has_direction=True, higher_is_better=score.higher_is_better)
     return metric
 
 
-def _runs_on_plan(db: Session, project: str, fingerprint: str) -> list[Run]:
-    """List the models of every evaluation that succeeded on this plan, oldest first."""
-    query = (
-        select(ModelRow, EvaluationRow)
-        .join(EvaluationRow)
-        .where(EvaluationRow.project == project, EvaluationRow.fingerprint == fingerprint)
-        .where(EvaluationRow.status == "succeeded")
-        .order_by(EvaluationRow.id, ModelRow.position)
-    )
-    return [Run(model, evaluation) for model, evaluation in db.execute(query)]
-
-
-def _entries_with_fold_scores(db: Session, runs: list[Run], metric: str) -> tuple[list[Entry], list[list[float]]]:
-    """Make an unranked entry for each distinct model, from its first run that has a score on every fold.
+def _ranking(runs: list[Run], metric: Metric, splits: int) -> list[Ranked]:
+    """Rank each distinct model by its first run that has a score on every fold and item, best first.
 
     Runs with the same `fit_key` are the same model, whatever they were named.
     """
-    run_counts = Counter(run.model.fit_key for run in runs)
-    scores_by_run = fold_scores(db, [(evaluation.id, model.position) for model, evaluation in runs], metric)
+    first_runs: dict[str, Run] = {}
+    means = []
+    for run in runs:
+        is_complete = run.folds_scored == splits and run.dropped_after is None and not run.items_missing
+        if is_complete and run.mean is not None and run.fit_key not in first_runs:
+            first_runs[run.fit_key] = run
+            means.append(run.mean)
 
-    entries = []
-    scores = []
-    listed_models = set()
-    for model, evaluation in runs:
-        run_scores = scores_by_run.get((evaluation.id, model.position))
-        if model.fit_key in listed_models or not run_scores or model.lacks_items:
-            continue
-        score_row = db.get(ScoreRow, (evaluation.id, model.position, metric))
-        if score_row is None or score_row.mean is None:
-            continue
-
-        score = score_view(score_row)
-        entry = Entry(
-            rank=0,
-            model=model.name,
-            estimator=evaluation.request["models"][model.position]["estimator"],
-            external=source_of(model).external,
-            evaluation_id=evaluation.id,
-            runs=run_counts[model.fit_key],
-            mean=score_row.mean,
-            fold_sd=score.fold_sd,
-            interval=score.interval,
-            tied_with_best=True,
-        )
-        entries.append(entry)
-        scores.append(run_scores)
-        listed_models.add(model.fit_key)
-    return entries, scores
+    run_counts = Counter(run.fit_key for run in runs)
+    ranking = []
+    for run, mean, rank in zip(first_runs.values(), means, ranks_of(means, metric), strict=True):
+        ranking.append(Ranked(run.evaluation_id, run.position, run.name, mean, rank, run_counts[run.fit_key]))
+    return sorted(ranking, key=lambda ranked: ranked.rank)
 
 
-def _mark_ruled_out(entries: list[Entry], runs: list[Run], metric: str) -> None:
-    """Clear `tied_with_best` on the entries that an evaluation has shown not to be best.
+def _ruled_out(db: Session, on_plan: ColumnElement[bool], runs: list[Run], metric: str) -> set[ModelKey]:
+    """Find the runs of the models that an evaluation has shown not to be best.
 
     One split gives no fold scores to test, so models that never met in an evaluation stay tied.
     """
-    fit_key_of_run = {(evaluation.id, model.name): model.fit_key for model, evaluation in runs}
-    ruled_out = set()
-    for model, evaluation in runs:
-        if evaluation.request["metrics"][0] == metric and model.details.get("could_be_best") is False:
-            ruled_out.add(model.fit_key)
-
-    for entry in entries:
-        entry.tied_with_best = fit_key_of_run[entry.evaluation_id, entry.model] not in ruled_out
+    decides_by_metric = EvaluationRow.request["metrics", 0].as_string() == metric
+    cannot_be_best = ModelRow.details["could_be_best"].as_boolean().is_(False)
+    query = select(ModelRow.fit_key).join(EvaluationRow).where(on_plan, decides_by_metric, cannot_be_best)
+    fit_keys = set(db.scalars(query))
+    return {(run.evaluation_id, run.position) for run in runs if run.fit_key in fit_keys}
 
 
-def _mark_beaten(entries: list[Entry], scores: Floats, plan: PlanSummary) -> None:
-    """Clear `tied_with_best` on the entries that the best one beats. `scores` has a row of fold scores for each entry.
+def _beaten(db: Session, ranking: list[Ranked], shown: list[Ranked], metric: str, plan: PlanSummary) -> set[ModelKey]:
+    """Find which of the shown models the best one beats.
 
-    The best was picked after the fact, so Holm's method counts all pairs, and not only those that are tested.
+    The best was picked after the fact, so Holm's method counts all pairs, and not only those that are tested. It
+    multiplies each p-value by about that count, so the other models matter only if a product is very close to alpha.
     """
-    ranks = [entry.rank for entry in entries]
-    best = int(np.argmin(ranks))
-    others = [index for index in range(len(entries)) if index != best]
+    best, *others = ranking
+    pair_count = math.comb(len(ranking), 2)
+    smallest_factor = pair_count - len(others) + 1
 
-    scale = np.abs(scores).max()
-    differences_from_best = [scores[index] - scores[best] for index in others]
-    p_values = [_p_value(differences, plan, scale=scale) for differences in differences_from_best]
-    pair_count = math.comb(len(entries), 2)
-    adjusted_p_values = holm(p_values, pair_count)
+    p_values = _p_values(db, best, shown, metric, plan)
+    if any(p_value * smallest_factor < ALPHA <= p_value * pair_count for p_value in p_values.values()):
+        p_values = _p_values(db, best, others, metric, plan)
 
-    for index, p_value in zip(others, adjusted_p_values, strict=True):
-        entries[index].tied_with_best = p_value >= ALPHA
+    adjusted = holm(list(p_values.values()), pair_count)
+    return {key for key, p_value in zip(p_values, adjusted, strict=True) if p_value < ALPHA}
 
 
-def _p_value(differences: Floats, plan: PlanSummary, *, scale: float) -> float:
+def _p_values(db: Session, best: Ranked, models: list[Ranked], metric: str, plan: PlanSummary) -> dict[ModelKey, float]:
+    """Test each of the models against the best."""
+    scores = fold_scores(db, [best.key, *(ranked.key for ranked in models)], metric)
+    best_scores = np.array(scores.pop(best.key))
+    return {key: _p_value(np.array(own_scores), best_scores, plan) for key, own_scores in scores.items()}
+
+
+def _p_value(scores: Floats, best_scores: Floats, plan: PlanSummary) -> float:
     """Run the two-sided corrected t test on the differences between two models' fold scores."""
-    if is_flat(differences, scale):
+    differences = scores - best_scores
+    if is_flat(differences, scale=np.abs([scores, best_scores]).max()):
         return 1.0
     test_to_train = plan.test_to_train or plan.test_size.mean / plan.train_size.mean
-    difference = corrected(differences, test_to_train=test_to_train, groups=plan.groups)
-    return 2 * min(difference.below(0), difference.above(0))
+    return corrected(differences, test_to_train=test_to_train, groups=plan.groups).p_value()

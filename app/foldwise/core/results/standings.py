@@ -30,11 +30,8 @@ NO_SHARED_ITEMS = Reason(code="no_shared_rows", message="It shares no item with 
 def ranks_of(means: Sequence[float], metric: Metric) -> list[int]:
     """Rank the means. Equal scores share a rank, and the next one is skipped."""
     merits = metric.sign * np.array(means)
-    ranks = []
-    for merit in merits:
-        is_better = merits > merit + TIE * abs(merit)
-        ranks.append(1 + int(is_better.sum()))
-    return ranks
+    not_better = np.searchsorted(np.sort(merits), merits + TIE * np.abs(merits), side="right")
+    return [1 + len(merits) - count for count in not_better.tolist()]
 
 
 def assign_ranks(models: Sequence[ModelSummary], metric: Metric) -> list[ModelResult]:
