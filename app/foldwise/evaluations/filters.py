@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from sqlalchemy import ColumnElement, Exists, Select, exists, or_, select
 
 from foldwise.datasets.tables import DatasetRow
+from foldwise.web.search import holds_word
 from foldwise.work.tables import EvaluationRow, ModelRow, TagRow
 
 
@@ -42,10 +43,10 @@ def _mentions(word: str) -> ColumnElement[bool]:
     return or_(
         EvaluationRow.id.icontains(word, autoescape=True),
         EvaluationRow.status.icontains(word, autoescape=True),
-        target.icontains(word, autoescape=True),
-        DatasetRow.name.icontains(word, autoescape=True),
-        EvaluationRow.models.any(ModelRow.name.icontains(word, autoescape=True)),
-        _has_tag(TagRow.value.icontains(word, autoescape=True)),
+        holds_word(target, word),
+        holds_word(DatasetRow.name, word),
+        EvaluationRow.models.any(holds_word(ModelRow.name, word)),
+        _has_tag(holds_word(TagRow.value, word)),
     )
 
 

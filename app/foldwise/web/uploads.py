@@ -55,7 +55,9 @@ async def _receive_form(request: Request, file: BinaryIO, allowed_fields: Collec
 
         upload = uploads[0]
         await run_in_threadpool(shutil.copyfileobj, upload.file, file, WRITE_BYTES)
-        return texts | {"filename": upload.filename or ""}
+        # Browsers and curl send a quote in a file's name as %22, and escape nothing else that a name is likely to hold.
+        filename = (upload.filename or "").replace("%22", '"')
+        return texts | {"filename": filename}
 
 
 async def _receive_body(request: Request, file: BinaryIO) -> None:
