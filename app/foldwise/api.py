@@ -14,8 +14,7 @@ from foldwise.evaluations import download_routes as downloads
 from foldwise.evaluations import routes as evaluations
 from foldwise.infra.services import Services
 from foldwise.operations import catalog, health, metrics, usage
-from foldwise.pages import routes as pages
-from foldwise.pages import sessions
+from foldwise.pages import dataset_routes, evaluation_routes, home, sessions
 from foldwise.pages.errors import ErrorPages
 from foldwise.report import routes as reports
 from foldwise.web import problems
@@ -43,7 +42,9 @@ ROUTERS = (
     usage.router,
     health.router,
     metrics.router,
-    pages.router,
+    home.router,
+    dataset_routes.router,
+    evaluation_routes.router,
     sessions.router,
 )
 

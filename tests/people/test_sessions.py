@@ -41,10 +41,15 @@ def test_no_page_reaches_another_projects_objects(service, key):
     dataset, stranger = evaluation["request"]["dataset_id"], session(service, service.key("stranger"))
 
     replies = [stranger.get(f"/datasets/{dataset}"), stranger.get(evaluation["links"]["report"])]
-    replies += [stranger.post(f"/evaluations/{evaluation['id']}/{action}") for action in ("again", "cancel")]
+    replies += [stranger.post(f"/evaluations/{evaluation['id']}/{action}") for action in ("again", "cancel", "delete")]
+    replies += [stranger.get(f"/evaluations/{evaluation['id']}/{action}") for action in ("share", "delete")]
+    replies.append(stranger.post(f"/evaluations/{evaluation['id']}/share", data={"expires_in": 60}))
+    replies += [stranger.get(f"/datasets/{dataset}{rest}") for rest in ("?target=y", "/evaluations", "/delete")]
+    replies += [stranger.post(f"/datasets/{dataset}/{action}", data={"newest": "z"}) for action in ("read", "delete")]
     replies.append(stranger.post(f"/datasets/{dataset}/evaluate", data={"target": "y"}))
 
-    assert [reply.status_code for reply in replies] == [404] * 5
+    assert [reply.status_code for reply in replies] == [404] * 14
+    assert ok(owner.get(f"/v1/evaluations/{evaluation['id']}"))["status"] == "queued"
     assert not any("secret" in one.text for one in [*replies, stranger.get("/"), stranger.get("/?q=csv")])
 
 
@@ -55,7 +60,8 @@ def test_a_session_does_no_more_than_its_key_and_ends_at_sign_out(service, key, 
     assert reader.post("/datasets", **upload).status_code == 403 and 'type="file"' not in reader.get("/").text
     assert writer.post("/datasets", **upload).headers["location"].startswith("/datasets/ds_")
     refused(writer.post("/v1/datasets", **upload), 401)
-    assert writer.post("/sign-in", data={"key": key, "back": "//other.test"}).headers["location"] == "/"
+    for back in ("//other.test", "//other.test?q=1", "/\\other.test", "/?q=1\r\nSet-Cookie: a=b"):
+        assert writer.post("/sign-in", data={"key": key, "back": back}).headers["location"] == "/"
     copied = {"Cookie": f"foldwise_session={writer.cookies['foldwise_session']}"}
     assert service.api.get("/", headers=copied).status_code == 200
     writer.post("/sign-out")

@@ -19,7 +19,9 @@ from foldwise_client.errors import Forbidden, Unauthorized
 SIGNED_LINKS = "/v1/shared/"
 PATHS_WITHOUT_KEY = (SIGNED_LINKS, "/sign-in", "/sign-out")
 READING_METHODS = ("GET", "HEAD")
-POSTS_THAT_STORE_NOTHING = re.compile(r"/v1/evaluations/preview|/v1/(evaluations|rankings)/[^/]+/report/link")
+POSTS_THAT_STORE_NOTHING = re.compile(
+    r"/v1/evaluations/preview|/v1/(evaluations|rankings)/[^/]+/report/link|/evaluations/[^/]+/share"
+)
 COOKIE = "foldwise_session"
 
 

@@ -4,6 +4,7 @@ from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
+from foldwise.datasets import originals
 from foldwise.datasets.files import folder_key
 from foldwise.datasets.tables import DatasetRow
 from foldwise.infra.database import lock
@@ -46,6 +47,7 @@ def delete(services: Services, db: Session, project: str, dataset_id: str) -> No
         remedy = f"Delete them first: GET /v1/evaluations?dataset_id={dataset_id} lists them."
         raise Conflict("dataset_in_use", f"Evaluations depend on {dataset_id}.", remedy=remedy) from error
     discard_unused_folder(services, db, project, row.table_id or row.id)
+    originals.forget(services, db, row.id)
 
 
 def folder_with_table(db: Session, project: str, table_hash: str | None) -> str | None:

@@ -63,10 +63,16 @@ def _problem_page(request: Request, problem: Problem, headers: Headers) -> Respo
     """Make the page for a problem, with its status and headers. A visitor without a key gets the form to sign in."""
     template = "sign_in.html" if problem.status == 401 else "error.html"
     # Signing in leads back to the page that was asked for. A form that was posted is no page to go back to.
-    back = route_path(request.scope) if request.method == "GET" else "/"
+    back = _address_of(request) if request.method == "GET" else "/"
     reply = page(request, template, problem.status, problem=problem, back=back, request_id=headers["x-request-id"])
 
     for name, value in headers.items():
         if not name.startswith("content-"):
             reply.headers[name] = value
     return reply
+
+
+def _address_of(request: Request) -> str:
+    path = route_path(request.scope)
+    query = request.scope["query_string"].decode("latin-1")
+    return f"{path}?{query}" if query else path

@@ -15,8 +15,8 @@ from foldwise_client.errors import Unauthorized
 
 router = APIRouter(include_in_schema=False)
 
-# After signing in, a browser is sent only to a path like this. Anything else could lead to another site.
-LOCAL_PATH = re.compile(r"(/[\w-]+)+", re.ASCII)
+# After signing in, a browser is sent only to such a path and query. Anything else could lead to another site.
+LOCAL_PATH = re.compile(r"(/|(/[\w-]+)+)(\?[!-~]*)?", re.ASCII)
 
 
 @router.get("/sign-in")

@@ -9,6 +9,7 @@ from jinja2 import pass_context
 from jinja2.runtime import Context
 from markupsafe import Markup, escape
 
+from foldwise.report.changes import change_in_words, values_in_words
 from foldwise.report.code_spans import pieces_of
 from foldwise_client.digits import figure, p_text
 
@@ -75,6 +76,7 @@ def counted(number: float, noun: str) -> str:
 
 
 FILTERS: dict[str, Callable[..., str]] = {
+    "change_in_words": change_in_words,
     "counted": counted,
     "figure": figure,
     "in_path": in_path,
@@ -86,4 +88,5 @@ FILTERS: dict[str, Callable[..., str]] = {
     "settings": settings,
     "steps": steps,
     "thousands": thousands,
+    "values_in_words": values_in_words,
 }

@@ -87,7 +87,7 @@ def create_evaluation_report_link(
     evaluation_id: EvaluationId, url: PublicURL, services: Service, call: IdempotentJSON, body: Lifetime = None
 ) -> Link:
     """A link that opens the report without a key until it expires, by default in a day."""
-    return _create_link(url, services, call, EvaluationRow, evaluation_id, body or LinkRequest())
+    return create_link(url, services, call, EvaluationRow, evaluation_id, body or LinkRequest())
 
 
 @router.post("/rankings/{ranking_id}/report/link", status_code=201)
@@ -95,7 +95,7 @@ def create_ranking_report_link(
     ranking_id: RankingId, url: PublicURL, services: Service, call: IdempotentJSON, body: Lifetime = None
 ) -> Link:
     """A link that opens the report without a key until it expires, by default in a day."""
-    return _create_link(url, services, call, RankingRow, ranking_id, body or LinkRequest())
+    return create_link(url, services, call, RankingRow, ranking_id, body or LinkRequest())
 
 
 @router.get("/shared/reports/{subject_id}", response_class=HTMLResponse)
@@ -119,7 +119,7 @@ def get_shared_report(
     return get_evaluation_report(subject_id, request, services, project, url, full=full)
 
 
-def _create_link(
+def create_link(
     url: str,
     services: Services,
     call: IdempotentCall,

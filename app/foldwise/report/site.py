@@ -1,6 +1,7 @@
 """What a page knows about its visitor."""
 
-from dataclasses import dataclass
+import secrets
+from dataclasses import dataclass, field
 from typing import Self
 
 from fastapi import Request
@@ -20,6 +21,8 @@ class Site:
     may_write: bool = False
     full_report_url: str | None = None
     """The address of this page with nothing left out."""
+    form_token: str = field(default_factory=secrets.token_hex)
+    """The page's forms send it, so that a double click or a reload does nothing twice."""
 
     @classmethod
     def of(cls, request: Request) -> Self:
