@@ -54,7 +54,21 @@ def survival_by_risk(data: ReportData, sample: PredictionSample) -> Chart:
     caption = "Each line is the Kaplan-Meier curve of a group of test rows. Further apart is better."
     if predicted.outputs.survival is not None:
         caption += " Rings are what the model predicted for the group, and should lie on its line."
-    return Chart(title, to_svg(axes, "Kaplan-Meier curves by predicted risk"), legend, caption)
+    answer = _gap_in_words(data, predicted.take(groups[0]), predicted.take(groups[-1]))
+    return Chart(title, to_svg(axes, "Kaplan-Meier curves by predicted risk"), legend, caption, answer=answer)
+
+
+def _gap_in_words(data: ReportData, highest: PredictedRows, lowest: PredictedRows) -> str:
+    """Say how many of the two outer groups had the event by one time, if both were followed so long."""
+    time = _time_to_draw(data)
+    of_highest = _share_with_event(highest, time)
+    of_lowest = _share_with_event(lowest, time)
+    if of_highest is None or of_lowest is None:
+        return ""
+    return (
+        f"By {data.request.target} = {spell_label(time)}, an estimated {of_highest:.0%} of the {len(highest.truth):,} "
+        f"rows of highest risk had the event, against {of_lowest:.0%} of the {len(lowest.truth):,} of lowest risk."
+    )
 
 
 def calibration_at_time(data: ReportData, sample: PredictionSample) -> Chart:
@@ -110,12 +124,17 @@ def _calibration_points(predicted: PredictedRows, time: float) -> tuple[list[flo
     shares = []
     for rows in _equal_groups(forecast, bins):
         group = predicted.take(rows)
-        lasting = float(_observed(group.row_data).at(time))
-        # Nothing is known of a group whose last rows were censored before the time.
-        if group.truth.max() >= time or lasting == 0:
+        share = _share_with_event(group, time)
+        if share is not None:
             forecasts.append(float(group.mean(forecast[rows])[0]))
-            shares.append(1 - lasting)
+            shares.append(share)
     return forecasts, shares
+
+
+def _share_with_event(group: PredictedRows, time: float) -> float | None:
+    """Estimate the share that had the event by the time. It is unknown if the last rows were censored before it."""
+    lasting = float(_observed(group.row_data).at(time))
+    return 1 - lasting if group.truth.max() >= time or lasting == 0 else None
 
 
 def _equal_groups(values: Floats, count: int) -> list[Ints]:
