@@ -406,3 +406,34 @@ def test_columns_that_were_measured_during_follow_up_are_leaks():
 
     assert {finding["evidence"]["column"] for finding in found} == {"relapse", "has_autopsy"}
     assert not findings(offline.preview(PATIENTS, event="event", cv=QUICK), "possible_leak")
+
+
+def test_a_segment_or_a_test_table_that_was_followed_for_less_time_is_found():
+    table = patients(600)
+    is_cut_short = (table.arm == "c") & (table.y > 3) & (table.index % 8 > 0)
+    table = table.assign(y=table.y.mask(is_cut_short, 3), event=table.event.mask(is_cut_short, 0))
+    request = SCORED | {"models": [BASELINE], "metrics": ["concordance", "integrated_brier"], "cv": QUICK}
+
+    def found(**segments):
+        preview = offline.preview(table, analyses={"segments": {"columns": ["arm"], **segments}}, **request)
+        return findings(preview, "censoring_differs")
+
+    final_fit = {"test_dataset_id": offline.upload(table.query("arm == 'c'"))["id"]}
+    evaluation = offline.evaluate(table.query("arm != 'c'"), analyses={"final_fit": final_fit}, **request)
+
+    assert not found()
+    assert "The rows whose 'arm' is" in found(metrics=["integrated_brier"])[0]["message"]
+    assert "The rows of the test table" in findings(evaluation["result"], "censoring_differs")[0]["message"]
+
+
+def test_a_segment_whose_few_events_are_all_ranked_first_is_not_sure_of_it():
+    few = pd.DataFrame({"x": [9, 8] + [0] * 98, "arm": "few", "y": [1, 2] + [20] * 98, "event": [1, 1] + [0] * 98})
+    models = [{"name": "by_x", "columns": {"prediction": "x"}}]
+
+    evaluation = offline.evaluate(
+        pd.concat([PATIENTS, few]), event="event", models=models, analyses={"segments": {"columns": ["arm"]}}
+    )
+
+    [segment] = [one for one in evaluation["result"]["analyses"]["segments"]["segments"] if one["value"] == "few"]
+    concordance = segment["metrics"]["by_x"]["concordance"]
+    assert concordance["value"] == 1 and concordance["interval"][0] < 0.6

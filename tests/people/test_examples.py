@@ -46,6 +46,8 @@ def as_a_reader(embedded, tmp_path, monkeypatch):
         ("client.md", "Did you mean 'target'?"),
         ("report.md", "/v1/shared/"),
         ("pipelines.md", "ranks first"),
+        ("decisions.md", "on 100% of the test rows"),
+        ("survival.md", "linear beats baseline"),
         ("promotion.md", "3 production"),
     ],
 )

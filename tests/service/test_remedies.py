@@ -562,7 +562,7 @@ def submit(dataset, request, *, fits, test_table=None):
 def accept(dataset, request):
     """Resolve the request as a submission does, which raises any refusal."""
     fields = {name: value for name, value in request.items() if name != "history"}
-    resolve(dataset.table, EvaluationRequest(dataset_id="", target="y", **fields), Limits())
+    resolve(dataset.table, EvaluationRequest(dataset_id="", **{"target": "y"} | fields), Limits())
 
 
 def by_hand(case, remedy, request):

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, StrictBool, StrictFloat, StrictInt
 from foldwise_client.schemas.common import Request
 
 LONGEST_NAME = 100
-TIME_OF_METRIC = re.compile(r"\(time=(\+?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,2})?)\)")
+TIME_OF_METRIC = re.compile(r"\(time=(\+?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\)")
 
 Task = Literal["classification", "regression", "scores", "survival"]
 Name = Annotated[str, Field(min_length=1, max_length=LONGEST_NAME)]

@@ -22,6 +22,12 @@ def effect_of_one_row(
     metric: Metric, predicted: PredictedRows, layout: SegmentedRows, effective_rows: Floats
 ) -> Floats:
     """Measure how far apart one further row could put each score, by going as well or as badly as a row can."""
+    if metric.pair_sides is not None:
+        # One more row on the rarer side of the pairs could be in order with all the others, or with none.
+        weights_by_side = [layout.single_rows.add_up(predicted.weights * side) for side in metric.pair_sides(predicted)]
+        counts = [np.nan_to_num(layout.single_rows.effective_count(weights)) for weights in weights_by_side]
+        return np.asarray(1 / (np.min(counts, axis=0) + 1))
+
     if not (predicted.task.predicts_classes or _ranks_amounts(metric, predicted)):
         # An amount without bounds has no worst row.
         width = metric.range(predicted.task).width

@@ -99,7 +99,9 @@ def final_fit_findings(answer: FinalFitResult, outcome: Outcome) -> Iterator[Fin
         yield from findings_on_test(experiment, outcome.table, test_table, answer, outcome.scores[answer.model])
     if test_table is not None and answer.scores:
         test_rows = outcomes_on_test(experiment, test_table)
-        yield from unlike_censoring(experiment, experiment.targets.row_data, test_rows, "the final fit")
+        training_rows = experiment.targets.row_data
+        place = "The rows of the test table"
+        yield from unlike_censoring(experiment, training_rows, test_rows, place=place, metrics=list(answer.scores))
 
 
 def _future_unknown(outcome: Outcome, model: str) -> Finding:

@@ -34,14 +34,14 @@ SURVIVAL_METRICS = [
     _of_ranking(
         survival.harrell_pairs,
         name="concordance",
-        description="Harrell's C: how often, of two rows, the one whose event came first had the higher risk.",
+        description="How often, of two rows, the one whose event came first had the higher risk (Harrell's C).",
         formula_template="concordance(y, out, w)",
         undefined=Undefined("no_events", "No test row had an event that another test row outlasted."),
     ),
     _of_ranking(
         survival.uno_pairs,
         name="concordance_ipcw",
-        description="Uno's C: `concordance` up to the last of `survival_times`, corrected for censoring.",
+        description="`concordance` up to the last of `survival_times`, corrected for censoring (Uno's C).",
         formula_template="concordance_ipcw(y, out, w)",
         uses_censoring=True,
         needs_early_event=True,

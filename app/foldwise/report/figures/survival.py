@@ -18,7 +18,7 @@ CURVE_POINTS = 400
 # A curve is drawn for as long as this many of its rows are still followed.
 FEWEST_AT_RISK = 5
 MOST_BINS = 10
-EVENTS_PER_BIN = 15
+EVENTS_PER_BIN = 30
 
 
 def survival_by_risk(data: ReportData, sample: PredictionSample) -> Chart:

@@ -1,10 +1,12 @@
-"""Findings about censored durations: a regression that ignores their censoring, and folds that are censored unalike."""
+"""Findings about censored durations: a regression that ignores their censoring, and rows that are censored unalike."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 
 import numpy as np
 
-from foldwise.core.data.arrays import Floats
+from foldwise.core.data.arrays import Floats, Ints
 from foldwise.core.data.finding_kinds import finding_kind
 from foldwise.core.data.row_data import RowData
 from foldwise.core.data.survival_curves import censoring_curve
@@ -24,6 +26,7 @@ FEWEST_ROWS_AT_END = 10
 # The chances of being followed must differ by this factor, and by more than luck explains.
 LARGEST_RATIO = 1.25
 STANDARD_ERRORS = 4
+MOST_PARTS = 20
 
 censored_target = finding_kind(
     "censored_target",
@@ -35,7 +38,7 @@ censored_target = finding_kind(
 censoring_differs = finding_kind(
     "censoring_differs",
     "warning",
-    "Test rows were followed for much longer or shorter than the training rows.",
+    "The rows of a fold, a segment or a test table were followed for much longer or shorter than the training rows.",
     tasks=["survival"],
 )
 
@@ -44,8 +47,9 @@ def censoring_findings(table: Table, experiment: Experiment) -> Iterator[Finding
     task = experiment.targets.task
     if censored_target.applies_to(task):
         yield from _censored_target(table, experiment)
-    if censoring_differs.applies_to(task) and not experiment.is_one_test_set:
-        yield from _folds_censored_unalike(experiment)
+    if censoring_differs.applies_to(task):
+        yield from islice(_unlike_folds(experiment), 1)
+        yield from islice(_unlike_segments(table, experiment), 1)
 
 
 # A regression on a duration
@@ -110,41 +114,79 @@ def _as_survival(experiment: Experiment, name: str, values: Values) -> Finding:
 # Test rows that are censored otherwise than the training rows
 
 
-def _folds_censored_unalike(experiment: Experiment) -> Iterator[Finding]:
-    row_data = experiment.targets.row_data
-    for fold in range(experiment.plan.folds):
-        train, test = experiment.plan.split(fold)
-        for finding in unlike_censoring(experiment, row_data.take(train), row_data.take(test), f"fold {fold}"):
-            yield finding
-            return
-
-
-def unlike_censoring(experiment: Experiment, training: RowData, test: RowData, place: str) -> Iterator[Finding]:
+def unlike_censoring(
+    experiment: Experiment, training: RowData, test: RowData, *, place: str, metrics: Sequence[str]
+) -> Iterator[Finding]:
     """Warn if the training rows' censoring curve does not describe the test rows, at the latest time that is scored."""
-    metrics = [METRICS[name] for name in experiment.request.metrics if METRICS[name].uses_censoring]
-    if not metrics:
+    names = [name for name in metrics if METRICS[name].uses_censoring]
+    if not names:
         return
 
     last_time = experiment.targets.task.survival_times[-1]
-    time = max(metric.argument_values.get("time", last_time) for metric in metrics)
+    time = max(METRICS[name].argument_values.get("time", last_time) for name in names)
     in_training, training_variance = _followed_beyond(training, time)
     in_test, test_variance = _followed_beyond(test, time)
 
     is_far = max(in_training, in_test) > LARGEST_RATIO * min(in_training, in_test)
     is_sure = abs(in_training - in_test) > STANDARD_ERRORS * np.sqrt(training_variance + test_variance)
-    if not (is_far and is_sure):
-        return
+    if is_far and is_sure:
+        yield censoring_differs(
+            f"{place} have a {in_test:.0%} chance of being followed up to {spell_label(time)}, but their scores are "
+            f"corrected for censoring as if it were {in_training:.0%}. That biases their {in_words(names)}.",
+            remedy="Score earlier times, in `survival_times` and in any metric's own time, or go by concordance.",
+            time=time,
+            followed=in_test,
+            followed_as_assumed=in_training,
+            metrics=names,
+        )
 
-    names = [metric.name for metric in metrics]
-    yield censoring_differs(
-        f"In {place}, a test row has a {in_test:.0%} chance of being followed up to {spell_label(time)}, and a "
-        f"training row {in_training:.0%}. Censoring is corrected for as in training, which biases {in_words(names)}.",
-        remedy="Score earlier times, in `survival_times` and in any metric's own time, or go by concordance.",
-        time=time,
-        followed_in_test=in_test,
-        followed_in_training=in_training,
-        metrics=names,
-    )
+
+def _unlike_folds(experiment: Experiment) -> Iterator[Finding]:
+    if experiment.is_one_test_set:
+        return
+    row_data = experiment.targets.row_data
+    metrics = experiment.request.metrics
+    for fold in range(experiment.plan.folds):
+        train, test = experiment.plan.split(fold)
+        place = f"The test rows of fold {fold}"
+        yield from unlike_censoring(experiment, row_data.take(train), row_data.take(test), place=place, metrics=metrics)
+
+
+def _unlike_segments(table: Table, experiment: Experiment) -> Iterator[Finding]:
+    """A segment is scored by the censoring curve of all the training rows, too."""
+    row_data = experiment.targets.row_data
+    for name, metrics in _metrics_by_segment_column(experiment).items():
+        values = table.values(name).take(experiment.targets.rows)
+        for description, rows in _parts_of(values):
+            place = f"The rows whose {quoted(name)} is {description}"
+            yield from unlike_censoring(experiment, row_data, row_data.take(rows), place=place, metrics=metrics)
+
+
+def _metrics_by_segment_column(experiment: Experiment) -> dict[str, list[str]]:
+    request = experiment.request
+    analyses = request.analyses
+    by_column: dict[str, list[str]] = defaultdict(list)
+    for name in chain.from_iterable(analyses.segments.crossings if analyses.segments else []):
+        by_column[name] += analyses.segment_metrics or request.metrics[:1]
+    if analyses.heterogeneity:
+        by_column[analyses.heterogeneity.column] += request.metrics
+    for rule in request.gate.rules if request.gate else []:
+        if rule.segment_column:
+            by_column[rule.segment_column].append(rule.metric)
+    return {name: list(dict.fromkeys(metrics)) for name, metrics in by_column.items()}
+
+
+def _parts_of(values: Values) -> Iterator[tuple[str, Ints]]:
+    """Give the rows of a column's commonest values, or of its two ends if it holds many numbers or dates."""
+    present = np.flatnonzero(~values.missing)
+    distinct_values, counts = np.unique(values.data[present], return_counts=True)
+    if values.type != "category" and len(distinct_values) > MOST_PARTS:
+        low, high = np.quantile(values.data[present], [0.25, 0.75])
+        yield "in its lowest quarter", np.flatnonzero(values.data <= low)
+        yield "in its highest quarter", np.flatnonzero(values.data >= high)
+        return
+    for value in distinct_values[np.argsort(-counts)[:MOST_PARTS]]:
+        yield quoted(values.spell(value)), np.flatnonzero(values.data == value)
 
 
 def _followed_beyond(rows: RowData, time: float) -> tuple[float, float]:
