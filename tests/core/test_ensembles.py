@@ -231,6 +231,22 @@ def test_a_member_that_fails_only_on_the_inner_folds_gets_no_weight_and_a_warnin
     assert "far failed only on the inner folds" in findings(with_it, "member_left_out")[0]["message"]
 
 
+def test_few_groups_get_fewer_inner_folds_or_a_refusal():
+    request = {
+        "features": FEATURES,
+        "models": [*REGRESSORS, ENSEMBLE],
+        "group": "site",
+        "cv": {"folds": 2, "repeats": 1},
+    }
+
+    preview = offline.preview(table().assign(site=np.arange(120) % 6), **request)
+    refusal = offline.refusal(table().assign(site=np.arange(120) % 2), **request)
+
+    # Two members on two splits, whose training rows hold three groups.
+    assert preview["fits_with_tuning"] == 2 * 2 * (1 + 3)
+    assert refusal.message.startswith("ensemble needs inner folds") and "leave out ensemble" in refusal.remedy
+
+
 def test_an_ensemble_fails_with_its_last_member():
     far = [{"estimator": "KNeighborsRegressor", "params": {"n_neighbors": count}} for count in (998, 999)]
 

@@ -19,7 +19,7 @@ from foldwise.core.models.spec import ModelSpec
 from foldwise.core.scoring.catalog import METRICS
 from foldwise.core.scoring.metric import Metric
 from foldwise.core.scoring.training_rows import TrainingRows
-from foldwise.core.splitting.inner import InnerFolds
+from foldwise.core.splitting.inner import InnerFolds, possible_nested_folds
 from foldwise.core.splitting.plan import Plan
 from foldwise.core.tasks.targets import Targets
 from foldwise_client.schemas.evaluations import PlanSummary, Sizes
@@ -176,14 +176,13 @@ class Experiment:
         """Whether the other outer folds can serve as inner folds."""
         return not self.resampling.forward and self.plan.trains is None and self.plan.folds >= 3
 
-    @property
+    @cached_property
     def out_of_fold_plan(self) -> InnerFolds:
         """The inner folds on which training rows are predicted: shared ones, unless nested ones take fewer fits."""
-        nested = InnerFolds()
         shared_fits_per_split = (self.plan.folds - 1) / 2
-        if self.can_share_folds and shared_fits_per_split <= nested.folds:
+        if self.can_share_folds and shared_fits_per_split <= InnerFolds().folds:
             return InnerFolds(shared=True)
-        return nested
+        return possible_nested_folds(self.targets, self.request.cv, self.plan)
 
     def out_of_fold_fits(self, model: Model) -> float:
         """Count the fits that predict one split's training rows for a model. A shared one counts half."""

@@ -4,6 +4,7 @@ These inner splits inherit stratification, groups and time order from the outer 
 """
 
 import json
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -16,8 +17,10 @@ from foldwise.core.splitting.partitions import holdouts, k_folds
 from foldwise.core.splitting.plan import UNTESTED, Plan
 from foldwise.core.splitting.schemes import SCHEMES
 from foldwise.core.tasks.targets import Targets
+from foldwise_client.errors import Invalid
 from foldwise_client.schemas.requests import Model
 
+FEWEST_FOLDS = 2
 # The fields of `tune` that describe folds of its own.
 FOLD_OPTIONS = {"folds", "shuffle", "seed", "stratify", "splitter"}
 
@@ -82,6 +85,25 @@ def inner_plan_of(targets: Targets, cv: ResolvedCV, inner: InnerFolds, plan: Pla
     repeat = index // plan.folds
     outer_fold = plan.test_fold[repeat, train]
     return inner_plan(targets.take(train), cv, inner, outer_fold)
+
+
+def possible_nested_folds(targets: Targets, cv: ResolvedCV, plan: Plan) -> InnerFolds:
+    """Give the default inner folds, or fewer of them if the training rows hold too few groups or timestamps.
+
+    Only the first repeat is looked at, so that the answer does not depend on how many there are.
+    """
+    tightest = {int(plan.train_sizes[: plan.folds].argmin())}
+    if targets.group is not None:
+        _, first_row_of_group = np.unique(targets.group, return_index=True)
+        plan_of_groups = Plan(plan.test_fold[:1, first_row_of_group], plan.folds)
+        tightest.add(int(plan_of_groups.test_sizes.argmax()))
+
+    for count in range(InnerFolds().folds, FEWEST_FOLDS, -1):
+        with suppress(Invalid):
+            for split in tightest:
+                inner_plan_of(targets, cv, InnerFolds(count), plan, split)
+            return InnerFolds(count)
+    return InnerFolds(FEWEST_FOLDS)
 
 
 def validation_split(training: Targets, cv: ResolvedCV, fraction: float) -> tuple[Ints, Ints]:

@@ -24,10 +24,30 @@ def check_derived_plans(experiment: Experiment) -> None:
 
     for inner_folds, field in _inner_folds_in_use(experiment).items():
         try:
-            for split in _tightest_splits(experiment):
-                inner_plan_of(experiment.targets, experiment.request.cv, inner_folds, experiment.plan, split)
+            _check_inner_folds(experiment, inner_folds)
         except Invalid as error:
             raise _placed(error, "Inside the training rows", field=field) from error
+    _check_out_of_fold_plan(experiment)
+
+
+def _check_inner_folds(experiment: Experiment, inner_folds: InnerFolds) -> None:
+    for split in _tightest_splits(experiment):
+        inner_plan_of(experiment.targets, experiment.request.cv, inner_folds, experiment.plan, split)
+
+
+def _check_out_of_fold_plan(experiment: Experiment) -> None:
+    """Check the inner folds on which training rows are predicted. No field of the request can change their number."""
+    model = next((model for model in experiment.request.models if model.needs_inner_predictions), None)
+    if model is None:
+        return
+
+    try:
+        _check_inner_folds(experiment, experiment.out_of_fold_plan)
+    except Invalid as error:
+        field = f"models.{experiment.request.position(model.name)}"
+        refusal = _placed(error, f"{model.name} needs inner folds, and inside the training rows", field=field)
+        refusal.remedy = f"Set `cv` so that every fold has more to train on, or leave out {model.name}."
+        raise refusal from error
 
 
 def _check_variants(experiment: Experiment) -> None:
@@ -48,8 +68,6 @@ def _inner_folds_in_use(experiment: Experiment) -> dict[InnerFolds, str]:
         if inner_folds is not None and inner_folds.splitter is None:
             option = "tune.folds" if model.tune else "threshold"
             fields[inner_folds] = f"models.{position}.{option}"
-        if model.needs_inner_predictions:
-            fields.setdefault(experiment.out_of_fold_plan, f"models.{position}")
     return fields
 
 
