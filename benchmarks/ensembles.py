@@ -72,7 +72,7 @@ def trial(task, seed):
 
 def main(tables):
     print("| Task | Tables | Said to beat the baseline | Loss over the baseline's | With weights from the test rows |")
-    print("|---|--:|--:|--:|--:|")
+    print("| --- | --- | --- | --- | --- |")
     for task in TASKS:
         wins, honest, flattered = np.array([trial(task, seed) for seed in range(tables)]).T
         print(f"| {task} | {tables} | {wins.sum():.0f} | {honest.mean():.3f} | {flattered.mean():.3f} |", flush=True)

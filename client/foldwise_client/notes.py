@@ -166,10 +166,10 @@ def _final_fit_lines(final_fit: FinalFitResult | None) -> list[str]:
     settings = [f"{name}={value}" for name, value in final_fit.params.items()]
     if final_fit.threshold is not None:
         settings.append(f"threshold {figure(final_fit.threshold)}")
-    if final_fit.weights:
-        settings.append(f"the weights {weights_in_words(final_fit.weights)}")
     with_settings = f", with {', '.join(settings)}" if settings else ""
     lines = [f"{final_fit.model}, on all rows{with_settings}."]
+    if final_fit.weights:
+        lines.append(f"Its weights: {weights_in_words(final_fit.weights)}.")
     if final_fit.forecast_steps:
         lines.append(f"It forecast each series up to step {final_fit.forecast_steps}. The final predictions hold that.")
 

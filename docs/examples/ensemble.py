@@ -1,5 +1,3 @@
-"""Score a weighted mean of three models honestly, and take it away as a scikit-learn object."""
-
 from sklearn.datasets import load_diabetes
 
 import foldwise
@@ -11,11 +9,10 @@ models = {
     "trees": {"estimator": "ExtraTreesRegressor", "params": {"n_estimators": 30, "min_samples_leaf": 3}},
     "ensemble": {"ensemble": {}},
 }
+final_fit = {"final_fit": {"model": "ensemble"}}
 
-with foldwise.Client() as client:
-    final_fit = {"final_fit": {"model": "ensemble"}}
-    evaluation = client.evaluate(table, "target", models=models, cv={"repeats": 3}, analyses=final_fit)
-    print(evaluation)
+client = foldwise.Client()
+evaluation = client.evaluate(table, "target", models=models, cv={"repeats": 3}, analyses=final_fit)
+print(evaluation)
 
-    model = client.pipeline(evaluation).fit(table, table["target"])
-    print(model.predict(table.head(3)))
+model = client.pipeline(evaluation).fit(table, table["target"])  # a VotingRegressor

@@ -1,6 +1,8 @@
 """An ensemble through the service: its report, its script, its model to take away, and the reuse of its fits."""
 
+import re
 import runpy
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from tests.core.test_ensembles import CLASSIFIERS, ENSEMBLE, FEATURES, REGRESSOR
 from tests.support.api import refused
 from tests.support.scripts import assert_reproduced
 
+DOCS = Path(__file__).parents[2] / "docs"
 QUICK = {"features": FEATURES, "cv": {"folds": 3, "repeats": 1}}
 
 
@@ -60,3 +63,15 @@ def test_the_command_line_adds_an_ensemble_and_prints_its_weights(embedded, tmp_
 
     assert main(["evaluate", str(tmp_path / "table.csv"), *flags.split()]) == 0
     assert "ensemble, as a mean over the folds: near 0." in capsys.readouterr().out
+
+
+@pytest.mark.full
+def test_the_manuals_ensemble_runs_and_is_the_example_script(embedded, monkeypatch, capsys):
+    monkeypatch.setenv("FOLDWISE_URL", embedded.url)
+    section = (DOCS / "best-model.md").read_text(encoding="utf-8").partition("## An ensemble")[2]
+    recipe, with_weights = re.findall(r"^```python\n(.*?)^```", section, re.DOTALL | re.MULTILINE)[:2]
+
+    exec(recipe + with_weights, {})
+
+    assert recipe == (DOCS / "examples" / "ensemble.py").read_text()
+    assert "Its weights: linear 0." in capsys.readouterr().out
