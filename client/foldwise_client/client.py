@@ -205,8 +205,7 @@ class Client(Resources, Results):
         if types:
             params["types"] = json.dumps(types)
 
-        with open_table(data) as file:
-            dataset = self._connection.json("POST", "datasets", params=params, file=file, idempotency_key=upload_key)
+        dataset = self._send_table(data, params, upload_key)
         return str(dataset["id"])
 
 

@@ -5,6 +5,7 @@ pandas and polars are optional, and are imported only when a frame is asked for.
 
 import io
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,10 +13,13 @@ from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryFile
 from types import ModuleType
-from typing import IO, Any, Literal, Protocol
+from typing import IO, Any, Literal, NoReturn, Protocol
 
 from foldwise_client.arrow import to_arrow, to_pandas
 from foldwise_client.errors import Invalid, quoted
+from foldwise_client.parts import COPY_BYTES, pack_parts, parts_among
+
+URL_START = re.compile(r"[A-Za-z][A-Za-z0-9]+://")
 
 LibraryName = Literal["pandas", "polars"]
 
@@ -27,14 +31,21 @@ class Frame(Protocol):
     def columns(self) -> Any: ...
 
 
-TableSource = str | os.PathLike[str] | Frame
+TableSource = str | os.PathLike[str] | IO[bytes] | IO[str] | Frame
+"""A file, a folder of Parquet parts, an address such as s3://bucket/key, an open file, or a frame."""
+
+
+def is_address(table: object) -> bool:
+    """Say whether the table is named by a URL, from which the service is to copy it."""
+    return isinstance(table, str) and URL_START.match(table) is not None
 
 
 def file_name_of(table: TableSource) -> str | None:
     """Give the name of a table's file. A frame has none."""
-    if not isinstance(table, str | os.PathLike):
+    path = getattr(table, "name", None) if _is_open_file(table) else table
+    if not isinstance(path, str | os.PathLike):
         return None
-    name = Path(table).name
+    name = Path(path).name
     # A file's name may hold bytes that are not UTF-8, which no URL can carry.
     return name.encode(errors="replace").decode()
 
@@ -42,14 +53,46 @@ def file_name_of(table: TableSource) -> str | None:
 @contextmanager
 def open_table(table: TableSource) -> Iterator[IO[bytes]]:
     """Open the table as a file that a retry can read again. A frame becomes Parquet, without its index."""
-    if isinstance(table, str | os.PathLike):
+    if isinstance(table, str | os.PathLike) and not Path(table).is_dir():
         with open_file(Path(table)) as file:
             yield file
-    else:
-        with TemporaryFile() as file:
+        return
+
+    with TemporaryFile() as file:
+        if isinstance(table, str | os.PathLike):
+            _pack_folder(Path(table), file)
+        elif _is_open_file(table):
+            _copy_rest(table, file)
+        else:
             _write_parquet(table, file)
-            file.flush()
-            yield file
+        file.flush()
+        yield file
+
+
+def _is_open_file(table: object) -> bool:
+    # A frame may have a column that is named `read`.
+    return not hasattr(table, "columns") and hasattr(table, "read")
+
+
+def _copy_rest(source: Any, file: IO[bytes]) -> None:
+    """Copy an open file from where it stands. Text is written as UTF-8."""
+    while block := source.read(COPY_BYTES):
+        file.write(block.encode() if isinstance(block, str) else block)
+    if not file.tell():
+        message = "There is nothing left to read in the open file."
+        raise Invalid("empty_file", message, remedy="Rewind it with seek(0), or open it again.")
+
+
+def _pack_folder(folder: Path, file: IO[bytes]) -> None:
+    paths = []
+    for parent, _, names in os.walk(folder, onerror=_refuse_unreadable, followlinks=True):
+        paths += [Path(parent, name).relative_to(folder).as_posix() for name in names]
+    pack_parts(parts_among(paths), lambda part: open_file(folder / part), file)
+
+
+def _refuse_unreadable(error: OSError) -> NoReturn:
+    message = f"Cannot read {quoted(str(error.filename))}: {error.strerror}."
+    raise Invalid("unreadable_file", message, remedy="Check the path.") from None
 
 
 def open_file(path: Path) -> IO[bytes]:
@@ -57,15 +100,14 @@ def open_file(path: Path) -> IO[bytes]:
     try:
         file = path.open("rb")
     except OSError as error:
-        message = f"Cannot read {quoted(str(path))}: {error.strerror}."
-        raise Invalid("unreadable_file", message, remedy="Check the path.") from None
+        _refuse_unreadable(error)
     if not file.seekable():
         file.close()
         raise Invalid("unreadable_file", f"{quoted(str(path))} is a pipe.", remedy="Save it to a file first.")
     return file
 
 
-def _write_parquet(frame: Frame, file: IO[bytes]) -> None:
+def _write_parquet(frame: object, file: IO[bytes]) -> None:
     # Told apart by their methods, so that neither library is imported here.
     if hasattr(frame, "write_parquet"):
         frame.write_parquet(file)
@@ -74,7 +116,7 @@ def _write_parquet(frame: Frame, file: IO[bytes]) -> None:
         parquet.write_table(to_arrow(frame), file)
     else:
         message = f"A {type(frame).__name__} is not a table."
-        raise Invalid("not_a_table", message, remedy="Give a path, or a pandas or polars DataFrame.")
+        raise Invalid("not_a_table", message, remedy="Give a path, an open file, or a pandas or polars DataFrame.")
 
 
 def import_parquet() -> ModuleType:

@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, Literal, overload
 
-from foldwise_client.frames import TableSource, file_name_of, open_table
+from foldwise_client.frames import TableSource, file_name_of, is_address, open_table
 from foldwise_client.schemas.catalog import Catalog
 from foldwise_client.schemas.datasets import BriefDataset, Dataset
 from foldwise_client.schemas.usage import Usage
@@ -26,15 +27,23 @@ class Resources(Session):
         return Usage.model_validate(reply)
 
     def upload(self, table: TableSource, *, name: str | None = None, **overrides: Any) -> Dataset:
-        """Upload a table. `overrides` say how to read it, such as `delimiter=";"` or `types={"zip": "category"}`."""
+        """Upload a file, an open file, a folder of Parquet parts or a frame, or have s3://bucket/key copied.
+
+        `overrides` say how to read it, such as `delimiter=";"` or `types={"zip": "category"}`.
+        """
         params = {}
         for option, value in overrides.items():
             params[option] = json.dumps(value) if isinstance(value, dict | list) else value
         params["name"] = name or file_name_of(table)
+        return Dataset.model_validate(self._send_table(table, params))
 
+    def _send_table(self, table: TableSource, params: dict[str, Any], idempotency_key: str | None = None) -> Any:
+        """Make a dataset of the table's bytes, or have the service copy it from its address."""
+        post = partial(self._connection.json, "POST", "datasets", idempotency_key=idempotency_key)
+        if is_address(table):
+            return post(params=params | {"source": table})
         with open_table(table) as file:
-            reply = self._connection.json("POST", "datasets", params=params, file=file)
-        return Dataset.model_validate(reply)
+            return post(params=params, file=file)
 
     def dataset(self, dataset: Dataset | str) -> Dataset:
         reply = self._connection.json("GET", "datasets", id_of(dataset))

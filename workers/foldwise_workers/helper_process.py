@@ -15,6 +15,7 @@ QUIET_SECONDS = 1
 CALLED_MODULES = (
     "foldwise.comparisons.pairs",
     "foldwise.datasets.reading",
+    "foldwise.datasets.references",
     "foldwise.evaluations.resolving",
     "foldwise.predictions.external",
 )

@@ -24,7 +24,7 @@ from foldwise.cli.evaluate_request import (
 from foldwise_client.client import Client
 from foldwise_client.display import Evaluation
 from foldwise_client.errors import Conflict, FoldwiseError, Invalid, quoted, unknown
-from foldwise_client.frames import open_file
+from foldwise_client.frames import is_address, open_file
 from foldwise_client.schemas.datasets import Dataset
 from foldwise_client.schemas.requests import EvaluationRequest
 from foldwise_client.terminal import printable
@@ -61,8 +61,8 @@ def evaluate(arguments: Namespace) -> int:
 def _check_files(arguments: Namespace) -> None:
     """Refuse a table that cannot be read, and a file that could not be written."""
     for table in (arguments.file, arguments.test_table):
-        if table:
-            open_file(table).close()
+        if table and not is_address(table) and not Path(table).is_dir():
+            open_file(Path(table)).close()
 
     outputs = {
         "--report": arguments.report,
@@ -172,7 +172,7 @@ def _with_threshold(models: list[dict[str, Any]], threshold: object) -> list[dic
     return [model | {"threshold": threshold} if model in takers or not takers else model for model in models]
 
 
-def _upload(client: Client, file: Path, read_options: dict[str, Any]) -> Dataset:
+def _upload(client: Client, file: str, read_options: dict[str, Any]) -> Dataset:
     dataset = client.upload(file, **read_options)
     for finding in dataset.findings:
         if finding.severity == "warning":

@@ -21,7 +21,9 @@ def add_command(commands: "argparse._SubParsersAction[argparse.ArgumentParser]")
         allow_abbrev=False,
     )
     parser.set_defaults(run=_run)
-    parser.add_argument("file", type=Path, metavar="FILE", help="CSV, Parquet, Excel, JSON or ARFF")
+    parser.add_argument(
+        "file", metavar="FILE", help="CSV, Parquet, Excel, JSON or ARFF; a folder of Parquet parts; s3://…"
+    )
     parser.add_argument("--spec", type=Path, metavar="FILE", help="any request fields, as JSON; flags override them")
     parser.add_argument("--url", help="default: FOLDWISE_URL, or else a private service for this call")
     _add_table_flags(parser)
@@ -120,7 +122,7 @@ def _add_decision_flags(parser: argparse.ArgumentParser) -> None:
     add("--at-most", action="append", type=_bound, metavar="METRIC=VALUE", help="bounds the chosen threshold")
     add("--importance", nargs="?", const="permutation", choices=("permutation", "drop"), help="of each column")
     add("--final-fit", nargs="?", const="", metavar="MODEL", help="fit the winner, or this model, on all rows")
-    add("--test-table", type=Path, metavar="FILE", help="a table for the final fit to predict")
+    add("--test-table", metavar="FILE", help="a table for the final fit to predict")
 
 
 def _add_segment_flags(parser: argparse.ArgumentParser) -> None:

@@ -10,6 +10,7 @@ from sqlalchemy import select
 
 from foldwise.datasets import service
 from foldwise.datasets.downloads import table_in_parts
+from foldwise.datasets.references import allowed_reference, copy_reference
 from foldwise.datasets.tables import DatasetRow
 from foldwise.datasets.uploads import store_upload
 from foldwise.infra.blobs import scratch
@@ -19,6 +20,7 @@ from foldwise.web.examples import DatasetId
 from foldwise.web.idempotency import IdempotentUpload
 from foldwise.web.paging import Paging, View
 from foldwise.web.uploads import file_body, receive_file
+from foldwise_client.errors import Invalid
 from foldwise_client.schemas.common import Page
 from foldwise_client.schemas.datasets import BriefDataset, Dataset
 from foldwise_client.schemas.reading import ReadOptions
@@ -29,13 +31,16 @@ router = APIRouter(prefix="/v1/datasets", tags=["Datasets"])
 class UploadOptions(ReadOptions):
     name: str | None = Field(None, max_length=255, examples=["exams.csv"])
     """For people to read. The format comes from the content."""
+    source: str | None = Field(None, max_length=1300)
+    """In place of a body: s3://bucket/key, an object or a folder of Parquet parts that the service copies. It must lie
+    under a prefix that FOLDWISE_SOURCES allows for the project."""
 
 
 @router.post(
     "",
     status_code=201,
     responses={202: {"model": Dataset, "description": "Stored, and being read."}},
-    openapi_extra=file_body(examples.TABLE),
+    openapi_extra=file_body(examples.TABLE, required=False),
 )
 async def upload_dataset(
     request: Request,
@@ -45,18 +50,31 @@ async def upload_dataset(
     call: IdempotentUpload,
     prefer: Prefer,
 ) -> Dataset:
-    """Takes the file as the raw body, whatever the Content-Type, or as a multipart form."""
-    overrides = ReadOptions.model_validate(options.model_dump(exclude={"name"}))
+    """Takes the file as the raw body, whatever the Content-Type, as a multipart form, or from `source`."""
+    overrides = ReadOptions.model_validate(options.model_dump(exclude={"name", "source"}))
     with scratch(services.settings) as folder:
-        source = Path(folder) / "upload"
-        form = await receive_file(request, source)
-        name = options.name or form.get("filename")
-        store = partial(store_upload, services, call, source, name, overrides, later=prefer.respond_async)
+        file = Path(folder) / "upload"
+        if options.source is None:
+            form = await receive_file(request, file)
+            name = options.name or form.get("filename")
+        else:
+            reference = allowed_reference(services.settings, call.project, options.source)
+            await _require_no_body(request)
+            await in_own_thread(partial(copy_reference, services, reference, file))
+            name = options.name or reference.place.names[-1]
+        store = partial(store_upload, services, call, file, name, overrides, later=prefer.respond_async)
         dataset = await in_own_thread(store)
 
     response.headers["Location"] = f"{services.settings.path_prefix}{router.prefix}/{dataset.id}"
     response.status_code = 202 if dataset.status == "reading" else 201
     return dataset
+
+
+async def _require_no_body(request: Request) -> None:
+    async for piece in request.stream():
+        if piece:
+            message = "The request has both a `source` and a body."
+            raise Invalid("conflicting_fields", message, remedy="Send only one of them.", field="source")
 
 
 @router.get("")

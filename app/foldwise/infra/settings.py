@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
 
-from pydantic import Field, FilePath, PositiveFloat, PositiveInt
+from pydantic import Field, FilePath, PositiveFloat, PositiveInt, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from foldwise.infra.bucket_paths import BucketPath
 from foldwise_client.schemas.limits import Limits
 
 
@@ -23,6 +24,8 @@ class Settings(BaseSettings, Limits):
     """A redis:// or rediss:// URL. Left out, `foldwise serve` runs the fits itself."""
     storage_url: str | None = Field(None, repr=False)
     """An s3://bucket/prefix URL. Left out, files in the data folder."""
+    sources: dict[str, list[str]] = Field(default_factory=dict, repr=False)
+    """Where each project may have tables copied from, as JSON: {"churn": ["s3://lake/churn/"]}. Left out, nowhere."""
     public_url: str | None = Field(None, pattern=r"^https?://[^/?#@\s]+[\w./~-]*$")
     """The address at which callers reach the service through a proxy, such as https://ml.example.com/foldwise."""
     webhook_allow: str = ""
@@ -47,6 +50,17 @@ class Settings(BaseSettings, Limits):
     """How long a silent worker keeps its work before another takes over."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     """The least severe log line that is written."""
+
+    @field_validator("sources")
+    @classmethod
+    def _require_bucket_paths(cls, sources: dict[str, list[str]]) -> dict[str, list[str]]:
+        for project, urls in sources.items():
+            for url in urls:
+                try:
+                    BucketPath.parse(url.partition("?")[0])
+                except ValueError as error:
+                    raise ValueError(f"A source of the project {project!r} cannot be used: {error}.") from None
+        return sources
 
     @property
     def path_prefix(self) -> str:

@@ -15,7 +15,7 @@ from foldwise_client.errors import Invalid
 WRITE_BYTES = 4 * 1024**2
 
 
-def file_body(example: str) -> dict[str, Any]:
+def file_body(example: str, *, required: bool = True) -> dict[str, Any]:
     """Describe, for OpenAPI, a body that `receive_file` takes."""
     binary = {"type": "string", "format": "binary"}
     form = {"type": "object", "properties": {"file": binary}, "required": ["file"]}
@@ -24,7 +24,7 @@ def file_body(example: str) -> dict[str, Any]:
         "application/octet-stream": {"schema": binary},
         "multipart/form-data": {"schema": form},
     }
-    return {"requestBody": {"required": True, "content": content}}
+    return {"requestBody": {"required": required, "content": content}}
 
 
 async def receive_file(request: Request, destination: Path, *, fields: Collection[str] = ()) -> dict[str, str]:

@@ -201,6 +201,8 @@ class ReadAs(Reply):
 
     format: str
     compression: str | None = None
+    parts: int | None = Field(None, exclude_if=lambda parts: parts is None)
+    """Only for a folder: how many Parquet parts were joined."""
     encoding: str | None = None
     delimiter: str | None = None
     quote: str | None = None

@@ -1,4 +1,4 @@
-"""Unpacks a table that came gzipped, or as the only file in a zip archive."""
+"""Unpacks a table that came gzipped, as the only file in a zip archive, or as an archive of Parquet parts."""
 
 import gzip
 import io
@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import IO
 
 from foldwise.core.reading.cells.reading import Reading
+from foldwise.core.reading.formats.parquet_parts import joined_parts
 from foldwise.core.reading.formats.recognition import GZIP_START, SEND_A_TABLE, ZIP_STARTS, first_bytes
 from foldwise_client.errors import Invalid, listed
+from foldwise_client.parts import MARK
 
 _BLOCK_BYTES = 1024**2
 # What an operating system adds to an archive by itself.
@@ -38,6 +40,8 @@ def _unzipped(path: Path, reading: Reading) -> Path:
         members = archive.infolist()
         if any(_is_encrypted(member) for member in members):
             raise Invalid("unsupported_format", "The file is an encrypted archive.", remedy=SEND_A_TABLE)
+        if archive.comment == MARK:
+            return joined_parts(archive, reading)
         # A workbook is a zip archive too, and is read as it is.
         if "xl/workbook.xml" in archive.namelist():
             return path

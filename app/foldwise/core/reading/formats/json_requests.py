@@ -32,7 +32,10 @@ def refuse_pointer(fields: Mapping[str, object]) -> None:
     """Check the only record of a file. Its nested keys are named `outer.inner`."""
     for key, value in fields.items():
         if isinstance(value, str) and len(value) < 2000 and _FILE_ADDRESS.fullmatch(value):
-            raise _not_a_table(f"{quoted(key)} points to a file, and the service does not fetch files")
+            refusal = _not_a_table(f"{quoted(key)} points to a file, and the service fetches none that a body names")
+            if value.startswith("s3://"):
+                refusal.remedy += " To have it copied from the bucket, send no body, and give its address as `source`."
+            raise refusal
 
     telling_keys = [key for key in fields if key not in _NEUTRAL_KEYS]
     pointer_keys = [key for key in telling_keys if _may_point_to_table(key, fields[key])]

@@ -23,7 +23,7 @@ _EXPANDS = "The Parquet file expands to"
 def read_parquet(path: Path, reading: Reading) -> RawTable:
     try:
         metadata = pq.read_metadata(path)
-        schema = _open(path, metadata=metadata).schema_arrow
+        schema = open_parquet(path, metadata=metadata).schema_arrow
     except (pa.ArrowException, OSError):
         raise _damaged() from None
 
@@ -42,7 +42,7 @@ def uncompressed_bytes(metadata: pq.FileMetaData) -> int:
     return sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
 
 
-def _open(path: Path, **options: Any) -> pq.ParquetFile:
+def open_parquet(path: Path, **options: Any) -> pq.ParquetFile:
     # Spark's timestamps reach the year 9999, which nanoseconds cannot hold.
     return pq.ParquetFile(path, coerce_int96_timestamp_unit="us", pre_buffer=False, **options)
 
@@ -99,7 +99,7 @@ def _stored_type(declared: pa.DataType) -> pa.DataType:
 def _chunks(path: Path, fields: list[pa.Field], reading: Reading) -> Iterator[Chunk]:
     first_row = 0
     try:
-        for batch in _batches(path, len(fields), reading):
+        for batch in measured_batches(path, len(fields), reading):
             columns = [_as_stored(cells, field) for cells, field in zip(batch.columns, fields, strict=True)]
             row_numbers = np.arange(first_row, first_row + batch.num_rows)
             yield Chunk(columns, row_numbers)
@@ -108,10 +108,10 @@ def _chunks(path: Path, fields: list[pa.Field], reading: Reading) -> Iterator[Ch
         raise _damaged() from None
 
 
-def _batches(path: Path, width: int, reading: Reading) -> Iterator[pa.RecordBatch]:
+def measured_batches(path: Path, width: int, reading: Reading) -> Iterator[pa.RecordBatch]:
     """Read the file in batches that stay small when their text is spelled out."""
     # Text stays dictionary-coded until it is measured: one long value can stand for millions of rows.
-    with _open(path, read_dictionary=list(range(width))) as file:
+    with open_parquet(path, read_dictionary=list(range(width))) as file:
         table_bytes = max(uncompressed_bytes(file.metadata), 1)
         rows_by_bytes = file.metadata.num_rows * CHUNK_BYTES // table_bytes
         rows_by_cells = 4 * CHUNK_CELLS // max(width, 1)
