@@ -12,6 +12,9 @@ import pytest
 pytest.register_assert_rewrite("tests.support")
 pytest_plugins = ["tests.support.running"]
 
+# Without credentials, the AWS library would ask a cloud's metadata address for some. Child processes inherit this.
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+
 ROOT = Path(__file__).parent.parent
 # The fixtures that need another program or the real tables. Only `make test-all` runs their tests.
 OUTSIDE = {"postgres", "redis", "cluster", "shared_data", "browser"}

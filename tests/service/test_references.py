@@ -1,6 +1,7 @@
 """A table is copied from a bucket only where the operator allows it. The client takes open files and folders too."""
 
 import io
+import json
 from contextlib import closing
 
 import pandas as pd
@@ -10,12 +11,13 @@ from pydantic import ValidationError
 
 from foldwise.cli.main import main
 from foldwise.core.reading.cells.limits import ReadLimits
-from foldwise.datasets.references import allowed_reference, copy
+from foldwise.datasets.references import Reference, allowed_reference, copy
+from foldwise.infra.bucket_paths import BucketPath
 from foldwise.infra.settings import Settings
 from foldwise_client import Client
-from foldwise_client.errors import FoldwiseError
+from foldwise_client.errors import FoldwiseError, Forbidden
 from tests.support.api import ok, refused
-from tests.support.inprocess import in_process
+from tests.support.deployment import Deployment
 from tests.support.servers import Seaweed, required, wait_until
 
 TABLE = pd.DataFrame({"x": range(30), "y": [1.5, 2.5, 4.0] * 10, "year": [2024] * 15 + [2025] * 15})
@@ -65,10 +67,11 @@ def test_a_setting_that_is_no_bucket_path_is_refused_at_the_start():
         Settings(sources={"churn": ["/data/churn"]})
 
 
-def test_no_source_is_allowed_by_default(api):
-    problem = refused(api.post("/v1/datasets", params={"source": "s3://lake/churn/a.csv"}), 403)
+def test_no_source_is_allowed_by_default():
+    with pytest.raises(Forbidden) as refusal:
+        allowed_reference(Settings(), "default", "s3://lake/churn/a.csv")
 
-    assert problem["code"] == "source_not_allowed" and "FOLDWISE_SOURCES" in problem["remedy"]
+    assert "FOLDWISE_SOURCES" in refusal.value.remedy
 
 
 def test_the_client_takes_open_files_and_a_folder_of_parts(embedded, tmp_path):
@@ -91,7 +94,6 @@ def test_the_client_takes_open_files_and_a_folder_of_parts(embedded, tmp_path):
 def test_objects_and_folders_are_copied_from_a_real_bucket(monkeypatch, tmp_path, capsys):
     required("weed")
     with closing(Seaweed()) as s3:
-        monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         monkeypatch.setenv("AWS_ACCESS_KEY_ID", s3.access_key)
         monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", s3.secret_key)
         endpoint = f"127.0.0.1:{s3.start().port}"
@@ -106,9 +108,13 @@ def test_objects_and_folders_are_copied_from_a_real_bucket(monkeypatch, tmp_path
                 stream.write(content)
         TABLE.to_parquet("lake/churn/parts", filesystem=files, partition_cols=["year"], index=False)
 
-        storage_url = f"s3://lake/foldwise?endpoint_override={endpoint}&scheme=http&region=us-east-1"
-        settings = {"storage_url": storage_url, "sources": {"default": ["s3://lake/"]}, "max_upload_bytes": 100_000}
-        with in_process(tmp_path, workers=1, **settings) as service, Client(service.url) as client:
+        options = f"endpoint_override={endpoint}&scheme=http&region=us-east-1"
+        settings = {"storage_url": f"s3://lake/foldwise?{options}", "sources": json.dumps({"default": ["s3://lake/"]})}
+        # The service gets processes of its own, since this process's helpers may have started without the credentials.
+        with (
+            Deployment(tmp_path, slots=1, max_upload_bytes=100_000, **settings) as service,
+            Client(service.url) as client,
+        ):
             datasets = [client.upload(f"s3://lake/churn/{key}") for key in ("a b?.csv.gz", "parts/", "parts")]
             assert [dataset.name for dataset in datasets] == ["a b?.csv.gz", "parts", "parts"]
             for dataset in datasets:
@@ -121,7 +127,7 @@ def test_objects_and_folders_are_copied_from_a_real_bucket(monkeypatch, tmp_path
             check_retries_and_refusals(service.api, own_file=f"foldwise/datasets/{datasets[0].id}/table.parquet")
 
         def code_of_copying():
-            reference = allowed_reference(service.settings, "default", "s3://lake/churn/large")
+            reference = Reference(BucketPath.parse("s3://lake/churn/large"), options)
             with pytest.raises(FoldwiseError) as refusal:
                 copy(reference, tmp_path / "copy", ReadLimits(max_bytes=10**6, max_columns=9))
             assert endpoint not in refusal.value.message
