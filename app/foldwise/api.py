@@ -19,8 +19,10 @@ from foldwise.pages.errors import ErrorPages
 from foldwise.report import routes as reports
 from foldwise.web import problems
 from foldwise.web.bodies import BodyLimits
+from foldwise.web.optional_fields import move_defaults_to_descriptions
 from foldwise.web.request_log import RequestLog
 from foldwise.webhooks import routes as webhooks
+from foldwise.webhooks.description import describe_webhooks
 from foldwise_client.schemas.common import Problem
 
 OpenAPIDocument = dict[str, Any]
@@ -105,7 +107,7 @@ def _with_forms_first(request: Request) -> OpenAPIDocument:
 
 
 def _complete_openapi(app: FastAPI) -> None:
-    """Add errors and API keys to the OpenAPI document. FastAPI cannot see them, since no route handles them."""
+    """Add errors, API keys and webhooks to the OpenAPI document. No route has them, so FastAPI cannot see them."""
     generate_document = app.openapi
 
     def openapi() -> OpenAPIDocument:
@@ -113,6 +115,8 @@ def _complete_openapi(app: FastAPI) -> None:
         _describe_problems(document)
         _describe_keys(document)
         _describe_events(document)
+        describe_webhooks(document)
+        move_defaults_to_descriptions(document)
         return document
 
     app.openapi = openapi  # type: ignore[method-assign]

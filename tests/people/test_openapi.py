@@ -5,19 +5,53 @@ import json
 import re
 from urllib.parse import parse_qsl, urlsplit
 
+import jsonschema_rs
 import openapi_generator_cli
 import pytest
 from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 
+from foldwise.infra.network import Network
 from tests.support.api import WAIT, ok
 from tests.support.inprocess import in_process
 from tests.support.openapi import COMMITTED
+from tests.support.receiver import Receiver
 from tests.support.tables import mixed_table
 
 
 def test_the_committed_document_is_the_one_that_is_served(api):
     assert json.loads(COMMITTED.read_text()) == ok(api.get("/openapi.json")), "Run: python -m tests.support.openapi"
+
+
+def test_a_field_of_a_request_has_its_default_in_words_so_that_typescript_leaves_it_optional(api):
+    schemas = ok(api.get("/openapi.json"))["components"]["schemas"]
+    requests = {name: schema for name, schema in schemas.items() if schema.get("additionalProperties") is False}
+
+    with_keyword = [name for name, schema in requests.items() if '"default":' in json.dumps(schema)]
+
+    assert {"EvaluationRequest", "Tune", "RotationRequest"} <= requests.keys() and not with_keyword
+    assert schemas["Compare"]["properties"]["alpha"]["description"].endswith("Default: `0.05`.")
+    assert schemas["ModelResult"]["properties"]["external"]["default"] is False
+
+
+def test_deliveries_are_as_the_document_describes_them(tmp_path):
+    with in_process(tmp_path, webhook_allow="127.0.0.1", network=Network()) as service, Receiver() as receiver:
+        api = service.api
+        document = ok(api.get("/openapi.json"))
+        webhook = receiver.subscribe(api)
+        api.post(f"/v1/webhooks/{webhook['id']}/test")
+        waiting = ok(api.submit(mixed_table(), "y", models=[{"external": True}]), 201, 202)
+        api.post(f"/v1/evaluations/{waiting['id']}/cancel")
+        deliveries = receiver.at(count=3)
+
+    assert set(webhook["events"]) < document["webhooks"].keys()
+    for delivery in deliveries:
+        operation = document["webhooks"][delivery.event["type"]]["post"]
+        schema = operation["requestBody"]["content"]["application/json"]["schema"]
+        jsonschema_rs.validate(schema | {"components": document["components"]}, delivery.event)
+        assert delivery.event["data"].keys() == document["components"]["schemas"]["EventData"]["properties"].keys()
+        signing_headers = {name for name in delivery.headers if name.startswith("webhook-")}
+        assert signing_headers == {parameter["name"] for parameter in operation["parameters"]}
 
 
 @pytest.mark.full
