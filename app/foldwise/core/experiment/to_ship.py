@@ -58,8 +58,8 @@ def tree_to_ship(
     if model.decides_by_cost and not in_script:
         message = f"{model.name} predicts each row's label of least expected cost, which no scikit-learn class does."
         raise Conflict("not_exportable", message, remedy="Download the script, whose final_model() does.")
-    estimator = experiment.candidates[model.name][0].estimator
     if experiment.targets.task.predicts_survival and not in_script:
+        estimator = experiment.candidates[model.name][0].estimator
         message = f"{estimator.name} is the service's own class, which no library has."
         raise Conflict("not_exportable", message, remedy="Download the script, which holds it and its final_model().")
     if final is None or final.position != position:
