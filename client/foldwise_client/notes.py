@@ -30,6 +30,7 @@ def notes_on(evaluation: Evaluation) -> dict[str, list[str]]:
         "Sites": _site_lines(result),
         "Ensemble weights": _ensemble_lines(result),
         "By steps ahead": _step_lines(result),
+        "Prediction intervals": interval_lines(result),
         "Thresholds": _threshold_lines(result),
         "Most important columns": _importance_lines(result.analyses.importance),
         "Final fit": _final_fit_lines(result.analyses.final_fit),
@@ -125,6 +126,21 @@ def _step_lines(result: Result) -> list[str]:
     for name, *scores in rows:
         at_steps = [f"{score} at {step}" for step, score in zip(headings[1:], scores, strict=True)]
         lines.append(f"{name}: {headings[0]} {', '.join(at_steps)}")
+    return lines
+
+
+def interval_lines(result: Result) -> list[str]:
+    """Say how often each model's intervals held, best model first. The best one's are also given by step ahead."""
+    ranked = sorted(result.models, key=lambda model: model.rank or len(result.models))
+    of_models = [model.prediction_interval for model in ranked if model.prediction_interval]
+    lines = [intervals.summary for intervals in of_models]
+
+    if of_models and len(of_models[0].by_step) > 1:
+        phrases = []
+        for part in of_models[0].by_step:
+            steps = f"{part.first:g}" if part.first == part.last else f"{part.first:g} to {part.last:g}"
+            phrases.append(f"{part.coverage:.0%} at {steps}")
+        lines[0] += f" By steps ahead, they covered {', '.join(phrases)}."
     return lines
 
 

@@ -23,6 +23,7 @@ RENAMED = {
 # Held to functions or formulas below, and in the tests of forecasts.
 WITHOUT_SCORER = {
     *(name for name, metric in METRICS.items() if "survival" in metric.kinds),
+    *(name for name, metric in METRICS.items() if metric.needs == "interval"),
     "mean_score",
     "mean_loss",
     "wape",

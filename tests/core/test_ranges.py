@@ -73,6 +73,7 @@ def test_every_interval_lies_within_the_range_of_its_metric(scheme, kind):
     roles = FEW_FOLDS[scheme]
     names = [name for name, metric in METRICS.items() if kind in metric.kinds]
     names = [name for name in names if "time" in roles or not METRICS[name].needs_one_series]
+    names = [name for name in names if scheme == "kfold" or METRICS[name].needs != "interval"]
     metrics = [str(name) for name in rng.permutation(names)]
     metrics.sort(key=lambda name: not METRICS[name].has_direction)
     metrics = ["precision_at(k=3)" if name == "precision_at" else name for name in metrics]
@@ -85,6 +86,8 @@ def test_every_interval_lies_within_the_range_of_its_metric(scheme, kind):
         request["costs"] = {"matrix": dict(zip(labels, by_label, strict=True))}
     ending = "Classifier" if classes else "Regressor"
     request["models"] = [{"estimator": f"DecisionTree{ending}"}, {"estimator": f"KNeighbors{ending}"}]
+    if scheme == "kfold" and not classes:
+        request["models"] = [model | {"prediction_interval": {}} for model in request["models"]]
     request["analyses"] = {"segments": {"columns": ["half"]}, "importance": {}}
 
     evaluation = offline.evaluate(drifting_table(rng, classes), **request)

@@ -155,6 +155,7 @@ def test_segment_metrics_default_to_the_primary_one_and_others_join_the_request(
 def test_every_metric_has_an_interval_around_its_value_or_a_reason(kind, monkeypatch):
     monkeypatch.setattr("foldwise.core.inference.segment_errors.RESAMPLES", 20)
     names = [name for name, metric in METRICS.items() if kind in metric.kinds and not metric.needs_one_series]
+    names = [name for name in names if METRICS[name].needs != "interval"]
     names = [name for name in names if not METRICS[name].needs_costs]
     targets = {"binary": PEOPLE.y, "multiclass": PEOPLE.y + (PEOPLE.old > 0.7), "regression": 3 + PEOPLE.y + PEOPLE.old}
     table = PEOPLE.assign(y=targets[kind], w=1 + PEOPLE.index % 3)[:500]

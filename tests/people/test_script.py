@@ -88,6 +88,7 @@ def test_every_metric_is_reproduced_with_weights(api, run_here, kind, classes):
     table["y"] = table.y if classes else table.y + 10
     models = [model("LogisticRegression"), model("DummyClassifier")] if classes else [model("Ridge")]
     metrics = [name for name, metric in METRICS.items() if kind in metric.kinds and not metric.needs_one_series]
+    metrics = [name for name in metrics if METRICS[name].needs != "interval"]
     metrics = [{"precision_at": "precision_at(k=9)"}.get(name, name) for name in metrics]
     labels = set(table.y) if classes else []
     costs = {"matrix": {a: {b: len(a + b) * (a < b) + 1 for b in labels} for a in labels}} if classes else None

@@ -140,6 +140,9 @@ ENROLLED_LATE = PATIENTS.assign(
 BY_ENROLMENT = {"event": "event", "models": [model("KaplanMeier")], "cv": {"scheme": "predefined", "column": "part"}}
 RARE = CLASSES.assign(y=np.where(ROW < 4, 2, CLASSES.y))
 DATED = AMOUNTS.assign(day=pd.date_range("2020-01-01", periods=240), hour=ROW % 24)
+WIDENING = AMOUNTS.assign(day=ROW, y=NOISE[0] + NOISE[1] * 1.02**ROW)
+GROWING = pd.DataFrame({"x": np.linspace(0, 4, 1200)}).assign(y=lambda rows: 100 * np.exp(rows.x + np.sin(rows.index)))
+RIDGE_WITH_INTERVAL = model("Ridge") | {"prediction_interval": {"coverage": 0.9}}
 SUBJECTS = CLASSES.assign(id=[f"{309 + row // 15}_{row % 15 + 1}" for row in ROW], y=ROW // 15 % 3 // 2)
 COPIES = pd.concat([CLASSES, CLASSES[:9]])
 MANY_LEVELS = CLASSES.assign(c=[f"l{row % 60}" for row in ROW])
@@ -326,6 +329,8 @@ AFTER_FITS = [
     # Models
     Case("not_converged", CLASSES, {"models": [model("LogisticRegression", max_iter=1)]}, then={"params.max_iter": 99}),
     Case("model_failed", CLASSES, {"models": [TOO_MANY_NEIGHBOURS, BAYES]}, then={"models": [NEIGHBOURS, BAYES]}),
+    Case("coverage_too_low", WIDENING, {"time": "day", "models": [RIDGE_WITH_INTERVAL]}, only_to_read=True),
+    Case("uneven_coverage", GROWING, {"models": [RIDGE_WITH_INTERVAL]}),
     Case("member_left_out", CLASSES, {"models": [TOO_MANY_NEIGHBOURS, BAYES, TREE, {"ensemble": {}}]}),
     Case(
         "candidates_failed",

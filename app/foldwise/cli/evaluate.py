@@ -137,6 +137,11 @@ def _submit(client: Client, arguments: Namespace, request: dict[str, Any], read_
             raise no_table_to_predict()
         request["analyses"] = {"final_fit": {}} | _without_nulls(request.get("analyses") or {})
 
+    if arguments.prediction_interval is not None:
+        interval = {"prediction_interval": {"coverage": arguments.prediction_interval}}
+        request["models"] = [model | interval for model in with_defaults()["models"]]
+        with_defaults.cache_clear()
+
     threshold = threshold_of(arguments)
     if threshold is not None:
         request["models"] = _with_threshold(with_defaults()["models"], threshold)

@@ -120,6 +120,12 @@ def _add_decision_flags(parser: argparse.ArgumentParser) -> None:
     add("--threshold", metavar="VALUE|METRIC", help="for every model: a probability, or a metric to choose one by")
     add("--at-least", action="append", type=_bound, metavar="METRIC=VALUE", help="bounds the chosen threshold")
     add("--at-most", action="append", type=_bound, metavar="METRIC=VALUE", help="bounds the chosen threshold")
+    add(
+        "--prediction-interval",
+        type=float,
+        metavar="COVERAGE",
+        help="for every model of a regression: a range that holds this share of targets, such as 0.9",
+    )
     add("--importance", nargs="?", const="permutation", choices=("permutation", "drop"), help="of each column")
     add("--final-fit", nargs="?", const="", metavar="MODEL", help="fit the winner, or this model, on all rows")
     add("--test-table", metavar="FILE", help="a table for the final fit to predict")

@@ -19,6 +19,7 @@ from foldwise.core.inference.significance import TESTS
 from foldwise.core.planning.resolve.comparisons import choose_test
 from foldwise.core.planning.resolve.metric_names import require_metric
 from foldwise.core.planning.resolve.metrics import RESPONSE_IN_WORDS, require_one_series
+from foldwise.core.planning.resolve.prediction_intervals import require_comparable
 from foldwise.core.scoring.metric import Metric
 from foldwise.core.tasks.outputs import Outputs
 from foldwise.infra.helpers import HELPERS
@@ -82,6 +83,9 @@ def _compare(request: ComparisonRequest, a: StoredModel, b: StoredModel) -> Comp
 
     scores_a = _fold_scores(a, metric, test, rows_a)
     scores_b = _fold_scores(b, metric, test, rows_b)
+    if metric.needs == "interval":
+        models = [side.store.experiment.request.models[side.position] for side in (a, b)]
+        require_comparable(metric, models, field="metric")
     # Both models' predictions are in the same order, so the first evaluation names the rows for both.
     places = None if rows_a is None else places_of(experiment, rows_a)
     scores_a = a.store.predictions.with_rows(scores_a, metric, test, places)
@@ -139,7 +143,7 @@ def _fold_scores(model: StoredModel, metric: Metric, test: str, rows: Ints | Non
         raise Invalid(
             "metric_not_available",
             f"{metric.name} needs {RESPONSE_IN_WORDS[metric.needs]}, which {model.name} did not give.",
-            remedy="Choose roc_auc." if outputs.only_ranks else "Choose a metric of predicted labels.",
+            remedy=_other_metric(metric, outputs),
             field="metric",
         )
 
@@ -158,7 +162,15 @@ def _require_survival(metric: Metric, model: StoredModel, outputs: Outputs) -> N
         raise Invalid("metric_not_available", message, remedy="Evaluate it with that metric.", field="metric")
 
 
+def _other_metric(metric: Metric, outputs: Outputs) -> str:
+    if metric.needs == "interval":
+        return "Choose a metric such as rmse."
+    return "Choose roc_auc." if outputs.only_ranks else "Choose a metric of predicted labels."
+
+
 def _can_score(metric: Metric, outputs: Outputs) -> bool:
+    if metric.needs == "interval":
+        return outputs.low is not None
     if metric.needs == "probability":
         return outputs.probability is not None
     if metric.needs == "ranking":

@@ -18,7 +18,7 @@ from foldwise.web.examples import EvaluationId
 from foldwise.web.paging import Window, window_reader
 from foldwise.work.queries import model_named, require_succeeded
 from foldwise.work.tables import EvaluationRow, ModelRow
-from foldwise_client.errors import Conflict
+from foldwise_client.errors import Conflict, Invalid
 from foldwise_client.schemas.common import Page
 from foldwise_client.schemas.evaluations import Fold, Shipped
 
@@ -61,6 +61,9 @@ def get_splits(
     inner: Annotated[
         bool, Query(description="Add the training rows with the `inner_fold` that tuning tests them in.")
     ] = False,
+    intervals: Annotated[
+        bool, Query(description="Add the training rows with the inner folds of prediction intervals.")
+    ] = False,
     model: Annotated[str | None, Query(description="Whose inner folds, where tuned models differ.")] = None,
 ) -> Response:
     """`row,repeat,fold,role` of the test rows. All models share these folds."""
@@ -69,9 +72,13 @@ def get_splits(
         store = store_of(db, services.blobs, evaluation)
 
     experiment = store.experiment
-    if train or groups or inner:
+    if intervals and not any(entry.prediction_interval for entry in experiment.request.models):
+        message = "No model of this evaluation has a prediction interval."
+        raise Invalid("no_inner_folds", message, remedy="Leave out `intervals`.", field="intervals")
+
+    if train or groups or inner or intervals:
         inner_folds = downloads.inner_folds_of(experiment, model) if inner else None
-        parts = downloads.whole_splits(experiment, groups=groups, inner_folds=inner_folds)
+        parts = downloads.whole_splits(experiment, groups=groups, inner_folds=inner_folds, intervals=intervals)
     else:
         parts = downloads.tested_rows(experiment)
     return exports.export(parts, format, name=f"{evaluation_id}-splits")

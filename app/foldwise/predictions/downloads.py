@@ -15,6 +15,7 @@ from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.future import GIVE_THE_FUTURE, Future, no_forecast_message, unknown_features
 from foldwise.core.experiment.units import FitsFile
 from foldwise.core.fitting.fits import Fits
+from foldwise.core.fitting.prediction_intervals import clusters_of
 from foldwise.core.splitting.inner import InnerFolds, inner_plan_of
 from foldwise.core.splitting.plan import Plan
 from foldwise.core.tasks.outputs import Outputs
@@ -76,7 +77,9 @@ def tested_rows(experiment: Experiment) -> Iterator[pa.Table]:
         yield pa.table(columns)
 
 
-def whole_splits(experiment: Experiment, *, groups: bool, inner_folds: InnerFolds | None) -> Iterator[pa.Table]:
+def whole_splits(
+    experiment: Experiment, *, groups: bool, inner_folds: InnerFolds | None, intervals: bool = False
+) -> Iterator[pa.Table]:
     """List the test rows and then the training rows of every split, with their groups and inner folds if asked."""
     plan = experiment.plan
     targets = experiment.targets
@@ -93,7 +96,23 @@ def whole_splits(experiment: Experiment, *, groups: bool, inner_folds: InnerFold
         if inner_folds is not None:
             inner_plan = inner_plan_of(targets, experiment.request.cv, inner_folds, plan, split)
             columns |= _inner_fold_columns(inner_plan, test_size=len(test_rows))
+        if intervals:
+            columns |= _interval_columns(experiment, split, rows, test_size=len(test_rows))
         yield pa.table(columns)
+
+
+def _interval_columns(experiment: Experiment, split: int, rows: Ints, *, test_size: int) -> Columns:
+    """Give what prediction intervals are made from: the inner folds or else the periods, and the clusters."""
+    targets = experiment.targets
+    columns: Columns = {"cluster": clusters_of(targets)[rows], "period": targets.period[rows]}
+    if targets.timeline is not None and experiment.has_intervals_by_series:
+        columns["series"] = targets.timeline.series[rows]
+
+    if experiment.interval_steps is None:
+        plan = inner_plan_of(targets, experiment.request.cv, experiment.out_of_fold_plan, experiment.plan, split)
+        for name, column in _inner_fold_columns(plan, test_size=test_size).items():
+            columns[name.replace("inner_", "interval_")] = column
+    return columns
 
 
 def _inner_fold_columns(inner_plan: Plan, *, test_size: int) -> Columns:
@@ -160,7 +179,11 @@ def _prediction_table(
         "row": place["row"],
     }
     columns |= targets.task.actual_columns(targets.row_data.take(rows))
-    return pa.table(columns | targets.task.output_columns(outputs))
+    columns |= targets.task.output_columns(outputs)
+    if outputs.low is None and any(model.prediction_interval for model in experiment.request.models):
+        # All models share one file, and so its columns.
+        columns |= dict.fromkeys(("low", "high"), pa.nulls(len(rows), pa.float64()))
+    return pa.table(columns)
 
 
 def final_predictions(experiment: Experiment, outputs: Outputs) -> pa.Table:

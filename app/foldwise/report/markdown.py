@@ -9,7 +9,7 @@ from foldwise_client import display
 from foldwise_client.by_segment import featured_model, segment_table
 from foldwise_client.by_step import steps_table
 from foldwise_client.decision import decision_of
-from foldwise_client.notes import weights_in_words
+from foldwise_client.notes import interval_lines, weights_in_words
 from foldwise_client.schemas.analyses import SegmentsResult
 from foldwise_client.schemas.evaluations import Evaluation
 from foldwise_client.schemas.results import Result
@@ -53,6 +53,7 @@ def markdown_of(evaluation: Evaluation, *, linked: bool) -> str:
         _decision(evaluation),
         _table(displayed),
         *_weights(evaluation.result),
+        *_prediction_intervals(evaluation.result),
         _notes(evaluation),
         _by_step(evaluation.result),
         *_by_segment(evaluation.result),
@@ -141,6 +142,11 @@ def _by_step(result: Result | None) -> str:
     headings, *rows = [_cells(row) for row in table]
     alignments = [":--", *["--:"] * (len(headings) - 1)]
     return "\n".join(_table_line(row) for row in [headings, alignments, *rows])
+
+
+def _prediction_intervals(result: Result | None) -> list[str]:
+    lines = interval_lines(result) if result else []
+    return ["**Prediction intervals:**", _bullets(lines, "model")] if lines else []
 
 
 def _by_segment(result: Result | None) -> list[str]:

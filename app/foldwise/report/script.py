@@ -27,6 +27,7 @@ from foldwise.predictions.opening import store_of
 from foldwise.predictions.shipping import model_to_ship
 from foldwise.predictions.store import EvaluationStore
 from foldwise.report.rendering import TEMPLATES
+from foldwise.report.script_intervals import interval_settings
 from foldwise.report.script_models import ensemble_settings, settings_of, settings_source, why_left_out
 from foldwise.web.context import owned
 from foldwise.work.tables import EvaluationRow, ModelRow
@@ -92,6 +93,7 @@ def script_of(services: Services, project: str, evaluation_id: str) -> str:
         imports=imports_of([list(settings.values()), final and final.tree]),
         models={name: settings_source(model_settings) for name, model_settings in settings.items()},
         ensembles={name: settings_source(ensemble) for name, ensemble in ensembles.items()},
+        intervals=interval_settings(store, model_rows if evaluation.status == "succeeded" else None),
         left_out=left_out,
         tuned=tuned,
         groups=_splits_by_group(list(settings.values())),

@@ -226,6 +226,13 @@ class Lags(Request):
     """The mean of the target over this many periods before the row. Each becomes a column such as `mean_7`."""
 
 
+class PredictionInterval(Request):
+    """A range round each prediction, from the model's errors on inner folds of the training rows."""
+
+    coverage: StrictFloat = Field(0.9, gt=0, lt=1)
+    """The share of new targets that should lie between `low` and `high`."""
+
+
 class Model(Request):
     """One model to evaluate: an estimator, a pipeline, an ensemble, columns of the table, or uploaded predictions."""
 
@@ -244,6 +251,8 @@ class Model(Request):
     tune: Tune | None = None
     threshold: Annotated[StrictFloat, Field(ge=0, le=1)] | ChosenThreshold | None = None
     """The positive label is predicted from this probability up. More than two classes take `{"metric": "cost"}`."""
+    prediction_interval: PredictionInterval | None = Field(None, exclude_if=lambda interval: interval is None)
+    """For regression: each prediction gains a `low` and a `high`."""
     external: StrictBool = False
     """The caller trains this model and uploads its out-of-fold predictions."""
     columns: PredictionColumns | None = None
@@ -254,7 +263,7 @@ class Model(Request):
     @property
     def needs_inner_predictions(self) -> bool:
         """Whether each split's training rows are predicted on inner folds for it."""
-        return self.ensemble is not None
+        return self.ensemble is not None or self.prediction_interval is not None
 
     @property
     def decides_by_cost(self) -> bool:
@@ -506,9 +515,15 @@ class EvaluationRequest(Request):
 
     @property
     def is_forecast(self) -> bool:
-        """Whether the rows are taken as series that go on: it has `series`, a `frequency`, or a model with `lags`."""
-        has_lags = any(model.lags for model in self.models or [])
-        return has_lags or self.series is not None or self.frequency is not None
+        """Whether the rows are taken as series that go on.
+
+        They are with `series`, a `frequency`, a model with `lags`, or prediction intervals over a horizon in time.
+        """
+        models = self.models or []
+        has_horizon = self.time is not None and self.cv.horizon is not None
+        if any(model.lags or (model.prediction_interval and has_horizon) for model in models):
+            return True
+        return self.series is not None or self.frequency is not None
 
     @property
     def models_kept_in_a_race(self) -> set[str]:

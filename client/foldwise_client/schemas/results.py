@@ -71,6 +71,28 @@ class Thresholds(Reply):
     max: float
 
 
+class CoveragePart(Reply):
+    """How the prediction intervals did on the test rows of one range of predictions, or of steps ahead."""
+
+    first: float
+    last: float
+    rows: int
+    coverage: float
+    width: float
+
+
+class PredictionIntervals(Reply):
+    """How often a model's prediction intervals held. Its `scores` have the overall figures."""
+
+    asked: float
+    """The coverage that the request asked for."""
+    summary: str
+    by_prediction: list[CoveragePart] = Field(default_factory=list)
+    """For each fifth of the predictions, from the lowest up."""
+    by_step: list[CoveragePart] = Field(default_factory=list)
+    """For a forecast with a `cv.horizon`: by steps ahead."""
+
+
 class RowShare(Reply):
     """One row of the table, and how much it accounts for."""
 
@@ -128,6 +150,7 @@ class ModelResult(Reply):
     threshold: Thresholds | None = None
     weights: dict[str, float] | None = Field(None, exclude_if=lambda weights: weights is None)
     """Only for an ensemble: each member's weight, as a mean over the folds."""
+    prediction_interval: PredictionIntervals | None = Field(None, exclude_if=lambda intervals: intervals is None)
     unusual_rows: UnusualRows | None = None
     reasons: dict[str, Reason] = Field(default_factory=dict)
 

@@ -12,6 +12,8 @@ import numpy as np
 
 from foldwise.core.data.arrays import Ints
 from foldwise.core.data.request import ResolvedModel, ResolvedRequest
+from foldwise.core.fitting.models import IntervalRule
+from foldwise.core.fitting.prediction_intervals import forecast_folds
 from foldwise.core.inference.resampling import Resampling
 from foldwise.core.models.candidates import candidates_of, count_candidates
 from foldwise.core.models.sources import source_of
@@ -184,12 +186,43 @@ class Experiment:
             return InnerFolds(shared=True)
         return possible_nested_folds(self.targets, self.request.cv, self.plan)
 
+    def uses_out_of_fold_plan(self, model: Model) -> bool:
+        """Say whether a model needs that plan. A forecast's prediction intervals have inner folds of their own."""
+        has_own_folds = model.ensemble is None and self.interval_steps is not None
+        return model.needs_inner_predictions and not has_own_folds
+
+    @property
+    def interval_steps(self) -> range | None:
+        """The steps ahead that each get a prediction interval of their own. None means that all rows share one."""
+        cv = self.request.cv
+        is_series = self.forecasts or self.targets.time is None
+        if cv.horizon is None or not is_series or self.targets.group is not None or cv.end is not None:
+            return None
+        first_step = (cv.gap or 0) + 1
+        return range(first_step, first_step + cv.horizon)
+
+    @property
+    def has_intervals_by_series(self) -> bool:
+        return self.forecasts and self.request.series is not None
+
+    def interval_rule(self, model: Model) -> IntervalRule | None:
+        if model.prediction_interval is None:
+            return None
+        return IntervalRule(model.prediction_interval.coverage, self.interval_steps, self.has_intervals_by_series)
+
     def out_of_fold_fits(self, model: Model) -> float:
         """Count the fits that predict one split's training rows for a model. A shared one counts half."""
         if not model.needs_inner_predictions:
             return 0
         folds = self.out_of_fold_plan
         fits_per_spec = (self.plan.folds - 1) / 2 if folds.shared else folds.folds
+        if not self.uses_out_of_fold_plan(model):
+            fits_per_spec = 0
+
+        rule = self.interval_rule(model)
+        if rule is not None and rule.steps is not None:
+            train, test = self.plan.split(self.plan.size - 1)
+            fits_per_spec += len(list(forecast_folds(self.targets, train, test, rule)))
         return fits_per_spec * max(len(self.members_of(model)), 1)
 
     @property

@@ -7,9 +7,15 @@ from dataclasses import replace
 import numpy as np
 
 from foldwise.core.data.arrays import Array
-from foldwise.core.experiment.final_fit import FinalMember, decided_by_cost, rounds_on_all_rows
+from foldwise.core.experiment.final_fit import FinalMember, decided_by_cost, output_arrays, rounds_on_all_rows
 from foldwise.core.experiment.predictions import Predictions
-from foldwise.core.fitting.ensembles import choose_candidates, choose_mixture, mixture_from, weighted_mean
+from foldwise.core.fitting.ensembles import (
+    choose_candidates,
+    choose_mixture,
+    mixture_from,
+    weighted_mean,
+    weighted_specs,
+)
 from foldwise.core.fitting.grids import predict
 from foldwise.core.fitting.models import ModelToFit
 from foldwise.core.fitting.out_of_fold import OutOfFold
@@ -50,8 +56,10 @@ def fit_ensemble_on_all_rows(
     outputs = at_threshold(weighted_mean(mixture, member_outputs), mixture.threshold, experiment.targets.positive)
     outputs = decided_by_cost(experiment, predictions.store.test_table, ensemble, outputs)
 
+    predicted = output_arrays(split, ensemble, weighted_specs(ensemble, choices, mixture), outputs)
+
     chosen = json.dumps([0, mixture.threshold, {}])
-    return {"chosen": np.array(chosen), "members": np.array(json.dumps(members)), **outputs.arrays()}
+    return {"chosen": np.array(chosen), "members": np.array(json.dumps(members)), **predicted}
 
 
 def _first_repeat(predictions: Predictions, position: int) -> OutOfFold:

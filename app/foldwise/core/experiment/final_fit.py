@@ -5,7 +5,7 @@ It gives the model to ship, and that model's predictions for a test table. `resu
 
 import json
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ from foldwise.core.fitting.fit import fit
 from foldwise.core.fitting.forecast import with_lags
 from foldwise.core.fitting.grids import predict
 from foldwise.core.fitting.models import ModelToFit
+from foldwise.core.fitting.prediction_intervals import Calibration, Members, calibrate, with_calibration
 from foldwise.core.fitting.searches.tuning import decide
 from foldwise.core.fitting.split import Split
 from foldwise.core.fitting.thresholds import at_least_cost
@@ -56,6 +57,8 @@ class Final:
     """For the rows of the test table, or else for a forecast's `Future`."""
     members: tuple[FinalMember, ...] = ()
     """For an ensemble: the members that have any weight."""
+    calibration: Calibration | None = None
+    """The half widths of its prediction intervals, if it has any."""
 
 
 def check_final_fit(experiment: Experiment) -> None:
@@ -131,7 +134,8 @@ def fit_on_all_rows(
 ) -> dict[str, Array]:
     """Tune and fit a model on the one split of `final_plan`. Give the arrays that `read_final_fit` reads."""
     # A search that shares the outer folds takes those of the first repeat.
-    decision = decide(replace(split, partition=experiment.plan.test_fold[0]), model)
+    with_outer_folds = replace(split, partition=experiment.plan.test_fold[0])
+    decision = decide(with_outer_folds, model)
     spec = model.candidates[decision.choice]
     rounds = rounds_on_all_rows(split, spec)
 
@@ -139,7 +143,16 @@ def fit_on_all_rows(
     outputs = decided_by_cost(experiment, test_table, model, outputs)
 
     chosen = json.dumps([decision.choice, decision.threshold, rounds])
-    return {"chosen": np.array(chosen), **outputs.arrays()}
+    return {"chosen": np.array(chosen), **output_arrays(with_outer_folds, model, [(spec, 1)], outputs)}
+
+
+def output_arrays(split: Split, model: ModelToFit, members: Members, outputs: Outputs) -> dict[str, Array]:
+    """Name the final fit's predictions for storing. Any prediction intervals are added, with their half widths."""
+    if model.interval is None:
+        return outputs.arrays()
+    calibration = calibrate(split, model, members)
+    outputs = with_calibration(split, model.interval, calibration, outputs)
+    return {"calibration": np.array(json.dumps(asdict(calibration))), **outputs.arrays()}
 
 
 def rounds_on_all_rows(split: Split, spec: ModelSpec) -> dict[str, Any]:
@@ -178,8 +191,9 @@ def read_final_fit(predictions: Predictions, failed: Collection[int]) -> Final |
 
     choice, threshold, rounds = json.loads(str(arrays.pop("chosen")))
     members = tuple(FinalMember(*member) for member in json.loads(str(arrays.pop("members", "[]"))))
+    calibration = Calibration(**json.loads(str(arrays.pop("calibration")))) if "calibration" in arrays else None
     outputs = Outputs(**arrays) if options.test_dataset_id or predictions.experiment.forecasts else None
-    return Final(position, choice, threshold, rounds, outputs, members)
+    return Final(position, choice, threshold, rounds, outputs, members, calibration)
 
 
 def _eligible_positions(experiment: Experiment, asked: str | None) -> list[int]:

@@ -87,6 +87,8 @@ def _describe_model(content: str, experiment: Experiment, model: ResolvedModel, 
         description["target_type"] = experiment.targets.uploaded_type
     if experiment.targets.task.predicted_times:
         description["times"] = digest(experiment.targets.task.predicted_times)
+    if model.prediction_interval is not None:
+        description["prediction_interval"] = repr(experiment.interval_rule(model))
     if model.threshold is not None:
         description["threshold"] = digest(_describe_threshold(model.threshold), request.positive_label)
 
@@ -214,7 +216,7 @@ FIRST_TUNE_FIELDS = {"grid", "random", "candidates", "folds"}
 def first_release_identity(content: str, experiment: Experiment, model: ResolvedModel) -> Identity | None:
     """Give the hashes that release 3d47bfe gave the model, or None where its fits were faulty."""
     request = experiment.request
-    if model.ensemble:
+    if model.ensemble or model.prediction_interval:
         return None
     if request.text or experiment.is_one_test_set or _earlier_fits_were_wrong(experiment, model):
         return None

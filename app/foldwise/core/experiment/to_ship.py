@@ -55,6 +55,10 @@ def tree_to_ship(
     if experiment.reads_past_targets(model.name) and not in_script:
         message = f"{model.name} forecasts from the target's past, which no scikit-learn class does."
         raise Conflict("not_exportable", message, remedy="Download the script, whose final_model() does.")
+    if model.prediction_interval and not in_script:
+        message = f"{model.name} has a prediction interval, which no scikit-learn class gives."
+        remedy = "Download the script. After a final fit, it has final_model() and prediction_interval()."
+        raise Conflict("not_exportable", message, remedy=remedy)
     if model.decides_by_cost and not in_script:
         message = f"{model.name} predicts each row's label of least expected cost, which no scikit-learn class does."
         raise Conflict("not_exportable", message, remedy="Download the script, whose final_model() does.")
@@ -79,7 +83,7 @@ def _without_final_fit(experiment: Experiment, model: ResolvedModel, position: i
 
     spec = experiment.candidates[model.name][0]
     stops_early = draws_validation_rows(spec, experiment.targets, experiment.request.cv, experiment.targets.size)
-    if model.tune or model.threshold_metric or stops_early:
+    if model.tune or model.threshold_metric or model.prediction_interval or stops_early:
         remedy = "Submit it again with analyses.final_fit for this model. Its fits are reused."
         raise Conflict("no_final_fit", f"{model.name} has settings that only a final fit can choose.", remedy=remedy)
 

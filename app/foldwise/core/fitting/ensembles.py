@@ -10,6 +10,7 @@ from foldwise.core.fitting.greedy_weights import Merits, greedy_weights
 from foldwise.core.fitting.grids import predict
 from foldwise.core.fitting.models import ModelToFit
 from foldwise.core.fitting.out_of_fold import OutOfFold, out_of_fold_of_each
+from foldwise.core.fitting.prediction_intervals import Members, with_intervals
 from foldwise.core.fitting.searches.inner_fits import ROWS_AT_ONCE
 from foldwise.core.fitting.searches.tuning import decide
 from foldwise.core.fitting.split import Split
@@ -104,16 +105,28 @@ def predict_as_mixed(split: Split, ensemble: ModelToFit, choices: Mapping[int, i
         split.before_inner_fit()
         spec = ensemble.members[position].candidates[choices[position]]
         member_outputs[position] = predict(split, spec, None)
-    return mixed(split, ensemble, mixture, member_outputs)
+    return mixed(split, ensemble, choices, mixture, member_outputs)
 
 
-def mixed(split: Split, ensemble: ModelToFit, mixture: Mixture, member_outputs: Mapping[int, Outputs]) -> Outputs:
+def mixed(
+    split: Split,
+    ensemble: ModelToFit,
+    choices: Mapping[int, int],
+    mixture: Mixture,
+    member_outputs: Mapping[int, Outputs],
+) -> Outputs:
     """Mix the members' predictions for the test rows, and label the rows as the ensemble's `threshold` says."""
     targets = split.context.targets
     outputs = at_threshold(weighted_mean(mixture, member_outputs), mixture.threshold, targets.positive)
     if ensemble.decides_by_cost:
         return at_least_cost(outputs, targets.task, targets.cost_values_of(split.test))
-    return outputs
+    return with_intervals(split, ensemble, weighted_specs(ensemble, choices, mixture), outputs)
+
+
+def weighted_specs(ensemble: ModelToFit, choices: Mapping[int, int], mixture: Mixture) -> Members:
+    """List the chosen candidate of each member that has any weight, with that weight."""
+    specs = [ensemble.members[position].candidates[choices[position]] for position in mixture.used]
+    return list(zip(specs, mixture.used.values(), strict=True))
 
 
 def weighted_mean(mixture: Mixture, member_outputs: Mapping[int, Outputs]) -> Outputs:

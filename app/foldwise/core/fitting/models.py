@@ -56,6 +56,16 @@ InnerFits = dict[tuple[int, int], InnerFit]
 """Those of one outer split, by inner fold and candidate."""
 
 
+class IntervalRule(NamedTuple):
+    """How a model's prediction intervals are made."""
+
+    coverage: float
+    steps: range | None = None
+    """For a forecast: the steps ahead that each get a width of their own."""
+    by_series: bool = False
+    """Whether each series' errors count in a scale of its own."""
+
+
 @dataclass(frozen=True)
 class ModelToFit:
     candidates: list[ModelSpec]
@@ -77,6 +87,7 @@ class ModelToFit:
     """The models of an ensemble, by their positions in the request."""
     out_of_fold: InnerFolds | None = None
     """The inner folds on which its training rows are predicted, if it needs that."""
+    interval: IntervalRule | None = None
     known: Mapping[int, Fits] = field(default_factory=dict)
     """Stored fits to use in place of new ones, by their first split."""
     decisions: Mapping[int, Decision] = field(default_factory=dict)

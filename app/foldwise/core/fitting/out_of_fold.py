@@ -1,7 +1,7 @@
 """Predicts a split's training rows, each by a fit that did not see it. The split's test rows take no part.
 
-An ensemble chooses its weights on these predictions. Where the inner folds are the repeat's other outer folds, one fit
-serves two splits, and the split keeps what the other one will need.
+An ensemble chooses its weights on these predictions, and a prediction interval its width. Where the inner folds are the
+repeat's other outer folds, one fit serves two splits, and the split keeps what the other one will need.
 """
 
 from collections.abc import Sequence

@@ -17,6 +17,7 @@ from foldwise.core.fitting.ensembles import choose_mixture, mixed, no_member_lef
 from foldwise.core.fitting.fits import RECORD, Fits
 from foldwise.core.fitting.grids import predict
 from foldwise.core.fitting.models import Decision, InnerFits, ModelToFit
+from foldwise.core.fitting.prediction_intervals import NoInterval, with_intervals
 from foldwise.core.fitting.searches.tuning import decide
 from foldwise.core.fitting.shortcuts.ridge_folds import across_folds
 from foldwise.core.fitting.split import FitContext, InnerOutputs, Split
@@ -179,7 +180,7 @@ def _advance(progress: _ModelProgress, split: Split, plan: Plan, splits: range) 
 
 def _fit_all_at_once(context: FitContext, model: ModelToFit, plan: Plan, splits: range) -> Fits | None:
     """Give the fits of the whole range from a closed form, if the model has one."""
-    if model.inner_folds is not None or model.known:
+    if model.inner_folds is not None or model.interval is not None or model.known:
         return None
 
     started = perf_counter()
@@ -225,7 +226,8 @@ def _fit_ensemble(split: Split, index: int, progress: _ModelProgress) -> Fits:
     choices = {position: int(fits.records["choice"][0]) for position, fits in member_fits.items()}
     with watched(ensemble):
         mixture = choose_mixture(split, ensemble, choices)
-    outputs = mixed(split, ensemble, mixture, {position: fits.outputs for position, fits in member_fits.items()})
+        member_outputs = {position: fits.outputs for position, fits in member_fits.items()}
+        outputs = mixed(split, ensemble, choices, mixture, member_outputs)
 
     seconds_of_members = sum(float(fits.records["seconds"][0]) for fits in member_fits.values())
     fits = Fits.untuned(outputs, np.array([len(split.test)]), perf_counter() - started + seconds_of_members)
@@ -246,7 +248,7 @@ def _fits_of_members(split: Split, index: int, progress: _ModelProgress) -> dict
         fits = None if member_progress is None else member_progress.fit_of(index)
         try:
             split.before_inner_fit()
-            member_fits[position] = fits or _fit_one_split(split, index, member, {})
+            member_fits[position] = fits or _fit_one_split(split, index, replace(member, interval=None), {})
         except MemoryError:
             raise
         except Exception as error:
@@ -258,10 +260,11 @@ def _fits_of_members(split: Split, index: int, progress: _ModelProgress) -> dict
 
 
 def predict_as_decided(split: Split, model: ModelToFit, decision: Decision) -> Outputs:
-    """Fit the chosen candidate, and label the test rows as the model's `threshold` says."""
-    outputs = predict(split, model.candidates[decision.choice], decision.threshold)
+    """Fit the chosen candidate. Label the test rows as the model's `threshold` says, or give them their intervals."""
+    spec = model.candidates[decision.choice]
+    outputs = predict(split, spec, decision.threshold)
     if not model.decides_by_cost:
-        return outputs
+        return with_intervals(split, model, [(spec, 1)], outputs)
     targets = split.context.targets
     return at_least_cost(outputs, targets.task, targets.cost_values_of(split.test))
 
@@ -330,5 +333,7 @@ def reason_for(error: Exception) -> Reason:
         return Reason(code="out_of_memory", message="The fit asked for more memory than the machine has.")
     if isinstance(error, NoThreshold):
         return Reason(code="no_threshold", message=str(error))
+    if isinstance(error, NoInterval):
+        return Reason(code="no_prediction_interval", message=UNSTORABLE.sub("", str(error))[:LONGEST_MESSAGE])
     message = UNSTORABLE.sub("", f"{type(error).__name__}: {error}")
     return Reason(code="fit_failed", message=message[:LONGEST_MESSAGE])

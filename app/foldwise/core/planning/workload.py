@@ -112,5 +112,6 @@ def _model_to_fit(experiment: Experiment, model: ResolvedModel) -> ModelToFit:
         decides_by_cost=model.decides_by_cost,
         race=tune is not None and tune.race,
         members={position: _model_to_fit(experiment, member) for position, member in members.items()},
+        interval=experiment.interval_rule(model),
         out_of_fold=experiment.out_of_fold_plan if model.needs_inner_predictions else None,
     )

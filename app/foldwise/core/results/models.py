@@ -16,8 +16,10 @@ from foldwise.core.inference.scores import incomplete, summarise_scores
 from foldwise.core.models.candidates import search_points
 from foldwise.core.models.sources import source_of
 from foldwise.core.results.ensembles import mean_weights
+from foldwise.core.results.prediction_intervals import summarise_intervals
 from foldwise.core.results.rows import unusual_rows
 from foldwise.core.scoring.catalog import METRICS
+from foldwise.core.scoring.interval_metrics import COVERAGE
 from foldwise.core.scoring.metric import Metric
 from foldwise.core.scoring.predicted_rows import PredictedRows
 from foldwise_client.schemas.common import Reason
@@ -62,6 +64,9 @@ def summarise_model(predictions: Predictions, position: int) -> ModelSummary:
         result.weights = mean_weights(experiment, model, fits.weights)
     if model.threshold_rule:
         result.threshold = _thresholds(model.threshold_rule, fits.records["threshold"])
+    if model.prediction_interval:
+        scores[COVERAGE.name].ideal = model.prediction_interval.coverage
+        result.prediction_interval = summarise_intervals(predictions, position, by_split, scores)
     if model.decides_by_cost:
         result.reasons["threshold"] = BY_EXPECTED_COST
 

@@ -30,6 +30,7 @@ from foldwise.core.results.findings.scores import (
 from foldwise.core.results.findings.variation import until_findings, variation_findings
 from foldwise.core.results.guessing import guessing
 from foldwise.core.results.models import summarise_model
+from foldwise.core.results.prediction_intervals import interval_findings, intervals_note
 from foldwise.core.results.race_losses import mark_race_losses
 from foldwise.core.results.segments.rules import judge_by_segment
 from foldwise.core.results.standings import (
@@ -107,6 +108,7 @@ def summarise(predictions: Predictions, table: Table, failures: Mapping[int, Rea
         sentences = [
             headline(ranked, comparisons, gate, experiment.primary, seconds, race_winner(list(results.values()))),
             simpler_model_note(ranked, comparisons),
+            intervals_note(ranked),
             *_notes(experiment, table, results, reasons),
         ]
     else:
@@ -175,6 +177,7 @@ def _model_findings(
     findings: list[Finding] = []
     for result in results.values():
         findings.extend(model_findings(experiment, result))
+        findings.extend(interval_findings(experiment, result))
 
     for name, summary in finished.items():
         if not experiment.ignores_features(name):

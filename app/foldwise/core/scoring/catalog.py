@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from foldwise.core.scoring.classification_metrics import CLASSIFICATION_METRICS
 from foldwise.core.scoring.concentration_metrics import CONCENTRATION_METRICS
+from foldwise.core.scoring.interval_metrics import INTERVAL_METRICS
 from foldwise.core.scoring.item_metrics import ITEM_METRICS
 from foldwise.core.scoring.metric import Metric
 from foldwise.core.scoring.plugins import missing_plugin, plugin_metrics
@@ -68,5 +69,12 @@ def _parse_number(text: str) -> float | None:
         return None
 
 
-BUILT_IN = [*CLASSIFICATION_METRICS, *REGRESSION_METRICS, *CONCENTRATION_METRICS, *ITEM_METRICS, *SURVIVAL_METRICS]
+BUILT_IN = [
+    *CLASSIFICATION_METRICS,
+    *REGRESSION_METRICS,
+    *INTERVAL_METRICS,
+    *CONCENTRATION_METRICS,
+    *ITEM_METRICS,
+    *SURVIVAL_METRICS,
+]
 METRICS = MetricCatalog(BUILT_IN)

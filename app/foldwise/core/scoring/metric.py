@@ -16,7 +16,7 @@ from foldwise_client.errors import Invalid
 from foldwise_client.schemas.common import Reason
 
 # What a metric needs of a model: its predictions, any value that orders the rows, or its probabilities.
-Response = Literal["prediction", "ranking", "probability", "survival"]
+Response = Literal["prediction", "ranking", "probability", "survival", "interval"]
 # Takes the predicted rows, and the metric's arguments as keywords.
 Scorer = Callable[..., Floats]
 
@@ -130,7 +130,7 @@ class Metric:
 
     def needs_on(self, task: Task) -> Response:
         """Say what it needs of a model of this task. Predicted numbers are their own ranking."""
-        return "prediction" if task.predicts_numbers else self.needs
+        return "prediction" if task.predicts_numbers and self.needs != "interval" else self.needs
 
     def with_arguments(self, values: Mapping[str, float]) -> "Metric":
         """Copy the metric with values for its arguments."""

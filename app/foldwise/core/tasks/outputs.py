@@ -14,7 +14,8 @@ class Outputs:
     """Named arrays, each with one entry for each row.
 
     Every task has a `prediction`, in the encoding of `y`. A task lists any others in its `output_names`. Those are
-    optional, since not every model gives them, and one that is passed as None is left out.
+    optional, since not every model gives them, and one that is passed as None is left out. A prediction interval adds
+    `low`, `high`, and the coverage that it aims at as `level`.
     """
 
     def __init__(self, prediction: Array, **others: Array | None) -> None:

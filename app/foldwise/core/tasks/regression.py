@@ -60,7 +60,10 @@ class Regression(Task):
         return ()
 
     def output_columns(self, outputs: Outputs) -> dict[str, Array | pa.Array]:
-        return {"prediction": self.decode(outputs.prediction)}
+        columns = {"prediction": self.decode(outputs.prediction)}
+        if outputs.low is not None and outputs.high is not None:
+            columns |= {"low": self.decode(outputs.low), "high": self.decode(outputs.high)}
+        return columns
 
     def baseline_sums(self, y: Array, weight: Floats, split: Ints, splits: int) -> Floats:
         """Sum the weighted target (first column) and the weight (second column) in each split (rows)."""

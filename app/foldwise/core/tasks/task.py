@@ -36,6 +36,7 @@ Picture = Literal[
     "rates",
     "survival_by_risk",
     "calibration_at_time",
+    "prediction_intervals",
 ]
 
 

@@ -14,6 +14,7 @@ from foldwise.report.data import PredictionSample, ReportData
 from foldwise.report.figures import concentration, decisions, probabilities, scores, survival
 from foldwise.report.figures.charts import Chart
 from foldwise.report.figures.confusion import Confusion, confusions
+from foldwise.report.figures.prediction_intervals import prediction_intervals
 from foldwise.report.figures.residuals import residuals
 
 # The pictures that are one chart with a title, a legend and a caption. The template shows any such picture as it is.
@@ -24,6 +25,7 @@ CHARTS: dict[Picture, Callable[[ReportData, PredictionSample], Chart]] = {
     "cost_by_threshold": probabilities.cost_by_threshold,
     "calibration": probabilities.calibration,
     "decision_curve": decisions.decision_curve,
+    "prediction_intervals": prediction_intervals,
     "lorenz": concentration.lorenz,
     "lift": concentration.lift,
     "rates": concentration.rates,

@@ -37,7 +37,7 @@ def _check_inner_folds(experiment: Experiment, inner_folds: InnerFolds) -> None:
 
 def _check_out_of_fold_plan(experiment: Experiment) -> None:
     """Check the inner folds on which training rows are predicted. No field of the request can change their number."""
-    model = next((model for model in experiment.request.models if model.needs_inner_predictions), None)
+    model = next((model for model in experiment.request.models if experiment.uses_out_of_fold_plan(model)), None)
     if model is None:
         return
 

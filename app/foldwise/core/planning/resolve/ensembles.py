@@ -7,13 +7,14 @@ from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.models.sources import source_of
 from foldwise.core.planning.resolve.metric_names import require_metric
 from foldwise.core.planning.resolve.metrics import check_metric_of_model, models_without_probabilities
+from foldwise.core.planning.resolve.prediction_intervals import resolve_interval
 from foldwise.core.planning.resolve.thresholds import resolve_threshold
 from foldwise.core.scoring.metric import Metric
 from foldwise.core.tasks.task import Task
 from foldwise_client.errors import Invalid, in_words, quoted, unknown
 from foldwise_client.schemas.requests import Ensemble, Model
 
-FIELDS_OF_AN_ENSEMBLE = {"name", "ensemble", "threshold"}
+FIELDS_OF_AN_ENSEMBLE = {"name", "ensemble", "threshold", "prediction_interval"}
 
 
 def resolve_ensemble(position: int, models: Sequence[Model], names: Sequence[str], task: Task) -> ResolvedModel:
@@ -28,7 +29,7 @@ def resolve_ensemble(position: int, models: Sequence[Model], names: Sequence[str
 
     other_fields = list(model.model_dump(exclude=FIELDS_OF_AN_ENSEMBLE, exclude_defaults=True))
     if other_fields:
-        message = f"An ensemble takes only a name and a threshold, and not {in_words(other_fields)}."
+        message = f"An ensemble takes only a name, a threshold and an interval, and not {in_words(other_fields)}."
         remedy = "Remove that from the ensemble. Each member has settings of its own."
         raise Invalid("conflicting_fields", message, remedy=remedy, field=f"{field}.{other_fields[0]}")
 
@@ -37,6 +38,7 @@ def resolve_ensemble(position: int, models: Sequence[Model], names: Sequence[str
         name=names[position],
         ensemble=Ensemble(of=members, metric=model.ensemble.metric),
         threshold=resolve_threshold(model, task, field=f"{field}.threshold"),
+        prediction_interval=resolve_interval(model, task, field=field),
     )
 
 
@@ -89,7 +91,7 @@ def _default_metric(primary: Metric, task: Task) -> str:
     if task.predicts_classes:
         is_mean_loss = primary.needs == "probability" and primary.per_row is not None and primary.is_loss
         return primary.name if is_mean_loss else "log_loss"
-    return "mse" if primary.orders_rows or primary.is_extreme else primary.name
+    return "mse" if primary.orders_rows or primary.is_extreme or primary.needs == "interval" else primary.name
 
 
 def _check_metric(experiment: Experiment, model: ResolvedModel, name: str, *, field: str) -> None:

@@ -14,6 +14,7 @@ from foldwise.core.planning.resolve.metrics import resolve_metrics
 from foldwise.core.planning.resolve.models import models_of, resolve_models
 from foldwise.core.planning.resolve.one_test_set import as_test_set, check_item_columns
 from foldwise.core.planning.resolve.own_searches import check_own_searches
+from foldwise.core.planning.resolve.prediction_intervals import check_intervals
 from foldwise.core.planning.resolve.roles import check_roles, features_of, positive_label_of, task_of
 from foldwise.core.planning.resolve.searches import check_shared_folds
 from foldwise.core.planning.resolve.series import check_series, check_time_roles
@@ -75,6 +76,7 @@ def resolve(table: Table, request: EvaluationRequest, limits: Limits) -> Experim
     _resolve_analyses(table, experiment)
     check_size_of_experiment(experiment, limits)
     check_derived_plans(experiment)
+    check_intervals(experiment)
     _check_features_are_finite(table, experiment)
     check_item_columns(table, resolved)
     check_columns(table, experiment)

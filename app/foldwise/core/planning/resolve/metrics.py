@@ -8,6 +8,7 @@ from foldwise.core.models.libraries.tree import build
 from foldwise.core.models.training import Training
 from foldwise.core.planning.resolve.column_models import responses_of_columns
 from foldwise.core.planning.resolve.metric_names import require_costs, require_metric
+from foldwise.core.planning.resolve.prediction_intervals import require_intervals, settle_interval_metrics
 from foldwise.core.planning.resolve.survival import FollowUp, check_times
 from foldwise.core.scoring.catalog import METRICS
 from foldwise.core.scoring.metric import Response
@@ -26,6 +27,7 @@ RESPONSE_IN_WORDS: dict[Response, str] = {
     "ranking": "scores",
     "probability": "probabilities",
     "survival": "probabilities of survival",
+    "interval": "prediction intervals",
 }
 
 # R² would mostly measure how far the series' levels differ.
@@ -60,6 +62,7 @@ def resolve_metrics(request: EvaluationRequest, experiment: Experiment, follow_u
 
     metrics = request.metrics or _default_metrics(experiment, responses)
     _check_directions(metrics[0], experiment, responses)
+    metrics = [*metrics, *settle_interval_metrics(METRICS[metrics[0]], experiment)]
     return list(dict.fromkeys([*metrics, *gate_metrics, *segment_metrics, *_metrics_of_constraints(experiment)]))
 
 
@@ -143,6 +146,10 @@ def _check_use(use: MetricUse, experiment: Experiment, responses: Responses) -> 
         message = f"{use.name} cannot be computed with sample weights."
         remedy = "Choose another metric, or leave out `weight` and `exposure`."
         raise Invalid("weights_not_supported", message, remedy=remedy, field=use.field)
+
+    if metric.needs == "interval":
+        require_intervals(metric, experiment, chooses=use.model is not None, field=use.field)
+        return
 
     for model in _models_without(metric.needs_on(task), responses):
         if use.model is None or use.model == model:

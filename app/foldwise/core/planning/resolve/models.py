@@ -12,6 +12,7 @@ from foldwise.core.planning.resolve.context import ModelContext
 from foldwise.core.planning.resolve.ensembles import resolve_ensemble
 from foldwise.core.planning.resolve.estimators import resolve_estimator, takes_the_frame
 from foldwise.core.planning.resolve.pipelines import resolve_pipeline
+from foldwise.core.planning.resolve.prediction_intervals import resolve_interval
 from foldwise.core.planning.resolve.roles import in_table_order
 from foldwise.core.planning.resolve.scoring import resolve_scoring
 from foldwise.core.planning.resolve.searches import check_search_size
@@ -70,6 +71,7 @@ def resolve_models(
 def _resolve_fitted(model: Model, name: str, context: ModelContext) -> ResolvedModel:
     threshold = resolve_threshold(model, context.targets.task, field=f"{context.field}.threshold")
     resolved = ResolvedModel(name=name, exclude=model.exclude, lags=context.lags, threshold=threshold)
+    resolved.prediction_interval = resolve_interval(model, context.targets.task, field=context.field)
     if model.features:
         resolved.features = in_table_order(context.table, context.request, model.features, field=context.field)
 

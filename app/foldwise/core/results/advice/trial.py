@@ -99,7 +99,7 @@ def _completed(change: Change, trial: Experiment) -> Change | None:
             inner = inner._replace(shared=False)
         if inner and inner.splitter is None and not _has_small_groups(trial.targets, inner.folds):
             inner_folds.add(inner)
-        if model.needs_inner_predictions and not _has_small_groups(trial.targets, trial.out_of_fold_plan.folds):
+        if trial.uses_out_of_fold_plan(model) and not _has_small_groups(trial.targets, trial.out_of_fold_plan.folds):
             inner_folds.add(trial.out_of_fold_plan)
 
     for inner in inner_folds:

@@ -74,6 +74,8 @@ class ImportanceAnalysis(MeasuringAnalysis[Importance, ImportanceResult]):
         return any(_uses_features(spec) for spec in _first_specs(model))
 
     def measure(self, experiment: Experiment, split: Split, model: ModelToFit) -> Mapping[str, Array]:
+        if experiment.primary.needs != "interval":
+            model = replace(model, interval=None)
         if self.options(experiment).method == "drop":
             outputs = _outputs_without_each_column(split, model)
         else:

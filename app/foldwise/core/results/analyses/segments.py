@@ -18,6 +18,7 @@ from foldwise.core.results.segments.gaps import gap_of
 from foldwise.core.results.segments.scores import ScoredSegments, SegmentedPredictions, undefined_on_rows
 from foldwise.core.results.standings import loser_of
 from foldwise.core.scoring.catalog import METRICS
+from foldwise.core.scoring.interval_metrics import COVERAGE
 from foldwise_client.errors import Invalid, quoted
 from foldwise_client.schemas.analyses import Segment, SegmentsResult
 from foldwise_client.schemas.common import Finding
@@ -43,6 +44,8 @@ class SegmentsAnalysis(Analysis[Segments, SegmentsResult]):
     def filled_in(self, experiment: Experiment) -> Segments:
         options = self.options(experiment)
         metrics = options.metrics or [experiment.primary.name]
+        if not options.metrics and any(model.prediction_interval for model in experiment.request.models):
+            metrics += [COVERAGE.name]
         return options.model_copy(update={"metrics": list(dict.fromkeys(metrics))})
 
     def check(self, experiment: Experiment, table: Table) -> None:

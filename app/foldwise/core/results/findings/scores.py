@@ -141,6 +141,9 @@ def _with_larger_folds(experiment: Experiment, folds: int) -> Change | None:
 
 def _undefined_scores(experiment: Experiment, model: ModelResult) -> Iterator[Finding]:
     partial = {metric: score for metric, score in model.scores.items() if score.folds_scored < score.folds_total}
+    if model.prediction_interval is None:
+        # These were not asked of this model.
+        partial = {metric: score for metric, score in partial.items() if METRICS[metric].needs != "interval"}
     if not partial or model.dropped_after:
         return
 
