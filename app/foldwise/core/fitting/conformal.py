@@ -24,7 +24,7 @@ def half_width(errors: Floats, weights: Floats, clusters: Ints, coverage: float)
     _, clusters = np.unique(clusters[order], return_inverse=True)
 
     def quantile(level: float) -> float:
-        place = np.searchsorted(np.cumsum(shares), level - 1e-10)
+        place = int(np.searchsorted(np.cumsum(shares), level - 1e-10))
         return float(errors[min(place, len(errors) - 1)])
 
     # The variance of the covered share, over clusters, says how many independent rows these are worth.
