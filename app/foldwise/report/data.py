@@ -7,6 +7,7 @@ from functools import cached_property
 from foldwise.core.data.arrays import Array, Bools, Floats
 from foldwise.core.data.request import ResolvedRequest
 from foldwise.core.data.row_data import RowData
+from foldwise.core.results.forecast_sample import ForecastSample
 from foldwise.core.scoring.catalog import METRICS
 from foldwise.core.scoring.predicted_rows import PredictedRows
 from foldwise.core.tasks.catalog import stored_task
@@ -40,6 +41,7 @@ class PredictionSample:
     outputs: dict[str, Outputs]
     """Each model's predictions, by its name."""
     event: Bools | None = None
+    forecast: ForecastSample | None = None
 
     def predicted_by(self, name: str, task: Task) -> PredictedRows:
         """Pair the rows with one model's predictions, to be scored as a whole."""

@@ -6,6 +6,7 @@ from sqlalchemy.orm import Session
 from foldwise.comparisons.rankings import ranking_view
 from foldwise.comparisons.tables import RankingRow
 from foldwise.core.data.arrays import unpack
+from foldwise.core.results.forecast_sample import ForecastSample
 from foldwise.core.tasks.outputs import Outputs
 from foldwise.datasets import service as datasets
 from foldwise.datasets.tables import DatasetRow
@@ -87,4 +88,5 @@ def _prediction_sample(services: Services, evaluation_id: str, models: list[Mode
         drawn_from=int(arrays["of"]),
         outputs=outputs,
         event=arrays.get("event"),
+        forecast=ForecastSample.model_validate_json(arrays["forecast"].tobytes()) if "forecast" in arrays else None,
     )

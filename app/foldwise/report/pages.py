@@ -11,6 +11,7 @@ from foldwise.report.data import MOST_MODELS, ReportData
 from foldwise.report.figures import ranks, residuals, scores
 from foldwise.report.figures.canvas import drawing
 from foldwise.report.figures.catalog import draw_predictions, draw_scores
+from foldwise.report.figures.forecasts import draw_forecasts
 from foldwise.report.figures.sections import draw_section
 from foldwise.report.rendering import TEMPLATES
 from foldwise.report.site import Site
@@ -24,6 +25,7 @@ def evaluation_page(data: ReportData, site: Site) -> str:
     with drawing():
         score_figures = draw_scores(data)
         prediction_figures = draw_predictions(data)
+        forecast_figures = draw_forecasts(data)
         sections = [draw_section(data, section) for section in _analysis_sections(data)]
 
     summary = evaluation.result.summary if evaluation.result else ""
@@ -54,6 +56,7 @@ def evaluation_page(data: ReportData, site: Site) -> str:
         colours=data.colours,
         score_figures=score_figures,
         prediction_figures=prediction_figures,
+        forecast_figures=forecast_figures,
         sections=sections,
         missing_reasons=_missing_reasons(data),
         resolution_reasons=_resolution_reasons(data),

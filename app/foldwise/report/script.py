@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foldwise.core.data import survival_curves
-from foldwise.core.data.periods import in_time_order
-from foldwise.core.data.table import Table, Values
+from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.fitting.loading import EXTREME, within_range
 from foldwise.core.models.libraries import survival_estimators
@@ -29,6 +28,7 @@ from foldwise.predictions.store import EvaluationStore
 from foldwise.report.rendering import TEMPLATES
 from foldwise.report.script_intervals import interval_settings
 from foldwise.report.script_models import ensemble_settings, settings_of, settings_source, why_left_out
+from foldwise.report.script_series import series_of
 from foldwise.web.context import owned
 from foldwise.work.tables import EvaluationRow, ModelRow
 from foldwise_client.errors import Conflict, Gone
@@ -77,7 +77,8 @@ def script_of(services: Services, project: str, evaluation_id: str) -> str:
     metrics = [METRICS[name] for name in _metrics_in_use(experiment, tuned)]
     final = _final_model(store, model_rows) if evaluation.status == "succeeded" else None
     costs = experiment.targets.costs
-    needs_time = any(metric.needs_one_series for metric in metrics)
+    series = series_of(store, model_rows, metrics)
+    forecast_trees = series.forecaster.trees if series and series.forecaster else []
 
     return TEMPLATES.get_template("script.py.jinja").render(
         evaluation=evaluation,
@@ -89,8 +90,9 @@ def script_of(services: Services, project: str, evaluation_id: str) -> str:
         columns={name: column.type for name, column in store.table.columns.items()},
         text=as_list(request.text),
         dtypes=_dtypes(store.table, experiment.columns(framed=True)),
-        time=_time_orders(store.table, as_list(request.time)) if needs_time else None,
-        imports=imports_of([list(settings.values()), final and final.tree]),
+        series=series,
+        series_columns=as_list(request.series),
+        imports=imports_of([list(settings.values()), final and final.tree, forecast_trees]),
         models={name: settings_source(model_settings) for name, model_settings in settings.items()},
         ensembles={name: settings_source(ensemble) for name, ensemble in ensembles.items()},
         intervals=interval_settings(store, model_rows if evaluation.status == "succeeded" else None),
@@ -221,13 +223,3 @@ def _literal(value: object) -> object:
     if isinstance(value, int | float) and math.isfinite(value):
         return value
     return str(value)
-
-
-def _time_orders(table: Table, names: list[str]) -> dict[str, list[float] | None]:
-    """Give, for a time column of text such as months, where each of its levels stands in time."""
-    orders: dict[str, list[float] | None] = {}
-    for name in names:
-        levels = table.values(name).levels
-        in_order = in_time_order(Values("category", np.arange(len(levels)), levels)) if levels else None
-        orders[name] = None if in_order is None else in_order.data.tolist()
-    return orders

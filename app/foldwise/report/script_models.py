@@ -20,6 +20,7 @@ from foldwise.core.models.target_form import target_form
 from foldwise.core.scoring.catalog import METRICS
 from foldwise.core.splitting.inner import InnerFolds, inner_plan_of
 from foldwise.predictions.store import EvaluationStore
+from foldwise.report.script_series import lag_settings
 from foldwise.work.tables import ModelRow
 from foldwise_client.schemas.requests import ESTIMATORS_SCORE, Scorer
 
@@ -69,6 +70,7 @@ def settings_of(store: EvaluationStore, row: ModelRow) -> dict[str, object]:
     return {
         "features": list(specs[0].features),
         "takes_frame": specs[0].takes_frame,
+        "lags": lag_settings(specs[0].lags),
         "pipeline": pipeline,
         "candidates": [(_changes(pipeline, spec.pipeline), dict(spec.fit_params)) for spec in specs],
         "forms": forms,
@@ -194,6 +196,9 @@ def _takes_choices_from_service(model: ResolvedModel, experiment: Experiment) ->
         return True
     if model.tune.scoring is None:
         return False
+    if model.lags:
+        # A scorer would be handed the test rows' lags, which only a forecast can make.
+        return True
 
     # The service gives a scorer the caller's labels, and predictions at the threshold. The fitted model does neither.
     targets = experiment.targets

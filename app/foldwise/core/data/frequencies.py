@@ -113,6 +113,12 @@ def spacing_of(days: Floats, *, weekdays: bool = True) -> Spacing | None:
     return Spacing(frequency, periods)
 
 
+def even_frequency(days: Floats) -> str | None:
+    """Give the frequency of these distinct days, if they have one and skip none of its periods."""
+    spacing = spacing_of(days)
+    return None if spacing is None or spacing.absent else spacing.frequency
+
+
 def _frequency_of_distance(days: float) -> str | None:
     whole_days = round(days)
     if whole_days in (7, 14):

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from foldwise.core.data.calendar import Calendar
-from foldwise.core.data.frequencies import as_timestamps, days_of, spacing_of
+from foldwise.core.data.frequencies import as_timestamps, days_of, even_frequency
 from foldwise.core.data.periods import NUMBERED_PERIODS, PERIOD_FORMATS, period_format_of
 from foldwise.core.data.table import Values
 
@@ -23,11 +23,9 @@ def later_times(values: Values, last_row: int, count: int, frequency: str | None
     if days is None:
         return None
     distinct_days = np.unique(days[~np.isnan(days)])
+    frequency = frequency or even_frequency(distinct_days)
     if frequency is None:
-        spacing = spacing_of(distinct_days)
-        if spacing is None or spacing.absent:
-            return None
-        frequency = spacing.frequency
+        return None
 
     [last] = as_timestamps(days[[last_row]])
     timestamps = Calendar(frequency, as_timestamps(distinct_days)).after(last, count)

@@ -52,7 +52,7 @@ def tree_to_ship(
         raise Conflict("not_exportable", message, remedy="Name another model.")
 
     model = experiment.request.models[position]
-    if experiment.reads_past_targets(model.name) and not in_script:
+    if experiment.reads_past_targets(model.name):
         message = f"{model.name} forecasts from the target's past, which no scikit-learn class does."
         raise Conflict("not_exportable", message, remedy="Download the script, whose final_model() does.")
     if model.prediction_interval and not in_script:
@@ -67,7 +67,7 @@ def tree_to_ship(
         message = f"{estimator.name} is the service's own class, which no library has."
         raise Conflict("not_exportable", message, remedy="Download the script, which holds it and its final_model().")
     if final is None or final.position != position:
-        final = _without_final_fit(experiment, model, position)
+        final = without_final_fit(experiment, model, position)
 
     tree = _tree_of_ensemble(table, experiment, final) if final.members else _tree_of(table, experiment, model, final)
     if final.threshold is not None:
@@ -75,7 +75,7 @@ def tree_to_ship(
     return model.name, tree
 
 
-def _without_final_fit(experiment: Experiment, model: ResolvedModel, position: int) -> Final:
+def without_final_fit(experiment: Experiment, model: ResolvedModel, position: int) -> Final:
     """Stand in for the final fit of a model that has nothing to choose."""
     if model.ensemble:
         remedy = "Submit it again with analyses.final_fit for this model. Its fits are reused."
