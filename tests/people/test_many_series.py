@@ -119,4 +119,5 @@ def test_forecasts_of_the_tourism_series_equal_a_plain_loops(estimator, params):
         histories = {name: list(trips)[:origin] for name, trips in by_series.items()}
         expected = plain_forecasts(histories, estimator(**params), [1, 4], [4], horizon=8)
         for name, trips in by_series.items():
-            np.testing.assert_allclose(forecasts[trips.index[origin : origin + 8]], expected[name], rtol=1e-9)
+            # The loop adds up a mean in another order, and boosting keeps its gradients in single precision.
+            np.testing.assert_allclose(forecasts[trips.index[origin : origin + 8]], expected[name], rtol=1e-6)

@@ -248,6 +248,7 @@ BEFORE_FITS = [
     Case("time_not_a_feature", DATED, {"time": ["day", "hour"]}, then={"features": ["x", "day", "hour"]}),
     Case("uneven_timestamps", DATED[ROW % 7 > 0], ON_LAGS),
     Case("uneven_timestamps", DATED.assign(day=ROW)[ROW % 7 > 0], ON_LAGS, new_table=NUMBERED_WITH_BLANKS),
+    Case("past_not_used", DATED, ON_LAGS | {"models": [RIDGE]}, then={"lags": {"steps": [1, 2]}}),
     Case("season_too_long", DATED, ON_LAGS | {"models": [YEARLY]}, then={"season_length": 205}),
     Case("short_series", DATED.assign(shop=ROW // 230), ON_LAGS | {"series": "shop"}, new_table=DATED.assign(shop=0)),
     Case("lag_inside_horizon", DATED.assign(before=DATED.y.shift(2)), ON_LAGS),

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from sklearn.utils import _safe_indexing
 
 from foldwise.core.data.arrays import Floats, Ints
 from foldwise.core.fitting.features import Features
@@ -131,7 +130,7 @@ class _Inputs:
         if self.scaler is not None:
             lags = self.scaler.transform(lags)
 
-        matrix = _safe_indexing(self.rows, rows).copy()
+        matrix = self.rows.take(rows, axis=0)
         if self.takes_frame:
             matrix[self.names] = lags
         elif isinstance(matrix, np.ndarray):

@@ -25,16 +25,31 @@ uneven_timestamps = finding_kind(
 season_too_long = finding_kind(
     "season_too_long", "warning", "A seasonal forecast has no value from a season earlier, and repeats the last one."
 )
+past_not_used = finding_kind("past_not_used", "info", "No model of a forecast uses the target's own past.")
 short_series = finding_kind("short_series", "warning", "A series is shorter than a model's lags.")
 
 
 def series_findings(table: Table, experiment: Experiment) -> Iterator[Finding]:
     yield from _uneven_timestamps(table, experiment)
+    yield from _past_not_used(experiment)
     for name, specs in experiment.candidates.items():
         if specs[0].lags is not None:
             yield from _short_series(table, experiment, name, specs[0].lags.longest)
         if specs[0].estimator.adapter.takes_time:
             yield from _season_too_long(table, experiment, name, max(specs, key=_season_of))
+
+
+def _past_not_used(experiment: Experiment) -> Iterator[Finding]:
+    timeline = experiment.targets.timeline
+    if timeline is None or experiment.request.cv.horizon is None or not experiment.targets.task.predicts_numbers:
+        return
+    if experiment.uses_past_targets or not experiment.candidates:
+        return
+
+    remedy = 'Give a model `lags`, such as {"steps": [1, 2]}, and compare it with SeasonalNaive.'
+    if timeline.repeated_pair() is not None:
+        remedy = f"Name the columns that tell series apart in `series`. {remedy}"
+    yield past_not_used("No model is given lags of the target, which often help a forecast most.", remedy=remedy)
 
 
 def _season_of(spec: ModelSpec) -> int:
