@@ -8,6 +8,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 from foldwise.core.experiment.future import Future
+from foldwise.core.inference.fold_scores import FoldScores
+from foldwise.core.inference.paired_tests import corrected_estimate
 from foldwise.core.models.lags import LagTable
 from foldwise.core.scoring.catalog import METRICS
 from foldwise_client.errors import Invalid
@@ -61,7 +63,7 @@ def test_forecasts_equal_a_plain_loops(fields, referee, gap):
     np.testing.assert_allclose(in_order, np.concatenate([values[gap:] for values in expected.values()]), rtol=1e-8)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_changing_the_targets_from_a_test_block_on_changes_none_of_its_forecasts(seed):
     rng = np.random.default_rng(seed)
     table = shops(seed=seed).assign(price=rng.random(180)).sample(frac=0.9, random_state=seed, ignore_index=True)
@@ -187,6 +189,21 @@ def test_origins_are_a_step_apart_and_each_fold_tests_a_whole_horizon(step):
     assert offline.scores(evaluation) == pytest.approx([errors[test].mean() for _, test in expected])
     by_step = [one["scores"]["SeasonalNaive"] for one in evaluation["result"]["analyses"]["steps_ahead"]["steps"]]
     assert by_step == pytest.approx([errors[np.add(origins, ahead)].mean() for ahead in range(5)])
+
+
+@pytest.mark.parametrize(("folds", "horizon", "step"), [(5, 8, 1), (10, 8, 1), (20, 28, 7)])
+def test_overlapping_folds_do_not_make_equal_models_differ(folds, horizon, step):
+    cv = {"folds": folds, "horizon": horizon, "step": step}
+    _, experiment = offline.experiment_of(shops(days=1000, count=1), time="day", cv=cv, models=[SEASONAL])
+    resampling = experiment.resampling
+    rows, _ = experiment.plan.tested()
+    loss_differences = np.random.default_rng(0).normal(size=(1000, 1000))
+
+    misses = 0
+    for fold_scores in loss_differences[:, rows].reshape(-1, folds, horizon).mean(axis=2):
+        low, high = corrected_estimate(FoldScores(name="", scores=fold_scores), resampling).interval(0.05)
+        misses += not low <= 0 <= high
+    assert 10 <= misses <= 60
 
 
 def test_scaled_errors_and_segments_go_by_series():

@@ -261,4 +261,4 @@ def _p_value(scores: Floats, best_scores: Floats, plan: PlanSummary) -> float:
     if is_flat(differences, scale=np.abs([scores, best_scores]).max()):
         return 1.0
     test_to_train = plan.test_to_train or plan.test_size.mean / plan.train_size.mean
-    return corrected(differences, test_to_train=test_to_train, groups=plan.groups).p_value()
+    return corrected(differences, test_to_train=test_to_train, groups=plan.independent_folds or plan.groups).p_value()

@@ -55,6 +55,8 @@ class PlanSummary(Reply):
     """With `time`: the first and the last time that is tested."""
     test_to_train: float | None = None
     """Where test blocks overlap: what the corrected t takes in place of the ratio of the sizes."""
+    independent_folds: int | None = None
+    """Where test blocks overlap: the corrected t has at most one degree of freedom less than this."""
 
 
 class Links(Reply):

@@ -268,6 +268,7 @@ class Experiment:
             series=None if self.targets.row_data.series is None else int(self.targets.row_data.series.max()) + 1,
             tested_times=self._times_of(np.flatnonzero(plan.test_fold[0] >= 0)),
             test_to_train=None if plan.tested_until is None else self.resampling.test_to_train,
+            independent_folds=None if plan.tested_until is None else self.resampling.most_independent_scores,
         )
 
     def _times_of(self, rows: Ints) -> list[str] | None:

@@ -33,7 +33,7 @@ class TestResult:
 
 
 def corrected_estimate(evidence: FoldScores, resampling: Resampling) -> Estimate:
-    return corrected(evidence.scores, test_to_train=resampling.test_to_train, groups=resampling.groups)
+    return corrected(evidence.scores, test_to_train=resampling.test_to_train, groups=resampling.most_independent_scores)
 
 
 def half_sample_estimate(evidence: FoldScores, resampling: Resampling) -> Estimate:

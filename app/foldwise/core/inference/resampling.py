@@ -1,5 +1,6 @@
 """What intervals and tests need to know about how the rows were split."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,6 +30,8 @@ class Resampling:
     """The number of distinct timestamps that are tested if the folds are in time, or else of groups, or of rows."""
     groups: int | None = None
     groups_tested: int | None = None
+    disjoint_blocks: int | None = None
+    """Where test blocks overlap: how many it would take to test the same rows without."""
     shuffled: bool = True
     forward: bool = False
     """Whether the folds are blocks in time."""
@@ -52,6 +55,7 @@ class Resampling:
             units_tested=_count_distinct(targets.time if forward else targets.group, is_tested),
             groups=targets.groups,
             groups_tested=None if targets.group is None else _count_distinct(targets.group, is_tested),
+            disjoint_blocks=None if plan.tested_until is None else math.ceil(plan.rows_tested / plan.test_sizes.mean()),
             shuffled=cv.shuffle,
             forward=forward,
             weighted=targets.weight is not None,
@@ -62,6 +66,13 @@ class Resampling:
     @property
     def splits(self) -> int:
         return self.folds * self.repeats
+
+    @property
+    def most_independent_scores(self) -> int | None:
+        """Limits the degrees of freedom of fold scores, where groups or overlapping test blocks make those fewer."""
+        if self.disjoint_blocks is None:
+            return self.groups
+        return min(self.disjoint_blocks + 1, self.groups or self.splits)
 
     @property
     def independent_tested(self) -> float:

@@ -235,8 +235,18 @@ def _fold_namer(
 
 
 def _time_speller(table: Table, request: EvaluationRequest, rows: Ints) -> Callable[[int], str] | None:
-    columns = [table.values(name).take(rows) for name in as_list(request.time)]
-    return partial(_spell_row, columns) if columns else None
+    columns = {name: table.values(name).take(rows) for name in as_list(request.time)}
+    return partial(_spell_time, columns) if columns else None
+
+
+def _spell_time(columns: dict[str, Values], row: int) -> str:
+    """Among several columns, a bare number needs its name, as in "2024-03-01, hour 5"."""
+    parts = []
+    for name, column in columns.items():
+        cell = column.spell(column.data[row])
+        needs_name = len(columns) > 1 and column.type == "number"
+        parts.append(f"{name} {cell}" if needs_name else cell)
+    return ", ".join(parts)[:LONGEST_FOLD_NAME]
 
 
 def _spell_row(columns: list[Values], row: int) -> str:

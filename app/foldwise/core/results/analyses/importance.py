@@ -288,7 +288,7 @@ def _column_importance(experiment: Experiment, name: str, losses: Floats, why_un
     if len(losses) < 2 or resampling.groups == 1:
         return FeatureImportance(feature=name, importance=losses.mean(), reasons={"interval": ONE_SPLIT})
 
-    estimate = corrected(losses, test_to_train=resampling.test_to_train, groups=resampling.groups)
+    estimate = corrected(losses, test_to_train=resampling.test_to_train, groups=resampling.most_independent_scores)
     alpha = experiment.request.compare.alpha
     interval = difference_interval(estimate, experiment.primary, resampling.task, alpha=alpha)
     return FeatureImportance(feature=name, importance=estimate.mean, interval=interval)

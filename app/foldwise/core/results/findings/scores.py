@@ -224,6 +224,11 @@ def _no_skill(experiment: Experiment, model: FoldScores, guessing: FoldScores) -
     if is_ahead and comparison.p_value is None:
         return
 
+    # A naive forecast is there to be beaten.
+    specs = experiment.candidates.get(model.name, [])
+    if experiment.forecasts and any(spec.estimator.adapter.takes_time for spec in specs):
+        return
+
     model_mean = float(model.scores.mean())
     guess_mean = float(guessing.scores.mean())
     digits = Digits.of([model_mean, guess_mean])
