@@ -188,7 +188,7 @@ def _final_fit_lines(final_fit: FinalFitResult | None) -> list[str]:
         lines.append(f"Its weights: {weights_in_words(final_fit.weights)}.")
     if final_fit.forecast_steps:
         lines.append(
-            f"The final predictions hold its forecasts for each series, up to step {final_fit.forecast_steps}."
+            f"The final predictions hold its forecasts, up to step {final_fit.forecast_steps}."
         )
 
     for metric, score in final_fit.scores.items():

@@ -133,7 +133,7 @@ def final_fit_section(answer: FinalFitResult) -> Section:
 
     note = f"{answer.model}, fitted once more on all rows. The script's final_model() builds it."
     if answer.forecast_steps:
-        note += f" The final predictions hold its forecasts for each series, up to step {answer.forecast_steps}."
+        note += f" The final predictions hold its forecasts, up to step {answer.forecast_steps}."
     if answer.times_tested:
         note += f" It predicted {answer.test_rows:,} test rows. Uses of that table so far: {answer.times_tested}."
     return Section(TITLE, note, header=["", "Value", "Interval"], rows=rows)
