@@ -187,9 +187,7 @@ def _final_fit_lines(final_fit: FinalFitResult | None) -> list[str]:
     if final_fit.weights:
         lines.append(f"Its weights: {weights_in_words(final_fit.weights)}.")
     if final_fit.forecast_steps:
-        lines.append(
-            f"The final predictions hold its forecasts, up to step {final_fit.forecast_steps}."
-        )
+        lines.append(f"The final predictions hold its forecasts, up to step {final_fit.forecast_steps}.")
 
     for metric, score in final_fit.scores.items():
         digits = Digits.of([score.value])

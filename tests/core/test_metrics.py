@@ -28,6 +28,7 @@ WITHOUT_SCORER = {
     "mean_loss",
     "wape",
     "mase",
+    "rmsse",
     "pinball",
     "fbeta",
     "specificity",

@@ -48,6 +48,7 @@ def as_a_reader(embedded, tmp_path, monkeypatch):
         ("pipelines.md", "ranks first"),
         ("decisions.md", "on 100% of the test rows"),
         ("survival.md", "linear beats baseline"),
+        ("forecasting.md", "east 2024-07-19     1"),
         ("promotion.md", "3 production"),
     ],
 )

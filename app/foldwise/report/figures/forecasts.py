@@ -88,7 +88,8 @@ def _tick_times(axes: Axes, times: dict[int, str]) -> None:
     longest_label = max(len(label) for label in times.values())
     count = int(np.clip(TICK_CHARACTERS // (longest_label + 2), 2, 5))
     span = periods[-1] - periods[0]
-    wanted = periods[-1] - np.arange(count) * max(int(span / (count - 0.5)), 1)
+    spacing = max(int(span / (count - 0.5)), 1)
+    wanted = periods[-1] - np.arange(count) * spacing
     places = np.unique(np.searchsorted(periods, wanted))
     ticks = periods[places].tolist()
     labels = axes.set_xticks(ticks, [times[period] for period in ticks])
