@@ -56,6 +56,7 @@ def test_the_script_reproduces_forecasts_from_lags(api, run_here):
     ],
     ids=["untidy", "months", "seasonal", "ensemble"],
 )
+@pytest.mark.full
 def test_the_scripts_final_model_makes_the_final_forecasts(api, download, table, request_fields):
     final_fit = {"model": "ensemble"} if len(request_fields["models"]) > 1 else {}
     evaluation = api.evaluate(table, "y", **SHOPS, **request_fields, analyses={"final_fit": final_fit})
@@ -74,6 +75,7 @@ def test_the_scripts_final_model_makes_the_final_forecasts(api, download, table,
         np.testing.assert_allclose(forecaster.forecast(future[::-1]).prediction, served.prediction[::-1], rtol=1e-8)
 
 
+@pytest.mark.full
 def test_the_command_line_forecasts_and_its_report_has_dates(embedded, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("FOLDWISE_URL", embedded.url)
