@@ -72,8 +72,9 @@ def _draw_panel(data: ReportData, sample: ForecastSample, panel: Panel, colours:
 def _draw_forecast(axes: Axes, line: Line, colour: str, *, is_leader: bool) -> None:
     # A line of one point would not show.
     marker = "o" if len(line.periods) == 1 else None
-    style = {"linewidth": 1.7, "zorder": 4} if is_leader else {"linewidth": 1.1, "zorder": 2, "alpha": 0.85}
-    axes.plot(line.periods, line.values, color=colour, marker=marker, markersize=3.5, **style)
+    width = 1.7 if is_leader else 1.1
+    layer = 4 if is_leader else 2
+    axes.plot(line.periods, line.values, color=colour, marker=marker, markersize=3.5, linewidth=width, zorder=layer)
     if not is_leader or line.low is None or line.high is None:
         return
     if marker:
