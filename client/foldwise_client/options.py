@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
 from foldwise_client.estimators import Models
-from foldwise_client.schemas.requests import CV, Analyses, Compare, Costs, Gate, Task
+from foldwise_client.schemas.requests import CV, Analyses, Auto, Compare, Costs, Gate, Task
 
 
 class Options(TypedDict, total=False):
     """What `evaluate`, `submit` and `preview` take. `EvaluationRequest` describes each field."""
 
     models: Models | None
+    auto: Auto | Mapping[str, Any]
     metrics: Sequence[str]
     task: Task
     model_column: str

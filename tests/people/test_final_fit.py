@@ -60,12 +60,14 @@ SHIPPED = {
     "search": GridSearchCV(make_pipeline(columns(), LogisticRegression()), {"logisticregression__C": [0.001, 1]}, cv=3),
     "smote": CLASSIFIERS["smote"],
     "stack": CLASSIFIERS["stack"],
+    "standard target": model("SVR") | {"preprocessing": {"target": "standard"}},
+    "arcsinh target": model("Ridge") | {"preprocessing": {"target": "arcsinh"}},
     "log target": model("Ridge") | {"preprocessing": {"target": "log1p", "encode": "target"}},
 }
 
 
 def shipped(client, name):
-    train, test = tables(0 if name == "log target" else 2)
+    train, test = tables(0 if name.endswith(" target") else 2)
     chosen = (
         SHIPPED[name] if name != "smote" else clone(SHIPPED[name]).set_params(smote__sampling_strategy={"yes": 130})
     )
@@ -82,7 +84,7 @@ def test_the_model_taken_away_predicts_the_test_table_as_the_service_did(client,
     for unfitted in (client.pipeline(evaluation), runpy.run_path(tmp_path / "script.py")["final_model"]()):
         fitted = unfitted.fit(train.drop(columns="y"), train.y)
         assert b"foldwise" not in pickle.dumps(fitted)
-        if name == "log target":
+        if name.endswith(" target"):
             np.testing.assert_allclose(fitted.predict(reordered), served.prediction, atol=1e-6)
         else:
             np.testing.assert_allclose(fitted.predict_proba(reordered)[:, 1], served.probability_yes, atol=1e-6)

@@ -58,6 +58,10 @@ CASES = {
     "weights and a threshold": {"models": [LINEAR | {"threshold": 0.3}], "weight": "w"},
     "ensemble": {"models": [LINEAR, TREE, MIXED]},
     "weighted ensemble": {"models": [LINEAR, TREE, MIXED | {"threshold": 0.4}], "weight": "w"},
+    "standard target": {
+        "models": [model("SVR", "m") | {"preprocessing": {"target": "standard"}}],
+        "task": "regression",
+    },
     "log target": {"models": [model("Ridge", "m") | {"preprocessing": {"target": "log1p"}}], "task": "regression"},
 }
 WITHOUT_FOLDWISE = """

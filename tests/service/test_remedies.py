@@ -182,6 +182,7 @@ def gate(metric="accuracy", require="better", champion="LogisticRegression", **o
 
 
 BEFORE_FITS = [
+    Case("chosen_by_auto", CLASSES, {"auto": {"seconds": 2}}, then={"auto": {"seconds": 3}}, stays=True),
     # Columns
     Case("identifier_column", CLASSES.assign(n=ROW)),
     Case("constant_column", CLASSES.assign(c=1)),

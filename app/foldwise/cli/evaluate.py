@@ -129,7 +129,7 @@ def _submit(client: Client, arguments: Namespace, request: dict[str, Any], read_
         message = "A script repeats the training, and these predictions exist already."
         raise Invalid("not_applicable", message, remedy="Leave out --script.")
 
-    if arguments.ensemble:
+    if arguments.ensemble and not request.get("auto"):
         request["models"] = _with_ensemble(request.get("models") or with_defaults()["models"])
         with_defaults.cache_clear()
     if arguments.predictions and not arguments.test_table:
@@ -143,7 +143,10 @@ def _submit(client: Client, arguments: Namespace, request: dict[str, Any], read_
         with_defaults.cache_clear()
 
     threshold = threshold_of(arguments)
-    if threshold is not None:
+    if threshold is not None and request.get("auto"):
+        # The ensemble decides the labels. A threshold for each model that `auto` chooses would only cost time.
+        request["models"] = _with_threshold(_with_ensemble(request.get("models") or []), threshold)
+    elif threshold is not None:
         request["models"] = _with_threshold(with_defaults()["models"], threshold)
     if arguments.challenger or arguments.champion or arguments.require:
         fill_in_metrics(request["gate"], lambda: with_defaults()["metrics"][0])

@@ -66,6 +66,7 @@ def _add_table_flags(parser: argparse.ArgumentParser) -> None:
 def _add_model_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("models and folds").add_argument
     add("--model", dest="models", action="append", metavar="[NAME=]ESTIMATOR", help="may be repeated")
+    add("--auto", type=float, metavar="SECONDS", help="choose models and their ensemble, within this processor time")
     add("--ensemble", action="store_true", help="also score a weighted mean of the models, named ensemble")
     add("--metric", dest="metrics", action="append", metavar="METRIC", help="may be repeated; the first one ranks")
     add("--scheme", help="default: stratified_kfold for classes, kfold for numbers, time_series with --time")

@@ -57,6 +57,8 @@ def request_of(arguments: Namespace) -> dict[str, Any]:
     models = _models_of(arguments, has_scores=request.get("task") == "scores")
     if models:
         request["models"] = models
+    if arguments.auto is not None:
+        request["auto"] = {"seconds": arguments.auto}
     gate = gate_of(arguments, request.get("gate"))
     if gate:
         request["gate"] = gate

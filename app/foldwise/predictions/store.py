@@ -6,6 +6,7 @@ from functools import cached_property
 import pyarrow as pa
 
 from foldwise.core.data.arrays import Array, unpack
+from foldwise.core.data.column_sizes import column_sizes
 from foldwise.core.data.conforming import open_test_table
 from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
@@ -49,7 +50,8 @@ class EvaluationStore:
     def experiment(self) -> Experiment:
         request = self.evaluation.request
         plan = Plan.from_bytes(read(self._blobs, self.evaluation.plan_key))
-        return Experiment(request, load_targets(self.table, request), plan, self.evaluation.inferred)
+        targets = load_targets(self.table, request)
+        return Experiment(request, targets, plan, self.evaluation.inferred, column_sizes(self.table, request))
 
     @cached_property
     def predictions(self) -> Predictions:

@@ -28,6 +28,8 @@ class Limits(BaseModel):
     """Candidates in one model's search."""
     max_estimators: PositiveInt = 10_000
     """Trees or boosting rounds in one model. Those of nested ensembles multiply."""
+    max_nested_estimators: PositiveInt = 400_000
+    """The same, counting also the rounds that XGBoost and CatBoost run when `n_estimators` is left out."""
     max_iterations: PositiveInt = 1_000_000
     """A solver's `max_iter`."""
     max_hidden_units: PositiveInt = 10_000

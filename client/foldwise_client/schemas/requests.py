@@ -453,6 +453,13 @@ class Analyses(Request):
         return self.final_fit.test_dataset_id if self.final_fit else None
 
 
+class Auto(Request):
+    """Have the service choose the models and the folds, and weigh the models into one named `ensemble`."""
+
+    seconds: Annotated[StrictFloat, Field(gt=0, le=1e9)]
+    """The budget for all the work, in processor seconds on a reference core. The work may end sooner."""
+
+
 class EvaluationRequest(Request):
     """A table, its target, and the models to cross-validate on it. What is left out is inferred or has a default."""
 
@@ -492,6 +499,8 @@ class EvaluationRequest(Request):
     `concordance_ipcw` ends at the last. Left out, they are round times that every fold can score."""
     cv: CV = Field(default_factory=CV)
     models: list[Model] | None = Field(None, min_length=1)
+    auto: Auto | None = None
+    """Any `models` join the chosen ones. The echoed request has those models and their `cv` in its place."""
     metrics: list[str] | None = Field(None, min_length=1)
     """The first one ranks, tunes and decides."""
     costs: Costs | None = None

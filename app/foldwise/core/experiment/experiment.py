@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foldwise.core.data.arrays import Ints
+from foldwise.core.data.column_sizes import ColumnSize
 from foldwise.core.data.request import ResolvedModel, ResolvedRequest
 from foldwise.core.fitting.models import IntervalRule
 from foldwise.core.fitting.prediction_intervals import forecast_folds
@@ -53,7 +54,9 @@ class Experiment:
     targets: Targets
     plan: Plan
     inferred: tuple[str, ...] = ()
-    """The fields that the caller left out and that were chosen from the table."""
+    """The fields that the caller left out and that were chosen from the table. `models.3` is one that `auto` chose."""
+    column_sizes: Mapping[str, ColumnSize] = field(default_factory=dict)
+    """What the time of a fit depends on, for each column of the table."""
 
     # Models
 
@@ -71,6 +74,9 @@ class Experiment:
         names = as_list(model.ensemble.of) if model.ensemble else []
         positions = [self.request.position(name) for name in names]
         return {position: self.request.models[position] for position in positions}
+
+    def is_chosen_by_auto(self, name: str) -> bool:
+        return f"models.{self.request.position(name)}" in self.inferred
 
     @cached_property
     def candidates(self) -> dict[str, list[ModelSpec]]:

@@ -117,7 +117,7 @@ def fit_together(split: Split, candidates: Sequence[ModelSpec], together: Candid
     for spec, outputs in zip(specs, by_shortcut, strict=True):
         run = forecast if spec.lags else fit_and_predict
         all_outputs.append(outputs or run(split, spec))
-    return [in_target_units(outputs, specs[0]) for outputs in all_outputs]
+    return [split.target.in_target_units(outputs) for outputs in all_outputs]
 
 
 def predict(split: Split, spec: ModelSpec, threshold: float | None) -> Outputs:
@@ -127,11 +127,6 @@ def predict(split: Split, spec: ModelSpec, threshold: float | None) -> Outputs:
     if not all(np.isfinite(array).all() for array in outputs.arrays().values()):
         raise ValueError("The model's predictions hold NaN or infinity.")
     return at_threshold(outputs, threshold, split.context.targets.positive)
-
-
-def in_target_units(outputs: Outputs, spec: ModelSpec) -> Outputs:
-    """Undo the logarithm, for a model that was fitted on the log of the target."""
-    return Outputs(np.expm1(outputs.prediction)) if spec.log_target else outputs
 
 
 def _suits_shortcuts(split: Split, spec: ModelSpec) -> bool:

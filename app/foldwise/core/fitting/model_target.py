@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from sklearn.preprocessing import StandardScaler
 
 from foldwise.core.data.arrays import Array, Ints
 from foldwise.core.models.libraries.survival_estimators import survival_target
 from foldwise.core.models.target_form import Label, TargetForm, uploaded_labels
+from foldwise.core.tasks.outputs import Outputs
 from foldwise.core.tasks.targets import Targets
 
 
@@ -62,13 +64,38 @@ class ModelTarget:
         if self.targets.task.predicts_survival:
             return np.asarray(survival_target(y, self.targets.row_data.events[rows]))
         if not self.targets.task.predicts_classes:
-            return np.log1p(y) if self.form.log else y.astype(self.form.dtype, copy=False)
+            return self._in_model_units(y)
         if self.form.labels is not None:
             return np.asarray(_as_array(self.form.labels)[y])
 
         number_of_class = np.full(self.targets.classes, -1)
         number_of_class[self.classes] = self.known_as
         return np.asarray(number_of_class[y])
+
+    @cached_property
+    def _scaler(self) -> StandardScaler:
+        return StandardScaler().fit(self.targets.y[self.train, np.newaxis])
+
+    def _in_model_units(self, y: Array) -> Array:
+        match self.form.scale:
+            case "log1p":
+                return np.asarray(np.log1p(y))
+            case "arcsinh":
+                return np.asarray(np.arcsinh(y))
+            case "standard":
+                return np.asarray((y - self._scaler.mean_) / self._scaler.scale_)
+        return y.astype(self.form.dtype, copy=False)
+
+    def in_target_units(self, outputs: Outputs) -> Outputs:
+        """Undo the logarithm or the scaling, for a model that was fitted on a changed target."""
+        match self.form.scale:
+            case "log1p":
+                return Outputs(np.expm1(outputs.prediction))
+            case "arcsinh":
+                return Outputs(np.sinh(outputs.prediction))
+            case "standard":
+                return Outputs(outputs.prediction * self._scaler.scale_ + self._scaler.mean_)
+        return outputs
 
     def positions_of(self, model_labels: Array) -> Ints:
         """Find the position in `classes` of each label that the model has given."""

@@ -64,7 +64,12 @@ OPTIONS: dict[str, dict[str, Node | str]] = {
         "target": _preprocessor("TargetEncoder", target_type=FromTraining("target_type", ()), random_state=SEED),
     },
     "dates": {"days": "as days since 1970", "parts": "also as month, day, weekday and hour"},
-    "target": {"none": "passthrough", "log1p": "fitted as log(1 + y)"},
+    "target": {
+        "none": "passthrough",
+        "log1p": "fitted as log(1 + y)",
+        "arcsinh": "fitted as arcsinh(y), which is like a logarithm but takes any sign",
+        "standard": "fitted with mean 0 and variance 1",
+    },
 }
 
 
@@ -148,10 +153,11 @@ _BUILT_IN_STEPS = [
     Estimator("SelectPercentile", SELECTION, "step", constraints=_SCORE_FUNC | {"percentile": [number(0, 100)]}),
     Estimator("VarianceThreshold", SELECTION, "step"),
     Estimator("PCA", "sklearn.decomposition", "step"),
+    Estimator("Nystroem", "sklearn.kernel_approximation", "step"),
     *entries(
         "step",
         "sklearn.preprocessing",
-        ["PolynomialFeatures", "PowerTransformer", "QuantileTransformer", "StandardScaler"],
+        ["PolynomialFeatures", "PowerTransformer", "QuantileTransformer", "SplineTransformer", "StandardScaler"],
     ),
 ]
 

@@ -17,6 +17,7 @@ from foldwise.core.tasks.targets import Targets
 Steps = list[tuple[str, Any]]
 
 LOG_TARGET = Importable("sklearn.compose", "TransformedTargetRegressor")
+STANDARD_SCALER = Importable("sklearn.preprocessing", "StandardScaler")
 FIXED_THRESHOLD = Importable("sklearn.model_selection", "FixedThresholdClassifier")
 VOTE = Importable("sklearn.ensemble", "VotingClassifier")
 MEAN = Importable("sklearn.ensemble", "VotingRegressor")
@@ -105,8 +106,12 @@ def _last_step(spec: ModelSpec, training: Training) -> Node:
 
 
 def _on_scale_of_target(root: Node, spec: ModelSpec) -> Node:
-    if spec.log_target:
+    if spec.target == "log1p":
         return LOG_TARGET(root, func=Importable("numpy", "log1p"), inverse_func=Importable("numpy", "expm1"))
+    if spec.target == "arcsinh":
+        return LOG_TARGET(root, func=Importable("numpy", "arcsinh"), inverse_func=Importable("numpy", "sinh"))
+    if spec.target == "standard":
+        return LOG_TARGET(root, transformer=STANDARD_SCALER())
     return root
 
 

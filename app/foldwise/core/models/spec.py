@@ -44,7 +44,8 @@ class ModelSpec:
     """A caller's pipeline gets the columns as they were uploaded. Default preprocessing gets numbers and codes."""
     recodings: tuple[Recoding, ...] = ()
     date_parts: bool = False
-    log_target: bool = False
+    target: str = "none"
+    """The option of `preprocessing.target`."""
     lags: LagSpec | None = None
     _keys_without: dict[str, str] = field(default_factory=dict, init=False, compare=False)
 
@@ -92,10 +93,13 @@ class ModelSpec:
     @cached_property
     def key(self) -> str:
         """A string that is equal for specs that fit alike."""
-        parts = [self.features, self.pipeline.key, as_json(dict(self.fit_params)), self.takes_frame, self.log_target]
+        log_target = self.target == "log1p"
+        parts = [self.features, self.pipeline.key, as_json(dict(self.fit_params)), self.takes_frame, log_target]
         # These are left out where they do not apply, so that stored keys still match.
         if self.as_written:
             parts.append("as written")
+        if self.target not in ("none", "log1p"):
+            parts.append(f"{self.target} target")
         if self.recodings:
             parts.append([astuple(recoding) for recoding in self.recodings])
         if self.lags:
@@ -167,7 +171,7 @@ def _of_estimator(model: Model, request: ResolvedRequest) -> ModelSpec:
         as_written=model.as_written,
         recodings=recodings_of(preprocessing, features),
         date_parts=preprocessing.dates == "parts",
-        log_target=preprocessing.target == "log1p",
+        target=preprocessing.target,
     )
 
 

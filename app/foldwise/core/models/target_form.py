@@ -25,7 +25,8 @@ class TargetForm:
     """What stands for each class of the target. Left out, the training rows' classes are numbered from 0."""
     dtype: str = "float64"
     """For a target that is a number."""
-    log: bool = False
+    scale: str = "none"
+    """The option of `preprocessing.target`."""
 
 
 PLAIN = TargetForm()
@@ -35,8 +36,8 @@ def target_form(spec: ModelSpec, targets: Targets) -> TargetForm:
     """Decide in which form this model gets the target."""
     if targets.task.predicts_classes:
         return _form_of_classes(spec, targets)
-    if spec.log_target:
-        return TargetForm(log=True)
+    if spec.target != "none":
+        return TargetForm(scale=spec.target)
     if spec.as_written and targets.uploaded_type != "object":
         return TargetForm(dtype=targets.uploaded_type)
     return PLAIN

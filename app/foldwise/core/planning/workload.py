@@ -3,9 +3,10 @@
 import math
 from collections.abc import Collection
 from dataclasses import replace
+from statistics import fmean
 
 from foldwise.core.data.request import ResolvedModel
-from foldwise.core.experiment.effort import seconds_per_split
+from foldwise.core.experiment.effort import seconds_in_final_fit, seconds_per_split
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.variants import HALVES, MAIN, Variant
 from foldwise.core.fitting.models import ModelToFit
@@ -83,9 +84,18 @@ def fits_of_each_model(experiment: Experiment) -> int:
 
 
 def estimated_seconds(experiment: Experiment) -> float:
-    """Guess how long all fits take on one core."""
+    """Estimate the processor seconds of all fits, on the reference core."""
     seconds_for_all_models = sum(seconds_per_split(experiment, model) for model in experiment.request.models)
-    return fits_of_each_model(experiment) * seconds_for_all_models
+    return fits_of_each_model(experiment) * seconds_for_all_models + _seconds_of_final_fit(experiment)
+
+
+def _seconds_of_final_fit(experiment: Experiment) -> float:
+    """Estimate the final fit. Where it is the winner's, any model may turn out to be that."""
+    options = experiment.request.analyses.final_fit
+    if options is None:
+        return 0
+    possible = [model for model in experiment.request.models if options.model in (None, model.name)]
+    return fmean(seconds_in_final_fit(experiment, model) for model in possible)
 
 
 def models_to_fit(experiment: Experiment, without: Collection[int] = ()) -> dict[int, ModelToFit]:

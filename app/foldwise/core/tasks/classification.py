@@ -30,6 +30,7 @@ class Classification(Task):
     name = "classification"
     predicts_classes = True
     stratifies_by_default = True
+    training_loss = "log"
     default_models: ClassVar = [
         Model(name="baseline", estimator="DummyClassifier"),
         Model(name="linear", estimator="LogisticRegression", params={"max_iter": 1000}),

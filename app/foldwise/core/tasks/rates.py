@@ -45,6 +45,7 @@ class Rates(Regression):
 class CountRates(Rates):
     """Predicting how often something happens."""
 
+    training_loss = "poisson"
     default_models: ClassVar = _line_up(Model(name="linear", estimator="PoissonRegressor", params=_POISSON))
 
     @property
@@ -56,6 +57,7 @@ class CountRates(Rates):
 class AmountRates(Rates):
     """Predicting an amount for each unit of exposure, such as a pure premium."""
 
+    training_loss = "tweedie"
     default_models: ClassVar = _line_up(Model(name="linear", estimator="TweedieRegressor", params=_TWEEDIE))
 
     @property

@@ -10,7 +10,7 @@ from foldwise.core.data.arrays import Array, Floats, Ints
 from foldwise.core.data.row_data import RowData
 from foldwise.core.data.table import Values
 from foldwise.core.tasks.outputs import Outputs
-from foldwise.core.tasks.task import Picture, TargetKind, Task
+from foldwise.core.tasks.task import Picture, TargetKind, Task, TrainingLoss
 from foldwise_client.schemas.requests import Model
 
 MOST_QUANTILES = 10
@@ -23,6 +23,7 @@ class Regression(Task):
     name = "regression"
     predicts_numbers = True
     stratifies_by_default = False
+    training_loss: ClassVar[TrainingLoss] = "squared"
     default_models: ClassVar = [
         Model(name="baseline", estimator="DummyRegressor"),
         Model(name="linear", estimator="Ridge"),

@@ -22,6 +22,7 @@ from foldwise_client.schemas.requests import Costs, EvaluationRequest, Model
 
 TaskName = Literal["classification", "regression", "scores", "survival"]
 TargetKind = Literal["binary", "multiclass", "regression", "scores", "survival"]
+TrainingLoss = Literal["log", "squared", "poisson", "tweedie"]
 Picture = Literal[
     "roc",
     "roc_by_class",
@@ -58,6 +59,8 @@ class Task(ABC):
     """Whether folds are stratified when the request does not say."""
     default_models: ClassVar[list[Model]]
     """The models of a request that names none."""
+    training_loss: ClassVar[TrainingLoss | None] = None
+    """What the models of `auto` are fitted by. None if it has no models for this task."""
 
     labels: tuple[str, ...] = ()
     """The class labels, in sorted order. A task without classes has none."""

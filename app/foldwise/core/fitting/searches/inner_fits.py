@@ -9,7 +9,7 @@ import numpy as np
 
 from foldwise.core.data.arrays import Floats, Ints
 from foldwise.core.fitting.fit import fit, predict_with
-from foldwise.core.fitting.grids import CandidateSet, fit_together, in_target_units
+from foldwise.core.fitting.grids import CandidateSet, fit_together
 from foldwise.core.fitting.models import NOTHING, Failed, InnerFit, InnerFits, ModelToFit
 from foldwise.core.fitting.split import Split
 from foldwise.core.fitting.thresholds import at_least_cost, at_threshold, counts_by_threshold
@@ -122,7 +122,7 @@ def _fit_and_keep(inner: Split, model: ModelToFit, candidate: int) -> Fitted:
     started = perf_counter()
     try:
         fitted_model = fit(inner, spec)
-        outputs = in_target_units(predict_with(inner, spec, fitted_model), spec)
+        outputs = inner.target.in_target_units(predict_with(inner, spec, fitted_model))
     except Exception as error:
         _raise_unless_passed_over(error, model)
         return Fitted(candidate, perf_counter() - started, None)

@@ -116,7 +116,7 @@ def _differ_only_in_penalty(candidates: list[ModelSpec]) -> bool:
     """Say whether all are ridge or least squares on the plain target, after the same default preprocessing."""
     transformers = candidates[0].transformers
     for spec in candidates:
-        if penalty_of(spec) is None or spec.takes_frame or spec.log_target:
+        if penalty_of(spec) is None or spec.takes_frame or spec.target != "none":
             return False
         if spec.transformers != transformers:
             return False

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
 
 from foldwise.core.data.arrays import Array
+from foldwise.core.models.libraries.work import FitSize, Work, of_family
 
 Params = Mapping[str, Any]
 Validation = Literal["none", "own", "given", "either"]
@@ -112,9 +113,16 @@ class Adapter:
         """Say whether one training row can decide a prediction, as with nearest neighbours."""
         return False
 
-    def seconds(self, params: Params, rows: float, columns: int, outputs: int) -> float:
-        """Guess one fit's time on one core. `outputs` is the number of classes if over two, or else 1."""
-        return 0.002 + 5e-8 * rows * columns * outputs
+    # What it costs
+
+    def work(self, params: Params, size: FitSize) -> Work:
+        """Count the operations of one fit and its predictions, without those of any estimator that it holds."""
+        solving = size.cells * min(size.rows, size.columns * size.density)
+        return of_family("direct", fit=1, cell=size.cells, product=solving)
+
+    def default_rounds(self, params: Params) -> int:
+        """Give the rounds that the library runs without showing them in `n_estimators`, or else 1."""
+        return 1
 
     # Categories
 

@@ -1,6 +1,5 @@
 """What the boosting libraries share. They accept any keyword, file paths included, so we list their parameters."""
 
-import math
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -50,14 +49,6 @@ SHARED = {
     "early_stopping_rounds": [number(1, whole=True), NULL],
     "random_state": [number(0, 2**31 - 1, whole=True), NULL],
 }
-
-
-def tree_seconds(trees: float, leaves: float, rows: float, columns: int) -> float:
-    """Guess the time to grow trees on binned rows."""
-    finding_splits = leaves * (5e-6 + 6e-7 * columns)
-    depth = math.log2(leaves + 1)
-    filling_histograms = 8e-10 * rows * (columns + 10) * depth
-    return 0.003 + trees * (finding_splits + filling_histograms)
 
 
 class BoostingLibrary(Adapter):

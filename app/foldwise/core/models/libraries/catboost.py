@@ -10,10 +10,11 @@ from foldwise.core.models.libraries.boosting import (
     COUNT,
     SHARE,
     SHARED,
-    tree_seconds,
 )
 from foldwise.core.models.libraries.estimator import Estimator
+from foldwise.core.models.libraries.work import MANY_VALUES, FitSize, Work, of_family
 
+DEFAULT_ROUNDS = 1000
 PASSED_ON = [
     "approx_on_full_history",
     "boost_from_average",
@@ -97,7 +98,22 @@ class CatBoost(Adapter):
         loss_function=["objective"],
     )
 
-    def seconds(self, params: Params, rows: float, columns: int, outputs: int) -> float:
-        trees = (params.get("n_estimators") or 1000) * outputs
-        leaves = 2 ** (params.get("depth") or 6)
-        return tree_seconds(trees, leaves, rows, columns)
+    def work(self, params: Params, size: FitSize) -> Work:
+        trees = params.get("n_estimators") or DEFAULT_ROUNDS
+        depth = params.get("depth") or 6
+        bins = size.bins(params.get("border_count") or MANY_VALUES)
+        share = params.get("rsm") or 1
+        # One tree serves every class, with a value for each in every leaf.
+        return of_family(
+            "catboost",
+            fit=1,
+            binned_cell=size.cells,
+            tree=trees,
+            leaf_bin=trees * 2**depth * bins * share * size.outputs,
+            row_of_class=trees * size.rows * size.classes,
+            row_level=trees * size.rows * depth,
+            cell_level=trees * size.cells * depth * share * size.outputs,
+        )
+
+    def default_rounds(self, params: Params) -> int:
+        return 1 if params.get("n_estimators") else DEFAULT_ROUNDS

@@ -17,10 +17,10 @@ from foldwise.core.models.libraries.boosting import (
     SHARED,
     SWITCH,
     BoostingLibrary,
-    tree_seconds,
 )
 from foldwise.core.models.libraries.estimator import Estimator
 from foldwise.core.models.libraries.tree import FromTraining
+from foldwise.core.models.libraries.work import MANY_VALUES, FitSize, Work, binned_trees, rounds_run
 
 PASSED_ON = [
     "bagging_seed",
@@ -176,11 +176,17 @@ class LightGBM(BoostingLibrary):
         is_one_against_rest = params.get("objective") == "multiclassova"
         return super().ignored(params, binary=binary or is_one_against_rest)
 
-    def seconds(self, params: Params, rows: float, columns: int, outputs: int) -> float:
-        smallest_leaf = max(params["min_child_samples"], 1)
-        leaves = min(params["num_leaves"], rows / smallest_leaf)
-        trees = params["n_estimators"] * outputs
-        return tree_seconds(trees, leaves, rows, columns)
+    def work(self, params: Params, size: FitSize) -> Work:
+        rounds = rounds_run(params["n_estimators"], params.get("early_stopping_rounds"), params["learning_rate"])
+        # A tree runs out of splits at about two thirds of the leaves that its rows could fill.
+        possible_leaves = 1 + size.rows / (1.5 * max(params["min_child_samples"], 1))
+        leaves = min(params["num_leaves"], possible_leaves)
+        if params["max_depth"] > 0:
+            leaves = min(leaves, 2 ** min(params["max_depth"], 20))
+
+        bins = size.bins(params.get("max_bin", MANY_VALUES))
+        trees = rounds * size.outputs
+        return binned_trees("lightgbm", size, trees=trees, leaves=leaves, bins=bins, share=params["colsample_bytree"])
 
     def takes_categorical_dtype(self, params: Params) -> bool:
         return True

@@ -1,15 +1,13 @@
 """scikit-learn's estimators, and the adapters of their families."""
 
-import math
 from typing import Any, ClassVar
 
-import numpy as np
-
 from foldwise.core.data.arrays import Array
+from foldwise.core.models.libraries import sklearn_work
 from foldwise.core.models.libraries.adapter import Adapter, Condition, Params, Validation, adapts
-from foldwise.core.models.libraries.boosting import tree_seconds
 from foldwise.core.models.libraries.estimator import entries
 from foldwise.core.models.libraries.tree import FromTraining
+from foldwise.core.models.libraries.work import FitSize, Work, binned_trees, of_family, rounds_run
 
 # Above this many rows, histogram boosting stops early by default.
 AUTOMATIC_ROWS = 10_000
@@ -55,19 +53,6 @@ ESTIMATORS = [
 ]
 
 
-def _exact_tree_seconds(params: Params, rows: float, columns: float) -> float:
-    """Guess the time to grow one tree that sorts its rows at each node."""
-    columns_tried = params.get("max_features") or columns
-    if isinstance(columns_tried, str):
-        columns_tried = math.sqrt(columns)
-    elif isinstance(params.get("max_features"), float):
-        columns_tried *= columns
-
-    unlimited_depth = 1.3 * math.log2(rows + 1)
-    depth = min(params.get("max_depth") or 99, unlimited_depth)
-    return float(2e-4 + 2e-8 * rows * columns_tried * depth)
-
-
 @adapts("dummy")
 class Dummy(Adapter):
     ignores_features = True
@@ -77,6 +62,9 @@ class Dummy(Adapter):
         )
     }
 
+    def work(self, params: Params, size: FitSize) -> Work:
+        return of_family("direct", fit=1)
+
 
 @adapts("linear", "neural")
 class Iterative(Adapter):
@@ -84,13 +72,13 @@ class Iterative(Adapter):
         stops_early = params.get("early_stopping") is True
         return "own" if stops_early else "none"
 
-    def seconds(self, params: Params, rows: float, columns: int, outputs: int) -> float:
-        if "hidden_layer_sizes" not in params:
-            return super().seconds(params, rows, columns, outputs)
-        units = float(np.sum(params["hidden_layer_sizes"]))
-        epochs = min(params["max_iter"], 200)
-        seconds_per_row = 2e-6 + 3e-10 * units * (columns + units / 4)
-        return float(epochs * rows * seconds_per_row)
+    def work(self, params: Params, size: FitSize) -> Work:
+        if "hidden_layer_sizes" in params:
+            return sklearn_work.network(params, size)
+        # Ridge has a `max_iter` too, of None, and solves its equations directly.
+        if params.get("max_iter"):
+            return sklearn_work.iterative(size)
+        return super().work(params, size)
 
 
 @adapts("svm")
@@ -100,14 +88,10 @@ class SupportVectors(Adapter):
         "gamma": Condition(lambda params: params.get("kernel") != "linear", "Set kernel to rbf.", {"kernel": "rbf"}),
     }
 
-    def seconds(self, params: Params, rows: float, columns: int, outputs: int) -> float:
-        seconds = super().seconds(params, rows, columns, outputs)
+    def work(self, params: Params, size: FitSize) -> Work:
         if "kernel" in params:
-            # Probabilities are calibrated by a five-fold cross-validation.
-            fits = 5 if params.get("probability") is True else 1
-            seconds_per_fit = 1e-9 * rows**2 * (columns + 20)
-            seconds += seconds_per_fit * fits
-        return seconds
+            return sklearn_work.kernel_machine(params, size)
+        return sklearn_work.iterative(size)
 
 
 @adapts("neighbours")
@@ -117,22 +101,29 @@ class Neighbours(Adapter):
     def follows_single_rows(self, params: Params) -> bool:
         return True
 
+    def work(self, params: Params, size: FitSize) -> Work:
+        pairs = size.rows * size.predicted
+        return of_family("neighbours", fit=1, row=size.rows, pair=pairs, pair_column=pairs * size.columns)
+
 
 @adapts("tree")
 class Tree(Adapter):
     def follows_single_rows(self, params: Params) -> bool:
         return all(params.get(name, unpruned) == unpruned for name, unpruned in UNPRUNED.items())
 
-    def seconds(self, params: Params, rows: float, columns: int, outputs: int) -> float:
-        return 0.001 + _exact_tree_seconds(params, rows, columns)
+    def work(self, params: Params, size: FitSize) -> Work:
+        return sklearn_work.exact_trees(params, size, trees=1)
 
 
 @adapts("forest")
 class Forest(Adapter):
     uses_threads = True
 
-    def seconds(self, params: Params, rows: float, columns: int, outputs: int) -> float:
-        return float(params["n_estimators"] * _exact_tree_seconds(params, rows, columns))
+    def work(self, params: Params, size: FitSize) -> Work:
+        # A forest without the bootstrap is nearly always one of extra trees, which cut at random and sort nothing.
+        if not params["bootstrap"]:
+            return sklearn_work.exact_trees(params, size, trees=params["n_estimators"], family="random_trees")
+        return sklearn_work.exact_trees(params, size, trees=params["n_estimators"])
 
 
 @adapts("boosting")
@@ -145,10 +136,16 @@ class Boosting(Adapter):
         is_gradient_boosting = "subsample" in params
         return "n_estimators" if is_gradient_boosting else None
 
-    def seconds(self, params: Params, rows: float, columns: int, outputs: int) -> float:
-        # AdaBoost has no `max_depth`. It grows stumps.
-        seconds_per_tree = 5e-4 + _exact_tree_seconds({"max_depth": 1, **params}, rows, columns)
-        return float(params["n_estimators"] * outputs * seconds_per_tree)
+    def work(self, params: Params, size: FitSize) -> Work:
+        is_gradient_boosting = "subsample" in params
+        if not is_gradient_boosting:
+            # AdaBoost grows stumps for classes, and trees of three levels for numbers.
+            tree = {"max_depth": 1 if size.classes else 3}
+            return sklearn_work.exact_trees(tree, size, trees=params["n_estimators"], family="boosted_trees")
+
+        rounds = rounds_run(params["n_estimators"], params["n_iter_no_change"], params["learning_rate"])
+        sample = size._replace(rows=size.rows * params["subsample"])
+        return sklearn_work.exact_trees(params, sample, trees=rounds * size.outputs, family="boosted_trees")
 
 
 @adapts("histogram_boosting")
@@ -182,9 +179,12 @@ class HistogramBoosting(Adapter):
     def rounds_parameter(self, params: Params) -> str | None:
         return "max_iter"
 
-    def seconds(self, params: Params, rows: float, columns: int, outputs: int) -> float:
-        allowed_leaves = params["max_leaf_nodes"] or rows
-        possible_leaves = rows / params["min_samples_leaf"]
-        leaves = min(allowed_leaves, possible_leaves)
-        trees = params["max_iter"] * outputs
-        return 3 * tree_seconds(trees, leaves, rows, columns)
+    def work(self, params: Params, size: FitSize) -> Work:
+        stops_early = self.validation(params, round(size.rows)) != "none"
+        patience = params["n_iter_no_change"] if stops_early else None
+        trees = rounds_run(params["max_iter"], patience, params["learning_rate"]) * size.outputs
+
+        possible_leaves = 1 + size.rows / (1.5 * params["min_samples_leaf"])
+        leaves_at_depth = 2 ** min(params["max_depth"] or 20, 20)
+        leaves = min(params["max_leaf_nodes"] or size.rows, possible_leaves, leaves_at_depth)
+        return binned_trees("histograms", size, trees=trees, leaves=leaves, bins=size.bins(params["max_bins"]))

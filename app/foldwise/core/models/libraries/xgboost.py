@@ -14,11 +14,12 @@ from foldwise.core.models.libraries.boosting import (
     SHARED,
     SWITCH,
     BoostingLibrary,
-    tree_seconds,
 )
 from foldwise.core.models.libraries.estimator import Estimator
 from foldwise.core.models.libraries.tree import FromTraining
+from foldwise.core.models.libraries.work import MANY_VALUES, FitSize, Work, binned_trees, rounds_run
 
+DEFAULT_ROUNDS = 100
 PASSED_ON = [
     "feature_weights",
     "interaction_constraints",
@@ -87,11 +88,20 @@ class XGBoost(BoostingLibrary):
     )
     limits: ClassVar = {"n_estimators": "max_estimators", "num_parallel_tree": "max_estimators"}
 
-    def seconds(self, params: Params, rows: float, columns: int, outputs: int) -> float:
-        trees = (params["n_estimators"] or 100) * outputs
-        depth = params["max_depth"] or 6
-        leaves = min(2**depth, rows / 20)
-        return 0.01 + tree_seconds(trees, leaves, rows, columns)
+    def work(self, params: Params, size: FitSize) -> Work:
+        limit = params.get("n_estimators") or DEFAULT_ROUNDS
+        rounds = rounds_run(limit, params.get("early_stopping_rounds"), params.get("learning_rate") or 0.3)
+        trees = rounds * size.outputs * (params.get("num_parallel_tree") or 1)
+        # A leaf needs `min_child_weight`, to which a row of a class adds far less than the 1 of a number.
+        rows_in_leaf = 60 if size.classes else 10
+        leaves = min(2 ** (params.get("max_depth") or 6), 1 + size.rows / rows_in_leaf)
+
+        bins = size.bins(params.get("max_bin") or MANY_VALUES)
+        share = params.get("colsample_bytree") or 1
+        return binned_trees("xgboost", size, trees=trees, leaves=leaves, bins=bins, share=share)
+
+    def default_rounds(self, params: Params) -> int:
+        return 1 if params.get("n_estimators") else DEFAULT_ROUNDS
 
     def takes_categorical_dtype(self, params: Params) -> bool:
         return bool(params.get("enable_categorical"))

@@ -1,11 +1,15 @@
 """Turns a caller's request into a checked experiment. Whatever can be refused is refused here, before any fit."""
 
+from functools import partial
+
+from foldwise.core.data.column_sizes import column_sizes
 from foldwise.core.data.request import ResolvedCV, ResolvedModel, ResolvedRequest
 from foldwise.core.data.role_columns import require_finite
 from foldwise.core.data.table import Table
 from foldwise.core.experiment.columns import check_columns
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.final_fit import check_final_fit
+from foldwise.core.planning.resolve.auto import check_auto, with_portfolio
 from foldwise.core.planning.resolve.comparisons import check_gate, check_names, resolve_test
 from foldwise.core.planning.resolve.derived_plans import check_derived_plans
 from foldwise.core.planning.resolve.ensembles import finish_ensembles
@@ -23,7 +27,7 @@ from foldwise.core.planning.resolve.survival import with_survival_times
 from foldwise.core.results.analyses.catalog import ANALYSES, analyses_of
 from foldwise.core.splitting.options import resolve_cv
 from foldwise.core.splitting.schemes import make_plan
-from foldwise.core.tasks.targets import load_targets
+from foldwise.core.tasks.targets import Targets, load_targets
 from foldwise_client.schemas.limits import Limits
 from foldwise_client.schemas.requests import EvaluationRequest
 
@@ -42,11 +46,23 @@ def resolve(table: Table, request: EvaluationRequest, limits: Limits) -> Experim
     # 1. The columns: what each is used for, and what kind of target there is.
     check_roles(table, request)
     check_time_roles(request)
+    check_auto(request)
     request = request.model_copy(update={"task": task_of(table, request, limits)})
     request = as_test_set(table, request, limits)
     request = request.model_copy(update={"features": features_of(table, request)})
     targets = load_targets(table, request)
 
+    # `auto` stands for models and folds. It tries some out, and the request then goes on as if it had named them.
+    experiment_of = partial(_experiment_of, table, targets, limits)
+    if request.auto is not None:
+        request, chosen_fields = with_portfolio(table, request, targets, limits, experiment_of)
+        inferred += chosen_fields
+    return experiment_of(request, inferred)
+
+
+def _experiment_of(
+    table: Table, targets: Targets, limits: Limits, request: EvaluationRequest, inferred: tuple[str, ...] = ()
+) -> Experiment:
     # 2. The scheme. The size is checked before any candidate or fold is drawn, so an absurd request costs nothing.
     cv = resolve_cv(request.cv, targets)
     request.models = forecast_models(table, request, targets, cv) or request.models
@@ -59,7 +75,7 @@ def resolve(table: Table, request: EvaluationRequest, limits: Limits) -> Experim
     check_names(resolved)
 
     # 4. The folds, and the times at which all of them can score survival.
-    experiment = Experiment(resolved, targets, make_plan(targets, cv), inferred)
+    experiment = Experiment(resolved, targets, make_plan(targets, cv), inferred, column_sizes(table, request))
     check_series(table, experiment)
     experiment, follow_up = with_survival_times(experiment, request)
 

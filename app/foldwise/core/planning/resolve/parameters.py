@@ -22,10 +22,11 @@ def check_params(entry: Estimator, params: Mapping[str, Any], field: str) -> Non
         entry.check_parameter(name, value, in_pipeline=False, field=f"{field}.{name}")
 
 
-def check_size(value: Any, limits: Limits, field: str = "", copies: float = 1) -> None:
+def check_size(value: Any, limits: Limits, field: str = "", copies: float = 1, unstated: float = 1) -> None:
     """Apply the limits on costly parameters at every depth of a tree.
 
-    `copies` is how many times the ensembles round this value fit it: their sizes multiply.
+    `copies` is how many times the ensembles round this value fit it: their sizes multiply. `unstated` is the same for
+    the rounds that libraries run by default.
     """
     entry = entry_of(value) if isinstance(value, Node) else None
     if entry is not None:
@@ -42,8 +43,13 @@ def check_size(value: Any, limits: Limits, field: str = "", copies: float = 1) -
                 cause = f"{name} is {quoted(params[name])}" if is_one_number else f"{name} comes to {size:,.0f} in all"
                 raise over_limit(cause, setting, limits, field=f"{field}.{name}")
 
+        unstated *= entry.adapter.default_rounds(params)
+        if unstated > 1 and copies * unstated > max(limits.max_nested_estimators, limits.max_estimators):
+            cause = f"With the default rounds of {entry.name}, n_estimators comes to {copies * unstated:,.0f} in all"
+            raise over_limit(cause, "max_nested_estimators", limits, field=f"{field}.n_estimators")
+
     for child in children(value):
-        check_size(child, limits, field, copies)
+        check_size(child, limits, field, copies, unstated)
 
 
 def _size_of(value: object) -> float:

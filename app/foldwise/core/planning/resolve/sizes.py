@@ -4,11 +4,16 @@ from collections.abc import Sequence
 
 from foldwise.core.data.parameters import over_limit
 from foldwise.core.data.request import ResolvedCV
+from foldwise.core.experiment.effort import fewest_nested_fits
 from foldwise.core.experiment.experiment import Experiment, fits_per_split
 from foldwise.core.planning.workload import fits_of_each_model
 from foldwise.core.tasks.targets import Targets
+from foldwise_client.errors import quoted
 from foldwise_client.schemas.limits import Limits
 from foldwise_client.schemas.requests import Model
+
+# Cloning an estimator and checking its input takes longer than this, so no request that could finish is refused.
+QUICKEST_FIT_SECONDS = 1e-4
 
 
 def check_size_of_request(models: Sequence[Model], cv: ResolvedCV, targets: Targets, limits: Limits) -> None:
@@ -36,6 +41,20 @@ def check_size_of_experiment(experiment: Experiment, limits: Limits) -> None:
     models = experiment.request.models
     out_of_fold_fits = sum(experiment.out_of_fold_fits(model) for model in models)
     _check_fits(models, splits=splits, folds=cv.folds, limits=limits, further_fits=out_of_fold_fits)
+    _check_nested_fits(experiment, limits)
+
+
+def _check_nested_fits(experiment: Experiment, limits: Limits) -> None:
+    """Refuse a model whose wrappers make so many fits that it could not finish a fold, however quick each is."""
+    for position, model in enumerate(experiment.request.models):
+        if model.pipeline is None:
+            continue
+        fits = fewest_nested_fits(experiment, model)
+        least_seconds = fits * QUICKEST_FIT_SECONDS
+        if least_seconds > limits.max_fit_seconds:
+            cause = f"The nested steps of {quoted(model.name)} make {fits:,.0f} fits on each fold."
+            cause += f" They would take over {least_seconds:,.0f} seconds"
+            raise over_limit(cause, "max_fit_seconds", limits, field=f"models.{position}.pipeline")
 
 
 def _most_repeats(cv: ResolvedCV) -> int:

@@ -43,7 +43,8 @@ def _patch(new_values: Mapping[str, Any], experiment: Experiment) -> dict[str, A
         patch.setdefault("cv", {}).setdefault("folds", None)
 
     for field in experiment.inferred:
-        if getattr(request, field) is not None:
+        # The models that `auto` chose are no field. They stay as they are.
+        if getattr(request, field, None) is not None:
             patch.setdefault(field, None)
     return patch
 

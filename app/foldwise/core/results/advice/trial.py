@@ -4,6 +4,7 @@ The trial reads the same columns and draws the same folds as the changed request
 """
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -59,13 +60,13 @@ def _changed(experiment: Experiment, change: Change, table: Table | None) -> Exp
     cv = resolve_cv(_changed_cv(request.cv, change), targets)
     if roles and cv == request.cv and _has_small_groups(targets, cv.folds):
         # The folds keep their number and nearly their sizes, so the present ones can stand in.
-        return Experiment(request, targets, experiment.plan)
+        return replace(experiment, request=request, targets=targets)
 
     repeats = min(cv.repeats, REPEATS_DRAWN) if "repeats" in SCHEMES[cv.scheme].options else cv.repeats
     plan = make_plan(targets, cv.model_copy(update={"repeats": repeats}))
     if "cv.repeats" in change.fields and plan.repeats < repeats:
         return None
-    return Experiment(request.model_copy(update={"cv": cv}), targets, plan)
+    return replace(experiment, request=request.model_copy(update={"cv": cv}), targets=targets, plan=plan)
 
 
 def _has_small_groups(targets: Targets, folds: int | None) -> bool:

@@ -34,6 +34,7 @@ codes_as_numbers = finding_kind(
 time_not_a_feature = finding_kind(
     "time_not_a_feature", "info", "The columns that give the time order are not features."
 )
+chosen_by_auto = finding_kind("chosen_by_auto", "info", "`auto` chose the models, to fit its budget.")
 
 
 def guess_findings(table: Table, experiment: Experiment) -> Iterator[Finding]:
@@ -44,6 +45,17 @@ def guess_findings(table: Table, experiment: Experiment) -> Iterator[Finding]:
         yield from _codes_as_numbers(table, experiment)
     if "features" in experiment.inferred and not experiment.is_one_test_set:
         yield from _time_set_aside(experiment)
+    yield from _chosen_by_auto(experiment)
+
+
+def _chosen_by_auto(experiment: Experiment) -> Iterator[Finding]:
+    chosen = sum(experiment.is_chosen_by_auto(model.name) for model in experiment.request.models)
+    if chosen:
+        yield chosen_by_auto(
+            f"`auto` chose {chosen} models from the table's shape, without looking at a score. "
+            "The ensemble's score also covers the choice of its weights, so it is the one to quote.",
+            remedy="For more models, or more repeats, raise auto.seconds.",
+        )
 
 
 def positive_class_note(experiment: Experiment, metrics: Sequence[str]) -> str:

@@ -82,7 +82,8 @@ def model_findings(experiment: Experiment, model: ModelResult) -> Iterator[Findi
 def fit_findings(experiment: Experiment, model: ModelSummary, guessing: FoldScores) -> Iterator[Finding]:
     """Yield the findings about a model that learns from the features and was scored on every fold."""
     name = model.result.name
-    if model.unconverged:
+    # `auto` stops its networks early on purpose: that is their regularisation.
+    if model.unconverged and not experiment.is_chosen_by_auto(name):
         yield not_converged(
             f"{name} stopped before converging in {model.unconverged} of {experiment.plan.size} folds.",
             remedy="Raise max_iter, or scale the numbers.",
