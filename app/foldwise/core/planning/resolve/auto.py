@@ -19,7 +19,7 @@ from foldwise.core.planning.resolve.metrics import models_without_probabilities
 from foldwise.core.planning.resolve.models import resolve_models
 from foldwise.core.planning.resolve.portfolio import Portfolio, Shape, portfolio_for
 from foldwise.core.planning.workload import fits_of_each_model
-from foldwise.core.results.findings.preprocessing import as_free_text
+from foldwise.core.results.findings.preprocessing import words_of_free_text
 from foldwise.core.splitting.options import resolve_cv
 from foldwise.core.splitting.schemes import REPEATS, SCHEMES, TEST_SET
 from foldwise.core.tasks.targets import Targets
@@ -201,9 +201,13 @@ def _seconds_of_scoring(experiment: Experiment) -> float:
 
 def _free_text(table: Table, request: EvaluationRequest) -> list[str]:
     """Find the features that a finding would otherwise tell the caller to mark as text."""
+    # `text` would also change the default preprocessing of the caller's own models.
+    if any(model.estimator for model in request.models or []):
+        return []
+
     columns = [table.columns[name] for name in request.features or []]
     varied = [column.name for column in columns if column.type == "category" and column.distinct > MAX_ONE_HOT_LEVELS]
-    return [name for name in varied if as_free_text(name, table.values(name))]
+    return [name for name in varied if words_of_free_text(table.values(name))]
 
 
 def _shape_of(table: Table, request: EvaluationRequest, targets: Targets) -> Shape:

@@ -94,16 +94,22 @@ def _changes(table: Table, experiment: Experiment, model: ResolvedModel) -> list
     return [change for change, is_made in applies.items() if is_made]
 
 
-def as_free_text(name: str, values: Values, experiment: Experiment) -> Finding | None:
-    """Warn of a category whose levels are nearly all different, and each of several words."""
+def words_of_free_text(values: Values) -> float | None:
+    """Give a row's usual words, if a category's levels are nearly all different and each of several words."""
     if len(values.levels) <= min(MAX_ONE_HOT_LEVELS, len(values.data) / 2):
         return None
 
     stride = len(values.levels) // SAMPLED_LEVELS + 1
     sampled_levels = values.levels[::stride]
     word_counts = [len(WORD.findall(level)) for level in sampled_levels]
-    words = np.median(word_counts)
-    if words < FEWEST_WORDS:
+    words = float(np.median(word_counts))
+    return words if words >= FEWEST_WORDS else None
+
+
+def as_free_text(name: str, values: Values, experiment: Experiment) -> Finding | None:
+    """Warn of a category that holds free text."""
+    words = words_of_free_text(values)
+    if words is None:
         return None
 
     texts = [*as_list(experiment.request.text), name]
