@@ -132,6 +132,60 @@ def test_without_a_mistake_groups_count_as_single_observations():
     assert low == pytest.approx(stats.binomtest(25, 25).proportion_ci().low, abs=0.015)
 
 
+def test_a_rare_mistake_that_gathers_in_a_few_groups_is_still_covered():
+    # By the probit model, these groups' rates of mistakes average exactly 2%.
+    rng = np.random.default_rng(0)
+    group = np.repeat(np.arange(20), 150)
+    covered = []
+    for _ in range(600):
+        ease = (stats.norm.ppf(0.98) + np.sqrt(0.3) * rng.normal(size=20)) / np.sqrt(0.7)
+        hits = rng.normal(size=3000) < ease[group]
+        low, high = sample_interval(of_hits(hits, group=group), alpha=0.05)
+        covered.append(low <= 0.98 <= high)
+    assert np.mean(covered) >= 0.93
+
+
+def by_speaker(spread, seed=0):
+    """Two models' predictions. The second one's accuracy differs between speakers, by `spread` on the probit scale."""
+    rng = np.random.default_rng(seed)
+    speaker = np.repeat(np.arange(30), 20)
+    truth = rng.integers(2, size=600)
+    even = rng.normal(size=600) < 1.2
+    uneven = rng.normal(size=600) < 0.6 + spread * rng.normal(size=30)[speaker]
+    return pd.DataFrame({"y": truth, "speaker": speaker, "even": truth ^ ~even, "uneven": truth ^ ~uneven})
+
+
+def warnings_of_groups(table, **request):
+    models = [{"name": name, "columns": {"prediction": name}} for name in ("even", "uneven")]
+    result = offline.evaluate(table, models=models, metrics=["accuracy"], **request)["result"]
+    return [finding for finding in result["findings"] if finding["code"] == "errors_in_groups"]
+
+
+def test_a_forgotten_group_is_named_with_how_much_it_widens_the_comparison():
+    table = by_speaker(spread=1)
+    lead = (table.even == table.y).astype(float) - (table.uneven == table.y)
+    regression = WLS(lead, np.ones(600))
+    clustered = regression.fit(cov_type="cluster", cov_kwds={"groups": table.speaker, "use_correction": False})
+    independent = regression.fit(cov_type="HC0")
+
+    (finding,) = warnings_of_groups(table)
+    assert finding["evidence"]["column"] == "speaker"
+    assert finding["evidence"]["design_effect"] == pytest.approx((clustered.bse / independent.bse).item() ** 2)
+    assert warnings_of_groups(table, group="speaker") == []
+
+
+def test_an_amount_that_goes_with_the_errors_is_no_group():
+    table = by_speaker(spread=1)
+    mistakes = (table.uneven != table.y).groupby(table.speaker).sum()
+    table["age"] = table.pop("speaker").map(mistakes.rank(method="first"))
+    assert warnings_of_groups(table) == []
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_column_that_only_looks_like_a_group_is_not_named(seed):
+    assert warnings_of_groups(by_speaker(spread=0, seed=seed)) == []
+
+
 def test_a_perfect_recall_is_as_uncertain_as_its_few_positive_rows_make_it():
     truth = np.repeat([1, 0], [10, 990])
 

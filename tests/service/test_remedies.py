@@ -228,6 +228,7 @@ BEFORE_FITS = [
     Case("blank_scores", LONG.assign(y=LONG.y[2:]), SCORES, new_table=LONG),
     Case("repeated_tries", LONG.assign(item=ROW // 4, part=ROW // 2 % 2), SCORES, then={"key": ["item", "part"]}),
     # Rows that depend on each other
+    Case("errors_in_groups", LONG.assign(speaker=ROW // 12, y=ROW // 12 % 2), SCORES),
     Case("possible_group", CLASSES.assign(patient=ROW % 40)),
     Case(
         "possible_group",

@@ -25,6 +25,11 @@ FEWEST_UNITS = 1.999
 MOST_UNDEFINED_RESAMPLES = 0.05
 # The level at which two divisions of the rows are compared. It is fixed, so that one estimate serves every alpha.
 USUAL_ALPHA = 0.05
+# Both were chosen by simulation. Groups almost treble the skewness of a share of 1%, and add a third to that of 10%.
+EXTRA_SKEWNESS = 2
+RARITY_POWER = 8
+# That of a sum that one term decides.
+LARGEST_SKEWNESS = 1
 
 UNDEFINED = Reason(code="undefined", message="The metric is undefined on these rows.")
 ONE_ROW_DECIDES = Reason(code="one_row_decides", message="This metric is one row's value, so it has no standard error.")
@@ -44,7 +49,9 @@ def score_estimate(sample: RowSample) -> Estimate | Reason:
     reason = why_no_estimate(own)
     if reason is not None:
         return reason
-    return _estimate(own.score, [own], own.steps)
+    estimate = _estimate(own.score, [own], own.steps)
+    expected_skewness = _skewness_of_rare_outcome(own, estimate.error)
+    return replace(estimate, skewness=max(estimate.skewness, expected_skewness, key=abs))
 
 
 def difference_estimate(a: RowSample, b: RowSample) -> Estimate | Reason:
@@ -149,11 +156,40 @@ def _rows_per_surprise(sample: RowSample) -> float:
 
     groups = sample.divisions[0]
     whole_group = rows_per_group(sample.limiting_rows, groups.effective_count)
-    error_if_independent, _ = error_and_skewness(sample.influences)
-    if error_if_independent <= ROUNDING:
+    design_effect = _design_effect(sample)
+    if design_effect is None:
         # Where nothing varies, the rows of a group may all be one observation.
         return whole_group
+    return min(design_effect, whole_group)
 
-    error, _ = error_and_skewness(_by_unit(sample.influences, groups))
-    design_effect = (error / error_if_independent) ** 2
-    return min(max(design_effect, 1.0), whole_group)
+
+def _design_effect(sample: RowSample) -> float | None:
+    """Give the factor by which groups raise the variance, which is at least one. Return None if no row varies."""
+    assert sample.influences is not None
+    error_if_independent, _ = error_and_skewness(sample.influences)
+    if error_if_independent <= ROUNDING:
+        return None
+
+    error, _ = error_and_skewness(_by_unit(sample.influences, sample.divisions[0]))
+    return max(error / error_if_independent, 1.0) ** 2
+
+
+def _skewness_of_rare_outcome(sample: RowSample, error: float) -> float:
+    """Give the skewness to expect of a share near 0 or 1, such as an accuracy of 98%, if groups differ in it.
+
+    A few groups then hold most of the rare outcomes. A sample that lacks those groups shows no skew of its own.
+    """
+    share = sample.score
+    if sample.group is None or sample.influences is None:
+        return 0.0
+    if not (sample.metric.is_proportion(sample.predicted.task) and 0 < share < 1):
+        return 0.0
+
+    # This is positive for a share near 0, whose long tail points up.
+    lopsidedness = 1 - 2 * share
+    skewness_of_binomial = error * lopsidedness / (share * (1 - share))
+
+    variance_from_groups = 1 - 1 / (_design_effect(sample) or 1)
+    rarity = abs(lopsidedness) ** RARITY_POWER
+    skewness = skewness_of_binomial * (1 + EXTRA_SKEWNESS * variance_from_groups * rarity)
+    return float(np.clip(skewness, -LARGEST_SKEWNESS, LARGEST_SKEWNESS))

@@ -19,6 +19,7 @@ from foldwise.core.results.final_fit import final_fit_findings, final_fit_result
 from foldwise.core.results.findings.attempts import attempt_findings
 from foldwise.core.results.findings.guesses import positive_class_note, task_note
 from foldwise.core.results.findings.heavy_tails import heavy_tail_findings
+from foldwise.core.results.findings.ignored_groups import ignored_group_findings
 from foldwise.core.results.findings.inspection import inspect
 from foldwise.core.results.findings.ranking import ranking_findings, sharper_test_findings
 from foldwise.core.results.findings.scores import (
@@ -90,6 +91,7 @@ def summarise(predictions: Predictions, table: Table, failures: Mapping[int, Rea
         *_model_findings(predictions, finished, results),
         *ensemble_findings(predictions, results),
         *_comparison_findings(predictions, finished, ranked, comparisons, history),
+        *_test_set_findings(table, experiment, [summaries[model.name] for model in ranked]),
         *analysis_findings,
     ]
     reasons = {}
@@ -227,6 +229,14 @@ def _comparison_findings(
         *attempt_findings(experiment, complete_scores, history),
         *metric_findings(experiment),
     ]
+
+
+def _test_set_findings(table: Table, experiment: Experiment, ranked: list[ModelSummary]) -> list[Finding]:
+    """Check that the rows of one test set are independent. With folds, `inspect` looks for groups before any fit."""
+    if not experiment.is_one_test_set:
+        return []
+    samples = [summary.fold_scores[experiment.primary.name].sample for summary in ranked]
+    return list(ignored_group_findings(table, experiment, [sample for sample in samples if sample is not None]))
 
 
 def _notes(

@@ -105,7 +105,8 @@ def with_groups(
 
     # A `key` deals groups to folds by chance, and with few groups that leaves a fold of some repeat empty.
     groups_per_fold = groups / max(experiment.plan.folds, FOLDS)
-    if experiment.request.key is not None and groups_per_fold < FEWEST_KEYED_GROUPS:
+    is_dealt_by_key = experiment.request.key is not None and not experiment.is_one_test_set
+    if is_dealt_by_key and groups_per_fold < FEWEST_KEYED_GROUPS:
         role |= {"key": None}
     return first_accepted(experiment, _with_fewer_folds(experiment, role), table)
 

@@ -81,7 +81,7 @@ def identifier_findings(column: Column, values: Values, experiment: Experiment) 
 
 def suspected_groups(column: Column, values: Values, targets: Targets) -> Iterator[SuspectedGroup]:
     """Yield each way in which the column looks like a group."""
-    for grouping in _groupings(column, values):
+    for grouping in groupings_of(column, values):
         suspect = _judge(column, grouping, _as_number(targets))
         if suspect:
             yield suspect
@@ -109,7 +109,8 @@ def group_finding(table: Table, experiment: Experiment, suspect: SuspectedGroup)
     )
 
 
-def _groupings(column: Column, values: Values) -> Iterator[Grouping]:
+def groupings_of(column: Column, values: Values) -> Iterator[Grouping]:
+    """Yield the ways in which a column could put the rows in groups."""
     most_groups = len(values.data) / 2
     is_category = column.type == "category"
 
@@ -155,7 +156,7 @@ def _judge(column: Column, grouping: Grouping, target: Floats) -> SuspectedGroup
     changes_of_value = np.count_nonzero(np.diff(codes))
     comes_in_blocks = changes_of_value < 1.2 * groups
     is_like_a_group = comes_in_blocks or groups >= MANY_GROUPS or is_part
-    by_effect = effect >= GROUP_EFFECT and is_like_a_group and _is_nominal(column, codes, target)
+    by_effect = effect >= GROUP_EFFECT and is_like_a_group and is_nominal(column, codes, target)
 
     if not (by_name or by_effect):
         return None
@@ -169,7 +170,7 @@ def _judge(column: Column, grouping: Grouping, target: Floats) -> SuspectedGroup
     )
 
 
-def _is_nominal(column: Column, codes: Ints, target: Floats) -> bool:
+def is_nominal(column: Column, codes: Ints, target: Floats) -> bool:
     """Tell whether the column's values are names, and not amounts."""
     if column.type == "category":
         return True
