@@ -228,7 +228,6 @@ BEFORE_FITS = [
     Case("blank_scores", LONG.assign(y=LONG.y[2:]), SCORES, new_table=LONG),
     Case("repeated_tries", LONG.assign(item=ROW // 4, part=ROW // 2 % 2), SCORES, then={"key": ["item", "part"]}),
     # Rows that depend on each other
-    Case("errors_in_groups", LONG.assign(speaker=ROW // 12, y=ROW // 12 % 2), SCORES),
     Case("possible_group", CLASSES.assign(patient=ROW % 40)),
     Case(
         "possible_group",
@@ -308,6 +307,7 @@ AFTER_FITS = [
     Case("no_better_than_baseline", AMOUNTS[["z", "y"]], new_table=AMOUNTS),
     Case("heavy_tail", AMOUNTS.assign(y=AMOUNTS.y + 12 * PLANTED), ONE_RIDGE | {"metrics": ["mse"]}),
     Case("heavy_tail", AMOUNTS.assign(y=AMOUNTS.y + 500 * PLANTED), ONE_RIDGE | {"metrics": ["mae"]}),
+    Case("errors_in_groups", LONG.assign(speaker=ROW // 12, y=ROW // 12 % 2), SCORES | {"cv": {"scheme": "test_set"}}),
     Case("heavy_rows", AMOUNTS.assign(y=AMOUNTS.y + 15 * PLANTED), ONE_RIDGE, new_table=AMOUNTS),
     Case(
         "unstable_rows",

@@ -63,6 +63,7 @@ def ignored_group_findings(table: Table, experiment: Experiment, leaders: Sequen
             f"{grouping.subject} puts the rows in {groups:,} sets that tend to go right or wrong together. If new "
             f"data will bring other sets, intervals should be about {math.sqrt(effect):.1f} times as wide.",
             remedy=f"To allow for that, {change.clause}.",
+            change=change,
             column=name,
             groups=groups,
             design_effect=effect,
