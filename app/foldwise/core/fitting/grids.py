@@ -13,7 +13,7 @@ from foldwise.core.fitting.shortcuts import (
     boosting_rounds,
     forest_sizes,
     lasso_path,
-    logistic_path,
+    logistic,
     neighbour_counts,
     ridge,
 )
@@ -35,7 +35,7 @@ class Shortcut(Protocol):
 
 EXACT: tuple[Shortcut, ...] = (ridge, forest_sizes, boosting_rounds, neighbour_counts)
 # These agree with separate fits only within the solver's tolerance, so a caller's own object never gets them.
-PATHS: tuple[Shortcut, ...] = (lasso_path, logistic_path)
+PATHS: tuple[Shortcut, ...] = (lasso_path, logistic)
 
 
 @dataclass(frozen=True)
@@ -52,9 +52,6 @@ class CandidateSet:
     @property
     def fits(self) -> float:
         """Its cost, in fits of one member."""
-        if self.is_path and self.shortcut is logistic_path:
-            # Each member is still solved, but from its neighbour's answer, which takes about half as long.
-            return len(self.members) / 2
         if self.is_path or self.shortcut in EXACT:
             return 1
         return len(self.members)
