@@ -190,12 +190,27 @@ def test_one_path_serves_a_grid_of_alphas(spec, weight, estimator_fits):
     assert agree(awkward_table(1), spec, estimator_fits, tolerance=1e-6, **weight) == FOLDS
 
 
-def test_one_path_serves_a_grid_of_c(estimator_fits):
-    spec = tuned(model("LogisticRegression", tol=1e-9, max_iter=500), C=[1, 0.01, 0.03, 0.1, 0.3, 3])
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize(("weight", "class_weight"), [({}, None), ({"weight": "w"}, "balanced")])
+def test_in_a_grid_of_c_only_the_choice_is_fitted_by_the_library(classes, weight, class_weight, estimator_fits):
+    spec = model("LogisticRegression", tol=1e-9, max_iter=500, class_weight=class_weight)
+    spec = tuned(spec, C=[1, 0.01, 0.03, 0.1, 0.3, 3])
 
-    fits = agree(awkward_table(1, classes=2), spec, estimator_fits, tolerance=1e-5, metrics=["log_loss"])
+    fits = agree(awkward_table(1, classes=classes), spec, estimator_fits, 1e-5, metrics=["log_loss"], **weight)
 
-    assert fits == ONE_FIT_PER_SPLIT
+    assert fits == FOLDS
+
+
+@pytest.mark.parametrize("fault", ["separable", "unscaled"])
+def test_where_the_library_stops_short_of_the_solution_its_own_fits_choose(fault, estimator_fits):
+    frame = numbers_table(1, classes=2)
+    spec = tuned(model("LogisticRegression", max_iter=20), C=np.logspace(3, 8, 6).tolist())
+    if fault == "separable":
+        frame["y"] = frame.a > 0
+    else:
+        spec |= {"preprocessing": {"scale": "none"}}
+
+    assert agree(frame, spec, estimator_fits, metrics=["log_loss"]) == FOLDS * (INNER_FOLDS * 6 + 1)
 
 
 @pytest.mark.parametrize("weight", [{}, {"weight": "w"}])

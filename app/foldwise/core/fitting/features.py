@@ -10,6 +10,7 @@ import numpy as np
 from foldwise.core.data.arrays import Array, Bools, Floats, Ints
 from foldwise.core.data.role_columns import joint_codes
 from foldwise.core.data.table import Values
+from foldwise.core.fitting.known_encodings import KnownEncodings
 from foldwise.core.models.recoding import Recoding
 
 MILLISECONDS_PER_DAY = 86_400e3
@@ -80,6 +81,11 @@ class Features:
     def has_missing(self) -> Bools:
         """For each number, whether any row lacks it."""
         return np.asarray(np.isnan(self.numbers).any(axis=0))
+
+    @cached_property
+    def known_encodings(self) -> KnownEncodings:
+        """What callers' encoders have made of `frame` so far."""
+        return KnownEncodings(self.frame)
 
     @cached_property
     def bytes(self) -> int:

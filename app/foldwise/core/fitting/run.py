@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from time import perf_counter
@@ -22,7 +22,7 @@ from foldwise.core.fitting.searches.tuning import decide
 from foldwise.core.fitting.shortcuts.ridge_folds import across_folds
 from foldwise.core.fitting.split import FitContext, InnerOutputs, Split
 from foldwise.core.fitting.thresholds import NoThreshold, at_least_cost
-from foldwise.core.models.libraries.sklearn_private import KNOWN_VERSION
+from foldwise.core.models.libraries.sklearn_private import KNOWN_VERSION, arrays_known_at_once
 from foldwise.core.splitting.plan import Plan
 from foldwise.core.tasks.outputs import Outputs
 from foldwise_client.schemas.common import UNSTORABLE, Reason
@@ -305,15 +305,17 @@ def measure_splits(
     return range(splits.start, index + 1), arrays
 
 
-def configured(context: FitContext) -> AbstractContextManager[None]:
+@contextmanager
+def configured(context: FitContext) -> Iterator[None]:
     """Turn off those of scikit-learn's checks that would be made twice.
 
     Parameters were checked at submission, and `predict` checks what comes out.
     """
-    manager: AbstractContextManager[None] = sklearn.config_context(
+    fewer_checks = sklearn.config_context(
         skip_parameter_validation=context.shortcuts and KNOWN_VERSION, assume_finite=context.shortcuts
     )
-    return manager
+    with fewer_checks, arrays_known_at_once():
+        yield
 
 
 @contextmanager

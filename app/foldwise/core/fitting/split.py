@@ -178,8 +178,21 @@ class Split:
         if is_sampler(steps[-1]):
             resampled_rows, resampled_y = step.fit_resample(before.train, y)
             return Prepared(resampled_rows, before.test, y=resampled_y, steps=before.steps)
-        train = step.fit_transform(before.train, y)
-        return Prepared(train, step.transform(before.test), y=before.y, steps=(*before.steps, step))
+
+        if len(steps) == 1 and self._may_reuse_encodings(spec):
+            known_encodings = self.context.features.known_encodings
+            train, test = known_encodings.fit_and_transform(step, steps[0], before.train, before.test, y)
+        else:
+            train = step.fit_transform(before.train, y)
+            test = step.transform(before.test)
+        return Prepared(train, test, y=before.y, steps=(*before.steps, step))
+
+    def _may_reuse_encodings(self, spec: ModelSpec) -> bool:
+        """Say whether a pipeline's first step gets rows of the table on both sides, as it does in any fold."""
+        if not (self.context.shortcuts and spec.takes_frame):
+            return False
+        table_rows = len(self.context.features.frame)
+        return len(self.train) < table_rows and bool(self.test[0] < table_rows)
 
     def _encoded_in_numpy(self, spec: ModelSpec, scaling: str) -> Prepared:
         features = self._features_of(spec)
