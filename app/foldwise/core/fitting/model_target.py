@@ -12,6 +12,8 @@ from foldwise.core.models.target_form import Label, TargetForm, uploaded_labels
 from foldwise.core.tasks.outputs import Outputs
 from foldwise.core.tasks.targets import Targets
 
+LONGEST_SHORT_LABEL = 20
+
 
 @dataclass(frozen=True)
 class ModelTarget:
@@ -54,9 +56,11 @@ class ModelTarget:
     @cached_property
     def given(self) -> Array:
         """The `y` that the model's `fit` is given."""
-        if self.targets.task.predicts_classes and self.form.labels is None:
+        if not self.targets.task.predicts_classes:
+            return self.of_rows(self.train)
+        if self.form.labels is None:
             return self.numbers
-        return self.of_rows(self.train)
+        return np.asarray(_quick_to_sort(self.form.labels)[self.targets.y[self.train]])
 
     def of_rows(self, rows: Ints) -> Array:
         """Give the target of any rows in the model's terms. A class that it has no number for becomes -1."""
@@ -124,6 +128,17 @@ def labels_as_uploaded(targets: Targets, classes: Ints) -> Array:
     """Turn classes of the target into the caller's own labels."""
     labels = _as_array(uploaded_labels(targets))
     return np.asarray(labels[classes])
+
+
+def _quick_to_sort(labels: tuple[Label, ...]) -> Array:
+    """Hold short labels in numpy's own strings. A fit sorts `y` several times, and objects sort ten times as slowly."""
+    as_objects = _as_array(labels)
+    if as_objects.dtype != object or max(map(len, as_objects)) > LONGEST_SHORT_LABEL:
+        return as_objects
+
+    as_strings = as_objects.astype(str)
+    # These strings lose any null characters at their end.
+    return as_strings if as_strings.tolist() == list(labels) else as_objects
 
 
 def _as_array(labels: tuple[Label, ...]) -> Array:

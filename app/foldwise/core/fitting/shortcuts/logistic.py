@@ -20,7 +20,7 @@ from foldwise.core.tasks.outputs import Outputs
 SOLVERS = ("lbfgs", "newton-cg", "newton-cholesky")
 MOST_COEFFICIENTS = 300
 # How far scikit-learn's log-odds may be expected to lie from the solution's.
-LARGEST_GAP = 0.2
+LARGEST_GAP = 0.1
 
 
 def varies(spec: ModelSpec) -> str | None:
@@ -51,11 +51,18 @@ def run(split: Split, candidates: list[ModelSpec]) -> list[Outputs | None]:
     solver = Solver(prepared.train, split.y, classes, weight)
     # A small C is a strong penalty, whose solution is near the start.
     values = [float(spec.params["C"]) for spec in candidates]
-    for position in np.argsort(values):
+    order = np.argsort(values)
+    solutions = []
+    for position in order:
         solution = solver.solve(values[position], params["tol"])
-        if solution is None or not _library_would_reach(solution, params["tol"], params["max_iter"]):
-            # Weaker penalties are harder still.
+        if solution is None:
             break
+        solutions.append(solution)
+
+    # The weakest penalty is the hardest for the library. If it reaches one solution, it reaches those before it.
+    while solutions and not _library_would_reach(solutions[-1], params["tol"], params["max_iter"]):
+        solutions.pop()
+    for position, solution in zip(order, solutions, strict=False):
         outputs[position] = _predict(split, prepared.test, solution.coefficients)
     return outputs
 

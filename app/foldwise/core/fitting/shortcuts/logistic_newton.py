@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import lapack
-from scipy.special import expit, softmax
+from scipy.special import softmax
 
 from foldwise.core.data.arrays import Floats, Ints
 
@@ -40,16 +40,19 @@ class Solution:
 
 def probabilities_of(log_odds: Floats) -> Floats:
     """Turn log-odds, with a row for each row of coefficients, into probabilities of the same shape."""
-    return np.asarray(expit(log_odds) if len(log_odds) == 1 else softmax(log_odds, axis=0))
+    if len(log_odds) > 1:
+        return np.asarray(softmax(log_odds, axis=0))
+    # This is several times as fast as scipy's `expit`. An overflow gives the right answer, which is zero.
+    with np.errstate(over="ignore"):
+        return np.asarray(1 / (1 + np.exp(-log_odds)))
 
 
 class Solver:
     """Holds the training rows, and the last solution, from which the next one starts."""
 
     def __init__(self, matrix: Floats, y: Ints, classes: int, weight: Floats) -> None:
-        # Rows of the table are columns here, which makes every product below run along memory.
-        self._columns = np.ones((matrix.shape[1] + 1, len(matrix)))
-        self._columns[:-1] = matrix.T
+        # This has a row for each column of the matrix, and a last row of ones for the intercept.
+        self._columns = np.column_stack([matrix, np.ones(len(matrix))]).T
         self._total_weight = float(weight.sum())
         self._share = weight / self._total_weight
 
