@@ -160,3 +160,13 @@ def test_indicators_that_only_help_are_no_leak(target):
     frame = pd.concat([NOISE[["u"]], FLAGS, one_hot(UNEVEN)], axis=1).assign(y=target * 1)
 
     assert early(frame, "possible_leak") == []
+
+
+def test_a_dummy_that_trails_a_perfect_model_on_every_fold_could_not_be_best():
+    table = {"y": [0, 1] * 30, "x": [0, 1] * 30}
+    models = [model("DecisionTreeClassifier", "tree"), model("DummyClassifier", "dummy")]
+
+    result = offline.evaluate(table, models=models, metrics=["roc_auc"], cv={"repeats": 2})["result"]
+
+    assert [one["could_be_best"] for one in result["models"]] == [True, False]
+    assert result["summary"].startswith("Only tree could be best.")

@@ -15,8 +15,9 @@ from foldwise.core.models.libraries.estimator import Estimator
 from foldwise.core.models.libraries.tree import build
 from foldwise.core.models.preprocessing import columns_step
 from foldwise.core.models.training import Training
+from foldwise.core.results.analyses import importance
 from tests.support.api import model
-from tests.support.offline import fitted, table_of
+from tests.support.offline import evaluate, fitted, table_of
 
 # The plain pipelines take nearly all the time, so there are as few folds as will do.
 FOLDS = 2
@@ -223,3 +224,23 @@ def test_shared_bins_give_the_same_trees(library, classes, weight, estimator_fit
     spec = tuned(spec, max_bin=[8, 255], reg_lambda=[0, 5], **leaves)
 
     assert agree(awkward_table(2, classes=classes), spec, estimator_fits, **weight) == FOLDS * (INNER_FOLDS * 8 + 1)
+
+
+@pytest.mark.parametrize("estimator", ["LogisticRegression", "RandomForestClassifier", "LGBMClassifier"])
+def test_importance_is_the_same_from_one_fit_and_prepared_columns(estimator, estimator_fits, monkeypatch):
+    spec = model(estimator, **({"tol": 1e-10} if estimator == "LogisticRegression" else {"n_estimators": 3}))
+    request = {"models": [spec], "metrics": ["log_loss"], "cv": CV, "analyses": {"importance": {}}}
+
+    def importances(**options):
+        result = evaluate(awkward_table(0, classes=2), **request, **options)["result"]
+        (measured,) = result["analyses"]["importance"]["models"]
+        return {feature["feature"]: feature["importance"] for feature in measured["features"]}
+
+    plain = importances(shortcuts=False)
+    # So few cells that the copies of the test rows are predicted in several sets.
+    monkeypatch.setattr(importance, "CELLS_AT_ONCE", 1500)
+    estimator_fits.clear()
+
+    assert importances() == pytest.approx(plain, abs=1e-6)
+    assert max(plain.values()) > 0.01
+    assert estimator_fits["fits"] <= 2 * FOLDS

@@ -17,7 +17,7 @@ from sqlalchemy.orm import Session
 from foldwise.comparisons.entries import ModelKey, Ranked, describe_entries
 from foldwise.core.data.arrays import Floats
 from foldwise.core.inference.comparisons import holm
-from foldwise.core.inference.standard_errors import corrected, is_flat
+from foldwise.core.inference.standard_errors import corrected, is_flat, is_steady_gap
 from foldwise.core.results.standings import ranks_of
 from foldwise.core.scoring.catalog import METRICS
 from foldwise.core.scoring.metric import Metric
@@ -258,7 +258,10 @@ def _p_values(db: Session, best: Ranked, models: list[Ranked], metric: str, plan
 def _p_value(scores: Floats, best_scores: Floats, plan: PlanSummary) -> float:
     """Run the two-sided corrected t test on the differences between two models' fold scores."""
     differences = scores - best_scores
-    if is_flat(differences, scale=np.abs([scores, best_scores]).max()):
+    scale = np.abs([scores, best_scores]).max()
+    if is_steady_gap(differences, scale):
+        return 0.0
+    if is_flat(differences, scale):
         return 1.0
     test_to_train = plan.test_to_train or plan.test_size.mean / plan.train_size.mean
     return corrected(differences, test_to_train=test_to_train, groups=plan.independent_folds or plan.groups).p_value()

@@ -30,6 +30,8 @@ class Prepared:
     """The training rows' target, if a sampler has changed the rows."""
     steps: tuple[Any, ...] = ()
     """The fitted transformers that the test rows went through. A shortcut leaves out those that it replaces."""
+    feature_of_column: Array | None = None
+    """The name of the one feature that each column comes from, where that is known."""
 
     @cached_property
     def is_finite_matrix(self) -> bool:

@@ -25,7 +25,8 @@ def fit_and_predict(split: Split, spec: ModelSpec) -> Outputs:
     if len(split.classes) == 1:
         certainty = np.ones((len(split.test), 1))
         return classified(split, certainty)
-    return predict_with(split, spec, fit(split, spec))
+    model = split.fitted(spec, partial(fit, split, spec))
+    return predict_with(split, spec, model)
 
 
 def threads_for(split: Split, spec: ModelSpec) -> int:

@@ -128,7 +128,7 @@ def predict(split: Split, spec: ModelSpec, threshold: float | None) -> Outputs:
 
 def _suits_shortcuts(split: Split, spec: ModelSpec) -> bool:
     """Say whether the training rows make one dense matrix, as shortcuts need. The default preprocessing always does."""
-    if not split.context.shortcuts or len(split.classes) == 1:
+    if not split.context.shortcuts or split.keeps_fitted_models or len(split.classes) == 1:
         return False
     if spec.default_preprocessing is not None:
         return True

@@ -11,7 +11,7 @@ is called a level id here.
 
 import numpy as np
 
-from foldwise.core.data.arrays import Floats, Ints
+from foldwise.core.data.arrays import Array, Floats, Ints
 from foldwise.core.fitting.features import Features, Prepared
 from foldwise.core.models.preprocessing import MAX_NATIVE_LEVELS, MAX_ONE_HOT_LEVELS
 from foldwise.core.models.spec import ModelSpec
@@ -77,7 +77,8 @@ def native(features: Features, train: Ints, test: Ints) -> Prepared:
 
     train_matrix = np.hstack([train_numbers, code_of_level[train_ids]])
     test_matrix = np.hstack([test_numbers, code_of_level[test_ids]])
-    return Prepared(train_matrix, test_matrix).usable()
+    names = _feature_of_column(features, train, columns_per_category=1)
+    return Prepared(train_matrix, test_matrix, feature_of_column=names).usable()
 
 
 def prepare(features: Features, train: Ints, test: Ints, *, scale: bool) -> Prepared:
@@ -86,7 +87,8 @@ def prepare(features: Features, train: Ints, test: Ints, *, scale: bool) -> Prep
     if scale:
         _standardise(train_numbers, test_numbers)
     if not features.category_names:
-        return Prepared(train_numbers, test_numbers).usable()
+        names = _feature_of_column(features, train, columns_per_category=0)
+        return Prepared(train_numbers, test_numbers, feature_of_column=names).usable()
 
     first_ids = _first_level_ids(features)
     train_ids = features.categories.take(train, axis=0) + first_ids
@@ -95,7 +97,10 @@ def prepare(features: Features, train: Ints, test: Ints, *, scale: bool) -> Prep
 
     train_matrix = _with_one_hot(train_numbers, train_ids, column_of_level)
     test_matrix = _with_one_hot(test_numbers, test_ids, column_of_level)
-    return Prepared(train_matrix, test_matrix, numbers=train_numbers.shape[1])
+
+    last_columns = np.maximum.reduceat(column_of_level, first_ids)
+    names = _feature_of_column(features, train, columns_per_category=np.diff(last_columns, prepend=-1))
+    return Prepared(train_matrix, test_matrix, numbers=train_numbers.shape[1], feature_of_column=names)
 
 
 def standardised(unscaled: Prepared) -> Prepared:
@@ -103,7 +108,15 @@ def standardised(unscaled: Prepared) -> Prepared:
     train_matrix = unscaled.train.copy()
     test_matrix = unscaled.test.copy()
     _standardise(train_matrix[:, : unscaled.numbers], test_matrix[:, : unscaled.numbers])
-    return Prepared(train_matrix, test_matrix)
+    return Prepared(train_matrix, test_matrix, feature_of_column=unscaled.feature_of_column)
+
+
+def _feature_of_column(features: Features, train: Ints, *, columns_per_category: Ints | int) -> Array:
+    """Name the feature of each prepared column."""
+    number_positions, _ = features.positions(train)
+    number_names = np.array(features.number_names, dtype=object)[number_positions]
+    category_names = np.array(features.category_names, dtype=object)
+    return np.concatenate([number_names, np.repeat(category_names, columns_per_category)])
 
 
 def _imputed(features: Features, train: Ints, test: Ints) -> tuple[Floats, Floats]:

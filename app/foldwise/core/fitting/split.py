@@ -81,6 +81,15 @@ class Split:
         """Whether it trains on every row outside its fold, so that it can share inner fits with the other folds."""
         return self.partition is not None and len(self.train) + len(self.test) == self.context.targets.size
 
+    @property
+    def keeps_fitted_models(self) -> bool:
+        """Whether its models will predict further rows. A shortcut leaves no model that could."""
+        return False
+
+    def fitted(self, spec: ModelSpec, fit: Callable[[], Any]) -> Any:
+        """Give the model that `fit` makes, unless one was kept."""
+        return fit()
+
     # The target
 
     def for_spec(self, spec: ModelSpec) -> "Split":

@@ -12,7 +12,7 @@ from scipy.special import ndtri
 from foldwise.core.data.arrays import Floats
 from foldwise.core.inference.comparisons import TestOptions, run_test
 from foldwise.core.inference.fold_scores import FoldScores, paired
-from foldwise.core.inference.standard_errors import ROUNDING
+from foldwise.core.inference.standard_errors import ROUNDING, is_steady_gap
 
 DRAWS = 4000
 # With fewer folds than this, it cannot be told how rivals move together.
@@ -39,7 +39,11 @@ def could_be_best(models: Sequence[FoldScores], options: TestOptions, *, dropped
         """Give the one-sided p-value of a rival's lead over the model."""
         rival, model = paired(rival, model)
         lead = sign * (rival.scores.mean() - model.scores.mean())
-        result = run_test(rival, model, options, scale=scale) if lead > 0 else None
+        if lead <= 0:
+            return 1.0
+        if is_steady_gap(rival.scores - model.scores, scale):
+            return 0.0
+        result = run_test(rival, model, options, scale=scale)
         return 1.0 if result is None else result.p_value / 2
 
     def is_beaten(position: int) -> bool:

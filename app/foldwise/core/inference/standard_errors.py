@@ -9,6 +9,7 @@ from foldwise.core.inference.estimate import Estimate
 
 # Scores that differ by less than this share of their size differ only by rounding.
 ROUNDING = 1e-12
+FEWEST_STEADY_SPLITS = 10
 
 
 def corrected(scores: Floats, *, test_to_train: float, groups: int | None = None) -> Estimate:
@@ -41,6 +42,12 @@ def conservative(mean: float, halves: Floats) -> Estimate:
 def is_flat(values: Floats, scale: float) -> bool:
     """Say whether the values are equal but for rounding, whose tiny variance would give an enormous t."""
     return bool(np.ptp(values) <= ROUNDING * scale)
+
+
+def is_steady_gap(differences: Floats, scale: float) -> bool:
+    """Say whether one model leads by the same amount on many splits. No test can judge that, but it is no tie."""
+    is_gap = abs(differences[0]) > ROUNDING * scale
+    return len(differences) >= FEWEST_STEADY_SPLITS and is_gap and is_flat(differences, scale)
 
 
 def _mean_squared_gap(halves: Floats) -> float:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,8 @@ from foldwise.core.fitting.ensembles import choose_candidates, choose_mixture, p
 from foldwise.core.fitting.models import ModelToFit
 from foldwise.core.fitting.run import predict_as_decided
 from foldwise.core.fitting.searches.tuning import decide
-from foldwise.core.fitting.split import Split
+from foldwise.core.fitting.shuffled_copies import Shuffle, ShuffledCopies
+from foldwise.core.fitting.split import CacheKey, Split
 from foldwise.core.inference.intervals import difference_interval
 from foldwise.core.inference.standard_errors import corrected
 from foldwise.core.models.spec import ModelSpec
@@ -155,19 +157,21 @@ def _outputs_with_each_column_shuffled(split: Split, model: ModelToFit) -> list[
         shuffled_splits = [_with_test_rows_shuffled(split, name, rng) for name in _columns_of(specs)]
         return [predict(each_split) for each_split in [split, *shuffled_splits]]
 
-    # Each entry stands for one copy of the test rows. None is the intact copy.
-    copies: list[str | None] = [None, *_columns_of(specs)]
     test_size = len(split.test)
-    cells_per_copy = test_size * len(copies)
+    shuffles = [Shuffle(None, np.arange(test_size))]
+    shuffles += [Shuffle(name, rng.permutation(test_size)) for name in _columns_of(specs)]
+
+    cells_per_copy = test_size * len(shuffles)
     copies_at_once = max(CELLS_AT_ONCE // cells_per_copy, 2)
+    fitted_models: dict[CacheKey, Any] | None = {} if copies_at_once < len(shuffles) else None
 
     outputs = []
-    for first_copy in range(0, len(copies), copies_at_once):
-        shuffled_columns = copies[first_copy : first_copy + copies_at_once]
-        joined = predict(_with_shuffled_copies(split, shuffled_columns, rng))
+    for first_copy in range(0, len(shuffles), copies_at_once):
+        some_shuffles = shuffles[first_copy : first_copy + copies_at_once]
+        joined = predict(ShuffledCopies.of_split(split, some_shuffles, fitted_models))
 
         # The copies' predictions lie end to end.
-        for start in range(0, len(shuffled_columns) * test_size, test_size):
+        for start in range(0, len(some_shuffles) * test_size, test_size):
             outputs.append(joined.take(slice(start, start + test_size)))
     return outputs
 
@@ -183,22 +187,6 @@ def _with_column_from(split: Split, name: str, source_rows: Ints) -> Split:
     """Copy the split, with each row's value in one column taken from its source row."""
     features = split.context.features.take(np.arange(len(source_rows)), {name: source_rows})
     return Split(replace(split.context, features=features), split.train, split.test, split.repeat, split.partition)
-
-
-def _with_shuffled_copies(split: Split, columns: Sequence[str | None], rng: np.random.Generator) -> Split:
-    """Copy the split, with its test rows repeated once for each column. In that copy, that column is shuffled."""
-    rows = np.concatenate([split.train, np.tile(split.test, len(columns))])
-    test_size = len(split.test)
-
-    source_rows = {}
-    for copy, name in enumerate(columns):
-        if name is not None:
-            start = len(split.train) + copy * test_size
-            end = start + test_size
-            shuffled_rows = rows.copy()
-            shuffled_rows[start:end] = rng.permutation(split.test)
-            source_rows[name] = shuffled_rows
-    return _rearranged(split, rows, source_rows)
 
 
 def _outputs_without_each_column(split: Split, model: ModelToFit) -> list[Outputs]:
@@ -238,17 +226,6 @@ def _with_constant_column(split: Split, name: str, *, in_frame: bool) -> Split:
     position_in_train = has_value[split.train].argmax()
     first_with_value = split.train[position_in_train]
     return _with_column_from(split, name, np.full(split.context.targets.size, first_with_value))
-
-
-def _rearranged(split: Split, rows: Ints, source_rows: Mapping[str, Ints]) -> Split:
-    """Make a split of `rows`, which begin with the training rows. The named columns come from `source_rows`."""
-    features = split.context.features.take(rows, source_rows)
-    context = replace(split.context, features=features, targets=split.context.targets.take(rows))
-    partition = None if split.partition is None else split.partition[rows]
-
-    train = np.arange(len(split.train))
-    test = np.arange(len(split.train), len(rows))
-    return Split(context, train, test, split.repeat, partition, before_inner_fit=split.before_inner_fit)
 
 
 def _score_each(experiment: Experiment, split: Split, outputs: list[Outputs]) -> Floats:
