@@ -205,7 +205,7 @@ def test_in_a_grid_of_c_only_the_choice_is_fitted_by_the_library(classes, weight
 @pytest.mark.parametrize("fault", ["separable", "unscaled"])
 def test_where_the_library_stops_short_of_the_solution_its_own_fits_choose(fault, estimator_fits):
     frame = numbers_table(1, classes=2)
-    spec = tuned(model("LogisticRegression", max_iter=20), C=np.logspace(3, 8, 6).tolist())
+    spec = tuned(model("LogisticRegression", max_iter=20), C=np.logspace(5, 10, 6).tolist())
     if fault == "separable":
         frame["y"] = frame.a > 0
     else:
