@@ -163,8 +163,14 @@ def ridge_grid():
 
 def logistic_grid():
     table, values, folds = _telco(), np.logspace(-3, 2, 10).tolist(), StratifiedKFold(5, shuffle=True, random_state=0)
+    # Newton's method is the library's fastest solver on this table.
     search = linear_model.LogisticRegressionCV(
-        Cs=values, cv=folds, scoring="neg_log_loss", l1_ratios=(0,), use_legacy_attributes=False
+        Cs=values,
+        cv=folds,
+        solver="newton-cholesky",
+        scoring="neg_log_loss",
+        l1_ratios=(0,),
+        use_legacy_attributes=False,
     )
     title = "Telco, logistic regression over 10 values of C, 5 by 10"
     return _path(

@@ -68,7 +68,7 @@ class Solver:
         self._is_intercept[:, -1] = True
 
         self._move_to(start.ravel())
-        self._compute_hessian()
+        self._hessian = self._exact_hessian()
 
     def solve(self, c: float, tolerance: float) -> Solution | None:
         """Find the solution for scikit-learn's `C`, or give None if the steps do not reach it."""
@@ -79,7 +79,7 @@ class Solver:
         for _ in range(MOST_STEPS):
             step, distance = self._newton_step(penalties, diagonal)
             if distance > SLOW_PROGRESS * last_distance:
-                self._compute_hessian()
+                self._hessian = self._exact_hessian()
                 step, distance = self._newton_step(penalties, diagonal)
 
             if not math.isfinite(distance):
@@ -120,7 +120,7 @@ class Solver:
         residuals = (self._probabilities - self._is_class) * self._share
         self._gradient = (residuals @ self._columns.T).ravel()
 
-    def _compute_hessian(self) -> None:
+    def _exact_hessian(self) -> Floats:
         """Compute the Hessian of the log loss, which has a block for each pair of classes."""
         classes, width = self._shape
         blocks = np.empty((classes, width, classes, width))
@@ -130,7 +130,7 @@ class Solver:
                 block = -self._weighted_products(probability * self._probabilities[second])
                 blocks[first, :, second] = block
                 blocks[second, :, first] = block
-        self._hessian = blocks.reshape(classes * width, classes * width)
+        return blocks.reshape(classes * width, classes * width)
 
     def _weighted_products(self, curvature: Floats) -> Floats:
         # A matrix times its own transpose takes half the work of any other product.
