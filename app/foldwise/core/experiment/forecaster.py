@@ -54,7 +54,7 @@ def _member(table: Table, experiment: Experiment, chosen: FinalMember) -> Foreca
     lag_names = spec.lags.names if spec.lags else ()
     features = (*spec.features, *lag_names) if spec.takes_frame else (*lag_names, *spec.features)
     # The lags are on the scale of the fit, so the script takes any logarithm itself.
-    plain_spec = replace(spec, features=features, lags=None, log_target=False)
+    plain_spec = replace(spec, features=features, lags=None, target="none")
 
     with_lags = copy(table)
     lag_columns = {name: Column(name=name, type="number", missing=0, distinct=table.rows) for name in lag_names}

@@ -57,7 +57,7 @@ def calibrate(split: Split, model: ModelToFit, members: Members) -> Calibration:
     rule = model.interval
     assert rule is not None and model.out_of_fold is not None
     targets = split.context.targets
-    log = all(spec.log_target for spec, _ in members)
+    log = all(spec.target == "log1p" for spec, _ in members)
 
     try:
         if rule.steps:

@@ -118,7 +118,7 @@ def _uneven_coverage(experiment: Experiment, name: str, intervals: PredictionInt
 
 def _can_take_log_target(experiment: Experiment, name: str) -> bool:
     specs = experiment.candidates.get(name)
-    if not specs or specs[0].takes_frame or specs[0].log_target or specs[0].estimator.adapter.takes_time:
+    if not specs or specs[0].takes_frame or specs[0].target != "none" or specs[0].estimator.adapter.takes_time:
         return False
     return experiment.request.exposure is None and bool(experiment.targets.y.min() >= 0)
 
