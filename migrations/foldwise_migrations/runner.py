@@ -14,8 +14,9 @@ from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import MetaData
+from sqlalchemy.exc import OperationalError
 
-from foldwise.infra.database import Database, Row, lock
+from foldwise.infra.database import Database, Row
 from foldwise.infra.settings import Settings
 from foldwise_client.errors import Conflict
 
@@ -31,12 +32,24 @@ TABLE_MODULES = (
     "foldwise.webhooks.tables",
     "foldwise.work.tables",
 )
+# A process that is still running can deadlock with a migration. Postgres then ends one of them, with this code.
+DEADLOCK = "40P01"
+MAX_DEADLOCKS = 10
 
 
 def migrate(database: Database, version: str = "head") -> None:
     """Brings the schema up to date, in one transaction and one process at a time."""
-    with database.write() as db:
-        lock(db, "migrate")
+    for attempt in range(1, MAX_DEADLOCKS + 1):
+        try:
+            _upgrade(database, version)
+            return
+        except OperationalError as error:
+            if getattr(error.orig, "sqlstate", None) != DEADLOCK or attempt == MAX_DEADLOCKS:
+                raise
+
+
+def _upgrade(database: Database, version: str) -> None:
+    with database.change_schema() as db:
         connection = db.connection()
 
         stored_version = MigrationContext.configure(connection).get_current_revision()
@@ -69,7 +82,7 @@ def draft(message: str) -> None:
         database = Database(Settings(data_dir=Path(folder), database_url=None))
         migrate(database)
 
-        with database.write() as db:
+        with database.change_schema() as db:
             config = _alembic_config(connection=db.connection(), metadata=current_metadata())
             command.revision(config, message, autogenerate=True, rev_id=f"{next_number:04}")
 

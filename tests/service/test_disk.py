@@ -4,9 +4,11 @@ import shutil
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from sqlalchemy import select
 
 from foldwise.datasets import background
 from foldwise.datasets.tables import DatasetRow
+from foldwise.infra.garbage import GarbageRow
 from foldwise.infra.leases import Lease
 from foldwise.infra.services import Services
 from foldwise.work.tables import EvaluationRow
@@ -22,7 +24,7 @@ LATER = {"Prefer": "respond-async"}
 @pytest.fixture(scope="module", params=["sqlite", pytest.param("postgres", marks=pytest.mark.full)])
 def service(tmp_path_factory, request):
     url = request.getfixturevalue("postgres").new_database() if request.param == "postgres" else None
-    settings = {"retention_days": 30, "project_quotas": {"small": 20_000}, "lease_seconds": 4, "database_url": url}
+    settings = {"retention_days": 30, "project_quotas": {"small": 60_000}, "lease_seconds": 4, "database_url": url}
     with in_process(tmp_path_factory.mktemp("disk"), workers=1, **settings) as service:
         yield service
 
@@ -121,3 +123,42 @@ def test_a_reader_that_lost_its_lease_leaves_the_upload_to_the_next(tmp_path, mo
             assert ok(service.api.get(f"/v1/datasets/{dataset['id']}"))["status"] == status
 
         assert service.api.get(f"/v1/datasets/{dataset['id']}/data").is_success
+
+
+def test_an_evaluation_that_stores_far_more_than_was_expected_fails_before_it_passes_the_quota(tmp_path, monkeypatch):
+    monkeypatch.setattr("foldwise.predictions.expected_size._size_of_fits", lambda _: 0)
+    with in_process(tmp_path, workers=1, quota_bytes=50_000) as service:
+        dataset = service.api.upload(mixed_table(gaps=False).drop(columns="colour"))
+        job = {"models": [model("GaussianNB")], "reuse": False}
+
+        service.api.evaluate(dataset, "y", cv={"repeats": 2}, **job)
+        large = service.api.evaluate(dataset, "y", cv={"repeats": 30}, status="failed", **job)
+
+        assert large["error"]["code"] == "quota_exceeded"
+        assert ok(service.api.get("/v1/usage"))["bytes"] < 55_000
+
+
+def test_deleted_files_can_be_kept_for_a_while(tmp_path):
+    with in_process(tmp_path, keep_deleted_seconds=3600, lease_seconds=0.4) as service:
+        dataset = service.api.upload(mixed_table())
+        folder = folder_of(service, dataset)
+
+        service.api.delete(f"/v1/datasets/{dataset['id']}")
+
+        assert folder.exists() and ok(service.api.get("/v1/usage"))["bytes"] == 0
+        with service.database.write() as db:
+            garbage = db.scalars(select(GarbageRow)).one()
+            assert garbage.due_at > datetime.now(UTC) + timedelta(minutes=50)
+            garbage.due_at = datetime.now(UTC)
+        wait_until(lambda: not folder.exists())
+
+
+def test_a_fitted_model_that_would_pass_the_quota_is_left_out(tmp_path):
+    with in_process(tmp_path, workers=1, quota_bytes=40_000) as service:
+        job = {"models": [model("RandomForestClassifier", n_estimators=10)], "cv": {"folds": 2, "repeats": 1}}
+
+        evaluation = service.api.evaluate(mixed_table(), "y", analyses={"final_fit": {}}, **job)
+
+        problem = refused(service.api.get(f"/v1/evaluations/{evaluation['id']}/final/model"), 409)
+        assert "quota" in problem["detail"]
+        assert ok(service.api.get("/v1/usage"))["bytes"] < 40_000

@@ -1,6 +1,7 @@
 """Lists that can be filtered, and whose replies stay small."""
 
 import pytest
+from sqlalchemy import Engine, event
 
 from foldwise import Client
 from tests.support.api import model, ok, refused
@@ -65,3 +66,32 @@ def test_a_leaderboard_page_holds_at_most_the_limit_and_the_pages_add_up(api, da
     assert entries(api.everything(path, **one)) == entries(whole[:1])
     assert api.everything(path, limit=limit) == whole and len(whole) == 2
     assert refused(api.get(path, params={"after": "a.b"}))["code"] == "invalid_cursor"
+
+
+def test_lists_read_no_result_that_they_do_not_show(tmp_path):
+    statements = []
+
+    def note(connection, cursor, statement, *_):
+        statements.append(statement)
+
+    def results_read(path):
+        statements.clear()
+        assert service.api.get(path).is_success
+        # Inside a function's brackets, only a part of it is taken.
+        return sum(" evaluations.result" in statement for statement in statements)
+
+    with in_process(tmp_path, workers=1) as service:
+        dataset = service.api.upload(mixed_table())
+        for _ in range(3):
+            evaluation = service.api.evaluate(dataset, "y", models=[model("GaussianNB")], cv={"repeats": 1})
+        event.listen(Engine, "before_cursor_execute", note)
+        try:
+            leaderboard = f"/v1/datasets/{dataset['id']}/leaderboard"
+            for path in ("/", f"/datasets/{dataset['id']}", "/v1/evaluations?view=brief", leaderboard):
+                assert results_read(path) == 0, path
+            assert results_read("/v1/evaluations?limit=2") == 2
+        finally:
+            event.remove(Engine, "before_cursor_execute", note)
+
+        newest = service.api.everything("/v1/evaluations", view="brief")[0]
+        assert newest["summary"] == evaluation["result"]["summary"]

@@ -10,7 +10,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from foldwise.infra.supervisor import ChildDied, LimitExceeded, Supervisor
+from foldwise.infra.supervisor import ChildDied, LimitExceeded, ReplyTooLarge, Supervisor
 from tests.support.servers import wait_until
 
 CHILD = """
@@ -46,14 +46,14 @@ def child(environment):
     supervisor.kill()
 
 
-def ask(child, request, **limits):
+def ask(child, request, max_reply_bytes=2**30, **limits):
     limits = {"max_seconds": 30, "max_bytes": 2**40} | limits
     started = time.monotonic()
 
     def watch():
         child.check_limits(work="The toy", seconds=time.monotonic() - started, **limits)
 
-    return child.ask(request, work="The toy", watch=watch)
+    return child.ask(request, work="The toy", watch=watch, max_reply_bytes=max_reply_bytes)
 
 
 def has_ended(pid):
@@ -65,6 +65,15 @@ def has_ended(pid):
 def test_messages_of_any_size_and_content_arrive_whole_and_in_order(child):
     for request in (b"", b"two\nlines\n", bytes(range(256)) * 20_000, b"small again"):
         assert ask(child, request) == request[::-1]
+
+
+def test_a_reply_that_is_too_large_is_refused_and_its_child_is_ended(child):
+    assert len(ask(child, bytes(1000), max_reply_bytes=1000)) == 1000
+
+    with pytest.raises(ReplyTooLarge) as refusal:
+        ask(child, bytes(1001), max_reply_bytes=1000)
+
+    assert refusal.value.size == 1001 and not child.is_running
 
 
 @pytest.mark.parametrize(
@@ -115,8 +124,8 @@ from foldwise.infra.supervisor import Supervisor
 
 child = Supervisor("toy_child")
 child.wait_until_ready(work="", watch=lambda: None)
-print(int(child.ask(b"pid", work="", watch=lambda: None)), flush=True)
-child.ask(b"hang", work="", watch=lambda: os.kill(os.getpid(), signal.SIGKILL))
+print(int(child.ask(b"pid", work="", watch=lambda: None, max_reply_bytes=99)), flush=True)
+child.ask(b"hang", work="", watch=lambda: os.kill(os.getpid(), signal.SIGKILL), max_reply_bytes=99)
 """
     done = subprocess.run([sys.executable, "-c", parent], env=os.environ | environment, stdout=subprocess.PIPE)
 

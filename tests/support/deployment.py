@@ -64,7 +64,7 @@ class Deployment:
             assert self.server.running, self.server.log.read_text()
             return self.api.get("/readyz", timeout=5).is_success
 
-        wait_until(ready, what="the API", ignoring=[httpx.TransportError])
+        wait_until(ready, 240, what="the API", ignoring=[httpx.TransportError])
 
     def log_lines(self, process):
         lines = []

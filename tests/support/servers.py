@@ -38,7 +38,8 @@ def wait_until(condition, seconds=60, *, what="a condition", ignoring=()):
 def program(name):
     # Debian keeps the Postgres server off the PATH.
     debian = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"))
-    if found := (debian[-1] if debian else shutil.which(name)):
+    # And PgBouncer off a plain user's.
+    if found := (debian[-1] if debian else shutil.which(name) or shutil.which(name, path="/usr/sbin")):
         return str(found)
     raise MissingProgram(f"{name} is not installed")
 
@@ -129,6 +130,47 @@ class Postgres(Process):
 
     def close(self):
         self.stop(signal.SIGINT)
+        shutil.rmtree(self.folder)
+
+
+class PgBouncer(Process):
+    """A pooler before a `Postgres`, with so few server connections that its clients must share them."""
+
+    def __init__(self, postgres, mode):
+        pgbouncer = program("pgbouncer")
+        self.postgres = postgres
+        self.port = free_port()
+        self.folder = Path(tempfile.mkdtemp(prefix="foldwise-pgbouncer-"))
+        self.folder.chmod(0o755)
+
+        (self.folder / "users").write_text('"foldwise" ""\n')
+        lines = [
+            "[databases]",
+            f"* = host=127.0.0.1 port={postgres.port}",
+            "[pgbouncer]",
+            "listen_addr = 127.0.0.1",
+            f"listen_port = {self.port}",
+            "unix_socket_dir =",
+            "auth_type = trust",
+            "auth_file = users",
+            f"pool_mode = {mode}",
+            "default_pool_size = 4",
+        ]
+        (self.folder / "pgbouncer.ini").write_text("\n".join(lines) + "\n")
+        # It refuses to run as root.
+        user = "nobody" if os.geteuid() == 0 else None
+        super().__init__([pgbouncer, "pgbouncer.ini"], self.folder / "log", cwd=self.folder, user=user)
+
+    def start(self):
+        super().start()
+        wait_until(lambda: socket.create_connection(("127.0.0.1", self.port)).close() is None, ignoring=[OSError])
+        return self
+
+    def new_database(self):
+        return self.postgres.new_database().replace(f":{self.postgres.port}/", f":{self.port}/")
+
+    def close(self):
+        self.kill()
         shutil.rmtree(self.folder)
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from tempfile import TemporaryFile
 
+from foldwise.core.experiment.units import SummaryUnit
 from foldwise.infra.settings import Settings
-from foldwise.infra.supervisor import ChildDied, LimitExceeded, Supervisor
+from foldwise.infra.supervisor import ChildDied, LimitExceeded, ReplyTooLarge, Supervisor
 from foldwise.work.records import Broken
 from foldwise_client.schemas.common import Reason
 from foldwise_workers.fit_status import SIZE, CurrentFit, FitStatus
@@ -73,11 +74,15 @@ class Fitter:
             self._check_limits(supervisor, checked_fit)
 
         request = assignment.model_dump_json().encode()
+        is_summary = isinstance(assignment.unit, SummaryUnit)
+        max_reply_bytes = self._settings.max_result_bytes if is_summary else self._settings.max_reply_bytes
         try:
             supervisor.wait_until_ready(work=THE_FIT, watch=watch)
-            reply = supervisor.ask(request, work=THE_FIT, watch=watch)
+            reply = supervisor.ask(request, work=THE_FIT, watch=watch, max_reply_bytes=max_reply_bytes)
         except _NotWanted:
             return None
+        except ReplyTooLarge as error:
+            return _too_large(error.size, is_summary=is_summary)
         except LimitExceeded as error:
             # The status is not read again: the next model may have begun between the check and the kill.
             return _blame(checked_fit, error.reason)
@@ -97,6 +102,20 @@ class Fitter:
             max_seconds = max(max_seconds, MIN_SECONDS_OUTSIDE_FITS)
         max_bytes = self._settings.max_fit_memory_bytes
         supervisor.check_limits(work=THE_FIT, seconds=fit.seconds, max_seconds=max_seconds, max_bytes=max_bytes)
+
+
+def _too_large(size: int, *, is_summary: bool) -> Broken:
+    if is_summary:
+        message = (
+            f"The result takes {size:,} bytes, which is more than FOLDWISE_MAX_RESULT_BYTES allows. "
+            "Ask for fewer models, metrics or segments, or have the operator raise that limit."
+        )
+    else:
+        message = (
+            f"One unit of work gave {size:,} bytes, which is too much to load. "
+            "Ask for fewer models, metrics or folds, or have the operator raise FOLDWISE_MAX_FIT_MEMORY_BYTES."
+        )
+    return Broken(reason=Reason(code="result_too_large", message=message), is_final=True)
 
 
 def _blame(fit: CurrentFit, reason: Reason) -> Broken:

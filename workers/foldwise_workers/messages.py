@@ -4,6 +4,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from foldwise.core.experiment.history import History
 from foldwise.core.experiment.units import FitsFile, Unit
+from foldwise.infra.blobs import MissingFile
 from foldwise.infra.outages import outage
 from foldwise.work.records import Broken, Fitted, NextStage, ReusedFits, StoredEvaluation
 from foldwise_client.schemas.common import Reason
@@ -43,5 +44,6 @@ def broken_by(error: Exception) -> Broken:
     known_outage = outage(error)
     if known_outage:
         first_sentence = known_outage.message.split(". ")[0].rstrip(".")
-        return Broken(reason=Reason(code=known_outage.code, message=f"{first_sentence}."))
+        reason = Reason(code=known_outage.code, message=f"{first_sentence}.")
+        return Broken(reason=reason, missing_key=error.key if isinstance(error, MissingFile) else None)
     return Broken(reason=Reason(code="internal_error", message=f"The service met a {type(error).__name__}."))

@@ -89,9 +89,12 @@ class Runner:
         seconds = perf_counter() - started
 
         arrays = result.arrays | {SHORTCUTS: np.array(self._settings.shortcuts)}
-        self._blobs.write(assignment.key, pack(arrays))
+        file = pack(arrays)
+        self._blobs.write(assignment.key, file)
+        stored_bytes = len(file)
         if result.fitted_model is not None:
             self._blobs.write(fitted_model_key(assignment.key), result.fitted_model)
+            stored_bytes += len(result.fitted_model)
         return Fitted(
             done=result.done,
             positions=result.positions,
@@ -100,6 +103,7 @@ class Runner:
             fits_reused=result.fits_reused,
             fits_run=result.fits_run,
             seconds=seconds,
+            stored_bytes=stored_bytes,
         )
 
     def _plan(self, assignment: Assignment, predictions: Predictions) -> NextStage:

@@ -11,8 +11,10 @@ from foldwise.infra.database import after_commit
 from foldwise.infra.garbage import delete_quietly
 from foldwise.infra.leases import Lease
 from foldwise.infra.logs import log_context
+from foldwise.infra.schema_version import WrongSchema
 from foldwise.infra.services import Services
 from foldwise.work import queue, states
+from foldwise.work.files import fitted_model_key
 from foldwise.work.records import Broken
 from foldwise.work.tables import EvaluationRow, UnitRow
 from foldwise_workers import handlers
@@ -62,6 +64,9 @@ class Slot:
                     output = self._run(claim)
                     self._finish(claim, output)
                     claim = self._claim_next()
+        except WrongSchema:
+            # The log already says why. The work waits for a worker of the right release.
+            return
         except Exception:
             logger.exception("A slot dropped its work")
             self.fitter.kill()
@@ -151,6 +156,7 @@ class Slot:
 
         if claim.output_key and not was_recorded and not may_have_committed:
             delete_quietly(self._services, claim.output_key)
+            delete_quietly(self._services, fitted_model_key(claim.output_key))
 
     def _record(self, claim: Claim, output: UnitOutcome | None) -> bool:
         """Commits the outcome, or with none hands the unit back uncharged. Returns False if the lease was lost."""

@@ -10,13 +10,14 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from foldwise.datasets.files import folder_key, upload_key
 from foldwise.datasets.reading import ReadOutcome, read_and_store
-from foldwise.datasets.service import discard_unused_folder, folder_with_table
+from foldwise.datasets.service import discard_unused_folder, folder_to_share, lock_tables
 from foldwise.datasets.tables import DatasetRow
 from foldwise.infra import usage
 from foldwise.infra.blobs import scratch
 from foldwise.infra.garbage import discard
 from foldwise.infra.leases import Lease, has_lapsed
 from foldwise.infra.outages import refusal_for
+from foldwise.infra.schema_version import WrongSchema
 from foldwise.infra.services import Services
 from foldwise_client.errors import FoldwiseError, Unavailable
 from foldwise_client.schemas.reading import ReadOptions
@@ -81,12 +82,13 @@ def _read(services: Services, row: DatasetRow) -> ReadOutcome:
 def _record(services: Services, row: DatasetRow, lease: Lease, outcome: ReadOutcome) -> None:
     """Record the outcome if the lease still holds, and free the files that are no longer needed."""
     with services.database.write() as db:
-        shared_folder = folder_with_table(db, row.project, outcome.fields.get("table_hash"))
-        if_still_ours = update(DatasetRow).where(lease.is_current).filter_by(status="reading")
-        statement = if_still_ours.values(outcome.fields | {"table_id": shared_folder})
-        was_recorded = db.scalar(statement.returning(DatasetRow.id))
-        if was_recorded and not shared_folder:
-            usage.reserve(services, db, row.project, folder_key(row.id), outcome.stored_bytes)
+        lock_tables(db, row.project)
+        still_ours = select(DatasetRow.id).where(lease.is_current).filter_by(status="reading")
+        if db.scalar(still_ours.with_for_update()):
+            shared_folder = folder_to_share(services, db, row, outcome)
+            db.execute(update(DatasetRow).filter_by(id=row.id).values(outcome.fields | {"table_id": shared_folder}))
+            if not shared_folder:
+                usage.reserve(services, db, row.project, folder_key(row.id), outcome.stored_bytes)
 
         # While it is still being read, its upload belongs to a later attempt.
         status = db.scalar(select(DatasetRow.status).filter_by(id=row.id))
@@ -101,5 +103,5 @@ def _keep_lease(services: Services, lease: Lease, done: threading.Event) -> None
         try:
             with services.database.write() as db:
                 lease.renew(db, seconds)
-        except SQLAlchemyError:
+        except (SQLAlchemyError, WrongSchema):
             logger.warning("A lease could not be renewed", extra={"dataset_id": lease.id})

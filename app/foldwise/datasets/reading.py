@@ -12,7 +12,7 @@ from sqlalchemy import select
 from foldwise.core.data.plain import HASH_VERSION, hash_of_values
 from foldwise.core.reading.reader import ReadLimits, read_table
 from foldwise.datasets.files import table_key
-from foldwise.datasets.tables import DatasetRow
+from foldwise.datasets.tables import TABLE_FOLDER, DatasetRow
 from foldwise.infra.blobs import Blobs
 from foldwise.infra.helpers import HELPERS
 from foldwise.infra.services import Services
@@ -36,6 +36,8 @@ class ReadOutcome:
     fields: dict[str, Any]
     """Values for the dataset's row."""
     stored_bytes: int = 0
+    lost_folders: tuple[str, ...] = ()
+    """The folders that should hold this very table already, and do not."""
 
 
 def in_turn(source: Path) -> threading.Semaphore:
@@ -63,7 +65,24 @@ def read_and_store(services: Services, dataset: DatasetRow, source: Path, option
     fields["table_hash"] = file_digest(table_path).hex()
     stored_bytes = table_path.stat().st_size
     services.blobs.move_in(table_key(dataset.id), table_path)
-    return ReadOutcome(fields, stored_bytes)
+    lost_folders = _folders_that_lost(services, dataset.project, fields["table_hash"], stored_bytes)
+    return ReadOutcome(fields, stored_bytes, lost_folders)
+
+
+def _folders_that_lost(services: Services, project: str, table_hash: str, size: int) -> tuple[str, ...]:
+    """Find the folders whose copy of this table is gone, or cut short."""
+    query = select(TABLE_FOLDER).filter_by(project=project, status="ready", table_hash=table_hash).distinct()
+    with services.database.read() as db:
+        folders = db.scalars(query).all()
+    return tuple(folder for folder in folders if _size_of(services.blobs, table_key(folder)) != size)
+
+
+def _size_of(blobs: Blobs, key: str) -> int | None:
+    try:
+        with blobs.open(key) as stream:
+            return int(stream.size())
+    except FileNotFoundError:
+        return None
 
 
 def _first_release_hash(services: Services, project: str, profile: Profile) -> str | None:

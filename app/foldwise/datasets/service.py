@@ -1,12 +1,13 @@
 """Looks datasets up and deletes them. Datasets with the very same table share one stored copy of it."""
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import select, update
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from foldwise.datasets import originals
 from foldwise.datasets.files import folder_key
-from foldwise.datasets.tables import DatasetRow
+from foldwise.datasets.reading import ReadOutcome
+from foldwise.datasets.tables import TABLE_FOLDER, DatasetRow
 from foldwise.infra.database import lock
 from foldwise.infra.garbage import discard
 from foldwise.infra.services import Services
@@ -38,7 +39,7 @@ def ready(db: Session, project: str, dataset_id: str) -> DatasetRow:
 
 
 def delete(services: Services, db: Session, project: str, dataset_id: str) -> None:
-    _lock_tables(db, project)
+    lock_tables(db, project)
     row = owned(db, DatasetRow, project, dataset_id, lock=True)
     db.delete(row)
     try:
@@ -50,28 +51,34 @@ def delete(services: Services, db: Session, project: str, dataset_id: str) -> No
     originals.forget(services, db, row.id)
 
 
-def folder_with_table(db: Session, project: str, table_hash: str | None) -> str | None:
-    """Find the folder in which the project has this very table already. It stays there until the commit."""
-    _lock_tables(db, project)
+def folder_to_share(services: Services, db: Session, dataset: DatasetRow, outcome: ReadOutcome) -> str | None:
+    """Find the folder in which the project has this very table already. It stays there until the commit.
+
+    If that folder has lost the table, the datasets that shared it move to the new upload's, and None is returned.
+    """
+    lock_tables(db, dataset.project)
+    table_hash = outcome.fields.get("table_hash")
     if table_hash is None:
         return None
-    query = select(_table_folder()).filter_by(project=project, status="ready", table_hash=table_hash)
-    return db.scalar(query.limit(1))
+
+    is_equal = (DatasetRow.project == dataset.project) & (DatasetRow.table_hash == table_hash)
+    folder = db.scalar(select(TABLE_FOLDER).where(is_equal, DatasetRow.status == "ready").limit(1))
+    if folder is None or folder not in outcome.lost_folders:
+        return folder
+
+    db.execute(update(DatasetRow).where(is_equal).values(table_id=dataset.id))
+    discard(services, db, folder_key(folder))
+    return None
 
 
 def discard_unused_folder(services: Services, db: Session, project: str, folder: str) -> None:
     """Free a dataset's folder, unless it holds the table of a dataset that is ready."""
     ready_datasets = select(DatasetRow.id).filter_by(project=project, status="ready")
-    users = ready_datasets.where(_table_folder() == folder)
+    users = ready_datasets.where(TABLE_FOLDER == folder)  # noqa: SIM300
     if not db.scalar(users.limit(1)):
         discard(services, db, folder_key(folder))
 
 
-def _lock_tables(db: Session, project: str) -> None:
+def lock_tables(db: Session, project: str) -> None:
     """Keep a table from being deleted while another dataset comes to share it."""
     lock(db, f"tables {project}")
-
-
-def _table_folder() -> ColumnElement[str | None]:
-    """Select the id of the dataset in whose folder a row's table is."""
-    return func.coalesce(DatasetRow.table_id, DatasetRow.id)

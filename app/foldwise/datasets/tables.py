@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import BigInteger, Index
+from sqlalchemy import BigInteger, ColumnElement, Index, func
 from sqlalchemy.orm import Mapped, mapped_column
 
 from foldwise.datasets import files
@@ -44,3 +44,7 @@ class DatasetRow(Row):
     @property
     def column_count(self) -> int:
         return len(self.columns)
+
+
+TABLE_FOLDER: ColumnElement[str] = func.coalesce(DatasetRow.table_id, DatasetRow.id)
+"""Selects the id of the dataset in whose folder a row's table is."""

@@ -75,7 +75,7 @@ def _insert(services: Services, db: Session, row: DatasetRow, outcome: ReadOutco
     row.created_at = now(db)
     # The lease has lapsed from the start, so that any API process may begin a background read.
     row.lease_until = row.created_at
-    row.table_id = service.folder_with_table(db, row.project, row.table_hash)
+    row.table_id = service.folder_to_share(services, db, row, outcome)
     db.add(row)
     db.flush()
 

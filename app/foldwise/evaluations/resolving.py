@@ -16,6 +16,7 @@ from foldwise.core.results.advice.patches import finish_findings
 from foldwise.core.results.findings.inspection import inspect
 from foldwise.infra.blobs import Blobs
 from foldwise.predictions.columns import StoredColumns, store_columns
+from foldwise.predictions.expected_size import ExpectedSize, expected_size
 from foldwise.predictions.store import store_plan
 from foldwise.work.files import folder_key, key_of_test_table
 from foldwise.work.records import StoredPlan
@@ -25,7 +26,6 @@ from foldwise_client.schemas.limits import Limits
 from foldwise_client.schemas.requests import EvaluationRequest
 
 PREVIEWED_FOLDS = 1000
-BYTES_PER_NUMBER = 8
 
 
 @dataclass(frozen=True)
@@ -76,8 +76,7 @@ class Planned:
     """A guess of the time of all fits."""
     knows_cost: bool
     """False if an operator's own estimator makes `seconds` a blind guess."""
-    stored_bytes: int
-    """About how much room the evaluation will take."""
+    size: ExpectedSize
 
 
 def preview(submitted: Submitted) -> Preview:
@@ -109,26 +108,25 @@ def resolve_and_store(submitted: Submitted, evaluation_id: str) -> Planned:
     """Resolve a request, and store its folds, the final fit's test table, and predictions that the table holds."""
     table, experiment, test_file = _resolve(submitted)
 
-    stored_bytes = _bytes_of_predictions(experiment)
     if test_file is not None:
         submitted.blobs.write(key_of_test_table(evaluation_id), test_file)
-        stored_bytes += len(test_file)
 
     plan_key = f"{folder_key(evaluation_id)}/plan.npz"
     stored_plan = store_plan(submitted.blobs, experiment, submitted.table.content, plan_key)
+    columns = store_columns(submitted.blobs, table, experiment, folder_key(evaluation_id))
 
     has_plugin = any(specs[0].estimator.family == "plugin" for specs in experiment.candidates.values())
     return Planned(
         request=experiment.request,
         plan=stored_plan,
         units=planner.first_units(experiment),
-        columns=store_columns(submitted.blobs, table, experiment, folder_key(evaluation_id)),
+        columns=columns,
         versions=versions(experiment),
         identities=[_identities(submitted.table, experiment, model) for model in experiment.request.models],
         splits=sum(workload.variants(experiment).values()),
         seconds=workload.estimated_seconds(experiment),
         knows_cost=not has_plugin,
-        stored_bytes=stored_bytes,
+        size=expected_size(experiment, stored_so_far=submitted.blobs.size(folder_key(evaluation_id))),
     )
 
 
@@ -141,13 +139,6 @@ def _resolve(submitted: Submitted) -> tuple[Table, Experiment, bytes | None]:
 
     test_table = submitted.test_table.open(submitted.blobs)
     return table, experiment, checked_test_table(experiment, table, test_table)
-
-
-def _bytes_of_predictions(experiment: Experiment) -> int:
-    predictions_per_model = int(experiment.plan.test_sizes.sum())
-    predictions = predictions_per_model * len(experiment.request.models)
-    numbers_per_prediction = max(experiment.targets.classes - 1, 1)
-    return predictions * numbers_per_prediction * BYTES_PER_NUMBER
 
 
 def _identities(table: StoredTable, experiment: Experiment, model: ResolvedModel) -> ModelIdentities:

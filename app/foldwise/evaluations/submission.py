@@ -107,7 +107,8 @@ def _insert(services: Services, db: Session, evaluation: EvaluationRow, planned:
     lock(db, f"queue {evaluation.project}")
     _require_room(services, db, evaluation.project)
     dataset = owned(db, DatasetRow, evaluation.project, request.dataset_id, lock=True)
-    usage.reserve(services, db, evaluation.project, folder_key(evaluation.id), planned.stored_bytes)
+    size = planned.size
+    usage.reserve(services, db, evaluation.project, folder_key(evaluation.id), size.total, written=size.other_files)
 
     evaluation.dataset_id = dataset.id
     evaluation.request = request.model_dump(mode="json")

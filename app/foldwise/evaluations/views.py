@@ -22,30 +22,27 @@ def evaluation_view(db: Session, row: EvaluationRow, url: str) -> Evaluation:
     # A plan that an earlier release stored lacks the later fields.
     fields["plan"] = {name: row.plan[name] for name in PlanSummary.model_fields if name in row.plan}
     fields["awaiting"] = _awaited_models(row)
-    fields["result"] = _result_view(db, row, row.result) if row.result else None
+    fields["result"] = _result_view(db, row) if row.headline else None
     return Evaluation.model_validate(fields)
 
 
 def brief_view(db: Session, row: EvaluationRow, url: str) -> BriefEvaluation:
     """Show the few small fields that a list of evaluations needs."""
-    result = row.result or {}
-    gate = result.get("gate") or {}
-    findings = result.get("findings", [])
-    warnings = [finding for finding in findings if finding["severity"] == "warning"]
+    headline = row.headline or {}
     return BriefEvaluation(
         **_shared_fields(db, row, url, reply=BriefEvaluation),
         target=row.request["target"],
         model_count=len(row.request["models"]),
-        summary=result.get("summary"),
-        gate_passed=gate.get("passed"),
-        warning_count=len(warnings),
+        summary=headline.get("summary"),
+        gate_passed=headline.get("gate_passed"),
+        warning_count=headline.get("warning_count", 0),
     )
 
 
 def _shared_fields(db: Session, row: EvaluationRow, url: str, *, reply: type[BaseModel]) -> dict[str, Any]:
     """Gather the reply's fields that are columns of the row, and the three more that both views have."""
     columns = row.__table__.columns
-    fields = {name: getattr(row, name) for name in reply.model_fields if name in columns}
+    fields = {name: getattr(row, name) for name in reply.model_fields if name in columns and name != "result"}
     fields["progress"] = progress_view(db, row)
     fields["dataset_name"] = db.scalar(select(DatasetRow.name).filter_by(id=row.dataset_id))
     fields["links"] = {"report": url + report_path(row.id)}
@@ -100,8 +97,13 @@ def fold_view(row: FoldRow, model: str) -> Fold:
     return Fold.model_validate(fields)
 
 
-def _result_view(db: Session, row: EvaluationRow, stored_result: dict[str, Any]) -> Result:
+def _result_view(db: Session, row: EvaluationRow) -> Result | None:
     """Put a result together again. Its models, scores and comparisons are stored in tables of their own."""
+    stored_result = db.scalar(select(EvaluationRow.result).filter_by(id=row.id))
+    if stored_result is None:
+        # The evaluation has just been deleted.
+        return None
+
     score_rows = db.scalars(select(ScoreRow).filter_by(evaluation_id=row.id))
     scores = {(score.position, score.metric): score for score in score_rows}
     models = [_model_view(model, row.request["metrics"], scores) for model in row.models]

@@ -25,6 +25,10 @@ PROBE_WRITE_SECONDS = 600
 class MissingFile(FileNotFoundError):
     """Storage answers, and does not have the file."""
 
+    def __init__(self, key: str) -> None:
+        super().__init__(key)
+        self.key = key
+
 
 class Blobs(Protocol):
     """A store of files. A key is a relative path, with slashes."""
@@ -78,7 +82,7 @@ class Folder:
         try:
             return pa.OSFile(str(self._root / key))
         except FileNotFoundError:
-            raise MissingFile from None
+            raise MissingFile(key) from None
 
     def write(self, key: str, data: bytes) -> None:
         with self._temporary_file() as temporary:
@@ -147,7 +151,7 @@ class Bucket:
         try:
             return self._files.open_input_file(key)
         except FileNotFoundError:
-            raise MissingFile from None
+            raise MissingFile(key) from None
 
     def write(self, key: str, data: bytes) -> None:
         with self._files.open_output_stream(key, compression=None) as stream:

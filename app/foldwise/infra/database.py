@@ -1,6 +1,7 @@
 """Connections and transactions, alike on SQLite and Postgres."""
 
 import json
+import logging
 import secrets
 import sqlite3
 import threading
@@ -15,10 +16,13 @@ from sqlalchemy import JSON, DateTime, Dialect, MetaData, Text, TypeDecorator, c
 from sqlalchemy.engine import URL, make_url
 from sqlalchemy.orm import DeclarativeBase, Session
 
+from foldwise.infra.schema_version import POSTGRES_MARK, SCHEMA_VERSION, SQLITE_MARK, WrongSchema
 from foldwise.infra.settings import Settings
 
 if TYPE_CHECKING:
     import psycopg
+
+logger = logging.getLogger(__name__)
 
 # A frozen process must not hold its row locks for long.
 IDLE_TRANSACTION_MILLISECONDS = 10_000
@@ -27,6 +31,11 @@ SQLITE_OPTIONS = {"timeout": 30, "isolation_level": None}
 POSTGRES_OPTIONS = {"connect_timeout": 3, "tcp_user_timeout": 15_000}
 # Where a session keeps the actions that wait for its commit.
 AFTER_COMMIT = "after_commit"
+# These last only for the transaction, so they also hold behind a pooler.
+POSTGRES_WRITE_SETTINGS = (
+    f"set_config('{POSTGRES_MARK}', 'on', true), "
+    f"set_config('idle_in_transaction_session_timeout', '{IDLE_TRANSACTION_MILLISECONDS}', true)"
+)
 
 
 class UTCDateTime(TypeDecorator[datetime]):
@@ -87,6 +96,7 @@ class Database:
 
         # SQLite makes a waiting writer sleep and poll. A lock wakes it at once.
         self._write_lock: AbstractContextManager[object] = threading.Lock() if self.is_sqlite else nullcontext()
+        self._logged_refusal: str | None = None
 
     @contextmanager
     def read(self) -> Iterator[Session]:
@@ -98,7 +108,29 @@ class Database:
 
     @contextmanager
     def write(self) -> Iterator[Session]:
-        """Opens a transaction. Unless the block raises, it commits and then runs its `after_commit` actions."""
+        """Opens a transaction. Unless the block raises, it commits and then runs its `after_commit` actions.
+
+        It raises `WrongSchema` unless the schema is this release's.
+        """
+        with self._transaction() as db:
+            self._require_own_schema(db)
+            yield db
+
+    @contextmanager
+    def change_schema(self) -> Iterator[Session]:
+        """Opens a transaction for a migration, whatever the schema's version. No other writer runs beside it."""
+        with self._transaction() as db:
+            if not self.is_sqlite:
+                connection = db.connection()
+                connection.exec_driver_sql(f"SELECT {POSTGRES_WRITE_SETTINGS}")
+                lock(db, "migrate")
+                if db.scalar(select(func.to_regclass("alembic_version"))):
+                    # Every writer reads this table first, so this waits for those under way and holds back the rest.
+                    connection.exec_driver_sql("LOCK TABLE alembic_version")
+            yield db
+
+    @contextmanager
+    def _transaction(self) -> Iterator[Session]:
         with self._write_lock, Session(self.engine, expire_on_commit=False) as db, db.begin():
             if self.is_sqlite:
                 # A transaction that reads first and then writes can fail at once, whatever the timeout.
@@ -107,6 +139,18 @@ class Database:
 
         for action in db.info.get(AFTER_COMMIT, []):
             action()
+
+    def _require_own_schema(self, db: Session) -> None:
+        columns = "version_num" if self.is_sqlite else f"version_num, {POSTGRES_WRITE_SETTINGS}"
+        stored_version = db.connection().exec_driver_sql(f"SELECT {columns} FROM alembic_version").scalar()
+        if stored_version == SCHEMA_VERSION:
+            return
+
+        refusal = WrongSchema.at(stored_version)
+        if refusal.message != self._logged_refusal:
+            self._logged_refusal = refusal.message
+            logger.error(refusal.message, extra={"cause": refusal.code, "remedy": refusal.remedy})
+        raise refusal
 
 
 def after_commit(db: Session, action: Callable[[], object]) -> None:
@@ -149,6 +193,12 @@ def lock(db: Session, name: str, *, wait: bool = True) -> bool:
     return bool(db.scalar(select(func.pg_try_advisory_xact_lock(lock_number))))
 
 
+def is_behind_pooler(connection: "psycopg.Connection") -> bool:
+    """Whether a pooler such as PgBouncer stands before Postgres. One greets its clients with a made-up process id."""
+    row = connection.execute("SELECT pg_backend_pid()", prepare=False).fetchone()
+    return row != (connection.info.backend_pid,)
+
+
 def _url_from(settings: Settings) -> URL:
     if not settings.database_url:
         path = settings.data_dir.resolve() / "foldwise.db"
@@ -166,11 +216,20 @@ def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
     # SQLite's own lower() knows only ASCII letters.
     connection.create_function("lower", 1, _lower, deterministic=True)
 
+    connection.create_function(SQLITE_MARK, 0, lambda: True)
+    # Some builds would otherwise let no trigger name a function of ours.
+    connection.execute("PRAGMA trusted_schema=ON")
+
 
 def _lower(text: str | None) -> str | None:
     return None if text is None else text.lower()
 
 
 def _configure_postgres(connection: "psycopg.Connection", _: object) -> None:
-    connection.execute(f"SET idle_in_transaction_session_timeout = {IDLE_TRANSACTION_MILLISECONDS}")
+    if is_behind_pooler(connection):
+        # Each transaction may get another server connection, so nothing can be left on one.
+        connection.prepare_threshold = None
+    else:
+        # For readers too, since a frozen one would hold up a migration.
+        connection.execute(f"SET idle_in_transaction_session_timeout = {IDLE_TRANSACTION_MILLISECONDS}")
     connection.commit()

@@ -13,7 +13,7 @@ from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from foldwise.infra.database import Row, after_commit, now
 from foldwise.infra.services import Services
-from foldwise.infra.usage import FolderRow
+from foldwise.infra.usage import FolderRow, measure_folders_of
 
 logger = logging.getLogger(__name__)
 
@@ -30,11 +30,16 @@ class GarbageRow(Row):
 
 
 def discard(services: Services, db: Session, key: str) -> None:
-    """Deletes files after the commit, and again once any worker that was still writing there has stopped."""
-    due_at = now(db) + timedelta(seconds=services.settings.lease_seconds)
+    """Deletes files after the commit, and again once any worker that was still writing there has stopped.
+
+    With `keep_deleted_seconds` they go only after that time, so that a backup which is under way still finds them.
+    """
+    keep_seconds = services.settings.keep_deleted_seconds
+    due_at = now(db) + timedelta(seconds=max(services.settings.lease_seconds, keep_seconds))
     db.merge(GarbageRow(key=key, due_at=due_at))
     db.execute(delete(FolderRow).filter_by(key=key))
-    after_commit(db, lambda: delete_quietly(services, key))
+    if not keep_seconds:
+        after_commit(db, lambda: delete_quietly(services, key))
 
 
 def collect(services: Services) -> None:
@@ -47,6 +52,8 @@ def collect(services: Services) -> None:
     if deleted_keys:
         with services.database.write() as db:
             db.execute(delete(GarbageRow).where(GarbageRow.key.in_(deleted_keys)))
+            if services.settings.keep_deleted_seconds:
+                measure_folders_of(db, deleted_keys)
 
 
 def abandon(services: Services, key: str) -> None:

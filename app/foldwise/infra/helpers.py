@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from foldwise.infra.logs import current_ids
 from foldwise.infra.services import Services
-from foldwise.infra.supervisor import ChildDied, LimitExceeded, Supervisor
+from foldwise.infra.supervisor import ChildDied, LimitExceeded, ReplyTooLarge, Supervisor
 from foldwise_client.errors import FoldwiseError, TooLarge, Unavailable
 
 Answer = TypeVar("Answer")
@@ -55,6 +55,10 @@ class HelperPool:
         except LimitExceeded as error:
             remedy = "Send less, or have the operator raise that limit."
             raise TooLarge("too_costly", error.reason.message, remedy=remedy) from None
+        except ReplyTooLarge as error:
+            message = f"{work} gave {error.size:,} bytes, which is too much to load."
+            remedy = "Send less, or have the operator raise FOLDWISE_MAX_FIT_MEMORY_BYTES."
+            raise TooLarge("too_costly", message, remedy=remedy) from None
         except ChildDied as error:
             remedy = "Try again. If it happens again, the machine may have too little memory for this table."
             raise Unavailable("helper_crashed", error.reason.message, remedy=remedy) from None
@@ -116,7 +120,7 @@ class HelperPool:
                 max_bytes=services.settings.max_fit_memory_bytes,
             )
 
-        return helper.ask(request, work=work, watch=watch)
+        return helper.ask(request, work=work, watch=watch, max_reply_bytes=services.settings.max_reply_bytes)
 
 
 def _refuse_if_stopping(services: Services) -> None:

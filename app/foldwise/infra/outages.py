@@ -11,6 +11,7 @@ logger = logging.getLogger(__name__)
 # Postgres's error codes.
 DISK_FULL = "53100"
 UNDEFINED_TABLE = "42P01"
+UNDEFINED_COLUMN = "42703"
 
 
 def refusal_for(error: Exception) -> FoldwiseError:
@@ -40,6 +41,10 @@ def outage(error: Exception) -> FoldwiseError | None:
 
     if getattr(cause, "sqlstate", None) == UNDEFINED_TABLE:
         return Unavailable("not_migrated", "The database has no schema yet.", remedy="Run `foldwise migrate`.")
+
+    if getattr(cause, "sqlstate", None) == UNDEFINED_COLUMN:
+        message = "The database schema is not this release's."
+        return Unavailable("not_migrated", message, remedy="Run `foldwise migrate`, with the newest release.")
 
     if isinstance(error, MemoryError):
         return TooLarge("too_costly", "The machine ran out of memory.", remedy="Send less.")

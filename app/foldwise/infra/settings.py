@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
 
-from pydantic import Field, FilePath, PositiveFloat, PositiveInt, field_validator
+from pydantic import Field, FilePath, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from foldwise.infra.bucket_paths import BucketPath
@@ -42,6 +42,8 @@ class Settings(BaseSettings, Limits):
     """The size of the stored files that each project may have. Left out, any."""
     project_quotas: dict[str, PositiveInt] = Field(default_factory=dict)
     """Other quotas for some projects, as JSON: {"churn": 5000000000}."""
+    keep_deleted_seconds: NonNegativeFloat = 0
+    """How long stored files stay after they are deleted. Set it above the time that a backup takes."""
     body_timeout_seconds: PositiveFloat = 60
     """How long a request's body may stall."""
     shortcuts: bool = True
@@ -68,6 +70,11 @@ class Settings(BaseSettings, Limits):
         if self.public_url is None:
             return ""
         return urlsplit(self.public_url).path.rstrip("/")
+
+    @property
+    def max_reply_bytes(self) -> int:
+        """The size of any reply of a child process but a result. Decoded, a reply takes several times as much."""
+        return self.max_fit_memory_bytes // 16
 
     @property
     def limits(self) -> Limits:

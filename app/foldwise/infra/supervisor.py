@@ -45,6 +45,14 @@ class LimitExceeded(ChildFailed):
     """The child took too much time or memory."""
 
 
+class ReplyTooLarge(Exception):
+    """The child announced a reply of `size` bytes, which is more than was allowed. It was not read."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__(size)
+        self.size = size
+
+
 class Supervisor:
     """Runs one child process, which answers one request at a time. Use it from one thread at a time.
 
@@ -81,12 +89,12 @@ class Supervisor:
     def wait_until_ready(self, *, work: str, watch: Watch) -> None:
         """Waits until the child has finished starting, which takes seconds. Call it before `ask`."""
         if not self._is_ready:
-            self._exchange(b"", work, watch)
+            self._exchange(b"", work, watch, max_reply_bytes=0)
             self._is_ready = True
 
-    def ask(self, request: bytes, *, work: str, watch: Watch) -> bytearray:
-        """Sends a request and returns the reply. Raises `ChildDied`, or whatever `watch` raises."""
-        return self._exchange(with_length(request), work, watch)
+    def ask(self, request: bytes, *, work: str, watch: Watch, max_reply_bytes: int) -> bytearray:
+        """Sends a request and returns the reply. Raises `ChildDied`, `ReplyTooLarge`, or whatever `watch` raises."""
+        return self._exchange(with_length(request), work, watch, max_reply_bytes)
 
     def check_limits(self, *, work: str, seconds: float, max_seconds: float, max_bytes: int) -> None:
         """Raises `LimitExceeded` if work that has run for `seconds` has taken too long, or holds too much memory."""
@@ -109,10 +117,10 @@ class Supervisor:
         with self._process, self._connection, suppress(ProcessLookupError, PermissionError):
             os.killpg(self._process.pid, signal.SIGKILL)
 
-    def _exchange(self, outgoing: bytes, work: str, watch: Watch) -> bytearray:
+    def _exchange(self, outgoing: bytes, work: str, watch: Watch, max_reply_bytes: int) -> bytearray:
         """Sends bytes and returns the next message. After any error the child is dead, so no late reply can come."""
         try:
-            return self._send_and_receive(outgoing, watch)
+            return self._send_and_receive(outgoing, watch, max_reply_bytes)
         except _HungUp:
             exit_code = self._process.wait()
             self.kill()
@@ -121,7 +129,7 @@ class Supervisor:
             self.kill()
             raise
 
-    def _send_and_receive(self, outgoing: bytes, watch: Watch) -> bytearray:
+    def _send_and_receive(self, outgoing: bytes, watch: Watch, max_reply_bytes: int) -> bytearray:
         unsent = memoryview(outgoing)
         received = bytearray()
 
@@ -133,7 +141,14 @@ class Supervisor:
                 unsent = unsent[sent_bytes:]
 
             selector.modify(self._connection, selectors.EVENT_READ)
-            while not _is_whole_message(received):
+            while len(received) < LENGTH.size:
+                self._wait_for_socket(selector, watch)
+                received += self._receive()
+
+            [size] = LENGTH.unpack_from(received)
+            if size > max_reply_bytes:
+                raise ReplyTooLarge(size)
+            while len(received) < LENGTH.size + size:
                 self._wait_for_socket(selector, watch)
                 received += self._receive()
 
@@ -172,13 +187,6 @@ class Supervisor:
 
 class _HungUp(Exception):
     """The child's end of the connection has gone."""
-
-
-def _is_whole_message(received: bytearray) -> bool:
-    if len(received) < LENGTH.size:
-        return False
-    length: int = LENGTH.unpack_from(received)[0]
-    return len(received) >= LENGTH.size + length
 
 
 def _cause_of_death(work: str, exit_code: int) -> Reason:

@@ -13,6 +13,7 @@ from foldwise.datasets.background import start_waiting_reads
 from foldwise.infra import counters, garbage, memory, usage
 from foldwise.infra.database import lock
 from foldwise.infra.helpers import HELPERS
+from foldwise.infra.schema_version import WrongSchema
 from foldwise.infra.services import Services
 from foldwise.predictions.retention import delete_old_predictions
 from foldwise.web.idempotency import forget_old_keys
@@ -52,6 +53,9 @@ def _sweep(services: Services) -> None:
     for chore in chores:
         try:
             chore(services)
+        except WrongSchema:
+            # The chores are left to an API of the right release.
+            return
         except Exception as error:
             logger.warning("A sweep failed", extra={"chore": chore.__name__, "error": type(error).__name__})
 

@@ -52,3 +52,5 @@ class DeliveryRow(Row):
     lease_until = synonym("next_attempt_at")
     """Taking the lease puts off the next attempt, so a delivery is not due while it is being sent."""
     created_at: Mapped[datetime] = mapped_column(index=True)
+    traceparent: Mapped[str | None]
+    """The trace that its attempts continue, as a W3C header."""

@@ -13,6 +13,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
 from foldwise.infra.database import now
+from foldwise.infra.schema_version import WrongSchema
 from foldwise.infra.services import Services
 from foldwise.work.tables import WorkerRow
 
@@ -53,7 +54,7 @@ def alive(db: Session) -> tuple[int, int]:
 
 def _beat(services: Services, name: str, slots: int, *, alive_for: float) -> None:
     # A missed beat does no harm, so trouble with the database does not stop the worker.
-    with suppress(SQLAlchemyError), services.database.write() as db:
+    with suppress(SQLAlchemyError, WrongSchema), services.database.write() as db:
         is_long_gone = WorkerRow.alive_until < now(db) - FORGOTTEN_AFTER
         db.execute(delete(WorkerRow).where(is_long_gone))
 

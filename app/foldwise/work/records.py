@@ -103,6 +103,7 @@ class Fitted(BaseModel):
     fits_reused: int
     fits_run: int
     seconds: float
+    stored_bytes: int
 
 
 class Broken(BaseModel):
@@ -112,6 +113,10 @@ class Broken(BaseModel):
     position: int | None = None
     """The model that was being fitted, if any was."""
     split: int = 0
+    is_final: bool = False
+    """Whether another attempt would end the same way."""
+    missing_key: str | None = None
+    """The stored file that was not found, if that is the reason."""
 
 
 class NextStage(BaseModel):

@@ -16,6 +16,11 @@ def store_result(db: Session, evaluation: EvaluationRow, result: Result) -> None
         db.add(comparison_row(evaluation.project, comparison, evaluation.id, evaluation.id, place))
 
     evaluation.result = result.model_dump(mode="json", exclude={"models", "comparisons"})
+    evaluation.headline = {
+        "summary": result.summary,
+        "gate_passed": result.gate.passed if result.gate else None,
+        "warning_count": sum(finding.severity == "warning" for finding in result.findings),
+    }
 
 
 def comparison_row(

@@ -19,8 +19,8 @@ from foldwise.infra.garbage import discard
 from foldwise.infra.leases import Lease, has_lapsed
 from foldwise.infra.services import Services
 from foldwise.webhooks.outbox import emit
-from foldwise.work import crashes, queue
-from foldwise.work.files import folder_key, search_folder_key
+from foldwise.work import crashes, queue, restarts
+from foldwise.work.files import fitted_model_key, folder_key, search_folder_key
 from foldwise.work.fold_rows import insert_folds
 from foldwise.work.records import Broken, Fitted, NextStage, StoredPlan
 from foldwise.work.result_rows import store_result
@@ -41,6 +41,16 @@ USUAL_SETBACK = 5
 STORAGE_SETBACK = 1
 EXPIRED_AT_ONCE = 100
 WORKER_LOST = Broken(reason=Reason(code="worker_lost", message="The worker stopped answering."))
+NO_ROOM_FOR_MODEL = Reason(
+    code="quota_exceeded", message="The project's quota (FOLDWISE_QUOTA_BYTES) has no room for its file."
+)
+OUTGREW_QUOTA = Reason(
+    code="quota_exceeded",
+    message=(
+        "The evaluation stores more than was expected, and the project's quota has no room for it. "
+        "Delete evaluations or datasets, or have the operator raise FOLDWISE_QUOTA_BYTES."
+    ),
+)
 
 
 # Starting
@@ -84,6 +94,12 @@ def record_fits(
     services: Services, db: Session, evaluation: EvaluationRow, unit: UnitRow, key: str, fitted: Fitted
 ) -> None:
     """Record a unit whose arrays are stored under `key`. What it had no time for goes back to the queue."""
+    # The files of a search do not count, since they go when the evaluation ends.
+    kept_bytes = 0 if unit.study == SEARCH else fitted.stored_bytes
+    if not usage.add_written(services, db, evaluation.project, folder_key(evaluation.id), kept_bytes):
+        _refuse_files(services, db, evaluation, unit, key)
+        return
+
     queue.split_off(db, unit, row_of(fitted.done).stop)
     unit.state = "done"
     unit.key = key
@@ -100,6 +116,18 @@ def record_fits(
     _count_progress(evaluation, unit, fitted)
     queue.reschedule(db, evaluation, fitted.seconds / (unit.stop - unit.start))
     _advance(services, db, evaluation)
+
+
+def _refuse_files(services: Services, db: Session, evaluation: EvaluationRow, unit: UnitRow, key: str) -> None:
+    """Delete what a unit stored, since the quota has no room for it. Only the fitted model can be done without."""
+    discard(services, db, key)
+    if unit.study == FITTED_MODEL and not crashes.crashed_models(evaluation, unit):
+        discard(services, db, fitted_model_key(key))
+        # The unit runs again, and then stores only this reason.
+        crashes.give_up_variant(evaluation.models[unit.round], unit, NO_ROOM_FOR_MODEL)
+        queue.hand_back(db, unit)
+    else:
+        end(services, db, evaluation, "failed", OUTGREW_QUOTA)
 
 
 def _count_progress(evaluation: EvaluationRow, unit: UnitRow, fitted: Fitted) -> None:
@@ -159,6 +187,14 @@ def record_broken(services: Services, db: Session, evaluation: EvaluationRow, un
     """Queue a broken unit again. Its attempts are bounded, so that every evaluation ends."""
     reason = broken.reason
     counters.count(db, "units_broken", reason.code)
+
+    if broken.is_final:
+        end(services, db, evaluation, "failed", reason)
+        return
+    if broken.missing_key and restarts.can_make_again(db, evaluation, broken.missing_key):
+        restarts.forget_fits(services, db, evaluation)
+        _resume_with(db, evaluation, PlanUnit())
+        return
 
     if broken.position is None:
         unit.setbacks += STORAGE_SETBACK if reason.code.startswith("storage") else USUAL_SETBACK

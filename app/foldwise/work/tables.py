@@ -54,8 +54,17 @@ class EvaluationRow(Row):
     fits_run: Mapped[int | None] = mapped_column(default=0)
     seconds_per_split: Mapped[float | None] = mapped_column(Double)
     """For all models together, as the latest unit measured it."""
-    result: Mapped[dict[str, Any] | None]
-    """The summary, gate, analyses and findings. Models, scores and comparisons have rows of their own."""
+    result: Mapped[dict[str, Any] | None] = mapped_column(deferred=True)
+    """The summary, gate, analyses and findings. It can be megabytes, so it is loaded only when it is used.
+
+    Models, scores and comparisons have rows of their own.
+    """
+    headline: Mapped[dict[str, Any] | None]
+    """What lists show of the result: `summary`, `gate_passed` and `warning_count`. Null until there is a result."""
+    restarts: Mapped[int] = mapped_column(default=0)
+    """How often its fits were begun again because their files were gone."""
+    traceparent: Mapped[str | None]
+    """The trace that its units continue, as a W3C header."""
     due_at: Mapped[datetime]
     """Within a project, workers serve the earliest first."""
     served_until: Mapped[datetime | None]

@@ -44,6 +44,8 @@ class Limits(BaseModel):
     """Nesting of a JSON request, outside its pipelines."""
     max_page_bytes: PositiveInt = 4 * 1024**2
     """Size at which a page of a list ends early, with its cursor. A page always holds at least one item."""
+    max_result_bytes: PositiveInt = 32 * 1024**2
+    """Size of an evaluation's result, as JSON. A larger one fails the evaluation, and no worker or API loads it."""
     max_queued_evaluations: PositiveInt = 1000
     """Queued and running evaluations in one project."""
     max_webhooks: PositiveInt = 100

@@ -5,6 +5,7 @@ from collections.abc import Collection
 import numpy as np
 
 from foldwise.core.data.arrays import Array
+from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.predictions import Predictions
 from foldwise.core.results.forecast_sample import draw_forecast_sample, has_forecasts_to_draw
 
@@ -20,13 +21,10 @@ def draw_prediction_sample(predictions: Predictions, positions: Collection[int])
     A model's outputs are under its position, as in `0.prediction`. `forecast` holds a `ForecastSample` as JSON.
     """
     targets = predictions.experiment.targets
-    plan = predictions.experiment.plan
 
-    in_first_repeat = int(plan.test_sizes[: plan.folds].sum())
-    cells_per_row = max(targets.classes, len(targets.task.predicted_times), 1)
-    size = min(in_first_repeat, MOST_ROWS, MOST_CELLS // cells_per_row)
+    in_first_repeat = _predictions_in_first_repeat(predictions.experiment)
     rng = np.random.default_rng(0)
-    sample = np.sort(rng.choice(in_first_repeat, size, replace=False))
+    sample = np.sort(rng.choice(in_first_repeat, sample_size(predictions.experiment), replace=False))
 
     tested_rows, _ = predictions.tested
     rows = tested_rows[sample]
@@ -47,3 +45,15 @@ def draw_prediction_sample(predictions: Predictions, positions: Collection[int])
         for name, array in outputs.arrays().items():
             arrays[f"{position}.{name}"] = array
     return arrays
+
+
+def sample_size(experiment: Experiment) -> int:
+    """Count the rows of the sample."""
+    targets = experiment.targets
+    cells_per_row = max(targets.classes, len(targets.task.predicted_times), 1)
+    return min(_predictions_in_first_repeat(experiment), MOST_ROWS, MOST_CELLS // cells_per_row)
+
+
+def _predictions_in_first_repeat(experiment: Experiment) -> int:
+    plan = experiment.plan
+    return int(plan.test_sizes[: plan.folds].sum())
