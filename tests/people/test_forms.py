@@ -30,6 +30,7 @@ def fields_of(setup):
     ("inputs", "fields"),
     [
         ({"group": "", "exclude": "a"}, {"exclude": ["a"]}),
+        ({"auto": "120", "models": "SVC"}, {"auto": {"seconds": 120}, "models": [{"estimator": "SVC"}]}),
         ({"event": "died", "weight": "w"}, {"event": "died", "weight": "w"}),
         ({"series": "shop", "time": "day", "horizon": "7"}, {"series": ["shop"], "time": "day", "cv": {"horizon": 7}}),
         ({"probability": "p"}, {"models": [{"columns": {"probability": "p"}}]}),
@@ -77,6 +78,18 @@ def test_a_change_that_no_input_can_hold_is_still_made(code, words):
 
     assert change_in_words(finding["change"], preview["request"]) == words
     assert not findings(after, code) and len(after["request"]["models"]) == 1
+
+
+def test_a_change_to_the_models_that_auto_chose_keeps_their_number_and_their_folds():
+    dataset = offline.upload(mixed_table().assign(y=np.arange(120) % 6 // 5))
+    setup = Setup.of([("target", "y"), ("auto", "30"), ("metrics", "f1")])
+    before = offline.preview(dataset, **fields_of(setup))
+    [finding] = findings(before, "default_threshold")
+
+    after = offline.preview(dataset, **fields_of(setup.with_change(finding["change"])))
+
+    assert not findings(after, "default_threshold")
+    assert (after["fits_total"], after["request"]["cv"]) == (before["fits_total"], before["request"]["cv"])
 
 
 def test_the_same_form_sent_twice_does_its_work_once_and_a_changed_one_does_it_again(owner):

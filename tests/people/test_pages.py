@@ -115,7 +115,8 @@ def test_a_keyboard_sets_up_an_evaluation_and_acts_on_its_preview(service, key, 
     page.keyboard.type("log_loss")
     press(page, page.get_by_text("Tick models"))
     page.get_by_label("GaussianNB").press("Space")
-    press(page, button(page, "Preview"))
+    # Enter previews, and never starts the work.
+    page.keyboard.press("Enter")
 
     warning = page.get_by_role("listitem").filter(has_text="possible_group")
     expect(warning).to_contain_text("group: patient")
@@ -256,6 +257,7 @@ def test_the_home_page_lists_the_newest_first_and_searches(service, key, owner, 
     assert "Übung.csv" in page.inner_text(".lines")
 
 
+@on_a_desktop
 def test_a_report_without_a_key_leads_back_to_itself_until_the_key_is_revoked(service, key, owner, page):
     report = owner.evaluate(mixed_table(), "y", **QUICK)["links"]["report"]
 
@@ -286,6 +288,7 @@ def test_a_wrong_id_and_an_expired_link_say_what_to_do(service, key, owner, page
     assert_fits(page)
 
 
+@on_a_desktop
 def test_a_section_stays_open_as_the_job_moves_on_and_a_canceled_one_can_run_again(service, key, owner, page):
     slow = model("RandomForestClassifier", n_estimators=200)
     evaluation = ok(owner.submit(mixed_table(), "y", models=[slow], cv={"repeats": 500}), 202)
@@ -304,6 +307,7 @@ def test_a_section_stays_open_as_the_job_moves_on_and_a_canceled_one_can_run_aga
     assert again["request"] == first["request"]
 
 
+@on_a_desktop
 def test_another_sites_form_is_refused_in_a_browser(service, key, owner, page):
     """Another port is the same site to a cookie, so the cookie is sent."""
     action = f"{service.url}/datasets/{owner.upload(CSV)['id']}/evaluate"

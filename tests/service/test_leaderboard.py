@@ -36,7 +36,7 @@ def test_entries_say_how_they_differ_and_carry_only_their_own_warnings(both):
 
 
 def test_one_entry_alone_gets_the_verdict_of_holms_method_and_seldom_needs_the_others(monkeypatch):
-    plan = SimpleNamespace(test_to_train=1 / 4, groups=None)
+    plan = SimpleNamespace(test_to_train=1 / 4, groups=None, independent_folds=None)
     ranking = [Ranked("ev", position, "", 0, position + 1, 1) for position in range(4)]
     loaded = []
 

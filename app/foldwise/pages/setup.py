@@ -30,7 +30,7 @@ SINGLE_FIELDS = (
 LIST_FIELDS = ("exclude", "text", "series", "metrics")
 # Each column that is ticked under one of these becomes a model, whose `columns` has that field.
 PREDICTION_INPUTS = ("probability", "prediction")
-INPUTS = (*SINGLE_FIELDS, *LIST_FIELDS, *PREDICTION_INPUTS, "models", "horizon", "season", "more")
+INPUTS = (*SINGLE_FIELDS, *LIST_FIELDS, *PREDICTION_INPUTS, "models", "auto", "horizon", "season", "more")
 FORECASTERS = ("Ridge", "HistGradientBoostingRegressor")
 
 
@@ -71,6 +71,8 @@ class Setup:
             fields["models"] = models
         if self.has_any("model_column"):
             fields.setdefault("task", "scores")
+        if self.has_any("auto"):
+            fields["auto"] = {"seconds": self._whole_number("auto")}
         if self.has_any("horizon"):
             fields["cv"] = {"horizon": self._whole_number("horizon")}
 
@@ -90,6 +92,9 @@ class Setup:
         if "models" in change:
             # The change holds all the models, or asks for the standard ones.
             values |= {name: [] for name in ("models", "season", *PREDICTION_INPUTS)}
+
+        if "auto" in change:
+            values["auto"] = []
 
         more_fields = {name: value for name, value in more_fields.items() if value != {}}
         values["more"] = [json.dumps(more_fields, ensure_ascii=False)] if more_fields else []

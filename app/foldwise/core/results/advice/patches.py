@@ -31,6 +31,7 @@ def _patch(new_values: Mapping[str, Any], experiment: Experiment) -> dict[str, A
     if any(path.startswith("models.") for path in new_values):
         # A merge patch cannot reach into a list, so it holds all the models.
         patch["models"] = [model.model_dump(mode="json", exclude_defaults=True) for model in request.models]
+        patch |= _in_place_of_auto(experiment)
 
     for path, value in new_values.items():
         _put(patch, path, value)
@@ -47,6 +48,13 @@ def _patch(new_values: Mapping[str, Any], experiment: Experiment) -> dict[str, A
         if getattr(request, field, None) is not None:
             patch.setdefault(field, None)
     return patch
+
+
+def _in_place_of_auto(experiment: Experiment) -> dict[str, Any]:
+    """Spell out the folds that `auto` chose. Left in the request, it would add its models a second time."""
+    if not any(field.startswith("models.") for field in experiment.inferred):
+        return {}
+    return {"auto": None, "cv": experiment.request.cv.model_dump(include={"folds", "repeats"})}
 
 
 def _put(patch: dict[str, Any], path: str, value: Any) -> None:
