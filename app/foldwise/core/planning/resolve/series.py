@@ -134,7 +134,8 @@ def _check_lags(experiment: Experiment, name: str, lags: LagSpec, field: str) ->
         _require_history(experiment.targets, train, lags, place=f"Fold {index}", field=field)
 
     inner_folds = InnerFolds.of(model)
-    if inner_folds is None:
+    # `check_shared_folds` refuses shared ones.
+    if inner_folds is None or inner_folds.shared:
         return
     try:
         inner_plan = inner_plan_of(experiment.targets, experiment.request.cv, inner_folds, plan, 0)
