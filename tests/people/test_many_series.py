@@ -102,13 +102,14 @@ def test_the_command_line_forecasts_and_its_report_has_dates(embedded, tmp_path,
 
 @pytest.mark.full
 @pytest.mark.parametrize(
-    ("estimator", "params"),
-    [(LinearRegression, {}), (HistGradientBoostingRegressor, {"early_stopping": False, "max_iter": 30})],
+    ("estimator", "params", "means"),
+    # The loop adds up a mean in another order, and that last bit can move a row into another of boosting's bins.
+    [(LinearRegression, {}, [4]), (HistGradientBoostingRegressor, {"early_stopping": False, "max_iter": 30}, [])],
 )
-def test_forecasts_of_the_tourism_series_equal_a_plain_loops(estimator, params):
+def test_forecasts_of_the_tourism_series_equal_a_plain_loops(estimator, params, means):
     path = real_table("tourism.csv")
     series = ["Region", "State", "Purpose"]
-    models = [lag_model(estimator.__name__, steps=[1, 4], means=[4], params=params)]
+    models = [lag_model(estimator.__name__, steps=[1, 4], means=means, params=params)]
     request = {"time": "Quarter", "series": series, "features": [], "cv": {"horizon": 8, "folds": 2}}
 
     evaluation = offline.evaluate(path, "Trips", models=models, **request)
@@ -119,7 +120,6 @@ def test_forecasts_of_the_tourism_series_equal_a_plain_loops(estimator, params):
     for origin in (64, 72):
         by_series = dict(list(table.groupby(series, sort=False).Trips))
         histories = {name: list(trips)[:origin] for name, trips in by_series.items()}
-        expected = plain_forecasts(histories, estimator(**params), [1, 4], [4], horizon=8)
+        expected = plain_forecasts(histories, estimator(**params), [1, 4], means, horizon=8)
         for name, trips in by_series.items():
-            # The loop adds up a mean in another order, and boosting keeps its gradients in single precision.
-            np.testing.assert_allclose(forecasts[trips.index[origin : origin + 8]], expected[name], rtol=1e-6)
+            np.testing.assert_allclose(forecasts[trips.index[origin : origin + 8]], expected[name], rtol=1e-9)
