@@ -231,6 +231,15 @@ def test_a_raced_search_segments_a_gate_and_the_analyses_work_together():
         assert auc["interval"][0] < auc["value"] <= auc["interval"][1]
 
 
+def test_an_inner_fold_without_events_is_passed_over():
+    table = PATIENTS.assign(event=np.isin(PATIENTS.index, PATIENTS.query("y == 2").index[:4]))
+    tuned = COX | {"tune": {"grid": {"alpha": [1, 10]}, "folds": 3}}
+
+    evaluation = offline.evaluate(table, event="event", models=[tuned], cv={"folds": 2, "repeats": 1})
+
+    assert 0 <= evaluation.result.models[0].tuning.inner_score <= 1
+
+
 def test_the_guess_that_a_model_must_beat_is_the_kaplan_meier_curve():
     evaluation = offline.evaluate(PATIENTS, event="event", models=[BASELINE], metrics=["integrated_brier"], cv=QUICK)
 

@@ -46,8 +46,6 @@ def as_a_reader(embedded, tmp_path, monkeypatch):
         ("client.md", "Did you mean 'target'?"),
         ("report.md", "/v1/shared/"),
         ("pipelines.md", "ranks first"),
-        ("decisions.md", "on 100% of the test rows"),
-        ("survival.md", "linear beats baseline"),
         ("forecasting.md", "east 2024-07-19     1"),
         ("promotion.md", "3 production"),
     ],
@@ -59,7 +57,7 @@ def test_a_pages_python_runs_from_top_to_bottom(as_a_reader, capsys, page, print
     assert printed in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("page", ["tutorial.md", "uncertainty.md", *RECIPES])
+@pytest.mark.parametrize("page", ["tutorial.md", "uncertainty.md", "survival.md", *RECIPES])
 @pytest.mark.full
 def test_a_recipe_prints_what_its_page_shows(as_a_reader, capsys, page):
     exec(compile("\n".join(blocks(page, "python")), page, "exec"), {})

@@ -56,6 +56,8 @@ def test_the_script_reproduces_every_score_and_the_final_model(api, client, down
     assert_reproduced(api, evaluation, run_here(evaluation).out)
     with pytest.raises(Conflict, match="XGBSurvival is the service's own class"):
         client.pipeline(evaluation["id"])
+    assert api.get(f"/v1/evaluations/{evaluation['id']}/final/model").json()["code"] == "not_exportable"
+    assert "xgboost" in evaluation["versions"] and evaluation["versions"]["foldwise"] != "unknown"
     path = download(evaluation)[0]
     assert "from foldwise" not in Path(path).read_text()
     script = runpy.run_path(path)

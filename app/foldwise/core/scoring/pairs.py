@@ -39,7 +39,7 @@ def pair_sums(*, part: Ints, stage: Ints, risk: Floats, weight: Floats, asked: I
     first_tied = np.searchsorted(risks, risk[asked] - TIED)
     first_higher = np.searchsorted(risks, risk[asked] + TIED, side="right")
     bounds = np.stack([first_tied, first_higher])
-    lower, not_higher = _weight_below(rank, sorted_weights, np.stack([start, start]), np.stack([stop, stop]), bounds)
+    lower, not_higher = _weight_below(rank, sorted_weights, start, stop, bounds)
     return PairSums(later, (lower + not_higher) / 2)
 
 
@@ -48,9 +48,11 @@ def _weight_below(rank: Ints, weight: Floats, start: Ints, stop: Ints, bound: In
 
     This is a wavelet matrix. For each bit of the ranks, from the highest down, the
     entries with a 0 move to the front. A range follows the entries that still agree with its bound.
+    `bound` may have several rows, each with one bound for every range.
     """
     total = np.zeros(bound.shape)
-    bits = (int(rank.max(initial=0)) + 1).bit_length()
+    highest_bound = int(rank.max(initial=0)) + 1
+    bits = highest_bound.bit_length()
     for bit in reversed(range(bits)):
         has_zero = (rank >> bit) & 1 == 0
         zeros_before = np.append(0, np.cumsum(has_zero))

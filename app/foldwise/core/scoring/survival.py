@@ -29,7 +29,9 @@ class Pairs:
     def share_in_order(self) -> Floats:
         """Give the share of each part's pairs in which the row with the event has the higher risk."""
         sums = self._as_earlier_row()
-        return np.clip(self.rows.sum(sums.less_risky) / self.rows.sum(sums.later), 0, 1)
+        pairs_in_order = self.rows.sum(sums.less_risky)
+        all_pairs = self.rows.sum(sums.later)
+        return np.clip(pairs_in_order / all_pairs, 0, 1)
 
     def derivative(self) -> Floats:
         """Differentiate that share by each row's weight, which counts on both sides of a pair."""
@@ -115,7 +117,9 @@ def integrated_brier_loss(rows: PredictedRows) -> Floats:
     """Average each row's loss over the survival times, by the trapezoid rule."""
     times = np.array(rows.task.survival_times)
     half_gaps = np.diff(times) / 2
-    shares = (np.append(0, half_gaps) + np.append(half_gaps, 0)) / np.ptp(times)
+    before = np.append(0, half_gaps)
+    after = np.append(half_gaps, 0)
+    shares = (before + after) / np.ptp(times)
 
     event_weights = _event_weights(rows, rows.row_data.events)
     loss = np.zeros(len(rows.truth))
@@ -131,7 +135,8 @@ def integrated_brier(rows: PredictedRows) -> Floats:
 
 def _brier_loss(rows: PredictedRows, time: float, event_weights: Floats) -> Floats:
     survival = rows.task.survival_at(rows.outputs, time)
-    if_lasting = (1 - survival) ** 2 * _inverse(_training(rows).chance_of_follow_up(time))
+    chance = _training(rows).chance_of_follow_up(time)
+    if_lasting = (1 - survival) ** 2 * _inverse(chance)
     if_ended = survival**2 * event_weights
     return np.where(rows.truth > time, if_lasting, if_ended)
 

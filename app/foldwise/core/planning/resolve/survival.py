@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from foldwise.core.data.arrays import Floats, Ints
-from foldwise.core.data.request import ResolvedCV
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.scoring.metric import Metric
 from foldwise.core.splitting.options import resolve_cv
+from foldwise.core.splitting.plan import Plan
 from foldwise.core.splitting.schemes import make_plan
 from foldwise.core.tasks.targets import Targets
 from foldwise_client.errors import Invalid, quoted
@@ -36,26 +36,20 @@ class FollowUp:
     """Names some rows that have no event at all, if any split has such."""
 
     @classmethod
-    def of(cls, targets: Targets, cv: ResolvedCV, experiment: Experiment | None = None) -> "FollowUp":
-        """Look at every split that may be fitted. The `experiment` has them, unless `cv.until` may add more."""
-        if experiment is not None and cv.until is None:
-            plan = experiment.plan
-        else:
-            repeats = cv.until.max_repeats if cv.until else cv.repeats
-            plan = make_plan(targets, cv.model_copy(update={"repeats": repeats}))
-
+    def of(cls, targets: Targets, plan: Plan) -> "FollowUp":
         first_event = 0.0
         end = math.inf
         for index in range(plan.size):
             train, test = plan.split(index)
-            for side, rows in (("training", train), ("test", test)):
-                if not rows.size:
-                    continue
+            # One test set has no training rows.
+            sides = {"training": train, "test": test} if train.size else {"test": test}
+            for side, rows in sides.items():
                 durations, event_times = _durations_and_events(targets, rows)
                 if not event_times.size:
                     return cls(math.inf, 0, f"The {side} rows of fold {index % plan.folds}")
                 end = min(end, durations.max())
-            first_event = max(first_event, event_times.min())
+                if side == "test":
+                    first_event = max(first_event, event_times.min())
         return cls(float(first_event), float(end))
 
 
@@ -74,7 +68,7 @@ def with_survival_times(experiment: Experiment, asked: EvaluationRequest) -> tup
     if not targets.task.predicts_survival:
         return experiment, None
 
-    follow_up = FollowUp.of(targets, request.cv, experiment)
+    follow_up = FollowUp.of(targets, _longest_plan(experiment))
     _require_events(experiment, follow_up)
     times = request.survival_times or _times_of_columns(experiment) or _default_times(experiment, follow_up)
     request.survival_times = sorted(set(times))
@@ -84,6 +78,15 @@ def with_survival_times(experiment: Experiment, asked: EvaluationRequest) -> tup
     task = targets.task.with_times(asked.model_copy(update={"survival_times": request.survival_times}))
     timed_targets = replace(targets, task=task)
     return replace(experiment, targets=timed_targets), follow_up
+
+
+def _longest_plan(experiment: Experiment) -> Plan:
+    """Give the plan with all the repeats that `cv.until` may add."""
+    cv = experiment.request.cv
+    if cv.until is None:
+        return experiment.plan
+    with_most_repeats = cv.model_copy(update={"repeats": cv.until.max_repeats})
+    return make_plan(experiment.targets, with_most_repeats)
 
 
 def check_times(metric: Metric, experiment: Experiment, follow_up: FollowUp, *, field: str) -> None:
@@ -131,13 +134,19 @@ def _default_times(experiment: Experiment, follow_up: FollowUp) -> list[float]:
         raise Invalid("invalid_duration", message, remedy="Give the durations in a finer unit.", field="target")
 
     durations = experiment.targets.y
-    last = min(float(np.quantile(durations[durations > 0], LAST_QUANTILE)), follow_up.end)
-    power_of_ten = 10.0 ** math.floor(math.log10(last / MOST_DEFAULT_TIMES))
-    step = next(size * power_of_ten for size in ROUND_STEPS if size * power_of_ten * MOST_DEFAULT_TIMES >= last)
+    late_duration = float(np.quantile(durations[durations > 0], LAST_QUANTILE))
+    last = min(late_duration, follow_up.end)
+    step = _rounded_up(last / MOST_DEFAULT_TIMES)
 
     # Rounding takes off what multiplying adds, as in 3 * 0.1.
     times = [float(f"{step * number:.12g}") for number in range(1, MOST_DEFAULT_TIMES + 1)]
     return [time for time in times if time <= last and time < follow_up.end]
+
+
+def _rounded_up(step: float) -> float:
+    exponent = math.floor(math.log10(step))
+    round_steps = [size * 10.0**exponent for size in ROUND_STEPS]
+    return min(round_step for round_step in round_steps if round_step >= step)
 
 
 # Refusals
@@ -162,11 +171,12 @@ def _require_events(experiment: Experiment, follow_up: FollowUp) -> None:
     for options in _fewer_folds(experiment):
         try:
             cv = resolve_cv(CV.model_validate(options), targets)
-            if FollowUp.of(targets, cv).lack_of_events is None:
-                remedy = f"Set cv to {json.dumps(options)}."
-                break
+            plan = make_plan(targets, cv)
         except Invalid:
             continue
+        if FollowUp.of(targets, plan).lack_of_events is None:
+            remedy = f"Set cv to {json.dumps(options)}."
+            break
     raise Invalid("no_events", message, remedy=remedy, field="cv")
 
 
