@@ -343,6 +343,8 @@ def with_step(name):
             "censored",
         ),
         ({}, {"models": with_step("TargetEncoder")}, "not_applicable", "censored"),
+        ({}, {"auto": {"seconds": 60}}, "not_applicable", "not for survival"),
+        ({}, {"models": [COX | {"prediction_interval": {"coverage": 0.9}}]}, "not_applicable", "regression"),
         ({}, {"metrics": ["auc_at"]}, "unknown_metric", "needs its time"),
         ({}, {"metrics": ["rmse"]}, "metric_not_suited", "concordance"),
         ({"y": PATIENTS.y + 1}, {"metrics": ["auc_at(time=0.5)"]}, "time_not_scorable", "Choose a time after"),

@@ -67,6 +67,7 @@ def test_the_script_reproduces_every_score_and_the_final_model(api, client, down
     assert script["survival_of"](shipped, new, [4])[:, 0] == pytest.approx(expected.survival_4)
 
 
+@pytest.mark.full
 def test_a_model_trained_by_the_caller_scores_as_the_same_model_does_here(client):
     models = {"here": "CoxPH", "at_home": foldwise.External(WithStepFunctions())}
     options = {"event": "event", "features": ["x"], "cv": QUICK}
@@ -101,6 +102,7 @@ def test_fits_are_not_reused_for_a_time_that_they_did_not_predict(api):
     assert api.post("/v1/comparisons", json=sides).json()["code"] == "metric_not_available"
 
 
+@pytest.mark.full
 def test_the_command_line_writes_a_report_with_both_pictures(embedded, tmp_path, capsys):
     table = PATIENTS.assign(lasts=survival.survival_at(PATIENTS, [4])[:, 0], noise=np.arange(150) % 7)
     table.to_csv(tmp_path / "patients.csv", index=False)
