@@ -49,8 +49,10 @@ def codes(findings):
             make_pipeline(StandardScaler(), PolynomialFeatures(), Ridge()),
             0,
         ),
+        # Ridge gives the same forecasts in any units of the target.
+        ({"estimator": "Ridge", "preprocessing": {"target": "standard"}}, make_pipeline(StandardScaler(), Ridge()), 0),
     ],
-    ids=["default", "across a gap", "pipeline", "further step"],
+    ids=["default", "across a gap", "pipeline", "further step", "standardised target"],
 )
 def test_forecasts_equal_a_plain_loops(fields, referee, gap):
     table = shops().sample(frac=1, random_state=0, ignore_index=True)

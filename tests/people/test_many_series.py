@@ -34,7 +34,8 @@ def as_months(table):
 
 
 def test_the_script_reproduces_forecasts_from_lags(api, run_here):
-    tuned = lag_model("Ridge", means=[3], tune={"grid": {"alpha": [0.1, 300]}, "folds": 2, "metric": "rmsse"})
+    tune = {"grid": {"alpha": [0.1, 300]}, "folds": 2, "metric": "rmsse"}
+    tuned = lag_model("Ridge", means=[3], tune=tune, preprocessing={"target": "standard"})
     logged = lag_model(preprocessing={"target": "log1p", "dates": "parts"}, features=["shop", "day"])
     request = SHOPS | {"frequency": "D", "weight": "w", "metrics": ["mase(season=7)", "rmsse"]}
     request["cv"] = {"horizon": 4, "folds": 2, "gap": 1, "step": 2}

@@ -114,7 +114,7 @@ def _settings_of(member: ForecasterMember) -> dict[str, object]:
         return settings | {"season_length": spec.params.get("season_length", 1)}
     return settings | {
         "lags": lag_settings(spec.lags),
-        "log": spec.target == "log1p",
+        "scale": spec.target,
         "weight_parameter": weight_parameter(member.tree),
         "estimator": member.tree,
     }

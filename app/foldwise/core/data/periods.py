@@ -5,11 +5,13 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import lru_cache
 
 import numpy as np
 
 from foldwise.core.data.table import Values
 
+LONGEST_PERIOD = 100
 MONTHS = ("%Y-%m", "%Y/%m", "%m/%Y", "%m-%Y", "%m.%Y", "%b %Y", "%B %Y", "%b-%Y", "%Y-%b", "%b-%y")
 CLOCKS = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%H.%M.%S", "%I:%M %p", "%I:%M:%S %p")
 NUMBERED_PERIODS = (
@@ -57,17 +59,25 @@ class PeriodFormat:
 
     def first_day(self, period: str) -> float:
         """Give the day since 1970 on which the period begins, or NaN if it is not written in this format."""
-        for pattern, replacement in self.replacements.items():
-            period = re.sub(pattern, replacement, period)
-        try:
-            start = datetime.strptime(period, self.strptime)
-        except ValueError:
+        if len(period) > LONGEST_PERIOD:
             return np.nan
-        return (start - datetime(1970, 1, 1)).days
+        return _first_day(period, self.strptime, tuple(self.replacements.items()))
 
     def reads(self, periods: Sequence[str]) -> bool:
         """Say whether every period is written in this format."""
         return not any(np.isnan(self.first_day(period)) for period in periods)
+
+
+# One evaluation reads the same periods several times.
+@lru_cache(maxsize=4096)
+def _first_day(period: str, strptime: str, replacements: tuple[tuple[str, str], ...]) -> float:
+    for pattern, replacement in replacements:
+        period = re.sub(pattern, replacement, period)
+    try:
+        start = datetime.strptime(period, strptime)
+    except ValueError:
+        return np.nan
+    return (start - datetime(1970, 1, 1)).days
 
 
 def _quarters_as_months() -> dict[str, str]:

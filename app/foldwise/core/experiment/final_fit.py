@@ -160,7 +160,8 @@ def rounds_on_all_rows(split: Split, spec: ModelSpec) -> dict[str, Any]:
     split_for_spec = split.for_spec(spec)
     if spec.lags:
         lagged = with_lags(split_for_spec, spec)
-        return rounds_on_all_rows(lagged.split, lagged.spec)
+        split_for_spec = lagged.split
+        spec = lagged.spec
     if not validation_rows(split_for_spec, spec):
         return {}
     stopped_early = fit(split_for_spec, spec)

@@ -53,7 +53,7 @@ def _member(table: Table, experiment: Experiment, chosen: FinalMember) -> Foreca
 
     lag_names = spec.lags.names if spec.lags else ()
     features = (*spec.features, *lag_names) if spec.takes_frame else (*lag_names, *spec.features)
-    # The lags are on the scale of the fit, so the script takes any logarithm itself.
+    # The lags are on the scale of the fit, so the script scales the target itself.
     plain_spec = replace(spec, features=features, lags=None, target="none")
 
     with_lags = copy(table)

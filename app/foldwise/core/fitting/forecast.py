@@ -64,8 +64,12 @@ def with_lags(split: Split, spec: ModelSpec) -> LaggedSplit:
 
     # The shortcuts of preprocessing keep no fitted steps, so they serve only where none is needed again.
     shortcuts = context.shortcuts and _only_scales_lags(spec)
-    lagged_context = replace(context, features=features, shortcuts=shortcuts)
-    lagged_split = Split(lagged_context, train, to_forecast, split.repeat, target_form=split.target_form)
+    # The target is scaled already, by all the training rows, so that the forecasts are in the units of the lags.
+    y = np.zeros(context.targets.size)
+    y[split.train] = split.y
+    lagged_context = replace(context, features=features, targets=context.targets.with_y(y), shortcuts=shortcuts)
+    form = replace(split.target_form, scale="none")
+    lagged_split = Split(lagged_context, train, to_forecast, split.repeat, target_form=form)
     return LaggedSplit(lagged_split, plain_spec, lags, table, training_lags)
 
 
