@@ -44,6 +44,7 @@ class Receiver(ThreadingHTTPServer):
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.received, self.replies, self.closing = [], defaultdict(list), threading.Event()
+        self.on_arrival = lambda received: None
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
@@ -75,7 +76,9 @@ class Handler(BaseHTTPRequestHandler):
         headers = {name.lower(): value for name, value in self.headers.items()}
         replies = self.server.replies[self.path]
         reply = replies.pop(0) if replies else 204
-        self.server.received.append(Received(self.path, headers, body, time.time()))
+        received = Received(self.path, headers, body, time.time())
+        self.server.on_arrival(received)
+        self.server.received.append(received)
         if reply == HANG:
             self.server.closing.wait(120)
             return

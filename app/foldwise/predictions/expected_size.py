@@ -68,6 +68,9 @@ def _bytes_per_prediction(experiment: Experiment) -> int:
         # A label takes one byte, and comes with a probability for each class.
         return 1 + targets.classes * BYTES_PER_NUMBER
     numbers = 1 + len(targets.task.predicted_times)
+    if any(model.prediction_interval for model in experiment.request.models):
+        # Its two ends.
+        numbers += 2
     return numbers * BYTES_PER_NUMBER
 
 
