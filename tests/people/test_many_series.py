@@ -17,6 +17,7 @@ from tests.support.series import lag_model, plain_forecasts, shops
 
 SHOPS = {"time": "day", "series": "shop", "cv": {"horizon": 4, "folds": 2}}
 SEASONAL = model("SeasonalNaive", season_length=7)
+STANDARD = {"target": "standard"}
 PIPELINE = {"class": "Pipeline", "params": {"steps": [["ridge", {"class": "Ridge"}]]}}
 
 
@@ -35,7 +36,7 @@ def as_months(table):
 
 def test_the_script_reproduces_forecasts_from_lags(api, run_here):
     tune = {"grid": {"alpha": [0.1, 300]}, "folds": 2, "metric": "rmsse"}
-    tuned = lag_model("Ridge", means=[3], tune=tune, preprocessing={"target": "standard"})
+    tuned = lag_model("Ridge", means=[3], tune=tune, preprocessing=STANDARD)
     logged = lag_model(preprocessing={"target": "log1p", "dates": "parts"}, features=["shop", "day"])
     request = SHOPS | {"frequency": "D", "weight": "w", "metrics": ["mase(season=7)", "rmsse"]}
     request["cv"] = {"horizon": 4, "folds": 2, "gap": 1, "step": 2}
@@ -50,7 +51,7 @@ def test_the_script_reproduces_forecasts_from_lags(api, run_here):
 @pytest.mark.parametrize(
     ("table", "request_fields"),
     [
-        (untidy_shops(), {"frequency": "D", "weight": "w", "models": [lag_model("Ridge", means=[3])]}),
+        (untidy_shops(), {"frequency": "D", "weight": "w", "models": [lag_model("Ridge", preprocessing=STANDARD)]}),
         (as_months(shops()), {"models": [lag_model(preprocessing={"target": "log1p"})]}),
         (untidy_shops(), {"exclude": ["w"], "models": [SEASONAL]}),
         (shops(noise=5), {"models": [SEASONAL, lag_model(None, pipeline=PIPELINE), {"ensemble": {}}]}),

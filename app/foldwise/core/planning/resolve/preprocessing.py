@@ -148,9 +148,6 @@ def check_preprocessing(entry: Estimator, preprocessing: Preprocessing, context:
     if preprocessing.target != "none" and not targets.task.predicts_numbers:
         message = f"{preprocessing.target} needs a regression target."
         raise Invalid("not_applicable", message, remedy="Leave it out.", field=f"{field}.target")
-    if preprocessing.target not in ("none", "log1p") and context.request.is_forecast:
-        message = f"A forecast cannot be fitted on the {preprocessing.target} scale."
-        raise Invalid("not_applicable", message, remedy="Use log1p, or leave it out.", field=f"{field}.target")
 
 
 def cannot_use_durations(step: str, *, field: str) -> Invalid:
