@@ -47,5 +47,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[dev,boosting,catboost,imbalanced]"
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[dev,boosting,catboost,imbalanced,tracing]"
 	touch $@ .venv/.runtime

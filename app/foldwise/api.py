@@ -5,6 +5,7 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI, Request
+from fastapi.telemetry import TelemetryConfig
 from fastapi_offline import FastAPIOffline
 
 from foldwise.auth.guard import SIGNED_LINKS, Guard
@@ -18,9 +19,10 @@ from foldwise.pages import dataset_routes, evaluation_routes, home, sessions
 from foldwise.pages.errors import ErrorPages
 from foldwise.report import routes as reports
 from foldwise.web import problems
+from foldwise.web.addresses import route_path
 from foldwise.web.bodies import BodyLimits
 from foldwise.web.optional_fields import move_defaults_to_descriptions
-from foldwise.web.request_log import RequestLog
+from foldwise.web.request_log import QUIET_PATHS, RequestLog
 from foldwise.webhooks import routes as webhooks
 from foldwise.webhooks.description import describe_webhooks
 from foldwise_client.schemas.common import Problem
@@ -61,6 +63,7 @@ def create_app(services: Services, *, schema_version: str, may_be_open: bool = F
         responses=problems.DOCUMENTED,
         # A route function's name is its operation id, which generated clients depend on.
         generate_unique_id_function=lambda route: route.name,
+        telemetry=_telemetry(services),
         swagger_ui_parameters={
             "url": "docs/openapi.json",
             "validatorUrl": None,
@@ -85,6 +88,19 @@ def create_app(services: Services, *, schema_version: str, may_be_open: bool = F
     _complete_openapi(app)
     app.add_api_route("/docs/openapi.json", _with_forms_first, include_in_schema=False)
     return app
+
+
+def _telemetry(services: Services) -> TelemetryConfig:
+    """Have FastAPI make one span for each request. Its logs stay off, since an error's message can quote a cell."""
+    return {
+        "tracing": services.tracing.provider is not None,
+        "tracer_provider": services.tracing.provider,
+        "exclude": lambda scope: route_path(scope) in QUIET_PATHS,
+        "operation_spans": False,
+        "metrics": False,
+        "logs": False,
+        "auto_configure": False,
+    }
 
 
 def _with_forms_first(request: Request) -> OpenAPIDocument:

@@ -33,6 +33,10 @@ ENSEMBLE = {"ensemble": {}}
 FOUR_FOLDS = {"scheme": "kfold", "folds": 4, "repeats": 1}
 
 
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.full)
+
+
 def table(classes=0, rows=120, seed=0):
     """A slope and a step, so that neither a line nor a tree is best alone."""
     rng = np.random.default_rng(seed)
@@ -59,11 +63,13 @@ def values_of(outputs):
 
 
 def plain_predictions(models, frame, train, test, weighted):
+    x = frame[FEATURES].to_numpy()
+    weight = frame.w.to_numpy()[train] if weighted else None
     predictions = []
     for model in models:
-        model.fit(frame[FEATURES].iloc[train], frame.y.iloc[train], frame.w.iloc[train] if weighted else None)
+        model.fit(x[train], frame.y.to_numpy()[train], weight)
         predict = getattr(model, "predict_proba", model.predict)
-        predictions.append(predict(frame[FEATURES].iloc[test]))
+        predictions.append(predict(x[test]))
     return np.array(predictions)
 
 
@@ -72,11 +78,12 @@ def plain_weights(models, frame, inner_folds, weighted):
     predictions = np.concatenate(inner, axis=1)
     rows = frame.iloc[np.concatenate([test for _, test in inner_folds])]
     y = np.unique(rows.y, return_inverse=True)[1] if predictions.ndim == 3 else rows.y.to_numpy()
+    weight = rows.w.to_numpy() if weighted else None
 
     def loss(members):
         mean = predictions[members].mean(axis=0)
         by_row = (mean - y) ** 2 if mean.ndim == 1 else -np.log(mean[np.arange(len(y)), y].clip(2.0**-52))
-        return np.average(by_row, weights=rows.w if weighted else None)
+        return np.average(by_row, weights=weight)
 
     chosen = []
     for _ in range(25):
@@ -98,7 +105,7 @@ def forward_folds(train, splits):
     [
         (0, {}, other_folds),
         (0, {"weight": "w", "group": "site", "cv": {"folds": 3, "repeats": 1}}, other_folds),
-        (0, {"time": "day", "cv": {"folds": 2}}, forward_folds),
+        slow(0, {"time": "day", "cv": {"folds": 2}}, forward_folds),
         (3, {"weight": "w", "cv": {"folds": 3, "repeats": 1}}, other_folds),
     ],
 )
@@ -138,8 +145,8 @@ TUNED_TREE = CLASSIFIERS[1] | {"name": "tuned", "tune": {"grid": {"max_depth": [
     [
         (0, 0, [*REGRESSORS, ENSEMBLE], {}),
         (1, 0, [*REGRESSORS, ENSEMBLE], {"weight": "w", "group": "site", "cv": {"folds": 3, "repeats": 1}}),
-        (2, 0, [*REGRESSORS, ENSEMBLE], {"time": "day", "cv": {"folds": 2}}),
-        (3, 2, [CLASSIFIERS[2], TUNED_TREE, ENSEMBLE | {"threshold": {"metric": "f1"}}], {}),
+        slow(2, 0, [*REGRESSORS, ENSEMBLE], {"time": "day", "cv": {"folds": 2}}),
+        slow(3, 2, [CLASSIFIERS[2], TUNED_TREE, ENSEMBLE | {"threshold": {"metric": "f1"}}], {}),
     ],
 )
 def test_changing_a_folds_targets_changes_none_of_its_predictions(seed, classes, models, fields):
@@ -180,7 +187,7 @@ def test_on_pure_noise_an_ensemble_of_many_models_does_not_beat_the_baseline():
 # Cost
 
 
-@pytest.mark.parametrize("cv", [{"repeats": 2}, {"repeats": 2, "race": True}])
+@pytest.mark.parametrize("cv", [{"repeats": 2}, slow({"repeats": 2, "race": True})])
 def test_no_member_is_fitted_twice_on_the_same_rows(monkeypatch, cv):
     fits = Counter()
     fit_and_predict = grids.fit_and_predict
@@ -266,7 +273,7 @@ def test_a_chosen_threshold_labels_the_mean_probability():
     assert evaluation.result.models[-1].scores["recall"].mean > 0.9 and thresholds.max() < 0.45
 
 
-@pytest.mark.parametrize("method", ["permutation", "drop"])
+@pytest.mark.parametrize("method", ["permutation", slow("drop")])
 def test_analyses_cover_an_ensemble(method):
     members = [REGRESSORS[0] | {"features": ["a", "c"]}, REGRESSORS[1] | {"features": ["b"]}]
     analyses = {"importance": {"method": method}}
@@ -327,7 +334,7 @@ def test_what_cannot_be_averaged_is_refused_by_name(models, field, words):
 # The model to take away
 
 
-@pytest.mark.parametrize(("classes", "weight"), [(0, None), (0, "w"), (2, "w"), (3, None)])
+@pytest.mark.parametrize(("classes", "weight"), [slow(0, None), slow(0, "w"), (2, "w"), slow(3, None)])
 def test_the_ensemble_that_is_taken_away_predicts_as_the_final_fit(classes, weight):
     frame = table(classes)
     new_rows = table(classes, rows=30, seed=1)

@@ -38,6 +38,7 @@ def test_the_script_the_report_and_the_markdown_give_an_ensemble(api, run_here, 
     assert f"tree {weight}" in api.get(f"{base}/report", params={"format": "markdown"}).text
 
 
+@pytest.mark.full
 def test_an_ensemble_takes_its_members_earlier_fits_and_is_reused_itself(api):
     dataset = api.upload(table(seed=7))
     models = [*REGRESSORS, ENSEMBLE]
@@ -47,8 +48,8 @@ def test_an_ensemble_takes_its_members_earlier_fits_and_is_reused_itself(api):
     again = api.evaluate(dataset, "y", models=models, analyses={"final_fit": {"model": "ensemble"}}, **QUICK)
     other_member = api.evaluate(dataset, "y", models=[REGRESSORS[0] | {"params": {"alpha": 90}}, *models[1:]], **QUICK)
 
-    # Three inner fits for each member; then only the final fit of each; then three outer and six inner fits.
-    assert [evaluation["progress"]["fits_run"] for evaluation in (first, again, other_member)] == [6, 2, 9]
+    # Three inner fits for each member; then each one's final fit and the saved model; then 3 outer and 6 inner fits.
+    assert [evaluation["progress"]["fits_run"] for evaluation in (first, again, other_member)] == [6, 3, 9]
     assert again["result"]["models"][2]["weights"] == first["result"]["models"][2]["weights"]
     assert np.array_equal(api.scores(again, model="ensemble"), api.scores(first, model="ensemble"))
     problem = refused(api.get(f"/v1/evaluations/{first['id']}/pipeline", params={"model": "ensemble"}), 409)

@@ -38,6 +38,8 @@ def _slot() -> Slot:
     """This pool process's slot, which the first call starts."""
     services = Services.of(settings)
     services.stop_on_signal(HAND_BACK_SIGNAL)
+    # A pool process ends without running exit handlers.
+    signals.worker_process_shutdown.connect(lambda **_: services.tracing.close(), weak=False)
 
     slots = int(os.environ.get(SLOTS_VARIABLE, 1))
     slot = Slot(services, worker=worker_name(os.getppid()), slots=slots)

@@ -4,6 +4,7 @@ import logging
 import time
 from dataclasses import dataclass, field
 
+from opentelemetry.trace import SpanKind
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
@@ -13,9 +14,10 @@ from foldwise.infra.leases import Lease
 from foldwise.infra.logs import log_context
 from foldwise.infra.schema_version import WrongSchema
 from foldwise.infra.services import Services
+from foldwise.infra.tracing import Attributes, mark_failed
 from foldwise.work import queue, states
 from foldwise.work.files import fitted_model_key
-from foldwise.work.records import Broken
+from foldwise.work.records import Broken, Fitted
 from foldwise.work.tables import EvaluationRow, UnitRow
 from foldwise_workers import handlers
 from foldwise_workers.fitter import Fitter
@@ -37,6 +39,8 @@ class Claim:
 
     evaluation_id: str
     lease: Lease
+    kind: str
+    traceparent: str | None
     output_key: str | None = None
     """Where the fit process stores what it makes."""
     claimed_at: float = field(default_factory=time.monotonic)
@@ -61,8 +65,7 @@ class Slot:
             claim = self._claim_next()
             while claim is not None:
                 with log_context(evaluation_id=claim.evaluation_id):
-                    output = self._run(claim)
-                    self._finish(claim, output)
+                    self._do(claim)
                     claim = self._claim_next()
         except WrongSchema:
             # The log already says why. The work waits for a worker of the right release.
@@ -70,6 +73,23 @@ class Slot:
         except Exception:
             logger.exception("A slot dropped its work")
             self.fitter.kill()
+
+    def _do(self, claim: Claim) -> None:
+        """Runs the unit and records it, as one span of its evaluation's trace."""
+        attributes: Attributes = {
+            "foldwise.evaluation_id": claim.evaluation_id,
+            "foldwise.unit_id": claim.lease.id,
+            "foldwise.attempt": claim.lease.attempt,
+            "foldwise.worker": self._worker,
+        }
+        tracing = self._services.tracing
+        with tracing.span(f"unit {claim.kind}", claim.traceparent, attributes, SpanKind.CONSUMER) as span:
+            output = self._run(claim)
+            if isinstance(output, Fitted):
+                span.set_attribute("foldwise.fits", output.fits_run)
+            if isinstance(output, Broken):
+                mark_failed(span, output.reason.code)
+            self._finish(claim, output)
 
     def _claim_next(self) -> Claim | None:
         if self._services.stopping.is_set():
@@ -87,7 +107,7 @@ class Slot:
                 self.fitter.fit_status.threads = 1
             else:
                 self._share_idle_cores(db)
-            return Claim(row.id, Lease.of(unit))
+            return Claim(row.id, Lease.of(unit), unit.kind, row.traceparent)
 
     def _share_idle_cores(self, db: Session) -> None:
         """Lets the next fit use its share of the cores of this worker's idle slots."""

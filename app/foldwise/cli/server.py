@@ -101,6 +101,7 @@ def running(
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(host, port))
         services = Services.of(settings, network=network)
+        stack.callback(services.tracing.close)
         stack.callback(services.database.engine.dispose)
         # A helper takes seconds to start, so it should not wait for the first upload.
         HELPERS.add_spare()

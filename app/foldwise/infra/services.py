@@ -11,6 +11,7 @@ from foldwise.infra.dispatch import CeleryDispatch, Dispatch, LocalDispatch, cel
 from foldwise.infra.network import Network, fresh_transport
 from foldwise.infra.notifications import Notifications
 from foldwise.infra.settings import Settings
+from foldwise.infra.tracing import Tracing
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Services:
     dispatch: Dispatch
     notifications: Notifications
     network: Network
+    tracing: Tracing = field(default_factory=Tracing)
     stopping: threading.Event = field(default_factory=threading.Event)
     """Set when the process begins to shut down."""
 
@@ -41,6 +43,7 @@ class Services:
             dispatch=dispatch,
             notifications=Notifications(database, other_processes=settings.broker_url is not None),
             network=network,
+            tracing=Tracing.from_environment(),
         )
 
     def stop_on_signal(self, signal_number: signal.Signals) -> None:

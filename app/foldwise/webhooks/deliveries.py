@@ -75,6 +75,7 @@ def claim(db: Session, settings: Settings, places: Counter[str]) -> list[Outgoin
                 url=webhook.url,
                 body=delivery.body,
                 secrets=_signing_secrets(webhook, current_time),
+                traceparent=delivery.traceparent,
             )
             claimed.append(outgoing)
     return claimed

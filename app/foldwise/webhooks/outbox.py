@@ -16,7 +16,15 @@ TOPIC = "deliveries"
 DELIVERY_LIFETIME = timedelta(days=30)
 
 
-def emit(services: Services, db: Session, project: str, event_type: str, data: dict[str, Any]) -> None:
+def emit(
+    services: Services,
+    db: Session,
+    project: str,
+    event_type: str,
+    data: dict[str, Any],
+    *,
+    traceparent: str | None = None,
+) -> None:
     """Queue a delivery for each of the project's webhooks that wants this type of event."""
     # The lock only keeps a webhook from being deleted under the new rows.
     enabled = select(WebhookRow).filter_by(project=project, status="enabled").with_for_update(read=True, key_share=True)
@@ -27,7 +35,7 @@ def emit(services: Services, db: Session, project: str, event_type: str, data: d
     event_id = new_id("msg")
     body = event_body(db, event_type, data)
     for webhook in subscribers:
-        enqueue(services, db, webhook, event_id=event_id, event_type=event_type, body=body)
+        enqueue(services, db, webhook, event_id=event_id, event_type=event_type, body=body, traceparent=traceparent)
 
 
 def event_body(db: Session, event_type: str, data: dict[str, Any]) -> str:
@@ -37,7 +45,16 @@ def event_body(db: Session, event_type: str, data: dict[str, Any]) -> str:
     return json.dumps(event, separators=(",", ":"), allow_nan=False)
 
 
-def enqueue(services: Services, db: Session, webhook: WebhookRow, *, event_id: str, event_type: str, body: str) -> str:
+def enqueue(
+    services: Services,
+    db: Session,
+    webhook: WebhookRow,
+    *,
+    event_id: str,
+    event_type: str,
+    body: str,
+    traceparent: str | None,
+) -> str:
     """Queue one delivery that is due at once, and return its id."""
     current_time = now(db)
     delivery = DeliveryRow(
@@ -47,6 +64,7 @@ def enqueue(services: Services, db: Session, webhook: WebhookRow, *, event_id: s
         event_id=event_id,
         type=event_type,
         body=body,
+        traceparent=traceparent,
         next_attempt_at=current_time,
         created_at=current_time,
     )

@@ -7,9 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 import httpx
+from opentelemetry.trace import SpanKind
 
 from foldwise.infra.leases import Lease
 from foldwise.infra.services import Services
+from foldwise.infra.tracing import mark_failed
 from foldwise.webhooks.addresses import checked_addresses, parse_url
 from foldwise.webhooks.signing import signed_headers
 from foldwise_client.errors import Invalid
@@ -29,6 +31,7 @@ class Outgoing:
     url: str = field(repr=False)
     body: str = field(repr=False)
     secrets: list[str] = field(repr=False)
+    traceparent: str | None = None
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,18 @@ class Answer:
 
 async def send(services: Services, outgoing: Outgoing) -> Answer:
     """Attempt the delivery. A failure is returned as the answer's `error`, and never raised."""
+    # A webhook's URL is left out, since it often holds a secret.
+    ids = {"foldwise.webhook_id": outgoing.webhook_id, "foldwise.delivery_id": outgoing.lease.id}
+    with services.tracing.span("webhook delivery", outgoing.traceparent, ids, SpanKind.CLIENT) as span:
+        answer = await _send_in_time(services, outgoing)
+        if answer.status_code is not None:
+            span.set_attribute("http.response.status_code", answer.status_code)
+        if answer.error is not None:
+            mark_failed(span, answer.error.code)
+    return answer
+
+
+async def _send_in_time(services: Services, outgoing: Outgoing) -> Answer:
     seconds = services.settings.webhook_timeout_seconds
     try:
         # httpx has no deadline for a whole request, so a trickling reply could hold it for ever.
@@ -90,6 +105,10 @@ async def _post_to(
     """
     headers = {"Host": url.netloc.decode(), "Content-Type": "application/json", "User-Agent": "Foldwise"}
     headers |= signed_headers(outgoing.secrets, outgoing.event_id, timestamp=int(time.time()), body=outgoing.body)
+    traceparent = services.tracing.current_traceparent()
+    if traceparent is not None:
+        headers["traceparent"] = traceparent
+
     request = httpx.Request(
         "POST",
         url.copy_with(host=address),

@@ -91,7 +91,10 @@ def _send_now(
 
     # Whoever asks for this believes that the receiver is ready again.
     webhook.paused_until = None
-    return outbox.enqueue(services, db, webhook, event_id=event_id, event_type=event_type, body=body)
+    traceparent = services.tracing.current_traceparent()
+    return outbox.enqueue(
+        services, db, webhook, event_id=event_id, event_type=event_type, body=body, traceparent=traceparent
+    )
 
 
 def delivery_of(db: Session, webhook: WebhookRow, delivery_id: str) -> DeliveryRow:

@@ -61,6 +61,7 @@ def begin(
 ) -> None:
     """Store a new evaluation, and queue its first units. `files` hold the predictions that it has from the start."""
     evaluation.status = "queued"
+    evaluation.traceparent = services.tracing.current_traceparent()
     for model in evaluation.models:
         model.status = source_of(model).first_status
     db.add(evaluation)
@@ -363,7 +364,7 @@ def _become(services: Services, db: Session, evaluation: EvaluationRow, status: 
         "summary": result.get("summary") or error.get("message"),
         "gate": result.get("gate"),
     }
-    emit(services, db, evaluation.project, f"evaluation.{status}", event)
+    emit(services, db, evaluation.project, f"evaluation.{status}", event, traceparent=evaluation.traceparent)
     services.notifications.send(db, evaluation.id)
 
     facts = {"evaluation_id": evaluation.id, "status": status, "cause": error.get("code")}
