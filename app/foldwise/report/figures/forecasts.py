@@ -80,7 +80,7 @@ def _draw_forecast(axes: Axes, line: Line, colour: str, *, is_leader: bool) -> N
     if marker:
         axes.vlines(line.periods, line.low, line.high, color=colour, alpha=0.3)
     else:
-        axes.fill_between(line.periods, line.low, line.high, color=colour, alpha=0.15, linewidth=0)
+        axes.fill_between(line.periods, line.low, line.high, color=colour, alpha=0.25, linewidth=0)
 
 
 def _tick_times(axes: Axes, times: dict[int, str]) -> None:
