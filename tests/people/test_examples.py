@@ -57,7 +57,9 @@ def test_a_pages_python_runs_from_top_to_bottom(as_a_reader, capsys, page, print
     assert printed in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("page", ["tutorial.md", "uncertainty.md", "survival.md", *RECIPES])
+@pytest.mark.parametrize(
+    "page", ["tutorial.md", "uncertainty.md", "prediction-intervals.md", "fitted-model.md", "survival.md", *RECIPES]
+)
 @pytest.mark.full
 def test_a_recipe_prints_what_its_page_shows(as_a_reader, capsys, page):
     exec(compile("\n".join(blocks(page, "python")), page, "exec"), {})

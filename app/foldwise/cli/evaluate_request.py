@@ -52,6 +52,9 @@ def request_of(arguments: Namespace) -> dict[str, Any]:
     merge_into(request, "compare", _given_flags(arguments, COMPARE_FLAGS))
     merge_into(request, "analyses", _analyses_of(arguments))
     _merge_segments(request, arguments)
+    if arguments.save and arguments.prediction_interval is not None:
+        message = "A skops file cannot hold a prediction interval, which no scikit-learn class gives."
+        raise Invalid("conflicting_fields", message, remedy="In place of --save, give --final-fit and --script FILE.")
     if arguments.save:
         _ask_for_saved_model(request)
     models = _models_of(arguments, has_scores=request.get("task") == "scores")

@@ -72,14 +72,23 @@ def forecast_origins(periods: Ints, last_step: int, coverage: float) -> Ints:
 
 
 def series_scales(y: Floats, series: Ints, periods: Ints, series_count: int) -> Floats:
-    """Give each series the mean size of its change from one row to the next. One with no change gets the median."""
-    order = np.lexsort([periods, series])
-    later_series = series[order][1:]
-    is_within_series = np.diff(series[order]) == 0
-    changes = np.abs(np.diff(y[order]))
+    """Give each series the mean error of its best naive forecast: the row before, or the row a usual season before.
 
-    sums = np.bincount(later_series, weights=changes * is_within_series, minlength=series_count)
-    counts = np.bincount(later_series, weights=is_within_series, minlength=series_count)
-    scales = sums / np.maximum(counts, 1)
-    typical_scale = np.median(scales[scales > 0]) if scales.any() else 1
-    return np.where(scales > 0, scales, typical_scale)
+    A series that is new or constant gets the median of the others.
+    """
+    order = np.lexsort([periods, series])
+    y = y[order]
+    series = series[order]
+
+    scales = np.full(series_count, np.inf)
+    for season in (1, 4, 7, 12, 24):
+        is_pair = series[season:] == series[:-season]
+        changes = np.abs(y[season:] - y[:-season])[is_pair]
+        sums = np.bincount(series[season:][is_pair], weights=changes, minlength=series_count)
+        counts = np.bincount(series[season:][is_pair], minlength=series_count)
+        # A season counts once it has come round twice.
+        is_known = (counts >= season) & (sums > 0)
+        scales[is_known] = np.minimum(scales[is_known], sums[is_known] / counts[is_known])
+
+    has_scale = np.isfinite(scales)
+    return np.where(has_scale, scales, np.median(scales[has_scale]) if has_scale.any() else 1)

@@ -137,7 +137,7 @@ def too_few_errors(errors: int, coverage: float) -> str:
 
 
 def scales_of_series(targets: Targets, train: Ints, log: bool) -> Floats:
-    """Give each series the unit in which its errors are counted: its usual change in the training rows."""
+    """Give each series the unit in which its errors are counted: its naive error in the training rows."""
     assert targets.timeline is not None
     series = targets.timeline.series
     y = _on_scale(targets.y[train], log)

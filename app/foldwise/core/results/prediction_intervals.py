@@ -106,7 +106,7 @@ def _uneven_coverage(experiment: Experiment, name: str, intervals: PredictionInt
         remedy = "For intervals that widen with the prediction, set preprocessing.target to log1p in the model."
     yield uneven_coverage(
         f"Where {name} predicts {figure(worst.first, 3)} to {figure(worst.last, 3)}, its {_percent(intervals.asked)} "
-        f"prediction intervals covered only {_measured(worst.coverage)}. Its errors are larger there than elsewhere.",
+        f"prediction intervals covered only {_measured(worst.coverage)}. They are too narrow there.",
         remedy=remedy,
         change=change,
         model=name,

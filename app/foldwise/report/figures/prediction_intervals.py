@@ -32,4 +32,17 @@ def prediction_intervals(data: ReportData, sample: PredictionSample) -> Chart:
     caption = (
         f"Each line is the interval of one of {len(rows):,} rows. A dot is a target inside it, and a cross one outside."
     )
-    return Chart(title, to_svg(axes, title), {name: colour}, caption)
+    return Chart(title, to_svg(axes, title), {name: colour}, caption, answer=_answer(data, name))
+
+
+def _answer(data: ReportData, name: str) -> str:
+    """Say how far the coverage depends on the size of the prediction. The summary has the overall figure."""
+    intervals = next(model.prediction_interval for model in data.ranked_models if model.name == name)
+    if intervals is None or len(intervals.by_prediction) < 2:
+        return ""
+
+    coverages = [part.coverage for part in intervals.by_prediction]
+    return (
+        f"{name} aimed to cover {100 * intervals.asked:g}% of the targets. Depending on the size of its prediction, "
+        f"it covered from {min(coverages):.0%} to {max(coverages):.0%}."
+    )
