@@ -9,7 +9,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.metrics import mean_pinball_loss
 
 from foldwise.core.experiment.identity import identity_of
-from foldwise.core.fitting.conformal import half_width
+from foldwise.core.fitting.conformal import half_width, series_scales
 from tests.support import offline
 from tests.support.api import findings, model
 
@@ -48,6 +48,7 @@ CASES = {
     ),
     "pipeline": (amounts(), {"models": [{"name": "own", "pipeline": PIPELINE} | NINETY], "cv": ONCE}),
     "log target": (amounts(), {"models": [LINEAR | {"preprocessing": {"target": "log1p"}}], "cv": ONCE}),
+    "arcsinh target": (amounts(), {"models": [LINEAR | {"preprocessing": {"target": "arcsinh"}}], "cv": ONCE}),
     "groups and weights": (
         amounts().assign(g=ROW // 4, w=ROW % 3),
         {"models": [LINEAR], "group": "g", "weight": "w", "cv": ONCE},
@@ -125,6 +126,23 @@ def test_each_series_gets_intervals_of_its_own_size_in_the_final_forecast():
     assert ((large / small > 50) & (large / small < 200)).all()
     assert [part.first for part in evaluation.result.models[0].prediction_interval.by_step] == [1, 2, 3]
     assert "script" in evaluation.result.analyses.final_fit.reasons["fitted_model"].message
+
+
+def test_a_model_of_the_log_target_gets_intervals_that_grow_with_its_prediction():
+    _, outputs = last_outputs(
+        amounts(), {"models": CASES["log target"][1]["models"], "cv": {"scheme": "holdout", "repeats": 1}}
+    )
+
+    ratios = (1 + outputs.high) / (1 + outputs.prediction)
+    np.testing.assert_allclose([ratios, (1 + outputs.prediction) / (1 + outputs.low)], ratios[0])
+
+
+def test_a_series_scale_leaves_out_its_season_and_a_constant_or_new_series_takes_the_median():
+    periods = np.tile(np.arange(12), 3)
+    seasonal = np.tile([0, 100, 0, -100], 3) + np.arange(12) / 2
+    y = np.concatenate([seasonal, 10 * np.arange(12), np.ones(12)])
+
+    assert series_scales(y, np.repeat([0, 1, 2], 12), periods, 4).tolist() == [2, 10, 6, 6]
 
 
 @pytest.mark.parametrize("within_group", [0, 0.5, 1])

@@ -112,6 +112,7 @@ def test_the_file_predicts_as_the_service_did_where_foldwise_cannot_be_imported(
         )
 
 
+@pytest.mark.full
 def test_the_command_line_saves_a_model_that_predicts_the_file_as_pandas_reads_it(embedded, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     table = small_table()

@@ -31,6 +31,7 @@ def test_downloads_have_low_and_high_for_the_models_that_give_them(api, evaluati
     assert on_test_table["value"] == pytest.approx(amounts(40, seed=1).y.between(final.low, final.high).mean())
 
 
+@pytest.mark.full
 def test_the_file_is_refused_and_the_script_gives_the_final_intervals(api, evaluation, download):
     problem = refused(api.get(f"/v1/evaluations/{evaluation['id']}/final/model"), 409)
     script = runpy.run_path(download(evaluation)[0])
@@ -42,6 +43,7 @@ def test_the_file_is_refused_and_the_script_gives_the_final_intervals(api, evalu
     np.testing.assert_allclose(np.transpose(ends), api.frame(evaluation, "final/predictions")[["low", "high"]])
 
 
+@pytest.mark.full
 def test_the_reports_say_how_often_the_intervals_held(api, evaluation):
     coverage = evaluation["result"]["models"][1]["scores"]["coverage"]["mean"]
 
@@ -50,6 +52,7 @@ def test_the_reports_say_how_often_the_intervals_held(api, evaluation):
         assert f"90% prediction intervals of linear covered {coverage:.1%}" in report
 
 
+@pytest.mark.full
 def test_stored_models_are_compared_by_their_intervals_only_if_they_aim_at_one_coverage(api, evaluation):
     eighty = model("Ridge", "ridge") | {"prediction_interval": {"coverage": 0.8}}
     other = api.evaluate(amounts(), "y", models=[eighty], cv=ONCE)
@@ -88,6 +91,7 @@ def test_the_script_gives_the_intervals_of_the_final_forecast(api, download):
     np.testing.assert_allclose(both[["low_x", "high_x"]], both[["low_y", "high_y"]])
 
 
+@pytest.mark.full
 def test_the_command_line_gives_every_model_an_interval(embedded, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     amounts().to_csv("table.csv", index=False)
@@ -97,3 +101,5 @@ def test_the_command_line_gives_every_model_an_interval(embedded, tmp_path, monk
 
     assert "The 80% prediction intervals of DummyRegressor covered" in capsys.readouterr().out
     assert pd.read_csv("o.csv").low.notna().all()
+    assert main(["evaluate", "table.csv", "--save", "model.skops", *flags.split()]) == 2
+    assert "--script" in capsys.readouterr().err

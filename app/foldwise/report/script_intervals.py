@@ -59,17 +59,19 @@ def _of_final_fit(store: EvaluationStore, final: Final) -> dict[str, object]:
     return {
         "coverage": interval.coverage,
         "half_widths": dict(zip(calibration.steps, calibration.half_widths, strict=True)),
-        "log": calibration.log,
+        "transform": calibration.transform,
         "series": as_list(request.series),
-        "scales": _scales_by_name(store, log=calibration.log) if store.experiment.has_intervals_by_series else None,
+        "scales": _scales_by_name(store, transform=calibration.transform)
+        if store.experiment.has_intervals_by_series
+        else None,
     }
 
 
-def _scales_by_name(store: EvaluationStore, *, log: bool) -> dict[tuple[str, ...], float]:
+def _scales_by_name(store: EvaluationStore, *, transform: str) -> dict[tuple[str, ...], float]:
     """Give each series' scale over all rows, by its values as a data frame of the table would print them."""
     targets = store.experiment.targets
     assert targets.timeline is not None
-    scales = scales_of_series(targets, np.arange(targets.size), log)
+    scales = scales_of_series(targets, np.arange(targets.size), transform)
 
     _, first_rows = np.unique(targets.timeline.series, return_index=True)
     columns = store.table.frame(as_list(store.experiment.request.series)).take(targets.rows[first_rows])

@@ -31,13 +31,17 @@ def half_width(errors: Floats, weights: Floats, clusters: Ints, coverage: float)
     is_covered = errors <= quantile(coverage)
     covered = shares[is_covered].sum()
     deviations = np.bincount(clusters, weights=shares * (is_covered - covered))
-    variance = np.sum(deviations**2) * len(deviations) / max(len(deviations) - 1, 1)
+    cluster_count = len(deviations)
+    bessel_factor = cluster_count / max(cluster_count - 1, 1)
+    variance = bessel_factor * np.sum(deviations**2)
 
+    cluster_shares = np.bincount(clusters, weights=shares)
+    effective_clusters = 1 / np.sum(cluster_shares**2)
     effective_rows = 1 / np.sum(shares**2)
-    effective_clusters = 1 / np.sum(np.bincount(clusters, weights=shares) ** 2)
     count = effective_rows
     if variance > 1e-20:
-        count = np.clip(covered * (1 - covered) / variance, effective_clusters, effective_rows)
+        independent_rows = covered * (1 - covered) / variance
+        count = np.clip(independent_rows, effective_clusters, effective_rows)
     return quantile(coverage * (1 + 1 / count))
 
 
@@ -83,9 +87,11 @@ def series_scales(y: Floats, series: Ints, periods: Ints, series_count: int) -> 
     scales = np.full(series_count, np.inf)
     for season in (1, 4, 7, 12, 24):
         is_pair = series[season:] == series[:-season]
-        changes = np.abs(y[season:] - y[:-season])[is_pair]
-        sums = np.bincount(series[season:][is_pair], weights=changes, minlength=series_count)
-        counts = np.bincount(series[season:][is_pair], minlength=series_count)
+        series_of_pair = series[season:][is_pair]
+        changes = np.abs(y[season:] - y[:-season])
+        sums = np.bincount(series_of_pair, weights=changes[is_pair], minlength=series_count)
+        counts = np.bincount(series_of_pair, minlength=series_count)
+
         # A season counts once it has come round twice.
         is_known = (counts >= season) & (sums > 0)
         scales[is_known] = np.minimum(scales[is_known], sums[is_known] / counts[is_known])

@@ -1,6 +1,6 @@
 """Puts an interval round each prediction, from the model's errors on inner folds of the training rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,8 +17,16 @@ from foldwise.core.splitting.inner import InnerFolds
 from foldwise.core.tasks.outputs import Outputs
 from foldwise.core.tasks.targets import Targets
 
+Transform = Callable[[Floats], Floats]
 Members = Sequence[tuple[ModelSpec, float]]
 """The specs whose predictions are averaged, each with its weight. Unless it is an ensemble, a model has one."""
+
+# Each with its inverse. A model that is fitted on the target after one of these gets its intervals there too.
+TRANSFORMS: dict[str, tuple[Transform, Transform]] = {
+    "none": (np.asarray, np.asarray),
+    "log1p": (np.log1p, np.expm1),
+    "arcsinh": (np.arcsinh, np.sinh),
+}
 
 
 class NoInterval(ValueError):
@@ -33,8 +41,8 @@ class Calibration:
     """One for each of `steps`. With many series, it counts in each series' own scale."""
     steps: list[int]
     """The steps ahead, in order. Where steps do not matter, there is only step 0."""
-    log: bool
-    """Whether a half width is on the scale of log(1 + y), as the model's fit was."""
+    transform: str
+    """One of TRANSFORMS. A half width applies to the target after it."""
 
 
 class _InnerFold(NamedTuple):
@@ -57,7 +65,7 @@ def calibrate(split: Split, model: ModelToFit, members: Members) -> Calibration:
     rule = model.interval
     assert rule is not None and model.out_of_fold is not None
     targets = split.context.targets
-    log = all(spec.target == "log1p" for spec, _ in members)
+    transform = _shared_transform(members)
 
     try:
         if rule.steps:
@@ -70,7 +78,7 @@ def calibrate(split: Split, model: ModelToFit, members: Members) -> Calibration:
         raise NoInterval(too_few_errors(0, rule.coverage))
 
     rows = np.concatenate([fold.test for fold in folds])
-    errors = np.concatenate([_errors(targets, rule, fold, log) for fold in folds])
+    errors = np.concatenate([_errors(targets, rule, fold, transform) for fold in folds])
     steps = np.concatenate([_steps(targets, rule, fold.train, fold.test) for fold in folds])
     weights = np.ones(len(rows)) if targets.weight is None else targets.weight[rows]
     clusters = clusters_of(targets)[rows]
@@ -83,20 +91,19 @@ def calibrate(split: Split, model: ModelToFit, members: Members) -> Calibration:
     half_widths = half_width_by_step(
         errors[has_weight], weights[has_weight], clusters[has_weight], rule.coverage, steps[has_weight], wanted_steps
     )
-    return Calibration(half_widths.tolist(), wanted_steps.tolist(), log)
+    return Calibration(half_widths.tolist(), wanted_steps.tolist(), transform)
 
 
 def with_calibration(split: Split, rule: IntervalRule, calibration: Calibration, outputs: Outputs) -> Outputs:
     """Add the ends of each test row's interval, and the coverage that it is meant to have."""
     targets = split.context.targets
     places = np.searchsorted(calibration.steps, _steps(targets, rule, split.train, split.test))
-    scales = _scales(targets, rule, split.train, split.test, calibration.log)
+    scales = _scales(targets, rule, split.train, split.test, calibration.transform)
     half_widths = np.array(calibration.half_widths)[places] * scales
 
-    centre = _on_scale(outputs.prediction, calibration.log)
-    ends = np.array([centre - half_widths, centre + half_widths])
-    if calibration.log:
-        ends = np.expm1(ends)
+    forward, inverse = TRANSFORMS[calibration.transform]
+    centre = forward(outputs.prediction)
+    ends = inverse(np.array([centre - half_widths, centre + half_widths]))
     if not np.isfinite(ends).all():
         raise NoInterval("The model's errors on the inner folds are too large for a prediction interval.")
 
@@ -115,9 +122,11 @@ def steps_to_cover(targets: Targets, train: Ints, test: Ints, rule: IntervalRule
 def forecast_folds(targets: Targets, train: Ints, test: Ints, rule: IntervalRule) -> Iterator[tuple[Ints, Ints]]:
     """List the training and test rows of each inner forecast. They are as far apart as those of the real one."""
     steps = steps_to_cover(targets, train, test, rule)
+    first_step = max(steps[0], 1)
     periods = targets.period[train]
     for origin in forecast_origins(periods, steps[-1], rule.coverage):
-        is_ahead = (periods >= origin + max(steps[0], 1)) & (periods <= origin + steps[-1])
+        ahead = periods - origin
+        is_ahead = (ahead >= first_step) & (ahead <= steps[-1])
         if is_ahead.any():
             yield train[periods <= origin], train[is_ahead]
 
@@ -136,11 +145,12 @@ def too_few_errors(errors: int, coverage: float) -> str:
     )
 
 
-def scales_of_series(targets: Targets, train: Ints, log: bool) -> Floats:
+def scales_of_series(targets: Targets, train: Ints, transform: str) -> Floats:
     """Give each series the unit in which its errors are counted: its naive error in the training rows."""
     assert targets.timeline is not None
     series = targets.timeline.series
-    y = _on_scale(targets.y[train], log)
+    forward, _ = TRANSFORMS[transform]
+    y = forward(targets.y[train])
     return series_scales(y, series[train], targets.period[train], int(series.max()) + 1)
 
 
@@ -173,9 +183,10 @@ def _mean(members: Members, outputs: Sequence[Outputs]) -> Floats:
     return np.asarray(np.average(predictions, axis=0, weights=[weight for _, weight in members]))
 
 
-def _errors(targets: Targets, rule: IntervalRule, fold: _InnerFold, log: bool) -> Floats:
-    differences = _on_scale(targets.y[fold.test], log) - _on_scale(fold.prediction, log)
-    return np.asarray(np.abs(differences) / _scales(targets, rule, fold.train, fold.test, log))
+def _errors(targets: Targets, rule: IntervalRule, fold: _InnerFold, transform: str) -> Floats:
+    forward, _ = TRANSFORMS[transform]
+    differences = forward(targets.y[fold.test]) - forward(fold.prediction)
+    return np.asarray(np.abs(differences) / _scales(targets, rule, fold.train, fold.test, transform))
 
 
 def _steps(targets: Targets, rule: IntervalRule, train: Ints, test: Ints) -> Ints:
@@ -184,14 +195,16 @@ def _steps(targets: Targets, rule: IntervalRule, train: Ints, test: Ints) -> Int
     return targets.steps_ahead(train, test)
 
 
-def _scales(targets: Targets, rule: IntervalRule, train: Ints, test: Ints, log: bool) -> Floats:
+def _scales(targets: Targets, rule: IntervalRule, train: Ints, test: Ints, transform: str) -> Floats:
     """Give each test row the unit in which its error is counted."""
     if not rule.by_series:
         return np.ones(len(test))
     assert targets.timeline is not None
-    scales = scales_of_series(targets, train, log)
+    scales = scales_of_series(targets, train, transform)
     return np.asarray(scales[targets.timeline.series[test]])
 
 
-def _on_scale(values: Floats, log: bool) -> Floats:
-    return np.log1p(values) if log else values
+def _shared_transform(members: Members) -> str:
+    """Name the transform of the target that all members were fitted with, if they have the same one."""
+    first, *others = {spec.target for spec, _ in members}
+    return first if first in TRANSFORMS and not others else "none"
