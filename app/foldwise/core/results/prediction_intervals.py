@@ -10,6 +10,7 @@ from foldwise.core.data.finding_kinds import finding_kind
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.predictions import Predictions
 from foldwise.core.results.advice.changes import in_models
+from foldwise.core.results.segments.scores import MIN_ROWS
 from foldwise.core.scoring.interval_metrics import COVERAGE, WIDTH
 from foldwise.core.scoring.predicted_rows import PredictedRows
 from foldwise_client.digits import figure
@@ -71,12 +72,12 @@ def interval_findings(experiment: Experiment, model: ModelResult) -> Iterator[Fi
 
     coverage = model.scores[COVERAGE.name]
     if coverage.mean is not None and coverage.interval is not None and coverage.interval[1] < intervals.asked:
-        cause = "The test rows differ from the training rows"
+        cause = "The test rows may be unlike the training rows"
         if experiment.resampling.forward:
-            cause = "Its errors grow with time"
+            cause = "Its errors may be growing with time"
         yield coverage_too_low(
             f"The {_percent(intervals.asked)} prediction intervals of {model.name} covered only "
-            f"{_measured(coverage.mean)} of the test rows. {cause}, so its errors in training understate them.",
+            f"{_measured(coverage.mean)} of the test rows. {cause}.",
             remedy="Quote the measured coverage, and not the one that was asked for.",
             model=model.name,
             asked=intervals.asked,
@@ -92,6 +93,9 @@ def _uneven_coverage(experiment: Experiment, name: str, intervals: PredictionInt
         return
 
     worst = min(parts, key=lambda part: part.coverage)
+    if worst.rows < MIN_ROWS:
+        return
+
     allowed_misses = 1 - intervals.asked
     misses = 1 - worst.coverage
     independent_rows = min(worst.rows, experiment.targets.groups or worst.rows)
