@@ -18,7 +18,7 @@ from foldwise.core.scoring.catalog import METRICS
 from foldwise.core.tasks.outputs import Outputs
 from tests.support.predicted import predicted_rows
 
-TEST_SETS = 1000
+TEST_SETS = 3000
 ALPHA = 0.05
 ACCURACIES = (0.5, 0.9, 0.98)
 GAP = 0.03
