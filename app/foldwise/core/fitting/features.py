@@ -16,6 +16,7 @@ from foldwise.core.models.recoding import Recoding
 MILLISECONDS_PER_DAY = 86_400e3
 # Roughly what a Python string takes, besides its characters.
 BYTES_PER_STRING = 60
+BYTES_PER_CELL = 8
 
 
 @dataclass(frozen=True)
@@ -89,9 +90,13 @@ class Features:
         """What callers' encoders have made of `frame` so far."""
         return KnownEncodings(self.frame)
 
-    @cached_property
+    @property
     def bytes(self) -> int:
-        """Roughly how much memory the columns take."""
+        """Roughly how much memory the columns take, with what is kept of their encodings."""
+        return self._bytes_of_columns + BYTES_PER_CELL * self.known_encodings.kept_cells
+
+    @cached_property
+    def _bytes_of_columns(self) -> int:
         total = self.numbers.nbytes + self.categories.nbytes
         for documents in [*self.texts.values(), *self.level_names.values()]:
             total += sum(len(document) + BYTES_PER_STRING for document in documents)
