@@ -297,6 +297,19 @@ def test_the_future_of_a_feature_comes_from_rows_with_a_blank_target_and_is_neve
     assert evaluation.result.analyses.final_fit.forecast_steps is None
 
 
+@pytest.mark.parametrize(("members", "unknown"), [(["season", "lags"], None), (["season", "priced"], ["price"])])
+def test_an_ensemble_needs_the_future_only_of_its_own_members_columns(members, unknown):
+    table = shops().assign(price=np.random.default_rng(0).random(180))
+    models = [SEASONAL | {"name": "season"}, lag_model(name="lags", exclude=["price"]), lag_model(name="priced")]
+    models.append({"ensemble": {"of": members}})
+
+    evaluation = offline.evaluate(table, **SHOPS, models=models, analyses={"final_fit": {"model": "ensemble"}})
+
+    finding = codes(evaluation.result.findings).get("future_unknown")
+    assert (finding and finding.evidence["columns"]) == unknown
+    assert evaluation.result.analyses.final_fit.forecast_steps == (None if unknown else 7)
+
+
 def test_a_seasonal_forecast_that_wins_makes_the_final_forecast():
     table = shops()
     evaluation = offline.evaluate(table, **SHOPS, models=[SEASONAL], analyses={"final_fit": {}})

@@ -137,8 +137,10 @@ def _with_nulls(rows: Ints) -> pa.Array:
 
 def unknown_features(future: Future, experiment: Experiment, position: int) -> list[str]:
     """List the columns that a model uses and whose future is unknown. With any, its forecasts are withheld."""
-    specs = experiment.candidates.get(experiment.request.models[position].name)
-    return future.unknown(specs[0].features if specs else experiment.features)
+    model = experiment.request.models[position]
+    members = experiment.members_of(model).values() or [model]
+    used = {name for member in members for name in experiment.candidates[member.name][0].features}
+    return future.unknown([name for name in experiment.features if name in used])
 
 
 def no_forecast_message(model: str, unknown: list[str]) -> str:
