@@ -19,6 +19,7 @@ from tests.support.series import lag_model, plain_forecasts, shops
 
 SHOPS = {"time": "day", "series": "shop", "cv": {"horizon": 7, "folds": 2}}
 SEASONAL = model("SeasonalNaive", season_length=7)
+INTERVAL = {"prediction_interval": {"coverage": 0.9}}
 SCALED_RIDGE = {
     "class": "Pipeline",
     "params": {"steps": [["scale", {"class": "StandardScaler"}], ["ridge", {"class": "Ridge"}]]},
@@ -160,6 +161,9 @@ def test_a_series_shorter_than_its_lags_is_named_and_its_latest_value_stands_in(
         ({"series": None, "exclude": ["shop"]}, "several_series", "Rows 0 and 60 both have"),
         ({"models": [lag_model(steps=[50])]}, "history_too_short", "46 periods"),
         ({"models": [lag_model("Ridge", [14], tune={"grid": {"alpha": [1]}})]}, "history_too_short", "inner fold"),
+        ({"models": [lag_model(steps=[40]) | INTERVAL]}, "history_too_short", "prediction interval"),
+        ({"models": [lag_model(steps=[7]) | INTERVAL], "cv": {"folds": 2}}, "history_too_short", "prediction interval"),
+        ({"models": [SEASONAL, lag_model(steps=[40]), {"ensemble": {}} | INTERVAL]}, "history_too_short", "ensemble"),
         ({"models": [lag_model(steps=[])]}, "missing_field", "no lag"),
         ({"models": [lag_model("SeasonalNaive")]}, "not_applicable", "repeats past values"),
         ({"cv": {"scheme": "purged_kfold"}}, "scheme_leaks", "purged_kfold"),

@@ -5,10 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from foldwise.core.data.arrays import Ints
+from foldwise.core.data.request import ResolvedModel
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.fitting.conformal import errors_needed
 from foldwise.core.fitting.models import IntervalRule
 from foldwise.core.fitting.prediction_intervals import forecast_folds, too_few_errors
+from foldwise.core.models.lags import LagSpec
+from foldwise.core.planning.resolve.series import require_history
 from foldwise.core.scoring.catalog import METRICS
 from foldwise.core.scoring.interval_metrics import INTERVAL_METRICS
 from foldwise.core.scoring.metric import Metric
@@ -80,30 +84,52 @@ def require_comparable(metric: Metric, models: Sequence[Model], *, field: str) -
 
 
 def check_intervals(experiment: Experiment) -> None:
-    """Refuse a coverage that the smallest training set has too few rows to show. No finite interval would have it."""
+    """Refuse an interval for which the smallest training set has too few rows, or too little history for the lags."""
     smallest_split = int(experiment.plan.train_sizes.argmin())
     for position, model in enumerate(experiment.request.models):
         rule = experiment.interval_rule(model)
         if rule is None:
             continue
-        errors = _count_errors(experiment, smallest_split, rule)
+        field = f"models.{position}.prediction_interval"
+        inner_folds = _inner_folds(experiment, smallest_split, rule)
+        errors = _count_errors(experiment, inner_folds)
         if errors < errors_needed(rule.coverage):
-            field = f"models.{position}.prediction_interval"
             message = too_few_errors(errors, rule.coverage)
             raise Invalid("too_few_rows", message, remedy=_remedy(errors, field), field=field)
 
+        for lags in _lags_to_refit(experiment, model, rule):
+            for train, _ in inner_folds:
+                place = f"An inner fold for the prediction interval of {model.name}"
+                require_history(experiment.targets, train, lags, place=place, field=field)
 
-def _count_errors(experiment: Experiment, split: int, rule: IntervalRule) -> int:
-    """Count the inner predictions of rows with any weight, from which one split's intervals would be made."""
+
+def _inner_folds(experiment: Experiment, split: int, rule: IntervalRule) -> list[tuple[Ints, Ints]]:
+    """List the training and test rows of the inner fits, from whose errors one split's intervals would be made."""
     targets = experiment.targets
     train, test = experiment.plan.split(split)
-    has_weight = np.ones(targets.size, dtype=bool) if targets.weight is None else targets.weight > 0
-
     if rule.steps:
-        return sum(int(has_weight[rows].sum()) for _, rows in forecast_folds(targets, train, test, rule))
+        return list(forecast_folds(targets, train, test, rule))
+
     inner_plan = inner_plan_of(targets, experiment.request.cv, experiment.out_of_fold_plan, experiment.plan, split)
-    predicted, _ = inner_plan.tested()
-    return int(has_weight[train[predicted]].sum())
+    inner_splits = map(inner_plan.split, range(inner_plan.size))
+    return [(train[inner_train], train[inner_test]) for inner_train, inner_test in inner_splits]
+
+
+def _count_errors(experiment: Experiment, inner_folds: Sequence[tuple[Ints, Ints]]) -> int:
+    """Count the inner predictions of rows with any weight."""
+    targets = experiment.targets
+    has_weight = np.ones(targets.size, dtype=bool) if targets.weight is None else targets.weight > 0
+    return sum(int(has_weight[test].sum()) for _, test in inner_folds)
+
+
+def _lags_to_refit(experiment: Experiment, model: ResolvedModel, rule: IntervalRule) -> list[LagSpec]:
+    """List the lags that every inner fold of a model's interval must have the history for."""
+    if model.ensemble and not rule.steps:
+        # The same folds choose its weights, and a member that they cannot fit gets none.
+        return []
+    members = experiment.members_of(model).values() or [model]
+    all_lags = [LagSpec.of(member.lags) for member in members]
+    return [lags for lags in all_lags if lags is not None]
 
 
 def _remedy(errors: int, field: str) -> str:

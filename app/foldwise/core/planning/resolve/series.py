@@ -131,7 +131,7 @@ def _check_lags(experiment: Experiment, name: str, lags: LagSpec, field: str) ->
 
     for index in range(plan.size):
         train, _ = plan.split(index)
-        _require_history(experiment.targets, train, lags, place=f"Fold {index}", field=field)
+        require_history(experiment.targets, train, lags, place=f"Fold {index}", field=field)
 
     inner_folds = InnerFolds.of(model)
     # `check_shared_folds` refuses shared ones.
@@ -144,10 +144,10 @@ def _check_lags(experiment: Experiment, name: str, lags: LagSpec, field: str) ->
         return
     train, _ = plan.split(0)
     inner_train, _ = inner_plan.split(0)
-    _require_history(experiment.targets, train[inner_train], lags, place="The first inner fold of tuning", field=field)
+    require_history(experiment.targets, train[inner_train], lags, place="The first inner fold of tuning", field=field)
 
 
-def _require_history(targets: Targets, train: Ints, lags: LagSpec, *, place: str, field: str) -> None:
+def require_history(targets: Targets, train: Ints, lags: LagSpec, *, place: str, field: str) -> None:
     assert targets.timeline is not None
     history = targets.timeline.take(train).longest_span()
     if history > lags.longest:
