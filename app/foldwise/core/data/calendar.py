@@ -25,10 +25,14 @@ class Calendar:
     def offset_of(frequency: str) -> Any:
         """Read a frequency. The names from before pandas 3, such as "M" and "H", are understood too."""
         renamed = {"M": "ME", "Q": "QE", "Y": "YE", "A": "YE", "AS": "YS", "H": "h", "T": "min", "S": "s"}
-        name = re.sub(r"[A-Z]+", lambda letters: renamed.get(letters[0], letters[0]), frequency, count=1)
+        name = frequency
+        unit = re.search(r"[A-Z]+", frequency)
+        if unit and unit[0] in renamed:
+            name = frequency.replace(unit[0], renamed[unit[0]], 1)
         return pd.tseries.frequencies.to_offset(name)
 
     def _aligned(self, offset: Any) -> Any:
+        """Move a week, month, quarter or year so that it starts where the timestamps do."""
         offsets = pd.offsets
         if isinstance(offset, offsets.Week):
             return offsets.Week(offset.n, weekday=self.timestamps.min().weekday())
@@ -50,6 +54,8 @@ class Calendar:
 
     def after(self, timestamp: Any, count: int) -> Any:
         """Give the timestamps of the periods that follow one."""
-        own_start = pd.date_range(self.start, timestamp + self.slack, freq=self.offset)[-1]
-        starts = pd.date_range(own_start, periods=count + 1, freq=self.offset)
-        return starts[1:] + (timestamp - own_start)
+        starts_so_far = pd.date_range(self.start, timestamp + self.slack, freq=self.offset)
+        current_start = starts_so_far[-1]
+        later_starts = pd.date_range(current_start, periods=count + 1, freq=self.offset)[1:]
+        time_into_period = timestamp - current_start
+        return later_starts + time_into_period

@@ -31,10 +31,12 @@ def days_of(values: Values) -> Floats | None:
         return None
     first_days = [PERIOD_FORMATS[format_name].first_day(level) for level in values.levels]
     # A missing value's code is -1, which picks the NaN.
-    return np.array([*first_days, np.nan])[values.data]
+    day_of_code = np.array([*first_days, np.nan])
+    return day_of_code[values.data]
 
 
 def as_timestamps(days: Floats) -> Any:
+    """Turn days since 1970 into pandas timestamps."""
     milliseconds = np.round(days * MILLISECONDS_PER_DAY).astype("int64")
     return pd.DatetimeIndex(milliseconds.astype("datetime64[ms]"))
 
@@ -49,16 +51,19 @@ def calendar_periods(days: Floats, frequency: str) -> Ints:
         raise _unsuited(f"The table spans over {MOST_PERIODS:,} periods of {quoted(frequency)}.", days)
     periods: Ints = calendar.periods()
     distances = np.diff(periods)
-    if not distances.all():
-        first = int(distances.argmin())
-        pair = [Values("datetime", days).spell(day) for day in days[first : first + 2]]
-        raise _unsuited(f"{pair[0]} and {pair[1]} fall in one period of {quoted(frequency)}.", days)
+    if (distances == 0).any():
+        place = int(distances.argmin())
+        dates = Values("datetime", days)
+        earlier = dates.spell(days[place])
+        later = dates.spell(days[place + 1])
+        raise _unsuited(f"{earlier} and {later} fall in one period of {quoted(frequency)}.", days)
     if distances.size and distances.min() > 1:
         raise _unsuited(f"No two timestamps are in neighbouring periods of {quoted(frequency)}.", days)
     return periods
 
 
 def _calendar(frequency: str, timestamps: Any) -> Calendar:
+    """Make the calendar of a caller's frequency, or refuse the frequency."""
     try:
         with warnings.catch_warnings(action="ignore"):
             calendar = Calendar(frequency, timestamps)
@@ -71,6 +76,7 @@ def _calendar(frequency: str, timestamps: Any) -> Calendar:
 
 
 def _unsuited(message: str, days: Floats) -> Invalid:
+    """Make the refusal of a frequency. Its remedy names the one that the days seem to have."""
     spacing = spacing_of(days)
     remedy = "Leave out `frequency`, and distinct timestamps are counted."
     if spacing is not None:
@@ -120,6 +126,7 @@ def even_frequency(days: Floats) -> str | None:
 
 
 def _frequency_of_distance(days: float) -> str | None:
+    """Name the frequency whose periods are about this many days long."""
     whole_days = round(days)
     if whole_days in (7, 14):
         return "W" if whole_days == 7 else "2W"
@@ -147,4 +154,5 @@ def usual_season(frequency: str, days: Floats) -> int | None:
     if period_days < 1:
         per_day = 1 / period_days
         return round(per_day) if np.isclose(per_day, round(per_day)) else None
-    return SEASONS.get(_frequency_of_distance(period_days) or "")
+    usual_name = _frequency_of_distance(period_days)
+    return None if usual_name is None else SEASONS.get(usual_name)

@@ -1,5 +1,6 @@
 """Continues a time column into the future, in the form in which the table writes it."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,7 @@ from foldwise.core.data.table import Values
 def later_times(values: Values, last_row: int, count: int, frequency: str | None) -> pa.Array | None:
     """Give the times of the periods after one row's. None means that there is no frequency and no even spacing."""
     if values.type == "number":
-        distances = np.diff(np.unique(values.data[~values.missing]))
-        if not np.allclose(distances, distances[0]):
-            return None
-        return pa.array(values.data[last_row] + distances[0] * np.arange(1, count + 1))
+        return _later_numbers(values, last_row, count)
 
     days = days_of(values)
     if days is None:
@@ -28,12 +26,25 @@ def later_times(values: Values, last_row: int, count: int, frequency: str | None
         return None
 
     [last] = as_timestamps(days[[last_row]])
-    timestamps = Calendar(frequency, as_timestamps(distinct_days)).after(last, count)
+    calendar = Calendar(frequency, as_timestamps(distinct_days))
+    timestamps = calendar.after(last, count)
     if values.type == "datetime":
         return pa.array(timestamps.as_unit("us"))
+
     format_name = str(period_format_of(values.levels))
     example = values.spell(values.data[last_row])
     return pa.array([_written_like(example, format_name, timestamp) for timestamp in timestamps])
+
+
+def _later_numbers(values: Values, last_row: int, count: int) -> pa.Array | None:
+    """Count on from one row's number, or give None if the column's numbers are not evenly spaced."""
+    distinct_numbers = np.unique(values.data[~values.missing])
+    distances = np.diff(distinct_numbers)
+    spacing = distances[0]
+    if not np.allclose(distances, spacing):
+        return None
+    steps = np.arange(1, count + 1)
+    return pa.array(values.data[last_row] + spacing * steps)
 
 
 def _written_like(example: str, format_name: str, first_day: Any) -> str:
@@ -46,12 +57,21 @@ def _written_like(example: str, format_name: str, first_day: Any) -> str:
     elif format_name == "numbered_month":
         number = first_day.month
     else:
-        return str(first_day.strftime(PERIOD_FORMATS[format_name].strptime))
+        date_format = PERIOD_FORMATS[format_name].strptime
+        return str(first_day.strftime(date_format))
 
-    match = next(filter(None, (pattern.fullmatch(example) for pattern in NUMBERED_PERIODS)))
-    new_parts = {"year": str(year), "number": str(number).zfill(len(match["number"]))}
+    match = _year_and_number_in(example)
+    digits = len(match["number"])
+    new_parts = {"year": str(year), "number": str(number).zfill(digits)}
     written = example
     # From the right, so that a part of another length does not move the other.
     for part in sorted(new_parts, key=match.start, reverse=True):
-        written = written[: match.start(part)] + new_parts[part] + written[match.end(part) :]
+        start, end = match.span(part)
+        written = written[:start] + new_parts[part] + written[end:]
     return written
+
+
+def _year_and_number_in(period: str) -> re.Match[str]:
+    """Find the year and the number in a period such as "2024Q3"."""
+    matches = (pattern.fullmatch(period) for pattern in NUMBERED_PERIODS)
+    return next(match for match in matches if match)

@@ -10,10 +10,12 @@ class StepCurve(NamedTuple):
 
     times: Any
     values: Any
-    """One more than `times`. The first holds before the first time."""
+    """Holds one entry more than `times`. The first is the value before the first time."""
 
     def at(self, times: Any) -> Any:
-        return self.values[np.searchsorted(self.times, times, side="right")]
+        """Read the curve at these times."""
+        steps_taken = np.searchsorted(self.times, times, side="right")
+        return self.values[steps_taken]
 
 
 def kaplan_meier(duration: Any, event: Any, weight: Any = None) -> StepCurve:
@@ -34,11 +36,17 @@ def _counts_by_time(duration: Any, event: Any, weight: Any) -> tuple[Any, Any, A
     times, time_of_row = np.unique(duration, return_inverse=True)
     events = np.bincount(time_of_row, weights=weight * event)
     censored = np.bincount(time_of_row, weights=weight * ~event)
-    at_risk = np.cumsum((events + censored)[::-1])[::-1]
+
+    # A row is at risk until it leaves, so those at risk are summed from the last time back.
+    leaving = events + censored
+    at_risk = np.cumsum(leaving[::-1])[::-1]
     return times, events, censored, at_risk
 
 
 def _product_limit(times: Any, leaving: Any, at_risk: Any) -> StepCurve:
+    """Make the curve that starts at 1, and at each time keeps the share of those at risk who do not leave."""
     is_step = leaving > 0
-    share_staying = np.maximum(1 - leaving[is_step] / at_risk[is_step], 0)
-    return StepCurve(times[is_step], np.cumprod(np.append(1, share_staying)))
+    share_leaving = leaving[is_step] / at_risk[is_step]
+    share_staying = np.maximum(1 - share_leaving, 0)
+    remaining = np.cumprod(np.append(1, share_staying))
+    return StepCurve(times[is_step], remaining)

@@ -31,18 +31,20 @@ class Timeline:
     @property
     def keys(self) -> Ints:
         """Give each row a number that sorts by series, and then by period."""
-        return np.asarray(self.series * (self.period.max() + 1) + self.period)
+        period_count = self.period.max() + 1
+        return np.asarray(self.series * period_count + self.period)
 
     def spans(self) -> Ints:
         """Count the periods from the first row of each series to its last. A series with no row gets 0."""
-        count = self.series.max() + 1
-        first = np.full(count, self.period.max() + 1)
-        last = np.full(count, -1)
+        series_count = self.series.max() + 1
+        first = np.full(series_count, self.period.max() + 1)
+        last = np.full(series_count, -1)
         np.minimum.at(first, self.series, self.period)
         np.maximum.at(last, self.series, self.period)
         return np.asarray(np.maximum(last - first + 1, 0))
 
     def longest_span(self) -> int:
+        """Count the periods of the longest series."""
         return int(self.spans().max())
 
     def repeated_pair(self) -> Ints | None:
@@ -91,7 +93,8 @@ def periods_of(table: Table, request: EvaluationRequest) -> Ints:
             message = "`frequency` needs `time` to be one column of dates, or of months, quarters or weeks."
             remedy = "Leave out `frequency`. A row with a blank target can hold the place of a missing period."
             raise Invalid("not_applicable", message, remedy=remedy, field="frequency")
-        periods[dated_rows] = calendar_periods(days, request.frequency)[ranks]
+        period_of_rank = calendar_periods(days, request.frequency)
+        periods[dated_rows] = period_of_rank[ranks]
     return periods
 
 
@@ -100,5 +103,9 @@ def distinct_days(table: Table, request: EvaluationRequest) -> Floats | None:
     from foldwise.core.data.frequencies import days_of
 
     names = as_list(request.time)
-    days = days_of(table.values(names[0])) if len(names) == 1 else None
-    return None if days is None else np.unique(days[~np.isnan(days)])
+    if len(names) != 1:
+        return None
+    days = days_of(table.values(names[0]))
+    if days is None:
+        return None
+    return np.unique(days[~np.isnan(days)])

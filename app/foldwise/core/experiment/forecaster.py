@@ -46,8 +46,11 @@ def forecaster_to_ship(
 
 
 def _member(table: Table, experiment: Experiment, chosen: FinalMember) -> ForecasterMember:
+    """Describe one chosen model as the script needs it, with its lags as ordinary columns."""
     request = experiment.request
-    spec = experiment.candidates[request.models[chosen.position].name][chosen.choice].with_params(**chosen.rounds)
+    name = request.models[chosen.position].name
+    candidate = experiment.candidates[name][chosen.choice]
+    spec = candidate.with_params(**chosen.rounds)
     if spec.estimator.adapter.takes_time:
         return ForecasterMember(chosen.weight, spec, tree=None)
 

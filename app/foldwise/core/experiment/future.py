@@ -58,8 +58,9 @@ class Future(Table):
         last_values = cells.take(self._last_rows[self.timeline.series])
         if name in as_list(self._request.time):
             return pc.coalesce(self._times(name), last_values)
-        own_values = cells.take(_with_nulls(self._own_rows))
-        return pc.if_else(pa.array(self._own_rows != NO_ROW), own_values, last_values)
+        is_given = pa.array(self._given_rows != NO_ROW)
+        given_values = cells.take(_with_nulls(self._given_rows))
+        return pc.if_else(is_given, given_values, last_values)
 
     def unknown(self, names: Sequence[str]) -> list[str]:
         """List those of these columns whose future is not wholly known."""
@@ -70,7 +71,8 @@ class Future(Table):
         labels: dict[str, Array | pa.Array] = {}
         last_rows = self._last_rows[self.timeline.series]
         for name in as_list(self._request.series):
-            labels[name] = self._table.typed_cells([name]).column(0).take(last_rows).combine_chunks()
+            column = self._table.typed_cells([name]).column(0)
+            labels[name] = column.take(last_rows).combine_chunks()
         for name in as_list(self._request.time):
             labels[name] = self._times(name)
         return labels
@@ -78,48 +80,57 @@ class Future(Table):
     def _is_known(self, name: str) -> bool:
         if name in as_list(self._request.time):
             return not self._times(name).null_count
-        if (self._own_rows != NO_ROW).all():
-            return True
+        is_all_given = (self._given_rows != NO_ROW).all()
+        return bool(is_all_given) or self._is_constant_in_each_series(name)
+
+    def _is_constant_in_each_series(self, name: str) -> bool:
         values = self._table.values(name).data
-        last_of_own_series = values[self._last_rows[self._known.series]]
-        return np.array_equal(values[self._targets.rows], last_of_own_series, equal_nan=True)
+        last_row_of_series = self._last_rows[self._known.series]
+        return np.array_equal(values[self._targets.rows], values[last_row_of_series], equal_nan=True)
 
     @cached_property
     def _last_rows(self) -> Ints:
         """For each series, its latest row of the table that has a target."""
         order = np.argsort(self._known.keys)
-        last_places = np.searchsorted(self._known.series[order], np.arange(self._series_count), side="right") - 1
-        return np.asarray(self._targets.rows[order[last_places]])
+        sorted_series = self._known.series[order]
+        sorted_rows = self._targets.rows[order]
+        series_ends = np.searchsorted(sorted_series, np.arange(self._series_count), side="right")
+        return np.asarray(sorted_rows[series_ends - 1])
 
     @cached_property
-    def _step_of_table_rows(self) -> Ints:
-        return periods_of(self._table, self._request) - self._origin
+    def _later_rows(self) -> tuple[Ints, Ints]:
+        """The rows of the table whose time is one of the future steps, and the step of each."""
+        step = periods_of(self._table, self._request) - self._origin
+        rows = np.flatnonzero((step >= 1) & (step <= self._steps))
+        return rows, step[rows]
 
     @cached_property
-    def _own_rows(self) -> Ints:
+    def _given_rows(self) -> Ints:
         """For each future row, the row of the table that has its series and time, or NO_ROW."""
-        step = self._step_of_table_rows
-        later_rows = np.flatnonzero((step >= 1) & (step <= self._steps))
-        own_rows = np.full(self.rows, NO_ROW)
+        later_rows, steps = self._later_rows
         if not later_rows.size:
-            return own_rows
+            return np.full(self.rows, NO_ROW)
 
         columns = [self._table.values(name).data for name in as_list(self._request.series)]
-        series_of = {tuple(column[row] for column in columns): series for series, row in enumerate(self._last_rows)}
-        for row in later_rows:
-            series = series_of.get(tuple(column[row] for column in columns))
+
+        def series_cells(row: int) -> tuple[object, ...]:
+            return tuple(column[row] for column in columns)
+
+        series_of_cells = {series_cells(row): series for series, row in enumerate(self._last_rows)}
+        given_rows = np.full((self._series_count, self._steps), NO_ROW)
+        for row, step in zip(later_rows, steps, strict=True):
+            series = series_of_cells.get(series_cells(row))
             if series is not None:
-                own_rows[series * self._steps + step[row] - 1] = row
-        return own_rows
+                given_rows[series, step - 1] = row
+        return given_rows.ravel()
 
     def _times(self, name: str) -> pa.Array:
         """Give a time column, with nulls where nothing says what time a step will be."""
         from foldwise.core.data.later_times import later_times
 
-        step = self._step_of_table_rows
-        later_rows = np.flatnonzero((step >= 1) & (step <= self._steps))
+        later_rows, steps = self._later_rows
         row_of_step = np.full(self._steps, NO_ROW)
-        row_of_step[step[later_rows] - 1] = later_rows
+        row_of_step[steps - 1] = later_rows
         times = self._table.cells(name).take(_with_nulls(row_of_step))
 
         if times.null_count and len(as_list(self._request.time)) == 1:
@@ -173,7 +184,9 @@ def check_rows_to_forecast(experiment: Experiment, table: Table, test_table: Tab
     if not experiment.uses_past_targets:
         return
     known_rows = experiment.targets.size
-    early_rows = np.flatnonzero(timeline.period[known_rows:] <= timeline.period[:known_rows].max())
+    last_known_period = timeline.period[:known_rows].max()
+    test_periods = timeline.period[known_rows:]
+    early_rows = np.flatnonzero(test_periods <= last_known_period)
     if early_rows.size:
         message = f"Row {early_rows[0]} is no later than the training table's last target ({early_rows.size} in all)."
         raise Invalid("not_applicable", message, remedy="Keep only the later rows.", field=FIELD)

@@ -36,7 +36,11 @@ def forecast(split: Split, spec: ModelSpec) -> Outputs:
     model = fit(lagged.split, lagged.spec)
     inputs = _Inputs(lagged)
 
-    forecasts = lagged.table.forecast(lambda rows, lags: model.predict(inputs.of(rows, lags)))
+    def predict(rows: Ints, lags: Floats) -> Any:
+        return model.predict(inputs.of(rows, lags))
+
+    # The test rows come first, and then the rows on the way to them.
+    forecasts = lagged.table.forecast(predict)
     return Outputs(forecasts[: len(split.test)])
 
 
@@ -47,7 +51,8 @@ def with_lags(split: Split, spec: ModelSpec) -> LaggedSplit:
     assert lags is not None and context.targets.timeline is not None
 
     to_forecast = np.concatenate([split.test, _rows_on_the_way(split)])
-    timeline = context.targets.timeline.take(np.concatenate([split.train, to_forecast]))
+    all_rows = np.concatenate([split.train, to_forecast])
+    timeline = context.targets.timeline.take(all_rows)
     table = LagTable(lags.steps, lags.means, timeline.series, timeline.period, known=split.y)
 
     with_full_past = np.flatnonzero(table.has_full_past[: len(split.train)])
@@ -57,7 +62,8 @@ def with_lags(split: Split, spec: ModelSpec) -> LaggedSplit:
     training_lags = table.features(with_full_past)
 
     # The rows to forecast get stand-ins, which any step can transform.
-    columns = np.tile(training_lags[0], (len(context.features.numbers), 1))
+    row_count = len(context.features.numbers)
+    columns = np.tile(training_lags[0], (row_count, 1))
     columns[train] = training_lags
     features = _with_columns(context.features, spec, lags.names, columns)
     plain_spec = replace(spec, features=(*spec.features, *lags.names), recodings=(), lags=None)
@@ -77,8 +83,10 @@ def _rows_on_the_way(split: Split) -> Ints:
     """Find the rows between the training rows and the test rows, such as those of a gap. They are forecast too."""
     timeline = split.context.targets.timeline
     assert timeline is not None
-    is_after_training = timeline.period > timeline.period[split.train].max()
-    is_on_the_way = is_after_training & (timeline.period < timeline.period[split.test].max())
+    period = timeline.period
+    is_after_training = period > period[split.train].max()
+    is_before_last_test = period < period[split.test].max()
+    is_on_the_way = is_after_training & is_before_last_test
     is_on_the_way[split.test] = False
     return np.flatnonzero(is_on_the_way)
 
@@ -86,9 +94,9 @@ def _rows_on_the_way(split: Split) -> Ints:
 def _with_columns(features: Features, spec: ModelSpec, names: tuple[str, ...], columns: Floats) -> Features:
     """Add number columns to those that a spec uses: last in a pipeline's frame, and otherwise first."""
     if not spec.takes_frame:
-        own = features.only(spec.features, spec.recodings)
-        numbers = np.column_stack([columns, own.numbers])
-        return replace(own, number_names=(*names, *own.number_names), numbers=numbers, _subsets={})
+        used = features.only(spec.features, spec.recodings)
+        numbers = np.column_stack([columns, used.numbers])
+        return replace(used, number_names=(*names, *used.number_names), numbers=numbers, _subsets={})
 
     import pandas as pd
 
@@ -97,13 +105,18 @@ def _with_columns(features: Features, spec: ModelSpec, names: tuple[str, ...], c
         # No pipeline uses a column of the table.
         return replace(features, frame=pd.DataFrame(columns, columns=list(names)), test_frame=None, _subsets={})
 
-    first_rows = columns[: len(frame)]
-    frame = frame.assign(**dict(zip(names, first_rows.T, strict=True)))
+    # The rows of a test table come after those of the training table.
+    frame = _frame_with(frame, names, columns[: len(frame)])
     test_frame = features.test_frame
     if test_frame is not None:
-        last_rows = columns[len(frame) :]
-        test_frame = test_frame.assign(**dict(zip(names, last_rows.T, strict=True)))
+        test_frame = _frame_with(test_frame, names, columns[len(frame) :])
     return replace(features, frame=frame, test_frame=test_frame, _subsets={})
+
+
+def _frame_with(frame: Any, names: tuple[str, ...], columns: Floats) -> Any:
+    """Copy a data frame, with these columns added."""
+    by_name = dict(zip(names, columns.T, strict=True))
+    return frame.assign(**by_name)
 
 
 def _only_scales_lags(spec: ModelSpec) -> bool:
@@ -126,11 +139,13 @@ class _Inputs:
             self.scaler = _fitted_scaler(lagged)
             self.steps: tuple[Any, ...] = ()
         else:
-            self.rows = lagged.split.prepared(replace(spec, transformers=())).test
+            without_steps = replace(spec, transformers=())
+            self.rows = lagged.split.prepared(without_steps).test
             self.scaler = None
             self.steps = prepared.steps
 
     def of(self, rows: Ints, lags: Floats) -> Any:
+        """Put the lags in place of these rows' stand-ins, and run the steps that are left."""
         if self.scaler is not None:
             lags = self.scaler.transform(lags)
 
@@ -148,9 +163,11 @@ class _Inputs:
 
 
 def _fitted_scaler(lagged: LaggedSplit) -> Any:
+    """Fit the scaler of default preprocessing on the training lags alone. Give None if nothing is scaled."""
     options = lagged.spec.default_preprocessing
     assert options is not None
     scaler = OPTIONS["scale"][options.scale]
     if not isinstance(scaler, Node):
         return None
-    return build(scaler, lagged.split.training(lagged.spec)).fit(lagged.training_lags)
+    training = lagged.split.training(lagged.spec)
+    return build(scaler, training).fit(lagged.training_lags)

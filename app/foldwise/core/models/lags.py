@@ -47,16 +47,21 @@ class LagTable:
         self.known_rows = len(known)
         self.overall_mean = np.mean(known)
 
-        # Rows are kept sorted by a key, which rises by one with each period. No lag can reach another series' keys.
+        # A row's key rises by one with each period. Series are so far apart that no lag can reach another's keys.
         longest = max(*steps, *means, 1)
-        self.key = series * (period.max() + longest + 1) + period
+        keys_per_series = period.max() + longest + 1
+        self.key = series * keys_per_series + period
+
+        # The target's values are kept in the order of the keys. A row's place is its position in that order.
         order = np.argsort(self.key)
         self.place = np.empty(len(order), dtype=int)
         self.place[order] = np.arange(len(order))
         self.sorted_keys = self.key[order]
         self.values = np.zeros(len(order))
-        self.values[self.place[: self.known_rows]] = known
+        known_places = self.place[: self.known_rows]
+        self.values[known_places] = known
 
+        # For each row: the place at which its series begins, and how many periods ago that was.
         self.first_place = np.searchsorted(series[order], series)
         age = self.key - self.sorted_keys[self.first_place]
         self.has_full_past = age >= longest
@@ -72,24 +77,27 @@ class LagTable:
         return np.column_stack(columns)
 
     def _lag(self, rows: Any, step: int, fallback: Any) -> Any:
+        """Give each row the value `step` periods back, or else the latest one that is a whole number of steps back."""
         lag = fallback.copy()
         pending = np.arange(len(rows))
-        wanted = self.key[rows] - step
+        wanted_key = self.key[rows] - step
         while pending.size:
-            place = np.searchsorted(self.sorted_keys, wanted, side="right") - 1
+            # This is the place of the wanted key, or else of the last key before it.
+            place = np.searchsorted(self.sorted_keys, wanted_key, side="right") - 1
             in_series = place >= self.first_place[rows[pending]]
-            distance = wanted - self.sorted_keys[place]
-            is_there = in_series & (distance == 0)
-            lag[pending[is_there]] = self.values[place[is_there]]
+            distance = wanted_key - self.sorted_keys[place]
+            is_found = in_series & (distance == 0)
+            lag[pending[is_found]] = self.values[place[is_found]]
 
             # The others go back by whole steps, far enough to cross the hole that they met.
-            in_hole = in_series & ~is_there
+            in_hole = in_series & ~is_found
             jumps = np.ceil(distance[in_hole] / step).astype(int)
-            wanted = wanted[in_hole] - jumps * step
+            wanted_key = wanted_key[in_hole] - jumps * step
             pending = pending[in_hole]
         return lag
 
     def _mean(self, rows: Any, window: int, fallback: Any) -> Any:
+        """Give each row the mean of the values in the `window` periods before it."""
         stop = self.place[rows]
         start = np.searchsorted(self.sorted_keys, self.key[rows] - window)
         count = stop - start
@@ -112,9 +120,10 @@ class LagTable:
 
         forecasts = np.empty(len(periods))
         for rows in np.split(by_period, period_starts):
-            own_rows = self.known_rows + rows
-            forecasts[rows] = np.ravel(predict(rows, self.features(own_rows)))
+            table_rows = self.known_rows + rows
+            features = self.features(table_rows)
+            forecasts[rows] = np.ravel(predict(rows, features))
             if not np.isfinite(forecasts[rows]).all():
                 raise ValueError("The forecasts grew without bound, or hold NaN, as they were fed back as lags.")
-            self.values[self.place[own_rows]] = forecasts[rows]
+            self.values[self.place[table_rows]] = forecasts[rows]
         return forecasts

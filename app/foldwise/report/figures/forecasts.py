@@ -28,6 +28,7 @@ class ForecastFigures:
 
 
 def draw_forecasts(data: ReportData) -> ForecastFigures | None:
+    """Draw a picture for each panel of the forecast sample, or give None if the evaluation has no such sample."""
     sample = data.prediction_sample.forecast if data.prediction_sample else None
     if sample is None:
         return None
@@ -39,22 +40,34 @@ def draw_forecasts(data: ReportData) -> ForecastFigures | None:
         legend[sample.future_model] = data.colours[sample.future_model]
 
     pictures = [(panel.title, _draw_panel(data, sample, panel, colours)) for panel in sample.panels]
-    lines = [line for name in list(colours)[:1] for line in sample.panels[-1].forecasts[name]]
     return ForecastFigures(
         pictures=pictures,
         legend=legend,
-        folds=sum(origin >= min(sample.times) for origin in sample.origins) or 1,
+        folds=max(len(_shown_origins(sample)), 1),
         future_model=sample.future_model,
-        has_intervals=any(line.low for line in lines),
+        has_intervals=_leader_has_intervals(sample, colours),
     )
+
+
+def _shown_origins(sample: ForecastSample) -> list[int]:
+    first_period = min(sample.times)
+    return [origin for origin in sample.origins if origin >= first_period]
+
+
+def _leader_has_intervals(sample: ForecastSample, colours: Legend) -> bool:
+    """Look in the last panel, since the first may be a total, which has no intervals."""
+    if not colours:
+        return False
+    leader = next(iter(colours))
+    lines = sample.panels[-1].forecasts[leader]
+    return any(line.low for line in lines)
 
 
 def _draw_panel(data: ReportData, sample: ForecastSample, panel: Panel, colours: Legend) -> Markup:
     axes = new_axes(height=2.5, x_label="", y_label="")
     axes.plot(panel.actual.periods, panel.actual.values, color=INK, linewidth=1.1, zorder=3)
-    for origin in sample.origins:
-        if origin >= min(sample.times):
-            axes.axvline(origin + 0.5, color=EDGE, linewidth=0.8, linestyle=":")
+    for origin in _shown_origins(sample):
+        axes.axvline(origin + 0.5, color=EDGE, linewidth=0.8, linestyle=":")
 
     for place, (name, colour) in enumerate(colours.items()):
         for line in panel.forecasts[name]:
@@ -87,15 +100,18 @@ def _tick_times(axes: Axes, times: dict[int, str]) -> None:
     """Label a few periods with their times. They are evenly spread, and the last one is among them."""
     periods = np.array(sorted(times))
     longest_label = max(len(label) for label in times.values())
-    count = int(np.clip(TICK_CHARACTERS // (longest_label + 2), 2, 5))
+    labels_that_fit = TICK_CHARACTERS // (longest_label + 2)
+    count = int(np.clip(labels_that_fit, 2, 5))
+
     span = periods[-1] - periods[0]
     spacing = max(int(span / (count - 0.5)), 1)
-    wanted = periods[-1] - np.arange(count) * spacing
-    places = np.unique(np.searchsorted(periods, wanted))
-    ticks = periods[places].tolist()
-    labels = axes.set_xticks(ticks, [times[period] for period in ticks])
+    evenly_spread = periods[-1] - np.arange(count) * spacing
+    # A period with no row has no time, so its tick moves on to the next period that has one.
+    places = np.unique(np.searchsorted(periods, evenly_spread))
+    tick_periods = periods[places].tolist()
+    ticks = axes.set_xticks(tick_periods, [times[period] for period in tick_periods])
 
     # With no future to its right, the last label would run off the picture.
     _, right_end = axes.get_xlim()
     if right_end - periods[-1] < span * longest_label / 100:
-        labels[-1].label1.set_horizontalalignment("right")
+        ticks[-1].label1.set_horizontalalignment("right")

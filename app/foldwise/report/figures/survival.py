@@ -1,6 +1,7 @@
 """Draw the pictures of survival: Kaplan-Meier curves by predicted risk, and calibration at a time."""
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from foldwise.core.data.arrays import Floats, Ints
 from foldwise.core.data.row_data import RowData
@@ -23,12 +24,13 @@ EVENTS_PER_BIN = 30
 
 def survival_by_risk(data: ReportData, sample: PredictionSample) -> Chart:
     """Draw what became of each third of the rows, by the risk that the best model gave them."""
-    ranking = [name for name in data.leaders() if np.ptp(sample.outputs[name].prediction) > 0]
-    if not ranking:
+    ranking_models = [name for name in data.leaders() if np.ptp(sample.outputs[name].prediction) > 0]
+    if not ranking_models:
         return Chart("Survival by predicted risk", left_out="It cannot be drawn, since no model tells the rows apart.")
 
-    title = f"Survival by the risk that {ranking[0]} predicted"
-    predicted = _with_weight(sample.predicted_by(ranking[0], data.task))
+    model = ranking_models[0]
+    title = f"Survival by the risk that {model} predicted"
+    predicted = _without_weightless_rows(sample.predicted_by(model, data.task))
     groups = _equal_groups(-predicted.prediction, len(RISK_GROUPS))
     # Rows of one risk stay together, so there may be no middle group.
     highest, middle, lowest = RISK_GROUPS
@@ -37,25 +39,34 @@ def survival_by_risk(data: ReportData, sample: PredictionSample) -> Chart:
     axes = new_axes(height=CHART_HEIGHT, x_label=data.request.target, y_label="share without the event")
     legend = {}
     for name, rows in zip(names, groups, strict=False):
-        group = predicted.take(rows)
         colour = RISK_GROUPS[name]
         legend[f"{name} ({len(rows):,} rows)"] = colour
-
-        end = np.sort(group.truth)[-FEWEST_AT_RISK:][0]
-        times = np.linspace(0, end, CURVE_POINTS)
-        observed = _observed(group.row_data).at(times)
-        axes.step(times, observed, where="post", color=colour, linewidth=CURVE_WIDTH, clip_on=False)
-
-        dot_times = [time for time in data.task.survival_times if time <= end]
-        dots = [group.mean(data.task.survival_at(group.outputs, time))[0] for time in dot_times]
-        axes.plot(dot_times, dots, "o", color=colour, markersize=4, markerfacecolor="none", clip_on=False)
+        _draw_risk_group(axes, data, predicted.take(rows), colour)
     axes.set(xlim=(0, None), ylim=(0, 1))
 
     caption = "Each line is the Kaplan-Meier curve of a group of test rows. Further apart is better."
     if predicted.outputs.survival is not None:
         caption += " Rings are what the model predicted for the group, and should lie on its line."
-    answer = _gap_in_words(data, predicted.take(groups[0]), predicted.take(groups[-1]))
+    highest_risk = predicted.take(groups[0])
+    lowest_risk = predicted.take(groups[-1])
+    answer = _gap_in_words(data, highest_risk, lowest_risk)
     return Chart(title, to_svg(axes, "Kaplan-Meier curves by predicted risk"), legend, caption, answer=answer)
+
+
+def _draw_risk_group(axes: Axes, data: ReportData, group: PredictedRows, colour: str) -> None:
+    """Draw a group's Kaplan-Meier curve, and a ring for its mean predicted survival at each survival time."""
+    longest_durations = np.sort(group.truth)[-FEWEST_AT_RISK:]
+    end = longest_durations[0]
+    times = np.linspace(0, end, CURVE_POINTS)
+    observed = _observed(group.row_data).at(times)
+    axes.step(times, observed, where="post", color=colour, linewidth=CURVE_WIDTH, clip_on=False)
+
+    ring_times = [time for time in data.task.survival_times if time <= end]
+    mean_survivals = []
+    for time in ring_times:
+        survival = data.task.survival_at(group.outputs, time)
+        mean_survivals.append(group.mean(survival)[0])
+    axes.plot(ring_times, mean_survivals, "o", color=colour, markersize=4, markerfacecolor="none", clip_on=False)
 
 
 def _gap_in_words(data: ReportData, highest: PredictedRows, lowest: PredictedRows) -> str:
@@ -78,7 +89,8 @@ def calibration_at_time(data: ReportData, sample: PredictionSample) -> Chart:
     leaders = data.leaders()
     legend = {}
     for name, colour in leaders.items():
-        if not np.isnan(data.task.survival_at(sample.outputs[name], time)).any():
+        survival = data.task.survival_at(sample.outputs[name], time)
+        if not np.isnan(survival).any():
             legend[name] = colour
     left_out = lacking_probabilities(leaders, legend)
     if not legend:
@@ -87,7 +99,8 @@ def calibration_at_time(data: ReportData, sample: PredictionSample) -> Chart:
     axes = new_axes(height=CHART_HEIGHT, x_label="predicted probability of the event by then", y_label="observed share")
     highest = 0.01
     for name, colour in reversed(legend.items()):
-        forecasts, shares = _calibration_points(_with_weight(sample.predicted_by(name, data.task)), time)
+        predicted = _without_weightless_rows(sample.predicted_by(name, data.task))
+        forecasts, shares = _calibration_points(predicted, time)
         axes.plot(forecasts, shares, color=colour, linewidth=1, alpha=0.55)
         axes.plot(forecasts, shares, "o", color=colour, markersize=4.5, markeredgewidth=0, clip_on=False)
         highest = max([highest, *forecasts, *shares])
@@ -126,26 +139,31 @@ def _calibration_points(predicted: PredictedRows, time: float) -> tuple[list[flo
         group = predicted.take(rows)
         share = _share_with_event(group, time)
         if share is not None:
-            forecasts.append(float(group.mean(forecast[rows])[0]))
+            [mean_forecast] = group.mean(forecast[rows])
+            forecasts.append(float(mean_forecast))
             shares.append(share)
     return forecasts, shares
 
 
 def _share_with_event(group: PredictedRows, time: float) -> float | None:
     """Estimate the share that had the event by the time. It is unknown if the last rows were censored before it."""
-    lasting = float(_observed(group.row_data).at(time))
-    return 1 - lasting if group.truth.max() >= time or lasting == 0 else None
+    survival = float(_observed(group.row_data).at(time))
+    is_known = group.truth.max() >= time or survival == 0
+    return 1 - survival if is_known else None
 
 
 def _equal_groups(values: Floats, count: int) -> list[Ints]:
     """Cut the rows into up to `count` groups of about one size, from the lowest values up. Ties stay together."""
+    # A run is the rows of one value. It goes whole to the group in which its middle falls.
     _, run_of_row, sizes = np.unique(values, return_inverse=True, return_counts=True)
-    middle_of_run = (sizes.cumsum() - sizes / 2) / len(values)
-    group_of_row = (middle_of_run * count).astype(int)[run_of_row]
+    rows_up_to_middle = sizes.cumsum() - sizes / 2
+    share_up_to_middle = rows_up_to_middle / len(values)
+    group_of_run = (share_up_to_middle * count).astype(int)
+    group_of_row = group_of_run[run_of_row]
     return [np.flatnonzero(group_of_row == group) for group in np.unique(group_of_row)]
 
 
-def _with_weight(predicted: PredictedRows) -> PredictedRows:
+def _without_weightless_rows(predicted: PredictedRows) -> PredictedRows:
     return predicted.take(np.flatnonzero(predicted.weights > 0))
 
 

@@ -22,7 +22,8 @@ def survival_target(duration: Any, event: Any) -> Any:
 def survival_of(model: Any, X: Any, times: Any) -> Any:
     """Give each row's probability of lasting beyond each time, from a fitted estimator or pipeline."""
     while hasattr(model, "steps"):
-        X = model[:-1].transform(X) if len(model) > 1 else X
+        if len(model) > 1:
+            X = model[:-1].transform(X)
         model = model[-1]
     return model.predict_survival(X, times)
 
@@ -54,15 +55,22 @@ class ProportionalHazards(BaseEstimator):  # type: ignore[misc]
         weight = np.ones(len(y)) if weight is None else np.asarray(weight, dtype=float)
         order = np.argsort(y["duration"])
         duration = y["duration"][order]
+        event = y["event"][order]
+        risk = self.predict(X)[order]
+        weight = weight[order]
         with np.errstate(divide="ignore"):
-            log_weight = np.log(weight[order])
+            log_weight = np.log(weight)
 
-        log_hazard = self.predict(X)[order] + log_weight
+        # Each event adds a step: its weight, over the summed hazard of the rows that are still at risk.
+        log_hazard = risk + log_weight
         log_hazard_from_here_on = np.logaddexp.accumulate(log_hazard[::-1])[::-1]
-        events = np.flatnonzero(y["event"][order] & (weight[order] > 0))
-        first_at_risk = np.searchsorted(duration, duration[events])
-        log_steps = log_weight[events] - log_hazard_from_here_on[first_at_risk]
-        self.log_baseline_ = StepCurve(duration[events], np.logaddexp.accumulate(np.append(-np.inf, log_steps)))
+        event_rows = np.flatnonzero(event & (weight > 0))
+        event_times = duration[event_rows]
+        first_at_risk = np.searchsorted(duration, event_times)
+        log_steps = log_weight[event_rows] - log_hazard_from_here_on[first_at_risk]
+
+        log_cumulative_hazard = np.logaddexp.accumulate(np.append(-np.inf, log_steps))
+        self.log_baseline_ = StepCurve(event_times, log_cumulative_hazard)
 
 
 class CoxPH(ProportionalHazards):
@@ -89,7 +97,9 @@ class CoxPH(ProportionalHazards):
             # The solver needs columns of one scale. The penalty stays that of the columns as they were given.
             scale = X[:, varies].std(axis=0)
             standardised = (X - self.mean_)[:, varies] / scale
-            self.coef_[varies] = self._solve(standardised, y, penalty=self.alpha / scale**2) / scale
+            penalty = self.alpha / scale**2
+            standardised_coef = self._solve(standardised, y, penalty)
+            self.coef_[varies] = standardised_coef / scale
         self._fit_baseline(X, y)
         return self
 

@@ -6,6 +6,7 @@ from foldwise.core.data.request import ResolvedCV
 from foldwise.core.data.table import Table
 from foldwise.core.data.timeline import distinct_days
 from foldwise.core.planning.resolve.series import require_one_row_each
+from foldwise.core.splitting.plan import Plan
 from foldwise.core.splitting.schemes import SCHEMES, make_plan
 from foldwise.core.tasks.targets import Targets
 from foldwise_client.schemas.requests import EvaluationRequest, Lags, Model
@@ -28,9 +29,7 @@ def forecast_models(table: Table, request: EvaluationRequest, targets: Targets, 
         return None
     require_one_row_each(table, request, targets)
 
-    assert targets.timeline is not None
-    histories = [targets.timeline.take(plan.split(index)[0]).longest_span() for index in {0, plan.size - 1}]
-    history = min(histories)
+    history = _shortest_history(targets, plan)
     season = _season(table, request)
 
     models = [Model(name="naive", estimator="SeasonalNaive")]
@@ -41,6 +40,16 @@ def forecast_models(table: Table, request: EvaluationRequest, targets: Targets, 
     models.append(Model(name="linear", estimator="Ridge", lags=lags))
     models.append(Model(name="boosting", estimator="HistGradientBoostingRegressor", params=boosting_params, lags=lags))
     return models
+
+
+def _shortest_history(targets: Targets, plan: Plan) -> int:
+    """Count the periods of the longest series in the first fold's training rows, or in the last's if that is less."""
+    assert targets.timeline is not None
+    histories = []
+    for split in {0, plan.size - 1}:
+        train, _ = plan.split(split)
+        histories.append(targets.timeline.take(train).longest_span())
+    return min(histories)
 
 
 def _season(table: Table, request: EvaluationRequest) -> int:
@@ -54,8 +63,10 @@ def _season(table: Table, request: EvaluationRequest) -> int:
         return usual_season(request.frequency, days) or 1
 
     spacing = spacing_of(days)
-    season = None if spacing is None else usual_season(spacing.frequency, days)
-    if spacing is None or season is None:
+    if spacing is None:
+        return 1
+    season = usual_season(spacing.frequency, days)
+    if season is None:
         return 1
     # Distinct timestamps are counted, so a shop that is closed on Sundays has a week of six.
     timestamps_by_season = np.bincount(spacing.periods // season)
@@ -63,7 +74,12 @@ def _season(table: Table, request: EvaluationRequest) -> int:
 
 
 def _lags(season: int, *, longest: int) -> Lags:
-    recent = season if season <= LONGEST_FULL_SEASON else RECENT_STEPS
-    steps = {*range(1, max(recent, RECENT_STEPS) + 1), season}
+    """Choose lags of the last few periods and of a season, and a season's mean, up to `longest` periods back."""
+    recent = RECENT_STEPS
+    if season <= LONGEST_FULL_SEASON:
+        recent = max(season, RECENT_STEPS)
+    wanted_steps = {*range(1, recent + 1), season}
+
+    steps = sorted(step for step in wanted_steps if step <= longest)
     means = [season] if 1 < season <= longest else []
-    return Lags(steps=sorted(step for step in steps if step <= longest), means=means)
+    return Lags(steps=steps, means=means)

@@ -37,6 +37,7 @@ class FollowUp:
 
     @classmethod
     def of(cls, targets: Targets, plan: Plan) -> "FollowUp":
+        """Go through the splits. If one has a side with no event, stop there and name it."""
         first_event = 0.0
         end = math.inf
         for index in range(plan.size):
@@ -46,7 +47,8 @@ class FollowUp:
             for side, rows in sides.items():
                 durations, event_times = _durations_and_events(targets, rows)
                 if not event_times.size:
-                    return cls(math.inf, 0, f"The {side} rows of fold {index % plan.folds}")
+                    fold = index % plan.folds
+                    return cls(first_event=math.inf, end=0, lack_of_events=f"The {side} rows of fold {fold}")
                 end = min(end, durations.max())
                 if side == "test":
                     first_event = max(first_event, event_times.min())
@@ -94,21 +96,22 @@ def check_times(metric: Metric, experiment: Experiment, follow_up: FollowUp, *, 
     if not metric.uses_censoring:
         return
     survival_times = experiment.targets.task.survival_times
-    own_time = metric.argument_values.get("time")
-    if own_time is not None:
-        _require_follow_up(own_time, follow_up, field=field)
+    metric_time = metric.argument_values.get("time")
+    if metric_time is not None:
+        _require_follow_up(metric_time, follow_up, field=field)
     elif metric.needs == "survival" and len(survival_times) < 2:
         message = f"{metric.name} needs two or more `survival_times`."
         remedy = f"Give more of them, or use brier_at(time={spell_label(survival_times[0])})."
         raise Invalid("metric_not_suited", message, remedy=remedy, field=field)
 
     # An event at a metric's own time counts, and one at the last survival time does not.
-    latest_event = np.nextafter(survival_times[-1], 0) if own_time is None else own_time
+    latest_event = np.nextafter(survival_times[-1], 0) if metric_time is None else metric_time
     if metric.needs_early_event and follow_up.first_event > latest_event:
         raise _no_early_event(metric, follow_up, field=field)
 
     if metric.needs == "survival":
-        _require_columns(experiment, metric, survival_times if own_time is None else (own_time,), field=field)
+        scored_times = survival_times if metric_time is None else (metric_time,)
+        _require_columns(experiment, metric, scored_times, field=field)
 
 
 # The default times
@@ -144,6 +147,7 @@ def _default_times(experiment: Experiment, follow_up: FollowUp) -> list[float]:
 
 
 def _rounded_up(step: float) -> float:
+    """Round up to 1, 2, 2.5 or 5 times a power of ten."""
     exponent = math.floor(math.log10(step))
     round_steps = [size * 10.0**exponent for size in ROUND_STEPS]
     return min(round_step for round_step in round_steps if round_step >= step)
@@ -153,6 +157,7 @@ def _rounded_up(step: float) -> float:
 
 
 def _require_events(experiment: Experiment, follow_up: FollowUp) -> None:
+    """Refuse a plan in which some fold lacks events. The remedy names fewer folds only if they would work."""
     if follow_up.lack_of_events is None:
         return
 
@@ -211,7 +216,9 @@ def _no_early_event(metric: Metric, follow_up: FollowUp, *, field: str) -> Inval
 
 def _require_columns(experiment: Experiment, metric: Metric, times: tuple[float, ...], *, field: str) -> None:
     for model in experiment.request.models:
-        lacking = [time for time in times if model.columns and time not in model.columns.survival_by_time]
+        if not model.columns:
+            continue
+        lacking = [time for time in times if time not in model.columns.survival_by_time]
         if lacking:
             message = (
                 f"{metric.name} needs survival at time {spell_label(lacking[0])}, which {model.name} does not give."

@@ -44,6 +44,7 @@ censoring_differs = finding_kind(
 
 
 def censoring_findings(table: Table, experiment: Experiment) -> Iterator[Finding]:
+    """Give the findings about censoring. Of the folds and of the segments, only the first that differs is named."""
     task = experiment.targets.task
     if censored_target.applies_to(task):
         yield from _censored_target(table, experiment)
@@ -56,6 +57,7 @@ def censoring_findings(table: Table, experiment: Experiment) -> Iterator[Finding
 
 
 def _censored_target(table: Table, experiment: Experiment) -> Iterator[Finding]:
+    """Warn if the target is named like a duration, and another column seems to say whether it ended in an event."""
     request = experiment.request
     targets = experiment.targets
     if request.exposure is not None or not names_a_duration(request.target) or targets.y.min() < 0:
@@ -83,11 +85,13 @@ def _marks_end_of_study(values: Values, durations: Floats) -> bool:
     is_longest = durations == durations.max()
     if is_longest.sum() < FEWEST_ROWS_AT_END:
         return False
-    commonest = np.bincount(codes[is_longest]).argmax()
-    return bool(is_longest[codes == commonest].all())
+    commonest_at_end = np.bincount(codes[is_longest]).argmax()
+    has_that_value = codes == commonest_at_end
+    return bool(is_longest[has_that_value].all())
 
 
 def _as_survival(experiment: Experiment, name: str, values: Values) -> Finding:
+    """Word the warning that advises survival, with the column `name` as the event."""
     request = experiment.request
     message = (
         f"{quoted(request.target)} looks like a duration, and {quoted(name)} like whether it ended in an event. "
@@ -95,20 +99,36 @@ def _as_survival(experiment: Experiment, name: str, values: Values) -> Finding:
     )
 
     step = f"set event to {quoted(name)}, and leave out task, models and metrics"
-    _, distinct_values = values.codes()
-    is_readable = not values.missing.any() and all(was_seen(values.spell(one)) is not None for one in distinct_values)
-    if not is_readable or names_censoring(name):
+    if not _holds_only_yes_and_no(values) or names_censoring(name):
         remedy = f"Write {quoted(name)} as 1 where the event was seen and 0 where it was not. Then {step}."
         return censored_target(message, remedy=remedy, column=name)
 
-    # Whatever names a model or a metric of regression must go with them.
-    names_them = request.gate or request.compare.baseline or request.analyses.segment_metrics
-    change = None
-    if not (names_them or request.analyses.final_fit_model or experiment.is_one_test_set):
-        change = Change({"event": name, "task": None, "models": None, "metrics": None})
-        if name in request.features and "features" not in experiment.inferred:
-            change |= {"features": [feature for feature in request.features if feature != name]}
+    change = _change_to_survival(experiment, name)
     return censored_target(message, remedy=f"To score it as survival, {step}.", change=change, column=name)
+
+
+def _holds_only_yes_and_no(values: Values) -> bool:
+    if values.missing.any():
+        return False
+    _, distinct_values = values.codes()
+    meanings = [was_seen(values.spell(value)) for value in distinct_values]
+    return None not in meanings
+
+
+def _change_to_survival(experiment: Experiment, event: str) -> Change | None:
+    """Give the change that makes this a survival request, or None if other fields rest on its models or metrics."""
+    request = experiment.request
+    analyses = request.analyses
+    names_models_or_metrics = (
+        request.gate or request.compare.baseline or analyses.segment_metrics or analyses.final_fit_model
+    )
+    if names_models_or_metrics or experiment.is_one_test_set:
+        return None
+
+    change = Change({"event": event, "task": None, "models": None, "metrics": None})
+    if event in request.features and "features" not in experiment.inferred:
+        change |= {"features": [feature for feature in request.features if feature != event]}
+    return change
 
 
 # Test rows that are censored otherwise than the training rows
@@ -128,7 +148,8 @@ def unlike_censoring(
     in_test, test_variance = _followed_beyond(test, time)
 
     is_far = max(in_training, in_test) > LARGEST_RATIO * min(in_training, in_test)
-    is_sure = abs(in_training - in_test) > STANDARD_ERRORS * np.sqrt(training_variance + test_variance)
+    standard_error = np.sqrt(training_variance + test_variance)
+    is_sure = abs(in_training - in_test) > STANDARD_ERRORS * standard_error
     if is_far and is_sure:
         yield censoring_differs(
             f"{place} have a {in_test:.0%} chance of being followed up to {spell_label(time)}, but their scores are "
@@ -153,7 +174,7 @@ def _unlike_folds(experiment: Experiment) -> Iterator[Finding]:
 
 
 def _unlike_segments(table: Table, experiment: Experiment) -> Iterator[Finding]:
-    """A segment is scored by the censoring curve of all the training rows, too."""
+    """Check each segment, since it too is scored by the censoring curve of all the training rows."""
     row_data = experiment.targets.row_data
     for name, metrics in _metrics_by_segment_column(experiment).items():
         values = table.values(name).take(experiment.targets.rows)
@@ -163,16 +184,19 @@ def _unlike_segments(table: Table, experiment: Experiment) -> Iterator[Finding]:
 
 
 def _metrics_by_segment_column(experiment: Experiment) -> dict[str, list[str]]:
+    """List the columns by which the request divides the rows, each with the metrics that are scored on its parts."""
     request = experiment.request
     analyses = request.analyses
     by_column: dict[str, list[str]] = defaultdict(list)
-    for name in chain.from_iterable(analyses.segments.crossings if analyses.segments else []):
-        by_column[name] += analyses.segment_metrics or request.metrics[:1]
+    if analyses.segments:
+        for name in chain.from_iterable(analyses.segments.crossings):
+            by_column[name] += analyses.segment_metrics or request.metrics[:1]
     if analyses.heterogeneity:
         by_column[analyses.heterogeneity.column] += request.metrics
-    for rule in request.gate.rules if request.gate else []:
-        if rule.segment_column:
-            by_column[rule.segment_column].append(rule.metric)
+    if request.gate:
+        for rule in request.gate.rules:
+            if rule.segment_column:
+                by_column[rule.segment_column].append(rule.metric)
     return {name: list(dict.fromkeys(metrics)) for name, metrics in by_column.items()}
 
 
@@ -185,7 +209,8 @@ def _parts_of(values: Values) -> Iterator[tuple[str, Ints]]:
         yield "in its lowest quarter", np.flatnonzero(values.data <= low)
         yield "in its highest quarter", np.flatnonzero(values.data >= high)
         return
-    for value in distinct_values[np.argsort(-counts)[:MOST_PARTS]]:
+    commonest_first = distinct_values[np.argsort(-counts)]
+    for value in commonest_first[:MOST_PARTS]:
         yield quoted(values.spell(value)), np.flatnonzero(values.data == value)
 
 
@@ -193,6 +218,8 @@ def _followed_beyond(rows: RowData, time: float) -> tuple[float, float]:
     """Give the chance of being followed beyond the time, and roughly its variance."""
     chance = float(censoring_curve(rows.y, rows.events, rows.weight).at(time))
     # Rows that had their event say nothing of later censoring. Two more rows keep the variance above zero.
-    known = np.count_nonzero(~rows.events | (rows.y > time))
-    cautious_chance = (chance * known + 1) / (known + 2)
-    return chance, cautious_chance * (1 - cautious_chance) / (known + 2)
+    telling_rows = np.count_nonzero(~rows.events | (rows.y > time))
+    trials = telling_rows + 2
+    cautious_chance = (chance * telling_rows + 1) / trials
+    variance = cautious_chance * (1 - cautious_chance) / trials
+    return chance, variance

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from foldwise.core.data.arrays import Ints
 from foldwise.core.data.finding_kinds import finding_kind
 from foldwise.core.data.table import Table
 from foldwise.core.data.timeline import distinct_days
@@ -33,10 +32,12 @@ def series_findings(table: Table, experiment: Experiment) -> Iterator[Finding]:
     yield from _uneven_timestamps(table, experiment)
     yield from _past_not_used(experiment)
     for name, specs in experiment.candidates.items():
-        if specs[0].lags is not None:
-            yield from _short_series(table, experiment, name, specs[0].lags.longest)
-        if specs[0].estimator.adapter.takes_time:
-            yield from _season_too_long(table, experiment, name, max(specs, key=_season_of))
+        spec = specs[0]
+        if spec.lags is not None:
+            yield from _short_series(table, experiment, name, spec.lags.longest)
+        if spec.estimator.adapter.takes_time:
+            with_longest_season = max(specs, key=_season_of)
+            yield from _season_too_long(table, experiment, name, with_longest_season)
 
 
 def _past_not_used(experiment: Experiment) -> Iterator[Finding]:
@@ -58,10 +59,15 @@ def _season_of(spec: ModelSpec) -> int:
 
 def _distances_in_use(experiment: Experiment) -> set[int]:
     """List how many periods back the models and the metrics look."""
-    distances = {int(METRICS[name].argument_values.get("season", 1)) for name in experiment.request.metrics}
+    distances = set()
+    for name in experiment.request.metrics:
+        season = METRICS[name].argument_values.get("season", 1)
+        distances.add(int(season))
+
     for specs in experiment.candidates.values():
-        if specs[0].lags is not None:
-            distances.update(specs[0].lags.steps, specs[0].lags.means)
+        lags = specs[0].lags
+        if lags is not None:
+            distances.update(lags.steps, lags.means)
         if specs[0].estimator.adapter.takes_time:
             distances.update(_season_of(spec) for spec in specs)
     return distances
@@ -109,11 +115,13 @@ def _absent_numbers(table: Table, name: str) -> int:
         return 0
     distinct = np.unique(values.data[~values.missing])
     distances = np.diff(distinct)
-    absent = float(np.round(distances / distances.min()).sum()) - len(distances)
+    steps_between = np.round(distances / distances.min())
+    absent = float(steps_between.sum()) - len(distances)
     return int(absent) if absent < len(distinct) else 0
 
 
 def _season_too_long(table: Table, experiment: Experiment, name: str, spec: ModelSpec) -> Iterator[Finding]:
+    """Warn if a seasonal model forecasts rows whose place in the season it never saw in training."""
     season = _season_of(spec)
     if season == 1:
         return
@@ -123,7 +131,8 @@ def _season_too_long(table: Table, experiment: Experiment, name: str, spec: Mode
     lacking = 0
     for index in range(experiment.plan.size):
         train, test = experiment.plan.split(index)
-        lacking += int(np.isin(place_in_season[test], place_in_season[train], invert=True).sum())
+        is_unseen = np.isin(place_in_season[test], place_in_season[train], invert=True)
+        lacking += int(is_unseen.sum())
     if not lacking:
         return
 
@@ -144,6 +153,7 @@ def _season_too_long(table: Table, experiment: Experiment, name: str, spec: Mode
 
 
 def _short_series(table: Table, experiment: Experiment, name: str, longest: int) -> Iterator[Finding]:
+    """Warn if some fold tests a series that began fewer than `longest` periods earlier."""
     timeline = experiment.targets.timeline
     assert timeline is not None
     series_count = timeline.series.max() + 1
@@ -153,16 +163,21 @@ def _short_series(table: Table, experiment: Experiment, name: str, longest: int)
         train, test = experiment.plan.split(index)
         first_period = np.full(series_count, timeline.period.max() + 1)
         np.minimum.at(first_period, timeline.series[train], timeline.period[train])
-        lacks_past = timeline.period[test] - first_period[timeline.series[test]] < longest
-        is_short[timeline.series[test[lacks_past]]] = True
+
+        tested = timeline.take(test)
+        history = tested.period - first_period[tested.series]
+        short_in_fold = tested.series[history < longest]
+        is_short[short_in_fold] = True
     if not is_short.any():
         return
 
-    example_row = experiment.targets.rows[is_short[timeline.series]][:1]
+    rows_of_short_series = experiment.targets.rows[is_short[timeline.series]]
+    example = _series_name(table, experiment, rows_of_short_series[0])
     count = int(is_short.sum())
+    have = "has" if count == 1 else "have"
     yield short_series(
-        f"{count:,} of {series_count:,} series, such as {quoted(_series_name(table, experiment, example_row))}, "
-        f"{'has' if count == 1 else 'have'} fewer than the {longest} periods of history that the lags of {name} need. "
+        f"{count:,} of {series_count:,} series, such as {quoted(example)}, "
+        f"{have} fewer than the {longest} periods of history that the lags of {name} need. "
         "The series' latest value stands in for those lags, or the training mean if it has none.",
         remedy="Use shorter lags, or remove those series.",
         model=name,
@@ -170,6 +185,6 @@ def _short_series(table: Table, experiment: Experiment, name: str, longest: int)
     )
 
 
-def _series_name(table: Table, experiment: Experiment, row: Ints) -> str:
+def _series_name(table: Table, experiment: Experiment, row: int) -> str:
     columns = [table.values(name) for name in as_list(experiment.request.series)]
-    return ", ".join(column.spell(column.data[row[0]]) for column in columns)
+    return ", ".join(column.spell(column.data[row]) for column in columns)
