@@ -52,8 +52,10 @@ def describe_entries(db: Session, ranking: list[Ranked], shown: list[Ranked], me
     for ranked in ranking:
         best_of_name.setdefault(ranked.name, ranked)
 
+    # An entry's columns are set against the best model's, and its settings against the best one's of the same name.
     namesakes = [best_of_name[ranked.name] for ranked in shown]
-    stored = _requests(db, {ranked.evaluation_id for ranked in [*ranking[:1], *shown, *namesakes]})
+    described = [*ranking[:1], *shown, *namesakes]
+    stored = _requests(db, {ranked.evaluation_id for ranked in described})
     scores = _scores(db, {ranked.evaluation_id for ranked in shown}, metric)
 
     entries = []
@@ -62,9 +64,13 @@ def describe_entries(db: Session, ranking: list[Ranked], shown: list[Ranked], me
         model = request["models"][ranked.position]
         score = score_view(scores[ranked.key])
 
+        best = ranking[0]
         features = _features(request, ranked.position)
-        best_features = _features(stored[ranking[0].evaluation_id].request, ranking[0].position)
+        best_features = _features(stored[best.evaluation_id].request, best.position)
         both_have_features = bool(features and best_features)
+        features_used = [] if _only_guesses(model) else features
+
+        settings = _settings(request, ranked.position)
         namesake_settings = _settings(stored[namesake.evaluation_id].request, namesake.position)
 
         entry = Entry(
@@ -80,8 +86,8 @@ def describe_entries(db: Session, ranking: list[Ranked], shown: list[Ranked], me
             tied_with_best=True,
             features_added=_only_in(features, best_features) if both_have_features else [],
             features_left_out=_only_in(best_features, features) if both_have_features else [],
-            settings=_differences(_settings(request, ranked.position), namesake_settings),
-            warnings=_warnings(findings, ranked.name, [] if _only_guesses(model) else features),
+            settings=_differences(settings, namesake_settings),
+            warnings=_warnings(findings, ranked.name, features_used),
         )
         entries.append(entry)
     return entries
@@ -104,8 +110,9 @@ def _features(request: dict[str, Any], position: int) -> list[str]:
     if not source_of_stored(model).can_fit:
         return []
 
+    offered = model.get("features") or request["features"]
     excluded = set(model.get("exclude") or [])
-    return [name for name in model.get("features") or request["features"] if name not in excluded]
+    return [name for name in offered if name not in excluded]
 
 
 def _only_guesses(model: dict[str, Any]) -> bool:
@@ -115,7 +122,8 @@ def _only_guesses(model: dict[str, Any]) -> bool:
 
 def _only_in(features: list[str], others: list[str]) -> list[str]:
     other_names = set(others)
-    return [name for name in features if name not in other_names][:MOST_FEATURES_NAMED]
+    names = [name for name in features if name not in other_names]
+    return names[:MOST_FEATURES_NAMED]
 
 
 def _settings(request: dict[str, Any], position: int) -> dict[str, Any]:
@@ -130,7 +138,13 @@ def _settings(request: dict[str, Any], position: int) -> dict[str, Any]:
 
 
 def _differences(settings: dict[str, Any], others: dict[str, Any]) -> dict[str, Any]:
-    return {path: settings.get(path) for path in settings | others if settings.get(path) != others.get(path)}
+    """List the settings that differ from the others. One that only the others have is given as None."""
+    differences = {}
+    for path in settings | others:
+        value = settings.get(path)
+        if value != others.get(path):
+            differences[path] = value
+    return differences
 
 
 def _warnings(findings: list[dict[str, Any]], model: str, features: list[str]) -> list[EntryWarning]:
@@ -151,5 +165,8 @@ def _concerns(finding: dict[str, Any], model: str, features: list[str]) -> bool:
     if "columns" in evidence:
         return not set(evidence["columns"]).isdisjoint(features)
 
+    if evidence.get("column") in features:
+        return True
+
     kind = FINDING_KINDS.get(finding["code"])
-    return evidence.get("column") in features or (kind is not None and kind.voids_scores)
+    return kind is not None and kind.voids_scores

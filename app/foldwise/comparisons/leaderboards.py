@@ -93,7 +93,8 @@ def leaderboards(
         start = entries_sent if entries_sent and is_continued else 0
         stop = start + entries_left
         board = leaderboard(db, dataset.project, plan, metric, slice(start, stop))
-        cursor = f"{plan}.{stop}" if stop < (board.entries_total or 0) else plan
+        is_cut_short = stop < (board.entries_total or 0)
+        cursor = f"{plan}.{stop}" if is_cut_short else plan
         boards.append(ListedBoard(board, cursor))
 
         entries_left -= len(board.entries)
@@ -129,7 +130,8 @@ def leaderboard(db: Session, project: str, fingerprint: str, metric: str | None,
         EvaluationRow.fingerprint == fingerprint,
         EvaluationRow.status == "succeeded",
     )
-    first_evaluation = db.scalars(select(EvaluationRow).where(on_plan).order_by(EvaluationRow.id).limit(1)).one()
+    oldest_first = select(EvaluationRow).where(on_plan).order_by(EvaluationRow.id)
+    first_evaluation = db.scalars(oldest_first.limit(1)).one()
     metric = metric or first_evaluation.request["metrics"][0]
     plan = PlanSummary(**first_evaluation.plan)
     splits = plan.folds * plan.distinct_partitions
@@ -181,7 +183,8 @@ def _runs(db: Session, on_plan: ColumnElement[bool], metric: str) -> list[Run]:
         ScoreRow.details["interval", 0].as_float(),
     )
     query = query.join_from(ModelRow, EvaluationRow).outerjoin(ScoreRow, is_its_score).where(on_plan)
-    return [Run(*row) for row in db.execute(query.order_by(ModelRow.evaluation_id, ModelRow.position))]
+    query = query.order_by(ModelRow.evaluation_id, ModelRow.position)
+    return [Run(*row) for row in db.execute(query)]
 
 
 def _with_direction(db: Session, runs: list[Run], name: str) -> Metric:
@@ -241,7 +244,8 @@ def _beaten(db: Session, ranking: list[Ranked], shown: list[Ranked], metric: str
     smallest_factor = pair_count - len(others) + 1
 
     p_values = _p_values(db, best, shown, metric, plan)
-    if any(p_value * smallest_factor < ALPHA <= p_value * pair_count for p_value in p_values.values()):
+    is_close_call = any(p_value * smallest_factor < ALPHA <= p_value * pair_count for p_value in p_values.values())
+    if is_close_call:
         p_values = _p_values(db, best, others, metric, plan)
 
     adjusted = holm(list(p_values.values()), pair_count)
@@ -252,7 +256,7 @@ def _p_values(db: Session, best: Ranked, models: list[Ranked], metric: str, plan
     """Test each of the models against the best."""
     scores = fold_scores(db, [best.key, *(ranked.key for ranked in models)], metric)
     best_scores = np.array(scores.pop(best.key))
-    return {key: _p_value(np.array(own_scores), best_scores, plan) for key, own_scores in scores.items()}
+    return {key: _p_value(np.array(model_scores), best_scores, plan) for key, model_scores in scores.items()}
 
 
 def _p_value(scores: Floats, best_scores: Floats, plan: PlanSummary) -> float:
@@ -264,4 +268,6 @@ def _p_value(scores: Floats, best_scores: Floats, plan: PlanSummary) -> float:
     if is_flat(differences, scale):
         return 1.0
     test_to_train = plan.test_to_train or plan.test_size.mean / plan.train_size.mean
-    return corrected(differences, test_to_train=test_to_train, groups=plan.independent_folds or plan.groups).p_value()
+    independent_scores = plan.independent_folds or plan.groups
+    estimate = corrected(differences, test_to_train=test_to_train, groups=independent_scores)
+    return estimate.p_value()

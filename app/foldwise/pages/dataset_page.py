@@ -93,7 +93,8 @@ def _cell_text(value: object) -> str:
     if value is None:
         return ""
     if isinstance(value, float):
-        return f"{value:.0f}" if value.is_integer() and abs(value) < 1e16 else f"{value:.10g}"
+        is_exact_integer = value.is_integer() and abs(value) < 1e16
+        return f"{value:.0f}" if is_exact_integer else f"{value:.10g}"
     if isinstance(value, datetime) and value.time() == time():
         return str(value.date())
 

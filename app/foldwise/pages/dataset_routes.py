@@ -39,7 +39,7 @@ READ_INPUTS = ("sheet", "header", "delimiter", "skip_rows", "encoding", "decimal
 
 @router.get("/{dataset_id}")
 async def show_dataset(request: Request, services: Service, project: Project, dataset_id: str) -> Response:
-    """The query holds the form's values. With a target among them, the page has their preview."""
+    """Show the dataset's page. The query holds the form's values, which get a preview if they name a target."""
     setup = Setup.of(request.query_params.multi_items())
     show = partial(dataset_page, request, services, project, dataset_id, setup)
 
@@ -57,7 +57,7 @@ async def show_dataset(request: Request, services: Service, project: Project, da
 def show_evaluations(
     request: Request, services: Service, project: Project, dataset_id: str, after: str | None = None
 ) -> Response:
-    """Only the list, which the dataset's page fetches again and again while work is running."""
+    """Show only the list of evaluations, which the dataset's page fetches again and again while work is running."""
     with services.database.read() as db:
         dataset = datasets.brief_view(owned(db, DatasetRow, project, dataset_id))
         evaluations = list_evaluations(request, db, matching(project, dataset_id=dataset_id), after)
@@ -80,7 +80,8 @@ async def upload(request: Request, services: Service, project: Project) -> Respo
 
         dataset_id = await in_own_thread(store)
 
-    setup = Setup.of([("target", form.get("target", "").strip())])
+    target = form.get("target", "").strip()
+    setup = Setup.of([("target", target)])
     if not setup.has_any("target"):
         return go_to(request, f"/datasets/{dataset_id}")
     return await in_own_thread(partial(_evaluate, request, services, project, dataset_id, setup, token))
@@ -89,7 +90,8 @@ async def upload(request: Request, services: Service, project: Project) -> Respo
 @router.post("/{dataset_id}/read")
 async def read_again(request: Request, services: Service, project: Project, dataset_id: str) -> Response:
     """Read the kept file with other options. The new dataset replaces this one, unless this one has evaluations."""
-    form = {name: value for name, value in (await request.form()).items() if isinstance(value, str)}
+    posted = await request.form()
+    form = {name: value for name, value in posted.items() if isinstance(value, str)}
     call = once(project, form.get("token", ""), dataset_id, form)
 
     def read() -> Response:
@@ -147,7 +149,8 @@ def delete(
             datasets.delete(services, db, project, dataset_id)
             return {}
 
-        once(project, token, "delete", dataset_id).once(db, delete_dataset)
+        call = once(project, token, "delete", dataset_id)
+        call.once(db, delete_dataset)
     return go_to(request, "/")
 
 
@@ -159,12 +162,14 @@ def _read_options(form: Mapping[str, str], *, earlier: Mapping[str, Any]) -> Rea
 
 
 def _store(services: Services, call: IdempotentCall, file: Path, name: str | None, options: ReadOptions) -> str:
+    """Make a dataset of the file, and keep the file so that it can be read again. Return the dataset's id."""
     dataset = store_upload(services, call, file, name, options)
     originals.keep(services, call.project, dataset.id, file)
     return dataset.id
 
 
 def _read_again(services: Services, call: IdempotentCall, dataset_id: str, form: Mapping[str, str]) -> str:
+    """Make a new dataset from the kept file, and delete the old one if nothing uses it. Return the new id."""
     with services.database.read() as db:
         # After a double click, the dataset may have been replaced already.
         earlier_call = db.get(IdempotencyRow, (call.project, call.key)) if call.key else None
@@ -175,7 +180,8 @@ def _read_again(services: Services, call: IdempotentCall, dataset_id: str, form:
     with scratch(services.settings) as folder:
         file = Path(folder) / "upload"
         originals.copy_to(services, dataset_id, file)
-        new_id = _store(services, call, file, row.name, _read_options(form, earlier=row.options))
+        options = _read_options(form, earlier=row.options)
+        new_id = _store(services, call, file, row.name, options)
 
     with suppress(Conflict, NotFound), services.database.write() as db:
         datasets.delete(services, db, call.project, dataset_id)

@@ -38,11 +38,14 @@ async def run_again(
     def submit_again() -> str:
         with services.database.read() as db:
             row = owned(db, EvaluationRow, project, evaluation_id)
-            fields = row.request if finding is None else patched(row.request, _change_of(row, finding))
+            fields = row.request
+            if finding is not None:
+                fields = patched(fields, _change_of(row, finding))
         call = once(project, token, evaluation_id, finding)
         return submission.submit(services, call, validated(EvaluationRequest, fields))
 
-    return go_to(request, report_path(await in_own_thread(submit_again)))
+    new_id = await in_own_thread(submit_again)
+    return go_to(request, report_path(new_id))
 
 
 @router.post("/cancel")
@@ -87,12 +90,15 @@ def delete(request: Request, services: Service, project: Project, evaluation_id:
             states.remove(services, db, row)
             return outcome
 
-        outcome = once(project, token, "delete", evaluation_id).once(db, remove)
+        call = once(project, token, "delete", evaluation_id)
+        outcome = call.once(db, remove)
     return go_to(request, f"/datasets/{outcome['dataset_id']}")
 
 
 def _change_of(evaluation: EvaluationRow, position: int) -> dict[str, Any]:
-    findings = (evaluation.result or {}).get("findings", [])
+    """Give the change that the finding at this position advises, or refuse if it has none."""
+    result = evaluation.result or {}
+    findings = result.get("findings", [])
     change = findings[position].get("change") if position < len(findings) else None
     if not change:
         raise Invalid("no_change", "This finding has no change to run.", remedy="Go back, and follow its remedy.")

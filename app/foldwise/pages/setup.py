@@ -50,9 +50,11 @@ class Setup:
         return cls(values)
 
     def all(self, name: str) -> list[str]:
+        """Give every value of an input that can have several, such as a list of checkboxes."""
         return self.values.get(name, [])
 
     def one(self, name: str) -> str:
+        """Give an input's first value, or an empty string."""
         return self.values.get(name, [""])[0]
 
     def has_any(self, *names: str) -> bool:
@@ -63,6 +65,7 @@ class Setup:
         return urlencode(self.values, doseq=True)
 
     def request(self, dataset_id: str) -> EvaluationRequest:
+        """Make the request that the values stand for. The further fields, given as JSON, override the inputs."""
         fields: dict[str, Any] = {name: self.one(name) for name in SINGLE_FIELDS if name in self.values}
         fields |= {name: self.all(name) for name in LIST_FIELDS if name in self.values}
 
@@ -112,10 +115,11 @@ class Setup:
         """Let the models see the last step and the last season, and set the seasonal naive forecast beside them."""
         season = self._whole_number("season")
         lags = {"steps": list(dict.fromkeys([1, season])), "means": [season]}
-        learners = [name for name in self.all("models") or FORECASTERS if name != "SeasonalNaive"]
+        chosen = self.all("models") or FORECASTERS
+        learners = [{"estimator": name, "lags": lags} for name in chosen if name != "SeasonalNaive"]
 
         naive = {"estimator": "SeasonalNaive", "params": {"season_length": season}}
-        return [naive, *({"estimator": name, "lags": lags} for name in learners)]
+        return [naive, *learners]
 
     def _whole_number(self, name: str) -> int:
         try:
@@ -125,6 +129,7 @@ class Setup:
             raise Invalid("invalid_request", message, remedy="Correct it, or leave it empty.") from None
 
     def _more_fields(self) -> dict[str, Any]:
+        """Read the box of further fields, in which any field of a request can be given as JSON."""
         remedy = 'Write them as in {"cv": {"folds": 10}}.'
         try:
             fields = json.loads(self.one("more").strip() or "{}")

@@ -60,7 +60,8 @@ def could_be_best(models: Sequence[FoldScores], options: TestOptions, *, dropped
 
         if smallest_p >= level:
             return False
-        chance = _chance_of_any(smallest_p, sign * (movements - movements[position]))
+        gaps = sign * (movements - movements[position])
+        chance = _chance_of_any(smallest_p, gaps)
         return chance + smallest_p * dropped < level
 
     return [not is_beaten(position) for position in range(len(models))]
@@ -102,7 +103,8 @@ def _chance_of_any(p_value: float, gaps: Floats) -> float:
     correlation_root = np.linalg.qr(directions.T, mode="r")
     independent_draws = np.random.default_rng(0).normal(size=(DRAWS, len(correlation_root)))
     statistics = independent_draws @ correlation_root
-    lucky_rivals = (statistics > -ndtri(p_value)).sum(axis=1)
+    critical_value = -ndtri(p_value)
+    lucky_rivals = (statistics > critical_value).sum(axis=1)
     if not lucky_rivals.any():
         return p_value * models
 

@@ -56,6 +56,7 @@ class Estimate:
         return Estimate(-self.mean, self.error, self.freedom, -self.skewness, steps)
 
     def signed(self, sign: int) -> "Estimate":
+        """Give the estimate times a metric's sign, which is 1 or -1."""
         return self if sign > 0 else self.mirrored()
 
     def quantile(self, level: float) -> float:
@@ -103,13 +104,16 @@ class Estimate:
         """Give the values that a test at `alpha` does not reject. `intervals.py` fits this to a metric's range."""
         critical_value = self.critical_value(alpha)
         reach_down = self.mirrored().reach_up(critical_value)
-        return [self.mean - reach_down, self.mean + self.reach_up(critical_value)]
+        reach_up = self.reach_up(critical_value)
+        return [self.mean - reach_down, self.mean + reach_up]
 
     def reach_up(self, critical_value: float) -> float:
         """Find the distance above the mean at which the size of `statistic` reaches the critical value."""
         tilt = max(self.skewness, 0) * critical_value / 2
-        reach_if_skewed = critical_value * self.error * (tilt + math.hypot(1, tilt))
-        return max(reach_if_skewed, critical_value**2 * self.steps.up)
+        stretch = tilt + math.hypot(1, tilt)
+        reach_if_skewed = critical_value * self.error * stretch
+        reach_of_counts = critical_value**2 * self.steps.up
+        return max(reach_if_skewed, reach_of_counts)
 
     def half_width(self, alpha: float) -> float:
         """Give half the width of the plain t interval."""

@@ -36,12 +36,15 @@ def widest_gap(estimates: SegmentEstimates, among: Ints, *, alpha: float) -> Wid
     differences = values[:, None] - values[None, :]
     is_pair = ~np.eye(len(among), dtype=bool)
 
-    lows = differences - _reach_below(estimates, among, _alpha_of_one_pair(alpha, len(among)))
+    pair_alpha = _alpha_of_one_pair(alpha, len(among))
+    lows = differences - _reach_below(estimates, among, pair_alpha)
     # The reach of a - b above its estimate is that of b - a below its own.
     highs = differences + _reach_below(estimates, among, alpha).T
 
-    low = max(float(lows[is_pair].max()), 0.0)
-    high = min(float(highs[is_pair].max()), estimates.possible.width)
+    largest_low = float(lows[is_pair].max())
+    largest_high = float(highs[is_pair].max())
+    low = max(largest_low, 0.0)
+    high = min(largest_high, estimates.possible.width)
     difference = float(differences.max())
     return WidestGap(highest=lowest_first[-1], lowest=lowest_first[0], difference=difference, interval=[low, high])
 
@@ -77,6 +80,7 @@ def _cautious_correlation(estimates: SegmentEstimates, among: Ints) -> Floats:
     clusters = estimates.effective_clusters[among]
     fewer_clusters = np.minimum.outer(clusters, clusters)
 
-    lowered = np.maximum(correlation - 1 / np.sqrt(fewer_clusters), 0)
+    standard_error = 1 / np.sqrt(fewer_clusters)
+    lowered = np.maximum(correlation - standard_error, 0)
     trusted = np.where(fewer_clusters >= CLUSTERS_TO_TRUST_CORRELATION, lowered, 0)
     return np.where(correlation > 0, trusted, correlation)

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from foldwise.core.data.arrays import Array, Floats, Ints
+from foldwise.core.data.arrays import Array, Bools, Floats, Ints
 from foldwise.core.inference.segmented_rows import SegmentedRows
 from foldwise.core.scoring.metric import Metric
 from foldwise.core.scoring.predicted_rows import PredictedRows
@@ -23,10 +23,7 @@ def effect_of_one_row(
 ) -> Floats:
     """Measure how far apart one further row could put each score, by going as well or as badly as a row can."""
     if metric.pair_sides is not None:
-        # One more row on the rarer side of the pairs could be in order with all the others, or with none.
-        weights_by_side = [layout.single_rows.add_up(predicted.weights * side) for side in metric.pair_sides(predicted)]
-        counts = [np.nan_to_num(layout.single_rows.effective_count(weights)) for weights in weights_by_side]
-        return np.asarray(1 / (np.min(counts, axis=0) + 1))
+        return _effect_on_pairs(metric.pair_sides(predicted), predicted, layout)
 
     if not (predicted.task.predicts_classes or _ranks_amounts(metric, predicted)):
         # An amount without bounds has no worst row.
@@ -34,7 +31,9 @@ def effect_of_one_row(
         return width / (effective_rows + 1) if np.isfinite(width) else np.zeros(layout.segments)
 
     first_repeat, kept = layout.of_first_repeats(1)
-    rows = first_repeat.divide(predicted if layout.repeats == 1 else predicted.take(kept))
+    if layout.repeats > 1:
+        predicted = predicted.take(kept)
+    rows = first_repeat.divide(predicted)
     further_rows = sorted(set(_extreme_rows(metric, rows)))
 
     score = metric.score(rows)
@@ -48,7 +47,21 @@ def effect_of_one_row(
         scores += [score + share * (value - score) for value in values]
     else:
         scores += [metric.score(_with_further_row(rows, *further_row)) for further_row in further_rows]
-    return np.asarray(np.fmax.reduce(scores) - np.fmin.reduce(scores))
+
+    highest = np.fmax.reduce(scores)
+    lowest = np.fmin.reduce(scores)
+    return np.asarray(highest - lowest)
+
+
+def _effect_on_pairs(sides: list[Bools], predicted: PredictedRows, layout: SegmentedRows) -> Floats:
+    """Give the effect of one more row on the rarer side of the pairs. It could be in order with all others, or none."""
+    counts_by_side = []
+    for is_on_side in sides:
+        weights = layout.single_rows.add_up(predicted.weights * is_on_side)
+        counts = layout.single_rows.effective_count(weights)
+        counts_by_side.append(np.nan_to_num(counts))
+    rows_on_rarer_side = np.min(counts_by_side, axis=0)
+    return np.asarray(1 / (rows_on_rarer_side + 1))
 
 
 def _ranks_amounts(metric: Metric, predicted: PredictedRows) -> bool:
@@ -59,12 +72,9 @@ def _extreme_rows(metric: Metric, rows: PredictedRows) -> Iterator[tuple[int, in
     """List the further rows to try. Each has the actual values of one row, and the predictions for one."""
     is_present = rows.weights > 0
     if _ranks_amounts(metric, rows):
-        # Half of the total amount lies in rows that are larger than this one.
-        amounts = np.abs(rows.truth * rows.weights)
-        order = np.argsort(amounts)
-        middle = np.searchsorted(np.cumsum(amounts[order]), amounts.sum() / 2)
+        middle_row = _row_at_half_of_amount(rows)
         for row in _lowest_and_highest(rows.prediction, is_present):
-            yield int(order[middle]), row
+            yield middle_row, row
         return
 
     if metric.per_row is not None:
@@ -82,8 +92,18 @@ def _extreme_rows(metric: Metric, rows: PredictedRows) -> Iterator[tuple[int, in
             for row in _lowest_and_highest(leaning, is_of_class):
                 yield row, row
         else:
+            first_of_class = int(is_of_class.argmax())
             for row in _lowest_and_highest(leaning, is_present):
-                yield int(is_of_class.argmax()), row
+                yield first_of_class, row
+
+
+def _row_at_half_of_amount(rows: PredictedRows) -> int:
+    """Find the row such that half of the total amount lies in larger ones."""
+    amounts = np.abs(rows.truth * rows.weights)
+    order = np.argsort(amounts)
+    running_amount = np.cumsum(amounts[order])
+    middle = np.searchsorted(running_amount, amounts.sum() / 2)
+    return int(order[middle])
 
 
 def _leaning_toward(label: int, metric: Metric, rows: PredictedRows) -> Array:
@@ -111,7 +131,8 @@ def _with_further_row(rows: PredictedRows, actual_row: int, predicted_row: int) 
     actual_rows = np.append(existing, np.full(rows.parts, actual_row))
     predicted_rows = np.append(existing, np.full(rows.parts, predicted_row))
     longer = _mixed(rows, actual_rows, predicted_rows)
-    longer = longer.regrouped(np.append(rows.part, np.arange(rows.parts)), rows.parts)
+    part = np.append(rows.part, np.arange(rows.parts))
+    longer = longer.regrouped(part, rows.parts)
     if rows.weight is None or not rows.task.predicts_classes:
         return longer
 

@@ -45,12 +45,12 @@ NO_VARIANCE = Reason(code="no_variance", message="The rows agree exactly, so the
 
 def score_estimate(sample: RowSample) -> Estimate | Reason:
     """Estimate one model's score on new rows, or say why that cannot be done."""
-    own = sample.own
-    reason = why_no_estimate(own)
+    sample = sample.own
+    reason = why_no_estimate(sample)
     if reason is not None:
         return reason
-    estimate = _estimate(own.score, [own], own.steps)
-    expected_skewness = _skewness_of_rare_outcome(own, estimate.error)
+    estimate = _estimate(sample.score, [sample], sample.steps)
+    expected_skewness = _skewness_of_rare_outcome(sample, estimate.error)
     return replace(estimate, skewness=max(estimate.skewness, expected_skewness, key=abs))
 
 
@@ -189,7 +189,8 @@ def _skewness_of_rare_outcome(sample: RowSample, error: float) -> float:
     lopsidedness = 1 - 2 * share
     skewness_of_binomial = error * lopsidedness / (share * (1 - share))
 
-    variance_from_groups = 1 - 1 / (_design_effect(sample) or 1)
+    design_effect = _design_effect(sample) or 1
+    variance_from_groups = 1 - 1 / design_effect
     rarity = abs(lopsidedness) ** RARITY_POWER
     skewness = skewness_of_binomial * (1 + EXTRA_SKEWNESS * variance_from_groups * rarity)
     return float(np.clip(skewness, -LARGEST_SKEWNESS, LARGEST_SKEWNESS))

@@ -130,7 +130,9 @@ def _placements(scores: Floats, in_class: Array) -> Floats:
     """
     rank_among_all = rankdata(scores)[in_class]
     rank_in_class = rankdata(scores[in_class])
-    return np.asarray((rank_among_all - rank_in_class) / (~in_class).sum())
+    others_below = rank_among_all - rank_in_class
+    others = (~in_class).sum()
+    return np.asarray(others_below / others)
 
 
 def _five_by_two(a: FoldScores, b: FoldScores) -> tuple[Floats, float]:

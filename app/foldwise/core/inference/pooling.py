@@ -60,6 +60,7 @@ def pool(scores: Floats, variances: Floats) -> Pooled:
     common_mean = np.average(scores, weights=precisions)
     cochran_q = float(precisions @ (scores - common_mean) ** 2)
 
+    # Where all sites have one true score, Q is about sites - 1. It grows from there in step with their variance.
     shares = precisions / precisions.sum()
     growth_of_q = float(precisions @ (1 - shares))
     excess = cochran_q - (sites - 1)
@@ -67,13 +68,14 @@ def pool(scores: Floats, variances: Floats) -> Pooled:
 
     weights = 1 / (variances + between_sites)
     mean = float(np.average(scores, weights=weights))
+    sum_of_squares = float(weights @ (scores - mean) ** 2)
     return Pooled(
         sites=sites,
         mean=mean,
         variance_of_mean=float(1 / weights.sum()),
         between_sites=between_sites,
         cochran_q=cochran_q,
-        scatter=float(weights @ (scores - mean) ** 2) / (sites - 1),
+        scatter=sum_of_squares / (sites - 1),
     )
 
 
@@ -88,13 +90,17 @@ def far_off_site(estimates: SegmentEstimates, among: Ints, alpha: float) -> int 
 
     # Each site gets its share of alpha. One whose error rests on few groups or blocks of time must lie further off.
     level = 1 - alpha / 2 / len(among)
-    own_reaches = stdtrit(estimates.freedom[among], level) * np.sqrt(variances)
+    site_reaches = stdtrit(estimates.freedom[among], level) * np.sqrt(variances)
 
-    excess = np.zeros(len(among))
+    # Each site's distance from the others, over the distance that chance explains.
+    ratios = np.zeros(len(among))
     for site in range(len(among)):
         others = pool(np.delete(positions, site), np.delete(variances, site))
         distance = abs(positions[site] - others.mean)
         reach_of_others = ndtri(level) * math.sqrt(others.between_sites + others.variance_of_mean)
         if distance >= smallest_distance:
-            excess[site] = distance / math.hypot(own_reaches[site], reach_of_others)
-    return int(among[excess.argmax()]) if excess.max() > 1 else None
+            ratios[site] = distance / math.hypot(site_reaches[site], reach_of_others)
+
+    if ratios.max() > 1:
+        return int(among[ratios.argmax()])
+    return None

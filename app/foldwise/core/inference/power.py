@@ -16,7 +16,7 @@ def detectable_difference(estimate: Estimate, alpha: float) -> float:
     """Find the smallest true difference that a test at `alpha` would reliably show."""
     errors_apart = estimate.critical_value(alpha) + estimate.quantile(POWER)
     by_error = errors_apart * estimate.error
-    by_counts = errors_apart**2 * _step(estimate)
+    by_counts = errors_apart**2 * _mean_step(estimate)
     return max(by_error, by_counts)
 
 
@@ -29,15 +29,20 @@ def units_needed(estimate: Estimate, units: int, difference: float, alpha: float
     errors_apart = critical_value + float(ndtri(POWER))
 
     # Counts that differ by so much have at least this variance, however alike the models were on these rows.
-    error = max(estimate.error, math.sqrt(_step(estimate) * difference))
-    if errors_apart * error >= difference * math.sqrt(MOST_ROWS_NEEDED / units):
+    error_of_counts = math.sqrt(_mean_step(estimate) * difference)
+    error = max(estimate.error, error_of_counts)
+
+    # The detectable difference falls as the root of the number of units.
+    detectable_now = errors_apart * error
+    largest_growth = MOST_ROWS_NEEDED / units
+    if detectable_now >= difference * math.sqrt(largest_growth):
         return None
-    growth = (errors_apart * error / difference) ** 2
+    growth = (detectable_now / difference) ** 2
 
     # Guenther's (1981) allowance for a t test in place of a normal one.
     allowance = critical_value**2 / 2
     return math.ceil(units * growth + allowance)
 
 
-def _step(estimate: Estimate) -> float:
+def _mean_step(estimate: Estimate) -> float:
     return (estimate.steps.up + estimate.steps.down) / 2

@@ -63,7 +63,8 @@ def behind(merits: Floats, influences: Floats) -> Bools:
     leader = leader_of(merits)
     # Both have a row for each rival. `merits` has a column for each fold, and `influences` one for each set of rows.
     gaps = (merits[leader] - merits).sum(axis=1)
-    sums_of_squares = ((influences - influences[leader]) ** 2).sum(axis=1)
+    influences_on_gaps = influences - influences[leader]
+    sums_of_squares = (influences_on_gaps**2).sum(axis=1)
     errors = np.sqrt(sums_of_squares * sets / (sets - 1))
     rounding_noise = ROUNDING * np.abs(merits[leader]).sum()
     critical_value = stdtrit(sets - 1, LEVEL)

@@ -66,7 +66,9 @@ def friedman(ranks: Floats, alpha: float) -> Friedman:
     """Run Friedman's test, in Iman and Davenport's form. `ranks` has a row for each dataset."""
     datasets, models = ranks.shape
     centred = ranks - (models + 1) / 2
-    between_models = float((centred.sum(axis=0) ** 2).sum())
+    rank_sums = centred.sum(axis=0)
+    # These are sums of squares, as in an analysis of variance.
+    between_models = float((rank_sums**2).sum())
     total = float((centred**2).sum())
 
     chi_square = 12 * between_models / (datasets * models * (models + 1))

@@ -70,7 +70,10 @@ def _differences(a: Floats, b: Floats) -> Floats:
 
 def _compare_pairs(names: list[str], merits: Floats, alpha: float, *, may_decide: bool) -> list[SignedRanks]:
     pairs = list(combinations(range(len(names)), 2))
-    tests = [wilcoxon(_differences(merits[:, a], merits[:, b])) for a, b in pairs]
+    tests = []
+    for a, b in pairs:
+        differences = _differences(merits[:, a], merits[:, b])
+        tests.append(wilcoxon(differences))
     adjusted_p_values = holm([test.p_value for test in tests])
 
     comparisons = []

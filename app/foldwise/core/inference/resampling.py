@@ -45,6 +45,10 @@ class Resampling:
         is_tested_in_repeat = plan.test_fold >= 0
         is_tested = np.asarray(is_tested_in_repeat.any(axis=0))
         forward = is_forward(targets, cv)
+        disjoint_blocks = None
+        if plan.tested_until is not None:
+            disjoint_blocks = math.ceil(plan.rows_tested / plan.test_sizes.mean())
+
         return cls(
             task=targets.task,
             scheme=SCHEMES[cv.scheme],
@@ -55,7 +59,7 @@ class Resampling:
             units_tested=_count_distinct(targets.time if forward else targets.group, is_tested),
             groups=targets.groups,
             groups_tested=None if targets.group is None else _count_distinct(targets.group, is_tested),
-            disjoint_blocks=None if plan.tested_until is None else math.ceil(plan.rows_tested / plan.test_sizes.mean()),
+            disjoint_blocks=disjoint_blocks,
             shuffled=cv.shuffle,
             forward=forward,
             weighted=targets.weight is not None,
@@ -69,7 +73,7 @@ class Resampling:
 
     @property
     def most_independent_scores(self) -> int | None:
-        """Limits the degrees of freedom of fold scores, where groups or overlapping test blocks make those fewer."""
+        """The most fold scores that count as independent, where groups or overlapping test blocks limit that."""
         if self.disjoint_blocks is None:
             return self.groups
         return min(self.disjoint_blocks + 1, self.groups or self.splits)
@@ -89,7 +93,8 @@ def _allowance_for_overlap(plan: Plan) -> float:
         return 0.0
     rows, split = plan.tested()
     # Both variances are in units of one row's.
-    share_of_mean = np.bincount(rows, weights=1 / plan.test_sizes[split]) / plan.folds
+    share_of_fold = 1 / plan.test_sizes[split]
+    share_of_mean = np.bincount(rows, weights=share_of_fold) / plan.folds
     variance_of_mean = float(share_of_mean @ share_of_mean)
     variance_of_fold = float(np.mean(1 / plan.test_sizes))
     variance_among_folds = (variance_of_fold - variance_of_mean) * plan.folds / (plan.folds - 1)

@@ -100,7 +100,8 @@ def next_repeats(series: list[Floats], folds: int, *, margin: float, most: int) 
     It looks at partition noise alone: stopping on a p-value would about double the false positives.
     """
     repeats = len(series[0]) // folds
-    largest_sd = max(float(repeat_means(scores, folds).std(ddof=1)) for scores in series)
+    means_by_series = [repeat_means(scores, folds) for scores in series]
+    largest_sd = float(max(means.std(ddof=1) for means in means_by_series))
     if partition_margin(largest_sd, repeats) <= margin:
         return repeats
 

@@ -45,7 +45,8 @@ def contributions(
     influences = influence(metric, by_split.regrouped(repeat_of_row, resampling.repeats))
 
     unit_of_row, units = _units(rows, targets, forward=resampling.forward)
-    sums = np.bincount(repeat_of_row * units + unit_of_row, weights=influences, minlength=resampling.repeats * units)
+    cell_of_row = repeat_of_row * units + unit_of_row
+    sums = np.bincount(cell_of_row, weights=influences, minlength=resampling.repeats * units)
     return sums.reshape(resampling.repeats, units).astype(float)
 
 
@@ -58,8 +59,8 @@ def score_from_rows(model: FoldScores, resampling: Resampling) -> Estimate:
     if estimate.error > ROUNDING * model.scale:
         return replace(estimate, steps=model.steps)
     # Where nothing varies, the rows of a group may all be one observation.
-    together = rows_per_group(resampling.rows_tested, resampling.independent_tested)
-    return Estimate(estimate.mean, 0.0, estimate.freedom, steps=model.steps.times(together))
+    rows_together = rows_per_group(resampling.rows_tested, resampling.independent_tested)
+    return Estimate(estimate.mean, 0.0, estimate.freedom, steps=model.steps.times(rows_together))
 
 
 def difference_from_rows(a: FoldScores, b: FoldScores, resampling: Resampling) -> Estimate:
@@ -71,6 +72,7 @@ def difference_from_rows(a: FoldScores, b: FoldScores, resampling: Resampling) -
 
 
 def _from_rows(evidence: FoldScores, resampling: Resampling, *, training_weight: float) -> Estimate:
+    """Estimate the mean, with a variance that has one part from the test rows and one from training."""
     scores = evidence.scores
     contributions = evidence.contributions
     assert contributions is not None
@@ -113,7 +115,8 @@ def _variance_from_test_rows(scores: Floats, contributions: Floats, resampling: 
     variance = float(mean_contributions @ mean_contributions) * correction
 
     # A ratio such as R² can vary far more between small folds than the contributions to a whole repeat imply.
-    sum_of_squares = float((contributions**2).sum(axis=1).mean())
+    sums_of_squares_by_repeat = (contributions**2).sum(axis=1)
+    sum_of_squares = float(sums_of_squares_by_repeat.mean())
     implied_fold_variance = resampling.folds * sum_of_squares * correction
     if implied_fold_variance == 0:
         return variance

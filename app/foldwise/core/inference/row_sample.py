@@ -166,7 +166,8 @@ class RowSample:
             # Rows are repeated and not reweighted, since a metric such as precision at k counts them.
             draws = np.repeat(np.arange(times_drawn.size), times_drawn.ravel())
             resample, rows = np.divmod(draws, self.size)
-            scores.append(self.metric.score(self.predicted.take(rows).regrouped(resample, batch)))
+            in_resamples = self.predicted.take(rows).regrouped(resample, batch)
+            scores.append(self.metric.score(in_resamples))
         return np.concatenate(scores)
 
 

@@ -72,7 +72,8 @@ def _mean_over_repeats(metric: Metric, in_parts: PredictedRows, layout: Segmente
 
 def _noise_bias(noise_bias: Scorer, in_parts: PredictedRows, layout: SegmentedRows) -> Floats:
     """Give how far noise alone raises each segment's score, as it does a calibration error."""
-    return np.asarray(noise_bias(in_parts).reshape(layout.segments, layout.repeats).mean(axis=1))
+    biases = noise_bias(in_parts).reshape(layout.segments, layout.repeats)
+    return np.asarray(biases.mean(axis=1))
 
 
 def _covariance_from_influences(
@@ -84,7 +85,8 @@ def _covariance_from_influences(
 
     # A deviation is measured from a score that the cluster itself is part of, which makes it too small. For equal
     # clusters, this correction divides the variance by n - 1 in place of n.
-    share = weight_of_cluster / clusters.by_segment(weight_of_cluster)[clusters.segment]
+    weight_of_segment = clusters.by_segment(weight_of_cluster)
+    share = weight_of_cluster / weight_of_segment[clusters.segment]
     return clusters.covariance(deviation / np.sqrt(1 - share))
 
 
@@ -103,13 +105,16 @@ def _covariance_from_bootstrap(metric: Metric, predicted: PredictedRows, layout:
         if not times_drawn.any():
             continue
         # Rows are repeated and not reweighted, since a metric such as precision at k counts them.
-        resample = in_parts.take(np.repeat(np.arange(len(kept)), times_drawn[cluster]))
+        drawn_rows = np.repeat(np.arange(len(kept)), times_drawn[cluster])
+        resample = in_parts.take(drawn_rows)
         resampled[:, number] = _mean_over_repeats(metric, resample, shorter)
 
     # Deviations from the score itself, and not from the resamples' mean, let a bias widen the interval.
-    deviations = resampled - _mean_over_repeats(metric, in_parts, shorter)[:, None]
+    scores = _mean_over_repeats(metric, in_parts, shorter)
+    deviations = resampled - scores[:, None]
     is_defined = np.isfinite(deviations)
     defined_resamples = is_defined.sum(axis=1, keepdims=True)
     deviations = np.where(is_defined, deviations, 0) / np.sqrt(defined_resamples)
-    deviations[is_defined.mean(axis=1) < 1 - MOST_UNDEFINED_RESAMPLES] = np.nan
+    is_too_often_undefined = is_defined.mean(axis=1) < 1 - MOST_UNDEFINED_RESAMPLES
+    deviations[is_too_often_undefined] = np.nan
     return np.asarray(deviations @ deviations.T)

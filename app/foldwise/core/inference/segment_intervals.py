@@ -45,7 +45,8 @@ class SegmentEstimates:
     def has_interval(self) -> Bools:
         _, variance = self.on_normal_scale
         is_large_enough = (self.rows >= FEWEST_ROWS) & (self.clusters >= FEWEST_CLUSTERS)
-        return np.asarray(is_large_enough & np.isfinite(self.value) & np.isfinite(variance) & (variance > 0))
+        has_variance = np.isfinite(variance) & (variance > 0)
+        return np.asarray(is_large_enough & np.isfinite(self.value) & has_variance)
 
     @property
     def freedom(self) -> Floats:
@@ -104,7 +105,8 @@ class SegmentEstimates:
                 # Half a trial each way keeps the logit of a perfect score finite.
                 trials = self._trials(FURTHER_ROW)
                 share = (self._share * trials + 0.5) / (trials + 1)
-                return logit(share), 1 / (trials * share * (1 - share))
+                variance_of_logit = 1 / (trials * share * (1 - share))
+                return logit(share), variance_of_logit
 
             variance = self._variance + FURTHER_ROW * self.one_row_effect**2
             if not self.normal_scale_is_relative:
@@ -112,22 +114,25 @@ class SegmentEstimates:
 
             end, direction = self._finite_end
             distance = direction * (self.value - end)
-            return direction * np.log(distance), self._at_least_typical(variance / distance**2)
+            relative_variance = self._at_least_typical(variance / distance**2)
+            return direction * np.log(distance), relative_variance
 
     def from_normal_scale(self, position: Floats) -> Floats:
         """Turn positions on that scale back into scores."""
         if self._has_two_ends:
-            return np.asarray(self.possible.low + self.possible.width * expit(position))
+            return self._score_at(expit(position))
         if not self.normal_scale_is_relative:
             return position
         end, direction = self._finite_end
         with np.errstate(over="ignore"):
-            return np.asarray(end + direction * np.exp(direction * position))
+            distance = np.exp(direction * position)
+            return np.asarray(end + direction * distance)
 
     def _bounds_from_normal_scale(self, quantile: Floats) -> tuple[Floats, Floats]:
         centre, variance = self.on_normal_scale
-        low = centre - quantile * np.sqrt(variance)
-        high = centre + quantile * np.sqrt(variance)
+        reach = quantile * np.sqrt(variance)
+        low = centre - reach
+        high = centre + reach
 
         # The logarithm of a mean loss tends to fall short, by up to its variance, so the far end reaches further.
         if np.isfinite(self.possible.low):
@@ -172,7 +177,12 @@ class SegmentEstimates:
     @property
     def _share(self) -> Floats:
         """How far along its range each score is."""
-        return np.asarray(np.clip((self.value - self.possible.low) / self.possible.width, 0, 1))
+        share = (self.value - self.possible.low) / self.possible.width
+        return np.asarray(np.clip(share, 0, 1))
+
+    def _score_at(self, share: Floats) -> Floats:
+        """Give the scores that lie so far along the range. This undoes `_share`."""
+        return np.asarray(self.possible.low + self.possible.width * share)
 
     def _trials(self, further_rows: float) -> Floats:
         """The number of trials at which a proportion would be as precise. For a recall, it is the positive rows."""
@@ -194,11 +204,14 @@ class SegmentEstimates:
         normal_quantile = ndtri(1 - alpha / 2)
         # A few large gains can be missing in the middle of the range too. Agresti and Coull's further rows cover that.
         further_rows = normal_quantile**2 / 2 if self.mixes_gains_and_losses else FURTHER_ROW
-        trials = self._trials(further_rows) * (normal_quantile / quantile) ** 2
+        share_of_trials_kept = (normal_quantile / quantile) ** 2
+        trials = self._trials(further_rows) * share_of_trials_kept
         hits = self._share * trials
         misses = trials - hits
 
         # Jeffreys adds half a hit and half a miss. A perfect score needs the whole one of the exact interval.
-        low = betaincinv(hits + 0.5, np.maximum(misses + 0.5, 1), alpha / 2)
-        high = betaincinv(np.maximum(hits + 0.5, 1), misses + 0.5, 1 - alpha / 2)
-        return self.possible.low + self.possible.width * low, self.possible.low + self.possible.width * high
+        more_hits = hits + 0.5
+        more_misses = misses + 0.5
+        low = betaincinv(more_hits, np.maximum(more_misses, 1), alpha / 2)
+        high = betaincinv(np.maximum(more_hits, 1), more_misses, 1 - alpha / 2)
+        return self._score_at(low), self._score_at(high)

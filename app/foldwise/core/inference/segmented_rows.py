@@ -58,6 +58,7 @@ class SegmentedRows:
 
     def count_distinct(self, codes: Ints) -> Ints:
         """Count the distinct rows, groups or timestamps in each segment."""
+        # One number stands for each pair of a segment and a code.
         width = int(codes.max(initial=0)) + 1
         pairs = np.unique(self.segment * width + codes)
         return np.bincount(pairs // width, minlength=self.segments)
@@ -129,7 +130,9 @@ class SegmentClusters:
 
     def effective_count(self, weight_of_cluster: Floats) -> Floats:
         """Count each segment's clusters as Kish does: as the number of equal ones that would be as precise."""
-        return self.by_segment(weight_of_cluster) ** 2 / self.by_segment(weight_of_cluster**2)
+        sums = self.by_segment(weight_of_cluster)
+        sums_of_squares = self.by_segment(weight_of_cluster**2)
+        return sums**2 / sums_of_squares
 
     def covariance(self, deviation_of_cluster: Floats) -> Floats:
         """Give the covariance of the segments' scores, from how far each cluster moves each of them."""

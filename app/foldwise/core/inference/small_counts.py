@@ -34,7 +34,8 @@ def steps_of(metric: Metric, predicted: PredictedRows, score: float, *, repeats:
 
     if is_of_pairs(metric, predicted):
         # Four rows of the rarest class that are ranked at random do half the harm of four that are ranked last.
-        return _of_mean(score, possible, rows=rarest_class(metric, predicted) / repeats).times(0.5)
+        rarest_rows = rarest_class(metric, predicted) / repeats
+        return _of_mean(score, possible, rows=rarest_rows).times(0.5)
 
     if metric.per_row is not None and not task.predicts_classes and _is_pass_or_fail(metric, predicted):
         return _of_mean(score, ZERO_TO_ONE, rows=effective_count(predicted.weights) / repeats)
@@ -109,7 +110,8 @@ def _of_confusion_matrix(metric: Metric, predicted: PredictedRows, repeats: int)
     classes = predicted.classes
     cells = classes**2
     cell_of_row = predicted.truth * classes + predicted.prediction
-    shares = np.bincount(cell_of_row, weights=predicted.weights, minlength=cells) / predicted.weights.sum()
+    weight_by_cell = np.bincount(cell_of_row, weights=predicted.weights, minlength=cells)
+    shares = weight_by_cell / predicted.weights.sum()
     unseen_share = UNSEEN_ROWS * repeats / effective_count(predicted.weights)
 
     # Each matrix is scored as a part that has one weighted row for each cell. The first matrix is unchanged.

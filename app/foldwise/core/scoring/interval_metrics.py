@@ -13,6 +13,7 @@ NO_INTERVAL = Undefined("no_prediction_interval", "This model has no `prediction
 
 
 def is_covered(predicted: PredictedRows) -> Floats:
+    """Give 1 for each row whose target is inside its interval, 0 for each other, and NaN where there is none."""
     low, high = _ends(predicted)
     is_inside = (low <= predicted.truth) & (predicted.truth <= high)
     return np.where(np.isnan(low), np.nan, is_inside)
@@ -26,8 +27,11 @@ def width(predicted: PredictedRows) -> Floats:
 def interval_score(predicted: PredictedRows) -> Floats:
     """Winkler's score: the width, and 2 / (1 - coverage) times the distance by which the target lies outside."""
     low, high = _ends(predicted)
-    distance = np.maximum(low - predicted.truth, 0) + np.maximum(predicted.truth - high, 0)
-    return np.asarray(high - low + 2 * distance / (1 - _output(predicted, "level")))
+    distance_below = np.maximum(low - predicted.truth, 0)
+    distance_above = np.maximum(predicted.truth - high, 0)
+    alpha = 1 - _output(predicted, "level")
+    penalty = 2 * (distance_below + distance_above) / alpha
+    return np.asarray(high - low + penalty)
 
 
 def _ends(predicted: PredictedRows) -> tuple[Floats, Floats]:
@@ -35,6 +39,7 @@ def _ends(predicted: PredictedRows) -> tuple[Floats, Floats]:
 
 
 def _output(predicted: PredictedRows, name: str) -> Floats:
+    """Give one of the model's outputs, or NaN for every row if the model lacks it."""
     values = predicted.outputs.get(name)
     return np.full(len(predicted.truth), np.nan) if values is None else values
 

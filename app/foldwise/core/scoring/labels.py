@@ -123,7 +123,8 @@ def quadratic_kappa(rows: PredictedRows) -> Floats:
 
     actual_shares = rows.as_shares(rows.actual)
     predicted_shares = rows.as_shares(rows.predicted)
-    by_chance = (actual_shares @ penalty * predicted_shares).sum(axis=1)
+    penalty_by_prediction = actual_shares @ penalty
+    by_chance = (penalty_by_prediction * predicted_shares).sum(axis=1)
     return np.asarray(1 - observed / by_chance)
 
 

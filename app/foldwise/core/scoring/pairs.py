@@ -21,6 +21,7 @@ class PairSums(NamedTuple):
 
 def pair_sums(*, part: Ints, stage: Ints, risk: Floats, weight: Floats, asked: Ints) -> PairSums:
     """Give the sums for the rows at the `asked` positions. A row outlasts those whose `stage` is lower."""
+    # A row's place sorts it by part, and then by stage.
     stages = int(stage.max(initial=0)) + 1
     place = part.astype(np.int64) * stages + stage
     counted = np.flatnonzero(weight > 0)
@@ -40,27 +41,30 @@ def pair_sums(*, part: Ints, stage: Ints, risk: Floats, weight: Floats, asked: I
     first_higher = np.searchsorted(risks, risk[asked] + TIED, side="right")
     bounds = np.stack([first_tied, first_higher])
     lower, not_higher = _weight_below(rank, sorted_weights, start, stop, bounds)
-    return PairSums(later, (lower + not_higher) / 2)
+    # The mean of the two counts an equal risk half.
+    return PairSums(later=later, less_risky=(lower + not_higher) / 2)
 
 
 def _weight_below(rank: Ints, weight: Floats, start: Ints, stop: Ints, bound: Ints) -> Floats:
     """For each range from `start` up to `stop`, sum the weight of its entries whose rank is below its `bound`.
 
-    This is a wavelet matrix. For each bit of the ranks, from the highest down, the
-    entries with a 0 move to the front. A range follows the entries that still agree with its bound.
+    This is a wavelet matrix. For each bit of the ranks, from the highest down, the entries with a 0 move to the front.
+    A range follows the entries that still agree with its bound.
+
     `bound` may have several rows, each with one bound for every range.
     """
     total = np.zeros(bound.shape)
     highest_bound = int(rank.max(initial=0)) + 1
     bits = highest_bound.bit_length()
     for bit in reversed(range(bits)):
-        has_zero = (rank >> bit) & 1 == 0
+        has_zero = _bit_of(rank, bit) == 0
         zeros_before = np.append(0, np.cumsum(has_zero))
         weight_before = _running_sum(weight * has_zero)
 
         # Where the bound has a 1, the entries with a 0 are below it whatever their later bits.
-        bound_has_one = (bound >> bit) & 1 == 1
-        total += bound_has_one * (weight_before[stop] - weight_before[start])
+        bound_has_one = _bit_of(bound, bit) == 1
+        weight_of_zeros = weight_before[stop] - weight_before[start]
+        total += bound_has_one * weight_of_zeros
         start = _moved(start, zeros_before, among_ones=bound_has_one)
         stop = _moved(stop, zeros_before, among_ones=bound_has_one)
 
@@ -68,6 +72,10 @@ def _weight_below(rank: Ints, weight: Floats, start: Ints, stop: Ints, bound: In
         rank = rank[order]
         weight = weight[order]
     return total
+
+
+def _bit_of(numbers: Ints, bit: int) -> Ints:
+    return (numbers >> bit) & 1
 
 
 def _moved(position: Ints, zeros_before: Ints, *, among_ones: Bools) -> Ints:

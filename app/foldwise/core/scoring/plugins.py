@@ -158,15 +158,20 @@ class _ScorerByPart:
 
     def __call__(self, rows: PredictedRows) -> Floats:
         weighted_rows = np.flatnonzero(rows.weights > 0)
-        by_part = weighted_rows[np.argsort(rows.part[weighted_rows], kind="stable")]
-        ends = np.cumsum(np.bincount(rows.part[by_part], minlength=rows.parts))
+        part = rows.part[weighted_rows]
+        by_part = weighted_rows[np.argsort(part, kind="stable")]
+        part_sizes = np.bincount(part, minlength=rows.parts)
+        ends = np.cumsum(part_sizes)
 
         scores = []
         with warnings.catch_warnings(action="ignore"):
             # With this warning scikit-learn gives a stand-in, such as 0.
             warnings.simplefilter("error", UndefinedMetricWarning)
             for rows_of_part in np.split(by_part, ends[:-1]):
-                scores.append(self._score(rows.take(rows_of_part)) if rows_of_part.size else np.nan)
+                if rows_of_part.size:
+                    scores.append(self._score(rows.take(rows_of_part)))
+                else:
+                    scores.append(np.nan)
         return np.array(scores)
 
     def _score(self, rows: PredictedRows) -> float:

@@ -68,4 +68,5 @@ def noise_bias_of_calibration_error(rows: PredictedRows) -> Floats:
     probability = rows.probability.max(axis=1)
     variance_of_sum = rows.sum(rows.weights * probability * (1 - probability))
     # The mean size of a normal error is its deviation times the root of 2/pi. Equal bins make the sum largest.
-    return np.asarray(np.sqrt(2 / np.pi * CALIBRATION_BINS * variance_of_sum) / rows.total)
+    total_gap = np.sqrt(2 / np.pi * CALIBRATION_BINS * variance_of_sum)
+    return np.asarray(total_gap / rows.total)

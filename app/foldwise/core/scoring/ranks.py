@@ -141,6 +141,8 @@ def noise_bias_of_ks(rows: PredictedRows) -> Floats:
     """Give the mean `ks` of a random order, from Kolmogorov's distribution. Less of it is left as `ks` nears 1."""
     variance = np.zeros(rows.parts)
     for is_of_class in (rows.is_positive, ~rows.is_positive):
-        variance += rows.sum(rows.weights * is_of_class) / rows.sum(is_of_class) ** 2
+        sum_of_squared_weights = rows.sum(rows.weights * is_of_class)
+        weight_of_class = rows.sum(is_of_class)
+        variance += sum_of_squared_weights / weight_of_class**2
     of_random_order = np.log(2) * np.sqrt(np.pi / 2 * variance)
     return np.asarray(of_random_order * (1 - ks(rows)))

@@ -8,6 +8,7 @@ from foldwise.core.scoring.predicted_rows import PredictedRows
 
 
 def absolute(rows: PredictedRows, *, season: int) -> Floats:
+    """Give each row's scaled absolute error. Their mean is MASE."""
     return losses.absolute_error(rows) / _scale(rows, season, power=1)
 
 
@@ -16,6 +17,7 @@ def squared(rows: PredictedRows, *, season: int) -> Floats:
 
 
 def _scale(rows: PredictedRows, season: int, *, power: int) -> Floats:
+    """Give each row the naive forecast's loss on its series, or NaN where that is zero or unknown."""
     assert rows.training is not None
     scale = rows.training.naive_loss(rows.row_data.series, season=season, power=power)
     return np.where(scale > 0, scale, np.nan)
@@ -24,12 +26,13 @@ def _scale(rows: PredictedRows, season: int, *, power: int) -> Floats:
 def rmsse(rows: PredictedRows, *, season: int) -> Floats:
     """Take the root within each series, as the M5 competition did, and weigh the series by their rows."""
     by_series = _by_part_and_series(rows)
-    roots = np.sqrt(by_series.mean(squared(rows, season=season)))
+    squares = squared(rows, season=season)
+    roots = np.sqrt(by_series.mean(squares))
     return rows.mean(roots[by_series.part])
 
 
 def derivative_of_rmsse(rows: PredictedRows, *, season: int) -> Floats:
-    """A row's weight moves its series' share of the mean, and that series' own root."""
+    """Differentiate RMSSE. A row's weight moves its series' share of the mean, and that series' own root."""
     by_series = _by_part_and_series(rows)
     squares = squared(rows, season=season)
     root = np.sqrt(by_series.mean(squares))[by_series.part]
@@ -40,8 +43,11 @@ def derivative_of_rmsse(rows: PredictedRows, *, season: int) -> Floats:
 
 
 def _by_part_and_series(rows: PredictedRows) -> PredictedRows:
+    """Divide the rows further, so that each series in each part is a part."""
     series = rows.row_data.series
     if series is None:
         return rows
-    pairs, pair_of_row = np.unique(rows.part * (series.max() + 1) + series, return_inverse=True)
+    series_count = series.max() + 1
+    part_and_series = rows.part * series_count + series
+    pairs, pair_of_row = np.unique(part_and_series, return_inverse=True)
     return rows.regrouped(pair_of_row, len(pairs))

@@ -50,17 +50,19 @@ class Pairs:
         return [self.as_event > 0, np.broadcast_to(self.can_outlast, self.stage.shape)]
 
     def _as_earlier_row(self) -> PairSums:
+        """Sum the pairs in which each row is the one with the event."""
         weight = self.rows.weights * self.can_outlast
         return self._sums(self.stage, self.rows.prediction, own_factor=self.as_event, other_weight=weight)
 
     def _as_later_row(self) -> PairSums:
-        """With time and risk turned round, the rows that a row outlasts are those that outlast it."""
+        """Sum the pairs in which each row is the later one. With time and risk turned round, it is the earlier."""
         weight = self.rows.weights * self.as_event
         own_factor = np.ones(len(weight)) * self.can_outlast
         reversed_stage = self.stage.max(initial=0) - self.stage
         return self._sums(reversed_stage, -self.rows.prediction, own_factor=own_factor, other_weight=weight)
 
     def _sums(self, stage: Ints, risk: Floats, *, own_factor: Floats, other_weight: Floats) -> PairSums:
+        """Give each row's sums over the rows that outlast it, times its factor. A row whose factor is 0 is skipped."""
         asked = np.flatnonzero(own_factor != 0)
         of_asked = pair_sums(part=self.rows.part, stage=stage, risk=risk, weight=other_weight, asked=asked)
         of_all = np.zeros((2, len(stage)))
@@ -74,10 +76,12 @@ def harrell_pairs(rows: PredictedRows) -> Pairs:
 
 
 def uno_pairs(rows: PredictedRows) -> Pairs:
-    """Do the same for the events before the last survival time, each weighted for the pairs that censoring hid."""
+    """Make Harrell's pairs for the events before the last survival time, weighted for the pairs that censoring hid."""
     last_time = rows.task.survival_times[-1]
     is_counted = rows.row_data.events & (rows.truth < last_time)
-    return Pairs(rows, _stage_in_time(rows), as_event=_event_weights(rows, is_counted) ** 2)
+    event_weights = _event_weights(rows, is_counted)
+    # Censoring could have hidden either row of a pair, so the weight is squared.
+    return Pairs(rows, _stage_in_time(rows), as_event=event_weights**2)
 
 
 def pairs_at(rows: PredictedRows, *, time: float) -> Pairs:
@@ -97,8 +101,10 @@ def of_pairs(make_pairs: Callable[..., Pairs], method: Callable[[Pairs], Answer]
 
 
 def _stage_in_time(rows: PredictedRows) -> Ints:
+    """Number the rows by their duration. Of two with the same one, a censored row comes after an event."""
     _, rank = np.unique(rows.truth, return_inverse=True)
-    return np.asarray(2 * rank + ~rows.row_data.events)
+    is_censored = ~rows.row_data.events
+    return np.asarray(2 * rank + is_censored)
 
 
 # The Brier score
@@ -143,7 +149,8 @@ def _brier_loss(rows: PredictedRows, time: float, event_weights: Floats) -> Floa
 
 def _where_followed(rows: PredictedRows, time: float, scores: Floats) -> Floats:
     """Withhold the score of a part in which no row was followed beyond the time. It would look too good."""
-    return np.where(rows.sum(rows.truth > time) > 0, scores, np.nan)
+    weight_beyond_time = rows.sum(rows.truth > time)
+    return np.where(weight_beyond_time > 0, scores, np.nan)
 
 
 # Censoring

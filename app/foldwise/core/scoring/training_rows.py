@@ -32,15 +32,18 @@ class TrainingRows:
         """Give each predicted row the chance of not being censored by its time, going by its training rows."""
         chance = np.empty(len(self.split))
         for split, predicted in self._predicted_by_split.items():
-            own_times = times[predicted] if isinstance(times, np.ndarray) else times
-            chance[predicted] = self._censoring(split).at(own_times)
+            split_times = times[predicted] if isinstance(times, np.ndarray) else times
+            chance[predicted] = self._censoring(split).at(split_times)
         return chance
 
     @cached_property
     def _predicted_by_split(self) -> dict[int, Ints]:
+        """The positions of the predicted rows of each split."""
         order = np.argsort(self.split, kind="stable")
         splits, starts = np.unique(self.split[order], return_index=True)
-        return dict(zip(splits.tolist(), np.split(order, starts)[1:], strict=True))
+        # Cutting at the first start, which is 0, leaves an empty piece in front.
+        _, *positions = np.split(order, starts)
+        return dict(zip(splits.tolist(), positions, strict=True))
 
     def _censoring(self, split: int) -> StepCurve:
         if split not in self._censoring_by_split:
@@ -58,12 +61,17 @@ class TrainingRows:
         splits, split_of_row = np.unique(self.split, return_inverse=True)
         by_split = []
         for split in splits.tolist():
-            if (split, season, power) not in self._losses:
-                self._losses[split, season, power] = self._loss_by_series(split, season, power)
-            by_split.append(self._losses[split, season, power])
-        return np.asarray(np.array(by_split)[split_of_row, 0 if series is None else series])
+            key = (split, season, power)
+            if key not in self._losses:
+                self._losses[key] = self._loss_by_series(split, season, power)
+            by_split.append(self._losses[key])
+
+        by_split_and_series = np.array(by_split)
+        series_of_row = 0 if series is None else series
+        return np.asarray(by_split_and_series[split_of_row, series_of_row])
 
     def _loss_by_series(self, split: int, season: int, power: int) -> Floats:
+        """Average the naive forecast's loss in each series, over the training rows of one split."""
         all_series = self.targets.row_data.series
         if all_series is None:
             all_series = np.zeros(self.targets.size, dtype=int)
@@ -71,7 +79,8 @@ class TrainingRows:
         period = self.targets.period[rows]
 
         # The keys of two series are more than a season apart.
-        keys = all_series[rows] * (period.max() + season + 1) + period
+        keys_per_series = period.max() + season + 1
+        keys = all_series[rows] * keys_per_series + period
         order = np.argsort(keys, kind="stable")
         keys = keys[order]
         rows = rows[order]
@@ -80,8 +89,11 @@ class TrainingRows:
 
         later_rows = rows[has_earlier]
         earlier_rows = rows[earlier[has_earlier]]
-        losses = np.abs(self.targets.y[later_rows] - self.targets.y[earlier_rows]) ** power
+        errors = self.targets.y[later_rows] - self.targets.y[earlier_rows]
+        losses = np.abs(errors) ** power
+
+        series = all_series[later_rows]
         series_count = all_series.max() + 1
-        sums = np.bincount(all_series[later_rows], weights=losses, minlength=series_count)
-        counts = np.bincount(all_series[later_rows], minlength=series_count)
+        sums = np.bincount(series, weights=losses, minlength=series_count)
+        counts = np.bincount(series, minlength=series_count)
         return np.where(counts > 0, sums / np.maximum(counts, 1), np.nan)
