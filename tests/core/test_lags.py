@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
@@ -312,6 +313,23 @@ def test_an_ensemble_needs_the_future_only_of_its_own_members_columns(members, u
     finding = codes(evaluation.result.findings).get("future_unknown")
     assert (finding and finding.evidence["columns"]) == unknown
     assert evaluation.result.analyses.final_fit.forecast_steps == (None if unknown else 7)
+
+
+def test_errors_that_persist_within_a_series_count_once_in_one_fold_and_in_a_test_table():
+    # Every shop steps up by an amount of its own on days 4 and 12, so its 8 errors in either block are one error.
+    rises = np.linspace(10, 20, 20)
+    rows = [(shop, day, rise * ((day + 4) // 8)) for shop, rise in enumerate(rises) for day in range(20)]
+    table = pd.DataFrame(rows, columns=["shop", "day", "y"])
+    final_fit = {"test_dataset_id": offline.upload(table[table.day >= 12])["id"]}
+    request = SHOPS | {"cv": {"horizon": 8, "folds": 1}, "metrics": ["mae"], "analyses": {"final_fit": final_fit}}
+
+    result = offline.evaluate(
+        table[table.day < 12], task="regression", models=[model("SeasonalNaive")], **request
+    ).result
+
+    by_series = stats.ttest_1samp(rises, 0).confidence_interval()
+    for scores in (result.models[0].scores, result.analyses.final_fit.scores):
+        assert np.ptp(scores["mae"].interval) == pytest.approx(np.ptp(by_series), rel=0.1)
 
 
 def test_a_seasonal_forecast_that_wins_makes_the_final_forecast():

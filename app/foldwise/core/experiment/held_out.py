@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from foldwise.core.data.arrays import Array, Floats, Ints, finite
 from foldwise.core.data.conforming import FIELD, open_test_table
-from foldwise.core.data.role_columns import group_columns, joint_codes, with_duplicates
+from foldwise.core.data.role_columns import group_columns, joint_codes, time_columns, with_duplicates
 from foldwise.core.data.row_data import RowData, read_cost_values, read_row_data, scored_rows
 from foldwise.core.data.table import Table, Values, with_column
 from foldwise.core.experiment.experiment import Experiment
@@ -84,8 +84,13 @@ def scores_on_test(experiment: Experiment, test: Table, outputs: Outputs) -> dic
         for score in scores.values():
             score.reasons.setdefault("interval", no_groups)
     else:
+        time = None
+        if experiment.forecasts:
+            time = joint_codes(time_columns(test, request, scored.rows))
+            series = joint_codes([test.values(name).take(scored.rows) for name in as_list(request.series)])
+            predicted = replace(predicted, row_data=replace(predicted.row_data, series=series))
         for metric in metrics:
-            sample = RowSample(metric=metric, predicted=predicted, group=groups)
+            sample = RowSample(metric=metric, predicted=predicted, group=groups, time=time)
             _add_interval(scores[metric.name], sample, alpha=request.compare.alpha)
 
     return {name: scores.get(name) or _no_score(NOT_APPLICABLE) for name in request.metrics}

@@ -17,6 +17,8 @@ FEWEST_TIMESTAMPS = 10
 FEWEST_BLOCKS = 5
 MOST_BLOCKS = 10
 TIMESTAMPS_PER_BLOCK = 20
+# Fewer series than this cannot show how far the errors of one series go together.
+FEWEST_SERIES = 5
 
 # The bootstrap draws about RESAMPLED_ROWS rows in all, so a large table gets fewer resamples.
 MOST_RESAMPLES = 1000
@@ -27,7 +29,7 @@ ROWS_SCORED_AT_ONCE = 200_000
 
 @dataclass(frozen=True)
 class Units:
-    """A division of the rows into parts that are independent of each other: rows, groups or blocks of time."""
+    """A division of the rows into parts that are independent of each other: rows, groups, series or blocks of time."""
 
     unit_of_row: Ints | None
     """None means that each row is a unit."""
@@ -114,11 +116,16 @@ class RowSample:
 
     @cached_property
     def divisions(self) -> list[Units]:
-        """The ways to cut the rows into independent units: by group or row, and by time if there is enough of it."""
+        """The ways to cut the rows into independent units: by group or row, and by series and time if possible."""
         weights = self.predicted.weights
         divisions = [Units.of(self.group, weights)]
         if self.time is None:
             return divisions
+
+        series = self.predicted.row_data.series
+        if series is not None and len(np.unique(series)) >= FEWEST_SERIES:
+            # A forecast that is too high at one step is mostly too high at the next.
+            divisions.append(Units.of(series, weights))
 
         timestamps, rank = np.unique(self.time, return_inverse=True)
         if len(timestamps) >= FEWEST_TIMESTAMPS:
