@@ -9,7 +9,7 @@ from foldwise.core.data.column_sizes import ColumnSize
 from foldwise.core.models.libraries.catalog import entry_of, family_of, params_in_effect
 from foldwise.core.models.libraries.tree import Node, nodes
 from foldwise.core.models.libraries.work import MANY_VALUES, FitSize, Work, of_family
-from foldwise.core.models.preprocessing import MAX_DENSE_WORDS, MAX_ONE_HOT_LEVELS
+from foldwise.core.models.preprocessing import DATE_PARTS, MAX_DENSE_WORDS, MAX_ONE_HOT_LEVELS
 from foldwise.core.models.spec import ModelSpec
 from foldwise.core.models.steps import is_pipeline, listed_steps
 from foldwise.core.models.wrappers import inner_fits
@@ -20,6 +20,10 @@ UNKNOWN = ColumnSize("number", MANY_VALUES)
 USUAL_WORDS = 30
 # Counts stop growing here, so that they stay finite however deep the nesting is.
 HUGE = 1e30
+# The months, the days of the week and the hours, where dates are one-hot encoded.
+DATE_LEVELS = 12 + 7 + 24
+# Each part of a date has a pipeline of its own.
+SMALL_FITS_FOR_DATE_PARTS = 15
 # These solve a system with a column for each row, about this many times.
 SOLVES_OF_A_KERNEL = {"KernelRidge": 1, "GaussianProcessRegressor": 20, "GaussianProcessClassifier": 40}
 
@@ -47,6 +51,11 @@ def count_fit(
     size = _encoded(columns, nodes(reading_steps), FitSize(rows, 0, 0, classes, predicted))
 
     tally = Tally()
+    if spec.date_parts:
+        dates = sum(column.type == "datetime" for column in columns)
+        is_one_hot = any(step.cls.name == "OneHotEncoder" for step in nodes(reading_steps))
+        size = size._replace(columns=size.columns + dates * (len(DATE_PARTS) + is_one_hot * DATE_LEVELS))
+        tally.add(of_family("direct", fit=SMALL_FITS_FOR_DATE_PARTS))
     tally.add(_preprocessing(spec, columns, size))
     further_steps = steps if spec.takes_frame else steps[1:]
     _count_steps([*further_steps, spec.model], size, 1, tally)
