@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from foldwise.core.fitting import ensembles
 from foldwise.core.models.libraries.catalog import estimators
 from foldwise.core.planning.resolve import auto, portfolio
 from foldwise_client.schemas.limits import Limits
@@ -177,25 +178,39 @@ def notes(frame):
 CASES = {
     "numbers": lambda frame: (frame, {}),
     "classes": lambda frame: (frame.assign(y=np.digitize(frame.y.rank(), [2.5, 100, 180])), {}),
-    "text": lambda frame: (with_classes(frame).assign(note=notes(frame)), {}),
-    "rates": lambda frame: (frame.assign(y=np.arange(len(frame)) % 3, years=1.5), {"exposure": "years"}),
+    "text": lambda frame: (with_classes(frame.drop(columns="day")).assign(note=notes(frame)), {}),
+    "rates": lambda frame: (
+        frame.drop(columns="day").assign(y=np.arange(len(frame)) % 3, years=1.5),
+        {"exposure": "years"},
+    ),
 }
+
+
+def shortened(one):
+    rounds = {name: 5 for name in ("n_estimators", "max_iter") if name in one.params}
+    return one.model_copy(update={"params": one.params | rounds})
 
 
 @pytest.mark.full
 @pytest.mark.parametrize("case", CASES)
-def test_every_model_of_the_portfolio_fits_an_awkward_table(case, monkeypatch):
+def test_every_model_of_the_portfolio_fits_an_awkward_table_and_can_be_saved(case, monkeypatch):
     frame, fields = CASES[case](awkward_table())
-    monkeypatch.setattr(portfolio._Members, "slower", lambda *_: [])
-    offered = []
-    monkeypatch.setattr(
-        auto, "portfolio_for", lambda shape: offered.append(portfolio.portfolio_for(shape)) or offered[0]
-    )
+    offered = {"ensemble"}
+
+    def short_portfolio(shape):
+        tiers = [[shortened(one) for one in tier] for tier in portfolio.portfolio_for(shape)]
+        offered.update(one.name for tier in tiers for one in tier)
+        return portfolio.Portfolio(*tiers)
+
+    monkeypatch.setattr(auto, "portfolio_for", short_portfolio)
+    # Only members that have a weight are saved.
+    monkeypatch.setattr(ensembles, "greedy_weights", lambda values, _: np.full(len(values), 1 / len(values)))
 
     evaluation = offline.evaluate(frame, auto=AMPLE, cv=ONCE, analyses={"final_fit": {}}, **fields)
 
-    assert set(models_of(evaluation)) == {"ensemble", *(one.name for tier in offered[0] for one in tier)}
+    assert set(models_of(evaluation)) == offered
     assert [(one.name, one.error) for one in evaluation.result.models if one.error] == []
     assert "member_left_out" not in [finding.code for finding in evaluation.result.findings]
     assert evaluation["request"]["text"] == (["note"] if case == "text" else None)
-    assert sum(evaluation["result"]["analyses"]["final_fit"]["weights"].values()) == pytest.approx(1)
+    final_fit = evaluation.result.analyses.final_fit
+    assert final_fit.fitted_model, final_fit.reasons

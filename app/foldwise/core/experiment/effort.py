@@ -110,9 +110,11 @@ def training_rows(experiment: Experiment) -> float:
 def count_work(experiment: Experiment, spec: ModelSpec, rows: float) -> Tally:
     """Count one fit on this many rows, with its predictions for a test fold."""
     predicted = float(experiment.plan.test_sizes.mean())
-    classes = experiment.targets.classes
-    return count_fit(spec, experiment.column_sizes, rows=rows, predicted=predicted, classes=classes)
+    return count_fit(spec, experiment.column_sizes, rows=rows, predicted=predicted, task=experiment.targets.task)
 
 
 def _seconds_per_fit(experiment: Experiment, spec: ModelSpec, rows: float) -> float:
-    return seconds_of(dict(count_work(experiment, spec, rows).operations))
+    known = experiment.estimated_fits
+    if (spec.key, rows) not in known:
+        known[spec.key, rows] = seconds_of(dict(count_work(experiment, spec, rows).operations))
+    return known[spec.key, rows]

@@ -75,6 +75,11 @@ class Experiment:
         positions = [self.request.position(name) for name in names]
         return {position: self.request.models[position] for position in positions}
 
+    @cached_property
+    def estimated_fits(self) -> dict[tuple[str, float], float]:
+        """The seconds that `effort.py` has worked out so far, by a spec's key and the training rows."""
+        return {}
+
     def is_chosen_by_auto(self, name: str) -> bool:
         return f"models.{self.request.position(name)}" in self.inferred
 

@@ -7,6 +7,7 @@ costs the evaluation nothing else.
 
 import platform
 from collections.abc import Collection
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
@@ -22,6 +23,7 @@ from foldwise.core.experiment.predictions import Predictions
 from foldwise.core.experiment.to_ship import tree_to_ship
 from foldwise.core.experiment.units import FittedModelUnit
 from foldwise.core.fitting.model_target import ModelTarget, labels_as_uploaded
+from foldwise.core.models.libraries.catalog import entry_of
 from foldwise.core.models.libraries.tree import Node, build
 from foldwise.core.models.shipping import FIXED_THRESHOLD, is_ensemble, weight_parameter
 from foldwise.core.models.skops_file import from_skops, to_skops, types_to_trust, with_note
@@ -129,7 +131,7 @@ def _features(experiment: Experiment, position: int) -> list[str]:
 def _fit(tree: Node, frame: Any, experiment: Experiment) -> Any:
     """Build the model, and fit it on the caller's own labels, with any weights."""
     targets = experiment.targets
-    model = build(tree, None)
+    model = build(_on_one_thread(tree), None)
     y = ModelTarget.as_uploaded(targets, np.arange(targets.size))
     if targets.weight is None:
         return model.fit(frame, y)
@@ -140,6 +142,20 @@ def _fit(tree: Node, frame: Any, experiment: Experiment) -> Any:
     taker = model.estimator if tree.cls == FIXED_THRESHOLD else model
     taker.fit(frame, y, **{str(weight_parameter(tree)): targets.weight})
     return model
+
+
+def _on_one_thread(value: Any) -> Any:
+    """Copy a tree so that no step takes every core. On a busy machine, its threads would spin as they wait."""
+    match value:
+        case Node():
+            node = replace(value, params=_on_one_thread(dict(value.params)), args=_on_one_thread(value.args))
+            entry = entry_of(node)
+            return node.with_params(n_jobs=1) if entry and entry.adapter.takes_every_core else node
+        case list() | tuple():
+            return type(value)(_on_one_thread(item) for item in value)
+        case dict():
+            return {name: _on_one_thread(item) for name, item in value.items()}
+    return value
 
 
 def _require_same_predictions(model: Any, frame: Any, expected: dict[str, Array], experiment: Experiment) -> None:

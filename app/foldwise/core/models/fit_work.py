@@ -13,6 +13,7 @@ from foldwise.core.models.preprocessing import DATE_PARTS, MAX_DENSE_WORDS, MAX_
 from foldwise.core.models.spec import ModelSpec
 from foldwise.core.models.steps import is_pipeline, listed_steps
 from foldwise.core.models.wrappers import inner_fits
+from foldwise.core.tasks.task import Task
 
 # A column of which nothing is known.
 UNKNOWN = ColumnSize("number", MANY_VALUES)
@@ -42,13 +43,14 @@ class Tally:
 
 
 def count_fit(
-    spec: ModelSpec, column_sizes: Mapping[str, ColumnSize], *, rows: float, predicted: float, classes: int
+    spec: ModelSpec, column_sizes: Mapping[str, ColumnSize], *, rows: float, predicted: float, task: Task
 ) -> Tally:
     """Count one fit on this many rows, with its predictions."""
     columns = [column_sizes.get(name, UNKNOWN) for name in spec.features]
     steps = [step for _, step in spec.transformers]
     reading_steps = [spec.pipeline] if spec.takes_frame else steps[:1]
-    size = _encoded(columns, nodes(reading_steps), FitSize(rows, 0, 0, classes, predicted))
+    without_columns = FitSize(rows, 0, 0, task.predicts_classes, len(task.labels), predicted)
+    size = _encoded(columns, nodes(reading_steps), without_columns)
 
     tally = Tally()
     if spec.date_parts:

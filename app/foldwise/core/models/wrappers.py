@@ -59,7 +59,8 @@ def _repeats(name: str, params: Params, size: FitSize) -> tuple[float, FitSize]:
         case "SequentialFeatureSelector":
             return folds * _selection_trials(params, size), on_folds.with_columns(size.columns / 2)
         case "IterativeImputer":
-            return min(params["max_iter"], USUAL_IMPUTATION_ROUNDS) * size.columns, size._replace(classes=0)
+            rounds = min(params["max_iter"], USUAL_IMPUTATION_ROUNDS)
+            return rounds * size.columns, size._replace(predicts_classes=False, classes=0)
         case "RANSACRegressor":
             return min(params["max_trials"], USUAL_RANSAC_TRIALS), size._replace(rows=size.columns + 1)
 
@@ -100,7 +101,7 @@ def _held(value: Any) -> list[Node]:
 
 def _default_held(name: str, size: FitSize) -> list[Node]:
     """Give what a wrapper fits if it is given no estimator, or one of about the same cost."""
-    tree = "DecisionTreeClassifier" if size.classes else "DecisionTreeRegressor"
+    tree = "DecisionTreeClassifier" if size.predicts_classes else "DecisionTreeRegressor"
     defaults = {
         "BaggingClassifier": tree,
         "BaggingRegressor": tree,

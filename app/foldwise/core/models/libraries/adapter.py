@@ -41,6 +41,8 @@ class Adapter:
     """Whether it treats an ordered categorical of a data frame as a number."""
     uses_threads = False
     """Whether to give it several threads. This is only so where their number cannot change a prediction."""
+    takes_every_core = False
+    """Whether, without `n_jobs`, it starts a thread for each core whatever limit the process has."""
     needs_exact_scaling = False
     """Whether the last bit of a scaled value can change a prediction."""
     has_default_seed = False

@@ -130,6 +130,7 @@ def _subsample_counts(params: Params) -> bool:
 @adapts("lightgbm")
 class LightGBM(BoostingLibrary):
     ranks_ordered_categories = True
+    takes_every_core = True
     binary_params = ("is_unbalance",)
     aliases: ClassVar = aliases_of(
         n_estimators=[

@@ -140,7 +140,7 @@ class Boosting(Adapter):
         is_gradient_boosting = "subsample" in params
         if not is_gradient_boosting:
             # AdaBoost grows stumps for classes, and trees of three levels for numbers.
-            tree = {"max_depth": 1 if size.classes else 3}
+            tree = {"max_depth": 1 if size.predicts_classes else 3}
             return sklearn_work.exact_trees(tree, size, trees=params["n_estimators"], family="boosted_trees")
 
         rounds = rounds_run(params["n_estimators"], params["n_iter_no_change"], params["learning_rate"])

@@ -52,7 +52,7 @@ def kernel_machine(params: Params, size: FitSize) -> Work:
     # The solver takes longer with a weaker penalty, and once the kernel no longer fits its cache.
     passes = math.sqrt(min(params.get("C", 1), 1000)) * (1 + size.rows / 10_000)
     return of_family(
-        "kernel_classes" if size.classes else "kernel_numbers",
+        "kernel_classes" if size.predicts_classes else "kernel_numbers",
         fit=fits,
         pair=pairs,
         pair_column=pairs * size.columns * size.density,
@@ -73,7 +73,7 @@ def exact_trees(params: Params, size: FitSize, *, trees: float, family: str = "s
         fit=1,
         tree=trees,
         # A tree of classes ends at nodes that are pure, and so has far fewer.
-        leaf_of_number=trees * leaves * (not size.classes),
+        leaf_of_number=trees * leaves * (not size.predicts_classes),
         leaf_class=trees * leaves * size.classes,
         row_level=row_levels,
         cell_level=row_levels * size.columns * share * math.sqrt(size.density),

@@ -19,8 +19,8 @@ class FitSize(NamedTuple):
     columns: float
     continuous: float
     """How many of the columns have many values. One with fewer counts in part."""
+    predicts_classes: bool
     classes: int
-    """0 for a target that is a number."""
     predicted: float
     """The rows that are then predicted."""
     density: float = 1.0
@@ -68,7 +68,7 @@ def binned_trees(family: str, size: FitSize, *, trees: float, leaves: float, bin
         leaf=trees * leaves,
         leaf_column=trees * leaves * size.columns * share,
         leaf_bin=trees * leaves * bins * share,
-        row_of_class=trees * size.rows * bool(size.classes),
+        row_of_class=trees * size.rows * size.predicts_classes,
         row_level=trees * size.rows * depth,
         cell_level=trees * size.cells * depth * share,
     )

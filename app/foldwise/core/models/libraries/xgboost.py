@@ -93,7 +93,7 @@ class XGBoost(BoostingLibrary):
         rounds = rounds_run(limit, params.get("early_stopping_rounds"), params.get("learning_rate") or 0.3)
         trees = rounds * size.outputs * (params.get("num_parallel_tree") or 1)
         # A leaf needs `min_child_weight`, to which a row of a class adds far less than the 1 of a number.
-        rows_in_leaf = 60 if size.classes else 10
+        rows_in_leaf = 60 if size.predicts_classes else 10
         leaves = min(2 ** (params.get("max_depth") or 6), 1 + size.rows / rows_in_leaf)
 
         bins = size.bins(params.get("max_bin") or MANY_VALUES)
