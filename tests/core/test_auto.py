@@ -111,6 +111,7 @@ def test_folds_follow_the_caller_the_groups_and_time(numbers):
     frame = table().assign(site=np.arange(150) % 4, day=np.arange(150))
 
     assert offline.preview(numbers, auto={"seconds": 5}, cv={"folds": 6})["request"]["cv"]["folds"] == 6
+    assert offline.preview(numbers, auto=AMPLE, cv={"scheme": "holdout"})["request"]["cv"]["repeats"] == 1
     assert offline.preview(frame, auto=AMPLE, group="site")["request"]["cv"]["folds"] == 4
     assert offline.preview(frame, auto={"seconds": 5}, time="day")["request"]["cv"]["scheme"] == "time_series"
 

@@ -17,7 +17,7 @@ LOGISTIC = model("LogisticRegression")
 DUMMY = model("DummyClassifier")
 TREE = model("DecisionTreeClassifier") | {"tune": {"grid": {"max_depth": [1, 2, 4]}, "folds": 2}}
 # A forest's estimated cost is high, so its search is spread over units.
-FOREST = model("RandomForestClassifier", n_estimators=200) | {
+FOREST = model("RandomForestClassifier", n_estimators=400) | {
     "tune": {"grid": {"max_depth": [1, 2, 3, 4], "min_samples_leaf": [1, 9]}, "inner": "shared", "race": True}
 }
 ANALYSES = {

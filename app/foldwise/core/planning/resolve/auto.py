@@ -157,7 +157,8 @@ class _Trial:
                 has_all_main_models = False
 
         total = committed + sum(seconds.values())
-        can_repeat = experiment.request.cv.shuffle and "repeats" in experiment.resampling.scheme.options
+        # Whoever asks for a holdout expects one.
+        can_repeat = experiment.request.cv.shuffle and experiment.resampling.scheme.is_k_fold
         return _Choice(self.request, list(chosen.values()), own_members, total, has_all_main_models, can_repeat)
 
     def _possible_members(self, own_models: list[ResolvedModel]) -> list[str]:
