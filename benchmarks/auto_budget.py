@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.fit_prices import draw_table
 from benchmarks.measuring import print_table
 from foldwise.core.planning.workload import estimated_seconds
+from foldwise_client.errors import Invalid
 from tests.support import offline
 
 MOST_OVER_BUDGET = 1.5
@@ -39,13 +40,18 @@ def measure(shape, budget):
     frame = draw_table(np.random.default_rng([SEED, *shape]), rows, columns, classes, text=has_text)
     dataset = offline.upload(frame)
     task = "classification" if classes else "regression"
+    described = [f"{rows:,}", f"{columns} and text" if has_text else columns, classes or "A number", f"{budget:g}"]
 
     started = time.process_time()
-    evaluation = offline.evaluate(dataset, task=task, auto={"seconds": budget}, analyses={"final_fit": {}})
+    try:
+        evaluation = offline.evaluate(dataset, task=task, auto={"seconds": budget}, analyses={"final_fit": {}})
+    except Invalid as refusal:
+        if refusal.code != "budget_too_small":
+            raise
+        return [*described, f"Refused. {refusal.remedy}", "", "", "", ""], 0
     seconds = time.process_time() - started
 
     request = evaluation.experiment.request
-    described = [f"{rows:,}", f"{columns} and text" if has_text else columns, classes or "A number", f"{budget:g}"]
     chosen = [len(request.models) - 1, f"{request.cv.repeats} by {request.cv.folds}"]
     times = [f"{estimated_seconds(evaluation.experiment):.1f}", f"{seconds:.1f}", f"{seconds / budget:.2f}"]
     return [*described, *chosen, *times], seconds / budget
