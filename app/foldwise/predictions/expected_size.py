@@ -64,7 +64,7 @@ def _size_of_sample(experiment: Experiment) -> int:
 
 def _bytes_per_prediction(experiment: Experiment) -> int:
     targets = experiment.targets
-    if targets.classes:
+    if targets.task.predicts_classes:
         # A label takes one byte, and comes with a probability for each class.
         return 1 + targets.classes * BYTES_PER_NUMBER
     numbers = 1 + len(targets.task.predicted_times)
