@@ -51,7 +51,7 @@ def in_model(**fields):
         ({"group": []}, "group", "Its length must be at least 1."),
         ({"group": ["a", 3]}, "group.1", "It must be text."),
         ({"cv": "kfold"}, "cv", "It must be an object."),
-        ({"task": "ranking"}, "task", "It must be 'classification', 'regression' or 'scores'."),
+        ({"task": "ranking"}, "task", "It must be 'classification', 'regression', 'scores' or 'survival'."),
         ({"metadata": {"": 1}}, "metadata.", "Its length must be at least 1."),
     ],
 )

@@ -34,7 +34,8 @@ def segments_section(answer: SegmentsResult, leaders: Sequence[str]) -> Section:
         return _without_intervals(answer, leaders)
     forests_per_metric = max(MOST_FORESTS // len(metrics), 1)
     parts = [_segments_part(answer, metric, leaders, forests_per_metric) for metric in metrics]
-    return Section(title="By segment", note=note, parts=parts, answers=_gaps_in_brief(answer, leaders[0]))
+    answers = _gaps_in_brief(answer, leaders[0]) if leaders else []
+    return Section(title="By segment", note=note, parts=parts, answers=answers)
 
 
 def _gaps_in_brief(answer: SegmentsResult, model: str) -> list[str]:
