@@ -113,7 +113,8 @@ def _wilson(estimate: Estimate, alpha: float, trials: float | None) -> list[floa
     elif binomial_variance > 0:
         sample_size = binomial_variance / estimate.error**2
     else:
-        # A perfect mean can have an error, from the halves. The size is then the one that reaches as far.
+        # A mean of exactly 0 or 1 has no binomial variance, yet a strict test can give it an error.
+        # Take the variance at the far end of the plain t interval instead.
         reach = estimate.half_width(alpha)
         variance_there = reach * max(1 - reach, 1e-9)
         sample_size = variance_there / estimate.error**2

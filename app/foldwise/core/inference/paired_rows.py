@@ -25,7 +25,8 @@ FEWEST_UNITS = 1.999
 MOST_UNDEFINED_RESAMPLES = 0.05
 # The level at which two divisions of the rows are compared. It is fixed, so that one estimate serves every alpha.
 USUAL_ALPHA = 0.05
-# Both were chosen by simulation. Groups almost treble the skewness of a share of 1%, and add a third to that of 10%.
+# How much `_skewness_of_rare_outcome` allows for groups. Both were chosen by simulation. They multiply the
+# skewness by up to 2.7 at an accuracy of 99%, and by up to 1.3 at 90%.
 EXTRA_SKEWNESS = 2
 RARITY_POWER = 8
 # That of a sum that one term decides.
@@ -113,6 +114,7 @@ def _estimate(mean: float, samples: Sequence[RowSample], steps: Steps) -> Estima
     widest = max(estimates, key=lambda estimate: estimate.half_width(USUAL_ALPHA))
     if steps == NO_STEPS:
         return widest
+    # A step is what one row of an unseen kind would do to the score. With groups, such rows come several at a time.
     # One model that errs on single rows is enough to show that groups do not go wrong as a whole.
     rows_per_surprise = min(_rows_per_surprise(sample) for sample in samples)
     return replace(widest, steps=steps.times(rows_per_surprise))

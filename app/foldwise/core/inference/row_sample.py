@@ -70,7 +70,7 @@ class RowSample:
 
     metric: Metric
     predicted: PredictedRows
-    """The rows, in one part."""
+    """The rows with their predictions, to be scored as a whole."""
     group: Ints | None = None
     time: Ints | None = None
     """The rank of each row's timestamp."""
@@ -143,6 +143,7 @@ class RowSample:
 
     @cached_property
     def steps(self) -> Steps:
+        """How far one more row could move the score, up and down."""
         return steps_of(self.metric, self.predicted, self.score)
 
     @cached_property
