@@ -18,9 +18,9 @@ def run(commands, deployment):
 
 
 def spread_search(gate):
-    """A search that stops at the gate. The booster stops early, but is expected to be slow, so the search is spread."""
+    """A search that stops at the gate. The booster makes a repeat so slow that the search is spread over the workers."""
     search = {"grid": {"var_smoothing": [1e-9, 0.1, 10]}, "inner": "shared"}
-    booster = model("GradientBoostingClassifier", n_estimators=5000, n_iter_no_change=1, learning_rate=1)
+    booster = model("GradientBoostingClassifier", n_estimators=150)
     return {"models": [model("Gated", gate=str(gate)) | {"tune": search}, booster], "cv": {"repeats": 1}}
 
 
@@ -37,6 +37,7 @@ def test_a_database_from_the_middle_of_a_search_and_files_from_after_its_end_giv
         deleted_meanwhile = f"/v1/datasets/{api.upload(mixed_table(seed=1))['id']}"
         evaluation = ok(api.submit(ground.dataset, "y", **spread_search(gate)), 202)
         wait_until(lambda: list(gate.glob("held-*")), 300, what="a held fit")
+        assert list(data_dir.glob("blobs/evaluations/*/search"))
 
         run("\n".join(copy_database), deployment)
         (gate / "open").touch()
