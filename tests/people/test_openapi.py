@@ -136,7 +136,7 @@ def test_every_routes_example_runs_in_order(tmp_path):
                 outside = reader.variant(**waiting)
                 body = completed(reader.example(name)[1], service.api.frame({"id": outside}, "splits"))
                 assert reader.send(name, body, evaluation_id=outside).json()["status"] == "succeeded"
-            elif name == "get_final_predictions":
+            elif name in ("get_final_predictions", "get_fitted_model"):
                 final = {"final_fit": {"test_dataset_id": reader.ids[GIVES["upload_dataset"]]}}
                 reader.send(name, evaluation_id=(tested := reader.variant(analyses=final)))
                 reader.send("delete_evaluation", evaluation_id=tested)

@@ -238,7 +238,8 @@ def test_the_theme_follows_the_system_and_a_class_keeps_its_colour(api, visit):
 
 
 def test_the_docs_page_lists_every_route_offline_and_uploads_a_file(api, visit, tmp_path):
-    routes = ok(api.get("/openapi.json"))["paths"]
+    document = ok(api.get("/openapi.json"))
+    routes = [*document["paths"], *document["webhooks"]]
     mixed_table().to_csv(file := tmp_path / "table.csv", index=False)
 
     shown = (page := visit("/docs")).locator(".opblock-summary-path")
