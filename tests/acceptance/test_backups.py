@@ -18,7 +18,7 @@ def run(commands, deployment):
 
 
 def spread_search(gate):
-    """A search that stops at the gate. The booster makes a repeat so slow that the search is spread over the workers."""
+    """A search that stops at the gate. The booster makes a repeat so slow that the search is spread."""
     search = {"grid": {"var_smoothing": [1e-9, 0.1, 10]}, "inner": "shared"}
     booster = model("GradientBoostingClassifier", n_estimators=150)
     return {"models": [model("Gated", gate=str(gate)) | {"tune": search}, booster], "cv": {"repeats": 1}}
