@@ -170,3 +170,13 @@ def test_a_dummy_that_trails_a_perfect_model_on_every_fold_could_not_be_best():
 
     assert [one["could_be_best"] for one in result["models"]] == [True, False]
     assert result["summary"].startswith("Only tree could be best.")
+
+
+def test_a_leader_that_was_named_for_the_final_fit_beforehand_was_not_picked():
+    request = CLOSE | {"cv": {"repeats": 2}}
+    picked = offline.evaluate(CLASSES, **request, analyses={"final_fit": {}})
+    [finding] = findings(picked, "winner_inflated")
+
+    named = offline.evaluate(CLASSES, **request, analyses={"final_fit": {"model": finding["model"]}})
+
+    assert findings(named, "winner_inflated") == []

@@ -37,7 +37,12 @@ def ranking_findings(experiment: Experiment, ranked: list[str], comparisons: lis
     yield from _gap_inside_resolution(experiment, with_rivals)
 
     close = [pair for pair in with_rivals if pair.difference and pair.verdict in ("inconclusive", "equivalent")]
-    if close and experiment.request.analyses.selection_bias is None:
+    analyses = experiment.request.analyses
+    if not close or analyses.selection_bias is not None:
+        return
+    # A model that the request itself names for the final fit was not picked by its score.
+    was_named_beforehand = analyses.final_fit is not None and analyses.final_fit.model == ranked[0]
+    if not was_named_beforehand:
         yield _winner_inflated(experiment, ranked[0], close_models=len(close) + 1)
 
 
