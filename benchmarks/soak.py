@@ -54,7 +54,8 @@ def run_job(apis, datasets, number, deadline):
 
 def read_until_told(url, path, pipe):
     """In a process of its own, so that the clients' threads do not add to its times."""
-    with Api(url) as api:
+    # The pipe closes when the soak is over.
+    with Api(url) as api, suppress(EOFError):
         while pipe.recv():
             pipe.send("started")
             seconds = []
