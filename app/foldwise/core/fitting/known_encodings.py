@@ -62,9 +62,11 @@ class KnownEncodings:
         """Give the encoding that these training rows lead to, and their matrix. A new encoding fits `encoder`."""
         rows = self.rows_of(train)
         has_imputer = _is_class(encoder, "Pipeline")
-        key = (part_key, *(self._what_is_learnt(name, rows, with_commonest=has_imputer) for name in train.columns))
+        learnt_by_column = [self._what_is_learnt(name, rows, with_commonest=has_imputer) for name in train.columns]
+        key = (part_key, *learnt_by_column)
         if key in self._encodings:
-            return self._encodings[key], self._encodings[key].matrix[rows]
+            known = self._encodings[key]
+            return known, known.matrix[rows]
 
         train_matrix = encoder.fit_transform(train)
         cells = train_matrix.size * len(self._frame) // len(rows)
@@ -98,9 +100,11 @@ class KnownEncodings:
         codes = self._codes[name]
         counts = np.bincount(codes[rows], minlength=2)
         levels = np.flatnonzero(counts).tobytes()
-        if not with_commonest or codes.all():
+        has_missing_values = not codes.all()
+        if not (with_commonest and has_missing_values):
             return name, levels
-        commonest = np.flatnonzero(counts[1:] == counts[1:].max())
+        level_counts = counts[1:]
+        commonest = np.flatnonzero(level_counts == level_counts.max())
         return name, levels, commonest.tobytes()
 
     def _encode_all(self, encoder: Any, columns: Any) -> Any:
@@ -154,15 +158,23 @@ def _is_plain_column_transformer(step: Any, node: Node) -> bool:
 def _depends_only_on_levels(part: Any) -> bool:
     """Say whether the part is an encoder that counts no rows, alone or after an imputer of categories."""
     if _is_class(part, "Pipeline") and len(part.steps) == 2:
-        (_, imputer), (_, part) = part.steps
-        if not (_is_class(imputer, "SimpleImputer") and imputer.strategy in ("most_frequent", "constant")):
-            return False
-        # Another marker of missing values would count among the levels here.
-        if not (isinstance(imputer.missing_values, float) and np.isnan(imputer.missing_values)):
-            return False
+        imputer, encoder = (step for _, step in part.steps)
+        return _fills_with_a_level(imputer) and _encodes_without_counting(encoder)
+    return _encodes_without_counting(part)
 
-    is_encoder = any(_is_class(part, name) for name in ENCODERS)
-    return is_encoder and part.min_frequency is None and part.max_categories is None
+
+def _fills_with_a_level(step: Any) -> bool:
+    """Say whether the step replaces NaN by the commonest level, or by a constant."""
+    if not _is_class(step, "SimpleImputer"):
+        return False
+    # `_what_is_learnt` would take any other marker of missing values for a level.
+    looks_for_nan = isinstance(step.missing_values, float) and bool(np.isnan(step.missing_values))
+    return looks_for_nan and step.strategy in ("most_frequent", "constant")
+
+
+def _encodes_without_counting(step: Any) -> bool:
+    is_encoder = any(_is_class(step, name) for name in ENCODERS)
+    return is_encoder and step.min_frequency is None and step.max_categories is None
 
 
 def _is_class(made: Any, name: str) -> bool:

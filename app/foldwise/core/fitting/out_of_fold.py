@@ -12,7 +12,7 @@ import numpy as np
 
 from foldwise.core.data.arrays import Ints
 from foldwise.core.fitting.grids import predict
-from foldwise.core.fitting.searches.inner_fits import inner_fold_number, without_two_folds
+from foldwise.core.fitting.searches.inner_fits import inner_fold_number, outer_fold_number, without_two_folds
 from foldwise.core.fitting.split import Split
 from foldwise.core.models.spec import ModelSpec
 from foldwise.core.splitting.inner import InnerFolds
@@ -109,5 +109,4 @@ class _InnerFold:
 
     @property
     def _other_fold(self) -> int:
-        """The outer fold that this inner one is. Inner folds are numbered without the split's own."""
-        return self.number + 1 if self.number >= self._outer_fold else self.number
+        return outer_fold_number(self.number, self._outer_fold)

@@ -72,20 +72,20 @@ class ShuffledCopies(Split):
         return self.train is self.original.train
 
     @cached_property
-    def _matrices(self) -> dict[str, Prepared]:
+    def _latest_prepared(self) -> dict[str, Prepared]:
+        """The copies as the latest spec takes them, by its key. They are too large to keep for every spec."""
         return {}
 
     def _shuffled_after_preparing(self, spec: ModelSpec, intact: Prepared) -> Prepared:
-        if spec.key not in self._matrices:
+        if spec.key not in self._latest_prepared:
             copies = np.tile(intact.test, (len(self.shuffles), 1, 1))
             for copy, shuffle in zip(copies, self.shuffles, strict=True):
                 columns = np.flatnonzero(intact.feature_of_column == shuffle.column)
                 copy[:, columns] = intact.test[np.ix_(shuffle.order, columns)]
 
-            # Only the latest is kept, since it is large.
-            self._matrices.clear()
-            self._matrices[spec.key] = Prepared(intact.train, copies.reshape(len(self.test), -1))
-        return self._matrices[spec.key]
+            self._latest_prepared.clear()
+            self._latest_prepared[spec.key] = Prepared(intact.train, copies.reshape(len(self.test), -1))
+        return self._latest_prepared[spec.key]
 
     @cached_property
     def _shuffled_before_preparing(self) -> Split:

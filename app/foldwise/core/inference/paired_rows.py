@@ -52,7 +52,8 @@ def score_estimate(sample: RowSample) -> Estimate | Reason:
         return reason
     estimate = _estimate(sample.score, [sample], sample.steps)
     expected_skewness = _skewness_of_rare_outcome(sample, estimate.error)
-    return replace(estimate, skewness=max(estimate.skewness, expected_skewness, key=abs))
+    stronger_skewness = max(estimate.skewness, expected_skewness, key=abs)
+    return replace(estimate, skewness=stronger_skewness)
 
 
 def difference_estimate(a: RowSample, b: RowSample) -> Estimate | Reason:
@@ -192,7 +193,7 @@ def _skewness_of_rare_outcome(sample: RowSample, error: float) -> float:
     skewness_of_binomial = error * lopsidedness / (share * (1 - share))
 
     design_effect = _design_effect(sample) or 1
-    variance_from_groups = 1 - 1 / design_effect
+    share_from_groups = 1 - 1 / design_effect
     rarity = abs(lopsidedness) ** RARITY_POWER
-    skewness = skewness_of_binomial * (1 + EXTRA_SKEWNESS * variance_from_groups * rarity)
+    skewness = skewness_of_binomial * (1 + EXTRA_SKEWNESS * share_from_groups * rarity)
     return float(np.clip(skewness, -LARGEST_SKEWNESS, LARGEST_SKEWNESS))

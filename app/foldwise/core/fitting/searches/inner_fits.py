@@ -77,6 +77,11 @@ def inner_fold_number(other_fold: int, outer_fold: int) -> int:
     return other_fold - 1 if other_fold > outer_fold else other_fold
 
 
+def outer_fold_number(inner_fold: int, outer_fold: int) -> int:
+    """Find the other outer fold that an inner one is. This undoes `inner_fold_number`."""
+    return inner_fold + 1 if inner_fold >= outer_fold else inner_fold
+
+
 def _fit_candidates(inner: Split, model: ModelToFit, candidates: Collection[int]) -> Iterator[list[Fitted]]:
     """Fit the candidates, and yield those that were fitted together."""
     wanted = set(candidates)

@@ -5,7 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from foldwise.core.fitting.models import Decision, Failed, InnerFits, ModelToFit
-from foldwise.core.fitting.searches.inner_fits import assess_numbers, nested_fits, shared_fits, without_two_folds
+from foldwise.core.fitting.searches.inner_fits import (
+    assess_numbers,
+    nested_fits,
+    outer_fold_number,
+    shared_fits,
+    without_two_folds,
+)
 from foldwise.core.fitting.searches.search import EveryCandidateFailed, Search, Wanted, order_of
 from foldwise.core.fitting.shortcuts.ridge_folds import across_folds
 from foldwise.core.fitting.split import Split
@@ -89,7 +95,7 @@ class _SharedFolds:
         self.fits = shared.setdefault(self.outer_fold, {})
 
     def fit(self, model: ModelToFit, wanted: Wanted) -> None:
-        other_fold = wanted.fold + 1 if wanted.fold >= self.outer_fold else wanted.fold
+        other_fold = outer_fold_number(wanted.fold, self.outer_fold)
         inner = without_two_folds(self.split, self.outer_fold, other_fold)
         for outer_fold, fits in shared_fits(inner, model, wanted.candidates).items():
             self.shared.setdefault(outer_fold, {}).update(fits)

@@ -21,6 +21,8 @@ SOLVERS = ("lbfgs", "newton-cg", "newton-cholesky")
 MOST_COEFFICIENTS = 300
 # How far scikit-learn's log-odds may be expected to lie from the solution's.
 LARGEST_GAP = 0.1
+# L-BFGS is taken to converge if the root of the condition number is at most this many times `max_iter`. Found by trial.
+CONDITION_PER_ITERATION = 4
 
 
 def varies(spec: ModelSpec) -> str | None:
@@ -43,9 +45,10 @@ def run(split: Split, candidates: list[ModelSpec]) -> list[Outputs | None]:
     prepared = split.prepared(candidates[0])
     params = candidates[0].params
     classes = len(split.classes)
-    coefficients = prepared.train.shape[1] * (1 if classes == 2 else classes)
+    coefficients_per_column = 1 if classes == 2 else classes
+    coefficient_count = prepared.train.shape[1] * coefficients_per_column
     weight = _row_weights(split, is_balanced=params["class_weight"] == "balanced")
-    if coefficients > MOST_COEFFICIENTS or weight is None:
+    if coefficient_count > MOST_COEFFICIENTS or weight is None:
         return outputs
 
     solver = Solver(prepared.train, split.y, classes, weight)
@@ -92,9 +95,9 @@ def _library_would_reach(solution: Solution, tol: float, max_iter: int) -> bool:
         return False
     expected_gap = tol * math.sqrt(flatness / solution.mean_curvature)
 
-    # The iterations that L-BFGS needs grow with the root of the condition number. The factor was found by trial.
     condition_number = float(np.trace(solution.hessian)) * flatness
-    return expected_gap <= LARGEST_GAP and math.sqrt(condition_number) <= 4 * max_iter
+    converges_in_time = math.sqrt(condition_number) <= CONDITION_PER_ITERATION * max_iter
+    return converges_in_time and expected_gap <= LARGEST_GAP
 
 
 def _predict(split: Split, matrix: Floats, coefficients: Floats) -> Outputs:

@@ -46,7 +46,7 @@ def ignored_group_findings(table: Table, experiment: Experiment, leaders: Sequen
     suspects = []
     for column, grouping in _possible_groupings(table, experiment):
         for by_row in influences:
-            effect = _design_effect(by_row, grouping.codes)
+            effect = _design_effect_beyond_chance(by_row, grouping.codes)
             if effect < LEAST_DESIGN_EFFECT:
                 continue
             # Errors also vary with an amount such as age, but that does not make it a group.
@@ -107,7 +107,7 @@ def _possible_groupings(table: Table, experiment: Experiment) -> Iterator[tuple[
             yield column, grouping
 
 
-def _design_effect(influences: Floats, group_of_row: Ints) -> float:
+def _design_effect_beyond_chance(influences: Floats, group_of_row: Ints) -> float:
     """Divide a score's variance with these groups by its variance without. Give 1 if chance explains the excess."""
     largest = np.abs(influences).max()
     if not 0 < largest < math.inf:
