@@ -10,6 +10,7 @@ from contextlib import closing
 from email.utils import formatdate
 from functools import partial
 
+import psutil
 import pytest
 
 from foldwise.datasets import reading as datasets
@@ -50,6 +51,18 @@ def test_a_helper_that_dies_is_a_refusal_and_is_replaced(tmp_path):
         HELPERS.run(services, "Reading", partial(os._exit, 3))
 
     assert HELPERS.run(services, "Reading", partial(os.getppid)) == os.getpid()
+
+
+@pytest.mark.full
+def test_a_service_has_helpers_of_its_own_and_leaves_none_behind(tmp_path, monkeypatch):
+    services = Services.of(Settings(data_dir=tmp_path))
+    with in_process(tmp_path):
+        first_helper = HELPERS.run(services, "Asking", os.getpid)
+
+    monkeypatch.setenv("SET_BETWEEN_SERVICES", "yes")
+    with in_process(tmp_path):
+        assert HELPERS.run(services, "Asking", partial(os.getenv, "SET_BETWEEN_SERVICES")) == "yes"
+    assert not psutil.pid_exists(first_helper)
 
 
 @pytest.mark.full

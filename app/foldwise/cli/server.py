@@ -105,6 +105,7 @@ def running(
         stack.callback(services.database.engine.dispose)
         # A helper takes seconds to start, so it should not wait for the first upload.
         HELPERS.add_spare()
+        stack.callback(HELPERS.end_idle)
 
         if services.database.is_sqlite:
             settings.data_dir.mkdir(parents=True, exist_ok=True)

@@ -85,6 +85,12 @@ class HelperPool:
                 unused = self._idle.pop(0)
                 unused.supervisor.kill()
 
+    def end_idle(self) -> None:
+        """Ends every helper that is not at work. A later service starts its own, from the environment as it is then."""
+        with self._changed:
+            while self._idle:
+                self._idle.pop().supervisor.kill()
+
     def _borrow(self) -> Supervisor:
         """Takes an idle helper, or starts the first. While all are busy, it waits for one of them or for a spare."""
         with self._changed:
