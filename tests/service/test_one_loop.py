@@ -3,14 +3,18 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.tree import DecisionTreeClassifier
 
 from foldwise.core.evaluate import evaluate
 from foldwise.core.experiment.units import SearchUnit
 from foldwise.core.tasks.outputs import Outputs
 from foldwise_client.schemas.requests import EvaluationRequest
-from tests.support import offline
+from tests.support import objects, offline
 from tests.support.api import model
-from tests.support.tables import mixed_table
+from tests.support.tables import mixed_table, parquet_of
 
 BAYES = model("GaussianNB")
 LOGISTIC = model("LogisticRegression")
@@ -105,6 +109,24 @@ def test_one_process_gives_the_final_fit_of_the_service(deployment):
         assert evaluation["result"]["analyses"]["final_fit"]["fitted_model"].pop("size") > 1000
     assert_same(api, served, local)
     pd.testing.assert_frame_equal(offline.frame(local, "final/predictions"), api.frame(served, "final/predictions"))
+
+
+@pytest.mark.parametrize("labels", [(False, True), ("10", "9")], ids=["booleans in a text file", "strings of digits"])
+def test_a_worker_knows_how_the_table_was_read(api, labels):
+    """A tree breaks its ties toward the first class, so the labels' own type and order show in its scores."""
+    table = mixed_table(seed=2230, gaps=False)[["count", "y"]].replace({"y": {"no": labels[0], "yes": labels[1]}})
+    table = table.assign(code=(table.index % 3).astype(str)).infer_objects()
+    tree = DecisionTreeClassifier(class_weight=None if labels[0] else {True: 3}, random_state=0)
+    pipeline = make_pipeline(OneHotEncoder(handle_unknown="ignore"), tree)
+    file = parquet_of(table) if labels[0] else table.to_csv(index=False).encode()
+    request = objects.as_sent([pipeline], {}) | {"metrics": ["accuracy"], "cv": {"repeats": 1}, "reuse": False}
+
+    local = offline.evaluate(file, "y", **request)
+    served = api.evaluate(file, "y", **request)
+
+    at_home = cross_val_score(pipeline, table[["count", "code"]], table.y, cv=offline.splits(local))
+    assert api.scores(served) == pytest.approx(at_home)
+    assert_same(api, served, local)
 
 
 def test_supplied_predictions_are_scored_on_the_same_folds():

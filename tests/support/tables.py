@@ -1,7 +1,19 @@
 """Seeded tables with a known signal."""
 
+import io
+
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
+
+from foldwise_client.arrow import to_arrow
+
+
+def parquet_of(frame):
+    """The file that the client uploads for a frame."""
+    file = io.BytesIO()
+    pq.write_table(to_arrow(frame), file)
+    return file.getvalue()
 
 
 def mixed_table(seed=0, rows=120, *, classes=2, gaps=True):

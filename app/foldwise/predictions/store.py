@@ -8,7 +8,7 @@ import pyarrow as pa
 from foldwise.core.data.arrays import Array, unpack
 from foldwise.core.data.column_sizes import column_sizes
 from foldwise.core.data.conforming import open_test_table
-from foldwise.core.data.table import Table
+from foldwise.core.data.table import SMALL_TABLE_BYTES, Table
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.predictions import Predictions
 from foldwise.core.experiment.units import FitsFile, FittedModelUnit
@@ -38,7 +38,12 @@ class EvaluationStore:
     @cached_property
     def table(self) -> Table:
         evaluation = self.evaluation
-        return Table(self._blobs.open(evaluation.table_key), evaluation.columns, evaluation.findings)
+        file = self._blobs.open(evaluation.table_key)
+        if file.size() <= SMALL_TABLE_BYTES:
+            # One read serves every column, and the table can outlive its file.
+            with file:
+                file = pa.BufferReader(file.read())
+        return Table(file, evaluation.columns, evaluation.findings, evaluation.read_as)
 
     @cached_property
     def test_table(self) -> Table | None:

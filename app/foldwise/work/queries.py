@@ -25,6 +25,7 @@ def stored_evaluation(db: Session, row: EvaluationRow) -> StoredEvaluation:
         "predictions_deleted": row.predictions_deleted_at is not None,
         "columns": dataset.columns,
         "findings": dataset.findings,
+        "read_as": dataset.read_as,
         "table_key": dataset.table_key,
         "content": dataset.content,
     }

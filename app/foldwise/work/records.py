@@ -11,7 +11,7 @@ from foldwise.core.data.request import ResolvedRequest
 from foldwise.core.experiment.units import FitsFile, FittingUnit
 from foldwise_client.schemas.common import Finding, Reason
 from foldwise_client.schemas.evaluations import PlanSummary
-from foldwise_client.schemas.reading import Column
+from foldwise_client.schemas.reading import Column, ReadAs
 
 # The queue cuts units to about this length. Shorter ones drown in bookkeeping. Longer ones delay other evaluations,
 # and lose more when a worker dies.
@@ -31,9 +31,10 @@ class StoredEvaluation(BaseModel):
     dropped: dict[int, int] = {}
     predictions_deleted: bool = False
 
-    # These four describe the dataset.
+    # These five describe the dataset.
     columns: list[Column]
     findings: list[Finding]
+    read_as: ReadAs
     table_key: str
     content: str
 

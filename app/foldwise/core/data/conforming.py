@@ -27,6 +27,8 @@ _FINDINGS = TypeAdapter(list[Finding])
 class JoinedTable(Table):
     """The rows of one table and then another's, so that a level has the same code in both."""
 
+    is_small = False
+
     def __init__(self, first: Table, second: Table) -> None:
         self._parts = (first, second)
         self.columns = first.columns

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,9 @@ from foldwise_client.schemas.reading import Column, ColumnType, ReadAs
 from foldwise_client.schemas.requests import spell_label
 
 MICROSECONDS_PER_DAY = 86_400e6
+# A table up to this size keeps the columns that it has decoded, since many checks read the same ones.
+SMALL_TABLE_BYTES = 8 * 1024**2
+BYTES_PER_VALUE = 8
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,7 @@ class Table:
         self.read_as = read_as or ReadAs(format="parquet", merge_labels=False)
         """What the reader decided. A table that came from no file counts as a typed one."""
         self.rows: int = self._file.metadata.num_rows
+        self._kept_values: dict[str, Values] = {}
 
     def require(self, names: Sequence[str], *, field: str) -> None:
         """Refuse any name that is not a column."""
@@ -97,7 +102,25 @@ class Table:
         return text.combine_chunks()
 
     def values(self, name: str) -> Values:
-        """Read a column as an array of numbers."""
+        """Read a column as an array of numbers. Other callers may get the same array."""
+        if not self.is_small:
+            return self._decode(name)
+        if name not in self._kept_values:
+            values = self._decode(name)
+            values.data.flags.writeable = False
+            self._kept_values[name] = values
+        return self._kept_values[name]
+
+    @cached_property
+    def is_small(self) -> bool:
+        """Whether its file and all its decoded columns fit in `SMALL_TABLE_BYTES`. Only then are columns kept."""
+        metadata = self._file.metadata
+        array_bytes = BYTES_PER_VALUE * self.rows * len(self.columns)
+        # This bounds the text of the categories' levels.
+        stored_bytes = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
+        return bool(array_bytes + stored_bytes <= SMALL_TABLE_BYTES)
+
+    def _decode(self, name: str) -> Values:
         column_type = self.columns[name].type
         cells = self.cells(name)
         if column_type == "category":

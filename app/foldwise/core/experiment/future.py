@@ -35,6 +35,8 @@ class Future(Table):
     that never changes within a series keeps its value, and the time goes on by its frequency. Other cells are unknown.
     """
 
+    is_small = False
+
     def __init__(self, table: Table, experiment: Experiment) -> None:
         self._table = table
         self._request = experiment.request
