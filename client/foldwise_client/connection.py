@@ -1,6 +1,7 @@
 """Sends the client's HTTP requests. It retries safely, follows pages, and raises a refusal as a FoldwiseError."""
 
 import os
+import ssl
 import time
 import uuid
 from collections.abc import Iterator, Mapping
@@ -30,12 +31,17 @@ class Connection:
         without_password = base_url.copy_with(userinfo=b"")
         self.url = str(without_password).rstrip("/")
         self._retries = retries
+
+        is_loopback = base_url.host in LOOPBACK_HOSTS
+        may_use_tls = base_url.scheme == "https" or not is_loopback
         self._http = httpx.Client(
             base_url=base_url,
             headers=_authorization(api_key),
             timeout=httpx.Timeout(timeout, connect=5),
             # A proxy from the environment cannot reach this machine's loopback.
-            trust_env=base_url.host not in LOOPBACK_HOSTS,
+            trust_env=not is_loopback,
+            # Loading the certificate authorities takes longer than many calls do. A context without any trusts nobody.
+            verify=True if may_use_tls else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
         )
 
     def close(self) -> None:

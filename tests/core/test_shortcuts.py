@@ -2,15 +2,17 @@
 
 import sys
 from collections import Counter
+from importlib import import_module
 
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 
 from foldwise.core.fitting import fit
 from foldwise.core.fitting.loading import load_features
 from foldwise.core.fitting.numpy_preprocessing import prepare
-from foldwise.core.models.libraries import sklearn_private
+from foldwise.core.models.libraries import sklearn_arrays, sklearn_private
 from foldwise.core.models.libraries.estimator import Estimator
 from foldwise.core.models.libraries.tree import build
 from foldwise.core.models.preprocessing import columns_step
@@ -172,6 +174,23 @@ def test_one_prediction_gives_what_three_would(estimator, classes, estimator_fit
     spec = model(estimator, **({"max_iter": 5} if estimator == "MLPClassifier" else {}))
 
     assert agree(awkward_table(3, classes=classes), spec, estimator_fits, tolerance=1e-6) == FOLDS
+
+
+def test_the_ready_answers_about_an_array_are_the_librarys_own():
+    array = np.arange(6.0).reshape(3, 2)
+    asked = 0
+    for (module_name, name), answer in sklearn_arrays.ANSWERS.items():
+        module = import_module(module_name)
+        if hasattr(module, name):
+            own = getattr(module, name)
+            arguments = {"xp": np, "device": "cpu"} if name == "move_to" else {}
+            np.testing.assert_equal(answer(array), own(array, **arguments))
+            with sklearn_arrays.arrays_known_at_once():
+                assert getattr(module, name) is not own
+            assert getattr(module, name) is own
+            asked += 1
+
+    assert asked == len(sklearn_arrays.ANSWERS) or sklearn.__version__.startswith("1.8.")
 
 
 def test_on_an_unknown_version_of_scikit_learn_nothing_private_is_used(estimator_fits, monkeypatch):

@@ -6,6 +6,7 @@ A refusal is raised: see `refusal`.
 """
 
 import io
+from functools import lru_cache
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -35,11 +36,11 @@ from foldwise.core.reading.reader import ReadLimits, read_table
 from foldwise.core.results.findings.inspection import inspect
 from foldwise.evaluations.resolving import preview_of
 from foldwise.predictions.downloads import final_forecasts
-from foldwise_client.arrow import to_arrow
 from foldwise_client.errors import FoldwiseError
 from foldwise_client.schemas.limits import Limits
 from foldwise_client.schemas.reading import Column, ReadOptions
 from foldwise_client.schemas.requests import EvaluationRequest
+from tests.support.tables import parquet_of
 
 _NUMBERS = count()
 _DATASETS = {}
@@ -63,22 +64,29 @@ def upload(table, *, typed=False, **options):
     A frame goes as CSV, as in `Api.upload`. With `typed` it goes as Parquet and keeps its dtypes, as in the client.
     """
     if isinstance(table, dict | pd.DataFrame) and typed:
-        pq.write_table(to_arrow(pd.DataFrame(table)), stream := io.BytesIO())
-        table = stream.getvalue()
+        table = parquet_of(pd.DataFrame(table))
     elif isinstance(table, dict | pd.DataFrame):
         table = pd.DataFrame(table).to_csv(index=False).encode()
 
+    file = table.read_bytes() if isinstance(table, Path) else table
+    profile, stored_table = _read(file, ReadOptions(**options).model_dump_json(exclude_unset=True))
+    dataset = Dataset(profile.model_dump(mode="json"), id=f"ds_{next(_NUMBERS)}")
+    dataset.table = stored_table
+    dataset.content = profile.content
+    _DATASETS[dataset["id"]] = dataset
+    return dataset
+
+
+@lru_cache(maxsize=32)
+def _read(file, options):
+    """Many tests upload the same table, and nothing changes a table once it is read."""
     limits = ReadLimits(max_bytes=Limits().max_upload_bytes, max_columns=Limits().max_columns)
     with TemporaryDirectory() as folder:
         source = Path(folder) / "upload"
         stored = Path(folder) / "table.parquet"
-        source.write_bytes(table.read_bytes() if isinstance(table, Path) else table)
-        profile = read_table(source, stored, options=ReadOptions(**options), limits=limits)
-        dataset = Dataset(profile.model_dump(mode="json"), id=f"ds_{next(_NUMBERS)}")
-        dataset.table = Table(pa.BufferReader(stored.read_bytes()), profile.columns, profile.findings, profile.read_as)
-    dataset.content = profile.content
-    _DATASETS[dataset["id"]] = dataset
-    return dataset
+        source.write_bytes(file)
+        profile = read_table(source, stored, options=ReadOptions.model_validate_json(options), limits=limits)
+        return profile, Table(pa.BufferReader(stored.read_bytes()), profile.columns, profile.findings, profile.read_as)
 
 
 def forget(dataset):

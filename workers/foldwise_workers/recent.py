@@ -1,5 +1,6 @@
 """Keeps recent plans and decoded tables in the fit process, since an evaluation's units tend to follow one another."""
 
+from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment, digest
 from foldwise.core.experiment.inputs import features_of
 from foldwise.core.fitting.features import Features
@@ -7,6 +8,7 @@ from foldwise.predictions.store import EvaluationStore
 from foldwise_client.schemas.requests import as_list
 
 KEPT_EXPERIMENTS = 8
+KEPT_TABLES = 2
 # An experiment with this many rows is kept alone.
 MANY_ROWS = 100_000
 # Besides the table in use.
@@ -14,11 +16,23 @@ KEPT_FEATURE_BYTES = 64 * 1024**2
 
 
 class RecentInputs:
-    """Two caches. In each, the oldest entry comes first and goes first."""
+    """Three caches. In each, the oldest entry comes first and goes first."""
 
     def __init__(self) -> None:
         self._experiments: dict[str, Experiment] = {}
         self._features: dict[str, Features] = {}
+        self._small_tables: dict[str, Table] = {}
+
+    def share_table(self, store: EvaluationStore) -> None:
+        """Give the store the table of an earlier unit on the same dataset, with all that is known of it by now."""
+        dataset_id = store.evaluation.request.dataset_id
+        if dataset_id in self._small_tables:
+            store.table = self._small_tables[dataset_id]
+        elif store.table.is_small:
+            if len(self._small_tables) == KEPT_TABLES:
+                oldest = next(iter(self._small_tables))
+                del self._small_tables[oldest]
+            self._small_tables[dataset_id] = store.table
 
     def experiment(self, store: EvaluationStore) -> Experiment:
         plan_key = store.evaluation.plan_key

@@ -48,6 +48,7 @@ class Runner:
     def run(self, assignment: Assignment) -> Fitted | NextStage | Result:
         evaluation = assignment.evaluation
         store = EvaluationStore(self._blobs, evaluation, assignment.files)
+        self._recent.share_table(store)
         predictions = Predictions(self._recent.experiment(store), store, evaluation.dropped)
 
         unit = assignment.unit

@@ -10,7 +10,7 @@ import numpy as np
 from foldwise.core.data.arrays import Array, Bools, Floats, Ints
 from foldwise.core.data.role_columns import joint_codes
 from foldwise.core.data.table import Values
-from foldwise.core.fitting.known_encodings import KnownEncodings
+from foldwise.core.fitting.column_parts import ColumnParts
 from foldwise.core.models.recoding import Recoding
 
 MILLISECONDS_PER_DAY = 86_400e3
@@ -86,14 +86,14 @@ class Features:
         return np.asarray(np.isnan(self.numbers).any(axis=0))
 
     @cached_property
-    def known_encodings(self) -> KnownEncodings:
-        """What callers' encoders have made of `frame` so far."""
-        return KnownEncodings(self.frame)
+    def column_parts(self) -> ColumnParts:
+        """Runs callers' `ColumnTransformer`s on `frame`, and keeps what their encoders have made of it."""
+        return ColumnParts(self.frame)
 
     @property
     def bytes(self) -> int:
         """Roughly how much memory the columns take, with what is kept of their encodings."""
-        return self._bytes_of_columns + BYTES_PER_CELL * self.known_encodings.kept_cells
+        return self._bytes_of_columns + BYTES_PER_CELL * self.column_parts.known_encodings.kept_cells
 
     @cached_property
     def _bytes_of_columns(self) -> int:

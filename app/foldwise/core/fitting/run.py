@@ -22,7 +22,8 @@ from foldwise.core.fitting.searches.tuning import decide
 from foldwise.core.fitting.shortcuts.ridge_folds import across_folds
 from foldwise.core.fitting.split import FitContext, InnerOutputs, Split
 from foldwise.core.fitting.thresholds import NoThreshold, at_least_cost
-from foldwise.core.models.libraries.sklearn_private import KNOWN_VERSION, arrays_known_at_once
+from foldwise.core.models.libraries.sklearn_arrays import arrays_known_at_once
+from foldwise.core.models.libraries.sklearn_private import KNOWN_VERSION
 from foldwise.core.splitting.plan import Plan
 from foldwise.core.tasks.outputs import Outputs
 from foldwise_client.schemas.common import UNSTORABLE, Reason
@@ -292,7 +293,7 @@ def measure_splits(
             announce(position, index)
             split_of_model = _sharing(split, model, {}, partial(announce, position, index))
             try:
-                with sklearn.config_context(assume_finite=context.shortcuts), watched(model):
+                with configured(context), watched(model):
                     measured = measure(split_of_model, model)
             except Exception as error:
                 measured = {"error": np.array(reason_for(error).message)}
@@ -314,7 +315,8 @@ def configured(context: FitContext) -> Iterator[None]:
     fewer_checks = sklearn.config_context(
         skip_parameter_validation=context.shortcuts and KNOWN_VERSION, assume_finite=context.shortcuts
     )
-    with fewer_checks, arrays_known_at_once():
+    ready_answers = arrays_known_at_once() if context.shortcuts else nullcontext()
+    with fewer_checks, ready_answers:
         yield
 
 

@@ -179,29 +179,36 @@ class Split:
         return self._kept(spec, key, lambda: self._fit_last_step(spec, steps))
 
     def _fit_last_step(self, spec: ModelSpec, steps: list[Node]) -> Prepared:
+        self.context.threads(False)
+        part_by_part = self._part_by_part(spec, steps[0]) if len(steps) == 1 else None
+        if part_by_part is not None:
+            return part_by_part
+
         before = self._after(spec, steps[:-1])
         step = build(steps[-1], self.training(spec))
         y = self.target.given if before.y is None else before.y
-
-        self.context.threads(False)
         if is_sampler(steps[-1]):
             resampled_rows, resampled_y = step.fit_resample(before.train, y)
             return Prepared(resampled_rows, before.test, y=resampled_y, steps=before.steps)
 
-        if len(steps) == 1 and self._may_reuse_encodings(spec):
-            known_encodings = self.context.features.known_encodings
-            train, test = known_encodings.fit_and_transform(step, steps[0], before.train, before.test, y)
-        else:
-            train = step.fit_transform(before.train, y)
-            test = step.transform(before.test)
+        train = step.fit_transform(before.train, y)
+        test = step.transform(before.test)
         return Prepared(train, test, y=before.y, steps=(*before.steps, step))
 
-    def _may_reuse_encodings(self, spec: ModelSpec) -> bool:
-        """Say whether a pipeline's first step gets rows of the table on both sides, as it does in any fold."""
+    def _part_by_part(self, spec: ModelSpec, first_step: Node) -> Prepared | None:
+        """Run a pipeline's first step by the shortcut for a `ColumnTransformer`, or give None if it does not apply."""
         if not (self.context.shortcuts and spec.takes_frame):
-            return False
-        table_rows = len(self.context.features.frame)
-        return len(self.train) < table_rows and bool(self.test[0] < table_rows)
+            return None
+        features = self.context.features
+        table_rows = len(features.frame)
+        is_fold_of_table = len(self.train) < table_rows and self.test[0] < table_rows
+        if not is_fold_of_table:
+            return None
+
+        step = build(first_step, self.training(spec))
+        y = self.target.given
+        matrices = features.column_parts.fit_and_transform(step, first_step, spec.features, self.train, self.test, y)
+        return None if matrices is None else Prepared(*matrices)
 
     def _encoded_in_numpy(self, spec: ModelSpec, scaling: str) -> Prepared:
         features = self._features_of(spec)

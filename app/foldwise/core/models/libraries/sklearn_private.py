@@ -1,11 +1,10 @@
-"""All use of scikit-learn's private modules: its checks of parameters and inputs, and its compiled builder of trees.
+"""Uses two private parts of scikit-learn: its checks of parameters, and its compiled builder of trees.
 
 Private modules can change in any release, so they are used only on the versions listed here. On another version,
 values are checked by the fit, and forests are grown by their own `fit`.
 """
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any, Protocol
 
@@ -61,26 +60,6 @@ def validate(made: Any) -> None:
     """Have an estimator check its own parameters, as its `fit` would. It raises ValueError for a wrong one."""
     if KNOWN_VERSION and declared_constraints(type(made)):
         made._validate_params()
-
-
-@contextmanager
-def arrays_known_at_once() -> Iterator[None]:
-    """Answer for numpy's arrays when scikit-learn 1.9 asks whether an input is a data frame.
-
-    It asks several times in each fit, and its own way to the same answer takes a tenth of a small fit's time.
-    """
-    from sklearn.utils import validation
-
-    is_frame_or_series = getattr(validation, "_nw_into_df_or_series", None)
-    if not KNOWN_VERSION or is_frame_or_series is None:
-        yield
-        return
-
-    validation._nw_into_df_or_series = lambda rows: type(rows) is not np.ndarray and is_frame_or_series(rows)
-    try:
-        yield
-    finally:
-        validation._nw_into_df_or_series = is_frame_or_series
 
 
 def allowed_by(constraints: object) -> list[Allowed] | None:

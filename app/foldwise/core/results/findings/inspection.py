@@ -176,7 +176,7 @@ class ColumnScan:
     def _leaks(self) -> list[Finding]:
         rows = self.examined_rows
         row_hashes = with_column(self.feature_hashes[rows], self.experiment.targets.y[rows])
-        return list(leak_findings(self.experiment, rows, self.samples, row_hashes))
+        return list(leak_findings(self.table, self.experiment, rows, self.samples, row_hashes))
 
     def _group_and_time(self, leaks: list[Finding]) -> Iterator[Finding]:
         """Warn of one group and one order in time at most."""

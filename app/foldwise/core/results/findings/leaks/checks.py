@@ -1,13 +1,17 @@
 """Warns of features that give the target away. The checks read a sample of rows, and never change what is fitted."""
 
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
+import sklearn
 
 from foldwise.core.data.arrays import Array, Ints
 from foldwise.core.data.finding_kinds import finding_kind
-from foldwise.core.data.table import Values
+from foldwise.core.data.table import Table, Values
 from foldwise.core.experiment.experiment import Experiment
+from foldwise.core.models.libraries.sklearn_arrays import arrays_known_at_once
 from foldwise.core.results.advice.changes import dropping_features, without_features
 from foldwise.core.results.findings.leaks import search
 from foldwise.core.results.findings.leaks.classification import SampledLabels
@@ -42,6 +46,15 @@ possible_leak = finding_kind(
 )
 
 
+class _Search(NamedTuple):
+    sample: tuple[object, ...]
+    """All that the search depends on. The rows' hashes stand for their features and their target."""
+    determination: search.Determination | None
+
+
+_LATEST_SEARCH: WeakKeyDictionary[Table, _Search] = WeakKeyDictionary()
+
+
 def rows_to_examine(targets: Targets, features: int) -> Ints:
     """Draw the sample, with enough rows of a rare class added for it to be judged."""
     if not possible_leak.applies_to(targets.task):
@@ -55,7 +68,7 @@ def rows_to_examine(targets: Targets, features: int) -> Ints:
 
 
 def leak_findings(
-    experiment: Experiment, examined: Ints, features: Mapping[str, Values], row_hashes: Array
+    table: Table, experiment: Experiment, examined: Ints, features: Mapping[str, Values], row_hashes: Array
 ) -> Iterator[Finding]:
     """Check each feature alone, and then sets of them. `features` and `row_hashes` are of the `examined` rows."""
     if len(examined) < FEWEST_ROWS:
@@ -71,7 +84,7 @@ def leak_findings(
             suspects[name] = suspicion
 
     named_together: list[str] = []
-    determination = _search(features, target, row_hashes)
+    determination = _search_once(table, features, target, row_hashes)
     if determination and _says_more(determination, suspects):
         named_together = _columns(determination.predictors)
         parts = [_describe(predictor) for predictor in determination.predictors]
@@ -87,6 +100,18 @@ def _target_of(targets: Targets) -> SampledTarget:
     return SAMPLED_TARGETS[targets.task.name](targets.y, targets.classes)
 
 
+def _search_once(
+    table: Table, features: Mapping[str, Values], target: SampledTarget, row_hashes: Array
+) -> search.Determination | None:
+    """Search, unless the table's latest search was of the same sample. People try many models on one table."""
+    sample = (type(target), target.classes, tuple(features), row_hashes.tobytes())
+    latest = _LATEST_SEARCH.get(table)
+    if latest is None or latest.sample != sample:
+        latest = _Search(sample, _search(features, target, row_hashes))
+        _LATEST_SEARCH[table] = latest
+    return latest.determination
+
+
 def _search(features: Mapping[str, Values], target: SampledTarget, row_hashes: Array) -> search.Determination | None:
     """Search without the repeated rows, which any column would predict from their copies, if enough are left."""
     _, first_rows = np.unique(row_hashes, return_index=True)
@@ -97,7 +122,9 @@ def _search(features: Mapping[str, Values], target: SampledTarget, row_hashes: A
     predictors: list[Predictor] = []
     for name, values in features.items():
         predictors += predictors_of(name, values.take(rows))
-    return search.determining_set(predictors, target.take(rows))
+    # The search fits many small models, whose parameters are our own.
+    with sklearn.config_context(skip_parameter_validation=True), arrays_known_at_once():
+        return search.determining_set(predictors, target.take(rows))
 
 
 def _says_more(determination: search.Determination, suspects: Mapping[str, Suspicion]) -> bool:
