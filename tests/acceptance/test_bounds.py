@@ -1,9 +1,11 @@
 """What one project's work may take of the service's memory and disk, and how a lost table is mended."""
 
+import json
 import re
 from pathlib import Path
 
 import numpy as np
+import psycopg
 import pytest
 
 from foldwise.auth.service import create_key
@@ -41,6 +43,15 @@ def finished(api, evaluation):
 def peak_memory(process):
     status = Path(f"/proc/{process.process.pid}/status").read_text()
     return int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) * 1024
+
+
+def test_an_api_that_has_run_a_job_holds_none_of_scikit_learns_models(service):
+    caller(service, "plain").evaluate(mixed_table(), "y", models=[model("LogisticRegression")], cv={"repeats": 1})
+
+    loaded_files = Path(f"/proc/{service.server.process.pid}/maps").read_text()
+
+    packages = set(re.findall(r"/sklearn/(\w+)/", loaded_files))
+    assert "utils" in packages and not packages & {"linear_model", "metrics", "neighbors", "svm", "tree"}
 
 
 def test_fifty_models_in_fifty_segments_give_a_few_megabytes_and_a_larger_result_is_never_loaded(service):
@@ -117,3 +128,46 @@ def test_jobs_that_were_queued_up_to_the_quota_stay_within_it_when_they_run(post
         assert statuses == {"succeeded"}
         assert 0.5 * QUOTA < stored_bytes < 1.1 * QUOTA
         assert ok(api.get("/v1/usage"))["bytes"] == stored_bytes
+
+
+def test_wrappers_that_would_fit_without_end_are_refused_and_store_nothing(service):
+    api = caller(service, "wrappers")
+    dataset = api.upload(mixed_table(gaps=False).drop(columns="colour"))
+    bagged = {"class": "BaggingClassifier", "params": {"estimator": {"class": "XGBClassifier"}, "n_estimators": 5000}}
+    calibrated = {"class": "LogisticRegression"}
+    for _ in range(12):
+        calibrated = {"class": "CalibratedClassifierCV", "params": {"estimator": calibrated}}
+
+    refusals = [refused(api.submit(dataset, "y", models=[{"pipeline": one}])) for one in (bagged, calibrated)]
+
+    assert [refusal["code"] for refusal in refusals] == ["over_limit", "over_limit"]
+    assert "FOLDWISE_MAX_NESTED_ESTIMATORS" in refusals[0]["remedy"]
+    assert "FOLDWISE_MAX_FIT_SECONDS" in refusals[1]["remedy"]
+    assert api.everything("/v1/evaluations") == []
+
+
+def test_an_api_lists_huge_results_without_loading_them(postgres, redis, tmp_path):
+    """Earlier releases stored results of any size. A list shows only their summaries and their warnings."""
+    huge = 80 * MEGABYTE
+    with Deployment(tmp_path, postgres=postgres, redis=redis, slots=1) as deployment:
+        api = deployment.api
+        dataset = api.upload(mixed_table())
+        evaluation = api.evaluate(dataset, "y", models=[model("GaussianNB")], cv={"repeats": 1})
+        lists = ["/", f"/datasets/{dataset['id']}", f"/v1/datasets/{dataset['id']}/leaderboard"]
+        lists.append("/v1/evaluations?view=brief")
+        before = [api.get(path).raise_for_status().text for path in lists]
+        peak_before = peak_memory(deployment.server)
+
+        with psycopg.connect(deployment.settings["database_url"]) as connection:
+            [(result,)] = connection.execute("SELECT result FROM evaluations")
+            result["reasons"]["analyses"] = {"code": "padding", "message": "x" * huge}
+            connection.execute("SET foldwise.checks_schema = on")
+            connection.execute("UPDATE evaluations SET result = %s", [json.dumps(result)])
+
+        after = [api.get(path).raise_for_status().text for path in lists]
+        assert after[-1] == before[-1]
+        assert peak_memory(deployment.server) < peak_before + huge / 4
+
+        # Loading it does show.
+        api.get(f"/v1/evaluations/{evaluation['id']}").raise_for_status()
+        assert peak_memory(deployment.server) > peak_before + huge / 2

@@ -47,6 +47,8 @@ UNUSUAL_STEPS = {
     "one column to a scaler": make_column_transformer((StandardScaler(), "amount")),
     "one column passed": make_column_transformer(("passthrough", "amount")),
     "unknown column": make_column_transformer((StandardScaler(), ["absent"])),
+    "empty slice": make_column_transformer((StandardScaler(), slice(9, None)), ("passthrough", ["age"])),
+    "column passed twice": make_column_transformer(("passthrough", ["age", "age"])),
     "text passed": make_column_transformer(("passthrough", ["words"])),
 }
 
@@ -81,9 +83,8 @@ def at_home(step, frame, train, test, y):
         return None
 
 
-def compare_folds(step):
+def compare_folds(step, frame):
     """Gives the parts, and the number of folds in which the library raised no error."""
-    frame = table()
     parts = ColumnParts(frame)
     healthy_folds = 0
     for train, test in RepeatedKFold(n_splits=3, n_repeats=3, random_state=0).split(frame):
@@ -103,15 +104,25 @@ def compare_folds(step):
 def test_an_encoder_gives_the_matrices_of_a_new_fit_though_it_is_fitted_in_few_folds(name):
     step = make_column_transformer((StandardScaler(), ["amount"]), (ENCODERS[name], CATEGORIES), sparse_threshold=0.6)
 
-    parts, healthy_folds = compare_folds(step)
+    parts, healthy_folds = compare_folds(step, table())
 
     assert healthy_folds == (6 if name == "strict" else 9)
     assert (parts.known_encodings.kept_cells > 0) == (name != "counting")
 
 
+def test_an_imputer_fails_on_the_folds_on_which_it_fails_at_home():
+    """Test rows without a gap are integers, which cannot take the float that was learnt as the filling."""
+    frame = table().assign(grade=pd.Categorical([None] * 3 + [1, 2, 3] * 19))
+    step = make_column_transformer((make_pipeline(SimpleImputer(strategy="constant"), ONE_HOT), ["grade"]))
+
+    _, healthy_folds = compare_folds(step, frame)
+
+    assert 0 < healthy_folds < 9
+
+
 @pytest.mark.parametrize("name", USUAL_STEPS)
 def test_every_way_to_select_columns_gives_the_librarys_matrices(name):
-    _, healthy_folds = compare_folds(USUAL_STEPS[name])
+    _, healthy_folds = compare_folds(USUAL_STEPS[name], table())
 
     assert healthy_folds == 9
 

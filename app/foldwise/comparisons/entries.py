@@ -52,7 +52,7 @@ def describe_entries(db: Session, ranking: list[Ranked], shown: list[Ranked], me
     for ranked in ranking:
         best_of_name.setdefault(ranked.name, ranked)
 
-    # An entry's columns are set against the best model's, and its settings against the best one's of the same name.
+    # An entry's features are compared with the top model's, and its settings with those of its best namesake.
     namesakes = [best_of_name[ranked.name] for ranked in shown]
     described = [*ranking[:1], *shown, *namesakes]
     stored = _requests(db, {ranked.evaluation_id for ranked in described})
@@ -83,6 +83,7 @@ def describe_entries(db: Session, ranking: list[Ranked], shown: list[Ranked], me
             mean=ranked.mean,
             fold_sd=score.fold_sd,
             interval=score.interval,
+            # The leaderboard clears this for each entry that its test finds worse.
             tied_with_best=True,
             features_added=_only_in(features, best_features) if both_have_features else [],
             features_left_out=_only_in(best_features, features) if both_have_features else [],

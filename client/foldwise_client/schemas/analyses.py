@@ -84,7 +84,7 @@ class Segment(Explained):
     value: str | None
     """Null for the rows where the column is missing."""
     columns: list[str] | None = None
-    """Only where columns are crossed. `column` and `value` then join these and their `values`."""
+    """The names of crossed columns, or null for one column. `column` holds them joined, and `value` their `values`."""
     values: list[str | None] | None = None
     rows: int
     too_small: bool
@@ -113,7 +113,7 @@ class Gap(Explained):
     difference: float | None = None
     """Luck alone puts it above zero, the more so the more segments there are."""
     interval: Interval | None = None
-    """For the largest true gap between any two segments. It allows for that luck, and starts at 0 if none is shown."""
+    """For the largest true gap between two segments. It allows for that luck, and starts at 0 if luck explains it."""
     left_out: list[str] = Field(default_factory=list)
     """The segments that are too small to count, or that have no interval."""
     summary: str = ""
@@ -124,7 +124,7 @@ class SegmentsResult(Reply):
     segments: list[Segment]
     gaps: list[Gap] = Field(default_factory=list)
     comparison_reasons: dict[str, Reason] = Field(default_factory=dict)
-    """Above ten models and 1,000 comparisons: why a field is null in any comparison that gives no reason of its own."""
+    """Reasons for nulls that the comparisons share. They stand here, once, above ten models and 1,000 comparisons."""
 
 
 class SiteScore(SegmentScore):

@@ -8,7 +8,7 @@ from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.final_fit import FinalMember, best_position
 from foldwise.core.experiment.predictions import Predictions
-from foldwise.core.experiment.to_ship import successful_final_fit, without_final_fit
+from foldwise.core.experiment.to_ship import successful_final_fit, stand_in_final_fit
 from foldwise.core.models.libraries.tree import Node
 from foldwise.core.models.shipping import shipped
 from foldwise.core.models.spec import ModelSpec
@@ -40,7 +40,7 @@ def forecaster_to_ship(
     if not experiment.reads_past_targets(model.name):
         return None
 
-    final = final or without_final_fit(experiment, model, position)
+    final = final or stand_in_final_fit(experiment, model, position)
     chosen = final.members or [FinalMember(position, 1.0, final.choice, final.rounds)]
     return model.name, [_member(table, experiment, member) for member in chosen]
 

@@ -35,7 +35,9 @@ def tree_to_ship(
     *,
     in_script: bool = False,
 ) -> tuple[str, Node]:
-    """Give the name and the tree of the model at this position, or else of the final fit's, or else of the best.
+    """Give a model's name, and the tree of scikit-learn calls that builds it.
+
+    Without a `position`, the model is the final fit's, or else the best one.
 
     The script adds what no library class can do, so the tree that goes `in_script` may be only part of the model.
     """
@@ -67,7 +69,7 @@ def tree_to_ship(
         message = f"{estimator.name} is the service's own class, which no library has."
         raise Conflict("not_exportable", message, remedy="Download the script, which holds it and its final_model().")
     if final is None or final.position != position:
-        final = without_final_fit(experiment, model, position)
+        final = stand_in_final_fit(experiment, model, position)
 
     tree = _tree_of_ensemble(table, experiment, final) if final.members else _tree_of(table, experiment, model, final)
     if final.threshold is not None:
@@ -75,7 +77,7 @@ def tree_to_ship(
     return model.name, tree
 
 
-def without_final_fit(experiment: Experiment, model: ResolvedModel, position: int) -> Final:
+def stand_in_final_fit(experiment: Experiment, model: ResolvedModel, position: int) -> Final:
     """Stand in for the final fit of a model that has nothing to choose."""
     if model.ensemble:
         remedy = "Submit it again with analyses.final_fit for this model. Its fits are reused."
@@ -123,6 +125,6 @@ def _chosen_spec(experiment: Experiment, final: Final | FinalMember) -> ModelSpe
     name = experiment.request.models[final.position].name
     spec = experiment.candidates[name][final.choice].with_params(**final.rounds)
     if weighs_other_class_at_home(spec, experiment.targets):
-        message = "At home, scale_pos_weight would weigh the label that sorts last, and here that is the negative one."
+        message = "Outside Foldwise, scale_pos_weight would weigh the label that sorts last, which is the negative one."
         raise Conflict("not_exportable", message, remedy="Write the target as 0 and 1, with 1 for the positive label.")
     return spec

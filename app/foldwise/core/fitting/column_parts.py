@@ -10,11 +10,10 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.compose import ColumnTransformer
 from sklearn.utils import _safe_indexing, check_array
 
 from foldwise.core.data.arrays import Ints
-from foldwise.core.fitting.known_encodings import KnownEncodings, depends_only_on_levels, is_class
+from foldwise.core.fitting.known_encodings import KnownEncodings, is_class
 from foldwise.core.models.libraries.tree import Node, nodes
 
 # A list of names selects a data frame. One name selects a single column, as a text vectoriser takes it.
@@ -69,7 +68,7 @@ class ColumnParts:
     def _run_part(
         self, part: Any, part_key: tuple[str, str], selection: Selection, train: Ints, test: Ints, y: Any
     ) -> tuple[Any, Any]:
-        if isinstance(selection, list) and depends_only_on_levels(part):
+        if isinstance(selection, list) and self.known_encodings.can_encode(part, selection):
             return self.known_encodings.encode(part, part_key, selection, train, test)
 
         columns = self._frame[selection]
@@ -90,15 +89,22 @@ def _is_plain_column_transformer(step: Any, node: Node) -> bool:
 
 
 def _select(step: Any, first_row: Any) -> dict[str, Selection]:
-    """Have the library select each part's columns, with a copy of the step whose parts do nothing."""
+    """Have the library select each part's columns, with a copy of the step whose parts do nothing.
+
+    It raises ValueError for a selection that the library may refuse later on.
+    """
     idle_parts = [(name, "drop", columns) for name, _, columns in step.transformers]
-    idle_step = ColumnTransformer(idle_parts).fit(first_row)
+    idle_step = type(step)(idle_parts).fit(first_row)
 
     selections: dict[str, Selection] = {}
     for name, _, columns in idle_step.transformers_:
         selected = _safe_indexing(first_row, columns, axis=1)
-        if selected.size:
-            selections[name] = selected.name if selected.ndim == 1 else selected.columns.tolist()
+        if selected.ndim == 1:
+            selections[name] = selected.name
+        elif selected.columns.has_duplicates or (selected.empty and isinstance(columns, slice)):
+            raise ValueError(f"The part {name} gets a column twice, or an empty slice.")
+        elif not selected.empty:
+            selections[name] = selected.columns.tolist()
     return selections
 
 

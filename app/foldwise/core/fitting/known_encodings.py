@@ -33,6 +33,13 @@ class KnownEncodings:
     def kept_cells(self) -> int:
         return sum(matrix.size for matrix in self._whole_matrices.values())
 
+    def can_encode(self, part: Any, names: list[str]) -> bool:
+        """Say whether one fit of the part can serve every fold that holds the same levels of these columns."""
+        if not _depends_only_on_levels(part):
+            return False
+        has_imputer = is_class(part, "Pipeline")
+        return not (has_imputer and any(_changes_type_with_gaps(self._frame[name]) for name in names))
+
     def encode(self, encoder: Any, encoder_key: Key, names: list[str], train: Ints, test: Ints) -> tuple[Any, Any]:
         """Give what the unfitted encoder makes of these columns' training and test rows."""
         has_imputer = is_class(encoder, "Pipeline")
@@ -79,6 +86,12 @@ class KnownEncodings:
         return name, levels, commonest.tobytes()
 
 
+def _changes_type_with_gaps(column: Any) -> bool:
+    """Say whether rows of the column become integers or booleans only if they have no gap. An imputer minds that."""
+    levels = getattr(column.dtype, "categories", None)
+    return levels is not None and levels.dtype.kind in "iub" and bool(column.hasnans)
+
+
 def _encode_all(encoder: Any, columns: Any, train: Ints) -> Any:
     """Fit the encoder on the training rows, and encode every row. Give None if that cannot serve the folds."""
     encoder.fit(columns.take(train))
@@ -92,7 +105,7 @@ def _encode_all(encoder: Any, columns: Any, train: Ints) -> Any:
     return matrix if is_row_by_row else None
 
 
-def depends_only_on_levels(part: Any) -> bool:
+def _depends_only_on_levels(part: Any) -> bool:
     """Say whether the part is an encoder that counts no rows, alone or after an imputer of categories."""
     if is_class(part, "Pipeline") and len(part.steps) == 2:
         imputer, encoder = (step for _, step in part.steps)

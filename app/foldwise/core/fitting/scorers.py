@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn import metrics
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import _safe_indexing
 
@@ -76,6 +75,8 @@ class LibraryScorer:
         return float(scorer(model, matrix, y, **weighting))
 
     def _scorer(self) -> Callable[..., float]:
+        from sklearn import metrics
+
         scorer: Callable[..., float]
         if isinstance(self.scoring, str):
             scorer = metrics.get_scorer(self.scoring)

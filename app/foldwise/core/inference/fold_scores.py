@@ -20,13 +20,13 @@ class FoldScores:
     scores: Floats
     """The score on each split. It is NaN where the metric is undefined."""
     halves: Floats | None = None
-    """For the strict tests: the mean score inside each half (columns) of each random cut of the table (rows)."""
+    """For `half_sample_t`: the mean score inside each half of each random cut of the table. Shape: (cuts, 2)."""
     predicted: PredictedRows | None = None
     """For the tests of a single holdout: the predictions themselves."""
     dropped_after: int | None = None
     """The number of folds after which a race dropped the model."""
     contributions: Floats | None = None
-    """For `row_t`: how far each row, group or timestamp (columns) moves the score of each repeat (rows)."""
+    """For `row_t`: how far each row, group or timestamp moves the score. Shape: (repeats, number of those)."""
     steps: Steps = NO_STEPS
     """For `row_t`: how far one more row could move the score."""
     metric: Metric | None = None

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from scipy import stats
-from sklearn.model_selection import ParameterGrid, ParameterSampler
 
 from foldwise.core.data.parameters import Allowed, accepts
 from foldwise.core.data.request import ResolvedModel, ResolvedRequest
@@ -53,6 +52,8 @@ def count_candidates(tune: Tune) -> int:
 
 def search_points(model: ResolvedModel, seed: int) -> list[Point]:
     """List the candidates in the order of scikit-learn's GridSearchCV or RandomizedSearchCV, which settles ties."""
+    from sklearn.model_selection import ParameterGrid, ParameterSampler
+
     if model.tune is None:
         return [{}]
     if model.tune.grid is not None:

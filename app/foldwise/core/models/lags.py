@@ -37,7 +37,8 @@ class LagTable:
     `known` is the target of the first rows. The other rows are to be forecast, and their targets are never given.
 
     Where the value k periods back is absent, lag k takes the one 2k back, then 3k, and so on. A mean is over the
-    values that its window has. With none, either takes the series' latest value, or else the mean of `known`.
+    values that its window has. If no value is found, both fall back to the series' latest value, and then to the mean
+    of `known`.
     """
 
     def __init__(self, steps: Sequence[int], means: Sequence[int], series: Any, period: Any, known: Any) -> None:
@@ -102,7 +103,8 @@ class LagTable:
         start = np.searchsorted(self.sorted_keys, self.key[rows] - window)
         count = stop - start
 
-        # `reduceat` also sums from each window's end to the next one's start. In sorted order, that is little work.
+        # `reduceat` gives by turns the sum of a window and that of the stretch up to the next, so every second sum is
+        # kept. Sorting the windows keeps those stretches short.
         order = np.argsort(stop)
         bounds = np.column_stack([start[order], stop[order]]).ravel()
         sums = np.empty(len(rows))

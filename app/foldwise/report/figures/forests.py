@@ -3,7 +3,7 @@
 from markupsafe import Markup
 from matplotlib.axes import Axes
 
-from foldwise.core.results.analyses.analysis import Forest, ForestRow
+from foldwise.core.results.analyses.analysis import ForestPlot, ForestRow
 from foldwise.report.colours import INK, MUTED, PAPER
 from foldwise.report.figures.canvas import label_row, new_row_axes, to_svg
 from foldwise.report.figures.labels import shortened
@@ -11,7 +11,7 @@ from foldwise_client.by_segment import digits_of, with_interval
 from foldwise_client.schemas.analyses import SegmentScore
 
 
-def forest_plot(forest: Forest, colour: str) -> Markup | None:
+def forest_plot(forest: ForestPlot, colour: str) -> Markup | None:
     """Draw each row as a dot on a bar, and under them any summaries as diamonds. It is None if no row has a score."""
     if all(row.value is None for row in forest.rows):
         return None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
-from foldwise.core.results.analyses.analysis import Forest, Section
+from foldwise.core.results.analyses.analysis import ForestPlot, Section
 from foldwise.report.data import ReportData
 from foldwise.report.figures import scores
 from foldwise.report.figures.forests import forest_plot
@@ -15,7 +15,7 @@ from foldwise.report.figures.forests import forest_plot
 class DrawnSection:
     section: Section
     curves: Markup | None
-    forests: list[tuple[Forest, Markup]]
+    forests: list[tuple[ForestPlot, Markup]]
     parts: list["DrawnSection"]
 
     @property

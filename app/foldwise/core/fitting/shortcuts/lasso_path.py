@@ -5,7 +5,6 @@ iterations. The answers agree with separate fits within the solver's tolerance. 
 """
 
 import numpy as np
-from sklearn.linear_model import enet_path
 
 from foldwise.core.fitting.shortcuts.ridge import centred, is_too_wide
 from foldwise.core.fitting.split import Split
@@ -28,6 +27,8 @@ def varies(spec: ModelSpec) -> str | None:
 
 def run(split: Split, candidates: list[ModelSpec]) -> list[Outputs | None]:
     """Predict the test rows for each candidate. A candidate that gets None must be fitted by itself."""
+    from sklearn.linear_model import enet_path
+
     params = candidates[0].params
     prepared = split.prepared(candidates[0])
     if len(candidates) < SHORTEST_PATH or not prepared.is_finite_matrix or is_too_wide(prepared.train):

@@ -29,7 +29,7 @@ def check_own_searches(experiment: Experiment) -> None:
             class_name = refused_steps[0].cls.name
             message = (
                 f"In some candidates of {model.name}, {class_name} wants the classes as 0, 1, 2 and so on. "
-                "At home the search may pass over those candidates, and here it would try them."
+                "Outside Foldwise the search may pass over those candidates, and here it would try them."
             )
             remedy = "Write the target as those numbers, and use them in any class_weight."
             field = f"models.{experiment.request.position(model.name)}.tune"

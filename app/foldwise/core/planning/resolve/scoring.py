@@ -8,7 +8,6 @@ import warnings
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics import get_scorer_names
 
 from foldwise.core.data.request import ResolvedModel
 from foldwise.core.fitting.model_target import ModelTarget
@@ -37,6 +36,8 @@ def resolve_scoring(model: ResolvedModel, context: ModelContext) -> None:
     tune = model.tune
     if tune is None or tune.scoring is None:
         return
+
+    from sklearn.metrics import get_scorer_names
 
     field = f"{context.field}.tune.scoring"
     if context.targets.task.predicts_survival:

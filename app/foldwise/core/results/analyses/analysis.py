@@ -56,7 +56,7 @@ class ForestRow(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Forest:
+class ForestPlot:
     """A forest plot of one model's score in the segments, or at the sites, of one column."""
 
     column: str
@@ -77,7 +77,7 @@ class Section:
     rows: Sequence[Sequence[str | float | None]] = ()
     curves: Mapping[str, list[tuple[float, float, float]]] = field(default_factory=dict)
     """Each model's points of a size, a score and its spread. `header` then names the size."""
-    forests: Sequence[Forest] = ()
+    forests: Sequence[ForestPlot] = ()
     parts: Sequence["Section"] = ()
     """Smaller sections, which take the place of this one's table."""
     answers: Sequence[str] = ()

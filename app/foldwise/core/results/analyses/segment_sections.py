@@ -1,8 +1,8 @@
-"""Lays out the scores by segment and by site for the report, with one part for each metric."""
+"""Lays out the scores by segment and by site for the report, with one subsection for each metric."""
 
 from collections.abc import Sequence
 
-from foldwise.core.results.analyses.analysis import Forest, ForestRow, Section
+from foldwise.core.results.analyses.analysis import ForestPlot, ForestRow, Section
 from foldwise.core.scoring.catalog import METRICS
 from foldwise_client.by_segment import digits_of, segment_label, with_interval
 from foldwise_client.errors import quoted
@@ -30,7 +30,8 @@ def segments_section(answer: SegmentsResult, leaders: Sequence[str]) -> Section:
         note += f" The first {MOST_SHOWN} segments are listed."
 
     metrics = list(dict.fromkeys(gap.metric for gap in answer.gaps))
-    if not metrics:
+    is_of_earlier_release = not metrics
+    if is_of_earlier_release:
         return _without_intervals(answer, leaders)
     forests_per_metric = max(MOST_FORESTS // len(metrics), 1)
     parts = [_segments_part(answer, metric, leaders, forests_per_metric) for metric in metrics]
@@ -48,7 +49,7 @@ def _gaps_in_brief(answer: SegmentsResult, model: str) -> list[str]:
     if len(real_gaps) > MOST_ANSWERS:
         sentences.append(f"In all, {len(real_gaps)} of the {len(gaps)} gaps are more than luck.")
     elif len(gaps) > MOST_ANSWERS:
-        sentences.append("No other gap is shown.")
+        sentences.append("No other gap is more than luck.")
     return sentences
 
 
@@ -89,12 +90,12 @@ def _segments_part(answer: SegmentsResult, metric: str, leaders: Sequence[str], 
     )
 
 
-def _forest_of_segments(segments: Sequence[Segment], model: str, metric: str) -> Forest:
+def _forest_of_segments(segments: Sequence[Segment], model: str, metric: str) -> ForestPlot:
     rows = []
     for segment in segments:
         score = segment.metrics[model][metric]
         rows.append(ForestRow(segment.name, score.value, score.interval))
-    return Forest(column=segments[0].column, model=model, metric=metric, rows=rows, ideal=METRICS[metric].ideal)
+    return ForestPlot(column=segments[0].column, model=model, metric=metric, rows=rows, ideal=METRICS[metric].ideal)
 
 
 def sites_section(answer: HeterogeneityResult, leaders: Sequence[str]) -> Section:
@@ -133,7 +134,7 @@ def _pooled_row(pooled: PooledScore) -> list[str]:
     ]
 
 
-def _forest_of_sites(column: str, pooled: PooledScore) -> Forest:
+def _forest_of_sites(column: str, pooled: PooledScore) -> ForestPlot:
     """Draw the largest sites and any that is far off, and under them what pooling gives."""
     by_interest = sorted(pooled.sites, key=lambda site: (site.site != pooled.far_off, -site.rows))
     drawn = {site.site for site in by_interest[:MOST_SITES_DRAWN]}
@@ -144,7 +145,7 @@ def _forest_of_sites(column: str, pooled: PooledScore) -> Forest:
         summaries.append(ForestRow("Pooled", pooled.pooled, pooled.interval))
     if pooled.prediction_interval is not None:
         summaries.append(ForestRow("At a new site", None, pooled.prediction_interval))
-    return Forest(
+    return ForestPlot(
         column=column,
         model=pooled.model,
         metric=pooled.metric,

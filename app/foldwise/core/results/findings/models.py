@@ -152,7 +152,7 @@ def label_findings(experiment: Experiment) -> Iterator[Finding]:
 
         for parameter in parameters:
             yield acts_on_other_label(
-                f"In {model.name}, {parameter} acts on the label {quoted(negative)}, as it does at home. The scores "
+                f"In {model.name}, {parameter} acts on the label {quoted(negative)}, as in its own library. The scores "
                 f"here take {quoted(positive)} for the positive label.",
                 remedy=f"If that is the label of interest, set positive_label to {quoted(negative)}. If not, write the "
                 f"target as 0 and 1, with 1 for {quoted(positive)}.",

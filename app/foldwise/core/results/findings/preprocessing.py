@@ -68,7 +68,7 @@ def parsed_string_findings(table: Table, experiment: Experiment) -> Iterator[Fin
             types = json.dumps(dict.fromkeys(parsed, "category"), ensure_ascii=False)
             yield strings_parsed_for_pipeline(
                 f"The strings in {in_words([quoted(name) for name in parsed])} were read as numbers or dates. "
-                f"{model.name} would treat them as text at home, so it may score otherwise there.",
+                f"{model.name} would treat them as text outside Foldwise, so it may score otherwise there.",
                 remedy=f"To keep the strings, upload the table again with types={types}.",
                 model=model.name,
                 columns=parsed,

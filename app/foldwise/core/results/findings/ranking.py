@@ -33,6 +33,7 @@ sharper_test = finding_kind(
 def ranking_findings(experiment: Experiment, ranked: list[str], comparisons: list[Comparison]) -> Iterator[Finding]:
     """Warn where the leader's place is in doubt. `ranked` is best first, without the models that only guess."""
     with_leader = _with_leader(ranked, comparisons)
+    # A pair with a model that only guesses says nothing about the leader's place.
     with_rivals = [pair for pair in with_leader if pair.a in ranked and pair.b in ranked]
     yield from _gap_inside_resolution(experiment, with_rivals)
 
@@ -96,9 +97,8 @@ def _gap_inside_resolution(experiment: Experiment, comparisons: list[Comparison]
         if resolution is None or not 0 < gap < resolution:
             continue
 
-        ending = "and another seed could reverse it even here"
-        if gap > (pair.resolution_this_run or 0):
-            ending = "though these repeats resolve it"
+        is_resolved = pair.resolution_this_run is not None and gap > pair.resolution_this_run
+        ending = "though these repeats resolve it" if is_resolved else "and another seed could reverse it even here"
         yield gap_inside_resolution(
             f"The difference of {figure(gap, 2)} between {pair.a} and {pair.b} is less than the "
             f"{figure(resolution, 2)} by which single runs differ, {ending}.",

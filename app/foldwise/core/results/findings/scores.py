@@ -18,9 +18,9 @@ from foldwise_client.schemas.common import Finding
 from foldwise_client.schemas.results import ModelResult, Score
 
 TINY_FOLD = 10
-# The gap between the pooled score and the mean that is worth a note: in the metric's units, or as a share of a loss.
-POOLED_GAP = 0.01
-POOLED_LOSS_GAP = 0.02
+# How far apart the pooled score and the mean must be for a note: in the metric's units, or as a share of a loss.
+POOLED_DISTANCE = 0.01
+POOLED_LOSS_DISTANCE = 0.02
 STABLE_TUNING = 0.5
 FEWEST_ITERATIONS_ADVISED = 1000
 
@@ -172,7 +172,7 @@ def _remedy_for_undefined(experiment: Experiment, scores: list[Score]) -> tuple[
     if any(score.pooled is None for score in scores):
         return "No choice of folds helps here, so name others in `metrics`.", None
 
-    # If the metric needs rare rows, there are about as many of them as folds on which it is defined.
+    # With a rare class, each fold that can be scored holds about one rare row. So that many folds would each get one.
     defined_in_a_repeat = min(score.folds_scored for score in scores) // experiment.plan.repeats
     folds = defined_in_a_repeat or min(FOLDS, experiment.plan.folds // 2)
     change = _with_larger_folds(experiment, folds)
@@ -198,7 +198,7 @@ def _pooled_differs(model: str, metric: str, score: Score) -> Iterator[Finding]:
     if score.mean is None or score.pooled is None or metric == "max_error":
         return
 
-    noticeable = POOLED_LOSS_GAP * abs(score.mean) if METRICS[metric].is_loss else POOLED_GAP
+    noticeable = POOLED_LOSS_DISTANCE * abs(score.mean) if METRICS[metric].is_loss else POOLED_DISTANCE
     noise = (score.standard_error or 0) / 2
     if abs(score.pooled - score.mean) > max(noticeable, noise):
         digits = Digits.of([score.mean, score.pooled])

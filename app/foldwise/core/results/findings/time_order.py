@@ -42,14 +42,15 @@ def share_of_steps_forward(column: Column, values: Values) -> float | None:
     forward = moves_forward / max(moves, 1)
     is_sorted = forward in (0, 1)
     # Unsorted, a date of birth or one that many rows lack says nothing about when a row was recorded.
-    dates_the_row = column.type != "number" and not names_a_birth(column.name) and not values.missing.any()
-    return float(forward) if is_sorted or dates_the_row else None
+    is_record_date = column.type != "number" and not names_a_birth(column.name) and not values.missing.any()
+    return float(forward) if is_sorted or is_record_date else None
 
 
 def time_column_finding(table: Table, experiment: Experiment, steps_forward: Mapping[str, float]) -> Finding | None:
     """Warn of the best sorted of these columns, unless the folds follow the table's order and that order is time."""
     follows_table = experiment.resampling.forward
-    if not steps_forward or (follows_table and 1 in steps_forward.values()):
+    table_is_in_time_order = any(share == 1 for share in steps_forward.values())
+    if not steps_forward or (follows_table and table_is_in_time_order):
         return None
     # In a shuffled column half of the steps go forward, so the best sorted is the furthest from a half.
     name = max(steps_forward, key=lambda name: abs(steps_forward[name] - 0.5))

@@ -1,4 +1,7 @@
-"""Findings about how far a model's score moves between repeats, and why."""
+"""Findings about how far a model's score moves between repeats, and why.
+
+The swing is how far apart two runs of one repeat each can be. A result calls it `resolution_single_run`.
+"""
 
 from collections.abc import Iterator
 from operator import itemgetter
@@ -15,11 +18,10 @@ from foldwise_client.digits import figure
 from foldwise_client.schemas.common import Finding
 from foldwise_client.schemas.results import RowShare, UnusualRows
 
-# How far two single runs may differ: in the metric's units, or for a loss as a share of it.
-LARGE_VARIATION = 0.05
-LARGE_LOSS_VARIATION = 0.1
-# With fewer repeats, a wide bound shows mostly how little is known. For the same movement, it is 5.6 times as wide at
-# two repeats as at ten, 1.9 times at three and 1.4 times at four.
+# In the metric's units, or for a loss as a share of it.
+LARGE_SWING = 0.05
+LARGE_LOSS_SWING = 0.1
+# From fewer repeats, the bound on the swing is mostly uncertainty. At two it is 5.6 times as wide as at ten.
 FEWEST_REPEATS_TO_BLAME = 5
 REPEATS_IN_WORDS = {2: "Two", 3: "Three", 4: "Four"}
 
@@ -184,8 +186,8 @@ def _swing_findings(experiment: Experiment, model: ModelSummary, rows: UnusualRo
 
 def _is_large(swing: float, mean: float, experiment: Experiment) -> bool:
     if experiment.primary.is_loss:
-        return swing > LARGE_LOSS_VARIATION * mean
-    return swing > LARGE_VARIATION
+        return swing > LARGE_LOSS_SWING * mean
+    return swing > LARGE_SWING
 
 
 def _likely_cause(experiment: Experiment, name: str, culprits: list[RowShare]) -> Cause:

@@ -5,10 +5,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 from sklearn.base import BaseEstimator
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import PolynomialFeatures
-from sklearn.tree import DecisionTreeClassifier
 
 from foldwise.core.data.arrays import Floats, Ints
 from foldwise.core.results.findings.association import class_counts, errors_of_guess
@@ -130,15 +126,22 @@ def mean_of_cell(cells: Ints, y: Floats) -> Floats:
 
 def line() -> BaseEstimator:
     """A classifier with a straight boundary, and next to no penalty."""
+    from sklearn.linear_model import LogisticRegression
+
     return LogisticRegression(C=1e6, solver="newton-cholesky", max_iter=20)
 
 
 def curve() -> BaseEstimator:
     """A classifier with a quadratic boundary."""
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import PolynomialFeatures
+
     return make_pipeline(PolynomialFeatures(), line())
 
 
 def tree() -> BaseEstimator:
+    from sklearn.tree import DecisionTreeClassifier
+
     return DecisionTreeClassifier(random_state=0)
 
 
