@@ -8,7 +8,7 @@ from foldwise.core.data.table import Table
 from foldwise.core.experiment.experiment import Experiment
 from foldwise.core.experiment.final_fit import FinalMember, best_position
 from foldwise.core.experiment.predictions import Predictions
-from foldwise.core.experiment.to_ship import successful_final_fit, stand_in_final_fit
+from foldwise.core.experiment.to_ship import stand_in_final_fit, successful_final_fit
 from foldwise.core.models.libraries.tree import Node
 from foldwise.core.models.shipping import shipped
 from foldwise.core.models.spec import ModelSpec
