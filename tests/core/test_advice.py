@@ -180,3 +180,11 @@ def test_a_leader_that_was_named_for_the_final_fit_beforehand_was_not_picked():
     named = offline.evaluate(CLASSES, **request, analyses={"final_fit": {"model": finding["model"]}})
 
     assert findings(named, "winner_inflated") == []
+
+
+def test_a_leader_that_is_a_gates_challenger_was_not_picked():
+    request = CLOSE | {"cv": {"repeats": 2}}
+    [finding] = findings(offline.evaluate(CLASSES, **request), "winner_inflated")
+    gate = {"challenger": finding["model"], "rules": [{"metric": "roc_auc", "require": "at_least", "value": 0.5}]}
+
+    assert findings(offline.evaluate(CLASSES, **request, gate=gate), "winner_inflated") == []

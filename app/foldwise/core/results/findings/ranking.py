@@ -38,12 +38,9 @@ def ranking_findings(experiment: Experiment, ranked: list[str], comparisons: lis
     yield from _gap_inside_resolution(experiment, with_rivals)
 
     close = [pair for pair in with_rivals if pair.difference and pair.verdict in ("inconclusive", "equivalent")]
-    analyses = experiment.request.analyses
-    if not close or analyses.selection_bias is not None:
+    if not close or experiment.request.analyses.selection_bias is not None:
         return
-    # A model that the request itself names for the final fit was not picked by its score.
-    was_named_beforehand = analyses.final_fit is not None and analyses.final_fit.model == ranked[0]
-    if not was_named_beforehand:
+    if ranked[0] not in _named_beforehand(experiment):
         yield _winner_inflated(experiment, ranked[0], close_models=len(close) + 1)
 
 
@@ -77,6 +74,13 @@ def sharper_test_findings(
         if width_ratio > MUCH_WIDER:
             yield _sharper_test(experiment, pair, width_ratio)
             return
+
+
+def _named_beforehand(experiment: Experiment) -> list[str | None]:
+    """List the models that the request itself picks, so that their scores played no part in the choice."""
+    final_fit = experiment.request.analyses.final_fit
+    gate = experiment.request.gate
+    return [final_fit.model if final_fit else None, gate.challenger if gate else None]
 
 
 def _with_leader(ranked: list[str], comparisons: list[Comparison]) -> list[Comparison]:
