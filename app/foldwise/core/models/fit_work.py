@@ -176,7 +176,9 @@ def _size_after(step: Node, size: FitSize) -> FitSize:
     params = params_in_effect(step)
     match step.cls.name, params:
         case "PolynomialFeatures", {"degree": int(degree)}:
-            return size.with_columns(min(math.comb(round(size.columns) + min(degree, 20), min(degree, 20)), HUGE))
+            counted_degree = min(degree, 20)
+            terms = math.comb(round(size.columns) + counted_degree, counted_degree)
+            return size.with_columns(min(terms, HUGE))
         case "SplineTransformer", {"n_knots": int(knots), "degree": int(degree)}:
             return size.with_columns(size.columns * (knots + degree - 1))
         case "SelectKBest", {"k": int(kept)}:

@@ -63,7 +63,9 @@ def kernel_machine(params: Params, size: FitSize) -> Work:
 def exact_trees(params: Params, size: FitSize, *, trees: float, family: str = "sorted_trees") -> Work:
     """Count the work of trees that look at every row of a node."""
     leaves = size.rows / _count(params.get("min_samples_leaf") or 1, of=size.rows)
-    leaves = min(leaves, params.get("max_leaf_nodes") or leaves, 2 ** min(params.get("max_depth") or 40, 40))
+    most_depth = min(params.get("max_depth") or 40, 40)
+    most_leaves = params.get("max_leaf_nodes") or leaves
+    leaves = min(leaves, most_leaves, 2**most_depth)
     depth = min(params.get("max_depth") or math.inf, 1.3 * math.log2(leaves + 1))
 
     share = _columns_tried(params.get("max_features"), size.columns) / max(size.columns, 1)

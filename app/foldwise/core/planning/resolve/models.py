@@ -139,7 +139,9 @@ def _no_features(table: Table, request: EvaluationRequest, *, excluded_by_model:
     unused = list(table.columns)
     for role, names in roles.items():
         if names:
-            causes.append(f"{in_words([quoted(name) for name in names])} {'is' if len(names) == 1 else 'are'} {role}")
+            subject = in_words([quoted(name) for name in names])
+            verb = "is" if len(names) == 1 else "are"
+            causes.append(f"{subject} {verb} {role}")
             unused = [name for name in unused if name not in names]
 
     if unused:
