@@ -93,6 +93,7 @@ class Population:
     roles: dict = field(default_factory=dict)
     without: tuple = ()
     draws: int = 400
+    folds: int = 5
     repeats: int = 10
 
     @property
@@ -125,11 +126,11 @@ class Population:
         """The table and the request of one draw."""
         units, rng = self.units, np.random.default_rng([number, self.size])
         frame = table(self.name)[np.isin(units, rng.choice(units.max() + 1, self.size, replace=False))]
-        cv = {"seed": number, "repeats": self.repeats}
+        cv = {"seed": number, "folds": self.folds, "repeats": self.repeats}
         return frame, {"task": self.task, "models": self.models, "cv": cv, **self.roles}
 
     def path(self, number):
-        return FOLDER / f"{self.name}, {self.repeats} repeats" / f"{number}.npz"
+        return FOLDER / f"{self.name}, {self.folds} folds by {self.repeats}" / f"{number}.npz"
 
     def fit(self, number):
         frame, request = self.draw(number)

@@ -172,12 +172,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="?", choices=["choosing", "confirming"], default="confirming")
     parser.add_argument("--draws", type=int, help="default: 200 for choosing, and 400 for confirming")
+    parser.add_argument("--folds", type=int, default=5)
     parser.add_argument("--repeats", type=int, default=10)
     arguments = parser.parse_args()
 
     populations = []
     for population in CHOOSING if arguments.tables == "choosing" else CONFIRMING:
-        populations.append(replace(population, draws=arguments.draws or population.draws, repeats=arguments.repeats))
+        draws = arguments.draws or population.draws
+        populations.append(replace(population, draws=draws, folds=arguments.folds, repeats=arguments.repeats))
     report(populations, map(all_draws, populations))
 
 

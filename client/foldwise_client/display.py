@@ -16,9 +16,10 @@ from foldwise_client.schemas import evaluations
 from foldwise_client.schemas.results import ModelResult
 from foldwise_client.terminal import printable
 
-LEGEND = "* could be best. Spread is the standard deviation across folds. The interval is for the score on new data."
-LEGEND_OF_ITEMS = "* could be best. The interval is for the score on new items like these."
-LEGEND_OF_ONE_SPLIT = "* could be best. The interval is for this one fit's score on new data."
+LEGEND_OF_STAR = "* could be best."
+LEGEND = "Spread is the standard deviation across folds. The interval is for the score on new data."
+LEGEND_OF_ITEMS = "The interval is for the score on new items like these."
+LEGEND_OF_ONE_SPLIT = "The interval is for this one fit's score on new data."
 MODEL_COLUMN = 1
 
 
@@ -46,9 +47,11 @@ class Evaluation(evaluations.Evaluation):
     @property
     def legend(self) -> str:
         """The line under the table."""
-        if self.is_one_test_set:
-            return LEGEND_OF_ITEMS
-        return LEGEND_OF_ONE_SPLIT if self.has_one_split else LEGEND
+        legend = LEGEND
+        if self.has_one_split:
+            legend = LEGEND_OF_ITEMS if self.is_one_test_set else LEGEND_OF_ONE_SPLIT
+        has_star = any("*" in rank for rank, *_ in self.rows())
+        return f"{LEGEND_OF_STAR} {legend}" if has_star else legend
 
     def headings(self) -> list[str]:
         """List the headings of the table that `print` shows."""

@@ -58,6 +58,27 @@ def test_the_echoed_request_is_an_ordinary_one_that_resolves_to_itself(classes):
     assert ensemble == "ensemble" and models_of(first)[ensemble]["ensemble"]["of"] == members
 
 
+def test_three_folds_are_enough_to_show_that_the_ensemble_beats_guessing(classes):
+    evaluation = offline.evaluate(classes, auto={"seconds": 2}, cv=ONCE)
+
+    (pair,) = [one for one in evaluation.result.comparisons if {one.a, one.b} == {"baseline", "ensemble"}]
+    assert pair.test == "row_t" and pair.p_adjusted < 0.001
+
+
+@pytest.mark.parametrize(
+    ("asked", "test"),
+    [
+        ({"compare": {"test": "corrected_t"}}, "corrected_t"),
+        ({"metrics": ["max_error"]}, "corrected_t"),
+        ({"group": "c"}, "corrected_t"),
+        ({"cv": {"scheme": "holdout"}}, "paired_rows"),
+    ],
+    ids=["named", "a metric that rows do not move", "three groups", "one split"],
+)
+def test_the_test_is_the_usual_one_where_the_caller_names_it_or_row_t_cannot_decide(numbers, asked, test):
+    assert offline.preview(numbers, auto={"seconds": 5}, **asked)["request"]["compare"]["test"] == test
+
+
 def test_a_larger_budget_buys_more_and_the_estimate_stays_within_each():
     dataset = offline.upload(table(rows=5000))
     budgets = [5, 30, 300]

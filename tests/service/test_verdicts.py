@@ -51,7 +51,28 @@ def test_row_t_is_the_formula_of_the_manual(api, roles):
     assert ok(api.post("/v1/comparisons", json=sides | {"test": "row_t"}), 201)["p_value"] == found["p_value"]
 
 
-@pytest.mark.parametrize("asked", [{"cv": {"repeats": 1}}, {"cv": {"scheme": "holdout"}}, {"metrics": ["max_error"]}])
+def test_on_one_repeat_row_t_takes_all_of_the_rows_variance_to_move_with_training(api):
+    evaluation = api.evaluate(AMOUNTS, "y", models=PAIR, cv={"folds": 4, "repeats": 1}, **ROW_T)
+    a, b = errors_by_model(api, evaluation)
+    fold_differences = np.subtract(*(api.scores(evaluation, model=name) for name in "ab"))
+
+    testing = max(stats.sem((a - b)[0]), stats.sem(fold_differences)) ** 2
+    error = np.sqrt(testing * (1 + np.cbrt(3 / 4)))
+
+    (found,) = evaluation["result"]["comparisons"]
+    assert found["standard_error"] == pytest.approx(error)
+    assert found["p_value"] == pytest.approx(2 * stats.t.sf(abs(found["difference"]) / error, 199))
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [
+        {"cv": {"shuffle": False, "repeats": 1}},
+        {"cv": {"scheme": "leave_one_out"}},
+        {"cv": {"scheme": "holdout"}},
+        {"metrics": ["max_error"]},
+    ],
+)
 def test_row_t_is_refused_where_the_rows_cannot_give_it(asked):
     assert offline.refusal(AMOUNTS, "y", models=PAIR, **ROW_T | asked).code == "test_not_valid"
 

@@ -126,9 +126,13 @@ def _variance_from_test_rows(scores: Floats, contributions: Floats, resampling: 
 
 def _variance_from_training(scores: Floats, contributions: Floats, resampling: Resampling) -> float:
     """Estimate how much training varies. That shows in how far the rows, or the mean, move between repeats."""
-    movement_of_rows = contributions.var(axis=0, ddof=1).sum()
-    movement_of_mean = repeat_means(scores, resampling.folds).var(ddof=1)
-    movement = float(max(movement_of_rows, movement_of_mean))
+    if resampling.repeats > 1:
+        movement_of_rows = contributions.var(axis=0, ddof=1).sum()
+        movement_of_mean = repeat_means(scores, resampling.folds).var(ddof=1)
+        movement = float(max(movement_of_rows, movement_of_mean))
+    else:
+        # One repeat shows no movement. At most, all that differs between the rows would move.
+        movement = _variance_from_test_rows(scores, contributions, resampling)
     # With more folds, the training sets of two repeats differ less.
     return movement * (resampling.folds - 1) / 4
 

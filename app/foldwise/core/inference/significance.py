@@ -58,8 +58,12 @@ def _has_many_folds(resampling: Resampling, metric: Metric) -> bool:
 
 
 def _has_row_losses(resampling: Resampling, metric: Metric) -> bool:
-    is_repeated_k_fold = resampling.repeats > 1 and resampling.tests_every_row
-    return (resampling.forward or is_repeated_k_fold) and has_influence(metric, resampling.task)
+    if not has_influence(metric, resampling.task):
+        return False
+    if resampling.forward:
+        return True
+    is_shuffled_k_fold = resampling.scheme.is_k_fold and resampling.shuffled and not resampling.single_row_folds
+    return resampling.tests_every_row and (resampling.repeats > 1 or is_shuffled_k_fold)
 
 
 def _has_one_test_set(resampling: Resampling, metric: Metric) -> bool:
@@ -96,7 +100,7 @@ _ENTRIES = [
     Test(
         name="row_t",
         description="Our own test, from each row's out-of-fold loss. On folds in time it allows for autocorrelation.",
-        valid_on="two or more repeats of k-fold, or folds in time; and a metric that moves smoothly with each row",
+        valid_on="shuffled k-fold, or folds in time; and a metric that moves smoothly with each row",
         is_valid=_has_row_losses,
         run=paired_tests.row_t,
         estimate=score_from_rows,

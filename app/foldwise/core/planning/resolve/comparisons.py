@@ -7,7 +7,7 @@ from foldwise.core.inference.resampling import Resampling
 from foldwise.core.inference.significance import TESTS
 from foldwise.core.models.sources import source_of
 from foldwise.core.results.advice import folds as advice
-from foldwise.core.results.advice.usable_tests import PAIRED_RULES, usable_tests
+from foldwise.core.results.advice.usable_tests import PAIRED_RULES, can_use_test, usable_tests
 from foldwise.core.results.segments.cutting import check_segment_columns
 from foldwise.core.scoring.catalog import METRICS
 from foldwise.core.scoring.metric import Metric
@@ -42,14 +42,18 @@ def check_names(request: ResolvedRequest) -> None:
         _require_fitted_models(request, field="compare.test")
 
 
-def resolve_test(experiment: Experiment) -> str | None:
+def resolve_test(experiment: Experiment, *, is_auto: bool) -> str | None:
     """Check the request's test, or pick the default. None means that no default is valid, so there is no verdict."""
     name = experiment.request.compare.test
-    if name is None:
-        return _default_test(experiment.resampling, experiment.primary)
+    if name is not None:
+        _require_valid(experiment, name, experiment.primary, field="compare.test")
+        return name
 
-    _require_valid(experiment, name, experiment.primary, field="compare.test")
-    return name
+    default = _default_test(experiment.resampling, experiment.primary)
+    # A budget often buys only three fold scores. From so few, corrected_t can hardly tell a model from guessing.
+    if is_auto and default == "corrected_t" and can_use_test(experiment, "row_t"):
+        return "row_t"
+    return default
 
 
 def choose_test(name: str | None, resampling: Resampling, metric: Metric, *, field: str) -> str | None:

@@ -54,14 +54,20 @@ def resolve(table: Table, request: EvaluationRequest, limits: Limits) -> Experim
 
     # `auto` stands for models and folds. It tries some out, and the request then goes on as if it had named them.
     experiment_of = partial(_experiment_of, table, targets, limits)
-    if request.auto is not None:
-        request, chosen_fields = with_portfolio(table, request, targets, limits, experiment_of)
-        inferred += chosen_fields
-    return experiment_of(request, inferred)
+    if request.auto is None:
+        return experiment_of(request, inferred)
+    request, chosen_fields = with_portfolio(table, request, targets, limits, experiment_of)
+    return experiment_of(request, inferred + chosen_fields, is_auto=True)
 
 
 def _experiment_of(
-    table: Table, targets: Targets, limits: Limits, request: EvaluationRequest, inferred: tuple[str, ...] = ()
+    table: Table,
+    targets: Targets,
+    limits: Limits,
+    request: EvaluationRequest,
+    inferred: tuple[str, ...] = (),
+    *,
+    is_auto: bool = False,
 ) -> Experiment:
     # 2. The scheme. The size is checked before any candidate or fold is drawn, so an absurd request costs nothing.
     cv = resolve_cv(request.cv, targets)
@@ -82,7 +88,7 @@ def _experiment_of(
     # 5. What is asked of the scores. These defaults depend on the models and the folds.
     resolved.metrics = resolve_metrics(request, experiment, follow_up)
     finish_ensembles(experiment)
-    resolved.compare.test = resolve_test(experiment)
+    resolved.compare.test = resolve_test(experiment, is_auto=is_auto)
     check_gate(experiment, table)
 
     # 6. Whether every model, the final fit and each analysis can run on these folds.
