@@ -54,6 +54,7 @@ def decision_of(evaluation: Evaluation) -> Decision | None:
             sentences.append(f"The final fit is of {model.name}, {objection}.")
         else:
             advice = _advice(result, model)
+            sentences += _own_score(evaluation, model)
 
     sentences += _rule(evaluation, options, model, final_fit)
     sentences += _price(evaluation, options, model)
@@ -97,6 +98,18 @@ def _objection(result: Result, model: ModelResult) -> str | None:
     if model.rank > 1 and model.could_be_best is False:
         return "although another model is shown to be better"
     return None
+
+
+def _own_score(evaluation: Evaluation, model: ModelResult) -> list[str]:
+    """Give the model's score, unless the summary does so for the leader, or its price follows."""
+    metric = evaluation.request["metrics"][0]
+    score = model.scores[metric]
+    if model.rank == 1 or metric == "cost" or score.mean is None:
+        return []
+
+    digits = Digits.of_scores([score])
+    interval = f" (on new data, {digits.span(score.interval)})" if score.interval else ""
+    return [f"Its {metric} is {digits(score.mean)}{interval}. It does not rank first, but is not shown to be worse."]
 
 
 def _rule(evaluation: Evaluation, options: Model, model: ModelResult, final_fit: FinalFitResult | None) -> list[str]:

@@ -51,6 +51,20 @@ def test_a_recommendation_points_to_a_warning():
     )
 
 
+def test_a_model_to_ship_that_does_not_rank_first_is_given_its_own_score():
+    models = [LINEAR | {"name": f"without {column}", "exclude": [column]} for column in "ab"]
+    asked = {"models": models, "features": ["a", "b"], "metrics": ["brier"], "cv": ONCE}
+    first, second = sorted(offline.evaluate(TABLE, **asked).result.models, key=lambda one: one.rank)
+
+    def sentences(shipped):
+        evaluation = offline.evaluate(TABLE, **asked, analyses={"final_fit": {"model": shipped.name}})
+        return decision_of(SimpleNamespace(request=evaluation["request"], result=evaluation.result)).sentences
+
+    (sentence,) = sentences(second)
+    assert sentence.startswith(f"Its brier is {second.scores['brier'].mean:.3f} (on new data, ")
+    assert sentences(first) == []
+
+
 def test_a_model_that_failed_the_gate_is_not_recommended():
     gate = {"challenger": "dummy", "rules": [{"metric": "accuracy", "require": "at_least", "value": 0.9}]}
 

@@ -174,6 +174,14 @@ def test_evaluations_are_ranked_across_datasets_and_then_deleted(client):
     assert gone not in [dataset.id for dataset in client.datasets()]
 
 
+def test_the_star_is_explained_only_where_there_is_one(client):
+    alone = client.evaluate(mixed_table(), "y", models=["GaussianNB"], cv=QUICK)
+    rivals = client.evaluate(mixed_table(), "y", models=["GaussianNB", "DummyClassifier"], cv=QUICK)
+
+    assert "*" not in str(alone)
+    assert "1*" in str(rivals) and "* could be best." in str(rivals)
+
+
 def test_markup_in_a_name_stays_text_in_a_notebook_and_a_terminal(client):
     evaluation = client.evaluate(mixed_table(), "y", models={"<i>[red]\x1b[2J": "GaussianNB"}, cv=QUICK)
 
