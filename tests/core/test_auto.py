@@ -70,13 +70,16 @@ def test_three_folds_are_enough_to_show_that_the_ensemble_beats_guessing(classes
     [
         ({"compare": {"test": "corrected_t"}}, "corrected_t"),
         ({"metrics": ["max_error"]}, "corrected_t"),
-        ({"group": "c"}, "corrected_t"),
+        ({"group": "of_29"}, "corrected_t"),
+        ({"group": "of_30"}, "row_t"),
         ({"cv": {"scheme": "holdout"}}, "paired_rows"),
     ],
-    ids=["named", "a metric that rows do not move", "three groups", "one split"],
+    ids=["named", "a metric that rows do not move", "29 groups", "30 groups", "one split"],
 )
-def test_the_test_is_the_usual_one_where_the_caller_names_it_or_row_t_cannot_decide(numbers, asked, test):
-    assert offline.preview(numbers, auto={"seconds": 5}, **asked)["request"]["compare"]["test"] == test
+def test_row_t_is_the_default_only_where_it_can_be_relied_on(asked, test):
+    grouped = table().assign(of_29=np.arange(150) % 29, of_30=np.arange(150) % 30)
+
+    assert offline.preview(grouped, auto={"seconds": 5}, **asked)["request"]["compare"]["test"] == test
 
 
 def test_a_larger_budget_buys_more_and_the_estimate_stays_within_each():

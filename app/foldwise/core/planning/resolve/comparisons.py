@@ -16,6 +16,8 @@ from foldwise_client.schemas.requests import Gate, Rule
 
 # The default is the first of these that is valid.
 DEFAULT_TESTS = ("5x2_f", "corrected_t", "paired_rows")
+# On real tables, row_t about held its level on 30 groups, and not on 15.
+FEWEST_UNITS_TO_PREFER_ROW_T = 30
 # The option that each kind of rule takes.
 RULE_OPTIONS = {"better": None, "not_worse": "margin", "at_least": "value", "at_most": "value"}
 
@@ -51,9 +53,14 @@ def resolve_test(experiment: Experiment, *, is_auto: bool) -> str | None:
 
     default = _default_test(experiment.resampling, experiment.primary)
     # A budget often buys only three fold scores. From so few, corrected_t can hardly tell a model from guessing.
-    if is_auto and default == "corrected_t" and can_use_test(experiment, "row_t"):
+    if is_auto and default == "corrected_t" and _can_rely_on_row_t(experiment):
         return "row_t"
     return default
+
+
+def _can_rely_on_row_t(experiment: Experiment) -> bool:
+    has_enough_units = experiment.resampling.units_tested >= FEWEST_UNITS_TO_PREFER_ROW_T
+    return has_enough_units and can_use_test(experiment, "row_t")
 
 
 def choose_test(name: str | None, resampling: Resampling, metric: Metric, *, field: str) -> str | None:
