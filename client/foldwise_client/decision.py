@@ -101,14 +101,14 @@ def _objection(result: Result, model: ModelResult) -> str | None:
 
 
 def _own_score(evaluation: Evaluation, model: ModelResult) -> list[str]:
-    """Give the model's score, unless the summary does so for the leader, or its price follows."""
+    """State the score of the model to ship. The summary states the leader's already, and `_price` states a cost."""
     metric = evaluation.request["metrics"][0]
     score = model.scores[metric]
     if model.rank == 1 or metric == "cost" or score.mean is None:
         return []
 
     digits = Digits.of_scores([score])
-    interval = f" (on new data, {digits.span(score.interval)})" if score.interval else ""
+    interval = digits.on_new_data(score)
     return [f"Its {metric} is {digits(score.mean)}{interval}. It does not rank first, but is not shown to be worse."]
 
 
@@ -139,9 +139,7 @@ def _price(evaluation: Evaluation, options: Model, model: ModelResult) -> list[s
 
     digits = Digits.of_scores([score])
     subject = f"With no threshold set, {model.name}" if options.threshold is None else "That"
-    amount = f"{subject} costs {digits(score.mean)} a row"
-    if score.interval:
-        amount += f" (on new data, {digits.span(score.interval)})"
+    amount = f"{subject} costs {digits(score.mean)} a row{digits.on_new_data(score)}"
     if score.mean < 0:
         amount += ", which is a gain"
 

@@ -115,6 +115,10 @@ class Digits:
         low, high = interval
         return f"{self(low)} to {self(high)}"
 
+    def on_new_data(self, score: Score) -> str:
+        """Format the brackets that follow a mean in a sentence. A score without an interval gets none."""
+        return f" (on new data, {self.span(score.interval)})" if score.interval else ""
+
 
 def figure(value: float, digits: int = USUAL_DIGITS, *, beside: Iterable[float] = ()) -> str:
     """Format one number for a sentence, in which the reader will compare it with those `beside` it."""

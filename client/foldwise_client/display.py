@@ -47,9 +47,12 @@ class Evaluation(evaluations.Evaluation):
     @property
     def legend(self) -> str:
         """The line under the table."""
-        legend = LEGEND
-        if self.has_one_split:
-            legend = LEGEND_OF_ITEMS if self.is_one_test_set else LEGEND_OF_ONE_SPLIT
+        if self.is_one_test_set:
+            legend = LEGEND_OF_ITEMS
+        elif self.has_one_split:
+            legend = LEGEND_OF_ONE_SPLIT
+        else:
+            legend = LEGEND
         has_star = any("*" in rank for rank, *_ in self.rows())
         return f"{LEGEND_OF_STAR} {legend}" if has_star else legend
 

@@ -83,7 +83,7 @@ def _from_rows(evidence: FoldScores, resampling: Resampling, *, training_weight:
 
     freedom = len(mean_contributions) - 1
     testing = _variance_from_test_rows(scores, contributions, resampling)
-    training = _variance_from_training(scores, contributions, resampling)
+    training = _variance_from_training(scores, contributions, resampling, testing=testing)
     # This way of joining the two was chosen by trial on real tables, not derived.
     from_training = math.cbrt(testing) ** 2 * math.cbrt(training)
     variance = testing + training_weight * from_training
@@ -124,15 +124,15 @@ def _variance_from_test_rows(scores: Floats, contributions: Floats, resampling: 
     return variance * max(excess, 1)
 
 
-def _variance_from_training(scores: Floats, contributions: Floats, resampling: Resampling) -> float:
+def _variance_from_training(scores: Floats, contributions: Floats, resampling: Resampling, *, testing: float) -> float:
     """Estimate how much training varies. That shows in how far the rows, or the mean, move between repeats."""
     if resampling.repeats > 1:
         movement_of_rows = contributions.var(axis=0, ddof=1).sum()
         movement_of_mean = repeat_means(scores, resampling.folds).var(ddof=1)
         movement = float(max(movement_of_rows, movement_of_mean))
     else:
-        # One repeat shows no movement. At most, all that differs between the rows would move.
-        movement = _variance_from_test_rows(scores, contributions, resampling)
+        # One repeat cannot show movement, so its upper bound stands in: the whole variance from the test rows.
+        movement = testing
     # With more folds, the training sets of two repeats differ less.
     return movement * (resampling.folds - 1) / 4
 

@@ -228,10 +228,8 @@ def _describe_leader(ranked: list[ModelResult], metric: Metric) -> str:
     assert score.mean is not None
 
     digits = Digits.of_scores(model.scores[metric.name] for model in ranked)
-    figures = f"{metric.name} {digits(score.mean)}"
-    if score.interval:
-        figures += f" (on new data, {digits.span(score.interval)})"
-    elif score.folds_scored < score.folds_total:
+    figures = f"{metric.name} {digits(score.mean)}{digits.on_new_data(score)}"
+    if not score.interval and score.folds_scored < score.folds_total:
         figures += f" over the {score.folds_scored} of {score.folds_total} folds where it is defined"
 
     if len(ranked) == 1:
